@@ -1,0 +1,1 @@
+"""People and agents: their roles, groups, tokens and ways to sign in."""

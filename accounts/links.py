@@ -1,0 +1,36 @@
+"""One-time sign-in links, which are why no installation has a default password."""
+
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import SignInLink, User
+from accounts.users import manager
+from ledger.append import record
+from ledger.canonical import sha256
+from ledger.transactions import writing
+
+LIFETIME = timedelta(hours=24)
+
+
+def issue_link(by: User | None, user: User) -> str:
+    actor = manager(by)
+    if user.is_agent or not user.is_active:
+        raise ValidationError(f"{user.name} is {'an agent' if user.is_agent else 'deactivated'}, and cannot sign in.")
+    secret = secrets.token_urlsafe(32)
+    with writing():
+        SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
+        SignInLink.objects.create(user=user, hash=sha256(secret), expires_at=timezone.now() + LIFETIME)
+        record("user.link_issued", actor, name=user.name)
+    return f"{settings.PLANGATE_URL}{reverse('sign-in-link', args=[secret])}"
+
+
+def redeem_link(secret: str) -> User | None:
+    with writing():
+        links = SignInLink.objects.filter(hash=sha256(secret), expires_at__gt=timezone.now(), user__is_active=True)
+        link = links.select_related("user").first()
+        return link.user if link and links.delete()[0] else None

@@ -1,0 +1,88 @@
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models.functions import Lower
+
+from ledger.append import RUNTIME
+from ledger.fields import CanonicalField, ProseField
+
+
+class Role(models.TextChoices):
+    AGENT = "agent"
+    VIEWER = "viewer"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+def validate_name(name: str) -> None:
+    RegexValidator(r"^\w[\w.@+-]*\Z", "A name is made of letters, digits and . @ + - _")(name)
+    if name.casefold() == RUNTIME:
+        raise ValidationError(f"'{RUNTIME}' is the runtime's own name in the ledger.")
+
+
+class User(AbstractBaseUser):
+    """A person or an agent. Users are deactivated and never deleted, because the ledger names them."""
+
+    name = models.CharField(max_length=128, unique=True, validators=[validate_name])
+    role = models.CharField(max_length=10, choices=Role)
+    groups = CanonicalField(default=list, blank=True)
+    is_active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+
+    USERNAME_FIELD = "name"
+    REQUIRED_FIELDS: ClassVar[list[str]] = ["role"]
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"), name="one_user_per_name", violation_error_message="That name is taken."
+            )
+        ]
+
+    @property
+    def is_agent(self) -> bool:
+        return self.role == Role.AGENT
+
+    @property
+    def is_reviewer(self) -> bool:
+        """Whether this is an active person who may decide. Admins may."""
+        return self.is_active and self.role in (Role.REVIEWER, Role.ADMIN)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
+
+    def require(self, action: str, *roles: Role) -> None:
+        """Refuse `action` unless the user is active and has one of these roles. An admin has them all."""
+        if not self.is_active or self.role not in (*roles, Role.ADMIN):
+            raise PermissionDenied(f"The role '{self.role}' may not {action}.")
+
+
+class Token(models.Model):
+    """A key to the API. Only its hash is kept."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
+    hash = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(max_length=12)
+    label = ProseField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+
+class SignInLink(models.Model):
+    """Signs one person in, once. Only its hash is kept."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    hash = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Link for {self.user}"

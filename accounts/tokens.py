@@ -1,0 +1,32 @@
+"""API tokens. They are long and random, so one plain hash protects them."""
+
+import secrets
+
+from django.utils import timezone
+
+from accounts.models import Token, User
+from accounts.users import manager
+from ledger.append import record
+from ledger.canonical import sha256
+from ledger.transactions import writing
+
+
+def issue_token(by: User | None, user: User, label: str = "") -> str:
+    actor = manager(by)
+    secret = f"pg_{secrets.token_urlsafe(32)}"
+    with writing():
+        token = Token.objects.create(user=user, hash=sha256(secret), prefix=secret[:9], label=label)
+        record("token.issued", actor, name=user.name, token=token.pk, label=label)
+    return secret
+
+
+def revoke_token(by: User | None, token: Token) -> None:
+    actor = manager(by)
+    with writing():
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            record("token.revoked", actor, name=token.user.name, token=token.pk)
+
+
+def holder_of(secret: str) -> User | None:
+    found = User.objects.filter(is_active=True, tokens__hash=sha256(secret), tokens__revoked_at=None)
+    return next(iter(found), None)

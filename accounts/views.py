@@ -1,0 +1,69 @@
+"""Signing in and out, and choosing a password."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from accounts.http import Request
+from accounts.links import redeem_link
+from accounts.models import User
+from ledger.append import record
+from ledger.fields import prose
+from ledger.transactions import writing
+
+
+class LoginView(auth_views.LoginView):
+    template_name = "accounts/login.html"
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        with writing():
+            response = super().form_valid(form)
+            record("user.signed_in", form.get_user().get_username(), method="password")
+        return response
+
+
+@login_not_required
+@never_cache
+@require_GET
+def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
+    with writing():
+        if user := redeem_link(secret):
+            login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+            request.session["by_link"] = True
+            record("user.signed_in", user.name, method="link")
+            return redirect("/")
+    return render(request, "accounts/link_spent.html", status=410)
+
+
+def password(request: Request) -> HttpResponse:
+    # A link is how someone who forgot their password gets back in, so it stands for the old one.
+    knows_old = request.user.has_usable_password() and not request.session.get("by_link")
+    form = (PasswordChangeForm if knows_old else SetPasswordForm)(request.user, request.POST or None)
+    if form.is_valid():
+        form.save(commit=False)
+        with writing():
+            request.user.save(update_fields=["password"])
+            record("user.password_set", request.user.name)
+        request.session.pop("by_link", None)
+        update_session_auth_hash(request, request.user)
+        messages.success(request, "Your password is set.")
+        return redirect("/")
+    return render(request, "accounts/password.html", {"form": form})
+
+
+def locked_out(request: HttpRequest, *_: Any, **__: Any) -> HttpResponse:
+    return render(request, "accounts/locked_out.html", status=429)
+
+
+def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None = None) -> str:
+    """The name that failed sign-ins count against: as the form reads it, so that no other spelling gets more tries."""
+    typed = (credentials or {}).get("username") or request.POST.get("username", "")
+    return prose(User.normalize_username(typed.strip()))[:128]
