@@ -1,0 +1,1 @@
+"""Plans: their documents, their stored state, and the runtime that changes it."""

@@ -1,0 +1,75 @@
+"""From a step's arguments as written to the exact values of its call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ledger.canonical import digest
+from plans.core import references, schemas, wording
+from plans.core.document import ROOTS, StepSpec
+from plans.core.graph import Graph
+from plans.core.policy import Tool
+from plans.core.problems import InvalidDocument
+from plans.core.reading import checked
+from plans.core.references import BadReference, Reference
+
+
+def bound_args(graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments with references resolved and defaults filled in. Raises BadReference."""
+
+    def look_up(reference: Reference) -> Any:
+        if reference.root == "facts":
+            return references.follow(reference, graph.document.facts, reference.path)
+        source, path = reference.split(graph.specs)
+        if source not in outputs:
+            raise BadReference(f"{reference.text} leads nowhere: the step '{source}' gave no output.")
+        return references.follow(reference, outputs[source], path)
+
+    _, args = spec.call(field)
+    if args and not spec.literal_args:
+        try:
+            args = checked(references.substitute(args, ROOTS, look_up))
+        except InvalidDocument as error:
+            raise BadReference(f"The bound arguments cannot be stored. {error}") from None
+    return with_defaults(tool, args)
+
+
+def with_defaults(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
+    return dict(schemas.with_defaults(tool.args_schema, args)) if tool.args_schema else args
+
+
+def preview_of(
+    plan_id: str, step_id: str, spec: StepSpec, name: str | None, args: dict[str, Any], inputs: dict[str, str]
+) -> dict[str, Any]:
+    """What an approver signs. It holds no version number, so that an approval can outlive a replan."""
+    preview = {"plan_id": plan_id, "step_id": step_id, "tool": name, "args": args, "inputs": inputs}
+    return preview | ({"objective": spec.objective} if spec.follows_objective and name == spec.tool else {})
+
+
+def run_hash(tool: Tool) -> str | None:
+    return digest(tool.run.as_json()) if tool.run else None
+
+
+def call_hash(preview: Mapping[str, Any]) -> str:
+    """Equal for two previews of the same call, whatever their steps are named."""
+    what = {"tool": preview["tool"]}
+    if "objective" in preview:
+        what["objective"] = preview["objective"] or preview["step_id"]
+    return digest([what, by_value(preview["args"])])
+
+
+def by_value(value: Any) -> Any:
+    """`value` with 90.0 as 90, so that numbers compare by value once they are text."""
+    if isinstance(value, dict):
+        return {key: by_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [by_value(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def resources_of(spec: StepSpec, tool: Tool, args: dict[str, Any]) -> list[str]:
+    """The slots that the call holds, sorted because that is the order in which they are locked."""
+    try:
+        named = [wording.fill(template, by_value(args)) for template in tool.resources]
+    except KeyError as error:
+        raise BadReference(f"The tool holds a resource named after the argument {error}, which is absent.") from None
+    return sorted({*named, *(dependency.resource for dependency in spec.depends_on if dependency.resource)})

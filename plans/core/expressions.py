@@ -1,0 +1,86 @@
+"""Expressions in documents: what they may read, what they do read, and their values."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
+
+from plans.core import cel, sandbox
+
+MAX_LENGTH = 2000
+
+_STRING = r"""[rR]\"\"\".*?\"\"\"|[rR]'''.*?'''|[rR]"[^"]*"|[rR]'[^']*'|\"\"\"(?:\\.|.)*?\"\"\"|'''(?:\\.|.)*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""  # noqa: E501
+_KEY = r"""\s*\.\s*(?P<field>[A-Za-z_]\w*+)(?!\s*\()|\s*\.\s*`(?P<ticked>[^`]+)`|\s*\[\s*(?P<q>["'])(?P<quoted>[^"'\\]*)(?P=q)\s*\]"""  # noqa: E501
+_TOKEN = re.compile(rf"//[^\n]*|{_STRING}|(?<=[\w)\]}}])\s*\.\s*\w+|(?P<name>[A-Za-z_]\w*)(?:{_KEY})?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The variables that an expression reads, each with its key. No key means any part of it."""
+
+    paths: frozenset[tuple[str, str | None]] = frozenset()
+
+    def __or__(self, other: "Reads") -> "Reads":
+        return Reads(self.paths | other.paths)
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for name, _ in self.paths}
+
+    def keys(self, variable: str) -> list[str]:
+        return sorted(key for name, key in self.paths if name == variable and key is not None)
+
+    def all_of(self, variable: str) -> bool:
+        return (variable, None) in self.paths
+
+
+@lru_cache(4096)
+def reads(expression: str | None) -> Reads:
+    tokens = (token for token in _TOKEN.finditer(expression or "") if token["name"] in cel.VARIABLES)
+    return Reads(frozenset((t["name"], t["field"] or t["ticked"] or t["quoted"]) for t in tokens))
+
+
+@lru_cache(1024)
+def paths(expression: str) -> list[str]:
+    """The dotted paths in an expression, such as `output.order.total`."""
+    names = "|".join(cel.VARIABLES)
+    return re.findall(rf"(?<![\w.])(?:{names})\b(?:\.\w++(?!\())*", expression)
+
+
+def require_compiles(expression: str, variables: frozenset[str]) -> str:
+    if len(expression) > MAX_LENGTH:
+        message = f"An expression may be at most {MAX_LENGTH:,} characters long."
+    elif "\0" in expression:
+        message = "An expression cannot hold a NUL character."
+    elif cause := _complaint(expression, variables):
+        message = f"`{expression}` does not compile {cause}. It can read {', '.join(sorted(variables))}."
+        if re.search(r"steps\.(\d|\w+[-:]|\w*[^\x00-\x7f])", expression):
+            message += " Write an id that is not a plain word as steps['the-id']."
+    else:
+        return expression
+    raise PydanticCustomError("bad_expression", "{message}", {"message": message})
+
+
+_complaint = lru_cache(4096)(cel.complaint)
+
+
+def over(*variables: str) -> AfterValidator:
+    """Marks a text field as an expression over these variables."""
+    return AfterValidator(lambda expression: require_compiles(expression, frozenset(variables)))
+
+
+def evaluate(expressions: list[str], scope: dict[str, Any]) -> list[Any]:
+    """The value of each expression, or a `cel.Error` in its place."""
+    return evaluate_each(expressions, [scope])[0]
+
+
+def evaluate_each(expressions: list[str], scopes: list[dict[str, Any]]) -> list[list[Any]]:
+    if not expressions or not scopes:
+        return [[] for _ in scopes]
+    try:
+        return sandbox.run(cel.values, expressions, scopes)
+    except sandbox.LimitExceeded as error:
+        return [[cel.Error(str(error))] * len(expressions) for _ in scopes]

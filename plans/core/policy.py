@@ -1,0 +1,248 @@
+"""The policy: which tools exist, how risky they are, and who must approve what."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from plans.core import expressions, references, schemas, wording
+from plans.core.document import THINK, Call, Document, StepSpec
+from plans.core.expressions import over
+from plans.core.problems import InvalidDocument, Path, Problem, suggestion
+from plans.core.reading import Syntax, read, with_lines
+from plans.core.shapes import AnyCase, Cost, Count, Id, Many, Name, Shape, Timeout
+
+STARTER = """\
+# The starter policy holds until you apply your own. Every plan is reviewed, and while no tool
+# is listed, every call to a tool waits for a person and is then run by its agent.
+review: always
+self_approval: allow
+"""
+
+
+def _usable(schema: dict[str, Any]) -> dict[str, Any]:
+    if cause := schemas.complaint(schema):
+        raise ValueError(f"This is not a usable JSON Schema: {cause}")
+    return schema
+
+
+def _url(url: str) -> str:
+    if not url.lower().startswith(("http://", "https://", "${env.")):
+        raise ValueError("A URL starts with http:// or https://.")
+    return url
+
+
+def _environment_references(text: str) -> str:
+    references.pieces(text, ("env",))
+    return text
+
+
+def _empty_entries(entries: Any) -> Any:
+    return {k: {} if v is None else v for k, v in entries.items()} if isinstance(entries, dict) else entries
+
+
+Review = Annotated[Literal["always", "risky", "never"], AnyCase]
+Risk = Literal["read", "write", "high"]
+Template = Annotated[str, AfterValidator(wording.require_template)]
+Setting = Annotated[str, AfterValidator(_environment_references)]
+Url = Annotated[Setting, AfterValidator(_url)]
+Expression = Annotated[str, over("args", "context")]
+
+
+class Http(Shape):
+    url: Url
+    headers: dict[str, Setting] = {}
+
+
+class Notify(Shape):
+    """One receiver. With a `group` it hears only of what that group may decide."""
+
+    group: Name | None = None
+    apprise: Setting | None = None
+    webhook: Url | None = None
+    secret: Setting | None = None
+
+    @model_validator(mode="after")
+    def _one_receiver(self) -> Self:
+        if (self.apprise is None) == (self.webhook is None):
+            raise ValueError("Give exactly one of apprise, webhook.")
+        if (self.secret is None) != (self.webhook is None):
+            raise ValueError("A `webhook` needs a `secret` to be signed with, and only a webhook takes one.")
+        return self
+
+
+class Run(Shape):
+    python: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    http: Http | None = None
+
+    @model_validator(mode="after")
+    def _one_runner(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(type(self).model_fields)}.")
+        return self
+
+
+class Tool(Shape):
+    risk: Annotated[Risk, AnyCase]
+    description: str | None = None
+    capabilities: Many[Name] = []
+    cost: Cost = 0
+    idempotent: bool = False
+    resources: Many[Template] = []
+    summary: Template | None = None
+    context: dict[str, Call] = {}
+    show: dict[str, Expression] = {}
+    args_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = None
+    editable: Many[str] | None = None
+    run: Run | None = None
+
+    @property
+    def has_effects(self) -> bool:
+        return self.risk != "read"
+
+
+class Escalation(Shape):
+    after: Timeout
+    group: Name
+
+
+class Require(Shape):
+    group: Name | None = None
+    quorum: Count = 1
+    expires: Timeout | None = None
+    escalate: Escalation | None = None
+
+
+class PolicyRule(Shape):
+    id: Id
+    text: str | None = None
+    tool: Many[Name] = []
+    capability: Many[Name] = []
+    sum: Expression | None = None
+    window: Timeout | None = None
+    per: Expression | None = None
+    when: Annotated[str, over("args", "context", "total")] | None = None
+    deny: Annotated[str, Field(min_length=1)] | None = None
+    require: Require | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.deny is None) == (self.require is None):
+            raise ValueError("A rule needs either `deny` or `require`.")
+        if self.tool and self.capability:
+            raise ValueError("A rule goes by `tool` or by `capability`, not both.")
+        if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
+            raise ValueError("`window`, `per` and `total` need a `sum`.")
+        return self
+
+    def covers(self, name: str | None, tool: Tool) -> bool:
+        """Whether the rule is about this tool. One that names no tool or capability is about every step."""
+        if self.capability:
+            return not set(self.capability).isdisjoint(tool.capabilities)
+        return not self.tool or name in self.tool
+
+
+class Limits(Shape):
+    max_steps: Count = 5000
+    max_depth: Count = 1000
+    max_parallel: Count = 16
+    max_versions: Count = 50
+    max_cost: Cost | None = None
+
+
+class Agent(Shape):
+    capabilities: Many[Name] | None = None
+    review: Review | None = None
+
+
+_BUILT_IN = {None: Tool(risk="write"), THINK: Tool(risk="read", description="The agent chooses, ranks or drafts.")}
+_UNLISTED = Tool(risk="high")
+
+
+class Policy(Shape):
+    review: Review = "always"
+    self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
+    unlisted_tools: Annotated[Literal["refuse", "approve"], AnyCase] | None = None
+    limits: Limits = Limits()
+    resources: dict[str, Count] = {}
+    tools: Annotated[dict[str, Tool], BeforeValidator(_empty_entries)] = {}
+    rules: Many[PolicyRule] = []
+    agents: Annotated[dict[str, Agent], BeforeValidator(_empty_entries)] = {}
+    notify: Many[Notify] = []
+
+    @property
+    def allows_unlisted(self) -> bool:
+        return self.unlisted_tools == "approve" if self.unlisted_tools else not self.tools
+
+    def knows(self, name: str | None) -> bool:
+        return name in _BUILT_IN or name in self.tools or self.allows_unlisted
+
+    def tool(self, name: str | None) -> Tool:
+        """The tool of that name. One that is not listed is high risk."""
+        return _BUILT_IN.get(name) or self.tools.get(name or "", _UNLISTED)
+
+    def rules_for(self, name: str | None) -> list[PolicyRule]:
+        return [rule for rule in self.rules if rule.covers(name, self.tool(name))]
+
+    def grant(self, agent: str) -> list[str] | None:
+        """The agent's capabilities, or None if it has them all."""
+        return self.agents[agent].capabilities if agent in self.agents else None
+
+    def review_for(self, agent: str) -> str:
+        return (self.agents[agent].review if agent in self.agents else None) or self.review
+
+    def reservation(self, name: str | None, spec: StepSpec) -> Decimal:
+        return amount(max(self.tool(name).cost, spec.budget.max_cost or 0))
+
+    def budget(self, document: Document) -> Decimal | None:
+        limits = [limit for limit in (document.budget.max_cost, self.limits.max_cost) if limit is not None]
+        return amount(min(limits)) if limits else None
+
+    def max_parallel(self, document: Document) -> int:
+        return min(self.limits.max_parallel, document.budget.max_parallel or self.limits.max_parallel)
+
+
+def amount(number: float) -> Decimal:
+    """A cost as the decimal that was written, so that 0.1 + 0.2 fits a budget of 0.3."""
+    return Decimal(str(round(number, 9)))
+
+
+def load_policy(raw: bytes, syntax: Syntax | None = None) -> Policy:
+    try:
+        policy = Policy.parse(read(raw, syntax))
+        if problems := [Problem("schema", message, path) for path, message in _loose_ends(policy)]:
+            raise InvalidDocument(*problems)
+    except InvalidDocument as error:
+        raise InvalidDocument(*with_lines(error.problems, raw)) from None
+    return policy
+
+
+def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
+    """Names that lead nowhere. A rule on a misspelt tool would silently guard nothing."""
+    if THINK in policy.tools:
+        yield ("tools", THINK), f"'{THINK}' is built in, and cannot be redefined."
+    for name, tool in policy.tools.items():
+        for key, lookup in tool.context.items():
+            at = ("tools", name, "context", key)
+            source = policy.tool(lookup.tool)
+            if source.risk != "read" or source.run is None:
+                yield (*at, "tool"), f"'{lookup.tool}' must be a listed tool of risk `read` that has a `run`."
+            try:
+                list(references.find(lookup.args, ("args",)))
+            except references.BadReference as error:
+                yield (*at, "args"), str(error)
+    capabilities = {capability for tool in policy.tools.values() for capability in tool.capabilities}
+    seen = set()
+    for index, rule in enumerate(policy.rules):
+        if rule.id in seen:
+            yield ("rules", index, "id"), f"Two rules have the id '{rule.id}'."
+        seen.add(rule.id)
+        for name in rule.tool:
+            if name not in policy.tools and name != THINK:
+                yield ("rules", index, "tool"), f"'{name}' is not among the tools.{suggestion(name, policy.tools)}"
+        for name in set(rule.capability) - capabilities:
+            yield (
+                ("rules", index, "capability"),
+                f"No tool has the capability '{name}'.{suggestion(name, capabilities)}",
+            )

@@ -1,0 +1,159 @@
+"""The permission layer: tools, capabilities, arguments, and the rules that literal values already break."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from plans.core import binding, expressions, matching, references, rules, schemas, wording
+from plans.core.document import ROOTS, Document, StepSpec
+from plans.core.graph import Graph, Node, Use
+from plans.core.policy import Policy, PolicyRule, Tool
+from plans.core.problems import Problem, spell, suggestion
+from plans.core.validation.situation import Situation
+
+# What can be said about a mapping or a list without knowing every value in it.
+_STRUCTURAL = {"type", "required", "additionalProperties", "minItems", "maxItems", "minProperties", "maxProperties"}
+_CONDITIONAL = {"then", "else"}
+
+
+def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
+    document, policy = graph.document, situation.policy
+    grant = policy.grant(situation.agent)
+    if extra := _beyond(document.allowed_capabilities, grant):
+        message = f"The plan asks for {extra}, which the policy does not grant to {situation.agent}."
+        yield Problem("capability_denied", message, ("allowed_capabilities",))
+    for index, constraint in enumerate(document.constraints):
+        if constraint.tool and not policy.knows(constraint.tool):
+            yield Problem("unknown_tool", unknown_tool(policy, constraint.tool), ("constraints", index, "tool"))
+    costly = False
+    for id, node in graph.nodes.items():
+        if id in situation.cleared:
+            continue
+        if extra := _beyond(node.spec.allowed_capabilities, _narrowest(grant, document.allowed_capabilities)):
+            message = f"The step asks for {extra}, which is more than its plan may use."
+            yield Problem("capability_denied", message, ("allowed_capabilities",), id)
+        for field in node.spec.call_fields:
+            for problem in _call_problems(graph, node, field, situation, test_rules=not costly):
+                # Each further rule that runs out of time would cost as much again.
+                costly = costly or "it needs more than" in problem.message
+                yield problem
+
+
+def unknown_tool(policy: Policy, name: str | None) -> str:
+    hint = suggestion(name or "", policy.tools) or f" It lists {wording.series(list(policy.tools), 12) or 'none'}."
+    return f"The policy has no tool '{name}'.{hint}"
+
+
+def missing_capabilities(
+    policy: Policy, agent: str, document: Document, spec: StepSpec, name: str | None
+) -> str | None:
+    """Why the step may not call this tool, if it may not."""
+    needed = policy.tool(name).capabilities
+    for holder, allowed in (
+        (f"the grant of {agent}", policy.grant(agent)),
+        ("the plan's allowed_capabilities", document.allowed_capabilities),
+        ("the step's allowed_capabilities", spec.allowed_capabilities),
+    ):
+        if extra := _beyond(needed, allowed):
+            return f"'{name}' needs {extra}, which is not in {holder}."
+    return None
+
+
+def _beyond(wanted: list[str] | None, allowed: list[str] | None) -> str:
+    extra = [] if allowed is None else [f"'{name}'" for name in wanted or () if name not in allowed]
+    return f"the capabilit{'ies' if len(extra) > 1 else 'y'} {wording.series(extra)}" if extra else ""
+
+
+def _narrowest(outer: list[str] | None, inner: list[str] | None) -> list[str] | None:
+    return outer if inner is None else inner
+
+
+def _call_problems(
+    graph: Graph, node: Node, field: str, situation: Situation, *, test_rules: bool
+) -> Iterator[Problem]:
+    spec, policy = node.spec, situation.policy
+    name, at = spec.call(field)[0], () if field == "args" else (field,)
+    if not policy.knows(name):
+        yield Problem("unknown_tool", unknown_tool(policy, name), (*at, "tool"), spec.id)
+        return
+    if message := missing_capabilities(policy, situation.agent, graph.document, spec, name):
+        yield Problem("capability_denied", message, (*at, "tool"), spec.id)
+    tool = policy.tool(name)
+    constraints = [c for c in (*graph.document.constraints, *situation.constraints) if c.applies(name, to_output=False)]
+    denials = [rule for rule in policy.rules_for(name) if rule.deny]
+    if not (tool.args_schema or constraints or denials):
+        return
+    unknown = [use for use in node.uses if use.field == field and use.step is not None]
+    try:
+        args = _literal_args(graph, spec, field, tool)
+    except references.BadReference as error:
+        yield Problem("bad_args", str(error), (*at, "args"), spec.id)
+        return
+    misfits = [*_schema_problems(tool, args, unknown), *_type_problems(graph, tool, unknown)]
+    for path, message in misfits:
+        yield Problem(
+            "bad_args", f"This does not fit the schema of '{name}': {message}.", (*at, "args", *path), spec.id
+        )
+    if misfits or not test_rules:
+        return
+
+    def is_literal(reads: expressions.Reads) -> bool:
+        waits = any(reads.all_of("args") or use.at[0] in reads.keys("args") for use in unknown)
+        return reads.variables <= {"args", "facts", "total"} and not waits
+
+    testable = [constraint for constraint in constraints if is_literal(constraint.reads)]
+    if found := rules.issues(testable, {"args": args, "facts": graph.document.facts}):
+        yield Problem("constraint_violated", f"The constraint {rules.describe(found)}.", (*at, "args"), spec.id)
+    certain = [rule for rule in denials if is_literal(_reads(rule))]
+    for rule, why in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
+        yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)
+
+
+def denial(rule: PolicyRule, why: str) -> str:
+    return f"The rule '{rule.id}' denies this call: {str(rule.deny).rstrip('.')}. {why}"
+
+
+def _reads(rule: PolicyRule) -> expressions.Reads:
+    return expressions.reads(rule.when) | expressions.reads(rule.sum) | expressions.reads(rule.per)
+
+
+def _literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[str, Any]:
+    """The arguments with facts filled in. References to steps stay as their text."""
+
+    def look_up(reference: references.Reference) -> Any:
+        is_fact = reference.root == "facts"
+        return references.follow(reference, graph.document.facts, reference.path) if is_fact else reference.text
+
+    _, args = spec.call(field)
+    return binding.with_defaults(tool, args if spec.literal_args else references.substitute(args, ROOTS, look_up))
+
+
+def _schema_problems(tool: Tool, args: dict[str, Any], unknown: list[Use]) -> Iterator[tuple[Any, str]]:
+    for violation in schemas.violations(tool.args_schema, args) if tool.args_schema else ():
+        path, keywords = violation.path, violation.keywords
+        inside = [use for use in unknown if use.at[: len(path)] == path]
+        if unknown and not _CONDITIONAL.isdisjoint(keywords):
+            continue
+        if not inside or (keywords[-1] in _STRUCTURAL and not any(use.whole and use.at == path for use in inside)):
+            yield path, violation.message
+
+
+def _type_problems(graph: Graph, tool: Tool, unknown: list[Use]) -> Iterator[tuple[Any, str]]:
+    for use in unknown:
+        produced = graph.specs[str(use.step)].output_schema
+        if not (use.whole and produced and tool.args_schema):
+            continue
+        given = {"array"} if references.EVERY in use.path else schemas.types(schemas.part_at(produced, use.path))
+        wanted = schemas.types(schemas.part_at(tool.args_schema, use.at))
+        if given and wanted and _widened(given).isdisjoint(_widened(wanted)):
+            yield (
+                use.at,
+                (
+                    f"{spell(use.at)} takes {' or '.join(sorted(wanted))}, "
+                    f"and {use.reference.text} is declared as {' or '.join(sorted(given))}"
+                ),
+            )
+
+
+def _widened(types: set[str]) -> set[str]:
+    return {"number" if name == "integer" else name for name in types}

@@ -1,0 +1,56 @@
+"""The totals layer: size, depth, budget, versions and the deadline."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from plans.core.document import Document
+from plans.core.graph import Graph
+from plans.core.policy import Policy
+from plans.core.problems import Problem
+from plans.core.validation.situation import Situation
+from plans.core.wording import duration, number
+
+
+def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
+    policy, limits = situation.policy, situation.policy.limits
+    if (count := len(situation.held_ids | graph.nodes.keys())) > limits.max_steps:
+        yield too_many_steps(count, policy)
+    if len(graph.nodes) > limits.max_depth and graph.depth > limits.max_depth:
+        message = f"The longest chain has {graph.depth:,} steps, and the policy allows {limits.max_depth:,}."
+        yield Problem("too_deep", message, ("steps",))
+    if situation.version_count > limits.max_versions:
+        yield Problem(
+            "too_many_versions", f"The policy allows a plan {limits.max_versions} versions. Start a new plan."
+        )
+    budget = policy.budget(graph.document)
+    if budget is not None and situation.committed + (planned := planned_cost(graph, policy, situation.done)) > budget:
+        spent = f", {number(situation.committed)} is already spent or reserved," if situation.committed else ""
+        message = (
+            f"One attempt at each step still to run costs {number(planned)}{spent} and the budget is {number(budget)}."
+        )
+        yield Problem("budget_exceeded", message, ("budget", "max_cost"))
+    if ends := deadline(graph.document, situation.started_at or situation.now):
+        left = (ends - situation.now).total_seconds()
+        needed = max((graph.remaining[id][0] for id in graph.nodes if id not in situation.done), default=0)
+        if needed > left:
+            when = f"is in {duration(left)}" if left > 0 else "has passed"
+            message = f"The critical path takes about {duration(needed)}, and the deadline {when}."
+            yield Problem("deadline_at_risk", message, ("budget", "deadline"), severity="warning")
+
+
+def too_many_steps(count: int, policy: Policy) -> Problem:
+    message = (
+        f"The plan has {count:,} steps, counting any that it dropped. The policy allows {policy.limits.max_steps:,}."
+    )
+    return Problem("too_many_steps", message, ("steps",))
+
+
+def planned_cost(graph: Graph, policy: Policy, done: frozenset[str] = frozenset()) -> Decimal:
+    return sum((policy.reservation(spec.tool, spec) for id, spec in graph.specs.items() if id not in done), Decimal(0))
+
+
+def deadline(document: Document, started_at: datetime) -> datetime | None:
+    """A deadline given as a duration runs from the moment that the first version was published."""
+    given = document.budget.deadline
+    return given if given is None or isinstance(given, datetime) else started_at + timedelta(seconds=given)
