@@ -1,0 +1,78 @@
+"""The agent as a worker: claiming steps, and reporting on them."""
+
+from functools import partial
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
+from ninja import Router, Status
+
+from accounts.http import Request
+from accounts.models import Role
+from plans import waiters
+from plans.api import schemas
+from plans.api.common import Wait, answers, get_plan
+from plans.api.idempotency import Reply, once
+from plans.core.results import Result
+from plans.core.shapes import Id, Many, Shape, Timeout
+from plans.models import Attempt, Step
+from plans.runtime.claim import claim, plans_with_work, wanted
+from plans.runtime.finish import finish, heartbeat
+
+router = Router(tags=["Claims"])
+
+
+class Wanted(Shape):
+    plan_id: Id | None = None
+    step_id: Id | None = None
+    tools: Many[str] | None = None
+    wait: Wait = 0
+    lease: Timeout | None = None
+
+
+@router.post("/claims", response=answers(schemas.Claim) | {204: None})
+async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
+    """Claim a ready step of one of the caller's plans. With `lease`, send a heartbeat within that many seconds."""
+    agent, which = request.user, wanted(body.step_id, body.tools)
+    agent.require("claim steps", Role.AGENT, Role.REVIEWER)
+    plan = await sync_to_async(get_plan)(request, body.plan_id) if body.plan_id else None
+    if plan and plan.owner_id != agent.pk:
+        raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
+
+    def try_plan(plan_pk: int) -> Reply | None:
+        found = claim(plan_pk, agent, which, body.lease)
+        return found and Reply(200, found.as_json(), plan_pk)
+
+    def look() -> Reply | None:
+        replies = (
+            once(request, partial(try_plan, pk)) for pk in ([plan.pk] if plan else plans_with_work(agent, which))
+        )
+        return next(filter(None, replies), None) or once(request, lambda: None)
+
+    reply = await waiters.wait_for(look, [waiters.claims_topic(agent.pk), waiters.SLOTS], body.wait)
+    return Status(reply.status, reply.body) if reply else Status(204, None)
+
+
+@router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat))
+def send_heartbeat(request: Request, attempt_id: int) -> dict[str, bool]:
+    """Renew the lease. On `cancel`, stop if you can, and still report the result."""
+    return {"cancel": heartbeat(_own_attempt(request, attempt_id))}
+
+
+@router.post("/attempts/{int:attempt_id}/result", response=answers(schemas.Receipt))
+def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, Any]:
+    attempt = _own_attempt(request, attempt_id)
+    finish(attempt, request.user, body)
+    step_state, plan_state = Step.objects.values_list("state", "plan__state").get(pk=attempt.step_id)
+    return {"attempt_id": attempt.pk, "step_state": step_state, "plan_state": plan_state}
+
+
+def _own_attempt(request: Request, attempt_id: int) -> Attempt:
+    user = request.user
+    attempt = Attempt.objects.filter(pk=attempt_id).only("plan", "step", "agent", "by_worker").first()
+    if attempt is None or (user.is_agent and attempt.agent_id != user.pk):
+        raise Http404("There is no such attempt.")
+    if attempt.agent_id != user.pk or attempt.by_worker:
+        raise PermissionDenied("Only whoever claimed an attempt may report on it.")
+    return attempt

@@ -1,0 +1,118 @@
+"""Submitting, reading and steering plans."""
+
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from ninja import Query, Router, Status
+
+from accounts.http import Request
+from ledger.models import Event
+from plans import waiters
+from plans.api import schemas
+from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
+from plans.api.idempotency import Reply, once
+from plans.api.present import plan_json
+from plans.core.document import THINK
+from plans.core.shapes import Shape
+from plans.models import Plan
+from plans.policies import in_force
+from plans.runtime import control
+from plans.runtime.submit import submit, validate
+
+router = Router(tags=["Plans"])
+
+
+class Reason(Shape):
+    reason: str = ""
+
+
+class Closing(Reason):
+    drop_failed: bool = False
+
+
+class EventPaging(Paging):
+    wait: Wait = 0
+
+
+@router.get("/tools", response=answers(Page[schemas.Tool]))
+def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
+    """The tools that the caller may use."""
+    policy = in_force().policy
+    grant = policy.grant(request.user.name)
+    public = {"risk", "description", "capabilities", "cost", "idempotent", "args_schema"}
+    tools = [
+        {"name": name, **tool.model_dump(include=public), "run_by": "plangate" if tool.run else "agent"}
+        for name, tool in (*policy.tools.items(), (THINK, policy.tool(THINK)))
+        if grant is None or set(tool.capabilities) <= set(grant)
+    ]
+    end = paging.after + paging.limit
+    return {"items": tools[paging.after : end], "next": end if end < len(tools) else None}
+
+
+@router.post("/validate", response=answers(schemas.Report), openapi_extra=raw_body("Document"))
+def validate_plan(request: Request) -> dict[str, Any]:
+    """Find a document's problems, and store nothing."""
+    return validate(request.body, syntax_of(request), request.user.name).as_json()
+
+
+@router.post("/plans", response=answers(schemas.Plan, 200, 201), openapi_extra=raw_body("Document"))
+def submit_plan(request: Request) -> Status[Any]:
+    """Submit a plan. The same `plan_id` and document again answer 200."""
+
+    def act() -> Reply:
+        plan, is_new = submit(request.user, request.body, syntax_of(request))
+        return Reply(201 if is_new else 200, plan_json(plan), plan.pk)
+
+    reply = once(request, act)
+    assert reply
+    return Status(reply.status, reply.body)
+
+
+@router.get("/plans", response=answers(Page[schemas.Plan]))
+def list_plans(request: Request, paging: Query[Paging], state: Plan.State | None = None) -> dict[str, Any]:
+    plans = Plan.objects.visible_to(request.user).select_related("owner")
+    return paging.page(plans.filter(state=state) if state else plans, plan_json)
+
+
+@router.get("/plans/{plan_id}", response=answers(schemas.Plan))
+def read_plan(request: Request, plan_id: str, version: int | None = None) -> dict[str, Any]:
+    return plan_json(get_plan(request, plan_id), version)
+
+
+@router.get("/plans/{plan_id}/events", response=answers(Page[schemas.Event]))
+async def list_events(request: Request, plan_id: str, paging: Query[EventPaging]) -> dict[str, Any]:
+    """The plan's events after `after`. With `wait`, it waits that long for one."""
+    plan = await sync_to_async(get_plan)(request, plan_id)
+    events = Event.objects.filter(stream__name=plan.plan_id).select_related("stored")
+
+    def look() -> dict[str, Any] | None:
+        page = paging.page(events, lambda event: {**event.fields, "hash": event.hash, "data": event.data}, key="seq")
+        return page if page["items"] else None
+
+    return await waiters.wait_for(look, [waiters.plan_topic(plan.pk)], paging.wait) or {"items": [], "next": None}
+
+
+@router.post("/plans/{plan_id}/pause", response=answers(schemas.Plan))
+def pause_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
+    """Start no further step. Running ones finish."""
+    control.pause(get_plan(request, plan_id), request.user, body.reason)
+    return read_plan(request, plan_id)
+
+
+@router.post("/plans/{plan_id}/resume", response=answers(schemas.Plan))
+def resume_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
+    control.resume(get_plan(request, plan_id), request.user, body.reason)
+    return read_plan(request, plan_id)
+
+
+@router.post("/plans/{plan_id}/cancel", response=answers(schemas.Plan))
+def cancel_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
+    control.cancel(get_plan(request, plan_id), request.user, body.reason)
+    return read_plan(request, plan_id)
+
+
+@router.post("/plans/{plan_id}/close", response=answers(schemas.Plan))
+def close_plan(request: Request, plan_id: str, body: Closing = Closing()) -> dict[str, Any]:
+    """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
+    control.close(get_plan(request, plan_id), request.user, body.reason, drop_failed=body.drop_failed)
+    return read_plan(request, plan_id)

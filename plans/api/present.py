@@ -1,0 +1,59 @@
+"""Plans as the API gives them."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Max
+
+from plans import progress
+from plans.models import Plan, Trigger
+from plans.status import PlanStatus, StepStatus
+
+
+def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
+    status = PlanStatus(plan, version)
+    effects = plan.effects.select_related("attempt", "artifact").order_by("pk") if plan.writes else ()
+    return {
+        "plan_id": plan.plan_id,
+        "url": settings.PLANGATE_URL + plan.get_absolute_url(),
+        "goal": plan.goal,
+        "agent": plan.owner.name,
+        "state": plan.state,
+        "open": progress.is_open(plan),
+        "version": plan.version,
+        "latest_version": plan.versions.aggregate(last=Max("number"))["last"],
+        "constraint_version": plan.constraint_version,
+        "cost": {
+            "spent": float(plan.spent),
+            "reserved": float(plan.reserved),
+            "budget": None if plan.budget is None else float(plan.budget),
+            "at_risk": status.at_risk,
+        },
+        "steps": [_step_json(status, step) for step in (*status.steps.values(), *status.undos)],
+        "triggers": [trigger_json(trigger, status.scope(trigger)) for trigger in status.triggers],
+        "effects": [effect.as_json() for effect in effects],
+    }
+
+
+def trigger_json(trigger: Trigger, scope: list[str]) -> dict[str, Any]:
+    return {
+        "id": trigger.pk,
+        "reason": trigger.reason,
+        "evidence": trigger.evidence,
+        "steps": trigger.steps,
+        "assumptions": trigger.assumptions,
+        "scope": scope,
+        "resolved_by": trigger.resolved_by.number if trigger.resolved_by else None,
+    }
+
+
+def _step_json(status: PlanStatus, step: StepStatus) -> dict[str, Any]:
+    return {
+        "id": step.id,
+        "state": step.state,
+        "waiting_on": status.waiting_on(step),
+        "why": status.why(step),
+        "attempts": step.row.attempts if step.row else 0,
+        "output": step.output,
+        "failure": step.failure,
+    }

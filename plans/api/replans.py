@@ -1,0 +1,84 @@
+"""Triggers, new versions, diffs and added constraints."""
+
+from typing import Annotated, Any
+
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Status
+
+from accounts.http import Request
+from plans import progress
+from plans.api import schemas
+from plans.api.common import answers, get_plan, raw_body, syntax_of
+from plans.api.idempotency import Reply, once
+from plans.api.present import trigger_json
+from plans.comparison import Comparison
+from plans.core import reading
+from plans.core.shapes import AnyCase, Many, Shape
+from plans.models import Trigger
+from plans.runtime import control
+from plans.runtime.propose import propose
+
+router = Router(tags=["Replanning"])
+
+
+class NewTrigger(Shape):
+    reason: Annotated[Trigger.Reason, AnyCase]
+    evidence: Any
+    steps: Many[str] = []
+    assumptions: Many[str] = []
+
+
+@router.post("/plans/{plan_id}/versions", response=answers(schemas.Proposed, 201), openapi_extra=raw_body("Proposal"))
+def propose_version(request: Request, plan_id: str) -> Status[Any]:
+    """Propose a version, as a patch or as a whole document."""
+    plan, data = get_plan(request, plan_id), reading.read(request.body, syntax_of(request))
+
+    def act() -> Reply:
+        version = propose(plan, request.user, data)
+        state = "published" if version.published_at else "in_review"
+        return Reply(
+            201,
+            {"version": version.number, "state": state, "diff": version.diff, "warnings": version.warnings},
+            plan.pk,
+        )
+
+    reply = once(request, act)
+    assert reply
+    return Status(reply.status, reply.body)
+
+
+@router.get("/plans/{plan_id}/diff", response=answers(schemas.Comparison))
+def read_diff(
+    request: Request,
+    plan_id: str,
+    from_: int | None = Query(None, alias="from"),
+    to: int | None = None,  # type: ignore[type-arg]
+) -> dict[str, Any]:
+    """Compare two versions. By default, the latest with the one that it follows."""
+    return Comparison(get_plan(request, plan_id), from_, to).as_json()
+
+
+@router.post("/plans/{plan_id}/triggers", response=answers(schemas.Trigger, 201))
+def raise_trigger(request: Request, plan_id: str, body: NewTrigger) -> Status[Any]:
+    """Report a reason to replan. Nothing in its scope starts until a version resolves it."""
+    plan = get_plan(request, plan_id)
+    trigger = control.report(plan, request.user, body.reason.value, body.evidence, body.steps, body.assumptions)
+    return Status(201, read_trigger(request, plan_id, trigger.pk))
+
+
+@router.get("/plans/{plan_id}/triggers/{int:trigger_id}", response=answers(schemas.Trigger))
+def read_trigger(request: Request, plan_id: str, trigger_id: int) -> dict[str, Any]:
+    plan = get_plan(request, plan_id)
+    trigger = get_object_or_404(plan.triggers, pk=trigger_id)
+    return trigger_json(trigger, [] if trigger.resolved_by_id else progress.scope(plan, [trigger]))
+
+
+@router.post(
+    "/plans/{plan_id}/constraints", response=answers(schemas.AddedConstraint, 201), openapi_extra=raw_body("Constraint")
+)
+def add_constraint(request: Request, plan_id: str) -> Status[Any]:
+    """Add a constraint that no version can remove."""
+    plan = get_plan(request, plan_id)
+    constraint = control.add_constraint(plan, request.user, reading.read(request.body, syntax_of(request)))
+    plan.refresh_from_db(fields=["constraint_version"])
+    return Status(201, {"constraint": constraint.rule, "constraint_version": plan.constraint_version})

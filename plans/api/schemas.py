@@ -1,0 +1,163 @@
+"""The shapes of the answers, for the OpenAPI description."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from plans.api.common import Problem
+
+
+class StepFailure(BaseModel):
+    code: str
+    message: str
+
+
+class Step(BaseModel):
+    id: str
+    state: str
+    waiting_on: list[str]
+    why: str | None
+    attempts: int
+    output: Any
+    failure: StepFailure | None
+
+
+class Trigger(BaseModel):
+    id: int
+    reason: str
+    evidence: Any
+    steps: list[str]
+    assumptions: list[str]
+    scope: list[str]
+    resolved_by: int | None
+
+
+class Effect(BaseModel):
+    step_id: str
+    version: int
+    tool: str | None
+    args: dict[str, Any]
+    receipt: Any
+    source: str
+
+
+class Cost(BaseModel):
+    spent: float
+    reserved: float
+    budget: float | None
+    at_risk: bool
+
+
+class Plan(BaseModel):
+    plan_id: str
+    url: str
+    goal: str
+    agent: str
+    state: str
+    open: bool
+    version: int | None
+    latest_version: int
+    constraint_version: int
+    cost: Cost
+    steps: list[Step]
+    triggers: list[Trigger]
+    effects: list[Effect]
+
+
+class CriticalPath(BaseModel):
+    steps: list[str]
+    seconds: float
+
+
+class Report(BaseModel):
+    valid: bool
+    problems: list[Problem]
+    critical_path: CriticalPath
+    cost: float
+
+
+class Diff(BaseModel):
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    invalidated: list[str]
+    kept: list[str]
+    fields: list[dict[str, Any]]
+
+
+class Totals(BaseModel):
+    version: int
+    budget: float | None
+    cost: float
+    critical_path: CriticalPath
+
+
+class Comparison(Diff):
+    results: dict[str, list[str]]
+    approvals: dict[str, list[str]]
+    effects: list[Effect]
+    before: Totals
+    after: Totals
+
+
+class Proposed(BaseModel):
+    version: int
+    state: str
+    diff: Diff
+    warnings: list[Problem]
+
+
+class AddedConstraint(BaseModel):
+    constraint: dict[str, Any]
+    constraint_version: int
+
+
+class Event(BaseModel):
+    stream: str
+    seq: int
+    at: str
+    type: str
+    actor: str
+    version: int | None
+    step: str | None
+    attempt: int | None
+    data_hash: str
+    prev: str | None
+    hash: str
+    data: dict[str, Any] | None
+
+
+class Tool(BaseModel):
+    name: str
+    risk: str
+    description: str | None
+    capabilities: list[str]
+    cost: float
+    idempotent: bool
+    args_schema: dict[str, Any] | None
+    run_by: str
+
+
+class Claim(BaseModel):
+    attempt_id: int
+    plan_id: str
+    version: int
+    step_id: str
+    attempt: int
+    tool: str | None
+    args: dict[str, Any]
+    inputs: dict[str, Any]
+    missing: list[str]
+    idempotency_key: str
+    step: dict[str, Any]
+    constraints: list[dict[str, Any]]
+
+
+class Heartbeat(BaseModel):
+    cancel: bool
+
+
+class Receipt(BaseModel):
+    attempt_id: int
+    step_state: str
+    plan_state: str

@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class PlansConfig(AppConfig):
+    name = "plans"
+    timers = {
+        "plans.runtime.sweep.sweep": 0.25,
+        "plans.runtime.sweep.nudge_workers": 2,
+        "plans.runtime.sweep.forget_old_answers": 3600,
+    }

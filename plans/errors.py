@@ -1,0 +1,25 @@
+"""Why a request was refused. A broken document is `InvalidDocument`, and a wrong role `PermissionDenied`."""
+
+
+class Refusal(Exception):
+    status: int
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code, self.message = code, message
+
+
+class Conflict(Refusal):
+    """The plan is not in a state that allows the request."""
+
+    status = 409
+
+
+class Overtaken(Conflict):
+    """A conflict that came to light while acting on the request. What was done until then is kept."""
+
+
+class Unusable(Refusal):
+    """The request could not be right in any state."""
+
+    status = 422

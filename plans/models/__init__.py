@@ -1,0 +1,27 @@
+"""Stored state. Only `plans.runtime` changes it."""
+
+from plans.models.answer import Answer
+from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
+from plans.models.gate import Decision, Gate
+from plans.models.plan import Constraint, Plan, Trigger, Version
+from plans.models.policy import PolicyVersion
+from plans.models.step import Step
+
+__all__ = [
+    "Answer",
+    "Artifact",
+    "Attempt",
+    "Checkpoint",
+    "Constraint",
+    "Decision",
+    "Effect",
+    "Gate",
+    "Plan",
+    "PolicyVersion",
+    "Slot",
+    "Source",
+    "Step",
+    "Tally",
+    "Trigger",
+    "Version",
+]

@@ -1,0 +1,127 @@
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from accounts.models import User
+from ledger.fields import CanonicalField, ProseField
+from plans.core.quorum import Requirement
+from plans.models.attempt import Attempt
+from plans.models.plan import Plan
+from plans.models.step import Step
+
+
+class GateQuerySet(models.QuerySet["Gate"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(plan__owner=user) if user.is_agent else self
+
+    def open(self) -> Self:
+        return self.filter(state=Gate.State.OPEN)
+
+
+class Gate(models.Model):
+    """Anything that waits for a person. Its preview never changes: other values get another gate."""
+
+    class Kind(models.TextChoices):
+        REVIEW = "review", "Plan review"
+        STEP = "step", "Approval"
+        CHECKPOINT = "checkpoint"
+        QUESTION = "question"
+        IN_DOUBT = "in_doubt", "In doubt"
+        ACCEPTANCE = "acceptance"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        EXPIRED = "expired"
+        VOID = "void"
+
+    class Flag(models.TextChoices):
+        RAN_BEFORE = "ran_before", "Already ran once"
+        REPEAT = "repeat", "Same call as another step"
+        REJECTED_BEFORE = "rejected_before", "Rejected before"
+        ON_HOLD = "on_hold", "On hold"
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="gates", db_index=False)
+    version = models.PositiveIntegerField()
+    step = models.ForeignKey(Step, models.PROTECT, null=True, related_name="gates")
+    attempt = models.ForeignKey(Attempt, models.PROTECT, null=True, related_name="doubts")
+    kind = models.CharField(max_length=10, choices=Kind)
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+
+    preview = CanonicalField()
+    digest = models.CharField(max_length=64)
+    call = models.CharField(max_length=64, blank=True)
+    summary = ProseField()
+    risk = models.CharField(max_length=5)
+    shown = CanonicalField(default=list, help_text="The policy's `show`, as {label, value} or {label, error}")
+    critical = models.BooleanField(default=False, help_text="Its step was on the critical path when it opened")
+
+    flags = CanonicalField(default=list, help_text="All but on_hold, which is derived")
+    requires = CanonicalField()
+    authors = CanonicalField(help_text="The users for whom a decision would be self-approval")
+    edited = models.BooleanField(default=False)
+    note = ProseField(blank=True, help_text="Why it was voided or reopened")
+
+    opened_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True, help_text="Its next escalation, or its expiry")
+    closed_at = models.DateTimeField(null=True)
+
+    objects = GateQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["step", "kind"], condition=Q(state="open"), name="one_open_gate_per_kind")
+        ]
+        indexes = [
+            models.Index(fields=["plan", "state", "call"], name="gate_by_plan"),
+            models.Index(fields=["state", "expires_at"], name="gate_by_state"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="gate_due"),
+        ]
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def get_absolute_url(self) -> str:
+        return reverse("gate", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == self.State.OPEN
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return [Requirement(**fields) for fields in self.requires]
+
+    @property
+    def all_flags(self) -> list[str]:
+        step = self.step if self.state in (self.State.OPEN, self.State.APPROVED) else None
+        on_hold = step and not step.has_ended and not step.undoes_id and (step.held or self.plan.paused_by_id)
+        return [*self.flags, *([self.Flag.ON_HOLD.value] if on_hold else [])]
+
+    def age(self, now: datetime) -> float:
+        return (now - self.opened_at).total_seconds()
+
+
+class Decision(models.Model):
+    class Choice(models.TextChoices):
+        APPROVE = "approve"
+        REJECT = "reject"
+        KEEP = "keep"
+
+    gate = models.ForeignKey(Gate, models.PROTECT, related_name="decisions", db_index=False)
+    person = models.ForeignKey(User, models.PROTECT, related_name="decisions")
+    decision = models.CharField(max_length=7, choices=Choice)
+    comment = ProseField(blank=True)
+    decided_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["gate", "person"], name="one_decision_per_person")]
+
+    def __str__(self) -> str:
+        return f"{self.person}: {self.decision}"

@@ -1,0 +1,171 @@
+import uuid
+from decimal import Decimal
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from accounts.models import User
+from ledger.fields import CanonicalField, ProseField
+
+
+class PlanQuerySet(models.QuerySet["Plan"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(owner=user) if user.is_agent else self
+
+
+class Plan(models.Model):
+    """One goal and all its versions. Its row is the lock for every change to it."""
+
+    class State(models.TextChoices):
+        IN_REVIEW = "in_review", "In review"
+        RUNNING = "running"
+        PAUSED = "paused"
+        NEEDS_REPLAN = "needs_replan", "Needs a replan"
+        AWAITING_ACCEPTANCE = "awaiting_acceptance", "Awaiting acceptance"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    FINAL = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
+
+    plan_id = models.CharField(max_length=128, unique=True)
+    owner = models.ForeignKey(User, models.PROTECT, related_name="plans")
+    goal = ProseField()
+    state = models.CharField(max_length=20, choices=State)
+    active = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
+    proposal = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
+    version = models.PositiveIntegerField(null=True, help_text="The number of the active version")
+    constraint_version = models.PositiveIntegerField(default=1)
+    policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were examined")
+    paused_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    closed = models.BooleanField(default=False)
+
+    budget = models.DecimalField(max_digits=30, decimal_places=9, null=True)
+    spent = models.DecimalField(max_digits=30, decimal_places=9, default=Decimal(0))
+    reserved = models.DecimalField(max_digits=30, decimal_places=9, default=Decimal(0))
+
+    # Counts that spare each step a query in the common case that they are zero.
+    running = models.PositiveIntegerField(default=0)
+    open_triggers = models.PositiveIntegerField(default=0)
+    added_constraints = models.PositiveIntegerField(default=0)
+    writes = models.PositiveIntegerField(default=0, help_text="Attempts at tools with effects")
+    rejections = models.PositiveIntegerField(default=0, help_text="Calls that a person rejected or edited")
+
+    created_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    moved_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True, help_text="The deadline, until it has been acted on")
+
+    objects = PlanQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "moved_at"], name="plan_by_state"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="plan_due"),
+            models.Index(fields=["policy_version"], condition=Q(ended_at=None), name="plan_live"),
+        ]
+
+    def __str__(self) -> str:
+        return self.plan_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("plan", args=[self.plan_id])
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in self.FINAL
+
+
+class Version(models.Model):
+    """An immutable document. Its id is random, so that caches can trust it even after a rollback."""
+
+    class State(models.TextChoices):
+        IN_REVIEW = "in_review", "In review"
+        ACTIVE = "active"
+        REPLACED = "replaced"
+        REJECTED = "rejected"
+        SUPERSEDED = "superseded"
+
+    class Kind(models.TextChoices):
+        PLAN = "plan"
+        ADDITION = "addition"
+        EDIT = "edit"
+
+    PUBLISHED = (State.ACTIVE, State.REPLACED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    base = models.PositiveIntegerField(null=True)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.PLAN)
+    state = models.CharField(max_length=10, choices=State)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    writer = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="The author, looking through edits")
+    why = ProseField(blank=True)
+    resolves = CanonicalField(default=list)
+    document = CanonicalField()
+    durations = CanonicalField(default=dict, help_text="The tools' median seconds when it was proposed")
+    warnings = CanonicalField(default=list)
+    diff = CanonicalField(help_text="Against the version that was active: at publication, or else when proposed")
+    committed = models.DecimalField(max_digits=30, decimal_places=9, help_text="Spent or reserved when it was proposed")
+    planned = models.DecimalField(
+        max_digits=30, decimal_places=9, help_text="One attempt at each step still to run then"
+    )
+    last_states = CanonicalField(null=True, help_text="Its steps' states when it was replaced")
+    created_at = models.DateTimeField()
+    published_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["plan", "number"], name="one_version_per_number"),
+            models.UniqueConstraint(fields=["plan"], condition=Q(state="active"), name="one_active_version"),
+            models.UniqueConstraint(fields=["plan"], condition=Q(state="in_review"), name="one_version_in_review"),
+        ]
+
+    def __str__(self) -> str:
+        return f"v{self.number}"
+
+
+class Trigger(models.Model):
+    """An observed reason to replan. Its scope is derived, by `plans.runtime.triggers`."""
+
+    class Reason(models.TextChoices):
+        STEP_FAILED = "step_failed", "Step failed"
+        CONTRACT_FAILED = "contract_failed", "Contract failed"
+        STALE_INPUT = "stale_input", "Stale input"
+        TOOL_UNAVAILABLE = "tool_unavailable", "Tool unavailable"
+        ASSUMPTION_FALSIFIED = "assumption_falsified", "Assumption falsified"
+        NEW_INFORMATION = "new_information", "New information"
+        BUDGET_EXHAUSTED = "budget_exhausted", "Budget exhausted"
+        CONSTRAINT_CHANGED = "constraint_changed", "Constraint changed"
+        GOAL_CHANGED = "goal_changed", "Goal changed"
+        AUTHORIZATION_REVOKED = "authorization_revoked", "Authorization revoked"
+        REJECTED = "rejected"
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="triggers")
+    reason = models.CharField(max_length=24, choices=Reason)
+    evidence = CanonicalField(null=True)
+    steps = CanonicalField(default=list)
+    assumptions = CanonicalField(default=list)
+    version = models.PositiveIntegerField(null=True)
+    raised_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="None: the runtime")
+    raised_at = models.DateTimeField()
+    resolved_by = models.ForeignKey(Version, models.PROTECT, null=True, related_name="resolved")
+
+    def __str__(self) -> str:
+        return f"{self.reason} #{self.pk}"
+
+
+class Constraint(models.Model):
+    """A constraint added in mid-run. It stands outside the documents, so that no version can remove it."""
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="constraints")
+    rule = CanonicalField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return str(self.rule.get("id", self.pk))

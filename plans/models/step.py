@@ -1,0 +1,114 @@
+from decimal import Decimal
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import User
+from ledger.fields import CanonicalField, ProseField
+from plans.models.plan import Plan
+
+
+class StepQuerySet(models.QuerySet["Step"]):
+    def current(self) -> Self:
+        """The rows of the active version, without the steps that undo effects."""
+        return self.filter(until=None, undoes=None)
+
+    def in_version(self, number: int) -> Self:
+        return self.filter(Q(until=None) | Q(until__gt=number), since__lte=number, undoes=None)
+
+    def startable(self) -> Self:
+        return self.filter(Q(plan__paused_by=None) | Q(undoes__isnull=False), state=Step.State.READY, held=False)
+
+
+class Step(models.Model):
+    """The progress of a step. A kept step keeps its row across versions; any other gets a new one."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        WAITING_APPROVAL = "waiting_approval", "Needs approval"
+        READY = "ready"
+        RUNNING = "running"
+        WAITING = "waiting"
+        IN_DOUBT = "in_doubt", "In doubt"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        SKIPPED = "skipped"
+        CANCELLED = "cancelled"
+
+    UNCLAIMED = (State.WAITING_APPROVAL, State.READY)
+    ENDED = (State.SUCCEEDED, State.FAILED, State.SKIPPED, State.CANCELLED)
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="steps", db_index=False)
+    step_id = models.CharField(max_length=140)
+    since = models.PositiveIntegerField(help_text="The version that brought this row")
+    until = models.PositiveIntegerField(null=True, help_text="The version that dropped it")
+    writer = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    undoes = models.OneToOneField("Effect", models.PROTECT, null=True, related_name="undo_step")
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+
+    held = models.BooleanField(default=False, help_text="By an open trigger, or by a version in review")
+    awaits = models.CharField(
+        max_length=128, blank=True, help_text="One unfinished dependency. No other's success can let it start"
+    )
+    looking_up = models.BooleanField(default=False, help_text="Bound, but for its context")
+    due_at = models.DateTimeField(null=True, help_text="When to retry it, or to look its context up")
+
+    # The bound call
+    alternative = models.BooleanField(default=False)
+    preview = CanonicalField(null=True)
+    digest = models.CharField(max_length=64, blank=True)
+    call = models.CharField(max_length=64, blank=True)
+    tool = ProseField(blank=True)
+    missing = CanonicalField(default=list)
+    edits = CanonicalField(default=dict, help_text="Who edited each argument")
+    by_worker = models.BooleanField(default=False)
+    resources = CanonicalField(default=list)
+    cost = models.DecimalField(
+        max_digits=30, decimal_places=9, default=Decimal(0), help_text="What an attempt reserves"
+    )
+    rank = models.FloatField(default=0)
+    gate = models.ForeignKey("Gate", models.PROTECT, null=True, related_name="+", help_text="The gate on the call")
+
+    attempts = models.PositiveIntegerField(default=0)
+    tries = models.PositiveIntegerField(default=0, help_text="The attempts that count toward max_attempts")
+    artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+", help_text="What others see")
+    failure = CanonicalField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    objects = StepQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["plan", "step_id"], condition=Q(until=None, undoes=None), name="one_current_step"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["plan", "state", "-rank", "id"], name="step_by_state"),
+            models.Index(fields=["plan", "step_id"], name="step_by_id"),
+            models.Index(fields=["plan", "call"], name="step_by_call"),
+            models.Index(fields=["by_worker", "plan"], condition=Q(state="ready"), name="step_ready"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="step_due"),
+        ]
+
+    def __str__(self) -> str:
+        return self.step_id
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in self.ENDED
+
+    @property
+    def standing(self) -> str:
+        """Its state as `plans.core.joins` knows it."""
+        return standing(self.state, self.artifact_id)
+
+    @property
+    def field(self) -> str:
+        """The field of its contract that holds the call."""
+        return "alternative" if self.alternative else "args"
+
+
+def standing(state: str, artifact_id: int | None) -> str:
+    return "partial" if state == Step.State.FAILED and artifact_id else state

@@ -1,0 +1,66 @@
+"""The policy in force, and applying a new one."""
+
+import json
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from ledger.append import RUNTIME, record
+from ledger.canonical import digest
+from ledger.transactions import lock, writing
+from plans.core.policy import STARTER, Policy, load_policy
+from plans.core.reading import Syntax
+from plans.models import PolicyVersion
+
+
+class InForce(NamedTuple):
+    policy: Policy
+    number: int  # 0 is the starter policy
+    hash: str
+    text: str
+
+
+def in_force() -> InForce:
+    latest = PolicyVersion.objects.order_by("-number").values_list("number", "hash").first()
+    return _stored(*latest) if latest else _starter()
+
+
+def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:
+    """Put a policy in force. A bad one raises InvalidDocument and changes nothing."""
+    policy, text = load_policy(raw, syntax), raw.decode("utf-8-sig")
+    document = policy.as_json()
+    with writing():
+        lock("policy")
+        current = in_force()
+        if current.number and current.text == text:
+            return current
+        applied = InForce(policy, current.number + 1, digest(document), text)
+        PolicyVersion.objects.create(
+            number=applied.number,
+            text=text,
+            document=json.dumps(document),
+            hash=applied.hash,
+            applied_at=timezone.now(),
+        )
+        record("policy.applied", RUNTIME, number=applied.number, hash=applied.hash, policy=_without_secrets(policy))
+    return applied
+
+
+def _without_secrets(policy: Policy) -> dict[str, object]:
+    """Addresses and headers stay out of the ledger, in case someone wrote a credential into one."""
+    return policy.model_dump(
+        mode="json", exclude_defaults=True, exclude={"notify": True, "tools": {"__all__": {"run"}}}
+    )
+
+
+@lru_cache(4)
+def _stored(number: int, hash: str) -> InForce:
+    stored = PolicyVersion.objects.get(number=number)
+    return InForce(Policy.parse(json.loads(stored.document)), number, hash, stored.text)
+
+
+@cache
+def _starter() -> InForce:
+    policy = load_policy(STARTER.encode())
+    return InForce(policy, 0, digest(policy.as_json()), STARTER)

@@ -1,0 +1,63 @@
+"""Accept: steps done is not goal met."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from plans.core import rules
+from plans.core.graph import Graph
+from plans.core.policy import Policy
+from plans.models import Gate, Plan, Trigger
+from plans.runtime.change import Change
+from plans.runtime.ending import end_plan, set_state
+from plans.runtime.gates import open_gate
+from plans.runtime.triggers import raise_trigger
+
+
+def accept(change: Change, states: Mapping[str, str]) -> None:
+    """Test the success checks of a plan whose steps have all ended."""
+    plan, graph = change.plan, change.graph
+    if plan.gates.open().filter(kind=Gate.Kind.ACCEPTANCE).exists():
+        set_state(change, Plan.State.AWAITING_ACCEPTANCE)
+        return
+    checks, reads = graph.document.success_checks, rules.reads_of(graph.document.success_checks)
+    read = (id for id in (states if reads.all_of("steps") else reads.keys("steps")) if states.get(id) == "succeeded")
+    issues = rules.issues(checks, {"facts": graph.document.facts, "steps": change.outputs(read)})
+    if checks:
+        change.record("plan.checked", checks=[check.name for check in checks if check.check], issues=issues)
+    failed = [id for id, state in states.items() if state in ("failed", "partial")]
+    if issues:
+        raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, f"The success check {rules.describe(issues)}")
+        set_state(change, Plan.State.NEEDS_REPLAN)
+    elif any(check.check is None for check in checks) or (failed and not checks):
+        summary = f"Accept the result of “{graph.document.goal[:500]}”"
+        risk = highest_risk(change.policy, graph)
+        open_gate(change, Gate.Kind.ACCEPTANCE, _preview(change, states, failed), summary, risk=risk)
+        set_state(change, Plan.State.AWAITING_ACCEPTANCE)
+    else:
+        end_plan(change, Plan.State.SUCCEEDED)
+
+
+def highest_risk(policy: Policy, graph: Graph) -> str:
+    risks = (policy.tool(name).risk for name in {spec.tool for spec in graph.specs.values()})
+    return max(risks, key=["read", "write", "high"].index, default="read")
+
+
+def _preview(change: Change, states: Mapping[str, str], failed: list[str]) -> dict[str, Any]:
+    graph = change.graph
+    final = [
+        id
+        for id, spec in graph.specs.items()
+        if states[id] == "succeeded" and (spec.covers or all(states[d] != "succeeded" for d in graph.dependents[id]))
+    ]
+    return {
+        "plan_id": change.plan.plan_id,
+        "goal": graph.document.goal,
+        "success_checks": [
+            {**check.as_json(), "passed": True if check.check else None} for check in graph.document.success_checks
+        ],
+        "artifacts": {
+            id: {"name": artifact.name, "hash": artifact.hash, "output": artifact.output}
+            for id, artifact in change.artifacts(final).items()
+        },
+        "failed": failed,
+    }

@@ -1,0 +1,58 @@
+"""The end of an attempt: its cost, its fence, and what is known of its outcome."""
+
+from decimal import Decimal
+from typing import Any
+
+from plans.core import wording
+from plans.models import Attempt, Gate, Step
+from plans.runtime import totals
+from plans.runtime.change import Change
+from plans.runtime.gates import open_gate
+
+
+def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, **fields: Any) -> None:
+    """Turn a running attempt's reservation into a charge."""
+    plan = change.plan
+    if change.get(Step, attempt.step_id).undoes_id is None:
+        was_full = plan.running >= change.policy.max_parallel(change.graph.document)
+        plan.running -= 1
+        plan.reserved -= attempt.cost
+        plan.spent += cost
+        if was_full or cost < attempt.cost:
+            change.wake_claimers()
+    change.update(attempt, state=state, cost=cost, ended_at=change.now, **fields)
+
+
+def fence(change: Change, attempt: Attempt, cause: str) -> None:
+    """From now on its result feeds nothing. It keeps its slots, because it may well be running still."""
+    stop(change, attempt, Attempt.State.FENCED, attempt.cost)
+    change.record("attempt.fenced", attempt, cause=cause, cost=float(attempt.cost))
+
+
+def learn(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
+    counts = outcome in Attempt.COUNTED
+    if counts != (attempt.outcome in Attempt.COUNTED):
+        totals.adjust(attempt, counts=counts)
+    change.update(attempt, outcome=outcome)
+
+
+def doubtful(change: Change, step: Step) -> Attempt | None:
+    """The row's attempt that is live or may have had an effect. A retry takes over the doubt, so there is one."""
+    if not step.attempts or not change.plan.writes:
+        return None
+    found = Attempt.objects.filter(step=step, has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
+    return next(iter(change.rows(found)), None)
+
+
+def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
+    if attempt.doubts.open().exists():
+        return
+    step, preview = change.get(Step, attempt.step_id), attempt.preview
+    summary = f"Did this happen? {summary_of(change, preview)}"
+    open_gate(change, Gate.Kind.IN_DOUBT, preview, summary, step, attempt=attempt)
+
+
+def summary_of(change: Change, preview: dict[str, Any]) -> str:
+    name = None if "objective" in preview else preview["tool"]
+    objective = preview.get("objective") or f"Do the step {preview['step_id']}"
+    return wording.summary(change.policy.tool(name).summary, name, preview["args"], objective)

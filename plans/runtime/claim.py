@@ -1,0 +1,139 @@
+"""Claim: the one door through which a call leaves, for workers and agents alike."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Min, Q
+
+from accounts.models import User
+from ledger.canonical import digest
+from plans.core.policy import Tool
+from plans.models import Attempt, Step
+from plans.runtime import attempts, slots
+from plans.runtime.advance import advance
+from plans.runtime.change import Change
+from plans.runtime.examine import examine
+from plans.runtime.transaction import changing
+
+
+@dataclass(frozen=True)
+class Claim:
+    attempt: Attempt
+    tool: Tool
+    details: dict[str, Any]
+
+    def as_json(self) -> dict[str, Any]:
+        attempt, preview = self.attempt, self.attempt.preview
+        return {
+            "attempt_id": attempt.pk,
+            "version": attempt.version,
+            "attempt": attempt.number,
+            "idempotency_key": attempt.idempotency_key,
+            **{key: preview[key] for key in ("plan_id", "step_id", "tool", "args")},
+            **self.details,
+        }
+
+
+def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
+    """The steps that an agent asks for."""
+    return Q(by_worker=False) & (Q(step_id=step_id) if step_id else Q()) & (Q() if tools is None else Q(tool__in=tools))
+
+
+def plans_with_work(agent: User, which: Q) -> list[int]:
+    """The agent's plans that have such a step ready, the one that has stood still longest first."""
+    ready = Step.objects.startable().filter(which, plan__owner=agent).values("plan")
+    return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan", flat=True))
+
+
+def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None) -> Claim | None:
+    with changing(plan_pk, agent) as change:
+        return claim_next(change, which, lease)
+
+
+def claim_next(change: Change, which: Q, lease: float | None) -> Claim | None:
+    """Start the ready step with the longest remaining path that has room, money and, still, permission."""
+    passed_over = Q()
+    while step := _best_candidate(change, which & ~passed_over if passed_over else which):
+        if slots.busy(change.policy, step.resources):
+            passed_over |= Q(resources=step.resources)
+            continue
+        examine(change, step)
+        if step.state == Step.State.READY:
+            # Having lost a race for a slot, lock no others: they might come earlier in the order.
+            return _start(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
+        advance(change)
+    return None
+
+
+def _best_candidate(change: Change, which: Q) -> Step | None:
+    plan = change.plan
+    if plan.active_id is None:
+        return None
+    ready = plan.steps.filter(which, state=Step.State.READY, held=False)
+    if plan.paused_by_id or plan.running >= change.policy.max_parallel(change.graph.document):
+        ready = ready.filter(undoes__isnull=False)
+    elif plan.budget is not None and plan.reserved:
+        ready = ready.filter(Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False))
+    return next(iter(change.rows(ready.order_by("-rank", "pk")[:1])), None)
+
+
+def _start(change: Change, step: Step, lease: float | None) -> Claim:
+    plan, spec, tool = change.plan, change.spec(step), change.policy.tool(step.preview["tool"])
+    effects = plan.effects.filter(step_id=step.step_id).count() if plan.writes else 0
+    if earlier := attempts.doubtful(change, step):
+        attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
+    timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
+    attempt = Attempt.objects.create(
+        plan=plan,
+        agent_id=plan.owner_id,
+        step=step,
+        version=plan.version or 0,
+        number=step.attempts + 1,
+        inherits_doubt=earlier is not None,
+        preview=step.preview,
+        digest=step.digest,
+        call=step.call,
+        tool=step.tool,
+        idempotency_key=digest([plan.plan_id, step.step_id, step.call, effects]),
+        gate_id=step.gate_id,
+        has_effects=tool.has_effects or earlier is not None,
+        idempotent=tool.idempotent,
+        by_worker=step.by_worker,
+        holds_slots=bool(step.resources),
+        cost=step.cost,
+        lease=lease,
+        started_at=change.now,
+        timeout_at=timeout_at,
+        due_at=min(timeout_at, change.now + timedelta(seconds=lease)) if lease else timeout_at,
+    )
+    slots.take(change.track(attempt), step.resources)
+    if step.undoes_id is None:
+        plan.running += 1
+        plan.reserved += step.cost
+    change.record(
+        "attempt.started",
+        attempt,
+        asked=True,
+        digest=step.digest,
+        gate=step.gate_id,
+        tool=step.preview["tool"],
+        args=step.preview["args"],
+        idempotency_key=attempt.idempotency_key,
+        policy=change.in_force.hash,
+        reserved=float(step.cost),
+    )
+    change.move(step, Step.State.RUNNING, attempts=attempt.number, tries=step.tries + 1)
+    if attempt.has_effects:
+        plan.writes += 1
+        change.calls_to_examine.add(step.call)  # any twin of this call is now a repeat
+    return Claim(attempt, tool, {} if step.by_worker else _for_agent(change, step))
+
+
+def _for_agent(change: Change, step: Step) -> dict[str, Any]:
+    return {
+        "inputs": change.outputs(step.preview["inputs"]),
+        "missing": step.missing,
+        "step": change.spec(step).as_json(),
+        "constraints": [constraint.as_json() for constraint in change.constraints],
+    }

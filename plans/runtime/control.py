@@ -1,0 +1,135 @@
+"""What an agent or a reviewer can do to a running plan, short of replanning it."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+
+from accounts.models import User
+from plans import progress
+from plans.core import rules
+from plans.core.patch import Proposal
+from plans.core.problems import InvalidDocument, Problem, suggestion
+from plans.core.validation.permission import unknown_tool
+from plans.errors import Conflict
+from plans.models import Constraint, Plan, Step, Trigger, Version
+from plans.runtime import checks
+from plans.runtime.advance import examine_unclaimed
+from plans.runtime.change import Change
+from plans.runtime.ending import end_plan
+from plans.runtime.propose import prepare, propose, store_version
+from plans.runtime.transaction import steering
+from plans.runtime.triggers import raise_trigger
+
+
+def pause(plan: Plan, user: User, reason: str = "") -> None:
+    with steering(plan, user, "pause a plan") as change:
+        # A person's pause takes the place of the agent's, which the agent could lift.
+        if change.plan.paused_by is None or (change.plan.paused_by.is_agent and not user.is_agent):
+            change.plan.paused_by = user
+            change.record("plan.pause_set", asked=True, reason=reason)
+
+
+def resume(plan: Plan, user: User, reason: str = "") -> None:
+    with steering(plan, user, "resume a plan") as change:
+        if paused_by := change.plan.paused_by:
+            if user.is_agent and paused_by != user:
+                raise PermissionDenied(f"{paused_by.name} paused this plan, so only a person can resume it.")
+            change.plan.paused_by = None
+            change.record("plan.pause_lifted", asked=True, reason=reason)
+            change.wake_claimers()
+
+
+def cancel(plan: Plan, user: User, reason: str = "") -> None:
+    try:
+        with steering(plan, user, "cancel a plan") as change:
+            end_plan(change, Plan.State.CANCELLED, asked=True, reason=reason)
+    except Conflict:
+        if not Plan.objects.filter(pk=plan.pk, state=Plan.State.CANCELLED).exists():
+            raise
+
+
+def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False) -> None:
+    """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
+    try:
+        with steering(plan, user, "close a plan") as change:
+            if drop_failed and progress.is_open(change.plan):
+                _drop_failed(change, reason)
+            if not change.plan.closed:
+                change.plan.closed = True
+                change.record("plan.closed", asked=True, reason=reason)
+    except Conflict as conflict:
+        if conflict.code != "plan_ended" or not Plan.objects.filter(pk=plan.pk, closed=True).exists():
+            raise
+
+
+def report(plan: Plan, user: User, reason: str, evidence: Any, steps: list[str], assumptions: list[str]) -> Trigger:
+    """Raise a trigger for something that the runtime cannot see."""
+    with steering(plan, user, "raise a trigger") as change:
+        graph = progress.active_graph(change.plan)
+        known = {"steps": graph.nodes if graph else {}, "assumptions": graph.document.assumptions if graph else {}}
+        problems = [
+            Problem(
+                "unknown_reference", f"The active version has no '{name}'.{suggestion(name, known[field])}", (field,)
+            )
+            for field, names in (("steps", steps), ("assumptions", assumptions))
+            for name in names[:1000]
+            if name not in known[field]
+        ]
+        if problems:
+            raise InvalidDocument(*problems)
+        return raise_trigger(change, reason, evidence, dict.fromkeys(steps), dict.fromkeys(assumptions), asked=True)
+
+
+def retry_steps(plan: Plan, user: User, trigger: Trigger) -> Version:
+    """Propose the active version again, so that the steps in the trigger's scope start afresh."""
+    why = f"Retry the steps of trigger {trigger.pk}, unchanged."
+    return propose(plan, user, {"base_version": plan.version, "why": why, "resolves": [trigger.pk], "patch": []})
+
+
+def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
+    """Add a constraint, and hold every unclaimed call and every earlier artifact against it."""
+    rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
+    with steering(plan, user, "add a constraint") as change:
+        active = progress.active_graph(change.plan)
+        if rule.tool and not change.policy.knows(rule.tool):
+            raise InvalidDocument(Problem("unknown_tool", unknown_tool(change.policy, rule.tool), ("tool",)))
+        if rule.id and any(rule.id == c.id for c in (change.constraints if active else change.added_constraints)):
+            raise InvalidDocument(Problem("duplicate_id", f"The plan already has a constraint '{rule.id}'.", ("id",)))
+        fields = rule.as_json() | ({} if user.is_agent else {"source": "user"})
+        constraint = Constraint.objects.create(plan=plan, rule=fields, author=user, created_at=change.now)
+        change.added_constraints = [*change.added_constraints, rules.Constraint.parse(fields)]
+        change.plan.added_constraints += 1
+        change.plan.constraint_version += 1
+        change.record(
+            "constraint.added", asked=True, constraint=fields, constraint_version=change.plan.constraint_version
+        )
+        if active:
+            _examine_artifacts(change, rule)
+            examine_unclaimed(change)
+    return constraint
+
+
+def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
+    if not rule.applies(rule.tool, to_output=True):
+        return
+    with_output = change.plan.steps.current().filter(artifact__isnull=False).order_by("pk")
+    breaches = {}
+    for step in change.rows(with_output.filter(tool=rule.tool) if rule.tool else with_output):
+        artifact = change.artifacts([step.step_id])[step.step_id]
+        if issues := rules.issues([rule], checks.scope_for(change, [rule], step.preview, output=artifact.output)):
+            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues)}"
+    if breaches:
+        raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)
+
+
+def _drop_failed(change: Change, reason: str) -> None:
+    """An addition that adds nothing. It can cause no call, so there is nothing to review."""
+    plan = change.plan
+    failed = list(plan.steps.current().filter(state=Step.State.FAILED).values_list("step_id", flat=True))
+    resolves = [t.pk for t in progress.open_triggers(plan) if t.steps and set(t.steps) <= set(failed)]
+    if failed and not plan.proposal_id:
+        patch = [{"op": "cancel", "id": id} for id in failed]
+        why = reason.strip() or "Drop the failed steps, and close the plan."
+        proposal = Proposal.parse({"base_version": plan.version, "why": why, "resolves": resolves, "patch": patch})
+        candidate = prepare(change, proposal)
+        store_version(change, candidate, proposal, skip_review=candidate.kind == Version.Kind.ADDITION)

@@ -1,0 +1,49 @@
+"""Publishing a person's edit of a call's arguments as a version."""
+
+from typing import Any
+
+from plans.core import references
+from plans.core.graph import Node
+from plans.core.patch import Proposal
+from plans.errors import Unusable
+from plans.models import Gate, Step, Version
+from plans.runtime.bind import check_preconditions
+from plans.runtime.change import Change
+from plans.runtime.examine import examine_or_raise
+from plans.runtime.gates import close_gate
+from plans.runtime.propose import prepare, store_version
+
+
+def publish_edit(
+    change: Change, gate: Gate, edits: dict[str, Any], args: dict[str, Any], context: Any, why: str
+) -> Gate:
+    """`args` are all the new values, of which `edits` are the person's. Returns the new gate, or raises StepFailure."""
+    assert change.actor
+    editor, old = change.actor.name, change.get(Step, gate.step_id)
+    patch = [{"op": "replace", "step": _edited(change.graph.nodes[old.step_id], old.field, edits)}]
+    proposal = Proposal.parse({"base_version": change.plan.version, "why": why, "patch": patch})
+    candidate = prepare(change, proposal, Version.Kind.EDIT)
+    change.update(gate, edited=True)
+    change.plan.rejections += 1
+    change.calls_to_examine.add(gate.call)
+    close_gate(change, gate, Gate.State.VOID, f"{editor} edited the arguments: {why}", asked=True)
+    store_version(change, candidate, proposal, skip_review=True)
+    # Every other value stays as it was frozen, and is not bound again.
+    step = change.steps([old.step_id])[old.step_id]
+    change.update(
+        step, alternative=old.alternative, missing=old.missing, edits=old.edits | dict.fromkeys(edits, editor)
+    )
+    preview = {**gate.preview, "args": args, **({"context": context} if context else {})}
+    check_preconditions(change, change.spec(step).preconditions, preview)
+    examine_or_raise(change, step, preview)
+    if step.gate is None:
+        raise Unusable("context_failed", "The policy changed while the edit was being made. Try again.")
+    return step.gate
+
+
+def _edited(node: Node, field: str, edits: dict[str, Any]) -> dict[str, Any]:
+    spec = node.spec.as_json()
+    call = spec if field == "args" else spec[field]
+    call["args"] = call.get("args", {}) | (edits if node.spec.literal_args else references.escaped(edits))
+    # A value typed over a reference must not take the dependency with it.
+    return spec | {"depends_on": [dependency.as_json() for dependency in node.dependencies]}

@@ -1,0 +1,104 @@
+"""Opening and closing gates, and counting who has approved."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any, cast
+
+from django.db.models import QuerySet
+
+from accounts.models import User
+from ledger.append import rfc3339
+from ledger.canonical import digest
+from ledger.types import EventType
+from plans.core import quorum
+from plans.core.policy import Policy
+from plans.core.quorum import Requirement
+from plans.models import Decision, Gate, Step, Version
+from plans.runtime.change import Change
+
+ONE_REVIEWER = (Requirement(),)
+
+
+def open_gate(
+    change: Change,
+    kind: Gate.Kind,
+    preview: dict[str, Any],
+    summary: str,
+    step: Step | None = None,
+    requirements: Sequence[Requirement] = ONE_REVIEWER,
+    **fields: Any,
+) -> Gate:
+    plan = change.plan
+    version_id = plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id
+    number, writer = Version.objects.values_list("number", "writer").get(pk=version_id)
+    if step:
+        fields.setdefault("risk", change.policy.tool(step.preview["tool"] if step.preview else None).risk)
+        fields["critical"] = step.step_id in change.graph.critical_path.steps
+    gate = Gate(
+        plan=plan,
+        version=number,
+        step=step,
+        kind=kind,
+        preview=preview,
+        digest=digest(preview),
+        summary=summary,
+        requires=[requirement.as_json() for requirement in requirements],
+        authors=sorted({plan.owner_id, writer, *([step.writer_id] if step else [])}),
+        opened_at=change.now,
+        **fields,
+    )
+    if kind != Gate.Kind.IN_DOUBT:  # time does not settle whether money moved
+        gate.expires_at = change.now + timedelta(seconds=quorum.expiry(requirements))
+    gate.due_at = next_due(gate, change.now)
+    gate.save()
+    record_gate(change, "gate.opened", gate, preview=preview, summary=summary, shown=gate.shown, **terms(gate))
+    return change.track(gate)
+
+
+def close_gate(change: Change, gate: Gate, state: Gate.State, note: str = "", *, asked: bool = False) -> None:
+    # An approval can still expire, until its call is made.
+    lasts = state == Gate.State.APPROVED and gate.kind == Gate.Kind.STEP
+    change.update(gate, state=state, note=note, closed_at=change.now, due_at=gate.expires_at if lasts else None)
+    record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note)
+
+
+def void_gates(change: Change, gates: QuerySet[Gate], note: str) -> None:
+    for gate in change.rows(gates.order_by("pk")):
+        close_gate(change, gate, Gate.State.VOID, note)
+
+
+def gate_on_call(change: Change, step: Step) -> Gate | None:
+    """The gate that is open on the step's call, or that approved it."""
+    gate = change.get(Gate, step.gate_id) if step.gate_id else None
+    return gate if gate and gate.state in (Gate.State.OPEN, Gate.State.APPROVED) else None
+
+
+def record_gate(change: Change, type: EventType, gate: Gate, *, asked: bool = False, **data: Any) -> None:
+    step = change.get(Step, gate.step_id) if gate.step_id else None
+    version = gate.version if gate.kind == Gate.Kind.REVIEW else None
+    change.record(type, step, asked=asked, version=version, gate=gate.pk, kind=gate.kind, digest=gate.digest, **data)
+
+
+def terms(gate: Gate) -> dict[str, Any]:
+    return {"flags": gate.flags, "requires": gate.requires, "expires_at": gate.expires_at and rfc3339(gate.expires_at)}
+
+
+def next_due(gate: Gate, now: datetime) -> datetime | None:
+    escalations = (gate.opened_at + timedelta(seconds=r.escalate_after) for r in gate.requirements if r.escalate_after)
+    return min([*(time for time in escalations if time > now), *filter(None, [gate.expires_at])], default=None)
+
+
+def qualifies(person: User, gate: Gate, policy: Policy) -> bool:
+    """Whether this person's word counts at the gate, groups aside."""
+    return person.is_reviewer and (policy.self_approval == "allow" or person.pk not in gate.authors)
+
+
+def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list[User]:
+    """Those who approved and still qualify."""
+    people = (decision.person for decision in decisions if decision.decision == Decision.Choice.APPROVE)
+    return [person for person in people if qualifies(person, gate, policy)]
+
+
+def has_quorum(change: Change, gate: Gate) -> bool:
+    people = approvers(gate, gate.decisions.select_related("person"), change.policy)
+    return quorum.is_met(gate.requirements, [person.groups for person in people], gate.age(change.now))

@@ -1,0 +1,166 @@
+"""Proposing a version: validating it against the plan as it stands, then publishing it or asking for review."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Max, Q
+
+from accounts.models import User
+from plans import progress, timings
+from plans.core import review, validation
+from plans.core.diff import Diff
+from plans.core.graph import Graph
+from plans.core.patch import Proposal
+from plans.core.problems import InvalidDocument, Problem, errors
+from plans.core.validation import Situation
+from plans.core.validation.totals import planned_cost
+from plans.errors import Conflict
+from plans.graphs import graph_of, remember
+from plans.models import Gate, Plan, Version
+from plans.policies import in_force
+from plans.runtime.accept import highest_risk
+from plans.runtime.change import Change
+from plans.runtime.ending import supersede_proposal
+from plans.runtime.gates import open_gate
+from plans.runtime.publish import publish
+from plans.runtime.transaction import steering
+from plans.runtime.triggers import diff_to, withdraw_acceptance
+
+
+class Candidate(NamedTuple):
+    """A valid version that is not stored yet."""
+
+    graph: Graph
+    diff: Diff
+    warnings: list[Problem]
+    kind: Version.Kind
+    done: frozenset[str] = frozenset()
+
+
+def propose(plan: Plan, user: User, data: Any) -> Version:
+    """Add a version, from `{base_version, why, resolves}` with a `plan` or a `patch`."""
+    try:
+        policy = in_force().policy
+        validation.refuse_oversized(data, "patch", policy, per_step=3)
+        validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)
+        proposal = Proposal.parse(data)
+        with steering(plan, user, "replan") as change:
+            return store_version(change, prepare(change, proposal), proposal)
+    except InvalidDocument as error:
+        with steering(plan, user, "replan") as change:
+            change.record("version.refused", asked=True, problems=[p.as_json() for p in errors(error.problems)[:100]])
+        raise
+
+
+def prepare(change: Change, proposal: Proposal, kind: Version.Kind = Version.Kind.PLAN) -> Candidate:
+    """Validate a proposal. Raises InvalidDocument, or Conflict if its base is stale."""
+    plan = change.plan
+    base = _base(plan, proposal.base_version)
+    resolves = _resolved(plan, proposal, required=kind != Version.Kind.EDIT)
+    document = proposal.document(base.document)
+    graph = Graph(document, timings.durations(document, base.durations), base)
+    situation = _situation(change, graph)
+    warnings = validation.check_graph(graph, situation)
+    diff = diff_to(change, graph, resolves)
+    if diff.is_empty and not resolves:
+        raise InvalidDocument(Problem("empty_replan", "This version changes nothing and resolves no trigger."))
+    states = progress.states(plan)
+    failed = {id for id, state in states.items() if progress.reported(state) == "failed"}
+    if kind == Version.Kind.PLAN and progress.is_open(plan) and review.is_addition(diff, failed):
+        kind = Version.Kind.ADDITION
+    done = progress.needing_no_attempt(plan, states).intersection(diff.kept)
+    counted = plan.versions.aggregate(n=Count("pk", filter=Q(kind=Version.Kind.PLAN)))["n"]
+    situation = replace(
+        situation,
+        done=done,
+        cleared=done if diff.plan_fields & {"constraints", "allowed_capabilities"} else frozenset(diff.kept),
+        version_count=counted + 1 if kind == Version.Kind.PLAN else 0,
+    )
+    return Candidate(graph, diff, validation.check_run(graph, situation, warnings), kind, done)
+
+
+def store_version(
+    change: Change, candidate: Candidate, proposal: Proposal | None = None, *, skip_review: bool = False
+) -> Version:
+    plan, (graph, diff, warnings, kind, done), author = change.plan, candidate, change.actor
+    assert author
+    number = (plan.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    supersede_proposal(change, f"Version {number} was proposed in its place.")
+    withdraw_acceptance(change, f"Version {number} was proposed.")
+    edited = Version.objects.filter(pk=plan.active_id) if kind == Version.Kind.EDIT else None
+    version = Version.objects.create(
+        plan=plan,
+        number=number,
+        base=proposal and proposal.base_version,
+        kind=kind,
+        state=Version.State.IN_REVIEW,
+        author=author,
+        writer_id=author.pk if edited is None else edited.values_list("writer", flat=True).get(),
+        why=proposal.why if proposal else "",
+        resolves=sorted({int(id) for id in proposal.resolves}) if proposal else [],
+        document=graph.document.as_json(),
+        durations=graph.durations,
+        warnings=[warning.as_json() for warning in warnings],
+        diff=diff.as_json(),
+        committed=plan.spent + plan.reserved,
+        planned=planned_cost(graph, change.policy, done),
+        created_at=change.now,
+    )
+    remember(version.pk, graph)
+    _record_proposal(change, version, proposal)
+    addition = kind == Version.Kind.ADDITION
+    active = progress.active_graph(plan)
+    if skip_review or not review.needs_review(change.policy, plan.owner.name, active, graph, diff, addition=addition):
+        publish(change, version, diff)
+    else:
+        plan.proposal, change.holds_changed = version, active is not None
+        summary = f"Review {'the plan' if number == 1 else f'v{number} of'} “{graph.document.goal[:500]}”"
+        open_gate(change, Gate.Kind.REVIEW, version.document, summary, risk=highest_risk(change.policy, graph))
+    return version
+
+
+def _record_proposal(change: Change, version: Version, proposal: Proposal | None) -> None:
+    # A patch is recorded as a patch, so that a plan that grows step by step does not record itself whole each time.
+    patch = proposal and proposal.patch
+    content = {"document": version.document} if patch is None else {"patch": [op.as_json() for op in patch]}
+    terms = {"kind": version.kind, "base_version": version.base, "why": version.why, "resolves": version.resolves}
+    change.record("version.proposed", asked=True, version=version.number, **terms, **content)
+
+
+def _base(plan: Plan, number: int) -> Graph:
+    base = plan.versions.filter(number=number, number__gte=plan.version or 0).values_list("pk", flat=True).first()
+    if base is None:
+        now = f"The active version is {plan.version}" if plan.version else "Name one of the plan's proposals"
+        raise Conflict("stale_version", f"Version {number} cannot be built on. {now}.")
+    return graph_of(base)
+
+
+def _resolved(plan: Plan, proposal: Proposal, *, required: bool) -> list[int]:
+    open_ids = [str(trigger.pk) for trigger in progress.open_triggers(plan)]
+    listing = f"The open triggers are: {', '.join(open_ids)}." if open_ids else "No trigger is open."
+    if unknown := [id for id in proposal.resolves if id not in open_ids]:
+        message = f"'{unknown[0][:40]}' is not an open trigger of this plan. {listing}"
+        raise InvalidDocument(Problem("unknown_reference", message, ("resolves",)))
+    if required and open_ids and not proposal.resolves:
+        message = f"Say in `resolves` which triggers this version answers. {listing}"
+        raise InvalidDocument(Problem("resolves_required", message, ("resolves",)))
+    return [int(id) for id in proposal.resolves]
+
+
+def _situation(change: Change, graph: Graph) -> Situation:
+    plan, active = change.plan, progress.active_graph(change.plan)
+    current = active.nodes.keys() if active else set()
+    gone = set(plan.steps.filter(until__isnull=False).values_list("step_id", flat=True)) - current
+    returning = plan.artifacts.filter(step_id__in=gone & graph.nodes.keys())
+    return Situation(
+        change.policy,
+        plan.owner.name,
+        now=change.now,
+        started_at=plan.started_at,
+        active=active,
+        closed=plan.closed,
+        constraints=change.added_constraints,
+        held_ids=frozenset(gone | current),
+        spent_ids=frozenset(returning.values_list("step_id", flat=True)),
+        committed=plan.spent + plan.reserved,
+    )

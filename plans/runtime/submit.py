@@ -1,0 +1,101 @@
+"""Validating a new plan, and storing its first version."""
+
+import secrets
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from accounts.models import Role, User
+from ledger.append import record
+from ledger.canonical import canonical
+from ledger.models import SYSTEM
+from ledger.transactions import lock, writing
+from plans import timings
+from plans.core import reading, validation
+from plans.core.diff import compare
+from plans.core.document import Document
+from plans.core.graph import Graph
+from plans.core.policy import Policy
+from plans.core.problems import InvalidDocument, Problem, errors
+from plans.core.reading import Syntax
+from plans.core.validation import Situation, totals
+from plans.errors import Conflict
+from plans.models import Plan, Version
+from plans.policies import in_force
+from plans.runtime.propose import Candidate, store_version
+from plans.runtime.transaction import changing
+
+
+class Report(NamedTuple):
+    problems: list[Problem]
+    policy: Policy
+    document: Document | None = None
+    graph: Graph | None = None  # once the graph layer has passed
+
+    @property
+    def valid(self) -> bool:
+        return not errors(self.problems)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "valid": self.valid,
+            "problems": [problem.as_json() for problem in self.problems],
+            "critical_path": self.graph.critical_path._asdict() if self.graph else {"steps": [], "seconds": 0},
+            "cost": float(totals.planned_cost(self.graph, self.policy)) if self.graph else 0,
+        }
+
+
+def validate(raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: Policy | None = None) -> Report:
+    policy = policy or in_force().policy
+    situation, document, sound = Situation(policy, agent), None, None
+    try:
+        document = validation.parse_document(reading.read(raw, syntax), policy)
+        graph = Graph(document, timings.durations(document))
+        warnings = validation.check_graph(graph, situation)
+        sound = graph
+        return Report(validation.check_run(graph, situation, warnings), policy, document, graph)
+    except InvalidDocument as error:
+        return Report(reading.with_lines(error.problems, raw), policy, document, sound)
+
+
+def submit(user: User, raw: bytes, syntax: Syntax | None = None) -> tuple[Plan, bool]:
+    """The plan, and whether it is new. The same id and document again give the plan that they gave before."""
+    user.require("submit plans", Role.AGENT, Role.REVIEWER)
+    report = validate(raw, syntax, user.name)
+    if report.document and (existing := _same_plan(user, report.document)):
+        return existing, False
+    if not (report.valid and report.graph):
+        # Only the codes: the system stream is never purged, and messages quote the document.
+        record("document.refused", user.name, codes=[problem.code for problem in errors(report.problems)])
+        raise InvalidDocument(*report.problems)
+    graph = report.graph
+    graph.document = document = graph.document.model_copy(
+        update={"plan_id": graph.document.plan_id or f"plan-{secrets.token_hex(5)}"}
+    )
+    with writing():
+        lock(f"plan:{document.plan_id}")
+        if existing := _same_plan(user, document):
+            return existing, False
+        if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
+            raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
+        now = timezone.now()
+        plan = Plan.objects.create(
+            plan_id=str(document.plan_id),
+            owner=user,
+            goal=document.goal,
+            constraint_version=1 if document.constraint_version is None else document.constraint_version,
+            policy_version=0,
+            budget=report.policy.budget(document),
+            created_at=now,
+            moved_at=now,
+        )
+        with changing(plan.pk, user) as change:
+            store_version(change, Candidate(graph, compare(None, graph), report.problems, Version.Kind.PLAN))
+    return change.plan, True
+
+
+def _same_plan(user: User, document: Document) -> Plan | None:
+    if document.plan_id is None:
+        return None
+    first = Version.objects.filter(plan__plan_id=document.plan_id, plan__owner=user, number=1).first()
+    return first.plan if first and canonical(first.document) == canonical(document.as_json()) else None

@@ -1,0 +1,67 @@
+"""Running totals for the policy's rules, in a fixed number of lookups however many calls came before.
+
+A series is the calls that one rule counts, in one plan or of one agent. Each `Tally` row holds the sum up to and
+including its call, so any span is the difference of two rows. Series are filled from attempts when they are read,
+which lets a new rule count the calls that were made before it.
+"""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import islice
+
+from django.db.models import Max, QuerySet
+
+from ledger.canonical import digest
+from plans.core import matching
+from plans.core.matching import Share
+from plans.core.policy import PolicyRule
+from plans.models import Attempt, Tally
+from plans.runtime.change import Change
+
+
+def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal:
+    """The calls of this plan and, within the rule's window, those of the agent's other plans."""
+    in_plan = _series(change, rule, ["plan", change.plan.pk], change.plan.attempts.all())
+    if not rule.window:
+        return _running(in_plan, per)
+    start = change.now - timedelta(seconds=rule.window)
+    recent = Attempt.objects.filter(agent_id=change.plan.owner_id, started_at__gte=start)
+    of_agent = _series(change, rule, ["agent", change.plan.owner_id, rule.window], recent)
+    return _running(in_plan, per, start) + _running(of_agent, per) - _running(of_agent, per, start)
+
+
+def adjust(attempt: Attempt, *, counts: bool) -> None:
+    """Take a call out of every total once it is known to have had no effect, or put it back."""
+    for tally in Tally.objects.filter(attempt=attempt):
+        step = Decimal(tally.amount) * (1 if counts else -1)
+        later = list(Tally.objects.filter(series=tally.series, per=tally.per, at__gte=tally.at, pk__gte=tally.pk))
+        for row in later:
+            row.running = str(Decimal(row.running) + step)
+        Tally.objects.bulk_update(later, ["running"], batch_size=200)
+
+
+def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: QuerySet[Attempt]) -> str:
+    """The name of the series, once it holds every one of these attempts that the rule counts."""
+    tools = rule.tool or sorted(name for name, tool in change.policy.tools.items() if rule.covers(name, tool))
+    everything = not (rule.tool or rule.capability)
+    series = digest([owner, everything or tools, rule.sum, rule.per])
+    last = Tally.objects.filter(series=series).aggregate(last=Max("attempt"))["last"] or 0
+    new = attempts.filter(pk__gt=last, **({} if everything else {"tool__in": tools}))
+    rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "preview"))
+    running: dict[str, Decimal] = {}
+    while batch := list(islice(rows, 200)):
+        calls = [{"args": preview["args"], "context": preview.get("context", {})} for *_, preview in batch]
+        tallies = []
+        for (pk, at, outcome, _), share in zip(batch, matching.shares(rule, calls), strict=True):
+            # A call whose share cannot be worked out matched the rule, and so was seen by a person.
+            amount, per = share if isinstance(share, Share) else (Decimal(0), "")
+            before = running[per] if per in running else _running(series, per)
+            running[per] = before + (amount if outcome in Attempt.COUNTED else 0)
+            tallies.append(Tally(series=series, per=per, attempt_id=pk, at=at, amount=amount, running=running[per]))
+        Tally.objects.bulk_create(tallies)
+    return series
+
+
+def _running(series: str, per: str, before: datetime | None = None) -> Decimal:
+    rows = Tally.objects.filter(series=series, per=per, **({"at__lt": before} if before else {}))
+    return Decimal(rows.order_by("-at", "-pk").values_list("running", flat=True).first() or 0)

@@ -1,0 +1,64 @@
+"""Raising triggers, and holding back the steps that a trigger or a review puts in question."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from plans import progress
+from plans.core.diff import Diff, compare
+from plans.core.graph import Graph
+from plans.graphs import graph_of
+from plans.models import Gate, Step, Trigger, Version
+from plans.runtime.change import Change
+from plans.runtime.gates import void_gates
+
+
+def raise_trigger(
+    change: Change,
+    reason: str,
+    evidence: Any,
+    steps: Iterable[str] = (),
+    assumptions: Iterable[str] = (),
+    *,
+    asked: bool = False,
+) -> Trigger:
+    plan = change.plan
+    named = {"reason": reason, "evidence": evidence, "steps": list(steps), "assumptions": list(assumptions)}
+    raised_by = change.actor if asked else None
+    trigger = Trigger.objects.create(
+        plan=plan, version=plan.version, raised_by=raised_by, raised_at=change.now, **named
+    )
+    plan.open_triggers += 1
+    change.record("trigger.raised", asked=asked, trigger=trigger.pk, **named)
+    change.holds_changed = True
+    withdraw_acceptance(change, "A trigger was raised.")
+    return trigger
+
+
+def withdraw_acceptance(change: Change, note: str) -> None:
+    if change.plan.state in (change.plan.State.AWAITING_ACCEPTANCE, change.plan.State.PAUSED):
+        void_gates(change, change.plan.gates.open().filter(kind=Gate.Kind.ACCEPTANCE), note)
+
+
+def diff_to(change: Change, graph: Graph, resolves: list[int]) -> Diff:
+    """What publishing `graph` would do, as the plan stands now."""
+    resolved = [trigger for trigger in progress.open_triggers(change.plan) if trigger.pk in resolves]
+    return compare(progress.active_graph(change.plan), graph, progress.scope(change.plan, resolved))
+
+
+def refresh_holds(change: Change) -> None:
+    """Bring `Step.held` up to date. It caches what is derived here, so that claims can filter on it."""
+    plan = change.plan
+    change.holds_changed = False
+    held = set(progress.scope(plan, progress.open_triggers(plan)))
+    if plan.proposal_id and plan.active_id:
+        resolves = Version.objects.values_list("resolves", flat=True).get(pk=plan.proposal_id)
+        held.update(diff_to(change, graph_of(plan.proposal_id), resolves).dropped)
+    were_held = set(plan.steps.current().filter(held=True).values_list("step_id", flat=True))
+    for value, ids in ((True, held - were_held), (False, were_held - held)):
+        steps = list(change.steps(ids).values())
+        Step.objects.filter(pk__in=[step.pk for step in steps]).update(held=value)
+        for step in steps:
+            step.held = value
+        if steps and not value:
+            change.consider(*steps)
+            change.wake_claimers()

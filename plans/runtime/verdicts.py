@@ -1,0 +1,113 @@
+"""What a person's decision does, at each kind of gate. `approvals` has checked that it is theirs to make."""
+
+from typing import Any
+
+from plans.core.rules import Issue
+from plans.graphs import graph_of
+from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, Version
+from plans.runtime import failures, late, outputs
+from plans.runtime.change import Change
+from plans.runtime.ending import drop_proposal, end_plan
+from plans.runtime.examine import examine
+from plans.runtime.failures import Reason, StepFailure
+from plans.runtime.gates import close_gate
+from plans.runtime.publish import publish
+from plans.runtime.triggers import diff_to, raise_trigger
+
+Kind = Gate.Kind
+
+
+def carry_out(change: Change, gate: Gate, decision: Decision, output: Any = None) -> None:
+    if decision.decision == Decision.Choice.REJECT:
+        close_gate(change, gate, Gate.State.REJECTED)
+        _rejected(change, gate, decision)
+    elif decision.decision == Decision.Choice.KEEP:
+        _keep(change, gate, decision)
+    elif gate.kind == Kind.STEP:
+        examine(change, change.get(Step, gate.step_id))  # which counts the quorum
+    else:
+        close_gate(change, gate, Gate.State.APPROVED)
+        _approved(change, gate, decision, output)
+
+
+def revoke(change: Change, gate: Gate, comment: str) -> None:
+    assert change.actor
+    message = f"Revoked by {change.actor.name}: {comment}"
+    close_gate(change, gate, Gate.State.VOID, message, asked=True)
+    failures.refuse(
+        change, change.get(Step, gate.step_id), StepFailure("revoked", message, Reason.AUTHORIZATION_REVOKED)
+    )
+
+
+def lapse(change: Change, gate: Gate) -> None:
+    """End a gate or an approval whose time is up."""
+    if gate.step_id:
+        failures.expire(change, gate, change.get(Step, gate.step_id))
+        return
+    close_gate(change, gate, Gate.State.EXPIRED)
+    what = f"version {gate.version}" if gate.kind == Kind.REVIEW else "the plan's result"
+    evidence = f"Nobody decided on {what} before its gate expired."
+    drop_proposal(change, Version.State.REJECTED, evidence)
+    raise_trigger(change, Reason.AUTHORIZATION_REVOKED, evidence)
+
+
+def earlier_result(plan: Plan, step: Step) -> Artifact | None:
+    """The result that `keep` would let stand: that of the step's last effect, unless it is being undone."""
+    effect = plan.effects.filter(step_id=step.step_id).select_related("artifact").order_by("pk").last()
+    undone = effect and Step.objects.filter(undoes=effect, attempts__gt=0).exists()
+    return effect.artifact if effect and not undone else None
+
+
+def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> None:
+    match gate.kind:
+        case Kind.REVIEW:
+            version = Version.objects.defer("document").get(pk=change.plan.proposal_id)
+            publish(change, version, diff_to(change, graph_of(version.pk), version.resolves))
+        case Kind.ACCEPTANCE:
+            end_plan(change, Plan.State.SUCCEEDED)
+        case Kind.IN_DOUBT:
+            late.it_happened(change, change.get(Attempt, gate.attempt_id), output, Source.PERSON)
+        case Kind.QUESTION:
+            step, question = change.get(Step, gate.step_id), gate.preview["question"]
+            answer = f"{question}\n{decision.person.name} answered: {decision.comment}"
+            failures.refuse(change, step, StepFailure(gate.preview["code"], answer, Reason.NEW_INFORMATION))
+        case Kind.CHECKPOINT:
+            step = change.get(Step, gate.step_id)
+            checkpoint = step.checkpoints.latest("pk")
+            outputs.conclude(change, checkpoint, step, [])
+            outputs.succeed(change, step, checkpoint.artifact)
+
+
+def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
+    who, comment = decision.person.name, decision.comment
+    match gate.kind:
+        case Kind.REVIEW:
+            drop_proposal(change, Version.State.REJECTED, comment)
+            raise_trigger(change, Reason.REJECTED, f"{who} asked for changes to v{gate.version}: {comment}", asked=True)
+        case Kind.ACCEPTANCE:
+            raise_trigger(change, Reason.REJECTED, f"{who} did not accept the result: {comment}", asked=True)
+        case Kind.IN_DOUBT:
+            attempt = change.get(Attempt, gate.attempt_id)
+            code = (attempt.failure or {}).get("code", "timeout")
+            late.it_did_not(
+                change, attempt, StepFailure(code, f"{who} says that it did not happen: {comment}", Reason.STEP_FAILED)
+            )
+        case _:
+            step, code = change.get(Step, gate.step_id), "rejected"
+            if gate.kind == Kind.CHECKPOINT:
+                checkpoint, code = step.checkpoints.latest("pk"), "checkpoint_failed"
+                issue = Issue(rule=checkpoint.name or "checkpoint", item=None, observed={"rejected": comment})
+                outputs.conclude(change, checkpoint, step, [issue])
+            elif gate.kind == Kind.STEP:
+                change.plan.rejections += 1
+                change.calls_to_examine.add(gate.call)
+            failures.refuse(change, step, StepFailure(code, f"Rejected by {who}: {comment}", Reason.REJECTED))
+
+
+def _keep(change: Change, gate: Gate, decision: Decision) -> None:
+    step = change.get(Step, gate.step_id)
+    artifact = earlier_result(change.plan, step)
+    assert artifact
+    # Void, and not approved: nobody agreed to the call in this preview.
+    close_gate(change, gate, Gate.State.VOID, f"{decision.person.name} kept the earlier result, {artifact}.")
+    outputs.deliver(change, step, change.track(artifact))

@@ -1,0 +1,189 @@
+"""One version of a plan as people and agents see it: each step's state, and why it is not running."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.http import Http404
+from django.utils import timezone
+
+from plans import progress
+from plans.core import joins, wording
+from plans.core.document import StepSpec
+from plans.core.graph import Graph
+from plans.graphs import graph_of
+from plans.models import Gate, Plan, Step, Trigger, Version
+from plans.policies import in_force
+from plans.runtime import slots
+from plans.runtime.gates import approvers
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    id: str
+    spec: StepSpec
+    state: str  # a stored state, or `blocked`
+    row: Step | None  # none for a step that is only proposed
+
+    @property
+    def output(self) -> Any:
+        shows = self.state in ("succeeded", "failed")
+        return self.row.artifact.output if shows and self.row and self.row.artifact else None
+
+    @property
+    def failure(self) -> dict[str, str] | None:
+        return self.row.failure if self.row and self.state == "failed" else None
+
+
+class PlanStatus:
+    """Shows version `number`, or else the active version, or else the latest."""
+
+    def __init__(self, plan: Plan, number: int | None = None) -> None:
+        versions = plan.versions.defer("document")
+        number = plan.version if number is None else number
+        version = versions.order_by("number").last() if number is None else versions.filter(number=number).first()
+        if version is None:
+            raise Http404(f"The plan has no version {number}.")
+        self.plan = plan
+        self.version = version
+        self.policy = in_force().policy
+        self.is_active = version.pk == plan.active_id
+
+    @property
+    def graph(self) -> Graph:
+        return graph_of(self.version.pk)
+
+    @cached_property
+    def rows(self) -> dict[str, Step]:
+        steps = self.plan.steps.select_related("artifact")
+        if self.version.published_at:
+            return {row.step_id: row for row in steps.in_version(self.version.number)}
+        kept = set(self.version.diff["kept"] if self.version.state == Version.State.IN_REVIEW else ())
+        return {row.step_id: row for row in steps.current() if row.step_id in kept}
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """As `plans.core.joins` knows them."""
+        if self.version.last_states is not None:
+            return dict(self.version.last_states)
+        unborn = "pending" if self.version.state == Version.State.IN_REVIEW else "cancelled"
+        stored = {id: row.standing if (row := self.rows.get(id)) else unborn for id in self.graph.nodes}
+        return progress.derived(self.graph, stored)
+
+    @cached_property
+    def steps(self) -> dict[str, StepStatus]:
+        specs = self.graph.specs.items()
+        return {id: StepStatus(id, spec, progress.reported(self.states[id]), self.rows.get(id)) for id, spec in specs}
+
+    @cached_property
+    def undos(self) -> list[StepStatus]:
+        rows = self.plan.steps.filter(undoes__isnull=False).select_related("undoes", "artifact").order_by("pk")
+        shown = rows if self.is_active and self.plan.writes else ()
+        return [StepStatus(row.step_id, progress.spec_of(self.plan, row), row.state, row) for row in shown]
+
+    @cached_property
+    def triggers(self) -> list[Trigger]:
+        return progress.open_triggers(self.plan)
+
+    @cached_property
+    def gates(self) -> dict[int, Gate]:
+        """The open gates on steps, by the step's row."""
+        gates = self.plan.gates.open().filter(step__isnull=False).prefetch_related("decisions__person")
+        return {gate.step_id: gate for gate in gates if gate.step_id}
+
+    @cached_property
+    def at_risk(self) -> bool:
+        states = self.states if self.is_active else progress.states(self.plan)
+        return progress.is_at_risk(self.plan, self.policy, states, timezone.now())
+
+    def scope(self, trigger: Trigger) -> list[str]:
+        return progress.scope(self.plan, [trigger], self.states if self.is_active else None)
+
+    def waiting_on(self, step: StepStatus) -> list[str]:
+        """The dependencies that a pending step awaits or a blocked one lost, or the resources that a ready one awaits."""
+        if step.state == "ready" and step.row:
+            return [name for name in step.row.resources if name in self._busy]
+        if step.state not in ("pending", "blocked") or step.id not in self.graph.nodes:
+            return []
+        sources = self.graph.nodes[step.id].edges
+        if step.state == "blocked":
+            return [id for id in sources if self.states[id] in joins.LOST]
+        return [id for id in sources if self.states[id] not in joins.ENDED]
+
+    def why(self, step: StepStatus) -> str | None:
+        """Why the step is not running, as a sentence. None if it is running or has succeeded."""
+        row, names = step.row, wording.series(self.waiting_on(step))
+        if step.failure:
+            return step.failure["message"] or f"It failed with {step.failure['code']}."
+        if step.state == "blocked":
+            return f"It needs {names}, which will give no result. A replan can lift that."
+        if step.state in _ENDINGS or row is None:
+            return _ENDINGS.get(step.state, "This version has not been published.")
+        if not self.is_active:
+            return "It stood like this when the version was replaced." if self.version.published_at else "It is kept."
+        if gate := self.gates.get(row.pk):
+            return self._at_gate(gate)
+        if row.held:
+            return (
+                "An open trigger puts it in question."
+                if step.id in self._scope
+                else "A version in review would change it."
+            )
+        if step.state == "waiting":
+            return "Its last attempt did not work, and it will be tried again."
+        if step.state == "ready":
+            return self._not_claimed(row, names)
+        if row.looking_up:
+            return "Plangate is looking up the context for its call."
+        return (
+            f"It waits for {names}."
+            if names
+            else "It waits to learn whether the attempt that it replaces had an effect."
+        )
+
+    @cached_property
+    def _busy(self) -> set[str]:
+        wanted = {name for row in self.rows.values() if row.state == Step.State.READY for name in row.resources}
+        return set(slots.busy(self.policy, sorted(wanted)))
+
+    @cached_property
+    def _scope(self) -> set[str]:
+        return set(progress.scope(self.plan, self.triggers, self.states))
+
+    def _at_gate(self, gate: Gate) -> str:
+        if gate.kind != Gate.Kind.STEP:
+            return _AT_GATE[gate.kind]
+        age = gate.age(timezone.now())
+        signed = [person.groups for person in approvers(gate, gate.decisions.all(), self.policy)]
+        needs = [
+            f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
+            f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}"
+            for r in gate.requirements
+            if (short := r.quorum - r.count(signed, age)) > 0
+        ]
+        return f"It needs {wording.series(list(dict.fromkeys(needs))) or 'approval'}."
+
+    def _not_claimed(self, row: Step, busy: str) -> str:
+        plan = self.plan
+        if row.undoes_id is None and plan.paused_by_id:
+            return "The plan is paused."
+        if busy:
+            return f"Another step holds {busy}."
+        if row.undoes_id is None and plan.running >= self.policy.max_parallel(self.graph.document):
+            return f"The plan may run only {plan.running} at a time."
+        if row.undoes_id is None and plan.budget is not None and plan.spent + plan.reserved + row.cost > plan.budget:
+            return "Running steps have reserved the budget that it needs."
+        return "It waits for a worker." if row.by_worker else f"It waits for {plan.owner.name} to claim it."
+
+
+_ENDINGS: dict[str, str | None] = {
+    "running": None,
+    "succeeded": None,
+    "skipped": "Its condition was false, or a step that it needs was skipped.",
+    "cancelled": "The plan ended or changed before it could finish.",
+}
+_AT_GATE: dict[str, str] = {
+    Gate.Kind.CHECKPOINT: "A person must judge its result.",
+    Gate.Kind.QUESTION: "It waits for a person's answer to a question.",
+    Gate.Kind.IN_DOUBT: "Nobody knows whether its call happened. A person must find out.",
+}

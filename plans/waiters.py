@@ -1,0 +1,111 @@
+"""Long polls: waiting for a change without holding a database connection.
+
+A topic is woken in this process after commit and, on PostgreSQL, in every other through NOTIFY.
+"""
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import connection, transaction
+
+from ledger.transactions import release_connection
+
+T = TypeVar("T")
+
+MAX_WAIT = 60
+RECHECK_SECONDS = 5  # finds what no wake-up announced, such as a change made by a command on SQLite
+
+GATES = "gates"
+SLOTS = "slots"
+
+_CHANNEL = "plangate"
+_PROCESS = uuid.uuid4().hex
+_waiting: defaultdict[str, set[Callable[[], object]]] = defaultdict(set)
+_lock = threading.Lock()
+_closing = threading.Event()
+logger = logging.getLogger(__name__)
+
+
+def plan_topic(plan_pk: int) -> str:
+    return f"plan:{plan_pk}"
+
+
+def claims_topic(owner_pk: int) -> str:
+    return f"claims:{owner_pk}"
+
+
+def announce(topics: Collection[str]) -> None:
+    """Wake the waiters on these topics once the current transaction commits."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_notify(%s, %s)", [_CHANNEL, " ".join([_PROCESS, *topics])])
+    transaction.on_commit(lambda: _wake(topics))
+
+
+async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: float) -> T:
+    """The first true answer of `probe`, or its last once the time is up."""
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    deadline = loop.time() + min(seconds, MAX_WAIT)
+
+    def wake() -> None:
+        loop.call_soon_threadsafe(woken.set)
+
+    def look() -> T:
+        found = probe()
+        if not found and seconds:
+            release_connection()
+        return found
+
+    with _lock:
+        for topic in topics:
+            _waiting[topic].add(wake)
+    try:
+        while not (found := await sync_to_async(look)()) and loop.time() < deadline and not _closing.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), min(deadline - loop.time(), RECHECK_SECONDS))
+            woken.clear()
+        return found
+    finally:
+        with _lock:
+            for topic in topics:
+                _waiting[topic].discard(wake)
+                if not _waiting[topic]:
+                    del _waiting[topic]
+
+
+def release_all() -> None:
+    """End every wait now and from now on, so that the server can stop."""
+    _closing.set()
+    _wake(list(_waiting))
+
+
+def listen() -> None:
+    """Relay other processes' announcements, for ever. Only for PostgreSQL."""
+    import psycopg  # noqa: PLC0415 - large, and the embedded defaults never need it
+
+    parameters = {**connection.get_connection_params(), "autocommit": True}
+    while True:
+        try:
+            with psycopg.connect(**parameters) as listener:
+                listener.execute(f"LISTEN {_CHANNEL}")
+                for notice in listener.notifies():
+                    sender, *topics = notice.payload.split()
+                    if sender != _PROCESS:
+                        _wake(topics)
+        except psycopg.Error as error:
+            logger.warning("Lost the connection that listens for changes: %s", str(error).partition("\n")[0])
+            time.sleep(1)
+
+
+def _wake(topics: Collection[str]) -> None:
+    with _lock:
+        for wake in {wake for topic in topics for wake in _waiting.get(topic, ())}:
+            wake()
