@@ -1,0 +1,52 @@
+"""Who may decide at a gate."""
+
+from datetime import datetime
+
+from django.core.exceptions import PermissionDenied
+
+from accounts.models import User
+from plans.core import wording
+from plans.core.policy import Policy
+from plans.core.quorum import Requirement
+from plans.models import Gate, Version
+from plans.runtime.change import Change
+from plans.runtime.gates import qualifies
+
+
+def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
+    """Why the person may not decide, or None if they may. `active_writer` wrote the plan's active version."""
+    if not person.is_reviewer:
+        return "An agent never decides." if person.is_agent else f"The role '{person.role}' may not decide."
+    if not qualifies(person, gate, policy) or (policy.self_approval == "deny" and _wrote(person, gate, active_writer)):
+        return "You submitted this plan or wrote its version, so someone else must decide."
+    if not admitting(person, gate, now):
+        groups = sorted({group for requirement in gate.requirements for group in requirement.groups(gate.age(now))})
+        return f"Only people in {wording.series(groups, joiner='or')} may decide this."
+    return None
+
+
+def admitting(person: User, gate: Gate, now: datetime) -> list[Requirement]:
+    """The requirements toward which the person counts."""
+    return [requirement for requirement in gate.requirements if requirement.admits(person.groups, gate.age(now))]
+
+
+def authorize(change: Change, gate: Gate) -> dict[str, object]:
+    """Refuse the change's actor unless they may decide. Returns their authority, for the ledger."""
+    assert change.actor
+    # Read again under the lock: the request may have waited while they were deactivated.
+    person = User.objects.get(pk=change.actor.pk)
+    writer = Version.objects.filter(pk=change.plan.active_id).values_list("writer", flat=True).first()
+    if cause := obstacle(person, gate, change.policy, change.now, writer):
+        raise PermissionDenied(cause)
+    requirements = admitting(person, gate, change.now)
+    return {
+        "policy": change.in_force.hash,
+        "rules": [requirement.rule for requirement in requirements if requirement.rule],
+        "groups": sorted({g for r in requirements for g in r.groups(gate.age(change.now)) if g in person.groups}),
+        "self_approval": person.pk in gate.authors or _wrote(person, gate, writer),
+    }
+
+
+def _wrote(person: User, gate: Gate, active_writer: int | None) -> bool:
+    # Whoever wrote the active version may still review another's proposal to change it.
+    return person.pk == active_writer and gate.kind != Gate.Kind.REVIEW

@@ -1,0 +1,58 @@
+"""Review comments, which the agent can read."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from accounts.models import Role, User
+from approvals.models import Comment
+from plans.errors import Unusable
+from plans.graphs import graph_of
+from plans.models import Decision, Gate, Plan, Version
+from plans.runtime.transaction import changing
+
+MAX_LENGTH = 10_000
+
+
+class Remark(NamedTuple):
+    """A comment, or the words that came with a decision on a version."""
+
+    version: int
+    step_id: str | None
+    author: str
+    text: str
+    at: datetime
+    decision: str | None = None
+
+
+def add_comment(version: Version, person: User, text: str, step_id: str | None = None) -> Remark:
+    person.require("comment", Role.REVIEWER)
+    text = text.strip()
+    if not 0 < len(text) <= MAX_LENGTH:
+        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
+    if step_id and step_id not in graph_of(version.pk).nodes:
+        raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
+    with changing(version.plan_id, person) as change:
+        Comment.objects.create(version=version, step_id=step_id or "", author=person, text=text, created_at=change.now)
+        change.record("comment.added", asked=True, version=version.number, step_id=step_id or None, text=text)
+    return Remark(version.number, step_id or None, person.name, text, change.now)
+
+
+def remarks(plan: Plan) -> list[Remark]:
+    """All that reviewers have said about the plan's versions, oldest first."""
+    comments = Comment.objects.filter(version__plan=plan)
+    decisions = Decision.objects.filter(gate__plan=plan, gate__kind=Gate.Kind.REVIEW).exclude(comment="")
+    found = [
+        *(
+            Remark(number, step_id or None, *rest)
+            for number, step_id, *rest in comments.values_list(
+                "version__number", "step_id", "author__name", "text", "created_at"
+            )
+        ),
+        *(
+            Remark(number, None, *rest)
+            for number, *rest in decisions.values_list(
+                "gate__version", "person__name", "comment", "decided_at", "decision"
+            )
+        ),
+    ]
+    return sorted(found, key=lambda remark: remark.at)

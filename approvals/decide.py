@@ -1,0 +1,92 @@
+"""Deciding at a gate. Pages and the API both come through here."""
+
+from collections.abc import Collection
+from typing import Any
+
+from accounts.models import Role, User
+from approvals.authority import authorize
+from plans.errors import Conflict, Overtaken, Unusable
+from plans.models import Decision, Gate, Step
+from plans.runtime import verdicts
+from plans.runtime.change import Change
+from plans.runtime.gates import record_gate
+from plans.runtime.sweep import has_lapsed
+from plans.runtime.transaction import changing
+
+Choice = Decision.Choice
+
+
+def decide(
+    gate: Gate,
+    person: User,
+    decision: str,
+    digest: str,
+    comment: str = "",
+    *,
+    output: Any = None,
+    flags_seen: Collection[str] | None = None,
+) -> Gate:
+    """Record a decision on the preview with this digest. A page also says which flags it showed."""
+    person.require("decide", Role.REVIEWER)
+    if decision not in Choice.values:
+        raise Unusable("bad_decision", "A decision is approve, reject or keep.")
+    comment = comment.strip()
+    with changing(gate.plan_id, person) as change:
+        gate = change.get(Gate, gate.pk)
+        authority = authorize(change, gate)
+        require_preview(gate, digest)
+        if earlier := gate.decisions.filter(person=person).first():
+            if earlier.decision == decision:
+                return gate
+            if gate.is_open:
+                raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
+        require_open(change, gate)
+        if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
+            raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
+        _check(change, gate, decision, comment, output)
+        made = Decision.objects.create(
+            gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now
+        )
+        details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
+        record_gate(
+            change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output})
+        )
+        verdicts.carry_out(change, gate, made, output)
+    return gate
+
+
+def require_preview(gate: Gate, digest: str) -> None:
+    if digest != gate.digest:
+        raise Conflict("stale_preview", "That digest is not this gate's, so you may have seen other values.")
+
+
+def require_open(change: Change, gate: Gate) -> None:
+    if gate.is_open and has_lapsed(change, gate):
+        verdicts.lapse(change, gate)
+    if not gate.is_open:
+        raise Overtaken("gate_closed", what_happened(gate))
+
+
+def what_happened(gate: Gate) -> str:
+    """How a gate came to be closed, for whoever came too late."""
+    last = gate.decisions.select_related("person").last()
+    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
+        return f"This was already {gate.state} by {last.person.name}."
+    return (
+        "This gate has expired."
+        if gate.state == Gate.State.EXPIRED
+        else f"This gate is {gate.state}. {gate.note}".strip()
+    )
+
+
+def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:
+    if decision == Choice.REJECT and not comment:
+        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+    if gate.kind == Gate.Kind.QUESTION and not comment:
+        raise Unusable("comment_required", "Write the answer in the comment.")
+    if output is not None and (gate.kind, decision) != (Gate.Kind.IN_DOUBT, Choice.APPROVE):
+        raise Unusable("bad_decision", "An `output` goes only with approving an in_doubt gate.")
+    if decision == Choice.KEEP and not (
+        Gate.Flag.RAN_BEFORE in gate.flags and verdicts.earlier_result(change.plan, change.get(Step, gate.step_id))
+    ):
+        raise Unusable("bad_decision", "There is no earlier result to keep.")

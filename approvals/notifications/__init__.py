@@ -1,0 +1,1 @@
+"""Telling people, where they are, that something waits for them."""

@@ -1,0 +1,5 @@
+from django.urls import path
+
+urlpatterns = [
+    path("notifications/", lambda request, **_: None, name="notifications"),
+]

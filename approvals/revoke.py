@@ -1,0 +1,27 @@
+"""Taking back a gate or an approval, before its call is claimed."""
+
+from accounts.models import Role, User
+from approvals.decide import what_happened
+from plans.errors import Conflict, Unusable
+from plans.models import Gate, Step
+from plans.runtime import verdicts
+from plans.runtime.sweep import is_unclaimed
+from plans.runtime.transaction import changing
+
+
+def revoke(gate: Gate, person: User, comment: str) -> Gate:
+    """Any reviewer may, since it only ever stops a call."""
+    person.require("revoke a gate", Role.REVIEWER)
+    if not comment.strip():
+        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+    with changing(gate.plan_id, person) as change:
+        gate = change.get(Gate, gate.pk)
+        if gate.step_id is None or gate.kind == Gate.Kind.IN_DOUBT:
+            raise Conflict("not_revocable", "This gate holds no approval of a step. Decide it instead.")
+        if not (gate.is_open or (gate.kind, gate.state) == (Gate.Kind.STEP, Gate.State.APPROVED)):
+            raise Conflict("gate_closed", what_happened(gate))
+        step = change.get(Step, gate.step_id)
+        if gate.kind == Gate.Kind.STEP and not (step.gate_id == gate.pk and is_unclaimed(change, step)):
+            raise Conflict("already_claimed", "The call has already been claimed, so it is too late to revoke it.")
+        verdicts.revoke(change, gate, comment.strip())
+    return gate

@@ -1,0 +1,63 @@
+"""The root of the HTTP API."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.parser import Parser
+from pydantic.json_schema import models_json_schema
+
+from accounts.http import TokenAuth
+from approvals.api import gates, versions
+from plangate.api import errors, users
+from plans.api import claims, plans
+from plans.core import reading
+from plans.core.patch import Proposal
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return reading.read(request.body, "json")
+
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        """Adds the documents, which their routes read without Ninja."""
+        schema = super().get_openapi_schema(**options)
+        _, documents = models_json_schema([(Proposal, "validation")], ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] |= documents["$defs"]
+        return schema
+
+
+def _for_users(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The description is for a signed-in person or the holder of a token."""
+
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if request.user.is_authenticated or TokenAuth()(request):
+            return view(request, **kwargs)
+        return errors.unauthenticated() if request.path.endswith(".json") else redirect_to_login(request.path)
+
+    return guarded
+
+
+api = Api(
+    title="Plangate",
+    version="1",
+    description="Errors are `{code, message}`. Lists are `{items, next}`: pass `next` as `after` for the following page.",
+    auth=TokenAuth(),
+    parser=StrictParser(),
+    docs_decorator=_for_users,
+    urls_namespace="api",
+)
+for router in (plans.router, versions.router, claims.router, gates.router, users.router):
+    api.add_router("", router)
+errors.install(api)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return errors.answer(404, "not_found", "There is no such route. /api/v1/docs lists them.")

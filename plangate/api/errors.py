@@ -1,0 +1,67 @@
+"""Every refusal as `{code, message}`."""
+
+import logging
+from typing import Any
+
+from django.core import exceptions
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from plans.core.problems import InvalidDocument, errors, spell
+from plans.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+
+def install(api: NinjaAPI) -> None:
+    for kind in (Exception, Http404, HttpError, AuthenticationError, ValidationError):
+        api.add_exception_handler(kind, _handle)  # type: ignore[arg-type]
+
+
+def answer(status: int, code: str, message: str, **more: Any) -> HttpResponse:
+    return JsonResponse({"code": code, "message": message, **more}, status=status)
+
+
+def unauthenticated() -> HttpResponse:
+    response = answer(401, "unauthenticated", "Send a valid token, as `Authorization: Bearer TOKEN`.")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
+    match error:
+        case Refusal():
+            return answer(error.status, error.code, error.message)
+        case InvalidDocument():
+            problems = [problem.as_json() for problem in error.problems]
+            return answer(422, errors(error.problems)[0].code, str(error), problems=problems)
+        case AuthenticationError():
+            return unauthenticated()
+        case HttpError() if isinstance(error.__cause__, InvalidDocument):  # Ninja wraps what its parser raises
+            return _handle(request, error.__cause__)
+        case ValidationError():
+            return answer(422, "invalid_request", " ".join(map(_sentence, error.errors[:20])))
+        case exceptions.ValidationError():
+            taken = getattr(error, "code", None) == "name_taken"
+            return answer(409 if taken else 422, "name_taken" if taken else "invalid_request", " ".join(error.messages))
+        case exceptions.PermissionDenied():
+            return answer(403, "forbidden", str(error))
+        case Http404():
+            return answer(404, "not_found", str(error))
+        case OperationalError() | InterfaceError():
+            logger.error("The database failed: %s", str(error).partition("\n")[0])
+            return answer(503, "unavailable", "The database is not available, or its disk is full. Try again later.")
+    logger.error("%s %s failed", request.method, request.path, exc_info=error)
+    return answer(500, "server_error", "Something went wrong in Plangate. The server's log has the details.")
+
+
+def _sentence(detail: dict[str, Any]) -> str:
+    place = tuple(part for part in detail["loc"] if part not in ("body", "query", "path", "paging"))
+    text = (
+        "This is not a known key"
+        if detail["type"] == "extra_forbidden"
+        else detail["msg"].removeprefix("Value error, ")
+    )
+    return f"{spell(place) or 'The body'}: {text.rstrip('.')}."

@@ -1,0 +1,97 @@
+"""Managing users and their tokens. Only admins may."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Status
+from pydantic import BaseModel
+
+from accounts.http import Request
+from accounts.models import Role, User
+from accounts.tokens import issue_token, revoke_token
+from accounts.users import add_user, change_user
+from ledger.fields import prose
+from plans.api.common import Page, Paging, answers
+from plans.core.shapes import AnyCase, Many, Shape
+
+router = Router(tags=["Users"])
+
+
+class NewUser(Shape):
+    name: str
+    role: Annotated[Role, AnyCase]
+    groups: Many[str] = []
+    password: str | None = None
+
+
+class UserChange(Shape):
+    role: Annotated[Role, AnyCase] | None = None
+    groups: Many[str] | None = None
+    active: bool | None = None
+
+
+class NewToken(Shape):
+    label: str = ""
+
+
+class IssuedToken(BaseModel):
+    name: str
+    token: str
+
+
+class Token(BaseModel):
+    id: int
+    prefix: str
+    label: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class UserAnswer(BaseModel):
+    name: str
+    role: str
+    groups: list[str]
+    active: bool
+    tokens: list[Token]
+
+
+@router.post("/users", response=answers(IssuedToken, 201))
+def create_user(request: Request, body: NewUser) -> Status[Any]:
+    """Add a user. The token in the answer is never shown again."""
+    user = add_user(request.user, body.name, body.role, body.groups, body.password)
+    return Status(201, {"name": user.name, "token": issue_token(request.user, user)})
+
+
+@router.get("/users", response=answers(Page[UserAnswer]))
+def list_users(request: Request, paging: Query[Paging]) -> dict[str, Any]:
+    request.user.require("manage users")
+    return paging.page(User.objects.prefetch_related("tokens"), _user_json)
+
+
+@router.patch("/users/{name}", response=answers(UserAnswer))
+def update_user(request: Request, name: str, body: UserChange) -> dict[str, Any]:
+    """Change a role or groups, or deactivate. It reaches approvals that have not been used yet."""
+    user = change_user(request.user, _user(request, name), role=body.role, groups=body.groups, is_active=body.active)
+    return _user_json(user)
+
+
+@router.post("/users/{name}/tokens", response=answers(IssuedToken, 201))
+def create_token(request: Request, name: str, body: NewToken = NewToken()) -> Status[Any]:
+    return Status(201, {"name": name, "token": issue_token(request.user, _user(request, name), body.label)})
+
+
+@router.delete("/users/{name}/tokens/{int:token_id}", response=answers(None, 204))
+def delete_token(request: Request, name: str, token_id: int) -> Status[None]:
+    revoke_token(request.user, get_object_or_404(_user(request, name).tokens, pk=token_id))
+    return Status(204, None)
+
+
+def _user(request: Request, name: str) -> User:
+    request.user.require("manage users")
+    return get_object_or_404(User, name=prose(name))
+
+
+def _user_json(user: User) -> dict[str, Any]:
+    tokens = list(user.tokens.all())
+    return {"name": user.name, "role": user.role, "groups": user.groups, "active": user.is_active, "tokens": tokens}

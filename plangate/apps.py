@@ -1,0 +1,10 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class PlangateConfig(AppConfig):
+    name = "plangate"
+
+    def ready(self) -> None:
+        import_module("plangate.celery")  # so that nudges go to this project's broker

@@ -1,0 +1,40 @@
+from typing import Any
+
+import click
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.db import OperationalError
+
+from plangate.cli import database, documents, policy, serve, users
+from plangate.home import StartError
+
+
+class Commands(click.Group):
+    """Turns each expected error into one line and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (StartError, ImproperlyConfigured) as error:
+            raise click.ClickException(str(error)) from None
+        except ValidationError as error:
+            raise click.ClickException(" ".join(error.messages)) from None
+        except OperationalError as error:
+            raise click.ClickException(f"The database cannot be used: {' '.join(str(error).split())}") from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="plangate")
+def plangate() -> None:
+    """Review the plans that AI agents propose, approve risky steps, and audit every replan."""
+
+
+for command in (
+    serve.serve,
+    serve.worker,
+    database.migrate,
+    users.user,
+    policy.policy,
+    documents.validate,
+    documents.schema,
+):
+    plangate.add_command(command)

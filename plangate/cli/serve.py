@@ -1,0 +1,96 @@
+"""The commands that keep running."""
+
+import os
+import signal
+import socket
+from itertools import chain, count
+
+import click
+from django.conf import settings
+from django.db import connection
+
+from plangate.cli.database import set_up
+from plangate.home import ADDRESS_FILE, StartError, prepared_home
+
+
+@click.command()
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
+@click.option("--host", default="127.0.0.1", show_default=True)
+def serve(port: int, host: str) -> None:
+    """Serve the pages and the API. With the embedded broker, also run the worker and the timers."""
+    listener = _listen(host, port)
+    _settle_address(host, listener.getsockname()[1])
+    set_up()
+    from ledger.keys import signer
+    from plangate import server
+
+    signer()  # a missing key should stop the start, and not the first approval
+    link = _first_link()
+    connection.close()
+
+    def greet() -> None:
+        click.echo(f"Plangate is serving at {settings.PLANGATE_URL}")
+        if link:
+            click.echo(f"Sign in with this one-time link: {link}")
+
+    server.run(listener, greet)
+
+
+@click.command()
+def worker() -> None:
+    """Run tools and timers, for a real broker. Any number may run."""
+    if not os.environ.get("CELERY_BROKER_URL") or os.environ["CELERY_BROKER_URL"].startswith("memory:"):
+        raise StartError(
+            "A worker needs a real broker in CELERY_BROKER_URL. Without one, `plangate serve` does its work."
+        )
+    set_up()
+    from ledger.keys import signer
+    from plangate.background import Background
+
+    signer()
+    connection.close()
+    stops = {signal.SIGINT, signal.SIGTERM}
+    signal.pthread_sigmask(signal.SIG_BLOCK, stops)
+    background = Background()
+    background.start()
+    click.echo("The worker is running.")
+    signal.sigwait(stops)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
+    background.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise StartError(
+            f"Cannot listen on {host} port {port}: {cause}. Choose another with --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms behind its head
+    return listener
+
+
+def _settle_address(host: str, port: int) -> None:
+    """Leave the address where the settings find it, here and in later commands that print links."""
+    everywhere = host in ("0.0.0.0", "::")  # noqa: S104
+    if everywhere and not os.environ.get("PLANGATE_URL"):
+        os.environ.setdefault("PLANGATE_ALLOWED_HOSTS", "*")
+    name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
+    (prepared_home() / ADDRESS_FILE).write_text(os.environ.get("PLANGATE_URL") or f"http://{name}:{port}")
+
+
+def _first_link() -> str | None:
+    """A way in, until an admin has signed in."""
+    from accounts.links import issue_link
+    from accounts.models import Role, User
+    from accounts.users import add_user
+
+    admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk")
+    if admins.filter(last_login__isnull=False).exists():
+        return None
+    names = chain(["admin"], (f"admin{n}" for n in count(2)))
+    free_name = next(name for name in names if not User.objects.filter(name__iexact=name).exists())
+    return issue_link(None, admins.first() or add_user(None, free_name, Role.ADMIN))

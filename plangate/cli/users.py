@@ -1,0 +1,59 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from plangate.cli.database import set_up
+
+if TYPE_CHECKING:
+    from accounts.models import User
+
+
+@click.group()
+def user() -> None:
+    """Add users, and let them in."""
+
+
+@user.command()
+@click.argument("name")
+@click.option(
+    "--role", required=True, type=click.Choice(["agent", "viewer", "reviewer", "admin"], case_sensitive=False)
+)
+@click.option("--group", "groups", multiple=True, help="A group for the policy's rules. May be repeated.")
+@click.option("--token", "as_token", is_flag=True, help="Print only a new API token. An agent always gets one.")
+def add(name: str, role: str, groups: tuple[str, ...], as_token: bool) -> None:
+    """Add a user, and print a one-time sign-in link."""
+    set_up()
+    from accounts.links import issue_link
+    from accounts.tokens import issue_token
+    from accounts.users import add_user
+
+    added = add_user(None, name, role, groups)
+    click.echo(issue_token(None, added) if as_token or added.is_agent else issue_link(None, added))
+
+
+@user.command()
+@click.argument("name")
+def link(name: str) -> None:
+    """Print a new one-time sign-in link."""
+    set_up()
+    from accounts.links import issue_link
+
+    click.echo(issue_link(None, _named(name)))
+
+
+@user.command()
+@click.argument("name")
+def token(name: str) -> None:
+    """Print a new API token."""
+    set_up()
+    from accounts.tokens import issue_token
+
+    click.echo(issue_token(None, _named(name)))
+
+
+def _named(name: str) -> "User":
+    from accounts.models import User
+
+    if found := User.objects.filter(name=name).first():
+        return found
+    raise click.ClickException(f"There is no user '{name}'. Add one with `plangate user add`.")

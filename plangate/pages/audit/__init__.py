@@ -1,0 +1,1 @@
+"""The History, Audit and Insights pages."""

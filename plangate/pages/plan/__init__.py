@@ -1,0 +1,1 @@
+"""The Plans, Plan, Diff and New plan pages."""

@@ -1,0 +1,96 @@
+"""Tags and filters that every template has."""
+
+import json
+import unicodedata
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from plans.core import wording
+from plans.models import Gate, Plan, Step
+
+register = template.Library()
+
+# Each state of a step, plan or gate, as its tone in the stylesheet and its icon.
+_LOOKS = {
+    **dict.fromkeys(("succeeded", "approved"), ("succeeded", "succeeded")),
+    **dict.fromkeys(("failed", "rejected", "expired", "needs_replan"), ("failed", "failed")),
+    **dict.fromkeys(
+        ("waiting_approval", "waiting", "in_review", "awaiting_acceptance", "open"), ("waiting", "waiting")
+    ),
+    **dict.fromkeys(("skipped", "cancelled", "blocked", "void"), ("skipped", "skipped")),
+    "in_doubt": ("waiting", "doubt"),
+    "running": ("running", "running"),
+    "ready": ("running", "pending"),
+    "paused": ("pending", "waiting"),
+}
+_WORDS = dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices])
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.filter
+def tone(state: str) -> str:
+    return _LOOKS.get(state, ("pending", "pending"))[0]
+
+
+@register.filter
+def state_icon(state: str) -> str:
+    return _LOOKS.get(state, ("pending", "pending"))[1]
+
+
+@register.filter
+def state_word(state: str) -> str:
+    return str(_WORDS.get(state) or state.replace("_", " ").capitalize())
+
+
+@register.simple_tag
+def state(name: str, style: str = "state") -> SafeString:
+    """A state as icon, word and colour. The `style` is `state`, or `tag` for a filled one."""
+    return format_html('<span class="{} {}">{}{}</span>', style, tone(name), icon(state_icon(name)), state_word(name))
+
+
+@register.filter
+def text(value: object) -> str:
+    """Text from outside, with its invisible and direction-changing characters spelt out. Safe in attributes and SVG."""
+    return "".join(f"⟨U+{ord(c):04X}⟩" if _is_hidden(c) else c for c in str(value))
+
+
+@register.filter(name="json")
+def as_json(value: Any) -> str:
+    return text(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+@register.filter
+def ago(time: datetime | None) -> str:
+    """`3 min ago` or `in 2 h`, with the exact time on hover."""
+    if time is None:
+        return ""
+    seconds = (timezone.now() - time).total_seconds()
+    span = wording.duration(max(abs(seconds) // 60, 1) * 60)
+    words = f"in {span}" if seconds < -1 else "just now" if seconds < 60 else f"{span} ago"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M:%S %Z}", words
+    )
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "" if seconds is None else wording.duration(seconds)
+
+
+@register.filter
+def number(value: Decimal | float | None) -> str:
+    return "" if value is None else wording.number(value)
+
+
+def _is_hidden(character: str) -> bool:
+    return character not in "\n\t " and unicodedata.category(character)[0] in "CZ"

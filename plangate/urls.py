@@ -1,0 +1,16 @@
+from django.urls import include, path, re_path
+
+from plangate.api import api, no_such_route
+from plangate.health import healthz
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("api/v1/", api.urls),
+    re_path("^api/", no_such_route),
+    path("", include("accounts.urls")),
+    path("", include("approvals.urls")),
+    path("", include("approvals.notifications.urls")),
+    path("", include("plangate.pages.plan.urls")),
+    path("", include("plangate.pages.audit.urls")),
+    path("", include("plangate.pages.admin.urls")),
+]

@@ -1,0 +1,48 @@
+// Keeps a page current. The element with `data-live` names a long poll, whose answers are out-of-band swaps
+// with the next address in a header. Each answer is announced on that element as a `live` event.
+const source = document.querySelector("[data-live]");
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+function showConnection(isUp) {
+  const mark = document.getElementById("connection");
+  const words = isUp ? "Live" : "Connection lost. Retrying";
+  if (mark.textContent !== words) mark.textContent = words;
+  mark.classList.toggle("failed", !isUp);
+}
+
+async function poll(address) {
+  // A browser allows only a few connections to one server, so a tab that is out of sight gives its own up.
+  const request = new AbortController();
+  document.addEventListener("visibilitychange", () => request.abort(), { signal: request.signal });
+  try {
+    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(40_000)]);
+    const answer = await fetch(address, { headers: { "HX-Request": "true" }, signal });
+    if (answer.headers.has("HX-Refresh")) location.reload();
+    if (!answer.ok) throw new Error(answer.statusText);
+    const html = await answer.text();
+    if (html) {
+      htmx.swap(source, html, { swapStyle: "none" });
+      source.dispatchEvent(new CustomEvent("live", { bubbles: true }));
+    }
+    return answer.headers.get("Live-Next") ?? address;
+  } catch (error) {
+    if (error.name !== "AbortError") await reconnect();
+    return address;
+  } finally {
+    request.abort();
+  }
+}
+
+async function reconnect() {
+  showConnection(false);
+  do await pause(1000);
+  while (!(await fetch("/healthz").then((answer) => answer.ok, () => false)));
+  showConnection(true);
+}
+
+if (source) {
+  showConnection(true);
+  for (let address = source.dataset.live; ; await pause(150)) {
+    if (!document.hidden) address = await poll(address);
+  }
+}
