@@ -1,0 +1,95 @@
+import os
+
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import settings as hypothesis_settings
+from playwright.sync_api import sync_playwright
+
+from tests.support import browser as chromium
+from tests.support.local import Local
+from tests.support.outside import Outside
+from tests.support.server import Server
+from tests.support.services import Missing, start_postgres
+
+hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """On CI nothing may be skipped, or a missing program would pass unnoticed."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def api(db, monkeypatch):
+    return Local(monkeypatch)
+
+
+@pytest.fixture
+def outside():
+    with Outside() as service:
+        yield service
+        service.shutdown()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    try:
+        return start_postgres()
+    except Missing as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def new_server(tmp_path_factory):
+    """Makes servers that have not been started, on the database that the suite is run on unless one is given."""
+    made = []
+
+    def make(database_url=None, env=None):
+        if django_settings.ON_POSTGRESQL and database_url is None:
+            database_url = start_postgres().new_database()
+        made.append(Server(tmp_path_factory.mktemp("home"), database_url, env))
+        return made[-1]
+
+    yield make
+    for server in made:
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def server(new_server):
+    return new_server().populate()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop in this thread, so a module that uses it drives a `server`, never `api`."""
+    with sync_playwright() as playwright:
+        try:
+            yield chromium.launch(playwright)
+        except Missing as error:
+            pytest.skip(str(error))
+
+
+@pytest.fixture
+def new_page(browser):
+    """Makes pages, each in its own browser profile. A script error or a CSP violation fails the test."""
+    contexts, complaints = [], []
+
+    def make(server=None, name=None, **options):
+        contexts.append(browser.new_context(**{"viewport": chromium.WIDE, **options}))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))
+        if name:
+            chromium.sign_in(page, server, name)
+        return page
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert not complaints

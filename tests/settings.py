@@ -1,0 +1,22 @@
+"""The project's settings, in a throwaway data folder and never on the developer's own database or broker."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests.support.services import start_postgres
+
+for name in [name for name in os.environ if name.startswith(("PLANGATE_", "CELERY_")) or name == "DATABASE_URL"]:
+    del os.environ[name]
+os.environ["PLANGATE_HOME"] = tempfile.mkdtemp(prefix="plangate tests ")
+atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)
+
+ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
+if ON_POSTGRESQL:
+    os.environ["DATABASE_URL"] = start_postgres().url
+
+from plangate.settings import *  # noqa: E402, F403
+
+os.environ.pop("DATABASE_URL", None)
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,33 @@
+"""Chromium, from PATH."""
+
+import os
+import shutil
+
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.support.api import PASSWORD
+from tests.support.services import Missing
+
+WIDE, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
+
+
+def launch(playwright):
+    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    if not (path := os.environ.get("CHROMIUM") or next(filter(None, found), None)):
+        raise Missing("Chromium is not on PATH: apt-get install chromium, or set CHROMIUM to the program")
+    return playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+def sign_in(page, server, name):
+    page.goto(f"{server.url}/accounts/login/?next=/healthz")
+    page.fill("[name=username]", name)
+    page.fill("[name=password]", PASSWORD)
+    page.press("[name=password]", "Enter")
+    page.wait_for_url("**/healthz")
+
+
+def assert_accessible(page):
+    """No axe violation at WCAG AA, and no sideways scrolling."""
+    results = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]})
+    assert not results.violations_count, f"{page.url}\n{results.generate_report()}"
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"

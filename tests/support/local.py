@@ -1,0 +1,58 @@
+"""Plangate in the test's own process and transaction, with a clock that the test moves."""
+
+from datetime import timedelta
+
+from django.test import Client
+from django.utils import timezone
+
+from accounts.models import User
+from accounts.tokens import issue_token
+from accounts.users import add_user
+from plans import tasks
+from plans.models import Step
+from plans.policies import apply_policy
+from plans.runtime.sweep import sweep
+from tests.support.api import PASSWORD, USERS, Api, policy_text
+
+
+class Local(Api):
+    def __init__(self, monkeypatch):
+        self.skipped, real_now = timedelta(), timezone.now
+        monkeypatch.setattr(timezone, "now", lambda: real_now() + self.skipped)
+        self.tokens = {}
+        for name, (role, groups) in USERS.items():
+            self.add_user(name, role, groups)
+        self.apply_policy()
+        self._client = Client()
+
+    def add_user(self, name, role, groups=()):
+        self.tokens[name] = issue_token(None, add_user(None, name, role, groups, None if role == "agent" else PASSWORD))
+
+    def request(self, method, path, content, headers):
+        return self._client.generic(method, path, content, headers.pop("Content-Type"), headers=headers)
+
+    def apply_policy(self, **fields):
+        apply_policy(policy_text(**fields).encode())
+
+    def signed_in(self, name):
+        """A client for the pages."""
+        client = Client()
+        client.force_login(User.objects.get(name=name), "django.contrib.auth.backends.ModelBackend")
+        return client
+
+    def wait(self, seconds):
+        """Move the clock on, and run the timers."""
+        self.skipped += timedelta(seconds=seconds)
+        sweep()
+
+    def work(self):
+        """Do in this thread what a worker would. The test's transaction never commits, so no nudge is sent."""
+        for _ in range(100):
+            lookups = list(Step.objects.filter(looking_up=True).values_list("pk", flat=True))
+            plans = set(Step.objects.startable().filter(by_worker=True).values_list("plan", flat=True))
+            if not lookups and not plans:
+                return
+            for pk in lookups:
+                tasks.look_up_context(pk)
+            for pk in plans:
+                tasks.run_steps(pk)

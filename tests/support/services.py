@@ -1,0 +1,70 @@
+"""A throwaway PostgreSQL, started once for each process that needs it."""
+
+import atexit
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from functools import cache
+from pathlib import Path
+
+import psycopg
+
+
+class Missing(Exception):
+    """A program that the tests need is not installed."""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(probe, seconds=30):
+    """Wait for another process. Returns the probe's first true answer."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"nothing happened in {seconds} s"
+        time.sleep(0.05)
+    return found
+
+
+class Postgres:
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        initdb = shutil.which("initdb") or (debian and debian[-1])
+        if not initdb:
+            raise Missing("PostgreSQL is not installed: apt-get install postgresql, or brew install postgresql")
+        self.bin, self.port = Path(initdb).parent, free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="plangate-postgres-"))
+        self.url = f"postgresql://plangate@127.0.0.1:{self.port}/postgres"
+        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.run("initdb", "-U", "plangate", "-A", "trust", "-E", "UTF8", "--no-sync")
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200"
+        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
+    def run(self, program, *words):
+        command = [self.bin / program, "-D", self.folder, *words]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def new_database(self):
+        name = f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url, autocommit=True) as server:
+            server.execute(f"CREATE DATABASE {name}")
+        return self.url.removesuffix("postgres") + name
+
+    def remove(self):
+        self.run("pg_ctl", "stop", "-m", "immediate")
+        shutil.rmtree(self.folder)
+
+
+@cache
+def start_postgres():
+    postgres = Postgres()
+    atexit.register(postgres.remove)
+    return postgres
