@@ -16,6 +16,7 @@ from plans import waiters
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
 from plans.policies import in_force
+from plans.runtime import signals
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
@@ -47,6 +48,7 @@ def changing(plan_pk: int, actor: User | None = None) -> Iterator[Change]:
         if changed := {column: getattr(plan, column) for column in _COLUMNS if getattr(plan, column) != before[column]}:
             Plan.objects.filter(pk=plan.pk).update(**changed)
         if change.entries:
+            signals.changed.send(Change, change=change)
             append(plan.plan_id, change.entries, change.now)
         _spread_the_word(change)
     if overtaken:
