@@ -41,18 +41,8 @@ def remarks(plan: Plan) -> list[Remark]:
     """All that reviewers have said about the plan's versions, oldest first."""
     comments = Comment.objects.filter(version__plan=plan)
     decisions = Decision.objects.filter(gate__plan=plan, gate__kind=Gate.Kind.REVIEW).exclude(comment="")
-    found = [
-        *(
-            Remark(number, step_id or None, *rest)
-            for number, step_id, *rest in comments.values_list(
-                "version__number", "step_id", "author__name", "text", "created_at"
-            )
-        ),
-        *(
-            Remark(number, None, *rest)
-            for number, *rest in decisions.values_list(
-                "gate__version", "person__name", "comment", "decided_at", "decision"
-            )
-        ),
-    ]
+    written = comments.values_list("version__number", "step_id", "author__name", "text", "created_at")
+    decided = decisions.values_list("gate__version", "person__name", "comment", "decided_at", "decision")
+    found = [Remark(number, step_id or None, author, text, at) for number, step_id, author, text, at in written]
+    found += [Remark(number, None, author, text, at, decision) for number, author, text, at, decision in decided]
     return sorted(found, key=lambda remark: remark.at)

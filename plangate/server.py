@@ -18,9 +18,17 @@ from plans import waiters
 
 class Server(uvicorn.Server):
     def __init__(self, on_ready: Callable[[], None]) -> None:
-        # No access log: an address can hold a sign-in link.
-        options = {"lifespan": "off", "access_log": False, "log_config": None, "ws": "none", "server_header": False}
-        super().__init__(uvicorn.Config(application, timeout_graceful_shutdown=10, timeout_keep_alive=75, **options))
+        config = uvicorn.Config(
+            application,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # an address can hold a sign-in link
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+        )
+        super().__init__(config)
         self._on_ready = on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -31,7 +31,7 @@ _FOR_WORKERS = Q(by_worker=True)
 draining = threading.Event()
 
 
-@shared_task(name=RUN_STEPS)
+@shared_task(name=RUN_STEPS)  # type: ignore[untyped-decorator]
 def run_steps(plan_pk: int) -> None:
     """Run the plan's ready steps, one after another. Each that could run alongside nudges another worker."""
     with changing(plan_pk) as change:
@@ -44,7 +44,7 @@ def run_steps(plan_pk: int) -> None:
             claim = _claim(change)
 
 
-@shared_task(name=LOOK_UP_CONTEXT)
+@shared_task(name=LOOK_UP_CONTEXT)  # type: ignore[untyped-decorator]
 def look_up_context(step_pk: int) -> None:
     complete_preview(step_pk)
 

@@ -89,7 +89,7 @@ def release_all() -> None:
 
 def listen() -> None:
     """Relay other processes' announcements, for ever. Only for PostgreSQL."""
-    import psycopg  # noqa: PLC0415 - large, and the embedded defaults never need it
+    import psycopg  # large, and the embedded defaults never need it
 
     parameters = {**connection.get_connection_params(), "autocommit": True}
     while True:

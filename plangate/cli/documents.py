@@ -42,7 +42,7 @@ def validate(file: BinaryIO, as_json: bool, policy_file: BinaryIO | None, agent:
             path = report.graph.critical_path
             time = f", about {wording.duration(path.seconds)}" if path.seconds else ""
             click.echo(
-                f"{file.name} is valid. Steps: {len(report.graph.nodes)}. On the critical path: {len(path.steps)}{time}."
+                f"{file.name} is valid. Steps: {len(report.graph.nodes)}. Critical path: {len(path.steps)}{time}."
             )
     raise SystemExit(0 if report.valid else 1)
 

@@ -42,7 +42,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
 
     def try_plan(plan_pk: int) -> Reply | None:
         found = claim(plan_pk, agent, which, body.lease)
-        return found and Reply(200, found.as_json(), plan_pk)
+        return Reply(200, found.as_json(), plan_pk) if found else None
 
     def look() -> Reply | None:
         replies = (

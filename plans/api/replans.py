@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from django.shortcuts import get_object_or_404
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from accounts.http import Request
 from plans import progress
@@ -19,6 +19,11 @@ from plans.runtime import control
 from plans.runtime.propose import propose
 
 router = Router(tags=["Replanning"])
+
+
+class Between(Schema):
+    from_: int | None = Field(None, alias="from")
+    to: int | None = None
 
 
 class NewTrigger(Shape):
@@ -48,14 +53,9 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
 
 
 @router.get("/plans/{plan_id}/diff", response=answers(schemas.Comparison))
-def read_diff(
-    request: Request,
-    plan_id: str,
-    from_: int | None = Query(None, alias="from"),
-    to: int | None = None,  # type: ignore[type-arg]
-) -> dict[str, Any]:
+def read_diff(request: Request, plan_id: str, between: Query[Between]) -> dict[str, Any]:
     """Compare two versions. By default, the latest with the one that it follows."""
-    return Comparison(get_plan(request, plan_id), from_, to).as_json()
+    return Comparison(get_plan(request, plan_id), between.from_, between.to).as_json()
 
 
 @router.post("/plans/{plan_id}/triggers", response=answers(schemas.Trigger, 201))

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
-from cel_expr_python import cel
+from cel_expr_python import cel  # type: ignore[import-untyped]
 
 VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})
 

@@ -1,7 +1,7 @@
 """What a new version does to each step of an earlier one. Data only: templates draw it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ledger.canonical import canonical
@@ -72,7 +72,7 @@ def compare(old: Graph | None, new: Graph, in_scope: Iterable[str] = ()) -> Diff
     heading = list(_changes(None, old.document.heading(), new.document.heading()))
     facts_differ = any(change.field.startswith("facts") for change in heading)
     shared = [id for id in new.nodes if id in old.nodes]
-    fields = []
+    fields: list[FieldChange] = []
     for id in shared:
         if old.nodes[id] is not new.nodes[id]:
             fields += _step_changes(old.nodes[id], new.nodes[id])
@@ -97,7 +97,7 @@ def _step_changes(old: Node, new: Node) -> Iterator[FieldChange]:
         return
     cosmetic = _COSMETIC if new.spec.follows_objective else _COSMETIC | {"objective"}
     for change in _changes(new.spec.id, _meaning(old), _meaning(new)):
-        yield FieldChange(**asdict(change) | {"restarts": change.field.partition(".")[0] not in cosmetic})
+        yield replace(change, restarts=change.field.partition(".")[0] not in cosmetic)
 
 
 def _meaning(node: Node) -> dict[str, Any]:
@@ -141,4 +141,4 @@ def _fact_changes(node: Node, old: dict[str, Any], new: dict[str, Any]) -> Itera
         return values
 
     for change in _changes(node.spec.id, seen(old), seen(new), "facts."):
-        yield FieldChange(change.step, change.field, change.values, restarts=True)
+        yield replace(change, restarts=True)

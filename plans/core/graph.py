@@ -56,8 +56,9 @@ class Graph:
         self.durations = dict(durations or {})
         self.specs = {spec.id: spec for spec in document.steps}
         # A dotted id can change what another step's reference means.
-        known = earlier.nodes if earlier and not any("." in id for id in self.specs.keys() ^ earlier.specs) else {}
-        self.nodes = {
+        reusable = earlier and not any("." in id for id in self.specs.keys() ^ earlier.specs)
+        known: dict[str, Node] = earlier.nodes if earlier and reusable else {}
+        self.nodes: dict[str, Node] = {
             id: node if (node := known.get(id)) and node.spec is spec and not spec.input_artifacts else self._node(spec)
             for id, spec in self.specs.items()
         }

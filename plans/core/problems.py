@@ -29,7 +29,7 @@ class Problem:
         }
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.line and f"line {self.line}", spell(self.path)]))
+        place = ", ".join(filter(None, [f"line {self.line}" if self.line else "", spell(self.path)]))
         return f"{place}: {self.message}" if place else self.message
 
 

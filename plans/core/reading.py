@@ -73,7 +73,9 @@ def with_lines(problems: Iterable[Problem], raw: bytes) -> list[Problem]:
         root = yaml.compose(_text(raw), CCoreLoader)
     except yaml.YAMLError:  # JSON allows a few things that libyaml does not, such as surrogate pairs
         return problems
-    return [replace(problem, line=_line(root, problem.path)) if problem.path else problem for problem in problems]
+    return [
+        replace(problem, line=_line(root, problem.path)) if root and problem.path else problem for problem in problems
+    ]
 
 
 def _line(node: yaml.Node, path: Path) -> int:

@@ -33,7 +33,8 @@ class _Child:
         self.used_at = time.monotonic()
 
     def ask(self, request: object) -> Any:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
+        assert self.process.stdout
         pickle.dump(request, self.process.stdin)
         self.process.stdin.flush()
         answer = pickle.load(self.process.stdout)  # noqa: S301 - written by `_serve` below
@@ -73,7 +74,7 @@ def _take() -> _Child:
 
 
 def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):  # native code prints warnings that quote a plan's text
         os.dup2(silence, stream)
@@ -81,8 +82,8 @@ def _serve() -> None:
     with contextlib.suppress(ValueError):  # macOS does not enforce this limit
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    while select.select([sys.stdin], [], [], IDLE_SECONDS)[0] and sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        function, args, seconds = pickle.load(sys.stdin.buffer)  # noqa: S301 - written by the parent
+    while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):
+        function, args, seconds = pickle.load(requests)  # noqa: S301 - written by the parent
         # Processor time, so that a busy machine fails no honest work. The signal ends the process.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         answer: tuple[bool, object]

@@ -48,10 +48,9 @@ def duration(seconds: float) -> str:
         return f"{seconds * 1000:.0f} ms" if 0 < seconds < 0.1 else f"{round(seconds, 1):g} s"
     if seconds < 60:
         return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
-    for large, small, size, ratio in (("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)):
-        whole, rest = divmod(round(seconds / size), ratio)
-        if large == "d" or whole < (60 if large == "min" else 24):
-            break
+    units = [("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)]
+    large, small, size, ratio = units[(seconds >= 3570) + (seconds >= 84600)]
+    whole, rest = divmod(round(seconds / size), ratio)
     return f"{whole} {large} {rest} {small}" if rest and whole < 5 else f"{whole + (rest * 2 >= ratio)} {large}"
 
 

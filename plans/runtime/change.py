@@ -151,7 +151,9 @@ class Change:
         if isinstance(about, Attempt):
             self.entries.append(Entry(type, actor, data, about.version, about.step_name, about.number))
         else:
-            self.entries.append(Entry(type, actor, data, version or self.plan.version, about and about.step_id))
+            self.entries.append(
+                Entry(type, actor, data, version or self.plan.version, about.step_id if about else None)
+            )
 
 
 def _differs(old: Any, new: Any) -> bool:

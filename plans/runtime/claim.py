@@ -43,7 +43,7 @@ def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
 def plans_with_work(agent: User, which: Q) -> list[int]:
     """The agent's plans that have such a step ready, the one that has stood still longest first."""
     ready = Step.objects.startable().filter(which, plan__owner=agent).values("plan")
-    return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan", flat=True))
+    return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan__pk", flat=True))
 
 
 def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None) -> Claim | None:

@@ -40,7 +40,7 @@ def look_up(policy: Policy, name: str | None, args: dict[str, Any]) -> dict[str,
 
 def complete_preview(step_pk: int) -> None:
     """Add its context to a step that is bound but for that."""
-    plan_pk = Step.objects.filter(pk=step_pk, looking_up=True).values_list("plan", flat=True).first()
+    plan_pk = Step.objects.filter(pk=step_pk, looking_up=True).values_list("plan__pk", flat=True).first()
     if plan_pk is None:
         return
     with changing(plan_pk) as change:

@@ -1,5 +1,6 @@
 """What an agent or a reviewer can do to a running plan, short of replanning it."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -66,7 +67,10 @@ def report(plan: Plan, user: User, reason: str, evidence: Any, steps: list[str],
     """Raise a trigger for something that the runtime cannot see."""
     with steering(plan, user, "raise a trigger") as change:
         graph = progress.active_graph(change.plan)
-        known = {"steps": graph.nodes if graph else {}, "assumptions": graph.document.assumptions if graph else {}}
+        known: dict[str, Collection[str]] = {
+            "steps": graph.nodes if graph else {},
+            "assumptions": graph.document.assumptions if graph else {},
+        }
         problems = [
             Problem(
                 "unknown_reference", f"The active version has no '{name}'.{suggestion(name, known[field])}", (field,)

@@ -34,7 +34,15 @@ def fail(change: Change, step: Step, failure: StepFailure, partial: Artifact | N
     spec = change.spec(step)
     withdraw_approval(change, step, f"The step failed: {failure.message}")
     if spec.on_failure == "retry_or_alternative" and spec.alternative and not step.alternative:
-        unbound = {"preview": None, "digest": "", "call": "", "gate": None, "awaits": "", "tries": 0, "edits": {}}
+        unbound: dict[str, Any] = {
+            "preview": None,
+            "digest": "",
+            "call": "",
+            "gate": None,
+            "awaits": "",
+            "tries": 0,
+            "edits": {},
+        }
         change.move(step, Step.State.PENDING, {"alternative": True, **failure.as_json()}, alternative=True, **unbound)
         change.consider(step)
     elif spec.on_failure == "clarify":

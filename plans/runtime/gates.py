@@ -29,8 +29,8 @@ def open_gate(
     **fields: Any,
 ) -> Gate:
     plan = change.plan
-    version_id = plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id
-    number, writer = Version.objects.values_list("number", "writer").get(pk=version_id)
+    state = Version.State.IN_REVIEW if kind == Gate.Kind.REVIEW else Version.State.ACTIVE
+    number, writer = plan.versions.values_list("number", "writer").get(state=state)
     if step:
         fields.setdefault("risk", change.policy.tool(step.preview["tool"] if step.preview else None).risk)
         fields["critical"] = step.step_id in change.graph.critical_path.steps

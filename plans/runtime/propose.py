@@ -87,11 +87,11 @@ def store_version(
     number = (plan.versions.aggregate(last=Max("number"))["last"] or 0) + 1
     supersede_proposal(change, f"Version {number} was proposed in its place.")
     withdraw_acceptance(change, f"Version {number} was proposed.")
-    edited = Version.objects.filter(pk=plan.active_id) if kind == Version.Kind.EDIT else None
+    edited = plan.versions.filter(state=Version.State.ACTIVE) if kind == Version.Kind.EDIT else None
     version = Version.objects.create(
         plan=plan,
         number=number,
-        base=proposal and proposal.base_version,
+        base=proposal.base_version if proposal else None,
         kind=kind,
         state=Version.State.IN_REVIEW,
         author=author,
@@ -121,7 +121,7 @@ def store_version(
 
 def _record_proposal(change: Change, version: Version, proposal: Proposal | None) -> None:
     # A patch is recorded as a patch, so that a plan that grows step by step does not record itself whole each time.
-    patch = proposal and proposal.patch
+    patch = proposal.patch if proposal else None
     content = {"document": version.document} if patch is None else {"patch": [op.as_json() for op in patch]}
     terms = {"kind": version.kind, "base_version": version.base, "why": version.why, "resolves": version.resolves}
     change.record("version.proposed", asked=True, version=version.number, **terms, **content)

@@ -45,7 +45,7 @@ def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -
     states = {id: progress.reported(state) for id, state in progress.states(change.plan).items()}
     cancel_steps(change, dropped, f"Version {version.number} does not keep this step.")
     states |= {step.step_id: step.state for step in dropped}
-    Version.objects.filter(pk=change.plan.active_id).update(state=Version.State.REPLACED, last_states=states)
+    change.plan.versions.filter(state=Version.State.ACTIVE).update(state=Version.State.REPLACED, last_states=states)
     Step.objects.filter(pk__in=[step.pk for step in dropped]).update(until=version.number, held=False)
     for step in dropped:
         step.until, step.held = version.number, False

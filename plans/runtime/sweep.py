@@ -26,9 +26,9 @@ def sweep() -> None:
     """Act on every time that has come, and bring live plans under a new policy."""
     due = Q(due_at__lte=timezone.now())
     plans = {
-        *Attempt.objects.filter(due).values_list("plan", flat=True),
-        *Step.objects.filter(due, looking_up=False).values_list("plan", flat=True),
-        *Gate.objects.filter(due).values_list("plan", flat=True),
+        *Attempt.objects.filter(due).values_list("plan__pk", flat=True),
+        *Step.objects.filter(due, looking_up=False).values_list("plan__pk", flat=True),
+        *Gate.objects.filter(due).values_list("plan__pk", flat=True),
         *Plan.objects.filter(due).values_list("pk", flat=True),
         *Plan.objects.filter(ended_at=None, policy_version__lt=in_force().number).values_list("pk", flat=True)[:50],
     }
@@ -41,7 +41,7 @@ def sweep() -> None:
 
 
 def nudge_workers() -> None:
-    for plan_pk in Step.objects.startable().filter(by_worker=True).values_list("plan", flat=True).distinct():
+    for plan_pk in Step.objects.startable().filter(by_worker=True).values_list("plan__pk", flat=True).distinct():
         nudge(RUN_STEPS, plan_pk)
     for step_pk in Step.objects.filter(due_at__lte=timezone.now(), looking_up=True).values_list("pk", flat=True):
         nudge(LOOK_UP_CONTEXT, step_pk)

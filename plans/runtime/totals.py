@@ -57,7 +57,9 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
             amount, per = share if isinstance(share, Share) else (Decimal(0), "")
             before = running[per] if per in running else _running(series, per)
             running[per] = before + (amount if outcome in Attempt.COUNTED else 0)
-            tallies.append(Tally(series=series, per=per, attempt_id=pk, at=at, amount=amount, running=running[per]))
+            tallies.append(
+                Tally(series=series, per=per, attempt_id=pk, at=at, amount=str(amount), running=str(running[per]))
+            )
         Tally.objects.bulk_create(tallies)
     return series
 

@@ -88,7 +88,7 @@ def _spread_the_word(change: Change) -> None:
     to_nudge = {plan.pk} if change.wakes_workers else set()
     if change.frees_slots:
         to_nudge.update(
-            Step.objects.startable().filter(by_worker=True).exclude(resources=[]).values_list("plan", flat=True)
+            Step.objects.startable().filter(by_worker=True).exclude(resources=[]).values_list("plan__pk", flat=True)
         )
     for plan_pk in to_nudge:
         transaction.on_commit(partial(nudge, RUN_STEPS, plan_pk))

@@ -61,7 +61,7 @@ def earlier_result(plan: Plan, step: Step) -> Artifact | None:
 def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> None:
     match gate.kind:
         case Kind.REVIEW:
-            version = Version.objects.defer("document").get(pk=change.plan.proposal_id)
+            version = change.plan.versions.defer("document").get(state=Version.State.IN_REVIEW)
             publish(change, version, diff_to(change, graph_of(version.pk), version.resolves))
         case Kind.ACCEPTANCE:
             end_plan(change, Plan.State.SUCCEEDED)

@@ -1,0 +1,181 @@
+"""The promises, checked from the outside by an observer that keeps its own books."""
+
+import contextlib
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from accounts.models import User
+from ledger.canonical import digest
+from ledger.models import Event
+from plans import progress
+from plans.core import joins
+from plans.models import Attempt, Plan, Slot, Step
+
+
+class Terms(NamedTuple):
+    """A policy, and the same terms again in plain numbers for the observer."""
+
+    fields: dict
+    finance_quorum: int = 0
+    most: float = math.inf
+    most_unseen: float = math.inf
+
+
+POLICIES = {
+    "lenient": Terms({}),
+    "quorum": Terms(
+        {"rules": [{"id": "two", "tool": "pay", "require": {"group": "finance", "quorum": 2, "expires": 600}}]},
+        finance_quorum=2,
+    ),
+    "strict": Terms(
+        {
+            "rules": [
+                {"id": "most", "tool": "pay", "when": "args.amount > 500", "deny": "Too much"},
+                {"id": "sum", "tool": "write", "sum": "args.amount", "when": "total > 100", "require": {}},
+            ]
+        },
+        most=500,
+        most_unseen=100,
+    ),
+}
+
+
+class Observer:
+    def __init__(self, plan):
+        self.pk, self.policy, self.cap = plan.pk, None, math.inf
+        self.approvals = defaultdict(set)  # gate → the people who approved
+        self.previews, self.flags, self.revoked = {}, {}, set()
+        self.calls, self.harmless, self.happened = [], set(), []
+        self.effects, self.states, self.seq = set(), {}, 0
+
+    @property
+    def plan(self):
+        return Plan.objects.select_related("owner").get(pk=self.pk)
+
+    def note_decision(self, gate, person, decision):
+        if gate.kind == "step" and decision == "approve":
+            self.approvals[gate.pk].add(person)
+            self.previews[gate.pk], self.flags[gate.pk] = gate.preview, gate.flags
+        elif gate.kind == "in_doubt" and decision == "reject":
+            self.harmless.update(call.pk for call in self.calls if call.step_id == gate.step_id)
+
+    def note_revocation(self, gate):
+        self.revoked.add(gate.pk)
+
+    def note_result(self, attempt, kind):
+        if kind in (None, "partial"):
+            self.harmless.discard(attempt.pk)
+            self.happened += [attempt] if attempt.tool != "read" else []
+        elif kind != "unknown":
+            self.harmless.add(attempt.pk)
+
+    def check_claim(self, claim):
+        """A call leaves only on values that its approvers saw, and that the policy in force allows."""
+        attempt, plan, args = claim.attempt, self.plan, claim.as_json()["args"]
+        is_undo = attempt.step_name.endswith(":undo")
+        active = User.objects.filter(name__in=self.approvals[attempt.gate_id], is_active=True)
+        approvers, finance = len(active), sum("finance" in person.groups for person in active)
+        assert attempt.gate_id not in self.revoked
+        if attempt.gate_id:
+            assert digest(self.previews[attempt.gate_id]["args"]) == digest(args), "it runs on other values"
+            assert attempt.inherits_doubt or attempt.gate.expires_at > attempt.started_at, "its approval has expired"
+        if attempt.tool == "pay":
+            assert approvers, "a high-risk call has no approver"
+            assert finance >= self.policy.finance_quorum, "the quorum is not met"
+            assert args["amount"] <= min(self.policy.most, self.cap), "a denied call left"
+        if any(
+            each.get("kind") == "approval"
+            for each in claim.details["step"].get("depends_on", ())
+            if isinstance(each, dict)
+        ):
+            assert finance, "an approval dependency was passed over"
+        earlier = [call for call in self.calls if call.pk not in self.harmless and call.tool != "read"]
+        if attempt.tool == "write" and not approvers:
+            total = args["amount"] + sum(call.preview["args"]["amount"] for call in earlier if call.tool == "write")
+            assert total <= self.policy.most_unseen, "a running total was passed unseen"
+        for call in earlier:
+            same_call = (call.tool, call.preview["args"]) == (attempt.tool, args)
+            safe_retry = attempt.tool == "put" and call.idempotency_key == attempt.idempotency_key
+            if (same_call or call.step_name == attempt.step_name) and not safe_retry:
+                assert approvers, "an effect may be repeated with nobody asked"
+                assert {"repeat", "ran_before"} & set(self.flags[attempt.gate_id]), "its approver was not told"
+        if not is_undo:
+            assert plan.state == "running"
+            assert attempt.step_name not in progress.scope(plan, progress.open_triggers(plan))
+        self.calls.append(attempt)
+
+    @contextlib.contextmanager
+    def replanning(self):
+        """A replan keeps every result and approval that it does not touch, and voids every one that it does."""
+        plan = self.plan
+        before = {step.step_id: step for step in plan.steps.current()}
+        yield
+        if (now := self.plan).version == plan.version:
+            return
+        after = {step.step_id: step for step in now.steps.current()}
+        for id, old in before.items():
+            if id in now.active.diff["kept"]:
+                assert (after[id].pk, after[id].attempts) == (old.pk, old.attempts)
+                assert not old.has_ended or (after[id].state, after[id].artifact_id) == (old.state, old.artifact_id)
+                assert after[id].has_ended or after[id].alternative or not old.gate_id or after[id].gate_id
+            else:
+                assert not old.gates.open().exclude(kind="in_doubt").exists()
+                assert id not in after or (after[id].attempts, after[id].artifact_id) == (0, None)
+                assert id not in after or after[id].gate_id is None or not after[id].gate.decisions.exists()
+
+    def check_state(self):
+        plan, states = self.plan, progress.states(self.plan)
+        attempts, gates = list(plan.attempts.select_related("step")), list(plan.gates.open())
+        self._check_effects(plan, attempts, gates)
+        self._check_books(plan, attempts)
+        self._check_nothing_is_stuck(plan, states, attempts, gates)
+        seq = Event.objects.filter(stream__name=plan.plan_id).count()
+        assert seq > self.seq or (states, plan.state) == self.states, "something changed with no event"
+        self.states, self.seq = (states, plan.state), seq
+
+    def check_ledger(self):
+        pass
+
+    def _check_effects(self, plan, attempts, gates):
+        effects = set(plan.effects.values_list("pk", "idempotency_key"))
+        assert effects >= self.effects, "an effect dropped out of the record"
+        assert {attempt.idempotency_key for attempt in self.happened} <= {key for _, key in effects}
+        self.effects = effects
+        asked = {gate.attempt_id for gate in gates}
+        for attempt in attempts:
+            will_be_retried = attempt.idempotent and attempt.step.state in ("waiting", *Step.UNCLAIMED)
+            if attempt.is_doubtful:
+                assert attempt.due_at or attempt.pk in asked or will_be_retried, f"nobody is asked about {attempt}"
+
+    def _check_books(self, plan, attempts):
+        counted = [attempt for attempt in attempts if not attempt.step.undoes_id]
+        running = [attempt for attempt in counted if attempt.state == Attempt.State.RUNNING]
+        assert plan.running == len(running) <= 3
+        assert plan.reserved == sum(attempt.cost for attempt in running)
+        assert plan.spent + plan.reserved == sum(attempt.cost for attempt in counted) <= plan.budget
+        assert plan.open_triggers == plan.triggers.filter(resolved_by=None).count()
+        holders = [attempt.pk for attempt in attempts if attempt.holds_slots and attempt.due_at]
+        assert holders == list(Slot.objects.values_list("attempt", flat=True))
+        assert len(holders) <= 1
+
+    def _check_nothing_is_stuck(self, plan, states, attempts, gates):
+        """Whatever has not ended waits for a person, a runner, a timer or a replan."""
+        gated = {gate.step_id for gate in gates}
+        old_doubts = {attempt.step_name for attempt in attempts if attempt.is_doubtful and attempt.step.until}
+        for step in plan.steps.filter(until=None):
+            if step.state in ("waiting_approval", "in_doubt", "waiting"):
+                assert step.pk in gated or (step.state == "waiting" and step.due_at), f"{step} waits for nothing"
+            elif step.state == "pending" and not step.held and step.step_id not in old_doubts:
+                verdict = joins.verdict(progress.active_graph(plan).nodes[step.step_id], states)
+                assert verdict in (joins.Verdict.WAIT, joins.Verdict.BLOCK), f"{step} was overlooked"
+        assert all(gate.kind == "in_doubt" or gate.due_at or gate.expires_at < timezone.now() for gate in gates)
+        if plan.has_ended:
+            assert joins.ENDED.issuperset(states.values())
+            assert all(gate.kind == "in_doubt" or gate.step.undoes_id for gate in gates)
+        elif plan.state == "needs_replan":
+            assert plan.open_triggers
+        elif plan.state != "paused":
+            assert gates or old_doubts or {"ready", "running", "waiting"} & set(states.values())
