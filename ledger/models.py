@@ -13,6 +13,7 @@ class Stream(models.Model):
     name = models.CharField(max_length=128, unique=True)
     seq = models.PositiveIntegerField(default=0)
     head = models.CharField(max_length=64, blank=True)
+    sealed = models.PositiveIntegerField(default=0, help_text="The `seq` that its last seal holds")
 
     def __str__(self) -> str:
         return self.name
@@ -33,6 +34,7 @@ class Event(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["stream", "seq"], name="one_event_per_seq")]
+        indexes = [models.Index(fields=["at"], condition=models.Q(type="document.refused"), name="event_refusals")]
 
     def __str__(self) -> str:
         return f"{self.type} #{self.seq}"

@@ -13,6 +13,7 @@ EventType = Literal[
     "token.revoked",
     "policy.applied",
     "document.refused",
+    "key.rotated",
     # A plan's stream
     "plan.in_review",
     "plan.running",
@@ -26,6 +27,7 @@ EventType = Literal[
     "plan.pause_lifted",
     "plan.closed",
     "plan.checked",
+    "plan.purged",
     "version.proposed",
     "version.refused",
     "version.published",

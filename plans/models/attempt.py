@@ -177,7 +177,7 @@ class Tally(models.Model):
 
     series = models.CharField(max_length=64)
     per = models.CharField(max_length=64)
-    attempt = models.ForeignKey(Attempt, models.PROTECT, related_name="+")
+    attempt = models.ForeignKey(Attempt, models.SET_NULL, null=True, related_name="+", help_text="None once purged")
     at = models.DateTimeField()
     # Text, because SQLite would round a decimal column.
     amount = models.TextField()

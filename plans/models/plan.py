@@ -57,6 +57,7 @@ class Plan(models.Model):
     started_at = models.DateTimeField(null=True)
     moved_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
+    purged_at = models.DateTimeField(null=True, help_text="Since then it has no steps or gates, and blank versions")
     due_at = models.DateTimeField(null=True, help_text="The deadline, until it has been acted on")
 
     objects = PlanQuerySet.as_manager()
