@@ -1,9 +1,20 @@
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest
+
+from accounts.http import Request
+from approvals.pages.viewer import viewer_of
+
+# The first part of an address, and the item of the top bar that it belongs to.
+_SECTIONS = {"": "inbox", "gates": "inbox", "new": "plans"}
 
 
-def frame(request: HttpRequest) -> dict[str, Any]:
+def frame(request: Request) -> dict[str, Any]:
     """What the top bar needs on every page."""
-    return {"is_demo": settings.PLANGATE_DEMO}
+    first = request.path_info.split("/")[1]
+    return {
+        "is_demo": settings.PLANGATE_DEMO,
+        "nav_section": _SECTIONS.get(first, first),
+        # A template calls this only if it draws the bar, so a fragment pays nothing for it.
+        "inbox_count": lambda: len(viewer_of(request).waiting),
+    }

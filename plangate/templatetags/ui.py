@@ -1,7 +1,6 @@
 """Tags and filters that every template has."""
 
 import json
-import unicodedata
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -11,6 +10,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from plangate.pages import values
+from plangate.pages.invisible import spelt_out
 from plans.core import wording
 from plans.models import Gate, Plan, Step
 
@@ -61,7 +62,12 @@ def state(name: str, style: str = "state") -> SafeString:
 @register.filter
 def text(value: object) -> str:
     """Text from outside, with its invisible and direction-changing characters spelt out. Safe in attributes and SVG."""
-    return "".join(f"⟨U+{ord(c):04X}⟩" if _is_hidden(c) else c for c in str(value))
+    return spelt_out(str(value))
+
+
+@register.filter
+def value_html(value: Any) -> SafeString:
+    return values.as_html(value)
 
 
 @register.filter(name="json")
@@ -75,11 +81,22 @@ def ago(time: datetime | None) -> str:
     if time is None:
         return ""
     seconds = (timezone.now() - time).total_seconds()
-    span = wording.duration(max(abs(seconds) // 60, 1) * 60)
-    words = f"in {span}" if seconds < -1 else "just now" if seconds < 60 else f"{span} ago"
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M:%S %Z}", words
-    )
+    length = wording.duration(max(abs(seconds) // 60, 1) * 60)
+    words = f"in {length}" if seconds < -1 else "just now" if seconds < 60 else f"{length} ago"
+    return _time(time, words)
+
+
+@register.filter
+def span(time: datetime) -> SafeString:
+    """How long ago, or from now, for a column whose heading says which."""
+    minutes = abs((timezone.now() - time).total_seconds()) // 60
+    return _time(time, wording.duration(minutes * 60) if minutes else "< 1 min")
+
+
+@register.filter
+def moment(time: datetime) -> SafeString:
+    """The date and time, for a record. `times.js` makes it local."""
+    return format_html('<time datetime="{}" data-local>{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M %Z}")
 
 
 @register.filter
@@ -92,5 +109,6 @@ def number(value: Decimal | float | None) -> str:
     return "" if value is None else wording.number(value)
 
 
-def _is_hidden(character: str) -> bool:
-    return character not in "\n\t " and unicodedata.category(character)[0] in "CZ"
+def _time(time: datetime, words: str) -> SafeString:
+    exact = f"{time:%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, words)

@@ -1,6 +1,12 @@
-// The server writes times as relative words. The exact time, shown on hover, is made local here.
+// The server writes times in UTC or as relative words. The exact ones are made local here.
+const local = (time, dateStyle, timeStyle) => new Date(time.dateTime).toLocaleString([], { dateStyle, timeStyle });
+
+function localize() {
+  for (const time of document.querySelectorAll("time[data-local]")) time.textContent = local(time, "medium", "short");
+}
+
+localize();
+document.addEventListener("htmx:afterSettle", localize);
 document.addEventListener("pointerover", ({ target }) => {
-  if (target instanceof HTMLTimeElement) {
-    target.title = new Date(target.dateTime).toLocaleString([], { dateStyle: "full", timeStyle: "long" });
-  }
+  if (target instanceof HTMLTimeElement) target.title = local(target, "full", "long");
 });

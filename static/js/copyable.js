@@ -1,0 +1,12 @@
+// The button of `parts/copyable.html`. It stays hidden where the browser offers no clipboard, as over plain HTTP.
+function offer() {
+  for (const button of document.querySelectorAll("[data-copyable]")) button.hidden = !navigator.clipboard;
+}
+
+offer();
+document.addEventListener("htmx:afterSettle", offer);
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches("[data-copyable]")) return;
+  await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+  target.textContent = "Copied";
+});
