@@ -1,0 +1,144 @@
+"""A picture and its layout as SVG. Classes carry all colour and state; the stylesheet paints them.
+
+This is written with f-strings because a template takes seconds over thousands of boxes.
+So every text from a plan must go through `_label` or `escape`.
+"""
+
+import unicodedata
+from html import escape
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.utils.safestring import SafeString
+
+from plans.drawing.geometry import Layout, Outline, Point
+from plans.drawing.picture import Box, Line, Picture
+
+_STEP, _COMPARED_STEP = (200, 70), (140, 90)
+_MARGIN, _TIP = 24, 7
+
+
+class Look(NamedTuple):
+    tone: str
+    icon: str
+    word: str
+
+
+LOOKS = {
+    "pending": Look("pending", "pending", "Pending"),
+    "waiting_approval": Look("waiting", "waiting", "Needs approval"),
+    "ready": Look("running", "pending", "Ready"),
+    "running": Look("running", "running", "Running"),
+    "waiting": Look("waiting", "waiting", "Waiting"),
+    "in_doubt": Look("waiting", "doubt", "In doubt"),
+    "succeeded": Look("succeeded", "succeeded", "Succeeded"),
+    "failed": Look("failed", "failed", "Failed"),
+    "partial": Look("failed", "failed", "Failed"),
+    "skipped": Look("skipped", "skipped", "Skipped"),
+    "cancelled": Look("skipped", "skipped", "Cancelled"),
+    "blocked": Look("skipped", "skipped", "Blocked"),
+    "folded": Look("pending", "added", "Show them"),
+}
+
+
+def outline(picture: Picture) -> Outline:
+    numbers = {id: number for number, id in enumerate(picture.boxes)}
+    edges = tuple((numbers[line.source], numbers[line.target]) for line in picture.lines)
+    size = _COMPARED_STEP if any(box.fate for box in picture.boxes.values()) else _STEP
+    return Outline(len(numbers), edges, size, picture.sideways)
+
+
+def render(picture: Picture, shape: Outline, layout: Layout, chosen: str | None = None) -> SafeString:
+    width, height = (side + 2 * _MARGIN for side in layout.size)
+    lines = list(zip(picture.lines, shape.edges, layout.routes, strict=True))
+    boxes = zip(picture.boxes.items(), layout.corners, strict=True)
+    parts = [
+        f'<svg class="graph{" large" * layout.straight}" width="{width}" height="{height}" '
+        f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="group" aria-label="Steps and their dependencies">',
+        *(
+            _wire(line, ends, route) if layout.straight else _curve(line, route, picture.sideways)
+            for line, ends, route in lines
+        ),
+        *(_caption(line, route) for line, _, route in lines if line.label and not (layout.straight or shape.sideways)),
+        *(_node(id, box, corner, shape.size, id == chosen) for (id, box), corner in boxes),
+        "</svg>",
+    ]
+    return SafeString("".join(parts))
+
+
+def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str:
+    (x, y), (width, height), look = corner, size, LOOKS[box.state]
+    top = height - _STEP[1]
+    marks = [name for name, has in (("gate", box.gated), ("checkpoint", box.checkpoint)) if has]
+    current = ' aria-current="true"' * is_chosen
+    return (
+        f'<a class="node {box.fate or look.tone}" href="{escape(box.href)}" data-step="{escape(id)}"{current} '
+        f'transform="translate({x} {y})">'
+        f'<rect class="ring" x="-3.5" y="-3.5" width="{width + 7}" height="{height + 7}" rx="10"/>'
+        f'<rect class="box" width="{width}" height="{height}" rx="7"/>'
+        + (_strip(box.fate, width) if box.fate else "")
+        + f'<text class="id" x="12" y="{top + 21}">{_label(box.title, (width - 24 - 20 * len(marks)) / 8.2)}</text>'
+        f'<text class="tool" x="12" y="{top + 38}">{_label(box.subtitle, (width - 20) / 7.2)}</text>'
+        + "".join(_mark(name, width - 27 - 20 * place, top + 9) for place, name in enumerate(marks))
+        + f'<g class="status {look.tone}"><use href="#i-{look.icon}" x="11" y="{top + 47}" width="14" height="14"/>'
+        f'<text class="word" x="30" y="{top + 58}">{look.word}</text></g>'
+        f'<text class="end" x="{width - 12}" y="{17 if box.fate else 58}">{_label(box.note, 14)}</text></a>'
+    )
+
+
+def _strip(fate: str, width: int) -> str:
+    return (
+        f'<path class="strip" d="M.5 24V7A6.5 6.5 0 0 1 7 .5H{width - 7}A6.5 6.5 0 0 1 {width - 0.5} 7V24z"/>'
+        f'<use href="#i-{fate}" x="11" y="6" width="13" height="13"/>'
+        f'<text class="word" x="30" y="17">{fate.capitalize()}</text>'
+    )
+
+
+def _mark(name: str, x: int, y: int) -> str:
+    title = "Needs approval to run" if name == "gate" else "Has a checkpoint"
+    return f'<use class="mark" href="#i-{name}" x="{x}" y="{y}" width="16" height="16"><title>{title}</title></use>'
+
+
+def _classes(line: Line) -> str:
+    return " ".join(filter(None, ["edge", line.kind, "critical" * line.critical, line.fate]))
+
+
+def _wire(line: Line, ends: tuple[int, int], route: list[Point]) -> str:
+    """One element for an edge of a large graph, where there may be ten thousand."""
+    (x1, y1), (x2, y2) = route
+    return f'<path class="{_classes(line)}" data-ends="{ends[0]} {ends[1]}" d="M{x1} {y1}L{x2} {y2}"/>'
+
+
+def _curve(line: Line, route: list[Point], sideways: bool) -> str:
+    def at(across: float, along: float) -> str:
+        return f"{along:g} {across:g}" if sideways else f"{across:g} {along:g}"
+
+    *points, (x, y) = [point[::-1] if sideways else point for point in route]
+    base = y - _TIP if y > points[-1][1] else y + _TIP
+    path = f"M{at(*points[0])}" + "".join(
+        f"C{at(x1, (y1 + y2) / 2)} {at(x2, (y1 + y2) / 2)} {at(x2, y2)}"
+        for (x1, y1), (x2, y2) in pairwise([*points, (x, base)])
+    )
+    layers = ["band"] * line.critical + ["line"] + ["core"] * (line.kind == "approval")
+    strokes = "".join(f'<path class="{layer}" d="{path}"/>' for layer in layers)
+    tip = f'<path class="tip" d="M{at(x - 4, base)}L{at(x + 4, base)}L{at(x, y)}z"/>'
+    return f'<g class="{_classes(line)}">{strokes}{tip}</g>'
+
+
+def _caption(line: Line, route: list[Point]) -> str:
+    (x1, y1), (x2, y2) = route[-2:]
+    return f'<text class="caption" x="{(x1 + x2) // 2}" y="{(y1 + y2) // 2}">{_label(line.label, 26)}</text>'
+
+
+def _label(text: str, columns: float) -> str:
+    """Escaped text that fits. If it was cut, the whole is its tooltip."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " if c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in text[:500])
+    if text.isascii() and len(text) * 1.4 <= columns:
+        return escape(text)
+    used = 0.0
+    for length, character in enumerate(text):
+        used += 1.8 if unicodedata.east_asian_width(character) in "WF" else 1.2 if character.isupper() else 1
+        if used > columns:
+            return f"{escape(text[: max(length - 1, 0)])}…<title>{escape(text[:500])}</title>"
+    return escape(text)
