@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from collections.abc import Callable
 from itertools import chain, count
 
 import click
@@ -10,30 +11,29 @@ from django.conf import settings
 from django.db import connection
 
 from plangate.cli.database import set_up
+from plangate.demo.environment import isolate
 from plangate.home import ADDRESS_FILE, StartError, prepared_home
 
 
 @click.command()
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--host", default="127.0.0.1", show_default=True)
-def serve(port: int, host: str) -> None:
+@click.option("--demo", is_flag=True, help="Serve an invented shop with scripted agents, in a data folder of its own.")
+def serve(port: int, host: str, demo: bool) -> None:
     """Serve the pages and the API. With the embedded broker, also run the worker and the timers."""
     listener = _listen(host, port)
+    if demo:
+        isolate(prepared_home() / "demo")
+        os.environ["PLANGATE_DEMO"] = "1"
     _settle_address(host, listener.getsockname()[1])
     set_up()
     from ledger.keys import signer
     from plangate import server
 
     signer()  # a missing key should stop the start, and not the first approval
-    link = _first_link()
+    on_ready = _demo_tour(listener) if demo else _greeting()
     connection.close()
-
-    def greet() -> None:
-        click.echo(f"Plangate is serving at {settings.PLANGATE_URL}")
-        if link:
-            click.echo(f"Sign in with this one-time link: {link}")
-
-    server.run(listener, greet)
+    server.run(listener, on_ready)
 
 
 @click.command()
@@ -80,6 +80,23 @@ def _settle_address(host: str, port: int) -> None:
         os.environ.setdefault("PLANGATE_ALLOWED_HOSTS", "*")
     name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
     (prepared_home() / ADDRESS_FILE).write_text(os.environ.get("PLANGATE_URL") or f"http://{name}:{port}")
+
+
+def _demo_tour(listener: socket.socket) -> Callable[[], None]:
+    from plangate.demo.tour import Tour
+
+    return Tour(listener).begin
+
+
+def _greeting() -> Callable[[], None]:
+    link = _first_link()
+
+    def greet() -> None:
+        click.echo(f"Plangate is serving at {settings.PLANGATE_URL}")
+        if link:
+            click.echo(f"Sign in with this one-time link: {link}")
+
+    return greet
 
 
 def _first_link() -> str | None:

@@ -1,0 +1,1 @@
+"""Refunds at an invented shop."""

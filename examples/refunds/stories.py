@@ -1,0 +1,90 @@
+"""What the scripted agents and reviewers do with the plans."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from plangate.demo import people
+from plangate.demo.client import Json, Plan
+from plangate.demo.people import Cast
+from plangate.demo.planner import Planner, load
+from plangate.demo.story import Example, Story
+
+HERE = Path(__file__).parent
+SUPPORT, BILLING = "scripted-support-agent", "scripted-billing-agent"
+
+
+def document(name: str, order: str | None = None) -> Json:
+    """One of the plans, for its own order or another."""
+    plan = load(HERE / "plans" / f"{name}.yaml")
+    return dict(json.loads(json.dumps(plan).replace(plan["facts"]["order"], order))) if order else plan
+
+
+@dataclass(frozen=True)
+class Forgetful(Planner):
+    """Leaves the email out, until a reviewer asks for it."""
+
+    whole: Json
+
+    @classmethod
+    def of(cls, whole: Json) -> "Forgetful":
+        return cls(SUPPORT, whole | {key: whole[key][:-1] for key in ("steps", "success_checks")}, whole)
+
+    def revise(self, plan: Plan) -> None:
+        patch = [
+            {"op": "insert", "step": self.whole["steps"][-1]},
+            {"op": "set", "field": "success_checks", "value": self.whole["success_checks"]},
+        ]
+        plan.propose("Email the customer once the refund is made, as the reviewer asked.", patch)
+
+
+class Corrected(Planner):
+    """Takes the shop's figure when the customer's is denied."""
+
+    def replan(self, plan: Plan) -> bool:
+        if (plan.steps["refund"]["failure"] or {}).get("code") != "policy_denied" or plan.fields["version"] > 1:
+            return super().replan(plan)
+        step = self.document["steps"][-1]
+        step = step | {"args": step["args"] | {"amount": "${steps.order.refundable}"}}
+        why = "The customer's figure is more than the order cost. Refund what the shop's records show."
+        plan.propose(why, [{"op": "replace", "step": step}])
+        return True
+
+
+def ask_for_email(cast: Cast, plan: Plan) -> bool:
+    if plan.is_in_review and plan.fields["latest_version"] == 1:
+        return people.decide(cast, plan.gates[0], "reject", "The goal says to tell the customer, and no step does.")
+    return people.approve(cast, plan)
+
+
+def lower_the_amount(cast: Cast, plan: Plan) -> bool:
+    if plan.gates and plan.fields["version"] == 1:
+        gate, comment = plan.gates[0], "A late delivery gets 15%, not half."
+        cast[people.REVIEWER].post(
+            f"/gates/{gate['id']}/edit", digest=gate["digest"], args={"amount": 36}, comment=comment
+        )
+        return True
+    return people.approve(cast, plan)
+
+
+QUORUM = Story(Planner(BILLING, document("returned_order", "A-1035")))
+EDIT = Story(Planner(BILLING, document("late_delivery")), lower_the_amount)
+DENIAL = Story(Corrected(BILLING, document("too_much")))
+TEN_SMALL = Story(
+    Planner(BILLING, document("ten_small_refunds")), people.reject_calls("This is one large refund in ten pieces.")
+)
+APPROVED = Story(Planner(SUPPORT, document("damaged_items", "A-1031")))
+SENT_BACK = Story(Forgetful.of(document("damaged_items", "A-1032")), ask_for_email)
+REJECTED = Story(
+    Planner(SUPPORT, document("damaged_items", "A-1033")), people.reject_calls("We already sent a new lamp.")
+)
+UNDELIVERED = Story(Planner(SUPPORT, document("damaged_items", "A-1034")))
+
+EXAMPLE = Example(
+    HERE / "policy.yaml",
+    past=[QUORUM, EDIT, DENIAL, TEN_SMALL, APPROVED, SENT_BACK, REJECTED, UNDELIVERED],
+    live=[
+        Story(Planner(SUPPORT, document("damaged_items")), people.nobody),
+        Story(Planner(BILLING, document("returned_order")), people.nobody),
+    ],
+)

@@ -1,0 +1,1 @@
+"""The demo, and what the examples share: scripted agents and people that use only the HTTP API."""
