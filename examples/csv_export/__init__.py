@@ -1,0 +1,1 @@
+"""Adding CSV export to a tiny to-do app, planned in three ways."""

@@ -1,0 +1,1 @@
+"""Choosing trousers from an invented catalogue."""
