@@ -3,3 +3,14 @@ from django.apps import AppConfig
 
 class ApprovalsConfig(AppConfig):
     name = "approvals"
+    timers = {
+        "approvals.notifications.notices.store_reminders": 2,
+        "approvals.notifications.timers.nudge_workers": 1,
+        "approvals.notifications.timers.forget_old": 3600,
+    }
+
+    def ready(self) -> None:
+        from approvals.notifications.notices import store_gate_events
+        from plans.runtime.signals import changed
+
+        changed.connect(store_gate_events)

@@ -1,0 +1,33 @@
+"""E-mail, through Django. Plain text only."""
+
+import smtplib
+from email.utils import parseaddr
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.urls import reverse
+
+from approvals.notifications.channels import TIMEOUT_SECONDS, Undelivered
+from approvals.notifications.messages import Message, link
+
+
+def send(address: str, message: Message) -> None:
+    footer = f"Opening a link decides nothing. To change what you are sent:\n{link(reverse('notifications'))}"
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    mail = EmailMessage(
+        message.title,
+        f"{message.text}\n\n-- \n{footer}\n",
+        to=[address],
+        headers={"Message-ID": f"<{message.id}@{domain}>", "Auto-Submitted": "auto-generated"},
+        connection=get_connection(timeout=TIMEOUT_SECONDS),
+    )
+    try:
+        mail.send()
+    except smtplib.SMTPRecipientsRefused:
+        raise Undelivered("The mail server refused the person's address.") from None
+    except smtplib.SMTPAuthenticationError:
+        raise Undelivered("The mail server refused the user name or password in EMAIL_URL.") from None
+    except smtplib.SMTPResponseException as error:
+        raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
+    except OSError as error:
+        raise Undelivered(f"The mail server could not be used ({type(error).__name__}).") from None

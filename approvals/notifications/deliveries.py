@@ -1,0 +1,94 @@
+"""Sending a delivery: claim it, call its receiver outside any transaction, and store how that went."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from approvals.notifications import messages
+from approvals.notifications.channels import Undelivered
+from approvals.notifications.models import Delivery
+from approvals.notifications.news import News
+from approvals.notifications.receivers import Receiver, everyone
+from ledger.transactions import lock, release_connection, writing
+from plans.policies import in_force
+from plans.tools.outcomes import Unavailable
+
+BACK_OFF_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
+DEADLINE_SECONDS = 20
+# An attempt with no outcome after this long died with its worker, and is made again.
+LEASE = timedelta(seconds=DEADLINE_SECONDS + 10)
+# A line may occupy one in this many of a worker's threads, so that a receiver that hangs leaves the rest to steps.
+THREADS_PER_SEND = 32
+
+logger = logging.getLogger(__name__)
+
+
+def claim(line: str) -> Delivery | None:
+    """Start an attempt at the line's most overdue delivery, unless the line is busy."""
+    with writing():
+        lock(f"deliveries:{line}")
+        now, on_line = timezone.now(), Delivery.objects.filter(line=line)
+        under_way = on_line.filter(state=Delivery.State.SENDING, due_at__gt=now).count()
+        if under_way >= max(1, settings.CELERY_WORKER_CONCURRENCY // THREADS_PER_SEND):
+            return None
+        if delivery := on_line.due(now).select_for_update().order_by("due_at").first():
+            delivery.state, delivery.tried_at, delivery.due_at = Delivery.State.SENDING, now, now + LEASE
+            delivery.attempts += 1
+            delivery.save()
+        return delivery
+
+
+def attempt(delivery: Delivery) -> None:
+    policy = in_force().policy
+    receiver, burst = everyone(policy).get(delivery.receiver), delivery.burst
+    if receiver is None:
+        return _record(delivery, Delivery.State.DROPPED)
+    if burst.plan_id is None:
+        message = messages.test(delivery)
+    else:
+        # Asked again at every attempt: a gate may have been decided since, or a person may have left its group.
+        news = News.load(burst.plan_id, burst.notices.all(), policy)
+        if not (notices := [notice for notice in news.notices if receiver.hears(notice, news)]):
+            return _record(delivery, Delivery.State.DROPPED)
+        message = messages.about(delivery, news, notices)
+
+    release_connection()
+    if not (error := _send(receiver, message)):
+        return _record(delivery, Delivery.State.SENT)
+    logger.warning("%s, attempt %s: %s", receiver.name, delivery.attempts, error)
+    if burst.plan_id is None or delivery.attempts > len(BACK_OFF_SECONDS):  # someone is waiting for a test's answer
+        return _record(delivery, Delivery.State.FAILED, error)
+    return _record(delivery, Delivery.State.WAITING, error, BACK_OFF_SECONDS[delivery.attempts - 1])
+
+
+def _send(receiver: Receiver, message: messages.Message) -> str:
+    """What went wrong, if anything. It has its own thread, because an answer that trickles in trips no timeout."""
+    outcome: Future[str] = Future()
+
+    def run() -> None:
+        try:
+            receiver.send(message)
+        except (Undelivered, Unavailable) as error:
+            outcome.set_result(str(error))
+        except Exception as error:  # named and never quoted, because its text can hold the address
+            outcome.set_result(f"Sending failed ({type(error).__name__}).")
+        else:
+            outcome.set_result("")
+
+    threading.Thread(target=run, name="notification", daemon=True).start()
+    try:
+        return outcome.result(DEADLINE_SECONDS)
+    except TimeoutError:
+        return f"No whole answer came in {DEADLINE_SECONDS} s."
+
+
+def _record(delivery: Delivery, state: Delivery.State, error: str = "", retry_in: int | None = None) -> None:
+    due_at = None if retry_in is None else timezone.now() + timedelta(seconds=retry_in)
+    with writing():
+        # An attempt that outlived its lease must not overwrite the one that replaced it.
+        still_mine = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
+        still_mine.update(state=state, error=error, due_at=due_at)

@@ -1,0 +1,46 @@
+"""How the receivers are doing, for admins."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import User
+from approvals.notifications.models import Delivery
+from approvals.notifications.receivers import Receiver, Subscriber, everyone, listed
+from plans.policies import in_force
+
+MOST_FAILURES = 50
+SOON = timedelta(seconds=10)
+
+
+class Row(NamedTuple):
+    receiver: Receiver | None  # None once it has left the policy or stopped its e-mail
+    delivery: Delivery | None
+
+
+@dataclass(frozen=True)
+class Health:
+    receivers: list[Row]  # the policy's and the admin's own e-mail, each with its latest delivery
+    failures: list[Row]
+    failure_count: int
+    is_changing: bool
+    now: datetime
+
+
+def health(admin: User) -> Health:
+    admin.require("see deliveries")
+    policy, now = in_force().policy, timezone.now()
+    known = everyone(policy)
+    shown = [*listed(policy), *filter(None, [known.get(Subscriber.key_of(admin))])]
+    deliveries = Delivery.objects.exclude(state=Delivery.State.DROPPED).order_by("-burst")
+    failing = deliveries.failing().select_related("burst__plan")
+    return Health(
+        receivers=[Row(receiver, deliveries.filter(receiver=receiver.key).first()) for receiver in shown],
+        failures=[Row(known.get(delivery.receiver), delivery) for delivery in failing[:MOST_FAILURES]],
+        failure_count=failing.count(),
+        is_changing=deliveries.filter(Q(state=Delivery.State.SENDING) | Q(due_at__lte=now + SOON)).exists(),
+        now=now,
+    )

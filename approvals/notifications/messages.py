@@ -1,0 +1,116 @@
+"""What a message says: in words for people, and as data for programs."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.urls import reverse
+
+from approvals.notifications.inert import inert
+from approvals.notifications.models import Delivery, Notice, Topic
+from approvals.notifications.news import News
+from ledger.append import rfc3339
+from plans.core import wording
+from plans.models import Gate
+
+# Few enough to fit the 2,000 characters at which some chat services cut a message.
+MOST_GATES, LONGEST_SUMMARY = 4, 200
+MOST_EVENTS = 100
+
+_HEADLINES = {
+    Topic.OPENED: "waits for a decision",
+    Topic.ESCALATED: "has escalated",
+    Topic.EXPIRING: "is about to expire",
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    id: UUID
+    title: str  # becomes a header, so nothing in it comes from a plan
+    text: str
+    payload: dict[str, Any]
+
+
+def link(path: str) -> str:
+    return f"{settings.PLANGATE_URL}{path}"
+
+
+def test(delivery: Delivery) -> Message:
+    url = link(reverse("notifications"))
+    text = f"An admin sent this test, and it arrived.\n{url}"
+    return Message(delivery.pk, "Plangate: a test", text, _payload("test", delivery, url=url))
+
+
+def about(delivery: Delivery, news: News, notices: list[Notice]) -> Message:
+    plan = news.plan
+    title, text = _gates_in_words(news, notices) if any(notice.gate for notice in notices) else _stall_in_words(news)
+    payload = _payload(
+        "plan.needs_attention",
+        delivery,
+        plan_id=plan.plan_id,
+        agent=plan.owner.name,
+        state=plan.state,
+        url=link(plan.get_absolute_url()),
+        count=len(notices),
+        events=[_event(notice) for notice in notices[:MOST_EVENTS]],
+    )
+    return Message(delivery.pk, f"Plangate: {title}", text, payload)
+
+
+def _gates_in_words(news: News, notices: list[Notice]) -> tuple[str, str]:
+    latest = {notice.gate: notice for notice in notices if notice.gate}
+    paragraphs = [_plan_line(news), *(_gate_lines(gate, latest[gate], news) for gate in list(latest)[:MOST_GATES])]
+    if len(latest) == 1:
+        [(gate, notice)] = latest.items()
+        return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
+    more = f"And {len(latest) - MOST_GATES:,} more. " if len(latest) > MOST_GATES else ""
+    paragraphs.append(f"{more}All of this plan's open gates:\n{link(reverse('plan-gates', args=[news.plan.plan_id]))}")
+    urgent = sum(notice.topic == Topic.EXPIRING for notice in latest.values())
+    title = f"{len(latest):,} gates wait for a decision" + (f", {urgent:,} about to expire" if urgent else "")
+    return title, "\n\n".join(paragraphs)
+
+
+def _gate_lines(gate: Gate, notice: Notice, news: News) -> str:
+    facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
+    if gate.expires_at and gate.expires_at > news.now:
+        facts.append(f"expires in {wording.duration((gate.expires_at - news.now).total_seconds())}")
+    # The plan's text never starts a line, where it could be a heading, a list or a command.
+    summary = f"{gate.get_kind_display()}: {inert(gate.summary, LONGEST_SUMMARY)}"
+    return f"{summary}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
+
+
+def _stall_in_words(news: News) -> tuple[str, str]:
+    plan = news.plan
+    span = wording.duration((news.now - plan.moved_at).total_seconds())
+    lines = [
+        f"{_plan_line(news)}\n",
+        f"Goal: {inert(plan.goal, LONGEST_SUMMARY)}",
+        f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
+        link(plan.get_absolute_url()),
+    ]
+    return "a plan is stuck", "\n".join(lines)
+
+
+def _plan_line(news: News) -> str:
+    return f"Plan {inert(news.plan.plan_id, 128)}, by {inert(news.plan.owner.name, 128)}"
+
+
+def _event(notice: Notice) -> dict[str, Any]:
+    event: dict[str, Any] = {"type": notice.type, "at": rfc3339(notice.created_at), "gate": None}
+    if gate := notice.gate:
+        event["gate"] = {
+            "id": gate.pk,
+            "kind": gate.kind,
+            "state": gate.state,
+            "summary": gate.summary,
+            "risk": gate.risk,
+            "expires_at": gate.expires_at and rfc3339(gate.expires_at),
+            "url": link(gate.get_absolute_url()),
+        }
+    return event
+
+
+def _payload(type: str, delivery: Delivery, **data: Any) -> dict[str, Any]:
+    return {"type": type, "timestamp": rfc3339(delivery.burst.created_at), "data": data}

@@ -1,0 +1,119 @@
+"""What is to be told, and to whom. Rows point at plans and gates, and hold no plan text and no policy address."""
+
+import uuid
+from datetime import datetime
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import User
+from ledger.fields import CanonicalField
+from plans.models import Gate, Plan
+
+
+class Topic(models.TextChoices):
+    """What a person can ask to hear of."""
+
+    OPENED = "opened", "A gate opens"
+    ESCALATED = "escalated", "A gate escalates"
+    EXPIRING = "expiring", "A gate is about to expire"
+    STUCK = "stuck", "A plan is stuck"
+
+
+class Subscription(models.Model):
+    """A person's choice of e-mail. Someone who wants none has no row."""
+
+    person = models.OneToOneField(User, models.CASCADE, related_name="+")
+    address = models.EmailField()
+    topics = CanonicalField()
+
+    def __str__(self) -> str:
+        return f"E-mail to {self.person}"
+
+
+class Burst(models.Model):
+    """The notices of one plan that go out as one message. A test is a burst with no plan."""
+
+    plan = models.ForeignKey(Plan, models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"Burst {self.pk}"
+
+
+class Notice(models.Model):
+    """One thing that happened, whoever comes to hear of it."""
+
+    class Type(models.TextChoices):
+        OPENED = "gate.opened", "Opened"
+        REOPENED = "gate.reopened", "Reopened"
+        CHANGED = "gate.changed", "Terms changed"
+        ESCALATED = "gate.escalated", "Escalated"
+        EXPIRING = "gate.expiring", "About to expire"
+        STUCK = "plan.stuck", "Stuck"
+
+    type = models.CharField(max_length=20, choices=Type)
+    plan = models.ForeignKey(Plan, models.CASCADE, related_name="+")
+    gate = models.ForeignKey(Gate, models.CASCADE, null=True, related_name="+")
+    stalled_at = models.DateTimeField(null=True, help_text="When a stuck plan last moved")
+    burst = models.ForeignKey(Burst, models.CASCADE, null=True, related_name="notices")
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["gate"], condition=Q(type="gate.expiring"), name="one_warning_per_gate"),
+            models.UniqueConstraint(fields=["plan", "stalled_at"], name="one_notice_per_stall"),
+        ]
+
+    def __str__(self) -> str:
+        return self.type
+
+    @property
+    def topic(self) -> Topic:
+        # A gate that reopens or needs other approvers is new to those who must now decide it.
+        name = self.type.partition(".")[2]
+        return Topic(name) if name in Topic.values else Topic.OPENED
+
+
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def due(self, now: datetime) -> Self:
+        return self.filter(due_at__lte=now)
+
+    def failing(self) -> Self:
+        """Those whose last attempt failed, whether or not another is to come."""
+        return self.exclude(error="")
+
+
+class Delivery(models.Model):
+    """One burst on its way to one receiver. Its id goes with every attempt, so that a repeat can be known."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        SENDING = "sending"
+        SENT = "sent"
+        FAILED = "failed"
+        DROPPED = "dropped"  # nothing was left to tell, or nobody to tell it to
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    burst = models.ForeignKey(Burst, models.CASCADE, related_name="deliveries", db_index=False)
+    receiver = models.CharField(max_length=32)
+    line = models.CharField(max_length=32, help_text="Shared by the receivers that are behind one server")
+    state = models.CharField(max_length=7, choices=State, default=State.WAITING)
+    attempts = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True, help_text="Why the last attempt failed")
+    tried_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True, help_text="The next attempt, or when the one under way counts as lost")
+
+    objects = DeliveryQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        constraints = [models.UniqueConstraint(fields=["burst", "receiver"], name="one_delivery_per_receiver")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="delivery_due"),
+            models.Index(fields=["receiver", "burst"], name="delivery_by_receiver"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Delivery {self.pk}"

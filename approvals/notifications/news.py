@@ -1,0 +1,37 @@
+"""Notices, with their plan and gates as they stand now."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from approvals.notifications.models import Notice
+from plans.core.policy import Policy
+from plans.models import Decision, Plan, Version
+
+
+@dataclass(frozen=True)
+class News:
+    plan: Plan
+    notices: list[Notice]
+    policy: Policy
+    now: datetime
+    active_writer: int | None
+    decided: set[tuple[int, int]]  # a gate, and a person who has had their say at it
+
+    @classmethod
+    def load(cls, plan_pk: int, notices: QuerySet[Notice], policy: Policy) -> Self:
+        plan = Plan.objects.select_related("owner").get(pk=plan_pk)
+        return cls(
+            plan,
+            list(notices.select_related("gate").defer("gate__preview", "gate__shown").order_by("pk")),
+            policy,
+            timezone.now(),
+            plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first(),
+            set(Decision.objects.filter(gate__in=notices.values("gate")).values_list("gate", "person")),
+        )
+
+    def still_waits(self, notice: Notice) -> bool:
+        return notice.gate.is_open if notice.gate else notice.stalled_at == self.plan.moved_at

@@ -1,0 +1,54 @@
+"""Storing that something happened. Who hears of it is worked out later, outside the plan's lock."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from approvals.notifications.models import Notice
+from approvals.notifications.receivers import anyone_listens
+from ledger.transactions import writing
+from plans.models import Gate, Plan
+from plans.policies import in_force
+from plans.runtime.change import Change
+
+STUCK_AFTER = timedelta(hours=1)
+# A gate is about to expire in the last part of its life, but no earlier than this before its end.
+WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
+
+
+def store_gate_events(change: Change, **_: object) -> None:
+    """Receives `plans.runtime.signals.changed`, and so commits with the change or not at all."""
+    notices = [
+        Notice(type=entry.type, plan=change.plan, gate_id=entry.data["gate"], created_at=change.now)
+        for entry in change.entries
+        if entry.type in Notice.Type.values and change.get(Gate, entry.data["gate"]).is_open
+    ]
+    if notices and anyone_listens(change.policy):
+        Notice.objects.bulk_create(notices)
+
+
+def store_reminders() -> None:
+    """Note what time alone has brought about. Constraints keep two timers from noting it twice."""
+    now = timezone.now()
+    if anyone_listens(in_force().policy) and (notices := [*_expiring(now), *_stuck(now)]):
+        with writing():
+            Notice.objects.bulk_create(notices, ignore_conflicts=True)
+
+
+def _expiring(now: datetime) -> Iterator[Notice]:
+    warned = Notice.objects.filter(type=Notice.Type.EXPIRING, gate=OuterRef("pk"))
+    gates = Gate.objects.open().filter(~Exists(warned), expires_at__range=(now, now + LONGEST_WARNING))
+    for gate in gates.only("plan", "opened_at", "expires_at").order_by("pk"):
+        assert gate.expires_at
+        if gate.expires_at - now <= (gate.expires_at - gate.opened_at) * WARNING_PART:
+            yield Notice(type=Notice.Type.EXPIRING, plan_id=gate.plan_id, gate=gate, created_at=now)
+
+
+def _stuck(now: datetime) -> Iterator[Notice]:
+    told = Notice.objects.filter(plan=OuterRef("pk"), stalled_at=OuterRef("moved_at"))
+    asking = Gate.objects.open().filter(plan=OuterRef("pk"))
+    plans = Plan.objects.filter(~Exists(told), ~Exists(asking), ended_at=None, moved_at__lte=now - STUCK_AFTER)
+    for plan_pk, moved_at in plans.order_by("pk").values_list("pk", "moved_at"):
+        yield Notice(type=Notice.Type.STUCK, plan_id=plan_pk, stalled_at=moved_at, created_at=now)

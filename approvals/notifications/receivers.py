@@ -1,0 +1,121 @@
+"""Who hears of what: the receivers that the policy lists, and the people who asked for e-mail."""
+
+from abc import ABC, abstractmethod
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from accounts.models import Role, User
+from approvals.authority import obstacle
+from approvals.notifications.channels import chat, mail, webhook
+from approvals.notifications.messages import Message
+from approvals.notifications.models import Notice, Subscription
+from approvals.notifications.news import News
+from ledger.canonical import digest
+from plans.core import wording
+from plans.core.policy import Notify, Policy
+
+
+class Receiver(ABC):
+    key: str  # names it in the database, and tells nothing of its address
+    line: str
+    name: str
+    scope: str  # what it hears of, in words
+
+    @abstractmethod
+    def hears(self, notice: Notice, news: News) -> bool: ...
+
+    @abstractmethod
+    def send(self, message: Message) -> None:
+        """Raises `Undelivered`."""
+
+
+class Listed(Receiver):
+    """An address under the policy's `notify`. Entries that share it are one receiver, and get one message."""
+
+    kind: str
+
+    def __init__(self, position: int, entries: list[Notify]) -> None:
+        self.entry = entries[0]
+        self.groups = [entry.group for entry in entries if entry.group] if all(e.group for e in entries) else []
+        # Not its position: after a change of policy, that could send one group's message to another.
+        self.key = self.line = digest([self.entry.apprise, self.entry.webhook])[:32]
+        self.name = f"{self.kind} (entry {position})"
+        whose = f"Gates that {wording.series(self.groups, joiner='or')} may decide" if self.groups else "Every gate"
+        self.scope = f"{whose}, and stuck plans"
+
+    def hears(self, notice: Notice, news: News) -> bool:
+        gate = notice.gate
+        if gate is None or not self.groups:
+            return True
+        return any(requirement.admits(self.groups, gate.age(news.now)) for requirement in gate.requirements)
+
+
+class Webhook(Listed):
+    """A program, which is told even of what has been settled since."""
+
+    kind = "Webhook"
+
+    def send(self, message: Message) -> None:
+        assert self.entry.webhook
+        assert self.entry.secret
+        webhook.send(self.entry.webhook, self.entry.secret, message)
+
+
+class Chat(Listed):
+    kind = "Chat"
+
+    def hears(self, notice: Notice, news: News) -> bool:
+        return news.still_waits(notice) and super().hears(notice, news)
+
+    def send(self, message: Message) -> None:
+        assert self.entry.apprise
+        chat.send(self.entry.apprise, message)
+
+
+class Subscriber(Receiver):
+    line = "mail"
+    scope = "Gates that this person may decide, as they have chosen"
+
+    def __init__(self, subscription: Subscription) -> None:
+        self.subscription, self.person = subscription, subscription.person
+        self.key = self.key_of(self.person)
+        self.name = f"E-mail to {self.person.name}"
+
+    @staticmethod
+    def key_of(person: User) -> str:
+        return f"person:{person.pk}"
+
+    def hears(self, notice: Notice, news: News) -> bool:
+        if notice.topic not in self.subscription.topics or not news.still_waits(notice):
+            return False
+        gate = notice.gate
+        return gate is None or not (
+            (gate.pk, self.person.pk) in news.decided
+            or obstacle(self.person, gate, news.policy, news.now, news.active_writer)
+        )
+
+    def send(self, message: Message) -> None:
+        mail.send(self.subscription.address, message)
+
+
+def listed(policy: Policy) -> list[Listed]:
+    by_address: dict[tuple[str | None, str | None], tuple[int, list[Notify]]] = {}
+    for position, entry in enumerate(policy.notify, 1):
+        by_address.setdefault((entry.apprise, entry.webhook), (position, []))[1].append(entry)
+    return [(Chat if apprise is not None else Webhook)(*found) for (apprise, _), found in by_address.items()]
+
+
+def everyone(policy: Policy) -> dict[str, Receiver]:
+    receivers = [*listed(policy), *map(Subscriber, _subscriptions().select_related("person"))]
+    return {receiver.key: receiver for receiver in receivers}
+
+
+def anyone_listens(policy: Policy) -> bool:
+    return bool(policy.notify) or _subscriptions().exists()
+
+
+def _subscriptions() -> QuerySet[Subscription]:
+    if not settings.EMAIL_ENABLED:
+        return Subscription.objects.none()
+    return Subscription.objects.filter(person__is_active=True, person__role__in=(Role.REVIEWER, Role.ADMIN))

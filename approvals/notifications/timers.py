@@ -1,0 +1,31 @@
+"""The timers that keep notifications moving. They share a thread with the plans' clocks, so they never send."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.notifications import bursts
+from approvals.notifications.models import Burst, Delivery
+from ledger.transactions import writing
+from plans.runtime.nudges import nudge
+
+GATHER = "plangate.gather_notices"
+DELIVER = "plangate.deliver"
+
+KEPT = timedelta(days=30)
+
+
+def nudge_workers() -> None:
+    now = timezone.now()
+    for plan_pk in bursts.settled_plans(now):
+        nudge(GATHER, plan_pk)
+    for line in Delivery.objects.due(now).values_list("line", flat=True).distinct():
+        nudge(DELIVER, line)
+
+
+def forget_old() -> None:
+    # A live plan keeps its notices, which are how a stall is known to have been told.
+    over = Q(plan=None) | Q(plan__ended_at__isnull=False)
+    with writing():
+        Burst.objects.filter(over, created_at__lt=timezone.now() - KEPT).delete()
