@@ -1,0 +1,122 @@
+"""A call's arguments: where each came from, and how the call differs from another."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ledger.canonical import canonical
+from plans.core.graph import Node, Use
+from plans.core.problems import spell
+from plans.core.references import EVERY
+from plans.models import Artifact, Gate, Step
+
+_TYPES = {str: "text", bool: "yes or no", int: "number", float: "number", list: "list", dict: "object"}
+# The other parts of a preview, and what it means when each differs.
+_PARTS = {
+    "tool": "It calls another tool.",
+    "objective": "Its objective is different.",
+    "context": "What Plangate looked up is different.",
+    "inputs": "The results that it builds on are different.",
+    "run": "The policy changed how the tool is called.",
+}
+
+
+class Source(NamedTuple):
+    """What one reference read: a step's result or, with no `step`, a fact."""
+
+    step: str | None
+    artifact: Artifact | None
+    path: str
+
+
+class Origin(NamedTuple):
+    kind: str  # planner, default, reference, mixed (references inside the planner's own value), edited or undo
+    sources: tuple[Source, ...] = ()
+    editor: str = ""
+
+
+class Difference(NamedTuple):
+    """One argument that differs between two calls. Each side holds its value, or nothing if it was absent."""
+
+    name: str
+    old: list[Any]
+    new: list[Any]
+
+    @property
+    def is_large(self) -> bool:
+        return any(map(_is_large, self.old + self.new))
+
+
+class Comparison(NamedTuple):
+    arguments: list[Difference]
+    remarks: list[str]
+
+
+class Argument(NamedTuple):
+    name: str
+    value: Any
+    origin: Origin
+    difference: Difference | None
+
+    @property
+    def type(self) -> str:
+        return _TYPES.get(type(self.value), "null")
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it needs the table's whole width."""
+        return _is_large(self.value)
+
+
+def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
+    """How two previews differ. As text, like their digests: to Python, 1, 1.0 and True are all equal."""
+
+    def side(preview: Mapping[str, Any], name: str) -> list[Any]:
+        return [preview["args"][name]] if name in preview["args"] else []
+
+    pairs = (Difference(name, side(old, name), side(new, name)) for name in {**new["args"], **old["args"]})
+    return Comparison(
+        [pair for pair in pairs if canonical(pair.old) != canonical(pair.new)],
+        [words for part, words in _PARTS.items() if canonical(old.get(part)) != canonical(new.get(part))],
+    )
+
+
+def arguments_of(gate: Gate, node: Node | None, since: Comparison | None) -> list[Argument]:
+    """The rows of the gate's call. A step that undoes an effect has no `node`."""
+    differences = {difference.name: difference for difference in since.arguments} if since else {}
+    origins = _origins(gate, node) if node else dict.fromkeys(gate.preview["args"], Origin("undo"))
+    return [Argument(name, value, origins[name], differences.get(name)) for name, value in gate.preview["args"].items()]
+
+
+def _is_large(value: Any) -> bool:
+    return (
+        len(value) > 80 or "\n" in value if isinstance(value, str) else isinstance(value, dict | list) and bool(value)
+    )
+
+
+def _origins(gate: Gate, node: Node) -> dict[str, Origin]:
+    assert gate.step
+    field, inputs = _field(gate, gate.step, node), gate.preview["inputs"]
+    written, uses = node.spec.call(field)[1], [use for use in node.uses if use.field == field]
+    stored = Artifact.objects.filter(
+        plan=gate.plan_id, step_id__in={use.step for use in uses} - {None}, created_at__lte=gate.opened_at
+    )
+    artifacts = {a.step_id: a for a in stored.defer("output").order_by("pk") if inputs.get(a.step_id) == a.hash}
+    by_name: dict[object, list[Use]] = {}
+    for use in uses:
+        by_name.setdefault(use.at[0], []).append(use)
+
+    def origin(name: str) -> Origin:
+        if gate.step and name in gate.step.edits and field == gate.step.field:
+            return Origin("edited", editor=gate.step.edits[name])
+        if not (own := by_name.get(name)):
+            return Origin("planner" if name in written else "default")
+        sources = (Source(u.step, artifacts.get(u.step or ""), spell(u.path).replace(f"[{EVERY}]", "[*]")) for u in own)
+        return Origin("reference" if own[0].whole and len(own[0].at) == 1 else "mixed", tuple(dict.fromkeys(sources)))
+
+    return {name: origin(name) for name in gate.preview["args"]}
+
+
+def _field(gate: Gate, step: Step, node: Node) -> str:
+    """Which of the step's two calls the gate is on. The step may have gone on to its alternative since."""
+    is_alternative = step.digest == gate.digest or gate.preview["tool"] != node.spec.tool
+    return "alternative" if step.alternative and is_alternative else "args"

@@ -1,0 +1,82 @@
+"""A gate at a glance: what a row of the inbox and the head of its own page both say."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from django.urls import reverse
+
+from accounts.models import User
+from approvals.pages.viewer import Viewer
+from plans.core import wording
+from plans.models import Decision, Gate
+from plans.runtime.gates import approvers
+
+URGENT_WITHIN = timedelta(hours=4)
+
+_ICONS = {"step": "gate", "in_doubt": "doubt", "acceptance": "accept"}
+
+
+class Count(NamedTuple):
+    """How far one quorum has come."""
+
+    signed: int
+    needed: int
+    who: str
+
+    @property
+    def percent(self) -> int:
+        return 100 * self.signed // self.needed
+
+
+class GateCard:
+    def __init__(self, gate: Gate, viewer: Viewer) -> None:
+        self.gate, self.viewer = gate, viewer
+
+    @property
+    def icon(self) -> str:
+        return _ICONS.get(self.gate.kind, self.gate.kind)
+
+    @property
+    def is_urgent(self) -> bool:
+        expiry = self.gate.expires_at
+        return self.gate.is_open and (expiry is None or expiry - self.viewer.now <= URGENT_WITHIN)
+
+    @property
+    def flags(self) -> list[Gate.Flag]:
+        return [Gate.Flag(flag) for flag in self.gate.all_flags]
+
+    @property
+    def url(self) -> str:
+        """Where to go to decide. A version is best judged on its graph."""
+        is_review = self.gate.kind == Gate.Kind.REVIEW and self.gate.is_open
+        return self.version_url if is_review else self.gate.get_absolute_url()
+
+    @property
+    def is_replan(self) -> bool:
+        return self.gate.version > 1 and self.gate.plan.version is not None
+
+    @property
+    def version_url(self) -> str:
+        plan, number = self.gate.plan, self.gate.version
+        if self.is_replan:
+            return reverse("diff", args=[plan.plan_id], query={"to": number})
+        return reverse("plan", args=[plan.plan_id], query={"version": number})
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return list(self.gate.decisions.all())
+
+    @cached_property
+    def approvers(self) -> list[User]:
+        return approvers(self.gate, self.decisions, self.viewer.policy)
+
+    @cached_property
+    def counts(self) -> list[Count]:
+        """One for each set of people who must approve, the furthest from its quorum first."""
+        age, people = self.gate.age(self.viewer.now), [person.groups for person in self.approvers]
+        counts = {}
+        for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
+            who = wording.series(required.groups(age), joiner="or") or "any reviewer"
+            counts[who] = Count(min(required.count(people, age), required.quorum), required.quorum, who)
+        return sorted(counts.values(), key=lambda count: count.signed - count.needed)

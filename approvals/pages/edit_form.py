@@ -1,0 +1,82 @@
+"""The form for editing a call, drawn from its tool's schema. `approvals.edit` judges the values."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from django import forms
+from django.http import QueryDict
+from django.utils.html import escape
+
+from approvals.edit import is_editable
+from plans.core import schemas
+from plans.core.policy import Tool
+from plans.core.problems import InvalidDocument
+from plans.core.reading import read
+from plans.models import Gate
+
+
+class ArgumentField(forms.CharField):
+    """One argument: typed as it is if it is plain text, and otherwise as JSON, which keeps every value exact."""
+
+    def __init__(self, name: str, args: dict[str, Any], schema: dict[str, Any]) -> None:
+        value, types = args.get(name), schemas.types(schema)
+        choices = schema.get("enum") or ([True, False] if types == {"boolean"} else [])
+        self.name = name
+        self.is_text = not choices and (_is_plain(value) if name in args else types == {"string"})
+        is_number = type(value) in (int, float) or (bool(types) and types <= {"number", "integer"})
+        initial: str = "" if name not in args else args[name] if self.is_text else _as_json(value)
+        widget: forms.Widget
+        if choices:
+            options = dict.fromkeys([initial, *map(_as_json, choices)])
+            widget = forms.Select(choices=[(option, option or "Leave it out") for option in options])
+        elif "\n" in initial or len(initial) > 60:
+            widget = forms.Textarea({"rows": min(initial.count("\n") + len(initial) // 80 + 2, 20)})
+        else:
+            widget = forms.TextInput({"autocomplete": "off"})
+        kind = "" if choices else "Text." if self.is_text else "A number." if is_number else "JSON."
+        hints = (schema.get("description"), kind, "" if name in args else "Optional.")
+        help_text = escape(" ".join(str(hint) for hint in hints if hint))
+        super().__init__(label=name, initial=initial, widget=widget, help_text=help_text, required=False, strip=False)
+
+    def clean(self, value: Any) -> Any:
+        """The new value in a list, or an empty list if the person left it alone."""
+        typed = super().clean(value).replace("\r\n", "\n")
+        if value is None or typed == self.initial:
+            return []
+        try:
+            return [typed if self.is_text else read(typed.encode(), "json")]
+        except InvalidDocument as error:
+            raise forms.ValidationError(
+                f"{error.problems[0].message} Write a number as 1200.5, text in quotes."
+            ) from None
+
+
+class EditForm(forms.Form):
+    comment = forms.CharField(label="Why", required=False, widget=forms.Textarea({"rows": 2}))
+
+    def __init__(self, gate: Gate, tool: Tool, data: QueryDict | None) -> None:
+        super().__init__(data)
+        args, schema = gate.preview["args"], tool.args_schema or {}
+        declared = (schemas.part_at(schema, ()) or {}).get("properties", {})
+        self.arguments = {
+            f"arg-{quote(name)}": ArgumentField(name, args, schemas.part_at(schema, (name,)) or {})
+            for name in dict.fromkeys([*declared, *args, *(tool.editable or ())])
+            if is_editable(tool, name)
+        }
+        self.fixed = [(name, value) for name, value in args.items() if not is_editable(tool, name)]
+        self.fields = {**self.arguments, **self.fields}
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        return {field.name: value for key, field in self.arguments.items() for value in self.cleaned_data[key]}
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a browser would show all of this, and send it back unchanged."""
+    return isinstance(value, str) and value.replace("\n", "").replace("\t", "").isprintable()
+
+
+def _as_json(value: Any) -> str:
+    readable = json.dumps(value, indent=2, ensure_ascii=False)
+    return readable if _is_plain(readable) else json.dumps(value, indent=2)
