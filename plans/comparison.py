@@ -34,11 +34,11 @@ class Comparison:
     def __init__(self, plan: Plan, from_number: int | None = None, to_number: int | None = None) -> None:
         self.plan = plan
         numbers = plan.versions.order_by("-number").values_list("number", flat=True)
-        self.new = PlanStatus(plan, numbers.first() if to_number is None else to_number)
+        self.new = PlanStatus(plan, numbers.first() if to_number is None else to_number, outputs=False)
         if from_number is None:
             earlier = numbers.filter(number__lt=self.new.version.number)
             from_number = earlier.filter(published_at__isnull=False).first() or earlier.first()
-        self.old = PlanStatus(plan, self.new.version.number if from_number is None else from_number)
+        self.old = PlanStatus(plan, self.new.version.number if from_number is None else from_number, outputs=False)
 
     @cached_property
     def triggers(self) -> list[Trigger]:

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import Http404
 from django.utils import timezone
 
+from accounts.models import User
 from plans import progress
 from plans.core import joins, wording
 from plans.core.document import StepSpec
@@ -36,9 +37,12 @@ class StepStatus:
 
 
 class PlanStatus:
-    """Shows version `number`, or else the active version, or else the latest."""
+    """Shows version `number`, or else the active version, or else the latest.
 
-    def __init__(self, plan: Plan, number: int | None = None) -> None:
+    Without `outputs`, a step's bound call and artifact are read only when they are asked for.
+    """
+
+    def __init__(self, plan: Plan, number: int | None = None, *, outputs: bool = True) -> None:
         versions = plan.versions.defer("document")
         number = plan.version if number is None else number
         version = versions.order_by("number").last() if number is None else versions.filter(number=number).first()
@@ -48,6 +52,7 @@ class PlanStatus:
         self.version = version
         self.policy = in_force().policy
         self.is_active = version.pk == plan.active_id
+        self._outputs = outputs
 
     @property
     def graph(self) -> Graph:
@@ -55,7 +60,7 @@ class PlanStatus:
 
     @cached_property
     def rows(self) -> dict[str, Step]:
-        steps = self.plan.steps.select_related("artifact")
+        steps = self.plan.steps.select_related("artifact") if self._outputs else self.plan.steps.only(*_PROGRESS)
         if self.version.published_at:
             return {row.step_id: row for row in steps.in_version(self.version.number)}
         kept = set(self.version.diff["kept"] if self.version.state == Version.State.IN_REVIEW else ())
@@ -110,6 +115,10 @@ class PlanStatus:
             return [id for id in sources if self.states[id] in joins.LOST]
         return [id for id in sources if self.states[id] not in joins.ENDED]
 
+    def signers(self, gate: Gate) -> list[User]:
+        """Those whose approval counts, at one of `gates`."""
+        return approvers(gate, gate.decisions.all(), self.policy)
+
     def why(self, step: StepStatus) -> str | None:
         """Why the step is not running, as a sentence. None if it is running or has succeeded."""
         row, names = step.row, wording.series(self.waiting_on(step))
@@ -154,7 +163,7 @@ class PlanStatus:
         if gate.kind != Gate.Kind.STEP:
             return _AT_GATE[gate.kind]
         age = gate.age(timezone.now())
-        signed = [person.groups for person in approvers(gate, gate.decisions.all(), self.policy)]
+        signed = [person.groups for person in self.signers(gate)]
         needs = [
             f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
             f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}"
@@ -176,6 +185,10 @@ class PlanStatus:
         return "It waits for a worker." if row.by_worker else f"It waits for {plan.owner.name} to claim it."
 
 
+_PROGRESS = (
+    *("plan", "step_id", "state", "artifact", "failure", "attempts"),
+    *("held", "looking_up", "resources", "undoes", "cost", "by_worker"),
+)
 _ENDINGS: dict[str, str | None] = {
     "running": None,
     "succeeded": None,

@@ -44,7 +44,7 @@ function setUp(root) {
     const asked = event.submitter?.name;
     const candidates = asked === "next" ? nodes.filter((node) => node.matches(NEEDS_ATTENTION)) : matching();
     // Only the server knows the steps that are not drawn.
-    const isHidden = root.hasAttribute("data-partial") || (!candidates.length && !asked);
+    const isHidden = root.hasAttribute("data-partial") || (!candidates.length && asked === "search");
     if (asked === "view" || (isHidden && form.hasAttribute("data-finder"))) return;
     event.preventDefault();
     const place = nodes.indexOf(current());

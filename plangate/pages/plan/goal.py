@@ -1,0 +1,59 @@
+"""What a plan is for, what it must keep to, and what it takes on trust."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ledger.models import Event
+from plans import progress
+from plans.core.rules import Issue, SuccessCheck
+from plans.models import Gate
+from plans.status import PlanStatus
+
+
+class Checked(NamedTuple):
+    rule: SuccessCheck
+    state: str
+    result: str
+    issues: list[Issue]
+    covered_by: list[str]
+
+
+_JUDGED: dict[str | None, tuple[str, str]] = {
+    Gate.State.OPEN: ("waiting", "Waits for a person"),
+    Gate.State.APPROVED: ("succeeded", "Accepted by a person"),
+    Gate.State.REJECTED: ("failed", "Not accepted"),
+}
+
+
+def context(status: PlanStatus) -> dict[str, Any]:
+    plan, graph = status.plan, status.graph
+    doubted = {name for trigger in status.triggers for name in trigger.assumptions}
+    return {
+        "document": graph.document,
+        "checks": list(_checks(status)),
+        "added": plan.constraints.select_related("author").order_by("pk"),
+        "assumptions": [
+            (name, text, name in doubted, [id for id, spec in graph.specs.items() if name in spec.assumes])
+            for name, text in graph.document.assumptions.items()
+        ],
+        "deadline": progress.deadline(plan) if status.is_active else None,
+        "max_parallel": status.policy.max_parallel(graph.document),
+    }
+
+
+def _checks(status: PlanStatus) -> Iterator[Checked]:
+    """The results are the runtime's own, from the ledger. Nothing is tested again for the page."""
+    plan, number = status.plan, status.version.number
+    events = Event.objects.filter(stream__name=plan.plan_id, type="plan.checked").select_related("stored")
+    tested = next((event.data for event in events.order_by("-seq") if event.fields["version"] == number), None)
+    judged = plan.gates.filter(kind=Gate.Kind.ACCEPTANCE, version=number).order_by("pk").values_list("state", flat=True)
+    by_person = _JUDGED.get(judged.last(), ("pending", "A person will judge it"))
+    for rule in status.graph.document.success_checks:
+        issues = [issue for issue in tested["issues"] if issue["rule"] == rule.name] if tested else []
+        if rule.check is None:
+            state, result = by_person
+        elif tested is None:
+            state, result = "pending", "Not tested yet"
+        else:
+            state, result = ("failed", "Does not hold") if issues else ("succeeded", "Holds")
+        yield Checked(rule, state, result, issues, [id for id, s in status.graph.specs.items() if rule.id in s.covers])

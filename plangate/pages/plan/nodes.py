@@ -1,0 +1,41 @@
+"""What a step's node says beside its state."""
+
+from collections.abc import Mapping
+
+from django.utils import timezone
+
+from plans.core import wording
+from plans.models import Attempt, Gate
+from plans.status import PlanStatus, StepStatus
+
+
+def notes(status: PlanStatus) -> dict[str, str]:
+    attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list("step", "started_at", "ended_at")
+    took = {row: (ended - started).total_seconds() for row, started, ended in attempts if ended}
+    return {id: _note(status, step, took) for id, step in status.steps.items()}
+
+
+def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float]) -> str:
+    row = step.row
+    if step.state == "succeeded":
+        return wording.duration(took[row.pk]) if row and row.pk in took else ""
+    if step.state == "failed":
+        return "plan goes on" if step.spec.on_failure == "continue" else ""
+    if step.state in ("skipped", "cancelled", "blocked"):
+        return ""
+    if row and (gate := status.gates.get(row.pk)):
+        return _quorum(status, gate)
+    if row and row.held:
+        return "on hold"
+    if row and row.attempts > (step.state == "running"):
+        return f"attempt {row.attempts + (step.state != 'running')}"
+    seconds = status.graph.estimate(step.id)
+    return f"about {wording.duration(seconds)}" if seconds >= 1 else ""
+
+
+def _quorum(status: PlanStatus, gate: Gate) -> str:
+    largest = max(gate.requirements, key=lambda requirement: requirement.quorum, default=None)
+    if largest is None or largest.quorum == 1:
+        return ""
+    signed = largest.count((person.groups for person in status.signers(gate)), gate.age(timezone.now()))
+    return f"{signed} of {largest.quorum}"

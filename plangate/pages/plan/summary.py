@@ -1,0 +1,61 @@
+"""A diff in a sentence or three. Only the runtime's facts speak here, never the planner."""
+
+from django.template.defaultfilters import pluralize
+
+from plans.comparison import Comparison
+from plans.core import wording
+from plans.models import Trigger
+
+_VERBS = {"removed": "removes", "added": "adds", "changed": "changes", "invalidated": "restarts"}
+_CAUSES: dict[str, str] = {
+    Trigger.Reason.STEP_FAILED: "{} failed",
+    Trigger.Reason.CONTRACT_FAILED: "{} did not pass its checks",
+    Trigger.Reason.STALE_INPUT: "The result of {} went stale",
+    Trigger.Reason.TOOL_UNAVAILABLE: "A tool was unavailable",
+    Trigger.Reason.ASSUMPTION_FALSIFIED: "An assumption proved false",
+    Trigger.Reason.NEW_INFORMATION: "New information came in",
+    Trigger.Reason.BUDGET_EXHAUSTED: "The budget ran out",
+    Trigger.Reason.CONSTRAINT_CHANGED: "A constraint was added",
+    Trigger.Reason.GOAL_CHANGED: "The goal changed",
+    Trigger.Reason.AUTHORIZATION_REVOKED: "An approval was withdrawn or ran out",
+    Trigger.Reason.REJECTED: "A person rejected {}",
+}
+
+
+def headline(comparison: Comparison) -> str:
+    diff, triggers, version = comparison.diff, comparison.triggers, comparison.new.version
+    deeds = [f"{verb} {_steps(ids)}" for fate, verb in _VERBS.items() if (ids := getattr(diff, fate))]
+    if fields := sorted(field.replace("_", " ") for field in diff.plan_fields):
+        deeds.append(f"alters the {wording.series(fields)}")
+    if not deeds:
+        deeds = ["changes only details that restart no step" if diff.fields else "changes nothing"]
+    cause = _cause(triggers[0]) if len(triggers) == 1 else f"{len(triggers)} triggers were raised"
+    return f"{f'{cause}, so ' if triggers else ''}{version} {wording.series(deeds)}."
+
+
+def consequences(comparison: Comparison) -> str:
+    kept, voided = (len(comparison.results[side]) for side in ("kept", "voided"))
+    said = []
+    if voided:
+        said.append(f"It voids {voided:,} of {kept + voided:,} result{pluralize(kept + voided)}.")
+    elif kept:
+        said.append(f"All {kept:,} results are kept." if kept > 1 else "The one result is kept.")
+    if lost := len(comparison.approvals["voided"]):
+        said.append(f"{lost:,} approval{pluralize(lost, ' is,s are')} voided.")
+    version, after = comparison.new.version, comparison.after
+    if version.planned:
+        cost = f"It costs {wording.number(version.planned)}{' more' if version.committed else ''}"
+        if after.budget is not None:
+            left, budget = map(wording.number, (after.budget - after.cost, after.budget))
+            cost += f", which leaves {left} of the budget of {budget}"
+        said.append(f"{cost}.")
+    return " ".join(said)
+
+
+def _cause(trigger: Trigger) -> str:
+    whole = "the earlier version" if trigger.reason == Trigger.Reason.REJECTED else "The plan"
+    return _CAUSES[trigger.reason].format(_steps(trigger.steps) if trigger.steps else whole)
+
+
+def _steps(ids: list[str]) -> str:
+    return ids[0] if len(ids) == 1 else f"{len(ids):,} steps"
