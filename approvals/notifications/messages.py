@@ -32,6 +32,12 @@ class Message:
     text: str
     payload: dict[str, Any]
 
+    @property
+    def markdown(self) -> str:
+        """Nothing needs escaping: a plan's text is inert, and each link has a line to itself."""
+        lines = self.text.splitlines()
+        return "  \n".join(f"[Open in Plangate]({line})" if line.startswith(link("/")) else line for line in lines)
+
 
 def link(path: str) -> str:
     return f"{settings.PLANGATE_URL}{path}"

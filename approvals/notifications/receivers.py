@@ -75,7 +75,7 @@ class Chat(Listed):
 
 class Subscriber(Receiver):
     line = "mail"
-    scope = "Gates that this person may decide, as they have chosen"
+    scope = "Their own choice of events"
 
     def __init__(self, subscription: Subscription) -> None:
         self.subscription, self.person = subscription, subscription.person
@@ -112,10 +112,8 @@ def everyone(policy: Policy) -> dict[str, Receiver]:
 
 
 def anyone_listens(policy: Policy) -> bool:
-    return bool(policy.notify) or _subscriptions().exists()
+    return bool(policy.notify) or (settings.EMAIL_ENABLED and _subscriptions().exists())
 
 
 def _subscriptions() -> QuerySet[Subscription]:
-    if not settings.EMAIL_ENABLED:
-        return Subscription.objects.none()
     return Subscription.objects.filter(person__is_active=True, person__role__in=(Role.REVIEWER, Role.ADMIN))

@@ -45,7 +45,7 @@ def unsubscribe(request: Request) -> HttpResponse:
 @require_POST
 def retry(request: Request, delivery_id: UUID | None = None) -> HttpResponse:
     if count := actions.retry(request.user, delivery_id):
-        messages.success(request, f"Trying {count:,} {pluralize(count, 'delivery,deliveries')} again.")
+        messages.success(request, f"{count:,} {pluralize(count, 'delivery is,deliveries are')} back with the workers.")
     else:
         messages.success(request, "Nothing is waiting to be tried again.")
     return redirect("notifications")

@@ -108,6 +108,14 @@ def test_chat_without_apprise_says_what_to_install(api, outside, later, monkeypa
     assert "plangate[notify]" in Delivery.objects.get().error
 
 
+def test_a_worker_with_no_mail_server_does_not_count_mail_as_sent(api, later, subscribe, settings):
+    subscribe("reviewer")
+    api.submit([pay("a")])
+    settings.EMAIL_ENABLED = False
+    later()
+    assert "EMAIL_URL is not set" in Delivery.objects.get().error
+
+
 def test_an_attempt_that_died_with_its_worker_is_made_again(api, outside, later):
     api.apply_policy(notify=[hook(outside)])
     lost = deliveries.claim(gathered(api))

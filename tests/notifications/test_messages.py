@@ -51,6 +51,13 @@ def test_mail_and_chat_carry_the_summary_and_a_link(api, outside, later, subscri
         assert {"Approval: Pay 1,240.00 USD", gate["url"]} <= set(text.splitlines())
 
 
+def test_a_chat_that_takes_only_markdown_gets_a_whole_link(api, outside, later):
+    api.apply_policy(notify=[chat(outside, "/chat?format=markdown")])
+    gate = api.submit([pay("a")]).gate("a")
+    later()
+    assert f"[Open in Plangate]({gate['url']})" in outside.calls[0].args["message"]
+
+
 @pytest.mark.parametrize("who", ["careful", "agent"], ids=["a gate", "a stuck plan"])
 def test_hostile_plan_text_stays_text(api, outside, later, subscribe, mailbox, settings, who):
     api.apply_policy(notify=[chat(outside)])

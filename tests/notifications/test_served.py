@@ -4,6 +4,7 @@ import re
 import threading
 
 import httpx
+import psycopg
 import pytest
 from standardwebhooks import Webhook
 
@@ -81,3 +82,18 @@ def test_a_receiver_that_hangs_holds_up_no_gate_step_timer_or_page(server, outsi
     finally:
         release.set()
     until(lambda: len(events(outside)) >= 5, 60)
+
+
+def test_several_workers_and_timers_send_each_message_once(new_server, postgres, outside):
+    database_url = postgres.new_database()
+    first = new_server(database_url).populate()
+    second = new_server(database_url, env={"PLANGATE_HOME": str(first.home)})
+    second.start()
+    first.apply_policy(notify=[hook(outside)])
+    plans = [first.submit([pay("a", 1), pay("b", 2)]) for _ in range(30)]
+    unfinished = """SELECT 1 FROM approvals_notice WHERE burst_id IS NULL
+                    UNION SELECT 1 FROM approvals_delivery WHERE state <> 'sent'"""
+    with psycopg.connect(database_url, autocommit=True) as database:
+        until(lambda: not database.execute(unfinished).fetchall(), 120)
+    assert sorted(call.args["data"]["plan_id"] for call in outside.calls) == sorted(plan.id for plan in plans)
+    assert "Traceback" not in first.log + second.log

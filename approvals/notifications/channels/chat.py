@@ -23,6 +23,10 @@ def send(address: str, message: Message) -> None:
     services = apprise.Apprise(asset=asset)
     if not services.add(from_environment(address)):
         raise Undelivered("Apprise cannot use this address.")
-    with services.notify(message.text, message.title, body_format=apprise.NotifyFormat.TEXT) as result:
+    text, markdown = apprise.NotifyFormat.TEXT, apprise.NotifyFormat.MARKDOWN
+    # For a service that takes only Markdown, Apprise would put backslashes into the links of a plain text.
+    needs_markdown = any(service.resolve_format(text) == markdown for service in services)
+    body, body_format = (message.markdown, markdown) if needs_markdown else (message.text, text)
+    with services.notify(body, message.title, body_format=body_format) as result:
         if not result:
             raise Undelivered("The service could not be reached, or refused the message.")

@@ -12,6 +12,8 @@ from approvals.notifications.messages import Message, link
 
 
 def send(address: str, message: Message) -> None:
+    if not settings.EMAIL_ENABLED:
+        raise Undelivered("EMAIL_URL is not set where the worker runs.")
     footer = f"Opening a link decides nothing. To change what you are sent:\n{link(reverse('notifications'))}"
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     mail = EmailMessage(
