@@ -10,7 +10,7 @@ PLANS = Path(__file__).with_name("plans")
 
 def document(plan_id: str, *, disagree: bool = True) -> Json:
     """The plan, on a project of its own."""
-    plan = load(PLANS / "csv_export.yaml") | {"plan_id": plan_id, "facts": {"project": plan_id}}
+    plan: Json = load(PLANS / "csv_export.yaml") | {"plan_id": plan_id, "facts": {"project": plan_id}}
     if not disagree:
         _by_id(plan["steps"])["S6"]["args"]["calls"] = "${steps.S4.function}"
     return plan
