@@ -1,6 +1,8 @@
 """The commands that keep running."""
 
+import ctypes
 import os
+import platform
 import signal
 import socket
 from collections.abc import Callable
@@ -14,6 +16,8 @@ from plangate.cli.database import set_up
 from plangate.demo.environment import isolate
 from plangate.home import ADDRESS_FILE, StartError, prepared_home
 
+_M_ARENA_MAX = -8
+
 
 @click.command()
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
@@ -21,6 +25,7 @@ from plangate.home import ADDRESS_FILE, StartError, prepared_home
 @click.option("--demo", is_flag=True, help="Serve an invented shop with scripted agents, in a data folder of its own.")
 def serve(port: int, host: str, demo: bool) -> None:
     """Serve the pages and the API. With the embedded broker, also run the worker and the timers."""
+    _share_one_heap()
     listener = _listen(host, port)
     if demo:
         isolate(prepared_home() / "demo")
@@ -57,6 +62,12 @@ def worker() -> None:
     signal.sigwait(stops)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
     background.stop()
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, which stay large after a busy spell. The GIL leaves them no gain."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _listen(host: str, port: int) -> socket.socket:
