@@ -45,6 +45,8 @@ class Stepwise(Planner):
     def move(self, plan: Plan) -> bool:
         if plan.gates or plan.state == "paused" or plan.in_state("pending", "ready", "running", "waiting"):
             return False
+        if plan.in_state("failed") and not plan.triggers:  # it failed during the read
+            return False
         route = _route()
         last = max(index for index, step in enumerate(route) if step["id"] in plan.steps)
         step = route[last + 1]

@@ -60,4 +60,4 @@ tools:
     run: {python: "plangate.examples.shopping.tools:place_order"}
 
 agents:
-  scripted-shopping-agent: {capabilities: [catalogue, purchases], review: risky}
+  scripted-shopper: {capabilities: [catalogue, purchases], review: risky}

@@ -11,7 +11,7 @@ from plangate.demo.story import Example, Story
 from .planner import Shopper
 
 HERE = Path(__file__).parent
-AGENT = "scripted-shopping-agent"
+AGENT = "scripted-shopper"
 
 
 def shopper(plan_id: str) -> Shopper:

@@ -25,7 +25,7 @@ class Planner:
 
     def move(self, plan: Plan) -> bool:
         """Do the next thing that the plan needs from its agent. Returns whether there was one."""
-        if plan.is_in_review or plan.state != "needs_replan":
+        if plan.is_in_review or plan.state != "needs_replan" or not plan.triggers:
             return self._work(plan)
         if all(
             trigger["reason"] == "authorization_revoked" and _has_expired(plan, trigger) for trigger in plan.triggers
