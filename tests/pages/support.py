@@ -43,7 +43,7 @@ class Fields(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
-        if tag == "input" and "name" in attrs and attrs["type"] != "checkbox":
+        if tag == "input" and "name" in attrs and attrs.get("type") != "checkbox":
             self.values[attrs["name"]] = attrs.get("value", "")
         elif tag in ("textarea", "select"):
             self._open = tag, attrs["name"]

@@ -1,6 +1,14 @@
 from django.urls import path
 
+from plangate.pages.admin import people, policy
+
 urlpatterns = [
-    path("policy/", lambda request, **_: None, name="policy"),
-    path("people/", lambda request, **_: None, name="people"),
+    path("policy/", policy.policy, name="policy"),
+    path("policy/<int:number>/", policy.policy, name="policy-version"),
+    path("people/", people.people, name="people"),
+    path("people/<name>/", people.person, name="person"),
+    path("people/<name>/active/", people.set_active, name="person-active"),
+    path("people/<name>/link/", people.new_link, name="person-link"),
+    path("people/<name>/tokens/", people.new_token, name="person-tokens"),
+    path("people/<name>/tokens/<int:token_id>/revoke/", people.end_token, name="revoke-token"),
 ]

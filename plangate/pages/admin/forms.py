@@ -1,0 +1,26 @@
+"""The forms of the People pages. They only read input: `accounts.users` says what is allowed."""
+
+from typing import Any
+
+from django import forms
+
+from accounts.models import Role
+
+
+class GroupsField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return str(super().clean(value)).split(",")
+
+
+class AccessForm(forms.Form):
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
+    groups = GroupsField(required=False, help_text="Separated by commas. The policy’s rules name them.")
+
+
+class NewUserForm(AccessForm):
+    name = forms.CharField(max_length=128, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
+
+    field_order = ["name"]
