@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from plans import progress
 from plans.core.diff import Diff, compare
@@ -56,6 +56,9 @@ class Comparison:
         )
         if new.state == Version.State.IN_REVIEW:
             between = between.exclude(pk=new.pk)
+        # Until a version is published, each is stored as adding every step, though none ran before.
+        published = self.plan.versions.filter(published_at__isnull=False, number__lt=OuterRef("number"))
+        between = between.filter(Exists(published))
         # A step that was run afresh on the way is not kept, even if it ends up as it began.
         restarted = {id for diff in between.values_list("diff", flat=True) for id in _fresh(diff)}
         if new.state == Version.State.IN_REVIEW and low < high:

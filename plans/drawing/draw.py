@@ -15,13 +15,21 @@ from plans.drawing.picture import Picture
 
 WAIT_SECONDS = 1.5
 MOST_AT_FIRST = 1500  # a browser takes seconds to paint more boxes than this
+ALWAYS_AWAITED = 150  # boxes and lines: so few take milliseconds, and any delay is the machine's
+
+Reason = Literal["asked", "large", "pending", "failed"]
+_REASONS: dict[Reason, str] = {
+    "asked": "",
+    "large": "A plan this large opens where it needs attention.",
+    "pending": "The whole graph is being laid out.",
+    "failed": "The whole graph could not be laid out in time.",
+}
 
 
 class Drawing(NamedTuple):
     svg: SafeString
-    shown: int
-    total: int
-    partial: Literal["asked", "large", "pending", "failed"] | None = None  # why it is only a neighbourhood
+    caption: str = ""  # what is left out
+    partial: Reason | None = None  # why only some of the steps are drawn
 
 
 def draw(
@@ -36,40 +44,39 @@ def draw(
 
     `states` gives each step's state by its id; a step that is left out is pending. `link` gives the address of a
     step's node. With a `policy`, calls to its high-risk tools are marked as gated. The `chosen` step is ringed.
-    A graph that is too large to draw at once is cut down to one step's neighbourhood, and says so.
+    A graph that is too large to draw at once is cut down to the steps that matter, and says so.
 
     Show it with `{% include "plans/parts/graph.html" with svg=... %}`, and put
     `{% include "plans/parts/assets.html" %}` in the page's head.
     """
     drawing = sketch(Picture.of(graph, states, link, policy), chosen)
-    if drawing.partial is None:
-        return drawing.svg
-    return format_html('<p class="meta">Showing {} of {} steps.</p>{}', drawing.shown, drawing.total, drawing.svg)
+    return format_html('<p class="meta">{}</p>{}', drawing.caption, drawing.svg) if drawing.caption else drawing.svg
 
 
 def sketch(picture: Picture, chosen: str | None = None, view: str | None = None) -> Drawing:
     """`view` is `near` for the chosen step's neighbourhood, `whole` for everything, or else whichever suits."""
     total = len(picture.boxes)
-    partial: Literal["asked", "large", "pending", "failed"]
+    why: Reason
     if total and view == "near":
-        partial = "asked"
+        why = "asked"
     elif total > MOST_AT_FIRST and view != "whole":
-        partial = "large"
+        why = "large"
     else:
         try:
-            return Drawing(_svg(picture, chosen, WAIT_SECONDS), total, total)
+            return _drawn(picture, chosen, None if total + len(picture.lines) <= ALWAYS_AWAITED else WAIT_SECONDS)
         except TimeoutError:
-            partial = "pending"
+            why = "pending"
         except LimitExceeded:
-            partial = "failed"
-    centre = chosen if chosen in picture.boxes else picture.focus
-    near = picture.around(centre) if centre else picture
+            why = "failed"
+    part = picture.around(chosen) if chosen and chosen in picture.boxes else picture.where_needed()
     try:
-        return Drawing(_svg(near, centre, None), len(near.boxes), total, partial)
+        drawing = _drawn(part, chosen, None)
     except LimitExceeded:
-        return Drawing(SafeString(), 0, total, "failed")
+        return Drawing(SafeString(), "The graph could not be laid out. The table of steps has them all.", "failed")
+    return Drawing(drawing.svg, f"Showing {len(part.boxes):,} of {total:,} steps. {_REASONS[why]}".strip(), why)
 
 
-def _svg(picture: Picture, chosen: str | None, wait: float | None) -> SafeString:
+def _drawn(picture: Picture, chosen: str | None, wait: float | None) -> Drawing:
     outline = svg.outline(picture)
-    return svg.render(picture, outline, layout_of(outline, wait if outline.is_large else None), chosen)
+    caption = f"Choose a step to see its dependencies: {len(picture.lines):,} are too many to draw at once."
+    return Drawing(svg.render(picture, outline, layout_of(outline, wait), chosen), caption * outline.is_dense)

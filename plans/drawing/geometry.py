@@ -1,6 +1,6 @@
 """Where boxes and lines go. Boxes are numbered here, so no text of a plan reaches Graphviz or a cache."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _POINTS_PER_INCH = 72
 _BOX_GAP, _ROW_GAP, _PORT_GAP = 32, 54, 36
 _MOST_CURVED = 900  # boxes, plus the rows that edges cross
 _MOST_WITH_TWO_PARENTS = 1500
-_WIDEST_ROW = 80
+_WIDEST_ROW = 40
 _HASTY = {"nslimit": "0.2", "nslimit1": "0.2", "mclimit": "0.1", "splines": "false"}
 
 
@@ -55,15 +55,20 @@ class Outline:
 
     @cached_property
     def is_large(self) -> bool:
-        """Whether routing every edge would take too long. Graphviz's work grows with the rows that edges cross."""
-        return self.count + sum(abs(self.levels[b] - self.levels[a]) or 1 for a, b in self.edges) > _MOST_CURVED
+        """Whether edges are drawn straight. Graphviz's work on curves grows with the rows that they cross."""
+        work = self.count + sum(abs(self.levels[b] - self.levels[a]) or 1 for a, b in self.edges)
+        return work > _MOST_CURVED or max(Counter(self.levels).values(), default=0) > _WIDEST_ROW
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether all the edges at once would be a grey blur."""
+        return self.is_large and len(self.edges) > 3 * self.count
 
 
 class Layout(NamedTuple):
     size: Point
     corners: list[Point]
     routes: list[list[Point]]  # for each edge, the points that it passes
-    straight: bool
 
 
 def compute(outline: Outline) -> Layout:
@@ -88,7 +93,7 @@ def compute(outline: Outline) -> Layout:
         return (y, x) if outline.sideways else (x, y)
 
     size = placed((max((x for x, _ in points), default=0), max((y for _, y in points), default=0)))
-    return Layout(size, [*map(placed, corners)], [[*map(placed, route)] for route in routes], outline.is_large)
+    return Layout(size, [*map(placed, corners)], [[*map(placed, route)] for route in routes])
 
 
 def _dot(outline: Outline, width: int, height: int) -> str:
@@ -137,9 +142,9 @@ def _wrapped(corners: list[Point], width: int, height: int) -> list[Point]:
     rows = defaultdict(list)
     for box in sorted(range(len(corners)), key=lambda box: corners[box][::-1]):
         rows[corners[box][1]].append(box)
-    if max(map(len, rows.values())) <= _WIDEST_ROW:
-        return corners
     most = isqrt(len(corners))
+    if max(map(len, rows.values())) <= max(_WIDEST_ROW, 3 * most):
+        return corners
     lines = (row[start : start + most] for row in rows.values() for start in range(0, len(row), most))
     placed = {
         box: ((2 * column - len(line)) * (width + _BOX_GAP) // 2, number * (height + _ROW_GAP))

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 from cachetools import LRUCache
 
+from plans.core.sandbox import LimitExceeded
 from plans.drawing.geometry import Layout, Outline, compute
 
 _layouts: LRUCache[Outline, Future[Layout]] = LRUCache(64)
@@ -28,4 +29,7 @@ def _work(outline: Outline, future: Future[Layout]) -> None:
         with _large_at_once if outline.is_large else nullcontext():
             future.set_result(compute(outline))
     except Exception as error:
+        if not isinstance(error, LimitExceeded):  # only that would surely happen again
+            with _lock:
+                _layouts.pop(outline, None)
         future.set_exception(error)

@@ -99,6 +99,18 @@ class Picture:
             near |= side | (further if len(side | further) <= NEIGHBOURS // 4 else set())
         return replace(self.only(near), sideways=True)
 
+    def where_needed(self) -> Self:
+        """The first steps that need attention, each with a few of its neighbours."""
+        needy = [id for id, box in self.boxes.items() if box.needs_attention][: NEIGHBOURS // 4]
+        if len(needy) < 2:
+            return self.around(self.focus) if self.focus else self
+        beside: dict[str, list[str]] = {id: [] for id in needy}
+        for line in self.lines:
+            for id, other in ((line.source, line.target), (line.target, line.source)):
+                if id in beside:
+                    beside[id].append(other)
+        return replace(self.only({*needy, *(id for ids in beside.values() for id in ids[:3])}), sideways=True)
+
     def only(self, ids: Collection[str]) -> Self:
         lines = [line for line in self.lines if line.source in ids and line.target in ids]
         return replace(self, boxes={id: box for id, box in self.boxes.items() if id in ids}, lines=lines)

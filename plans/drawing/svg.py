@@ -50,20 +50,20 @@ def outline(picture: Picture) -> Outline:
 
 def render(picture: Picture, shape: Outline, layout: Layout, chosen: str | None = None) -> SafeString:
     width, height = (side + 2 * _MARGIN for side in layout.size)
-    lines = list(zip(picture.lines, shape.edges, layout.routes, strict=True))
+    # The critical path comes last, so that no other edge is painted over it.
+    lines = sorted(zip(picture.lines, shape.edges, layout.routes, strict=True), key=lambda each: each[0].critical)
+    if shape.is_large:
+        edges = [_wire(line, ends, route, chosen) for line, ends, route in lines]
+    else:
+        edges = [_curve(line, route, shape.sideways) for line, _, route in lines]
+        edges += [_caption(line, route) for line, _, route in lines if line.label and not shape.sideways]
     boxes = zip(picture.boxes.items(), layout.corners, strict=True)
-    parts = [
-        f'<svg class="graph{" large" * layout.straight}" width="{width}" height="{height}" '
-        f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="group" aria-label="Steps and their dependencies">',
-        *(
-            _wire(line, ends, route) if layout.straight else _curve(line, route, picture.sideways)
-            for line, ends, route in lines
-        ),
-        *(_caption(line, route) for line, _, route in lines if line.label and not (layout.straight or shape.sideways)),
-        *(_node(id, box, corner, shape.size, id == chosen) for (id, box), corner in boxes),
-        "</svg>",
-    ]
-    return SafeString("".join(parts))
+    nodes = [_node(id, box, corner, shape.size, id == chosen) for (id, box), corner in boxes]
+    return SafeString(
+        f'<svg class="graph{" large" * shape.is_large}{" dense" * shape.is_dense}" width="{width}" height="{height}" '
+        f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="group" aria-label="Steps and their dependencies">'
+        f'<g class="edges">{"".join(edges)}</g>{"".join(nodes)}</svg>'
+    )
 
 
 def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str:
@@ -103,10 +103,11 @@ def _classes(line: Line) -> str:
     return " ".join(filter(None, ["edge", line.kind, "critical" * line.critical, line.fate]))
 
 
-def _wire(line: Line, ends: tuple[int, int], route: list[Point]) -> str:
+def _wire(line: Line, ends: tuple[int, int], route: list[Point], chosen: str | None) -> str:
     """One element for an edge of a large graph, where there may be ten thousand."""
     (x1, y1), (x2, y2) = route
-    return f'<path class="{_classes(line)}" data-ends="{ends[0]} {ends[1]}" d="M{x1} {y1}L{x2} {y2}"/>'
+    classes = _classes(line) + " touching" * (chosen in (line.source, line.target))
+    return f'<path class="{classes}" data-ends="{ends[0]} {ends[1]}" d="M{x1} {y1}L{x2} {y2}"/>'
 
 
 def _curve(line: Line, route: list[Point], sideways: bool) -> str:

@@ -17,7 +17,7 @@ export class View extends EventTarget {
 
   get fitting() {
     const { clientWidth, clientHeight } = this.viewport;
-    return Math.min(1, (clientWidth - 1) / this.extent.width, (clientHeight + 1) / this.extent.height);
+    return Math.min(1, (clientWidth - 1) / this.extent.width, clientHeight / this.extent.height);
   }
 
   // The part of the drawing that is in sight, in the drawing's own units.

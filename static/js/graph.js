@@ -21,7 +21,10 @@ function setUp(root) {
     current()?.removeAttribute("aria-current");
     node?.setAttribute("aria-current", "true");
     for (const edge of svg.querySelectorAll(".touching")) edge.classList.remove("touching");
-    for (const edge of svg.querySelectorAll(`[data-ends~="${nodes.indexOf(node)}"]`)) edge.classList.add("touching");
+    for (const edge of svg.querySelectorAll(`[data-ends~="${nodes.indexOf(node)}"]`)) {
+      edge.classList.add("touching");
+      edge.parentNode.append(edge); // on top of the others
+    }
     if (form.elements.step) form.elements.step.value = node?.dataset.step ?? "";
   }
 
@@ -76,7 +79,6 @@ function setUp(root) {
     if (node && detail.reveal) view.centre(node);
   });
 
-  if (current()) mark(current());
   const first = (selector) => nodes.find((node) => node.matches(selector));
   view.open(current() ?? first(NEEDS_ATTENTION) ?? first(".running") ?? nodes[0]);
 }

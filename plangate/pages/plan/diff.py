@@ -17,6 +17,7 @@ from plangate.pages.plan.review import Review
 from plans.comparison import Comparison
 from plans.core import joins, wording
 from plans.core.diff import FATES, FieldChange
+from plans.core.document import Dependency
 from plans.drawing.merged import folded, merged
 from plans.drawing.picture import Picture
 from plans.models import Plan, Version
@@ -35,6 +36,7 @@ class Entry(NamedTuple):
     cost: str
     after: str
     fields: list[FieldChange]
+    rewiring: list[tuple[str, str]]  # the dependencies that are `removed` or `added`, in words
     remarks: list[Remark]
 
 
@@ -148,8 +150,22 @@ class DiffPage:
             _cost(status, id),
             wording.series(list(status.graph.nodes[id].edges)),
             self._fields.get(id, []),
+            self._rewiring(id) if self.fates[id] == "changed" else [],
             self.remarks.get(id, []),
         )
+
+    def _rewiring(self, id: str) -> list[tuple[str, str]]:
+        sides = self.comparison.old, self.comparison.new
+        before, after = (dict.fromkeys(map(_in_words, side.graph.nodes[id].dependencies)) for side in sides)
+        lost = [("removed", words) for words in before if words not in after]
+        return lost + [("added", words) for words in after if words not in before]
+
+
+def _in_words(dependency: Dependency) -> str:
+    terms = dependency.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(terms, str):
+        return terms
+    return ", ".join(str(value) if name in ("step", "kind") else f"{name}: {value}" for name, value in terms.items())
 
 
 def _cost(status: PlanStatus, id: str) -> str:

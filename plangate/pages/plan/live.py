@@ -14,6 +14,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from accounts.http import Request
 from approvals.live import Update, live_response
 from approvals.pages.viewer import viewer_of
+from ledger.fields import prose
 from ledger.models import Stream
 from plangate.pages.plan.addresses import get_plan
 from plangate.pages.plan.page import PlanPage
@@ -27,7 +28,7 @@ _lock = threading.Lock()
 
 def last_event(plan_id: str) -> int:
     """Read this before the plan: a change between the two is then sent twice, and never missed."""
-    return Stream.objects.filter(name=plan_id.replace("\0", "")).values_list("seq", flat=True).first() or 0
+    return Stream.objects.filter(name=prose(plan_id)).values_list("seq", flat=True).first() or 0
 
 
 def live_address(page: PlanPage, seq: int) -> str:

@@ -14,13 +14,13 @@ from plans.runtime.submit import submit, validate
 
 PROBLEMS_LISTED = 100
 EXAMPLE = """\
-goal: Draft and send the weekly report
+goal: Send the weekly report
 steps:
   - id: draft
     tool: think
-    objective: Summarise the week in five lines
+    objective: Sum up the week
   - id: send
-    objective: Send the summary to the team
+    objective: Mail it to the team
     depends_on: [draft]
 """
 

@@ -14,9 +14,8 @@ from plangate.pages.plan.finder import Finder
 from plangate.pages.plan.gauges import Gauge
 from plangate.pages.plan.review import Review
 from plans import progress
-from plans.core import joins
 from plans.drawing.picture import Picture
-from plans.models import Gate, Plan, Trigger, Version
+from plans.models import Gate, Plan, Step, Trigger, Version
 from plans.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -25,8 +24,7 @@ VERSIONS_LISTED = 20
 class PlanPage:
     def __init__(self, request: Request, plan: Plan) -> None:
         self.request, self.plan, self.user = request, plan, request.user
-        self.pinned = version_number(request, "version")
-        self.status = PlanStatus(plan, self.pinned, outputs=False)
+        self.status = PlanStatus(plan, version_number(request, "version"), outputs=False)
         self.version = self.status.version
         self.tab = tab if (tab := request.GET.get("tab", "")) in tabs.CONTEXTS else "graph"
         self.review = Review(self.status, request.user)
@@ -58,8 +56,9 @@ class PlanPage:
 
     @cached_property
     def steps(self) -> Gauge:
+        """A blocked step is not counted as ended, since a replan can lift it."""
         states = self.status.states.values()
-        return Gauge(sum(state in joins.ENDED for state in states), len(states))
+        return Gauge(sum(progress.reported(state) in Step.ENDED for state in states), len(states))
 
     @cached_property
     def budget(self) -> Gauge:

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from accounts.models import User
 from approvals.authority import obstacle
-from plans.core import wording
 from plans.core.document import StepSpec
 from plans.core.policy import Policy
 from plans.core.review import is_gated
@@ -35,7 +34,7 @@ class Review:
 
     @cached_property
     def obstacle(self) -> str | None:
-        writer = Version.objects.filter(pk=self.status.plan.active_id).values_list("writer", flat=True).first()
+        writer = self.status.plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first()
         return obstacle(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
 
     @property
@@ -54,13 +53,13 @@ class Review:
 
 
 def approval_ahead(policy: Policy, spec: StepSpec) -> Ahead:
-    reasons = ["High risk"] if policy.tool(spec.tool).risk == "high" else []
-    reasons += [f"The plan asks {dependency.group or 'a reviewer'}" for dependency in spec.approvals]
+    reasons = ["Its tool is high risk"] if policy.tool(spec.tool).risk == "high" else []
+    reasons += [f"The plan asks for {dependency.group or 'a reviewer'}" for dependency in spec.approvals]
     certain = is_gated(policy, spec)
     for rule in policy.rules_for(spec.tool):
         if require := rule.require:
-            who = f"{require.quorum} from {require.group}" if require.group else wording.number(require.quorum)
-            reasons.append(f"Rule {rule.id} asks for {who}" + (f" if {rule.when}" if rule.when else ""))
+            who = f"{require.quorum} from {require.group or 'any group'}"
+            reasons.append(f"The rule “{rule.id}” asks for {who}" + (f" if {rule.when}" if rule.when else ""))
             certain = certain or not rule.when
     if spec.alternative and policy.tool(spec.alternative.tool).risk == "high":
         reasons.append(f"Its alternative, {spec.alternative.tool}, is high risk")

@@ -24,7 +24,12 @@ _CAUSES: dict[str, str] = {
 
 def headline(comparison: Comparison) -> str:
     diff, triggers, version = comparison.diff, comparison.triggers, comparison.new.version
-    deeds = [f"{verb} {_steps(ids)}" for fate, verb in _VERBS.items() if (ids := getattr(diff, fate))]
+    culprit = triggers[0].steps if len(triggers) == 1 and "{}" in _CAUSES[triggers[0].reason] else []
+    deeds = [
+        f"{verb} {'it' if ids == culprit and len(ids) == 1 else _steps(ids)}"
+        for fate, verb in _VERBS.items()
+        if (ids := getattr(diff, fate))
+    ]
     if fields := sorted(field.replace("_", " ") for field in diff.plan_fields):
         deeds.append(f"alters the {wording.series(fields)}")
     if not deeds:

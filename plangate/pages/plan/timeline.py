@@ -34,7 +34,7 @@ class Timeline:
         self.elapsed = ((plan.ended_at or now) - began).total_seconds()
         self.critical_path = graph.critical_path
         runs = defaultdict(list)
-        for row, started, ended in plan.attempts.order_by("pk").values_list("step", "started_at", "ended_at"):
+        for row, started, ended in plan.attempts.order_by("pk").values_list("step__pk", "started_at", "ended_at"):
             runs[row].append(((started - began).total_seconds(), ((ended or now) - began).total_seconds()))
         ends: dict[str, float] = {}
         self.spans = []
