@@ -50,7 +50,7 @@ def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:
 def _without_secrets(policy: Policy) -> dict[str, object]:
     """Addresses and headers stay out of the ledger, in case someone wrote a credential into one."""
     return policy.model_dump(
-        mode="json", exclude_defaults=True, exclude={"notify": True, "tools": {"__all__": {"run"}}}
+        mode="json", exclude_defaults=True, exclude={"notify": True, "mcp_servers": True, "tools": {"__all__": {"run"}}}
     )
 
 

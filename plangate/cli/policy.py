@@ -1,15 +1,18 @@
 from typing import BinaryIO
 
 import click
+import yaml
+from yamlcore import CoreDumper
 
 from plangate.cli.database import set_up
 from plangate.cli.documents import contents, print_problems
-from plans.core.problems import InvalidDocument
+from plans.core.policy import load_policy
+from plans.core.problems import InvalidDocument, suggestion
 
 
 @click.group()
 def policy() -> None:
-    """Apply or show the policy."""
+    """Apply, show or draft the policy."""
 
 
 @policy.command()
@@ -36,3 +39,28 @@ def show() -> None:
     from plans.policies import in_force
 
     click.echo(in_force().text.rstrip("\r\n"))
+
+
+@policy.command()
+@click.argument("server")
+@click.option("--policy", "file", type=click.File("rb"), help="Find the server in this policy, not the one in force.")
+def draft(server: str, file: BinaryIO | None) -> None:
+    """Print a policy entry for each tool of a SERVER in mcp_servers. Nothing is applied."""
+    set_up()
+    from plans.policies import in_force
+    from plans.tools import mcp
+    from plans.tools.outcomes import Unavailable
+
+    try:
+        servers = (load_policy(*contents(file)) if file else in_force().policy).mcp_servers
+        if server not in servers:
+            raise click.ClickException(f"'{server}' is not among the mcp_servers.{suggestion(server, servers)}")
+        tools = mcp.draft_entries(server, servers[server])
+    except InvalidDocument as error:
+        assert file
+        print_problems(file, error.problems, err=True)
+        raise SystemExit(1) from None
+    except Unavailable as error:
+        raise click.ClickException(str(error)) from None
+    click.echo("# Each tool is `high` until you lower it, whatever its server says about it.")
+    click.echo(yaml.dump({"tools": tools}, Dumper=CoreDumper, sort_keys=False, allow_unicode=True), nl=False)

@@ -46,7 +46,10 @@ def preview_of(
 
 
 def run_hash(tool: Tool) -> str | None:
-    return digest(tool.run.as_json()) if tool.run else None
+    """Covers an MCP server's definition too, or an approved call could be sent elsewhere under the same name."""
+    if tool.run is None:
+        return None
+    return digest(tool.run.as_json() | ({"server": tool.run.mcp.definition.as_json()} if tool.run.mcp else {}))
 
 
 def call_hash(preview: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plans.core import expressions, references, schemas, wording
 from plans.core.document import THINK, Call, Document, StepSpec
+from plans.core.endpoints import McpServer, McpTool, Setting, Url
 from plans.core.expressions import over
 from plans.core.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.reading import Syntax, read, with_lines
@@ -27,17 +28,6 @@ def _usable(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-def _url(url: str) -> str:
-    if not url.lower().startswith(("http://", "https://", "${env.")):
-        raise ValueError("A URL starts with http:// or https://.")
-    return url
-
-
-def _environment_references(text: str) -> str:
-    references.pieces(text, ("env",))
-    return text
-
-
 def _empty_entries(entries: Any) -> Any:
     return {k: {} if v is None else v for k, v in entries.items()} if isinstance(entries, dict) else entries
 
@@ -45,8 +35,6 @@ def _empty_entries(entries: Any) -> Any:
 Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Risk = Literal["read", "write", "high"]
 Template = Annotated[str, AfterValidator(wording.require_template)]
-Setting = Annotated[str, AfterValidator(_environment_references)]
-Url = Annotated[Setting, AfterValidator(_url)]
 Expression = Annotated[str, over("args", "context")]
 
 
@@ -75,6 +63,7 @@ class Notify(Shape):
 class Run(Shape):
     python: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
     http: Http | None = None
+    mcp: McpTool | None = None
 
     @model_validator(mode="after")
     def _one_runner(self) -> Self:
@@ -170,6 +159,14 @@ class Policy(Shape):
     rules: Many[PolicyRule] = []
     agents: Annotated[dict[str, Agent], BeforeValidator(_empty_entries)] = {}
     notify: Many[Notify] = []
+    mcp_servers: dict[str, McpServer] = {}
+
+    @model_validator(mode="after")
+    def _link_servers(self) -> Self:
+        for tool in self.tools.values():
+            if tool.run and tool.run.mcp:
+                tool.run.mcp.link(self.mcp_servers)
+        return self
 
     @property
     def allows_unlisted(self) -> bool:
@@ -223,6 +220,9 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
     if THINK in policy.tools:
         yield ("tools", THINK), f"'{THINK}' is built in, and cannot be redefined."
     for name, tool in policy.tools.items():
+        if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
+            hint = suggestion(mcp.server, policy.mcp_servers)
+            yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
         for key, lookup in tool.context.items():
             at = ("tools", name, "context", key)
             source = policy.tool(lookup.tool)

@@ -7,7 +7,7 @@ from django.db import connections
 
 from plans.core.policy import Run
 from plans.core.results import Result
-from plans.tools import http, python
+from plans.tools import http, mcp, python
 from plans.tools.outcomes import Unavailable, failed
 
 
@@ -27,10 +27,18 @@ class ToolCall:
 
     def _make(self, run: Run, args: dict[str, Any], key: str, timeout: float) -> None:
         try:
-            result = http.call(run.http, args, key, timeout) if run.http else python.call(str(run.python), args, key)
+            result = _run(run, args, key, timeout)
         except Unavailable as error:
             result = failed("business", "tool_unavailable", str(error))
         except BaseException as error:  # even SystemExit: the attempt must end in a known state
             result = failed("unknown", "exception", f"{type(error).__name__}: {error}")
         self.result.set_result(result)
         connections.close_all()
+
+
+def _run(run: Run, args: dict[str, Any], key: str, timeout: float) -> Result:
+    if run.http:
+        return http.call(run.http, args, key, timeout)
+    if run.mcp:
+        return mcp.call(run.mcp, args, key, timeout)
+    return python.call(str(run.python), args, key)

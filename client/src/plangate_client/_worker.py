@@ -1,0 +1,77 @@
+"""The worker loop: claim a step, call its function, report."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from plangate_client._attempt import Attempt, failure_of, logger, result_of
+from plangate_client._deadline import POLL_SECONDS
+from plangate_client.errors import Unavailable
+from plangate_client.models import Claim, Plan
+from plangate_client.results import BusinessError, ToolError, ToolResult
+
+if TYPE_CHECKING:
+    from plangate_client._async_client import AsyncClient
+
+Tools = Mapping[str, Callable[..., Any]]
+
+
+class Worker:
+    def __init__(self, client: "AsyncClient", tools: Tools, concurrency: int, lease: float) -> None:
+        if concurrency < 1:
+            raise ValueError("`concurrency` must be at least 1.")
+        self._client, self._tools, self._lease = client, tools, lease
+        self._room = asyncio.Semaphore(concurrency)
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def work(self, plan_id: str | None) -> Plan:
+        loops = [asyncio.create_task(self._claim_for_ever(plan_id))]
+        if plan_id:
+            loops.append(asyncio.create_task(self._client.wait(plan_id)))
+        try:
+            return await next(asyncio.as_completed(loops))
+        finally:
+            for loop in loops:
+                loop.cancel()
+            # Calls that have started are left to finish: stopping one would put it in doubt.
+            await asyncio.gather(*loops, *self._running, return_exceptions=True)
+
+    async def _claim_for_ever(self, plan_id: str | None) -> Plan:
+        while True:
+            await self._room.acquire()
+            task = asyncio.create_task(self._run(await self._next_claim(plan_id)))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+
+    async def _next_claim(self, plan_id: str | None) -> Claim:
+        tools = list(self._tools)
+        while True:
+            try:
+                if claim := await self._client.claim(plan_id, tools=tools, wait=POLL_SECONDS, lease=self._lease):
+                    return claim
+            except Unavailable as error:
+                logger.warning("%s. Trying again.", error)
+                await asyncio.sleep(1)
+
+    async def _run(self, claim: Claim) -> None:
+        attempt = Attempt(self._client, claim, self._lease)
+        result: ToolResult | ToolError
+        try:
+            with attempt.as_current():
+                result = result_of(await _call(self._tools[str(claim.tool)], claim.args))
+        except BaseException as error:  # even SystemExit: the attempt must end in a known state
+            result = failure_of(error)
+        await attempt.finish(result)
+        self._room.release()
+
+
+async def _call(function: Callable[..., Any], args: dict[str, Any]) -> Any:
+    try:
+        inspect.signature(function).bind(**args)
+    except TypeError as error:
+        raise BusinessError(f"The function does not take these arguments: {error}", code="bad_args") from None
+    if inspect.iscoroutinefunction(function):
+        return await function(**args)
+    returned = await asyncio.to_thread(lambda: function(**args))
+    return await returned if inspect.isawaitable(returned) else returned

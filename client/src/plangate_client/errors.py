@@ -1,0 +1,40 @@
+"""What the client raises. `plangate_client.results` has what a tool raises."""
+
+from collections.abc import Sequence
+
+from plangate_client.models import Problem
+
+
+class PlangateError(Exception):
+    """`code` is for programs and `message` for people. `problems` say what to change in a document."""
+
+    def __init__(self, code: str, message: str, problems: Sequence[Problem] = ()) -> None:
+        super().__init__(code, message)
+        self.code, self.message, self.problems = code, message, list(problems)
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class ApiError(PlangateError):
+    """The server refused a request. `status` is the HTTP status."""
+
+    def __init__(self, code: str, message: str, problems: Sequence[Problem] = (), status: int = 0) -> None:
+        super().__init__(code, message, problems)
+        self.status = status
+
+
+class Unavailable(PlangateError):
+    """No usable answer came: `unreachable`, `bad_answer` or `not_configured`."""
+
+
+class WaitTimeout(PlangateError):
+    """The time that was allowed for waiting ran out."""
+
+
+class Refused(PlangateError):
+    """A person or the policy said no to a guarded call, so its function did not run."""
+
+
+class NotJson(PlangateError):
+    """A value cannot be sent as JSON, so nothing was sent."""

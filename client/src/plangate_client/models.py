@@ -1,0 +1,186 @@
+"""The server's answers. Fields that a newer server adds are ignored."""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+
+ENDED = frozenset({"succeeded", "failed", "cancelled"})
+
+
+class Page(Struct, Generic[T], frozen=True):
+    items: list[T]
+    next: int | None
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+    severity: str = "error"
+    path: str = ""
+    step: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.code}{f' at {self.path}' if self.path else ''}: {self.message}"
+
+
+class CriticalPath(Struct, frozen=True):
+    steps: list[str]
+    seconds: float
+
+
+class Report(Struct, frozen=True):
+    valid: bool
+    problems: list[Problem]
+    critical_path: CriticalPath
+    cost: float
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    risk: str
+    description: str | None
+    capabilities: list[str]
+    cost: float
+    idempotent: bool
+    args_schema: dict[str, Any] | None
+    run_by: str
+
+
+class Failure(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Step(Struct, frozen=True):
+    id: str
+    state: str
+    waiting_on: list[str]
+    why: str | None
+    attempts: int
+    output: Any
+    failure: Failure | None
+
+
+class Trigger(Struct, frozen=True):
+    id: int
+    reason: str
+    evidence: Any
+    steps: list[str]
+    assumptions: list[str]
+    scope: list[str] = []
+
+
+class Effect(Struct, frozen=True):
+    step_id: str
+    version: int
+    tool: str | None
+    args: dict[str, Any]
+    receipt: Any
+
+
+class Cost(Struct, frozen=True):
+    spent: float
+    reserved: float
+    budget: float | None
+    at_risk: bool
+
+
+class Plan(Struct, frozen=True):
+    plan_id: str
+    url: str
+    goal: str
+    state: str
+    open: bool
+    version: int | None
+    latest_version: int
+    constraint_version: int
+    cost: Cost
+    steps: list[Step]
+    triggers: list[Trigger]
+    effects: list[Effect]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ENDED
+
+    def step(self, step_id: str) -> Step:
+        return {step.id: step for step in self.steps}[step_id]
+
+
+class Comment(Struct, frozen=True):
+    step_id: str | None
+    author: str
+    text: str
+
+
+class Version(Struct, frozen=True):
+    version: int
+    state: str
+    author: str
+    why: str
+    document: dict[str, Any]
+    comments: list[Comment]
+
+
+class Diff(Struct, frozen=True):
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    invalidated: list[str]
+    kept: list[str]
+
+
+class Proposed(Struct, frozen=True):
+    version: int
+    state: str
+    diff: Diff
+    warnings: list[Problem]
+
+
+class Gate(Struct, frozen=True):
+    id: int
+    url: str
+    step_id: str | None
+    kind: str
+    state: str
+    summary: str
+    flags: list[str]
+
+
+class Event(Struct, frozen=True):
+    seq: int
+    at: str
+    type: str
+    actor: str
+    version: int | None
+    step: str | None
+    attempt: int | None
+    data: dict[str, Any] | None
+
+
+class Claim(Struct, frozen=True):
+    attempt_id: int
+    plan_id: str
+    version: int
+    step_id: str
+    attempt: int
+    tool: str | None
+    args: dict[str, Any]
+    inputs: dict[str, Any]
+    missing: list[str]
+    idempotency_key: str
+    step: dict[str, Any]
+    constraints: list[dict[str, Any]]
+
+
+class Heartbeat(Struct, frozen=True):
+    cancel: bool
+
+
+class Reported(Struct, frozen=True):
+    attempt_id: int
+    step_state: str
+    plan_state: str

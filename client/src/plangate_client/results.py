@@ -1,0 +1,81 @@
+"""How a tool says what happened. The names are those that a tool run by the server imports from `plans.tools`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """Return this to report more than the output."""
+
+    output: Any = None
+    cost: float | None = None
+    receipt: Any = None
+    as_of: datetime | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {"status": "succeeded", **vars(self), "as_of": self.as_of and self.as_of.astimezone().isoformat()}
+
+
+class ToolError(Exception):
+    kind: ClassVar[str] = "unknown"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        cost: float | None = None,
+        output: Any = None,
+        receipt: Any = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code, self.retry_after = code or self.kind, retry_after
+        self.cost, self.output, self.receipt = cost, output, receipt
+
+    def as_json(self) -> dict[str, Any]:
+        message = str(self)[:4000].encode(errors="replace").decode()
+        failure = {"kind": self.kind, "code": self.code, "message": message, "retry_after": self.retry_after}
+        return {
+            "status": "failed",
+            "failure": failure,
+            "cost": self.cost,
+            "output": self.output,
+            "receipt": self.receipt,
+        }
+
+
+class RetryableError(ToolError):
+    """Nothing happened, and another try may work."""
+
+    kind = "retryable"
+
+
+class Waiting(ToolError):
+    """Nothing happened yet. Ask again after `retry_after` seconds."""
+
+    kind = "waiting"
+
+
+class BusinessError(ToolError):
+    """Nothing happened, and another try would get the same answer."""
+
+    kind = "business"
+
+
+class PartialResult(ToolError):
+    """Part of it happened. Give that part as `output`."""
+
+    kind = "partial"
+
+
+class Escalate(ToolError):
+    """Nothing happened, and the message is a question for a person."""
+
+    kind = "escalate"
+
+
+class UnknownOutcome(ToolError):
+    """It may have happened. Any other exception means the same."""

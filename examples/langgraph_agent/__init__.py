@@ -1,0 +1,1 @@
+"""A LangGraph agent whose refund tool is behind a gate."""

@@ -1,0 +1,1 @@
+"""A pydantic-ai agent whose refund tool is behind a gate."""

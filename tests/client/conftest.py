@@ -1,0 +1,36 @@
+import subprocess
+
+import pytest
+from plangate_client import Client
+
+from tests.client.parts import Relay, environment
+from tests.support.server import ROOT
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url, server.tokens["agent"]) as client:
+        yield client
+
+
+@pytest.fixture
+def relay(server):
+    with Relay(server) as relay:
+        yield relay
+        relay.shutdown()
+
+
+@pytest.fixture
+def start(server):
+    """Starts programs that have the agent's token."""
+    started = []
+
+    def start(*command, cwd=ROOT, **env):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(command, env=environment(server) | env, cwd=cwd, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()

@@ -1,0 +1,103 @@
+"""The guard under a policy that lists its tools."""
+
+import pytest
+from plangate_client import Client, Refused, Run, guard
+
+from tests.client.parts import aside, decide, driver, gates, open_gate
+
+
+@pytest.fixture(scope="module", autouse=True)
+def policy(server):
+    server.apply_policy(rules=[{"id": "cap", "tool": "pay", "when": "args.amount > 100", "deny": "Over the cap"}])
+
+
+@pytest.fixture
+def careful(server):
+    with Client(server.url, server.tokens["careful"]) as client:
+        yield client
+
+
+@guard(on_refusal=str)
+def write(text):
+    return text
+
+
+def test_every_kind_of_parameter_comes_through(server, client):
+    class Shop:
+        @guard(tool="write", exclude=["session"])
+        def order(self, first, /, session, *more, size=2, **options):
+            return self, first, session, more, size, options
+
+    shop, session = Shop(), object()
+    with Run("Kinds", client=client) as run:
+        assert shop.order(1, session, 3, colour="red") == (shop, 1, session, (3,), 2, {"colour": "red"})
+    plan = client.plan(run.plan_id)
+    assert plan.effects[0].args == {"first": 1, "more": [3], "size": 2, "colour": "red"}
+    assert (plan.state, plan.steps[0].output) == ("succeeded", "<tuple, not stored>")
+
+
+def test_a_denial_reaches_the_agent_which_goes_on(client):
+    with Run("Denied", client=client):
+        assert "Over the cap" in guard(tool="pay", on_refusal=str)(lambda amount: "paid")(500)
+        assert write("next") == "next"
+
+
+def test_a_default_that_the_function_cannot_take_is_not_dropped(server, client):
+    with Run("Defaults", client=client) as run:
+        call = aside(guard(tool="pay")(lambda amount: "paid"), 5)
+        decide(server, open_gate(server, run.plan_id))
+        with pytest.raises(Refused, match="currency"):
+            call.result(30)
+
+
+def test_a_read_that_raises_runs_once_and_is_dropped(client):
+    tries = []
+
+    @guard
+    def read():
+        tries.append(1)
+        raise KeyError
+
+    with Run("Reads", client=client) as run:
+        with pytest.raises(KeyError):
+            read()
+        write("next")
+    assert (tries, client.plan(run.plan_id).state) == ([1], "succeeded")
+
+
+def test_a_trigger_that_a_person_raised_stops_the_run(server, client):
+    with Run("Stop", client=client) as run:
+        write("first")
+        body = {"reason": "new_information", "evidence": "Wrong customer"}
+        driver(server, run.plan_id).post("/triggers", body, 201, "reviewer")
+        assert write("second") == "The plan must be replanned first: Wrong customer"
+    assert client.plan(run.plan_id).state == "needs_replan"
+
+
+@pytest.mark.parametrize(
+    ("decisions", "ending"), [("reject approve reject approve", "succeeded"), ("reject", "cancelled")]
+)
+def test_calls_that_are_asked_about_in_review(server, careful, decisions, ending):
+    with Run("Reviewed", client=careful) as run:
+        for number, decision in enumerate(decisions.split()):
+            call = aside(write, number)
+            decide(server, open_gate(server, run.plan_id), decision, "Not that")
+            assert call.result(30) == (number if decision == "approve" else "Rejected in review: Not that")
+    assert careful.plan(run.plan_id).state == ending
+    assert len(gates(server, run.plan_id)) == len(decisions.split())
+
+
+def test_concurrent_calls_do_not_void_each_others_review(server, careful):
+    with Run("Queue", client=careful) as run:
+        calls = [aside(write, number) for number in range(3)]
+        for _ in calls:
+            decide(server, open_gate(server, run.plan_id))
+        assert [call.result(30) for call in calls] == [0, 1, 2]
+    assert [gate["state"] for gate in gates(server, run.plan_id)] == ["approved"] * 3
+
+
+def test_a_result_that_cannot_be_delivered_is_still_returned(server, relay, caplog):
+    relay.spoil = {"/result": [None]}
+    with Run("Lost", client=Client(relay.url, server.tokens["agent"], retry_for=0)):
+        assert write("done") == "done"
+    assert "did not take the result" in caplog.text
