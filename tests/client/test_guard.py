@@ -249,7 +249,7 @@ def test_the_signature_and_docstring_are_kept():
 
 
 def test_the_langgraph_example_makes_two_calls_at_once(server, start):
-    agent = start(sys.executable, "-m", "examples.langgraph_agent")
+    agent = start(sys.executable, "-m", "plangate.examples.langgraph_agent")
     small, large = (open_gate(server, order_id=order_id) for order_id in ("W1042", "W1043"))
     decide(server, large, "reject", "Already refunded")
     decide(server, small)
@@ -260,7 +260,7 @@ def test_the_langgraph_example_makes_two_calls_at_once(server, start):
 
 
 def test_the_pydantic_ai_example_runs_an_edit(server, start):
-    agent = start(sys.executable, "-m", "examples.pydantic_ai_agent")
+    agent = start(sys.executable, "-m", "plangate.examples.pydantic_ai_agent")
     gate = open_gate(server, order_id="a")
     assert gate["preview"]["args"].keys() == {"order_id", "amount"}
     edit_and_approve(server, gate, order_id="W7", amount=7)
