@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from approvals.inbox import STUCK_AFTER
 from approvals.notifications.models import Notice
 from approvals.notifications.receivers import anyone_listens
 from ledger.transactions import writing
@@ -13,7 +14,6 @@ from plans.models import Gate, Plan
 from plans.policies import in_force
 from plans.runtime.change import Change
 
-STUCK_AFTER = timedelta(hours=1)
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
 
