@@ -11,6 +11,7 @@ from plans.core.policy import Policy
 from plans.models import Decision, Gate, Plan, Trigger
 
 STUCK_AFTER = timedelta(hours=1)
+LATE_NEWS_KEPT = timedelta(days=30)  # an ended plan takes no new version, so nothing else would ever clear it
 # A gate in doubt never expires, and comes first: money may have moved.
 BY_URGENCY = (F("expires_at").asc(nulls_first=True), F("critical").desc(), F("pk").asc())
 
@@ -60,5 +61,6 @@ def stuck_plans(now: datetime) -> QuerySet[Plan]:
     no_gate = ~Exists(Gate.objects.open().filter(plan=OuterRef("pk")))
     halted = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
     live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL])
-    late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at")).values("plan")
-    return Plan.objects.filter((live & halted & no_gate) | Q(pk__in=late)).order_by("-moved_at", "pk")
+    late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
+    late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
+    return Plan.objects.filter((live & halted & no_gate) | Q(pk__in=late.values("plan"))).order_by("-moved_at", "pk")
