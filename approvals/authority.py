@@ -8,7 +8,7 @@ from accounts.models import User
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
-from plans.models import Gate, Version
+from plans.models import Gate, Plan, Version
 from plans.runtime.change import Change
 from plans.runtime.gates import qualifies
 
@@ -35,7 +35,7 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     assert change.actor
     # Read again under the lock: the request may have waited while they were deactivated.
     person = User.objects.get(pk=change.actor.pk)
-    writer = Version.objects.filter(pk=change.plan.active_id).values_list("writer", flat=True).first()
+    writer = writer_of(change.plan)
     if cause := obstacle(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)
     requirements = admitting(person, gate, change.now)
@@ -45,6 +45,11 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
         "groups": sorted({g for r in requirements for g in r.groups(gate.age(change.now)) if g in person.groups}),
         "self_approval": person.pk in gate.authors or _wrote(person, gate, writer),
     }
+
+
+def writer_of(plan: Plan) -> int | None:
+    """The user who wrote the plan's active version, if it has one."""
+    return Version.objects.values_list("writer", flat=True).get(pk=plan.active_id) if plan.active_id else None
 
 
 def _wrote(person: User, gate: Gate, active_writer: int | None) -> bool:

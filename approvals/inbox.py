@@ -1,8 +1,12 @@
 """What waits for people: the gates that each can decide, those that nobody can, and plans that cannot move."""
 
+import json
+from collections.abc import Callable, Hashable
 from datetime import datetime, timedelta
+from functools import lru_cache
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from accounts.models import Role, User
 from approvals.authority import obstacle
@@ -17,43 +21,52 @@ BY_URGENCY = (F("expires_at").asc(nulls_first=True), F("critical").desc(), F("pk
 
 
 class Inbox:
-    """The open gates at one moment, most urgent first. Read in one query, and without their previews."""
+    """The open gates at one moment, most urgent first.
+
+    Every page counts these, so they are read in one query and as plain rows. Thousands of gates share a few sets of
+    terms, and `obstacle` is asked about one stand-in for each set.
+    """
 
     def __init__(self, policy: Policy, now: datetime) -> None:
         self.policy, self.now = policy, now
-        gates = Gate.objects.open().order_by(*BY_URGENCY).only("kind", "requires", "authors", "opened_at")
-        self._gates = [(gate, gate.writer) for gate in gates.annotate(writer=F("plan__active__writer"))]
+        self._terms: dict[int, Hashable] = {}
+        self._stand_ins: dict[Hashable, tuple[Gate, int | None]] = {}
+        unparsed = Cast("requires", TextField()), Cast("authors", TextField())
+        gates = Gate.objects.open().order_by(*BY_URGENCY)
+        for pk, kind, opened_at, writer, requires, authors in gates.values_list(
+            "pk", "kind", "opened_at", "plan__active__writer", *unparsed
+        ):
+            age = (now - opened_at).total_seconds()
+            terms = (kind, writer, authors, *[(r.quorum, *r.groups(age)) for r in _requirements(requires)])
+            self._terms[pk] = terms
+            if terms not in self._stand_ins:
+                gate = Gate(kind=kind, opened_at=opened_at, requires=json.loads(requires), authors=json.loads(authors))
+                self._stand_ins[terms] = gate, writer
 
     @property
     def open(self) -> list[int]:
-        return [gate.pk for gate, _ in self._gates]
+        return list(self._terms)
 
     def waiting_for(self, person: User) -> list[int]:
         """The gates that the person may decide, and has not."""
-        decided = set(
-            Decision.objects.filter(person=person, gate__state=Gate.State.OPEN).values_list("gate", flat=True)
-        )
-        return [
-            gate.pk
-            for gate, writer in self._gates
-            if gate.pk not in decided and not obstacle(person, gate, self.policy, self.now, writer)
-        ]
+        made = Decision.objects.filter(person=person, gate__in=Gate.objects.open())
+        decided = set(made.values_list("gate", flat=True))
+        theirs = self._where(lambda gate, writer: not obstacle(person, gate, self.policy, self.now, writer))
+        return [pk for pk in theirs if pk not in decided]
 
     def undecidable(self) -> list[int]:
         """The gates whose quorum would not be met even if everyone who may approve did."""
         people = list(User.objects.filter(is_active=True, role__in=[Role.REVIEWER, Role.ADMIN]))
-        known: dict[object, bool] = {}
 
-        def can_be_met(gate: Gate, writer: int | None) -> bool:
-            # Thousands of gates share a few sets of terms, and each set is put to every person only once.
-            age = gate.age(self.now)
-            terms = (gate.kind, writer, *gate.authors, *((r.quorum, *r.groups(age)) for r in gate.requirements))
-            if terms not in known:
-                able = [person.groups for person in people if not obstacle(person, gate, self.policy, self.now, writer)]
-                known[terms] = quorum.is_met(gate.requirements, able, age)
-            return known[terms]
+        def lacks_people(gate: Gate, writer: int | None) -> bool:
+            able = [person.groups for person in people if not obstacle(person, gate, self.policy, self.now, writer)]
+            return not quorum.is_met(gate.requirements, able, gate.age(self.now))
 
-        return [gate.pk for gate, writer in self._gates if not can_be_met(gate, writer)]
+        return self._where(lacks_people)
+
+    def _where(self, holds: Callable[[Gate, int | None], bool]) -> list[int]:
+        matching = {terms for terms, stand_in in self._stand_ins.items() if holds(*stand_in)}
+        return [pk for pk, terms in self._terms.items() if terms in matching]
 
 
 def stuck_plans(now: datetime) -> QuerySet[Plan]:
@@ -64,3 +77,8 @@ def stuck_plans(now: datetime) -> QuerySet[Plan]:
     late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
     return Plan.objects.filter((live & halted & no_gate) | Q(pk__in=late.values("plan"))).order_by("-moved_at", "pk")
+
+
+@lru_cache(4096)
+def _requirements(text: str) -> tuple[quorum.Requirement, ...]:
+    return tuple(quorum.Requirement(**fields) for fields in json.loads(text))

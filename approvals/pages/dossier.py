@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Prefetch, QuerySet
 
-from approvals.authority import obstacle
+from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.card import GateCard
@@ -155,8 +155,7 @@ class Dossier(GateCard):
         viewer = self.viewer
         if any(decision.person_id == viewer.person.pk for decision in self.decisions):
             return "You have approved this. It waits for the others."
-        writer = Version.objects.filter(pk=self.gate.plan.active_id).values_list("writer", flat=True).first()
-        return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer)
+        return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
 
     @property
     def can_decide(self) -> bool:

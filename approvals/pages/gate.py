@@ -48,7 +48,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         context = _context(dossier)
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
-    plan_pk = await Gate.objects.filter(pk=gate_id).values_list("plan", flat=True).afirst()
+    plan_pk = await Gate.objects.filter(pk=gate_id).values_list("plan__pk", flat=True).afirst()
     return await live_response(probe, [waiters.plan_topic(plan_pk)] if plan_pk else [])
 
 

@@ -43,7 +43,7 @@ class Listing:
         person = viewer.person
         tabs = [*(["mine"] if person.is_reviewer else []), "open", "decided", "stuck"]
         tabs += ["undecidable"] if person.is_admin else []
-        self.tab = query["tab"] if query.get("tab") in tabs else tabs[0]
+        self.tab = next((tab for tab in tabs if tab == query.get("tab")), tabs[0])
         self.is_home = self.tab == tabs[0]
 
     @cached_property
@@ -122,9 +122,9 @@ class Listing:
             .in_bulk(ids)
         )
         proposals = Version.objects.filter(pk__in={gate.plan.proposal_id for gate in gates.values()} - {None})
-        diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan", "number", "diff")}
+        diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
         return [
-            Row(gate, self.viewer, diffs.get((gate.plan_id, gate.version)) if gate.kind == Gate.Kind.REVIEW else None)
+            Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)) if gate.kind == Gate.Kind.REVIEW else None)
             for pk in ids
             if (gate := gates.get(pk))
         ]
