@@ -9,7 +9,8 @@ from typing import Any
 from django.utils import timezone
 
 from ledger.canonical import canonical, sha256
-from ledger.keys import signer
+from ledger.chain import Line
+from ledger.keys import Signer, signer
 from ledger.models import SYSTEM, Event, EventData, Stream
 from ledger.transactions import writing
 from ledger.types import EventType
@@ -33,34 +34,40 @@ def rfc3339(at: datetime) -> str:
 
 def append(name: str, entries: Sequence[Entry], at: datetime) -> None:
     """Call inside `writing()`, and last: the stream is the final lock in the order."""
-    key = signer()
     stream, _ = Stream.objects.select_for_update().get_or_create(name=name)
+    key = signer()
     seq, head, events, texts = stream.seq, stream.head, [], []
     for entry in entries:
-        # The salt keeps purged data from being guessed from its hash.
-        texts.append(canonical({**entry.data, "salt": secrets.token_hex(16)}))
         seq += 1
-        text = canonical(
-            {
-                "stream": name,
-                "seq": seq,
-                "at": rfc3339(at),
-                "type": entry.type,
-                "actor": entry.actor,
-                "version": entry.version,
-                "step": entry.step,
-                "attempt": entry.attempt,
-                "data_hash": sha256(texts[-1]),
-                "prev": head or None,
-            }
-        )
-        head = sha256(text)
+        line = signed_line(key, name, seq, head, entry, at)
+        head = line.hash
         searchable = {"stream_id": stream.pk, "seq": seq, "at": at, "type": entry.type, "actor": entry.actor}
-        events.append(Event(**searchable, text=text, hash=head, sig=key.sign(text), key=key.id))
+        events.append(Event(**searchable, text=line.event, hash=head, sig=line.sig, key=line.key))
+        texts.append(str(line.data))
     Event.objects.bulk_create(events, batch_size=500)
     stored = [EventData(event_id=event.pk, text=text) for event, text in zip(events, texts, strict=True)]
     EventData.objects.bulk_create(stored, batch_size=500)
     Stream.objects.filter(pk=stream.pk).update(seq=seq, head=head)
+
+
+def signed_line(key: Signer, stream: str, seq: int, prev: str, entry: Entry, at: datetime) -> Line:
+    # The salt keeps purged data from being guessed from its hash.
+    data = canonical({**entry.data, "salt": secrets.token_hex(16)})
+    text = canonical(
+        {
+            "stream": stream,
+            "seq": seq,
+            "at": rfc3339(at),
+            "type": entry.type,
+            "actor": entry.actor,
+            "version": entry.version,
+            "step": entry.step,
+            "attempt": entry.attempt,
+            "data_hash": sha256(data),
+            "prev": prev or None,
+        }
+    )
+    return Line(text, data, sha256(text), key.sign(text), key.public.id)
 
 
 def record(type: EventType, actor: str, **data: Any) -> None:

@@ -6,6 +6,7 @@ from ledger.guards import install_guards
 
 class LedgerConfig(AppConfig):
     name = "ledger"
+    timers = {"ledger.seals.seal": 60}
 
     def ready(self) -> None:
         post_migrate.connect(install_guards, sender=self)

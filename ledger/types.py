@@ -63,4 +63,6 @@ EventType = Literal[
     "checkpoint.passed",
     "checkpoint.failed",
     "effect.recorded",
+    # Never stored
+    "export.end",
 ]

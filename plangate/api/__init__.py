@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 
 from accounts.http import TokenAuth
 from approvals.api import gates, versions
-from plangate.api import errors, users
+from plangate.api import audit, errors, proof, users
 from plans.api import claims, plans
 from plans.core import reading
 from plans.core.patch import Proposal
@@ -47,13 +47,13 @@ def _for_users(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]
 api = Api(
     title="Plangate",
     version="1",
-    description="Errors are `{code, message}`. Lists are `{items, next}`: pass `next` as `after` for the following page.",
+    description="Errors are `{code, message}`. Lists are `{items, next}`: pass `next` as `after` for the next page.",
     auth=TokenAuth(),
     parser=StrictParser(),
     docs_decorator=_for_users,
     urls_namespace="api",
 )
-for router in (plans.router, versions.router, claims.router, gates.router, users.router):
+for router in (plans.router, versions.router, claims.router, gates.router, users.router, proof.router, audit.router):
     api.add_router("", router)
 errors.install(api)
 

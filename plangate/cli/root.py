@@ -4,7 +4,8 @@ import click
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import OperationalError
 
-from plangate.cli import database, documents, policy, serve, users
+from ledger.errors import Broken
+from plangate.cli import database, documents, ledger, policy, serve, users
 from plangate.home import StartError
 
 
@@ -14,7 +15,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (StartError, ImproperlyConfigured) as error:
+        except (StartError, Broken, ImproperlyConfigured) as error:
             raise click.ClickException(str(error)) from None
         except ValidationError as error:
             raise click.ClickException(" ".join(error.messages)) from None
@@ -36,5 +37,10 @@ for command in (
     policy.policy,
     documents.validate,
     documents.schema,
+    ledger.verify,
+    ledger.export,
+    ledger.seal,
+    ledger.key,
+    ledger.purge,
 ):
     plangate.add_command(command)

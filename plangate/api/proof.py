@@ -1,0 +1,35 @@
+"""What a verifier needs: an export, and the key."""
+
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from accounts.http import Request
+from ledger.keys import signer
+from plangate.audit.downloads import JSON_LINES, plan_export
+from plans.api.common import answers, get_plan
+
+router = Router(tags=["Ledger"])
+
+_LINES = {"description": "One signed event a line", "content": {JSON_LINES: {"schema": {"type": "string"}}}}
+
+
+class Key(BaseModel):
+    public_key: str = Field(description="The Ed25519 key that signs now, in base64")
+    id: str
+    keys: dict[str, str] = Field(description="Every key that has signed, by id, oldest first")
+
+
+@router.get("/plans/{plan_id}/export", response=answers(None), openapi_extra={"responses": {200: _LINES}})
+def export_plan(request: Request, plan_id: str) -> StreamingHttpResponse:
+    """The plan's events as JSON Lines, for `plangate verify` or a verifier of your own."""
+    return plan_export(request, get_plan(request, plan_id))
+
+
+@router.get("/ledger/key", response=answers(Key))
+def read_key(request: Request) -> dict[str, Any]:
+    key = signer()
+    keys = {id: each.text for id, each in key.keyring.keys.items()}
+    return {"public_key": key.public.text, "id": key.public.id, "keys": keys}

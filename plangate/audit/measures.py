@@ -1,0 +1,97 @@
+"""What one plan adds to each of the figures in `plangate.audit.figures`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from plangate.audit.story import Story
+from plangate.models import Measure
+from plans.core.document import UNDO, Document
+from plans.core.graph import Graph
+from plans.core.replay import Replay
+from plans.models import Plan
+
+MAX_LABEL = 200  # a tool's name can be any text, and an index takes only so much
+NO_TRIGGER = "no_trigger"
+
+
+class Share(NamedTuple):
+    figure: str
+    part: float
+    whole: float = 0
+    label: str = ""
+
+
+def measures(plan: Plan, story: Story) -> list[Measure]:
+    shares: dict[tuple[str, str], list[Share]] = defaultdict(list)
+    for share in chain([Share("plans", 1)], _proposals(story), _course(plan, story), _estimates(plan), _gates(story)):
+        shares[share.figure, share.label[:MAX_LABEL]].append(share)
+    of_plan = {"plan": plan, "agent_id": plan.owner_id, "day": plan.created_at.date()}
+    return [
+        Measure(figure=figure, label=label, part=sum(s.part for s in same), whole=sum(s.whole for s in same), **of_plan)
+        for (figure, label), same in shares.items()
+    ]
+
+
+def _proposals(story: Story) -> Iterator[Share]:
+    for event in story.events:
+        if event["type"] == "version.proposed" and event["data"]["kind"] != "edit":
+            yield Share("valid", 1, 1)
+        elif event["type"] == "version.refused":
+            yield Share("valid", 0, 1)
+            for code in {problem["code"] for problem in event["data"]["problems"]}:
+                yield Share("problems", 1, label=code)
+
+
+def _course(plan: Plan, story: Story) -> Iterator[Share]:
+    replay = Replay()
+    passed: set[str] = set()  # the steps whose present artifact passed its checkpoint
+    for event in story.events:
+        data = event["data"]
+        match event["type"]:
+            case "step.succeeded" | "step.failed" if not event["step"].endswith(UNDO):
+                yield Share("steps", event["type"] == "step.succeeded", 1)
+                yield Share("violations", data.get("code") == "constraint_violated", 1)
+            case "checkpoint.passed":
+                passed.add(event["step"])
+                yield Share("misses", 0, 1)
+            case "trigger.raised" if missed := passed.intersection(data["steps"]):
+                passed -= missed
+                yield Share("misses", len(missed))
+            case "version.published":
+                kept = set(data["diff"]["kept"])
+                passed &= kept
+                if story.is_replan(event):
+                    yield from (Share("replans", 1, label=reason) for reason in story.reasons(event) or [NO_TRIGGER])
+                    if done := {id for id, state in replay.stored.items() if state == "succeeded"}:
+                        yield Share("kept", len(done & kept), len(done))
+        replay.apply(event)
+    # A plan that is stuck counts, or leaving failures open would raise the rate of success.
+    if replay.plan_state in (*Plan.FINAL, Plan.State.NEEDS_REPLAN):
+        succeeded = replay.plan_state == Plan.State.SUCCEEDED
+        yield Share("success", succeeded, 1)
+        if story.triggers:
+            yield Share("recovery", succeeded, 1)
+        if due := [state for state in replay.stored.values() if state != "skipped"]:
+            yield Share("completion", due.count("succeeded"), len(due))
+
+
+def _estimates(plan: Plan) -> Iterator[Share]:
+    if plan.state != Plan.State.SUCCEEDED or not (plan.started_at and plan.ended_at):
+        return
+    first = plan.versions.filter(published_at__isnull=False).earliest("number")
+    # Not through the cache of graphs, which is for the plans that are running.
+    if seconds := Graph(Document.parse(first.document), first.durations).critical_path.seconds:
+        yield Share("time", (plan.ended_at - plan.started_at).total_seconds(), seconds)
+    if first.planned:
+        yield Share("cost", float(plan.spent), float(first.planned))
+
+
+def _gates(story: Story) -> Iterator[Share]:
+    for gate in story.gates.values():
+        if gate.open_since is None:
+            yield Share("waiting", gate.waited, 1, gate.kind)
+        if gate.kind == "step" and gate.verdict:
+            yield Share(f"tool_{gate.verdict}", 1, label=gate.call["tool"] or "")
+            yield from (Share(f"rule_{gate.verdict}", 1, label=rule) for rule in gate.rules or [""])

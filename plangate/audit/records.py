@@ -1,0 +1,76 @@
+"""Choosing and describing the events that Audit can find."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.append import RUNTIME
+from ledger.canonical import canonical
+from plangate.audit.story import Entry, Story
+from plangate.models import Record
+from plans.core import wording
+from plans.core.references import as_text
+from plans.models import Plan
+
+Outcome = Record.Outcome
+
+MAX_EVIDENCE = 2000
+
+_DECISIONS = {"approve": Outcome.APPROVED, "reject": Outcome.REJECTED, "keep": Outcome.KEPT}
+
+
+def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
+    approvals: dict[tuple[str, str], int | None] = {}
+    for event in story.events:
+        if event["type"] == "attempt.started":
+            approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
+        elif event["seq"] > after and (fields := _described(story, event, approvals)):
+            place = {name: event[name] for name in ("seq", "at", "actor", "version")}
+            yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
+
+
+def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int | None]) -> dict[str, Any] | None:
+    data = event["data"]
+    match event["type"]:
+        case "gate.decided":
+            return {**_gate(story, data["gate"]), "outcome": _DECISIONS[data["decision"]], "comment": data["comment"]}
+        case "gate.void" if edit := story.edits.get(data["gate"]):
+            return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
+        case "gate.void" if event["actor"] != RUNTIME:
+            return {**_gate(story, data["gate"]), "outcome": Outcome.REVOKED, "comment": data["note"]}
+        case "gate.expired":
+            return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
+        case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
+            return {**_gate(story, gate), "outcome": Outcome.EFFECT}
+        case "effect.recorded":
+            summary = wording.summary(None, data["tool"], data["args"], f"Do the step {event['step']}")
+            return {**_call(data), "outcome": Outcome.EFFECT, "summary": summary, "digest": data["digest"]}
+        case "trigger.raised":
+            about = f"It names {wording.series(data['steps'])}" if data["steps"] else "It names no step"
+            evidence = as_text(data["evidence"])[:MAX_EVIDENCE]
+            return {"outcome": Outcome.TRIGGER, "reasons": data["reason"], "summary": about, "comment": evidence}
+        case "version.published" if story.is_replan(event):
+            return {
+                "outcome": Outcome.REPLANNED,
+                "actor": story.proposals[event["version"]]["actor"],
+                "reasons": " ".join(story.reasons(event)),
+                "summary": f"Version {event['version']}: {changes(data['diff'])}",
+                "comment": data["why"],
+            }
+        case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged":
+            return {"outcome": event["type"].removeprefix("plan."), "comment": data.get("reason", "")}
+    return None
+
+
+def changes(diff: dict[str, list[str]]) -> str:
+    fates = ("added", "removed", "changed", "invalidated", "kept")
+    return wording.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff[fate]]) or "no steps"
+
+
+def _gate(story: Story, id: int) -> dict[str, Any]:
+    gate = story.gates[id]
+    shown = gate.opened["data"]
+    return {"gate": id, "digest": shown["digest"], "summary": shown["summary"], **_call(gate.call)}
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    return {"tool": call["tool"] or "", "args": canonical(call["args"])} if call else {}

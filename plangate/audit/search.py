@@ -1,0 +1,107 @@
+"""Searching the records of all plans, newest first."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, NamedTuple
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+from pydantic import AfterValidator, BaseModel, Field
+
+from accounts.models import User
+from ledger.append import rfc3339
+from ledger.fields import prose
+from plangate.audit.index import catch_up
+from plangate.models import Record
+from plans.models import Plan, Trigger
+
+Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]
+
+
+class Period(BaseModel):
+    since: date | None = Field(None, description="The first day, in UTC")
+    until: date | None = Field(None, description="The last day, in UTC")
+    agent: Text = Field("", description="Who submitted the plan")
+
+    def times(self) -> Q:
+        """For a model whose time is `at`."""
+        since = Q(at__gte=datetime.combine(self.since, time.min, UTC)) if self.since else Q()
+        return since & (Q(at__lte=datetime.combine(self.until, time.max, UTC)) if self.until else Q())
+
+
+class Search(Period):
+    q: Text = Field("", description="Words in a summary, an argument, a comment, or a plan's id or goal")
+    person: Text = Field("", description="Who did it")
+    tool: Text = ""
+    outcome: Record.Outcome | None = None
+    reason: Trigger.Reason | None = Field(None, description="Of a trigger, or of a replan that resolved one")
+
+
+class Found(NamedTuple):
+    records: list[Record]
+    next: int | None
+
+
+def search(user: User, wanted: Search, after: int = 0, limit: int = 100) -> Found:
+    """`after` is an earlier page's `next`."""
+    catch_up()
+    return _page(_matching(user, wanted), after, limit)
+
+
+def search_all(user: User, wanted: Search) -> Iterator[list[Record]]:
+    """Every match, a batch at a time."""
+    catch_up()
+    matching = _matching(user, wanted)
+    found = _page(matching, 0, 1000)
+    yield found.records
+    while found.next:
+        found = _page(matching, found.next, 1000)
+        yield found.records
+
+
+def as_json(record: Record) -> dict[str, Any]:
+    plan = record.plan
+    return {
+        "at": rfc3339(record.at),
+        "person": record.actor,
+        "outcome": record.outcome,
+        "plan_id": plan.plan_id,
+        "agent": plan.owner.name,
+        "version": record.version,
+        "step_id": record.step or None,
+        "tool": record.tool or None,
+        "summary": record.summary,
+        "args": record.args or None,
+        "comment": record.comment,
+        "reasons": record.reasons.split(),
+        "gate": record.gate,
+        "digest": record.digest or None,
+        "seq": record.seq,
+        "url": f"{settings.PLANGATE_URL}{reverse('history', args=[plan.plan_id])}?at={record.seq}",
+    }
+
+
+def _matching(user: User, wanted: Search) -> QuerySet[Record]:
+    plans = Plan.objects.visible_to(user)
+    found = Record.objects.filter(wanted.times())
+    if user.is_agent or wanted.agent:
+        found = found.filter(plan__in=plans.filter(owner__name=wanted.agent) if wanted.agent else plans)
+    equal = {"actor": wanted.person, "tool": wanted.tool, "outcome": wanted.outcome}
+    found = found.filter(**{column: value for column, value in equal.items() if value})
+    if wanted.reason:
+        found = found.filter(reasons__contains=wanted.reason)
+    for word in wanted.q.split()[:10]:
+        named = plans.filter(Q(plan_id__icontains=word) | Q(goal__icontains=word))
+        found = found.filter(
+            Q(summary__icontains=word) | Q(args__icontains=word) | Q(comment__icontains=word) | Q(plan__in=named)
+        )
+    return found
+
+
+def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:
+    # Ids first: with the joins, the database would fetch every match before it sorts them.
+    rest = matching.filter(pk__lt=after) if after else matching
+    pks = list(rest.order_by("-pk").values_list("pk", flat=True)[: limit + 1])
+    rows = Record.objects.filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
+    return Found(list(rows), pks[limit - 1] if len(pks) > limit else None)

@@ -1,0 +1,94 @@
+"""A plan's events, with the cross-references that no single one of them holds."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ledger.append import RUNTIME
+from ledger.models import Event
+
+Entry = dict[str, Any]
+
+_CLOSINGS = ("gate.approved", "gate.rejected", "gate.expired", "gate.void")
+
+
+def entries(
+    stream: str, types: Collection[str] | None = None, seqs: Collection[int] | None = None, upto: int | None = None
+) -> Iterator[Entry]:
+    """Events as the API gives them, but with their row's `id`, and `at` as a time."""
+    filters = {"type__in": types, "seq__in": seqs, "seq__lte": upto}
+    events = Event.objects.filter(stream__name=stream, **{k: v for k, v in filters.items() if v is not None})
+    for id, hash, text, data in events.order_by("seq").values_list("pk", "hash", "text", "stored__text"):
+        entry = json.loads(text)
+        yield entry | {
+            "id": id,
+            "hash": hash,
+            "at": datetime.fromisoformat(entry["at"]),
+            "data": json.loads(data or "null"),
+        }
+
+
+@dataclass
+class GateStory:
+    opened: Entry
+    rules: list[str]
+    open_since: datetime | None
+    waited: float = 0
+    verdict: str | None = None  # the last of approved, rejected and edited
+
+    @property
+    def kind(self) -> str:
+        return str(self.opened["data"]["kind"])
+
+    @property
+    def call(self) -> dict[str, Any]:
+        """The preview, if it is of a call."""
+        return dict(self.opened["data"]["preview"]) if self.kind in ("step", "in_doubt") else {}
+
+
+class Story:
+    def __init__(self, events: list[Entry]) -> None:
+        self.events = [event for event in events if event["data"] is not None]
+        self.gates: dict[int, GateStory] = {}
+        self.triggers: dict[int, Entry] = {}
+        self.proposals: dict[int, Entry] = {}
+        self.edits: dict[int, Entry] = {}  # the version that an edit proposed, by the gate that it replaced
+        voided_by_person = None
+        for event in self.events:
+            type, data = event["type"], event["data"]
+            if type == "trigger.raised":
+                self.triggers[data["trigger"]] = event
+            elif type == "version.proposed":
+                self.proposals[event["version"]] = event
+                if data["kind"] == "edit" and voided_by_person:
+                    self.edits[voided_by_person] = event
+                    self.gates[voided_by_person].verdict = "edited"
+            elif type.startswith("gate."):
+                self._follow_gate(event)
+                if type == "gate.void" and event["actor"] != RUNTIME:
+                    voided_by_person = data["gate"]
+
+    def is_replan(self, published: Entry) -> bool:
+        """Whether the version answers a trigger or rewrites the plan. Other edits and additions are not replans."""
+        is_rewrite = published["version"] > 1 and self.proposals[published["version"]]["data"]["kind"] == "plan"
+        return is_rewrite or bool(published["data"]["triggers"])
+
+    def reasons(self, published: Entry) -> list[str]:
+        return sorted({self.triggers[id]["data"]["reason"] for id in published["data"]["triggers"]})
+
+    def _follow_gate(self, event: Entry) -> None:
+        type, data = event["type"], event["data"]
+        if type == "gate.opened":
+            self.gates[data["gate"]] = GateStory(event, [], event["at"])
+        gate = self.gates[data["gate"]]
+        if "requires" in data:
+            gate.rules = [requirement["rule"] for requirement in data["requires"] if requirement["rule"]]
+        if type == "gate.reopened":
+            gate.open_since, gate.verdict = event["at"], None
+        elif type in _CLOSINGS and gate.open_since:
+            gate.waited += (event["at"] - gate.open_since).total_seconds()
+            gate.open_since = None
+            if type in ("gate.approved", "gate.rejected"):
+                gate.verdict = type.removeprefix("gate.")

@@ -1,0 +1,141 @@
+"""Commands on the ledger."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from ledger.keyring import PublicKey
+from ledger.verify_export import verify_export
+from plangate.cli.database import set_up
+
+PROGRESS_EVERY = 20_000
+
+
+@click.command()
+@click.argument("export", type=click.File("rb"), required=False)
+@click.option("--key", metavar="BASE64", help="The public key to trust, for an export.")
+@click.option(
+    "--seals",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Hold the database against this copy of the seals.",
+)
+def verify(export: BinaryIO | None, key: str | None, seals: Path | None) -> None:
+    """Verify the database, or an export offline. Exits 1 and names the first bad event."""
+    if export is None and key is None:
+        _verify_database(seals)
+    elif export and key and not seals:
+        _verify_export(export, key)
+    else:
+        raise click.ClickException("Give an export together with --key, or neither. `plangate key show` prints a key.")
+
+
+@click.command()
+@click.argument("stream", metavar="PLAN_ID")
+def export(stream: str) -> None:
+    """Print a plan's export. `system` is the stream of users, tokens and policies."""
+    set_up()
+    from ledger import export
+    from ledger.models import Stream
+
+    if not (found := Stream.objects.filter(name=stream).first()):
+        raise click.ClickException(f"There is no plan '{stream}'.")
+    for lines in export.export(found):
+        click.echo(lines, nl=False)
+
+
+@click.command()
+def seal() -> None:
+    """Seal the streams that have moved. A running server does so every minute."""
+    set_up()
+    from ledger import seals
+
+    click.echo(f"Streams sealed: {seals.seal():,}. Keep a copy of {seals.seal_file()} elsewhere.")
+
+
+@click.command()
+@click.argument("plan_id")
+@click.option("--no-rewrite", is_flag=True, help="Do not rewrite the database's files, which holds writers up.")
+def purge(plan_id: str, no_rewrite: bool) -> None:
+    """Erase a finished plan's content for good. Its chain of events still verifies."""
+    set_up()
+    from plangate.audit import purge
+    from plans.errors import Refusal
+    from plans.models import Plan
+
+    if not (plan := Plan.objects.filter(plan_id=plan_id).first()):
+        raise click.ClickException(f"There is no plan '{plan_id}'.")
+    try:
+        click.echo(f"Purged {plan_id}. Events whose data was erased: {purge.purge(plan):,}.")
+    except Refusal as refusal:
+        raise click.ClickException(refusal.message) from None
+    if not purge.scrub_files(rewrite=not no_rewrite):
+        raise click.ClickException("A long reader keeps old pages in SQLite's log. Run this again to clear them.")
+
+
+@click.group()
+def key() -> None:
+    """Show or rotate the key that signs the ledger."""
+
+
+@key.command()
+def show() -> None:
+    """Print the public key, in base64."""
+    set_up()
+    from ledger.keys import signer
+
+    click.echo(signer().public.text)
+
+
+@key.command()
+def rotate() -> None:
+    """Sign with a new key from now on. Servers on this data folder follow at once."""
+    set_up()
+    from django.conf import settings
+
+    from ledger import rotation
+
+    click.echo(f"The public key is now {rotation.rotate().public.text}")
+    click.echo(f"Back up {settings.LEDGER_KEY_FILE}, and copy it to every host that has its own data folder.")
+
+
+def _verify_export(file: BinaryIO, key: str) -> None:
+    try:
+        trusted = PublicKey(key.strip())
+    except ValueError:
+        raise click.ClickException("--key is not an Ed25519 public key: 32 bytes, in base64.") from None
+    chain, end = verify_export(file, trusted, _progress(""))
+    click.echo(f"The export of {chain.stream}, made at {end['at']}, is intact.")
+    click.echo(_counts(chain.seq - 1, chain.purged, chain.calls.checked))
+
+
+def _verify_database(seals: Path | None) -> None:
+    set_up()
+    from django.db.models import Sum
+
+    from ledger.models import Stream
+    from ledger.verify_database import verify_database
+
+    expected = Stream.objects.aggregate(events=Sum("seq", default=0))["events"]
+    totals = verify_database(seals, _progress(f" of {expected:,}"))
+    click.echo(f"The ledger is intact. Streams: {totals.streams:,}. Seals: {totals.seals:,}.")
+    click.echo(_counts(totals.events, totals.purged, totals.gated_attempts))
+    if totals.events and not totals.seals:
+        click.echo("With no seal, a stream that was deleted or rolled back would not show. Run `plangate seal`.")
+
+
+def _counts(events: int, purged: int, gated: int) -> str:
+    return f"Events: {events:,}. Purged: {purged:,}. Gated attempts that ran as approved: {gated:,}."
+
+
+def _progress(out_of: str) -> Callable[[], None]:
+    """Plain lines, which also read well in a scheduled job's log."""
+    numbers = count(1)
+
+    def on_event() -> None:
+        if (done := next(numbers)) % PROGRESS_EVERY == 0:
+            click.echo(f"Verified {done:,}{out_of} events", err=True)
+
+    return on_event
