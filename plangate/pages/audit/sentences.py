@@ -1,0 +1,154 @@
+"""Each event in words. They are chosen when it is shown, so the ledger holds none of them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from plangate.audit.records import changes
+from plangate.audit.story import Entry
+from plans.core import rules, wording
+from plans.core.references import as_text
+from plans.models import Trigger
+
+MAX_QUOTE = 600
+
+# These need no data, so a purged plan still reads.
+_PLAIN = {
+    "plan.in_review": "The plan waits for its first review.",
+    "plan.running": "The plan is running.",
+    "plan.paused": "The plan is paused.",
+    "plan.needs_replan": "The plan cannot go on without a replan.",
+    "plan.awaiting_acceptance": "The plan waits for a person to accept its result.",
+    "plan.succeeded": "The plan succeeded.",
+    "plan.failed": "The plan failed.",
+    "plan.cancelled": "{actor} cancelled the plan.",
+    "plan.pause_set": "{actor} paused the plan.",
+    "plan.pause_lifted": "{actor} resumed the plan.",
+    "plan.closed": "{actor} said that no more steps will follow.",
+    "plan.checked": "The success checks were tested.",
+    "plan.purged": "The plan’s content was purged.",
+    "version.proposed": "{actor} proposed v{version}.",
+    "version.refused": "{actor} proposed a version that was not valid.",
+    "version.published": "v{version} was published.",
+    "version.rejected": "v{version} was sent back.",
+    "version.superseded": "v{version} was withdrawn from review.",
+    "comment.added": "{actor} commented on v{version}.",
+    "constraint.added": "{actor} added a constraint.",
+    "trigger.raised": "{actor} raised a trigger.",
+    "step.pending": "{step} is pending.",
+    "step.waiting_approval": "{step} needs approval.",
+    "step.ready": "{step} is ready.",
+    "step.running": "{step} is running.",
+    "step.waiting": "{step} is waiting.",
+    "step.in_doubt": "Nobody knows whether {step} had its effect.",
+    "step.succeeded": "{step} succeeded.",
+    "step.failed": "{step} failed.",
+    "step.skipped": "{step} was skipped.",
+    "step.cancelled": "{step} was cancelled.",
+    "gate.opened": "A gate opened on {subject}.",
+    "gate.changed": "The terms of the gate on {subject} changed.",
+    "gate.escalated": "The gate on {subject} was escalated.",
+    "gate.decided": "{actor} decided on {subject}.",
+    "gate.reopened": "The gate on {subject} opened again.",
+    "gate.approved": "The gate on {subject} closed as approved.",
+    "gate.rejected": "The gate on {subject} closed as rejected.",
+    "gate.expired": "The gate on {subject} expired.",
+    "gate.void": "The gate on {subject} was voided.",
+    "attempt.started": "{actor} started attempt {attempt} at {step}.",
+    "attempt.succeeded": "Attempt {attempt} at {step} gave a result.",
+    "attempt.failed": "Attempt {attempt} at {step} failed.",
+    "attempt.fenced": "Plangate stopped waiting for attempt {attempt} at {step}.",
+    "attempt.late": "Attempt {attempt} at {step} reported late.",
+    "checkpoint.passed": "{step} passed its checkpoint.",
+    "checkpoint.failed": "{step} failed its checkpoint.",
+    "effect.recorded": "{step} had an effect.",
+}
+_VERBS = {"approve": "approved", "reject": "rejected", "keep": "kept the earlier result, in place of"}
+_ANSWERS = {"approve": "did", "reject": "did not"}
+_QUOTED = ("comment", "evidence", "text", "question", "message", "note", "cause", "reason")
+_LOOKS = {
+    **dict.fromkeys(("succeeded", "passed", "approved", "approve"), ("succeeded", "succeeded")),
+    **dict.fromkeys(("failed", "rejected", "reject", "refused", "expired", "needs_replan"), ("failed", "failed")),
+    **dict.fromkeys(("opened", "reopened", "escalated"), ("waiting", "gate")),
+    **dict.fromkeys(("in_doubt", "fenced", "late"), ("waiting", "doubt")),
+    **dict.fromkeys(("cancelled", "skipped", "void", "superseded", "purged"), ("skipped", "skipped")),
+    **dict.fromkeys(("proposed", "published"), ("pending", "review")),
+    "raised": ("waiting", "invalidated"),
+    "recorded": ("running", "arrow"),
+    "started": ("pending", "running"),
+    "added": ("pending", "question"),
+}
+
+
+class Sentence(NamedTuple):
+    words: str
+    quote: str
+    tone: str
+    icon: str
+
+
+def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
+    """`summaries` are those of the plan's gates, by id."""
+    data = event["data"] or {}
+    actor = "Plangate" if event["actor"] == "plangate" else event["actor"]
+    subject = event["step"] or ("the result" if data.get("kind") == "acceptance" else f"v{event['version']}")
+    words = _detailed(event, actor, subject, summaries) if data else None
+    words = words or _PLAIN[event["type"]].format_map({**event, "actor": actor, "subject": subject})
+    tone, icon = _LOOKS.get(data.get("decision") or event["type"].partition(".")[2], ("pending", "pending"))
+    quote = _quote(event["type"], data)
+    return Sentence(words, quote[:MAX_QUOTE] + ("…" if len(quote) > MAX_QUOTE else ""), tone, icon)
+
+
+def _detailed(event: Entry, actor: str, subject: str, summaries: Mapping[int, str]) -> str | None:
+    data = event["data"]
+    match event["type"]:
+        case "gate.opened":
+            return f"People were asked about {subject}: {data['summary']}"
+        case "gate.decided":
+            return _decision(data, actor, subject, summaries.get(data["gate"], ""))
+        case "gate.escalated":
+            return f"The gate on {subject} was escalated to {wording.series(data['groups'], joiner='or')}."
+        case "version.proposed" if data["kind"] == "edit":
+            return f"{actor} edited a call’s arguments, as v{event['version']}."
+        case "version.published":
+            return f"v{event['version']} was published, with steps: {changes(data['diff'])}."
+        case "trigger.raised":
+            about = f" on {wording.series(data['steps'])}" if data["steps"] else ""
+            return f"{actor} raised a trigger{about}: {Trigger.Reason(data['reason']).label.lower()}."
+        case "plan.checked":
+            return "A success check failed." if data["issues"] else "No success check failed."
+        case "step.pending" if data.get("alternative"):
+            return f"{subject} failed, and turns to its alternative."
+        case "step.pending" if data.get("undoes"):
+            return f"{subject} was offered, to undo an effect."
+        case "effect.recorded":
+            return (
+                f"{subject} had an effect: {wording.summary(None, data['tool'], data['args'], 'the agent’s own work')}"
+            )
+    return None
+
+
+def _decision(data: dict[str, Any], actor: str, subject: str, summary: str) -> str:
+    who = f"{actor} ({wording.series(data['groups'])})" if data["groups"] else actor
+    own = " This was a self-approval." if data["self_approval"] and data["decision"] == "approve" else ""
+    match data["kind"]:
+        case "step":
+            return f"{who} {_VERBS[data['decision']]} {subject}: {summary.rstrip('.')}.{own}"
+        case "in_doubt":
+            return f"{who} said that {subject} {_ANSWERS[data['decision']]} happen.{own}"
+        case "question":
+            return f"{who} answered the question of {subject}."
+        case "checkpoint":
+            return f"{who} {_VERBS[data['decision']]} the result of {subject}.{own}"
+    return f"{who} {_VERBS[data['decision']]} {subject}.{own}"
+
+
+def _quote(type: str, data: dict[str, Any]) -> str:
+    if data.get("issues"):
+        return rules.describe(data["issues"])
+    if "problems" in data:
+        return "\n".join(problem["message"] for problem in data["problems"])
+    if "constraint" in data:
+        return str(data["constraint"].get("text") or data["constraint"].get("check") or "")
+    said = data.get("failure") or data
+    names = ("evidence",) if type == "trigger.raised" else _QUOTED
+    return next((as_text(said[name]) for name in names if said.get(name)), "")
