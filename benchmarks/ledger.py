@@ -1,0 +1,154 @@
+"""The ledger at size: appending, the three pages, export and verify. Prints a line of JSON for each figure.
+
+    uv run python -m benchmarks.ledger --events 1000000
+
+It uses a throwaway data folder, and with TEST_DATABASE=postgresql a throwaway PostgreSQL.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import click
+import django
+import psutil
+import pytest
+
+PLANGATE = Path(sys.executable).with_name("plangate")
+SMALL = 1000
+
+
+def report(figure, **fields):
+    click.echo(json.dumps({"figure": figure, **{k: round(v, 3) if type(v) is float else v for k, v in fields.items()}}))
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def append_ms():
+    """One event and its commit, as a change would add it."""
+    from ledger.append import record
+
+    return 1000 * median(seconds(lambda: record("user.signed_in", "viewer", method="link")) for _ in range(300))
+
+
+def bare_checks_per_second():
+    from ledger.keys import signer
+    from ledger.models import Event
+
+    key = signer().private_key
+    public, texts = key.public_key(), [text.encode() for text in Event.objects.values_list("text", flat=True)[:10_000]]
+    signed = [(key.sign(text), text) for text in texts]
+    return len(signed) / seconds(lambda: [public.verify(*pair) for pair in signed])
+
+
+def peak_megabytes(*words, output=os.devnull):
+    """Of a `plangate` command, sampled while it runs."""
+    from django.conf import settings
+
+    env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+    if settings.ON_POSTGRESQL:
+        env["DATABASE_URL"] = "postgresql://{USER}@{HOST}:{PORT}/{NAME}".format_map(settings.DATABASES["default"])
+    with Path(output).open("wb") as file:
+        process, peak = psutil.Popen([PLANGATE, *words], stdout=file, stderr=subprocess.DEVNULL, env=env), 0
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+    assert process.returncode == 0, words
+    return peak / 1e6
+
+
+def measure_pages(api, plan_id, wide_id):
+    client = api.signed_in("viewer")
+
+    def get(path):
+        assert client.get(path).status_code == 200, path
+
+    for path in (
+        f"/plans/{plan_id}/history/",
+        f"/plans/{plan_id}/history/?at=30",
+        f"/plans/{wide_id}/history/",
+        f"/plans/{wide_id}/history/?at=500",
+        "/audit/",
+        "/audit/?person=finance-2&tool=pay&outcome=rejected",
+        "/audit/?reason=stale_input&agent=agent",
+        "/audit/?person=nobody",
+        "/audit/?q=W000077",
+        "/insights/",
+        "/insights/?agent=careful",
+        "/insights/success/",
+    ):
+        first, *rest = (1000 * seconds(lambda path=path: get(path)) for _ in range(6))
+        report("page", path=path, first_ms=first, median_ms=median(rest))
+
+
+def measure_verify():
+    from ledger.models import Event
+    from ledger.verify_database import verify_database
+
+    events, before = Event.objects.count(), bare_checks_per_second()
+    rate = events / seconds(verify_database)
+    bare = (before + bare_checks_per_second()) / 2
+    report("verify", events=events, per_second=rate, bare_per_second=bare, ratio=rate / bare)
+
+
+def measure_memory(stream):
+    from django.conf import settings
+
+    from ledger.keys import signer
+    from ledger.models import Event, Stream
+
+    file, length = settings.PLANGATE_HOME / "export.jsonl", Stream.objects.get(name=stream).seq
+    report("export_memory", events=length, megabytes=peak_megabytes("export", stream, output=file))
+    report(
+        "verify_export_memory", events=length, megabytes=peak_megabytes("verify", file, "--key", signer().public.text)
+    )
+    report("verify_memory", events=Event.objects.count(), megabytes=peak_megabytes("verify"))
+
+
+@click.command()
+@click.option("--events", default=1_000_000, show_default=True, type=click.IntRange(5 * SMALL))
+def main(events):
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from django.conf import settings
+    from django.core.management import call_command
+
+    from benchmarks import ledger_seed
+    from ledger.models import SYSTEM, Event
+    from ledger.seals import seal
+    from plangate.models import Measure, Record
+    from plans.models import Plan
+    from tests.support.local import Local
+
+    settings.ALLOWED_HOSTS.append("testserver")
+    call_command("migrate", verbosity=0)
+    api = Local(pytest.MonkeyPatch())
+    samples = ledger_seed.run_samples(api)
+    ledger_seed.lengthen(SYSTEM, SMALL - Event.objects.count())
+    small_ms = append_ms()
+    measure_memory(SYSTEM)
+
+    wide = ledger_seed.run_wide_plan(api, 100)
+    ledger_seed.lengthen(SYSTEM, events // 10)
+    took = seconds(lambda: ledger_seed.fill(samples, events))
+    seal()
+    counts = {model.__name__.lower() + "s": model.objects.count() for model in (Event, Plan, Record, Measure)}
+    report("seeded", seconds=took, **counts)
+
+    large_ms = append_ms()
+    report("append", small_ms=small_ms, large_ms=large_ms, ratio=large_ms / small_ms)
+    measure_pages(api, samples[3].plan_id, wide.id)
+    measure_verify()
+    measure_memory(SYSTEM)
+
+
+if __name__ == "__main__":
+    main()
