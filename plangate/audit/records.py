@@ -45,7 +45,7 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
             summary = wording.summary(None, data["tool"], data["args"], f"Do the step {event['step']}")
             return {**_call(data), "outcome": Outcome.EFFECT, "summary": summary, "digest": data["digest"]}
         case "trigger.raised":
-            about = f"It names {wording.series(data['steps'])}" if data["steps"] else "It names no step"
+            about = f"About {wording.series(data['steps'])}" if data["steps"] else "About the plan"
             evidence = as_text(data["evidence"])[:MAX_EVIDENCE]
             return {"outcome": Outcome.TRIGGER, "reasons": data["reason"], "summary": about, "comment": evidence}
         case "version.published" if story.is_replan(event):
@@ -53,7 +53,7 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
                 "outcome": Outcome.REPLANNED,
                 "actor": story.proposals[event["version"]]["actor"],
                 "reasons": " ".join(story.reasons(event)),
-                "summary": f"Version {event['version']}: {changes(data['diff'])}",
+                "summary": f"Steps in v{event['version']}: {changes(data['diff'])}",
                 "comment": data["why"],
             }
         case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged":
@@ -63,7 +63,7 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
 
 def changes(diff: dict[str, list[str]]) -> str:
     fates = ("added", "removed", "changed", "invalidated", "kept")
-    return wording.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff[fate]]) or "no steps"
+    return wording.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff[fate]]) or "none"
 
 
 def _gate(story: Story, id: int) -> dict[str, Any]:

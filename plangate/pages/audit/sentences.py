@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from ledger.append import RUNTIME
 from plangate.audit.records import changes
 from plangate.audit.story import Entry
+from plangate.pages.invisible import spelt_out
 from plans.core import rules, wording
 from plans.core.references import as_text
 from plans.models import Trigger
 
-MAX_QUOTE = 600
+MAX_LENGTH = 600
 
 # These need no data, so a purged plan still reads.
 _PLAIN = {
@@ -63,7 +68,6 @@ _PLAIN = {
     "effect.recorded": "{step} had an effect.",
 }
 _VERBS = {"approve": "approved", "reject": "rejected", "keep": "kept the earlier result, in place of"}
-_ANSWERS = {"approve": "did", "reject": "did not"}
 _QUOTED = ("comment", "evidence", "text", "question", "message", "note", "cause", "reason")
 _LOOKS = {
     **dict.fromkeys(("succeeded", "passed", "approved", "approve"), ("succeeded", "succeeded")),
@@ -80,7 +84,7 @@ _LOOKS = {
 
 
 class Sentence(NamedTuple):
-    words: str
+    words: SafeString
     quote: str
     tone: str
     icon: str
@@ -89,57 +93,64 @@ class Sentence(NamedTuple):
 def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
     """`summaries` are those of the plan's gates, by id."""
     data = event["data"] or {}
-    actor = "Plangate" if event["actor"] == "plangate" else event["actor"]
-    subject = event["step"] or ("the result" if data.get("kind") == "acceptance" else f"v{event['version']}")
-    words = _detailed(event, actor, subject, summaries) if data else None
-    words = words or _PLAIN[event["type"]].format_map({**event, "actor": actor, "subject": subject})
+    template, detail = (data and _detailed(event, summaries)) or (_PLAIN[event["type"]], "")
+    step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
+    words = format_html(
+        template,
+        actor=format_html("<b>{}</b>", "Plangate" if event["actor"] == RUNTIME else spelt_out(event["actor"])),
+        groups=f" ({spelt_out(wording.series(data['groups']))})" if data.get("groups") else "",
+        step=step,
+        subject=step if event["step"] else "the result" if data.get("kind") == "acceptance" else f"v{event['version']}",
+        version=event["version"],
+        attempt=event["attempt"],
+        detail=spelt_out(_shortened(detail.rstrip("."))),
+    )
     tone, icon = _LOOKS.get(data.get("decision") or event["type"].partition(".")[2], ("pending", "pending"))
-    quote = _quote(event["type"], data)
-    return Sentence(words, quote[:MAX_QUOTE] + ("…" if len(quote) > MAX_QUOTE else ""), tone, icon)
+    return Sentence(words, _shortened(_quote(event["type"], data)), tone, icon)
 
 
-def _detailed(event: Entry, actor: str, subject: str, summaries: Mapping[int, str]) -> str | None:
+def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | None:
+    """A template, which holds nobody's text, and its `{detail}`."""
     data = event["data"]
     match event["type"]:
         case "gate.opened":
-            return f"People were asked about {subject}: {data['summary']}"
+            return "People were asked about {subject}: {detail}.", data["summary"]
         case "gate.decided":
-            return _decision(data, actor, subject, summaries.get(data["gate"], ""))
+            is_own = data["self_approval"] and data["decision"] == "approve"
+            template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
+            return template, summaries.get(data["gate"], "")
         case "gate.escalated":
-            return f"The gate on {subject} was escalated to {wording.series(data['groups'], joiner='or')}."
+            return "The gate on {subject} was escalated to {detail}.", wording.series(data["groups"], joiner="or")
         case "version.proposed" if data["kind"] == "edit":
-            return f"{actor} edited a call’s arguments, as v{event['version']}."
+            return "{actor} edited a call’s arguments, as v{version}.", ""
         case "version.published":
-            return f"v{event['version']} was published, with steps: {changes(data['diff'])}."
+            return "v{version} was published. Steps: {detail}.", changes(data["diff"])
         case "trigger.raised":
-            about = f" on {wording.series(data['steps'])}" if data["steps"] else ""
-            return f"{actor} raised a trigger{about}: {Trigger.Reason(data['reason']).label.lower()}."
+            about = f", about {wording.series(data['steps'])}" if data["steps"] else ""
+            return "{actor} raised a trigger: {detail}.", Trigger.Reason(data["reason"]).label.lower() + about
         case "plan.checked":
-            return "A success check failed." if data["issues"] else "No success check failed."
+            return "A success check failed." if data["issues"] else "No success check failed.", ""
         case "step.pending" if data.get("alternative"):
-            return f"{subject} failed, and turns to its alternative."
+            return "{step} failed, and turns to its alternative.", ""
         case "step.pending" if data.get("undoes"):
-            return f"{subject} was offered, to undo an effect."
-        case "effect.recorded":
-            return (
-                f"{subject} had an effect: {wording.summary(None, data['tool'], data['args'], 'the agent’s own work')}"
-            )
+            return "{step} is offered, to undo an effect.", ""
+        case "effect.recorded" if data["tool"]:
+            return "{step} had an effect: {detail}.", wording.summary(None, data["tool"], data["args"], "")
     return None
 
 
-def _decision(data: dict[str, Any], actor: str, subject: str, summary: str) -> str:
-    who = f"{actor} ({wording.series(data['groups'])})" if data["groups"] else actor
-    own = " This was a self-approval." if data["self_approval"] and data["decision"] == "approve" else ""
-    match data["kind"]:
-        case "step":
-            return f"{who} {_VERBS[data['decision']]} {subject}: {summary.rstrip('.')}.{own}"
-        case "in_doubt":
-            return f"{who} said that {subject} {_ANSWERS[data['decision']]} happen.{own}"
-        case "question":
-            return f"{who} answered the question of {subject}."
-        case "checkpoint":
-            return f"{who} {_VERBS[data['decision']]} the result of {subject}.{own}"
-    return f"{who} {_VERBS[data['decision']]} {subject}.{own}"
+def _decision(data: dict[str, Any]) -> str:
+    verb = _VERBS[data["decision"]]
+    return {
+        "step": verb + " {step}: {detail}.",
+        "in_doubt": "said that {step} " + ("happened." if data["decision"] == "approve" else "did not happen."),
+        "question": "answered the question of {step}.",
+        "checkpoint": verb + " the result of {step}.",
+    }.get(data["kind"], verb + " {subject}.")
+
+
+def _shortened(text: str) -> str:
+    return text[:MAX_LENGTH] + ("…" if len(text) > MAX_LENGTH else "")
 
 
 def _quote(type: str, data: dict[str, Any]) -> str:
