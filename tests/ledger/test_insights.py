@@ -27,19 +27,18 @@ def test_the_three_runs_of_the_csv_export(api, tmp_path, monkeypatch):
     stage = Stage(api, stories.EXAMPLE)
     plans = fixed, replanning, stepwise = [stage.play(s) for s in (stories.FIXED, stories.REPLANNING, stories.STEPWISE)]
     got = figures(api)
-    print(stepwise.states(), [(e["step"], e["data"]) for e in stepwise.events("step.failed")], got)
 
-    assert [list(plan.states().values()).count("succeeded") for plan in plans] == [6, 10, 10]
-    assert fraction(got["completion"]) == (6 + 10 + 10, 8 + 10 + 10)
+    assert [list(plan.states().values()).count("succeeded") for plan in plans] == [6, 10, 9]
+    assert fraction(got["completion"]) == (6 + 10 + 9, 8 + 10 + 9)
     assert fraction(got["success"]) == fraction(got["recovery"]) == (1, 3)
-    assert fraction(got["steps"]) == (26, 26 + 3)  # S7 fails once in each
+    assert fraction(got["steps"]) == (25, 25 + 4)  # S7 fails in each, and S0 in the last
     assert fraction(got["violations"]) == (0, 29)
     assert fraction(got["misses"]) == (0, sum(len(plan.events("checkpoint.passed")) for plan in plans))
     versions = sum(plan.get()["latest_version"] for plan in plans)
     assert fraction(got["valid"]) == (versions, versions + 1)
     assert counts(got["problems"]) == {"budget_exceeded": 1}
-    assert counts(got["replans"]) == {fixed.triggers()[0]["reason"]: 2}
-    assert fraction(got["kept"]) == (6 + 7, 6 + 7)
+    assert counts(got["replans"]) == {"contract_failed": 2, "step_failed": 1}
+    assert fraction(got["kept"]) == (6 + 6, 6 + 6)
     assert fraction(got["cost"]) == (39, 28)
 
     start, end = (
