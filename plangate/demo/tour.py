@@ -24,7 +24,8 @@ class Tour:
     def __init__(self, listener: socket.socket) -> None:
         examples: list[Example] = [import_module(f"plangate.examples.{name}.stories").EXAMPLE for name in EXAMPLES]
         self._live = [story for example in examples for story in example.live]
-        self._past = [story for example in examples for story in example.past]
+        # Pages list the newest first, and the shop should lead.
+        self._past = [story for example in reversed(examples) for story in example.past]
         self._cast = assemble(examples, listener)
         visitors = user_named("newcomer", Role.ADMIN, ["finance"]), user_named("finance-2", Role.REVIEWER, ["finance"])
         self._links = [issue_link(None, user) if user.is_active else f"{user} is deactivated." for user in visitors]
