@@ -24,7 +24,7 @@ INSERT INTO lines VALUES
   ('A-1036', 'Wool rug', 1, 24000, 0),
   ('A-1037', 'Cast-iron pan', 1, 8900, 0),
   ('A-1038', 'Dining chair', 10, 9500, 0),
-  ('A-1042', 'Stoneware teapot', 1, 4650, 1),
+  ('A-1042', 'Stoneware teapot', 1, 4675, 1),
   ('A-1042', 'Teacup', 4, 1295, 2),
   ('A-1042', 'Linen tea towel', 2, 900, 0),
   ('A-1043', 'Two-seat sofa', 1, 124000, 0);

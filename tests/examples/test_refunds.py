@@ -25,11 +25,11 @@ def test_the_refund_waits_on_the_amount_that_an_earlier_step_worked_out(play, re
     plan = play(DAMAGED_ITEMS)
     plan.decide(plan.gate(kind="review"))
     gate = play(DAMAGED_ITEMS).gate("refund")
-    assert gate["preview"]["args"]["amount"] == plan.step("price")["output"]["amount"] == 72.4
+    assert gate["preview"]["args"]["amount"] == plan.step("price")["output"]["amount"] == 72.65
     assert refunds() == []
     plan.decide(gate)
     assert play(DAMAGED_ITEMS).state == "succeeded"
-    assert refunds() == [("A-1042", 7240)]
+    assert refunds() == [("A-1042", 7265)]
     assert stored(home, "shop", "SELECT customer FROM outbox") == [("customer-17",)]
 
 

@@ -1,5 +1,5 @@
 plan_id: refund-A-1042
-goal: Refund the items that arrived broken in order A-1042, and tell the customer
+goal: Refund the broken items in order A-1042 and tell the customer
 facts: {order: A-1042}
 assumptions:
   card: The card that paid for the order is still open
