@@ -4,13 +4,12 @@ import { addOverview } from "./graph-overview.js";
 import { View } from "./graph-view.js";
 
 const NEEDS_ATTENTION = ".failed, .waiting, .added, .removed, .changed, .invalidated";
-const ready = new WeakSet();
 
 function setUp(root) {
   const svg = root.querySelector("svg.graph");
   const nodes = [...(svg?.querySelectorAll(".node") ?? [])];
-  if (!nodes.length || ready.has(svg)) return;
-  ready.add(svg);
+  if (!nodes.length || "ready" in svg.dataset) return;
+  svg.dataset.ready = "";
   const form = root.querySelector("form");
   const status = form.querySelector("[role=status]");
   const view = new View(root.querySelector(".viewport"), svg);

@@ -10,7 +10,9 @@ from plans.status import PlanStatus, StepStatus
 
 
 def notes(status: PlanStatus) -> dict[str, str]:
-    attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list("step__pk", "started_at", "ended_at")
+    attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list(
+        "step__pk", "started_at", "ended_at"
+    )
     took = {row: (ended - started).total_seconds() for row, started, ended in attempts if ended}
     return {id: _note(status, step, took) for id, step in status.steps.items()}
 
