@@ -19,7 +19,7 @@ from tests.support import browser as chromium
 from tests.support.api import step
 from tests.support.server import Server
 
-SIZES, ROUNDS = (100, 1000, 5000), 3
+GRIDS, ROUNDS = ((10, 10), (40, 25), (100, 50)), 3
 
 # A task that is queued from a frame's callback runs once that frame has been painted.
 CLOCK = """
@@ -34,10 +34,10 @@ window.usable = whenPainted("svg.graph[data-ready]");
 """
 
 
-def layered(count):
+def layered(depth, width):
     """Rows of steps, each step needing two of the row before."""
-    width, chance = round(count**0.5), random.Random(count)
-    rows = [[f"s{n}" for n in range(start, min(start + width, count))] for start in range(0, count, width)]
+    chance = random.Random(1)
+    rows = [[f"s{row}-{column}" for column in range(width)] for row in range(depth)]
     return [
         step(id, after=chance.sample(rows[number - 1], 2) if number else ())
         for number, row in enumerate(rows)
@@ -100,7 +100,7 @@ def javascript_size(server, page):
 
 
 def main(paths):
-    graphs = [*(("layered", layered(size)) for size in SIZES), *((path.stem, from_file(path)) for path in paths)]
+    graphs = [*(("layered", layered(*grid)) for grid in GRIDS), *((path.stem, from_file(path)) for path in paths)]
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
         server = Server(home)
         try:
