@@ -59,8 +59,12 @@ def refund(paid):
     return refund
 
 
+def first_example(page):
+    return re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
 def five_lines():
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/guard.md").read_text(), re.DOTALL)[1]
+    code = first_example("docs/guard.md")
     assert len([line for line in code.splitlines() if line.strip()]) == 5
     return code
 
@@ -246,6 +250,14 @@ def test_the_signature_and_docstring_are_kept():
     assert inspect.iscoroutinefunction(guarded)
     with pytest.raises(TypeError, match="generator"):
         guard(lambda: (yield))
+
+
+def test_the_example_in_the_clients_guide_runs_as_printed(server, start):
+    agent = start(sys.executable, "-u", "-c", first_example("docs/client.md"))
+    plan_id = agent.stdout.readline().strip().rstrip("/").rpartition("/")[2]
+    for _ in ("review", "lookup", "pay"):
+        decide(server, open_gate(server, plan_id))
+    assert agent.communicate(timeout=30) == ("succeeded\n", "")
 
 
 def test_the_langgraph_example_makes_two_calls_at_once(server, start):

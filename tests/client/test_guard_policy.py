@@ -65,10 +65,21 @@ def test_a_read_that_raises_runs_once_and_is_dropped(client):
     assert (tries, client.plan(run.plan_id).state) == ([1], "succeeded")
 
 
+def test_a_function_that_would_run_after_its_report_is_stopped(client):
+    ran = []
+
+    async def later():
+        ran.append(1)
+
+    with Run("Disguised", client=client), pytest.raises(TypeError, match="async def"):
+        guard(tool="read")(lambda: later())()
+    assert not ran
+
+
 def test_a_trigger_that_a_person_raised_stops_the_run(server, client):
     with Run("Stop", client=client) as run:
         write("first")
-        body = {"reason": "new_information", "evidence": "Wrong customer"}
+        body = {"reason": "authorization_revoked", "evidence": "Wrong customer"}
         driver(server, run.plan_id).post("/triggers", body, 201, "reviewer")
         assert write("second") == "The plan must be replanned first: Wrong customer"
     assert client.plan(run.plan_id).state == "needs_replan"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from ledger.models import Event
 from plans.core.policy import load_policy
 from plans.core.problems import InvalidDocument
 from tests.client.parts import AGENT, decide, edit_and_approve, environment, open_gate
@@ -118,8 +119,6 @@ def test_changing_a_server_voids_approvals_of_its_calls(server):
 
 
 def test_servers_stay_out_of_the_ledger(api):
-    from ledger.models import Event
-
     api.apply_policy(tools=TOOLS, mcp_servers=SERVERS)
     recorded = json.dumps(Event.objects.filter(type="policy.applied").latest("seq").data)
     assert "local.transfer" in recorded

@@ -1,8 +1,10 @@
 """The worker loop: claim a step, call its function, report."""
 
 import asyncio
+import contextvars
 import inspect
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from plangate_client._attempt import Attempt, failure_of, logger, result_of
@@ -23,6 +25,8 @@ class Worker:
             raise ValueError("`concurrency` must be at least 1.")
         self._client, self._tools, self._lease = client, tools, lease
         self._room = asyncio.Semaphore(concurrency)
+        # Not the loop's own threads, which a heartbeat needs to look up the server's name.
+        self._threads = ThreadPoolExecutor(concurrency, "plangate-tool")
         self._running: set[asyncio.Task[None]] = set()
 
     async def work(self, plan_id: str | None) -> Plan:
@@ -36,6 +40,7 @@ class Worker:
                 loop.cancel()
             # Calls that have started are left to finish: stopping one would put it in doubt.
             await asyncio.gather(*loops, *self._running, return_exceptions=True)
+            self._threads.shutdown(wait=False)
 
     async def _claim_for_ever(self, plan_id: str | None) -> Plan:
         while True:
@@ -59,19 +64,20 @@ class Worker:
         result: ToolResult | ToolError
         try:
             with attempt.as_current():
-                result = result_of(await _call(self._tools[str(claim.tool)], claim.args))
+                result = result_of(await _call(self._tools[str(claim.tool)], claim.args, self._threads))
         except BaseException as error:  # even SystemExit: the attempt must end in a known state
             result = failure_of(error)
         await attempt.finish(result)
         self._room.release()
 
 
-async def _call(function: Callable[..., Any], args: dict[str, Any]) -> Any:
+async def _call(function: Callable[..., Any], args: dict[str, Any], threads: Executor) -> Any:
     try:
         inspect.signature(function).bind(**args)
     except TypeError as error:
         raise BusinessError(f"The function does not take these arguments: {error}", code="bad_args") from None
     if inspect.iscoroutinefunction(function):
         return await function(**args)
-    returned = await asyncio.to_thread(lambda: function(**args))
+    context = contextvars.copy_context()
+    returned = await asyncio.wrap_future(threads.submit(context.run, lambda: function(**args)))
     return await returned if inspect.isawaitable(returned) else returned

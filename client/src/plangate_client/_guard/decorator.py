@@ -70,6 +70,9 @@ def guard(
             try:
                 with block_on(through.enter(wait)).as_current():
                     returned = function(*through.bound.args, **through.bound.kwargs)
+                if inspect.iscoroutine(returned):
+                    returned.close()  # it would run after its result was reported
+                    raise TypeError(f"{name} returned a coroutine. Put @guard directly on the `async def`.")
             except BaseException as error:
                 block_on(through.leave(error=error))
                 if on_refusal and isinstance(error, Refused) and not through.was_cleared:

@@ -10,7 +10,7 @@ from plangate_client._deadline import Deadline
 from plangate_client._guard.call import Call
 from plangate_client._guard.progress import UNCLAIMED, Progress
 from plangate_client.errors import ApiError, PlangateError, Refused, Unavailable, WaitTimeout
-from plangate_client.models import Claim, Trigger
+from plangate_client.models import Claim
 from plangate_client.results import RetryableError, ToolError, ToolResult, Waiting
 
 # What the server says when the plan changed after it was last read, and how often to read it again.
@@ -67,7 +67,7 @@ class OpenPlan:
                 await self.client.cancel(self.plan_id, f"The run ended with {type(error).__name__}.")
             else:
                 plan = await self.client.close_plan(self.plan_id, drop_failed=True)
-                if plan.state == "needs_replan" and all(map(_is_about_a_review, plan.triggers)):
+                if plan.state == "needs_replan" and progress.from_reviews.issuperset(t.id for t in plan.triggers):
                     await self.client.cancel(self.plan_id, "The run ended after its last call was refused in review.")
 
     async def _step_for(self, call: Call, deadline: Deadline) -> str:
@@ -152,7 +152,8 @@ class OpenPlan:
     def _resolvable(self, failed: set[str]) -> list[int]:
         """The open triggers, all of which must be about calls that failed or were refused."""
         for trigger in self._progress.triggers.values():
-            if not (_is_about_a_review(trigger) or (trigger.steps and failed.issuperset(trigger.steps))):
+            about_failed = trigger.steps and failed.issuperset(trigger.steps)
+            if not (about_failed or trigger.id in self._progress.from_reviews):
                 raise Refused(trigger.reason, f"The plan must be replanned first: {trigger.evidence}")
         return list(self._progress.triggers)
 
@@ -200,10 +201,6 @@ class OpenPlan:
         self._progress.apply(await self.client.events(self.plan_id, self._progress.seq, wait=wait))
         if not wait:
             self._behind = False
-
-
-def _is_about_a_review(trigger: Trigger) -> bool:
-    return trigger.reason in ("rejected", "authorization_revoked") and not (trigger.steps or trigger.assumptions)
 
 
 def _require_time(deadline: Deadline) -> None:

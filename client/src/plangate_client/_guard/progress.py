@@ -22,6 +22,8 @@ class Progress:
         self.failures: dict[str, Failure] = {}
         self.started: set[str] = set()
         self.triggers: dict[int, Trigger] = {}
+        self.from_reviews: set[int] = set()  # the triggers that only say that a version was sent back
+        self._last_type = ""
 
     def steps_in(self, states: Iterable[str]) -> set[str]:
         wanted = set(states)
@@ -35,7 +37,7 @@ class Progress:
                     self._apply(event, event.data or {})
                 except (KeyError, TypeError, msgspec.ValidationError) as error:
                     raise Unavailable("bad_answer", f"Event {event.seq} cannot be read: {error!r}") from None
-                self.seq = event.seq
+                self.seq, self._last_type = event.seq, event.type
 
     def _apply(self, event: Event, data: dict[str, Any]) -> None:
         match event.type.split("."):
@@ -62,5 +64,8 @@ class Progress:
                 self.started.add(event.step)
             case ["trigger", "raised"]:
                 self.triggers[data["trigger"]] = msgspec.convert({**data, "id": data["trigger"]}, Trigger)
+                # Its reason would not tell: a person who wants the agent stopped may give the same one.
+                if self._last_type == "version.rejected":
+                    self.from_reviews.add(data["trigger"])
             case ["plan", state] if state in ENDED:
                 self.ending = state
