@@ -24,6 +24,8 @@ class Script:
         if not self.replies:
             await asyncio.Event().wait()
         reply = self.replies.pop(0)
+        if isinstance(reply, ModelResponse):
+            return reply
         return ModelResponse(parts=[TextPart(reply if isinstance(reply, str) else json.dumps(reply))])
 
 
@@ -60,6 +62,7 @@ def test_it_revises_against_the_problems_through_each_layer(server):
         ([with_unknown_tools(1)] * 2, {}, "no_progress", ["unknown_tool"]),
         ([with_unknown_tools(3), with_unknown_tools(2)], {"rounds": 2}, "out_of_rounds", ["unknown_tool"] * 2),
         ([{**with_unknown_tools(1), "metadata": "word " * 2000}], {"tokens": 2000}, "out_of_tokens", ["unknown_tool"]),
+        ([ModelResponse(parts=[TextPart('{"steps": [')], finish_reason="length")], {}, "reply_too_long", []),
         ([], {"seconds": 0.01}, "out_of_time", []),
         ([{"question": "Which order?"}], {}, "missing_fact", []),
     ],

@@ -54,14 +54,12 @@ class Conversation:
         room = left.tokens - self._characters // _CHARACTERS_PER_TOKEN
         if room <= 0:
             raise PlanningStopped("out_of_tokens", f"The limit of {limits.tokens:,} tokens leaves no room to go on.")
-        started_at = time.monotonic()
+        longest, started_at = min(room, limits.reply_tokens), time.monotonic()
         try:
             if left.seconds <= 0:
                 raise TimeoutError
             async with asyncio.timeout(left.seconds):
-                response = await model_request(
-                    self._model, self._messages, model_settings={"max_tokens": min(room, limits.reply_tokens)}
-                )
+                response = await model_request(self._model, self._messages, model_settings={"max_tokens": longest})
         except TimeoutError:
             raise PlanningStopped("out_of_time", f"The model has used its {limits.seconds:g} s.") from None
         except AgentRunError as error:
@@ -72,6 +70,8 @@ class Conversation:
         self._messages.append(response)
         self._characters += len(reply)
         left.tokens -= response.usage.total_tokens or self._characters // _CHARACTERS_PER_TOKEN
+        if response.finish_reason == "length":  # a draft that breaks off must not pass for a whole one
+            raise PlanningStopped("reply_too_long", f"The model's reply was cut off at {longest:,} tokens.")
         return reply
 
 
