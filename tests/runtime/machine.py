@@ -1,10 +1,12 @@
 """A state machine that plays agent, reviewers, operator and clock against one plan, through the runtime's functions."""
 
 import contextlib
+from random import Random
 
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -28,14 +30,29 @@ from tests.runtime.promises import POLICIES, Observer
 from tests.support.local import Local
 
 PEOPLE = ["finance-1", "finance-2", "reviewer"]
-# Hypothesis is asked for plain numbers, and the state gives them meaning. So few moves are wasted on nothing.
-picks = st.integers(0, 59)
-refusals = (Refusal, InvalidDocument, PermissionDenied)
-
-
-def pick(items, number):
-    items = list(items)
-    return items[number % len(items)] if items else None
+MOVES = {
+    **{
+        "claim": 20,
+        "approve": 20,
+        "succeed": 12,
+        "fail": 7,
+        "wait": 8,
+        "replan": 8,
+        "change_policy": 4,
+        "come_or_go": 4,
+    },
+    **{
+        "reject": 3,
+        "edit": 3,
+        "resume": 3,
+        "keep": 2,
+        "revoke": 1,
+        "pause": 1,
+        "add_constraint": 1,
+        "falsify_assumption": 1,
+        "cancel": 0.5,
+    },
+}
 
 
 def random_step(random, id, earlier):
@@ -93,129 +110,125 @@ class Machine(RuleBasedStateMachine):
     def plan(self):
         return self.observer.plan
 
-    @initialize(random=st.randoms(use_true_random=True), size=st.integers(2, 6), policy=st.sampled_from(list(POLICIES)))
-    def submit(self, random, size, policy):
-        ids = [f"s{n}" for n in range(size)]
+    @initialize(seed=st.integers(0, 2**32))
+    def submit(self, seed):
+        self.random = random = Random(seed)
+        ids = [f"s{n}" for n in range(random.randint(3, 7))]
         document = {
             "goal": "A goal",
             "facts": {"fee": 5},
             "assumptions": {"stock": "It is in stock"},
-            "budget": {"max_cost": size * 2 + 2, "max_parallel": 3},
+            "budget": {"max_cost": len(ids) * 2, "max_parallel": 3},
             "success_checks": random.choice([[], ["It reads well"]]),
             "steps": [random_step(random, id, ids[:n]) for n, id in enumerate(ids)],
         }
-        self.world.apply_policy(**POLICIES["lenient"].fields)
         self.agent = self.users[random.choice(["agent", "agent", "careful"])]
         self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
-        self.change_policy(policy)
+        self.change_policy()
 
-    @rule(times=st.integers(1, 3))
-    def claim(self, times):
-        for _ in range(times):
-            if found := claim(self.plan.pk, self.agent, wanted()):
-                self.observer.check_claim(found)
-                self.out.append(found.attempt)
-
-    @rule(
-        which=picks,
-        n=st.integers(1, 3),
-        kind=st.sampled_from([None] * 5 + ["retryable", "waiting", "business", "partial", "escalate", "unknown"]),
-    )
-    def report(self, which, n, kind):
-        """The attempt may have been fenced long ago, which makes this a late result."""
-        if attempt := pick(self.out, which):
-            self.out.remove(attempt)
-            result = {
-                "status": "failed" if kind else "succeeded",
-                "output": {"n": n},
-                "failure": kind and {"kind": kind},
-            }
-            with contextlib.suppress(Refusal):
-                finish(attempt, self.agent, Result.parse(result))
-            self.observer.note_result(attempt, kind)
-
-    @rule(which=picks, n=st.integers(1, 3))
-    def get_on_with_it(self, which, n):
-        """The happy path, so that runs get deep into their plans."""
-        for person in PEOPLE[:2]:
-            self.decide(which, person, "approve")
-        self.claim(1)
-        self.report(len(self.out) - 1, n, None)
-
-    @rule(which=picks, person=st.sampled_from(PEOPLE), decision=st.sampled_from(["approve"] * 3 + ["reject", "keep"]))
-    def decide(self, which, person, decision):
-        if gate := pick(self.plan.gates.open().order_by("pk"), which):
-            with contextlib.suppress(*refusals):
-                decide(gate, self.users[person], decision, gate.digest, "Checked")
-                self.observer.note_decision(gate, person, decision)
-
-    @rule(which=picks, amount=st.sampled_from([5, 90, 200, 900]))
-    def edit(self, which, amount):
-        if gate := pick(self.plan.gates.open().filter(kind="step").order_by("pk"), which):
-            with contextlib.suppress(*refusals), self.observer.replanning():
-                edit(gate, self.users["finance-1"], gate.digest, {"amount": amount})
-
-    @rule(which=picks)
-    def revoke(self, which):
-        if gate := pick(self.plan.gates.filter(kind="step", state=Gate.State.APPROVED).order_by("pk"), which):
-            with contextlib.suppress(*refusals):
-                revoke(gate, self.users["admin"], "Wrong customer")
-                self.observer.note_revocation(gate)
-
-    @rule(seconds=st.sampled_from([3, 3, 70, 70, 700]))
-    def wait(self, seconds):
-        self.world.wait(seconds)
-
-    @rule(move=st.sampled_from(["pause", "resume", "resume", "resume", "resume", "resume", "cancel"]))
-    def steer(self, move):
-        with contextlib.suppress(*refusals):
-            getattr(control, move)(self.plan, self.users["admin"])
-
-    @rule(name=st.sampled_from(list(POLICIES)))
-    def change_policy(self, name):
-        self.observer.policy = POLICIES[name]
-        self.world.apply_policy(**POLICIES[name].fields)
-
-    @rule(person=st.sampled_from(PEOPLE), is_active=st.booleans())
-    def come_or_go(self, person, is_active):
-        change_user(None, self.users[person], is_active=is_active)
-
-    @rule(limit=st.sampled_from([100, 300]))
-    def add_constraint(self, limit):
-        with contextlib.suppress(*refusals):
-            control.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
-            self.observer.cap = min(self.observer.cap, limit)
-
-    @rule()
-    def falsify_assumption(self):
-        with contextlib.suppress(*refusals):
-            control.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
-
-    @rule(
-        random=st.randoms(use_true_random=True),
-        op=st.sampled_from(["retry", "retry", "replace", "insert", "cancel", "set"]),
-    )
-    def replan(self, random, op):
-        plan = self.plan
-        ids = list(graph.nodes) if (graph := progress.active_graph(plan)) else ["s0"]
-        index = random.randrange(len(ids))
-        self.added += 1
-        patch = {
-            "retry": [],
-            "replace": [{"op": "replace", "step": random_step(random, ids[index], ids[:index])}],
-            "insert": [{"op": "insert", "step": random_step(random, f"new{self.added}", ids)}],
-            "cancel": [{"op": "cancel", "id": ids[-1]}],
-            "set": [{"op": "set", "field": "facts", "value": {"fee": random.choice([5, 200])}}],
-        }[op]
-        patch.append({"op": "set", "field": "budget", "value": {"max_cost": float(plan.spent) + 12, "max_parallel": 3}})
-        resolves = [trigger.pk for trigger in progress.open_triggers(plan)]
-        with contextlib.suppress(*refusals), self.observer.replanning():
-            propose(
-                plan,
-                self.agent,
-                {"base_version": plan.version or 1, "why": "Why", "resolves": resolves, "patch": patch},
-            )
+    # One rule with weights, because Hypothesis would cancel a plan as often as it claims a step.
+    @rule(salt=st.integers(0, 2**32))
+    def move(self, salt):
+        self.random.seed(self.random.getrandbits(32) ^ salt)
+        (name,) = self.random.choices(list(MOVES), list(MOVES.values()))
+        note(name)
+        with contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
+            getattr(self, name)()
 
     @invariant()
     def promises_hold(self):
         self.observer.check_state()
+
+    def any_of(self, items):
+        if not (items := list(items)):
+            raise Refusal("nothing", "There is nothing to act on.")
+        return self.random.choice(items)
+
+    def claim(self):
+        while found := claim(self.plan.pk, self.agent, wanted()):
+            self.observer.check_claim(found)
+            self.out.append(found.attempt)
+
+    def succeed(self, kind=None):
+        """The attempt may have been fenced long ago, which makes this a late result."""
+        attempt = self.any_of(self.out)
+        self.out.remove(attempt)
+        self.observer.note_result(attempt, kind)
+        result = {"status": "failed", "failure": {"kind": kind}} if kind else {"status": "succeeded"}
+        finish(attempt, self.agent, Result.parse({**result, "output": {"n": self.random.randint(1, 3)}}))
+
+    def fail(self):
+        self.succeed(self.any_of(["retryable", "waiting", "business", "partial", "escalate", "unknown"]))
+
+    def approve(self, decision="approve"):
+        gate = self.any_of(self.plan.gates.open().order_by("pk"))
+        for person in self.random.sample(PEOPLE, 2):
+            decide(gate, self.users[person], decision, gate.digest, "Checked")
+            self.observer.note_decision(gate, person, decision)
+
+    def reject(self):
+        self.approve("reject")
+
+    def keep(self):
+        self.approve("keep")
+
+    def edit(self):
+        gate = self.any_of(self.plan.gates.open().filter(kind="step").order_by("pk"))
+        with self.observer.replanning():
+            edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
+
+    def revoke(self):
+        gate = self.any_of(self.plan.gates.filter(kind="step", state=Gate.State.APPROVED).order_by("pk"))
+        revoke(gate, self.users["admin"], "Wrong customer")
+        self.observer.note_revocation(gate)
+
+    def wait(self):
+        """Past a back-off, a timeout or an expiry."""
+        self.world.wait(self.any_of([3, 3, 70, 70, 700]))
+
+    def pause(self):
+        control.pause(self.plan, self.users["admin"])
+
+    def resume(self):
+        control.resume(self.plan, self.users["admin"])
+
+    def cancel(self):
+        control.cancel(self.plan, self.users["admin"])
+
+    def change_policy(self):
+        self.observer.policy = self.any_of(POLICIES.values())
+        self.world.apply_policy(**self.observer.policy.fields)
+
+    def come_or_go(self):
+        away = self.any_of([*PEOPLE, None])
+        for person in PEOPLE:
+            change_user(None, self.users[person], is_active=person != away)
+
+    def add_constraint(self):
+        limit = self.any_of([100, 300])
+        control.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
+        self.observer.cap = min(self.observer.cap, limit)
+
+    def falsify_assumption(self):
+        control.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
+
+    def replan(self):
+        plan, random = self.plan, self.random
+        ids = list(graph.nodes) if (graph := progress.active_graph(plan)) else ["s0"]
+        index = random.randrange(len(ids))
+        self.added += 1
+        operations = [
+            {"op": "replace", "step": random_step(random, ids[index], ids[:index])},
+            {"op": "insert", "step": random_step(random, f"new{self.added}", ids)},
+            {"op": "cancel", "id": ids[-1]},
+            {"op": "set", "field": "facts", "value": {"fee": random.choice([5, 200])}},
+        ]
+        budget = {"op": "set", "field": "budget", "value": {"max_cost": float(plan.spent) + 14, "max_parallel": 3}}
+        proposal = {
+            "base_version": plan.version or 1,
+            "why": "A reason",
+            "resolves": [trigger.pk for trigger in progress.open_triggers(plan)],
+            "patch": [*random.sample(operations, random.randint(0, 1)), budget],
+        }
+        with self.observer.replanning():
+            propose(plan, self.agent, proposal)

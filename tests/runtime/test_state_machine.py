@@ -7,14 +7,14 @@ from hypothesis.stateful import run_state_machine_as_test
 from plans.runtime import claim, examine
 from tests.runtime.machine import Machine
 
-RUNS = int(os.environ.get("MACHINE_RUNS", "40"))
+RUNS = int(os.environ.get("MACHINE_RUNS", "25"))
 
 
 def run(runs):
     # Shrinking would take minutes, and the moves that it prints are short enough to read.
     options = settings(
         max_examples=runs,
-        stateful_step_count=40,
+        stateful_step_count=60,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,

@@ -1,0 +1,22 @@
+"""Functions for `run.python`."""
+
+import sys
+from decimal import Decimal
+
+from plans import tools
+
+
+def echo(**args):
+    return tools.ToolResult({**args, "key": tools.idempotency_key()}, cost=0.5, receipt="r-1")
+
+
+async def echo_later(**args):
+    return args
+
+
+def report(error):
+    raise getattr(tools, error)("It broke", output={"rows": 1})
+
+
+def misbehave(how):
+    return {"raise": lambda: 1 / 0, "exit": sys.exit, "decimal": Decimal, "nan": lambda: float("nan")}[how]()
