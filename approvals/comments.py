@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from accounts.models import Role, User
 from approvals.models import Comment
-from plans.errors import Unusable
+from plans.errors import Conflict, Unusable
 from plans.graphs import graph_of
 from plans.models import Decision, Gate, Plan, Version
 from plans.runtime.transaction import changing
@@ -32,6 +32,8 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
     if step_id and step_id not in graph_of(version.pk).nodes:
         raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
     with changing(version.plan_id, person) as change:
+        if change.plan.purged_at:
+            raise Conflict("plan_purged", "The plan has been purged.")
         Comment.objects.create(version=version, step_id=step_id or "", author=person, text=text, created_at=change.now)
         change.record("comment.added", asked=True, version=version.number, step_id=step_id or None, text=text)
     return Remark(version.number, step_id or None, person.name, text, change.now)

@@ -53,3 +53,19 @@ def release_connection() -> None:
     """Give this thread's connection up before a long wait."""
     if not connection.in_atomic_block:
         connection.close()
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads that all see the database at one moment. It keeps no writer waiting."""
+    if connection.in_atomic_block:
+        yield
+        return
+    is_sqlite = connection.vendor == "sqlite"
+    with connection.cursor() as cursor:
+        # Not `atomic`, which on SQLite would take the write lock.
+        cursor.execute("BEGIN DEFERRED" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")

@@ -32,3 +32,8 @@ def remember(version_id: UUID, graph: Graph) -> None:
 def forget(version_id: UUID) -> None:
     with _lock:
         _graphs.pop(version_id, None)
+
+
+def forget_all() -> None:
+    with _lock:
+        _graphs.clear()

@@ -7,7 +7,9 @@ import tempfile
 
 from tests.support.services import start_postgres
 
-for name in [name for name in os.environ if name.startswith(("PLANGATE_", "CELERY_")) or name == "DATABASE_URL"]:
+for name in [
+    name for name in os.environ if name.startswith(("PLANGATE_", "CELERY_", "EMAIL_")) or name == "DATABASE_URL"
+]:
     del os.environ[name]
 os.environ["PLANGATE_HOME"] = tempfile.mkdtemp(prefix="plangate tests ")
 atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)

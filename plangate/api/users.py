@@ -93,5 +93,5 @@ def _user(request: Request, name: str) -> User:
 
 
 def _user_json(user: User) -> dict[str, Any]:
-    tokens = list(user.tokens.all())
+    tokens = [Token.model_validate(token, from_attributes=True) for token in user.tokens.all()]
     return {"name": user.name, "role": user.role, "groups": user.groups, "active": user.is_active, "tokens": tokens}

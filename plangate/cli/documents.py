@@ -1,6 +1,7 @@
 """Commands on plan documents."""
 
 import json
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -15,7 +16,8 @@ from plans.core.reading import MAX_BYTES, Syntax
 
 def contents(file: BinaryIO) -> tuple[bytes, Syntax | None]:
     """A file's bytes, up to just past the limit, and its syntax if its name gives one."""
-    return file.read(MAX_BYTES + 1), "yaml" if file.name.lower().endswith((".yaml", ".yml")) else None
+    by_suffix: dict[str, Syntax] = {".yaml": "yaml", ".yml": "yaml", ".json": "json"}
+    return file.read(MAX_BYTES + 1), by_suffix.get(Path(file.name).suffix.lower())
 
 
 def print_problems(file: BinaryIO, problems: list[Problem], *, err: bool = False) -> None:

@@ -5,12 +5,16 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Max
 
+from ledger.append import rfc3339
+from ledger.transactions import snapshot
 from plans import progress
 from plans.models import Plan, Trigger
 from plans.status import PlanStatus, StepStatus
 
 
+@snapshot()  # or a step could show as failed beside a list of triggers that was read before it did
 def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
+    plan = Plan.objects.select_related("owner").get(pk=plan.pk)
     status = PlanStatus(plan, version)
     effects = plan.effects.select_related("attempt", "artifact").order_by("pk") if plan.writes else ()
     return {
@@ -23,6 +27,7 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "version": plan.version,
         "latest_version": plan.versions.aggregate(last=Max("number"))["last"],
         "constraint_version": plan.constraint_version,
+        "purged_at": plan.purged_at and rfc3339(plan.purged_at),
         "cost": {
             "spent": float(plan.spent),
             "reserved": float(plan.reserved),

@@ -58,6 +58,7 @@ class Plan(BaseModel):
     version: int | None
     latest_version: int
     constraint_version: int
+    purged_at: str | None
     cost: Cost
     steps: list[Step]
     triggers: list[Trigger]

@@ -40,7 +40,7 @@ def matches(
                 continue
             before = earlier(rule, share)
             scope = {**call, "total": float(before + share.amount)}
-            span = f"in {wording.duration(rule.window)}" if rule.window else "in this plan"
+            span = f"over the last {wording.duration(rule.window)}" if rule.window else "in this plan"
             detail = f" This call brings the total {span} to {wording.number(before + share.amount)}" + (
                 f": {wording.number(before)} earlier and {wording.number(share.amount)} now." if before else "."
             )

@@ -54,5 +54,6 @@ def spell(path: Path) -> str:
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no choice is close."""
     # Both bounds keep a huge plan full of typos from costing its size squared.
-    close = difflib.get_close_matches(word[:128], list(islice(choices, 40)), n=1)
-    return f" Did you mean '{close[0]}'?" if close else ""
+    known = {choice.casefold(): choice for choice in islice(choices, 40)}
+    close = difflib.get_close_matches(word[:128].casefold(), known, n=1)
+    return f" Did you mean '{known[close[0]]}'?" if close else ""

@@ -30,6 +30,8 @@ def read(raw: bytes, syntax: Syntax | None = None) -> Any:
         raise _syntax_error(f"The document is larger than {MAX_BYTES // 2**20} MB.")
     try:
         text = _text(raw)
+        if not text.strip():
+            raise _syntax_error("The document is empty.")
         is_json = syntax == "json" if syntax else text.lstrip().startswith("{")
         return checked(json.loads(text, object_pairs_hook=_unique) if is_json else _load_yaml(text))
     except UnicodeDecodeError as error:
@@ -39,7 +41,7 @@ def read(raw: bytes, syntax: Syntax | None = None) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise _syntax_error(f"This is not YAML: {cause}.", line) from None
+        raise _syntax_error(f"This is not YAML: {cause}.{_unseen(text, line)}", line) from None
     except RecursionError:
         raise _syntax_error(_TOO_DEEP) from None
     except (yaml.YAMLError, ValueError, KeyError, IndexError) as error:
@@ -98,6 +100,13 @@ def _text(raw: bytes) -> str:
     if (fence := _FENCE.match(text)) and (body := text[fence.end() :].rstrip()).endswith(fence[1]):
         return "\n" * fence[0].count("\n") + body.removesuffix(fence[1])
     return text
+
+
+def _unseen(text: str, line: int | None) -> str:
+    """Names a cause that the author cannot see on the screen."""
+    nearby = "".join(text.split("\n")[max(line - 2, 0) : line]) if line else ""
+    found = [name for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")) if character in nearby]
+    return f" There is {found[0]} here: use plain spaces." if found else ""
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

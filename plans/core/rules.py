@@ -94,9 +94,10 @@ def issues(rules: Iterable[Rule], scope: dict[str, Any]) -> list[Issue]:
     return found
 
 
-def describe(found: list[Issue]) -> str:
+def describe(found: list[Issue], tested: Iterable[Rule]) -> str:
+    names = {rule.id: f"{rule.id} (“{rule.text}”)" for rule in tested if rule.id and rule.text}
     lines = [
-        f"{issue['rule']} does not hold"
+        f"{names.get(issue['rule'], issue['rule'])} does not hold"
         + (f" for {canonical(issue['item'])[:500]}" if issue["item"] is not None else "")
         + (f": {_observation(issue['observed'])}" if issue["observed"] is not False else "")
         for issue in found[:20]

@@ -125,7 +125,8 @@ def _listed(value: Any) -> Any:
 def _lowered(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return value.lower() if "_" in value or value.isupper() else _snake(value[:64])
+    # Only a long name can be camelCase, as in retryOrAlternative. A short one is a word in any case.
+    return value.lower() if "_" in value or value.isupper() or len(value) < 10 else _snake(value[:64])
 
 
 def _not_boolean(value: Any) -> Any:

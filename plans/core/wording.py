@@ -49,7 +49,7 @@ def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
     units = [("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)]
-    large, small, size, ratio = units[(seconds >= 3570) + (seconds >= 84600)]
+    large, small, size, ratio = units[(seconds >= 3570) + (seconds > 86400)]
     whole, rest = divmod(round(seconds / size), ratio)
     return f"{whole} {large} {rest} {small}" if rest and whole < 5 else f"{whole + (rest * 2 >= ratio)} {large}"
 

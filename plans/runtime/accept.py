@@ -26,7 +26,7 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
         change.record("plan.checked", checks=[check.name for check in checks if check.check], issues=issues)
     failed = [id for id, state in states.items() if state in ("failed", "partial")]
     if issues:
-        raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, f"The success check {rules.describe(issues)}")
+        raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, f"The success check {rules.describe(issues, checks)}")
         set_state(change, Plan.State.NEEDS_REPLAN)
     elif any(check.check is None for check in checks) or (failed and not checks):
         summary = f"Accept the result of “{graph.document.goal[:500]}”"

@@ -128,4 +128,4 @@ def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> Non
 
 def check_preconditions(change: Change, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
     if tested and (issues := rules.issues(tested, checks.scope_for(change, tested, preview))):
-        raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues)}")
+        raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues, tested)}")

@@ -119,7 +119,8 @@ class Change:
         self.update(step, **{"state": state, "due_at": None, "looking_up": False, **ends, **fields})
         if not moved:
             return
-        self.record(cast(EventType, f"step.{state}"), step, **why or {})
+        undoes = {"undoes": step.undoes_id} if step.undoes_id else {}  # two undo steps can share an id
+        self.record(cast(EventType, f"step.{state}"), step, **{**(why or {}), **undoes})
         if ends and step.undoes_id is None:
             self.ended.append(step)
         elif state == Step.State.PENDING and not step.looking_up:

@@ -46,7 +46,7 @@ def check_constraints(change: Change, preview: dict[str, Any], **output: Any) ->
     ):
         tested = [c for c in constraints if c.applies(preview["tool"], to_output=bool(output))]
         if tested and (issues := rules.issues(tested, scope_for(change, tested, preview, **output))):
-            raise StepFailure("constraint_violated", f"The constraint {rules.describe(issues)}", reason)
+            raise StepFailure("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
 
 
 def check_budget(change: Change, cost: Decimal) -> None:

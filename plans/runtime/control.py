@@ -121,7 +121,7 @@ def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
     for step in change.rows(with_output.filter(tool=rule.tool) if rule.tool else with_output):
         artifact = change.artifacts([step.step_id])[step.step_id]
         if issues := rules.issues([rule], checks.scope_for(change, [rule], step.preview, output=artifact.output)):
-            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues)}"
+            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, [rule])}"
     if breaches:
         raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)
 

@@ -78,7 +78,9 @@ def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Chec
     conclude(change, checkpoint, step, issues)
     if issues:
         advice = f"\nSuggested action: {checkpoint.suggested_action}" if checkpoint.suggested_action else ""
-        raise StepFailure("checkpoint_failed", f"{artifact} failed its checkpoint: {rules.describe(issues)}{advice}")
+        raise StepFailure(
+            "checkpoint_failed", f"{artifact} failed its checkpoint: {rules.describe(issues, tested)}{advice}"
+        )
     return checkpoint
 
 

@@ -25,9 +25,16 @@ def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal:
     if not rule.window:
         return _running(in_plan, per)
     start = change.now - timedelta(seconds=rule.window)
-    recent = Attempt.objects.filter(agent_id=change.plan.owner_id, started_at__gte=start)
-    of_agent = _series(change, rule, ["agent", change.plan.owner_id, rule.window], recent)
+    of_agent = agent_series(change, rule)
     return _running(in_plan, per, start) + _running(of_agent, per) - _running(of_agent, per, start)
+
+
+def agent_series(change: Change, rule: PolicyRule) -> str:
+    """The series of the agent's calls for a rule with a window, brought up to date."""
+    assert rule.window
+    start = change.now - timedelta(seconds=rule.window)
+    recent = Attempt.objects.filter(agent_id=change.plan.owner_id, started_at__gte=start)
+    return _series(change, rule, ["agent", change.plan.owner_id, rule.window], recent)
 
 
 def adjust(attempt: Attempt, *, counts: bool) -> None:

@@ -84,7 +84,7 @@ def test_every_shape_problem_is_reported_at_once_with_its_place():
         ({"id": "a", "budget": {"max_cost": -1}}, "greater than or equal"),
         ({"id": "a", "args": {"x": "${steps.b[}"}}, "not a reference"),
         ({"id": "a", "checkpoint": {"rules": {"check": "output.n >"}}}, "column 11"),
-        ({"id": "a", "preconditions": {"check": "output.n > 1"}}, "undeclared reference to 'output'"),
+        ({"id": "a", "preconditions": {"check": "output.n > 1"}}, "undeclared reference to 'output"),
         ({"id": "a", "preconditions": {"check": "true || " * 300 + "true"}}, "2,000"),
     ],
 )

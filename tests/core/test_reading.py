@@ -57,7 +57,7 @@ def test_what_cannot_be_read_says_why(raw, cause, line):
 def test_nesting_is_limited(syntax):
     assert read(b"[" * 64 + b"]" * 64, syntax)
     for depth in (65, 500_000):
-        with pytest.raises(InvalidDocument, match="nested"):
+        with pytest.raises(InvalidDocument, match="nest"):
             read(b"[" * depth + b"]" * depth, syntax)
 
 

@@ -78,7 +78,7 @@ def test_a_silent_read_is_retried_and_its_late_result_feeds_nothing(api):
 
 
 def test_heartbeats_keep_a_lease_but_not_past_the_timeout(api):
-    plan = api.submit([step("w", "write", budget=BRIEF), step("quiet", "write")])
+    plan = api.submit([step("w", "write", budget=BRIEF), step("quiet", "write", args={"n": 2})])
     claim, _ = plan.claim("w", lease=20), plan.claim("quiet", lease=20)
     answers = []
     for _ in range(4):

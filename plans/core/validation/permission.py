@@ -103,7 +103,9 @@ def _call_problems(
 
     testable = [constraint for constraint in constraints if is_literal(constraint.reads)]
     if found := rules.issues(testable, {"args": args, "facts": graph.document.facts}):
-        yield Problem("constraint_violated", f"The constraint {rules.describe(found)}.", (*at, "args"), spec.id)
+        yield Problem(
+            "constraint_violated", f"The constraint {rules.describe(found, testable)}.", (*at, "args"), spec.id
+        )
     certain = [rule for rule in denials if is_literal(_reads(rule))]
     for rule, why in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
         yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)

@@ -110,7 +110,11 @@ def _cycles(graph: Graph) -> Iterator[Problem]:
             id = next(source for source in graph.nodes[id].edges if source in stuck)
         if id in walk:
             loop = " → ".join([*walk[walk.index(id) :], id])
-            yield Problem("cycle", f"These steps wait for each other in a loop: {loop}.", ("depends_on",), id)
+            if walk[-1] == id:
+                message = f"The step depends on itself ({loop}), or reads its own result. Name an earlier step instead."
+            else:
+                message = f"These steps wait for each other in a loop: {loop}. Remove one dependency or reference."
+            yield Problem("cycle", message, (), id)
 
 
 def _success_checks(graph: Graph, *, is_open: bool) -> Iterator[Problem]:
