@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+import click
 from celery.app.trace import setup_worker_optimizations
 from django.apps import apps
 from django.db import Error, connection
@@ -35,6 +36,7 @@ class Background:
     def stop(self) -> None:
         """Start no more calls, and wait for those that are running."""
         tasks.draining.set()
+        click.echo("Waiting for running calls to finish. Interrupt again to stop at once.")
         self._worker.pool.stop()
         self._stopping.set()
 

@@ -94,7 +94,7 @@ def issues(rules: Iterable[Rule], scope: dict[str, Any]) -> list[Issue]:
     return found
 
 
-def describe(found: list[Issue], tested: Iterable[Rule]) -> str:
+def describe(found: list[Issue], tested: Iterable[Rule] = ()) -> str:
     names = {rule.id: f"{rule.id} (“{rule.text}”)" for rule in tested if rule.id and rule.text}
     lines = [
         f"{names.get(issue['rule'], issue['rule'])} does not hold"

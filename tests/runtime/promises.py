@@ -12,6 +12,7 @@ from ledger.canonical import digest
 from ledger.models import Event
 from plans import progress
 from plans.core import joins
+from plans.core.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
 
 
@@ -137,7 +138,13 @@ class Observer:
         self.states, self.seq = (states, plan.state), seq
 
     def check_ledger(self):
-        pass
+        """The events alone give the stored states."""
+        plan = self.plan
+        events = Event.objects.filter(stream__name=plan.plan_id).select_related("stored").order_by("seq")
+        replayed = replay([{**event.fields, "data": event.data} for event in events])
+        stored = {id: progress.reported(state) for id, state in progress.states(plan).items()}
+        stored |= dict(plan.steps.filter(undoes__isnull=False).order_by("pk").values_list("step_id", "state"))
+        assert (replayed.plan_state, replayed.version, replayed.states) == (plan.state, plan.version, stored)
 
     def _check_effects(self, plan, attempts, gates):
         effects = set(plan.effects.values_list("pk", "idempotency_key"))
