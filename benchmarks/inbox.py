@@ -6,11 +6,12 @@ import tempfile
 import time
 
 import httpx
+import psutil
 
 from tests.support.api import PASSWORD, pay
 from tests.support.server import Server
 
-PLANS, GATES_EACH, ROUNDS = 100, 10, 30
+PLANS, GATES_EACH, ROUNDS = 100, 10, 20
 RULES = [{"id": "large", "tool": "pay", "when": "args.amount > 500", "require": {"group": "finance", "quorum": 2}}]
 
 
@@ -28,6 +29,12 @@ def milliseconds(client, address):
     return (time.perf_counter() - start) * 1000
 
 
+def cpu_seconds(server):
+    """Unlike the time on the clock, this grows little when the machine is busy with something else."""
+    used = psutil.Process(server.process.pid).cpu_times()
+    return used.user + used.system
+
+
 def measure(server):
     server.apply_policy(rules=RULES)
     server.add_user("admin-2", "admin", ["finance"])
@@ -37,8 +44,10 @@ def measure(server):
     for name in ("finance-1", "admin-2"):
         client = signed_in(server, name)
         for page, address in pages.items():
+            before = cpu_seconds(server)
             times = [milliseconds(client, address) for _ in range(ROUNDS)]
-            figures = {"median_ms": round(statistics.median(times), 1), "max_ms": round(max(times), 1)}
+            cpu = (cpu_seconds(server) - before) * 1000 / ROUNDS
+            figures = {"median_ms": round(statistics.median(times), 1), "server_cpu_ms": round(cpu, 1)}
             print(json.dumps({"page": page, "as": name, "open_gates": PLANS * GATES_EACH, **figures}))
 
 

@@ -134,5 +134,7 @@ def _output(request: Request) -> Any:
 
 
 def _named(gate: Gate) -> str:
+    if gate.kind == Gate.Kind.REVIEW:
+        return f"v{gate.version} of {gate.plan}."
     summary = Truncator(gate.summary).chars(140)
     return summary if summary.endswith((".", "?", "…")) else f"{summary}."

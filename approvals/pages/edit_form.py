@@ -34,9 +34,9 @@ class ArgumentField(forms.CharField):
             widget = forms.Textarea({"rows": min(initial.count("\n") + len(initial) // 80 + 2, 20)})
         else:
             widget = forms.TextInput({"autocomplete": "off"})
-        kind = "" if choices else "Text." if self.is_text else "A number." if is_number else "JSON."
-        hints = (schema.get("description"), kind, "" if name in args else "Optional.")
-        help_text = escape(" ".join(str(hint) for hint in hints if hint))
+        kind = "" if choices else "Text" if self.is_text else "A number" if is_number else "JSON"
+        hints = (schema.get("description"), kind, "" if name in args else "Optional")
+        help_text = escape(" · ".join(str(hint) for hint in hints if hint))
         super().__init__(label=name, initial=initial, widget=widget, help_text=help_text, required=False, strip=False)
 
     def clean(self, value: Any) -> Any:
