@@ -6,6 +6,7 @@ from typing import Any
 
 from django.apps import apps
 from django.db.models import Max
+from django.utils import timezone
 
 from approvals.models import Comment
 from approvals.notifications.models import Burst, Notice
@@ -15,14 +16,14 @@ from plangate.audit.index import index_plan
 from plangate.models import Record
 from plans import graphs
 from plans.core.diff import Diff
-from plans.core.policy import PolicyRule
 from plans.errors import Conflict
-from plans.models import Attempt, Decision, Plan, Step, Tally, Version
+from plans.models import Decision, Plan, Step, Tally, Version
 from plans.runtime import totals
 from plans.runtime.change import Change
 from plans.runtime.transaction import changing
 
 PURGED_GOAL = "Purged plan"
+FORGET_WITHIN = timedelta(seconds=30)
 
 
 def purge(plan: Plan) -> int:
@@ -40,6 +41,7 @@ def purge(plan: Plan) -> int:
         plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
         erased = erasure.erase_data(plan.plan_id)
         change.record("plan.purged", events=erased)
+    graphs.forget_all()
     return erased
 
 
@@ -48,6 +50,12 @@ def scrub_files(*, rewrite: bool = True) -> bool:
     # Events are never deleted, and theirs is the largest table.
     tables = [model._meta.db_table for model in models if model._meta.label != "ledger.Event"]
     return erasure.scrub(tables, rewrite=rewrite)
+
+
+def forget_purged_plans() -> None:
+    """A timer: the command that purges cannot reach this process's parsed documents."""
+    if Plan.objects.filter(purged_at__gt=timezone.now() - FORGET_WITHIN).exists():
+        graphs.forget_all()
 
 
 def _require_finished(plan: Plan) -> None:
@@ -66,7 +74,7 @@ def _require_finished(plan: Plan) -> None:
 def _keep_running_totals(change: Change) -> None:
     """Leave the plan's amounts in the windows that still count them, or a purge would free an agent to spend more."""
     plan, rules = change.plan, change.policy.rules
-    windows = {_agent_series(change, rule): rule.window for rule in rules if rule.sum and rule.window}
+    windows = {totals.agent_series(change, rule): rule.window for rule in rules if rule.sum and rule.window}
     own = Tally.objects.filter(attempt__plan=plan)
     # Tallies are cumulative, so they go by whole runs. Any other series is filled again from attempts if it is read.
     Tally.objects.filter(series__in=own.exclude(series__in=windows).values("series")).delete()
@@ -74,12 +82,6 @@ def _keep_running_totals(change: Change) -> None:
         run = Tally.objects.filter(series=series, per=per)
         if run.aggregate(last=Max("at"))["last"] < change.now - timedelta(seconds=windows[series]):
             run.delete()
-
-
-def _agent_series(change: Change, rule: PolicyRule) -> str:
-    owner, start = change.plan.owner_id, change.now - timedelta(seconds=rule.window or 0)
-    recent = Attempt.objects.filter(agent_id=owner, started_at__gte=start)
-    return totals._series(change, rule, ["agent", owner, rule.window], recent)
 
 
 def _delete_progress(plan: Plan) -> None:
@@ -109,7 +111,6 @@ def _blank_versions(plan: Plan) -> None:
     blank: dict[str, Any] = {"why": "", "resolves": [], "durations": {}, "warnings": [], "last_states": None}
     document = {"plan_id": plan.plan_id, "goal": PURGED_GOAL, "steps": []}
     for pk in list(plan.versions.values_list("pk", flat=True)):
-        graphs.forget(pk)
         new_pk = uuid.uuid4()
         Version.objects.filter(pk=pk).update(id=new_pk, document=document, diff=Diff().as_json(), **blank)
         if plan.active_id == pk:
