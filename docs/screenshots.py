@@ -1,4 +1,4 @@
-"""Takes the README's screenshots from a fresh demo: uv run --with pillow python docs/screenshots.py"""
+"""Takes the README's screenshots from a fresh demo: uv run python docs/screenshots.py"""
 
 import os
 import re
@@ -8,11 +8,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
 from pathlib import Path
 from urllib.parse import urljoin
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 IMAGES = Path(__file__).with_name("images")
@@ -34,9 +32,7 @@ def demo() -> Iterator[str]:
 def save(page: Page, name: str) -> None:
     page.mouse.move(0, 0)
     page.evaluate("document.fonts.ready")
-    picture = Image.open(BytesIO(page.screenshot(animations="disabled"))).convert("RGB")
-    # A palette makes the file several times smaller, and these pages have few colours.
-    picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(IMAGES / name, optimize=True)
+    page.screenshot(path=IMAGES / name, animations="disabled")
 
 
 def tour(page: Page, link: str) -> None:
@@ -63,6 +59,6 @@ if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     with demo() as link, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1360, "height": 850}, locale="en-GB")
+        page = browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-GB")
         page.set_default_timeout(90_000)
         tour(page, link)

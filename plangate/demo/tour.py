@@ -49,9 +49,13 @@ class Tour:
         )
 
     def _play(self, story: Story, to_the_end: bool = False) -> None:
-        try:
-            story.play(self._cast, to_the_end=to_the_end)
-        except httpx.TransportError:
-            return  # the server is stopping, and the next start takes the plan up again
-        except Refused as refusal:
-            logger.warning("The script for %s has stopped: %s", story.planner.plan_id, refusal)
+        while True:
+            try:
+                story.play(self._cast, to_the_end=to_the_end)
+            except httpx.ConnectError:
+                pass  # the server is stopping, and the next start takes the plan up again
+            except httpx.TransportError:
+                continue  # a lost answer does no harm, since each move starts from the plan as it stands
+            except Refused as refusal:
+                logger.warning("The script for %s has stopped: %s", story.planner.plan_id, refusal)
+            return
