@@ -1,0 +1,126 @@
+"""How the runtime's costs grow, in one process and with durable commits. Run `python -m benchmarks.runtime`."""
+
+import gc
+import itertools
+import json
+import os
+import sys
+import tracemalloc
+from statistics import mean, median
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from django.core.management import call_command  # noqa: E402
+
+from accounts.users import add_user  # noqa: E402
+from benchmarks.report import milliseconds, report  # noqa: E402
+from ledger.transactions import writing  # noqa: E402
+from plans.core.results import Result  # noqa: E402
+from plans.models import Attempt  # noqa: E402
+from plans.policies import apply_policy  # noqa: E402
+from plans.runtime.claim import claim, wanted  # noqa: E402
+from plans.runtime.finish import finish  # noqa: E402
+from plans.runtime.propose import propose  # noqa: E402
+from plans.runtime.submit import submit, validate  # noqa: E402
+from tests.support.api import pay, policy_text, step  # noqa: E402
+
+DONE = Result(status="succeeded", output={"n": 1})
+names = (f"agent-{n}" for n in itertools.count())
+
+
+def chain(size):
+    return [step(n, after=[n - 1][:n]) for n in range(size)]
+
+
+def fan(size):
+    middle = range(1, size - 1)
+    return [step(0), *(step(n, after=[0]) for n in middle), step("end", after=middle)]
+
+
+def layers(size):
+    """Rows of ten, in which each step takes an argument from the row before and has a schema to meet."""
+    return [pay(n, f"${{steps.{n - 10}.n}}" if n >= 10 else 5, estimate="2s") for n in range(size)]
+
+
+def encoded(steps):
+    return json.dumps({"goal": "A goal", "steps": steps}).encode()
+
+
+def started(steps, agent=None):
+    return submit(agent or add_user(None, next(names), "agent"), encoded(steps))[0]
+
+
+def run_one(plan):
+    finish(claim(plan.pk, plan.owner, wanted()).attempt, plan.owner, DONE)
+
+
+def compare(name, unit, small, large, target):
+    report(name, large[1], unit, size=large[0], at_smaller_size={small[0]: round(small[1], 2)})
+    report(f"{name}: ratio", large[1] / small[1], "times", target=target)
+
+
+def validation():
+    def time(size):
+        return size, median(milliseconds(validate, encoded(layers(size))) for _ in range(7))
+
+    def memory(size):
+        raw = encoded(layers(size))
+        gc.collect()
+        tracemalloc.start()
+        assert validate(raw).valid
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size, peak / 2**20
+
+    compare("validate", "ms", time(500), time(5000), 12)
+    compare("validate, peak memory", "MiB", memory(500), memory(5000), 12)
+
+
+def steps():
+    def cost(shape, size, plans):
+        """The mean, so that the steps that open and close a fan count in full."""
+        running = [started(shape(size)) for _ in range(plans)]
+        return size, mean(milliseconds(run_one, plan) for plan in running for _ in range(size))
+
+    for shape in (chain, fan):
+        compare(f"claim and result in a {shape.__name__}", "ms", cost(shape, 100, 5), cost(shape, 1000, 1), 1.3)
+
+
+def patches():
+    def time(size):
+        plan = started([step(n, after=[n - 10][: n >= 10]) for n in range(size)])
+        run_one(plan)
+        bodies = (
+            {"base_version": n, "why": "Why", "patch": {"op": "replace", "step": step(size - 1, args={"n": n})}}
+            for n in range(1, 10)
+        )
+        return size, median(milliseconds(propose, plan, plan.owner, body) for body in bodies)
+
+    compare("a one-step patch", "ms", time(100), time(1000), 12)
+
+
+def windows():
+    def time(earlier):
+        """The earlier calls are copies of a real one. The first bind after them tallies them, once."""
+        plan = started([step("w", "write", args={"amount": 1})])
+        run_one(plan)
+        fields = plan.attempts.values().get() | {"id": None}
+        with writing():
+            Attempt.objects.bulk_create((Attempt(**fields | {"number": n + 2}) for n in range(earlier)), 500)
+        plans = [started([step("w", "write", args={"amount": 1})], plan.owner) for _ in range(40)]
+        return earlier, median(milliseconds(claim, each.pk, each.owner, wanted()) for each in plans)
+
+    rule = {"id": "sum", "tool": "write", "sum": "args.amount", "window": "24h", "when": "total > 1e9", "require": {}}
+    apply_policy(policy_text(rules=[rule]).encode())
+    compare("a claim under a window rule", "ms", time(1000), time(100_000), 2)
+
+
+if __name__ == "__main__":
+    call_command("migrate", verbosity=0)
+    apply_policy(policy_text().encode())
+    for part in (validation, steps, patches, windows):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
