@@ -789,7 +789,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="step",
-            index=models.Index(condition=models.Q(("state", "ready")), fields=["by_worker", "plan"], name="step_ready"),
+            index=models.Index(fields=["state", "by_worker", "plan"], name="step_to_claim"),
         ),
         migrations.AddIndex(
             model_name="step",

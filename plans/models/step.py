@@ -10,12 +10,17 @@ from plans.models.plan import Plan
 
 
 class StepQuerySet(models.QuerySet["Step"]):
+    def planned(self) -> Self:
+        """Without the steps that undo effects."""
+        # Given `undoes IS NULL`, SQLite would pick that column's unique index, and read every plan's steps.
+        return self.exclude(undoes__isnull=False)
+
     def current(self) -> Self:
-        """The rows of the active version, without the steps that undo effects."""
-        return self.filter(until=None, undoes=None)
+        """The rows of the active version."""
+        return self.planned().filter(until=None)
 
     def in_version(self, number: int) -> Self:
-        return self.filter(Q(until=None) | Q(until__gt=number), since__lte=number, undoes=None)
+        return self.planned().filter(Q(until=None) | Q(until__gt=number), since__lte=number)
 
     def startable(self) -> Self:
         return self.filter(Q(plan__paused_by=None) | Q(undoes__isnull=False), state=Step.State.READY, held=False)
@@ -88,7 +93,7 @@ class Step(models.Model):
             models.Index(fields=["plan", "state", "-rank", "id"], name="step_by_state"),
             models.Index(fields=["plan", "step_id"], name="step_by_id"),
             models.Index(fields=["plan", "call"], name="step_by_call"),
-            models.Index(fields=["by_worker", "plan"], condition=Q(state="ready"), name="step_ready"),
+            models.Index(fields=["state", "by_worker", "plan"], name="step_to_claim"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="step_due"),
         ]
 

@@ -45,6 +45,8 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
     spec = change.spec(step)
     tool = change.policy.tool((preview or step.preview)["tool"])
     preview = _under(tool, preview or step.preview)
+    if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.doubtful(change, step):
+        raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     checks.check_permitted(change, spec, preview)
     checks.check_constraints(change, preview)
     fields |= _call_fields(change, step, spec, tool, preview)

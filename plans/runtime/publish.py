@@ -74,7 +74,7 @@ def _review_kept(change: Change, graph: Graph, diff: Diff) -> None:
     touched = {field.step for field in diff.fields if field.step}
     if diff.plan_fields or touched:
         examine_unclaimed(change, None if diff.plan_fields else Q(step_id__in=touched))
-    ready = change.plan.steps.filter(state=Step.State.READY, undoes=None).values_list("pk", "step_id", "rank")
+    ready = change.plan.steps.current().filter(state=Step.State.READY).values_list("pk", "step_id", "rank")
     for pk, id, rank in ready:
         if rank != graph.rank(id):
             change.update(change.get(Step, pk), rank=graph.rank(id))

@@ -111,3 +111,11 @@ def test_an_undo_is_offered_behind_a_gate_and_runs_outside_the_budget(api):
     plan.run("w:undo")
     assert [(e["args"], e["receipt"]) for e in plan.get()["effects"]] == [({}, "r-7"), ({"delete": 7}, None)]
     assert (plan.state, plan.get()["cost"]["spent"]) == ("failed", 1)
+
+
+def test_a_retry_is_called_off_if_the_tool_is_no_longer_idempotent(api):
+    plan = api.submit([step("w", "put")])
+    plan.fail(plan.claim(), "unknown")
+    api.apply_policy(tools={"put": {"risk": "write"}})
+    api.wait(1)
+    assert (plan.claim(), plan.states()) == (None, {"w": "in_doubt"})
