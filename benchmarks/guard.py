@@ -8,7 +8,6 @@ import tempfile
 import time
 
 from plangate_client import Client, Run, guard
-
 from tests.support.server import Server
 
 CALLS = 305

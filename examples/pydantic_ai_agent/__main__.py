@@ -2,9 +2,10 @@
 
 import asyncio
 
-from plangate_client import Run, guard
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.models.test import TestModel
+
+from plangate_client import Run, guard
 
 agent = Agent(TestModel(), deps_type=str)
 

@@ -1,8 +1,8 @@
 import subprocess
 
 import pytest
-from plangate_client import Client
 
+from plangate_client import Client
 from tests.client.parts import Relay, environment
 from tests.support.server import ROOT
 

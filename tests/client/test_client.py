@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 import pytest
+
 from plangate_client import (
     ApiError,
     AsyncClient,
@@ -15,7 +16,6 @@ from plangate_client import (
     cancel_requested,
     current_claim,
 )
-
 from tests.client.parts import aside, decide, driver, open_gate
 from tests.support.api import pay, step
 from tests.support.services import free_port, until

@@ -10,6 +10,7 @@ import sys
 from decimal import Decimal
 
 import pytest
+
 from plangate_client import (
     ApiError,
     BusinessError,
@@ -22,7 +23,6 @@ from plangate_client import (
     WaitTimeout,
     guard,
 )
-
 from tests.client.parts import aside, decide, driver, edit_and_approve, gates, open_gate
 from tests.support.server import ROOT
 from tests.support.services import free_port

@@ -1,8 +1,8 @@
 """The guard under a policy that lists its tools."""
 
 import pytest
-from plangate_client import Client, Refused, Run, guard
 
+from plangate_client import Client, Refused, Run, guard
 from tests.client.parts import aside, decide, driver, gates, open_gate
 
 

@@ -2,11 +2,11 @@ import asyncio
 import json
 
 import pytest
-from plangate_client import AsyncClient
-from plangate_client.planner import Limits, Planner, PlanningStopped
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
+from plangate_client import AsyncClient
+from plangate_client.planner import Limits, Planner, PlanningStopped
 from tests.client.parts import AGENT, aside, decide, driver, open_gate
 from tests.support.api import step
 

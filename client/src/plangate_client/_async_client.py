@@ -6,7 +6,6 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 from plangate_client._attempt import LEASE_SECONDS, Attempt
-from plangate_client._connection import Connection
 from plangate_client._deadline import Deadline
 from plangate_client._json import encode
 from plangate_client._worker import Tools, Worker
@@ -36,6 +35,9 @@ class AsyncClient:
     """`url` and `token` default to PLANGATE_URL and PLANGATE_TOKEN. A request is retried for `retry_for` seconds."""
 
     def __init__(self, url: str | None = None, token: str | None = None, *, retry_for: float = 10) -> None:
+        # Importing httpx takes longer than all the rest, and a module that only defines its tools does not need it.
+        from plangate_client._connection import Connection
+
         self._connection = Connection(url, token, retry_for)
 
     async def __aenter__(self) -> Self:
