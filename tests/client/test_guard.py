@@ -64,7 +64,7 @@ def first_example(page):
 
 
 def five_lines():
-    code = first_example("docs/guard.md")
+    code = first_example("README.md")
     assert len([line for line in code.splitlines() if line.strip()]) == 5
     return code
 
