@@ -105,7 +105,7 @@ class PlanStatus:
         return progress.scope(self.plan, [trigger], self.states if self.is_active else None)
 
     def waiting_on(self, step: StepStatus) -> list[str]:
-        """The dependencies that a pending step awaits or a blocked one lost, or the resources that a ready one awaits."""
+        """The dependencies that a pending step awaits or a blocked one lost, or the resources a ready one awaits."""
         if step.state == "ready" and step.row:
             return [name for name in step.row.resources if name in self._busy]
         if step.state not in ("pending", "blocked") or step.id not in self.graph.nodes:
