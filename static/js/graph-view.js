@@ -29,7 +29,9 @@ export class View extends EventTarget {
   // Show everything if it would still be readable, and otherwise the given node.
   open(node) {
     const fits = this.fitting >= READABLE;
-    this.zoom(fits ? this.fitting : this.viewport.clientWidth < 600 ? READABLE : 0.85);
+    // Any other scale makes the browser lay out every label again, which a large graph feels.
+    const scale = fits ? this.fitting : this.viewport.clientWidth < 600 ? READABLE : 1;
+    if (scale !== 1) this.zoom(scale);
     if (node && !fits) this.centre(node);
   }
 
