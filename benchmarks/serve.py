@@ -56,7 +56,12 @@ def measure(server, outside):
     report("idle memory, after those plans", megabytes(server), "MiB", target=150)
     for name, (body, syntax) in refusals().items():
         headers, status = {"Content-Type": f"application/{syntax}"}, 413 if len(body) > MAX_BYTES else 422
-        report(f"refuse {name}", milliseconds(server.call, "agent", "POST", "/plans", body, status, headers), "ms", target=2000)
+        report(
+            f"refuse {name}",
+            milliseconds(server.call, "agent", "POST", "/plans", body, status, headers),
+            "ms",
+            target=2000,
+        )
 
 
 if __name__ == "__main__":

@@ -13,22 +13,22 @@ from django.utils.safestring import SafeString
 from plangate.pages import values
 from plangate.pages.invisible import spelt_out
 from plans.core import wording
+from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Plan, Step
 
 register = template.Library()
 
-# Each state of a step, plan or gate, as its tone in the stylesheet and its icon.
+# A plan's or a gate's state borrows the tone and the icon of the step state that is most like it.
+_LIKE = {
+    "approved": "succeeded",
+    **dict.fromkeys(("rejected", "expired", "needs_replan"), "failed"),
+    **dict.fromkeys(("in_review", "awaiting_acceptance", "open"), "waiting"),
+    "void": "cancelled",
+}
 _LOOKS = {
-    **dict.fromkeys(("succeeded", "approved"), ("succeeded", "succeeded")),
-    **dict.fromkeys(("failed", "rejected", "expired", "needs_replan"), ("failed", "failed")),
-    **dict.fromkeys(
-        ("waiting_approval", "waiting", "in_review", "awaiting_acceptance", "open"), ("waiting", "waiting")
-    ),
-    **dict.fromkeys(("skipped", "cancelled", "blocked", "void"), ("skipped", "skipped")),
-    "in_doubt": ("waiting", "doubt"),
-    "running": ("running", "running"),
-    "ready": ("running", "pending"),
-    "paused": ("pending", "waiting"),
+    **LOOKS,
+    **{name: LOOKS[like] for name, like in _LIKE.items()},
+    "paused": Look("pending", "waiting", "Paused"),
 }
 _WORDS = dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices])
 
@@ -40,12 +40,12 @@ def icon(name: str) -> SafeString:
 
 @register.filter
 def tone(state: str) -> str:
-    return _LOOKS.get(state, ("pending", "pending"))[0]
+    return _LOOKS.get(state, LOOKS["pending"]).tone
 
 
 @register.filter
 def state_icon(state: str) -> str:
-    return _LOOKS.get(state, ("pending", "pending"))[1]
+    return _LOOKS.get(state, LOOKS["pending"]).icon
 
 
 @register.filter

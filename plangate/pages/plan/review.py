@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from accounts.models import User
-from approvals.authority import obstacle
+from approvals.authority import obstacle, writer_of
 from plans.core.document import StepSpec
 from plans.core.policy import Policy
 from plans.core.review import is_gated
@@ -34,7 +34,7 @@ class Review:
 
     @cached_property
     def obstacle(self) -> str | None:
-        writer = self.status.plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first()
+        writer = writer_of(self.status.plan)
         return obstacle(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
 
     @property
