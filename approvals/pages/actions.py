@@ -15,7 +15,7 @@ from accounts.http import Request
 from accounts.models import Role
 from approvals.decide import decide
 from approvals.edit import edit
-from approvals.pages.card import GateCard
+from approvals.pages.card import first_url
 from approvals.pages.dossier import Dossier, whole_gates
 from approvals.pages.edit_form import EditForm
 from approvals.pages.gate import gate_page
@@ -102,10 +102,8 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
 
 def _onward(request: Request, gate: Gate, done: str) -> HttpResponse:
     """On to where the form asked for, or else to the next gate, or with none left to the plan."""
-    plan, viewer, address = gate.plan, viewer_of(request), _asked_for(request)
-    if not address and viewer.waiting:
-        address = GateCard(Gate.objects.defer("preview").get(pk=viewer.waiting[0]), viewer).url
-    address = address or plan.get_absolute_url()
+    plan = gate.plan
+    address = _asked_for(request) or first_url(viewer_of(request)) or plan.get_absolute_url()
     messages.success(request, done, "" if address.partition("?")[0] == plan.get_absolute_url() else plan.plan_id)
     return redirect(address)
 

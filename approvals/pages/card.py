@@ -80,3 +80,9 @@ class GateCard:
             who = wording.series(required.groups(age), joiner="or") or "any reviewer"
             counts[who] = Count(min(required.count(people, age), required.quorum), required.quorum, who)
         return sorted(counts.values(), key=lambda count: count.signed - count.needed)
+
+
+def first_url(viewer: Viewer) -> str | None:
+    """Where the person decides the most urgent of the gates that wait for them."""
+    first = Gate.objects.filter(pk__in=viewer.waiting[:1]).select_related("plan").defer("preview").first()
+    return GateCard(first, viewer).url if first else None

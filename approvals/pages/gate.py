@@ -23,7 +23,7 @@ PER_PAGE = 20
 
 @never_cache
 def gate(request: Request, gate_id: int) -> HttpResponse:
-    return gate_page(request, gate_id)
+    return gate_page(request, gate_id, next=request.GET.get("next", ""))
 
 
 def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) -> HttpResponse:

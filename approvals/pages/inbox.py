@@ -11,6 +11,7 @@ from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from approvals.live import Update, live_response
+from approvals.pages.card import first_url
 from approvals.pages.listing import Listing
 from approvals.pages.viewer import Viewer, viewer_of
 from plans import waiters
@@ -43,6 +44,7 @@ def _context(listing: Listing) -> dict[str, Any]:
         "listing": listing,
         "query": query,
         "waiting": listing.viewer.waiting,
+        "first_url": first_url(listing.viewer),
         "live_url": reverse("inbox-live", query={**query.dict(), "seen": listing.fingerprint}),
         "first_plan": FIRST_PLAN.replace("URL", settings.PLANGATE_URL),
     }

@@ -38,7 +38,8 @@ def test_a_repeated_key_gets_the_first_answer(api):
 
 @pytest.mark.parametrize("path", ["/gates", "/plans", "/tools", "/plans/{}/events"])
 def test_pages_add_up_to_the_whole_list(api, path):
-    path = path.format([api.submit([pay("p")]) for _ in range(3)][0].id)
+    plans = [api.submit([pay("p")]) for _ in range(3)]
+    path = path.format(plans[0].id)
     items, after = [], 0
     while after is not None:
         page = api.call("viewer", "GET", f"{path}?limit=2&after={after}")

@@ -51,7 +51,6 @@ def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, 
     with page.expect_navigation():
         page.get_by_role("button", name="Approve these values").click()
 
-    page.goto(f"{demo.url}/plans/refund-A-1042/")
     expect(node(page, "Succeeded")).to_have_count(6, timeout=PATIENCE)
     assert refunds(demo, "A-1042") == [(7265,)]
     (message,) = stored(demo.home / "demo", "shop", "SELECT body FROM outbox WHERE customer = 'customer-17'")

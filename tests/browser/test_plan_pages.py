@@ -50,7 +50,7 @@ def test_a_live_update_keeps_pan_zoom_focus_and_a_half_typed_comment(server, new
     plan.run("s0-1", {"found": "the answer"})
     expect(node(page, "s0-1")).to_have_class("node succeeded")
     expect(page.locator("#panel")).to_contain_text("the answer")
-    expect(page.locator("#heading")).to_contain_text("1 of 72 ended")
+    expect(page.locator("#heading")).to_contain_text("1 of 72 done")
     assert page.evaluate(PLACES) == places
     expect(comment).to_be_focused()
     expect(comment).to_have_value("Half a thou")
@@ -58,7 +58,7 @@ def test_a_live_update_keeps_pan_zoom_focus_and_a_half_typed_comment(server, new
 
     page.get_by_role("link", name="Timeline").focus()
     plan.run("s0-2")
-    expect(page.locator("#heading")).to_contain_text("2 of 72 ended")
+    expect(page.locator("#heading")).to_contain_text("2 of 72 done")
     expect(page.get_by_role("link", name="Timeline")).to_be_focused()
 
 

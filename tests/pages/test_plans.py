@@ -42,7 +42,7 @@ def test_a_row_shows_progress_in_a_fixed_number_of_queries(api):
         with CaptureQueriesContext(connection) as queries:
             page = client.get("/plans/")
         counts.append(len(queries))
-    assert words(page).count("1 open gate 1 of 2 ended 4 of 9 v1") == 7
+    assert words(page).count("1 open gate 1 of 2 done 4 of 9 v1") == 7
     assert counts[1] <= counts[0]
 
 

@@ -31,27 +31,23 @@ from tests.support.local import Local
 
 PEOPLE = ["finance-1", "finance-2", "reviewer"]
 MOVES = {
-    **{
-        "claim": 20,
-        "approve": 20,
-        "succeed": 12,
-        "fail": 7,
-        "wait": 8,
-        "replan": 8,
-        "change_policy": 4,
-        "come_or_go": 4,
-    },
-    **{
-        "reject": 3,
-        "edit": 3,
-        "resume": 3,
-        "keep": 2,
-        "revoke": 1,
-        "pause": 1,
-        "add_constraint": 1,
-        "falsify_assumption": 1,
-        "cancel": 0.5,
-    },
+    "claim": 20,
+    "approve": 20,
+    "succeed": 12,
+    "fail": 7,
+    "wait": 8,
+    "replan": 8,
+    "change_policy": 4,
+    "come_or_go": 4,
+    "reject": 3,
+    "edit": 3,
+    "resume": 3,
+    "keep": 2,
+    "revoke": 1,
+    "pause": 1,
+    "add_constraint": 1,
+    "falsify_assumption": 1,
+    "cancel": 0.5,
 }
 
 

@@ -82,7 +82,7 @@ def test_decimal_costs_add_up(codes):
 
 
 def test_a_layer_reports_all_its_problems_with_their_lines(api):
-    text = b"goal: A goal\nsteps:\n  - {id: a, dependsOn: b}\n  - {id: b, dependsOn: a}\n  - id: c\n    dependsOn: [a, z]\n"
+    text = b"goal: G\nsteps:\n- {id: a, dependsOn: b}\n- {id: b, dependsOn: a}\n- id: c\n  dependsOn: [a, z]\n"
     report = api.call("agent", "POST", "/validate", text, headers={"Content-Type": "application/yaml"})
     errors = {p["code"]: p for p in report["problems"] if p["severity"] == "error"}
     assert "a → b → a" in errors["cycle"]["message"]

@@ -3,6 +3,8 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+DONE = ("succeeded", "skipped")  # a bar that failures filled would read as progress
+
 
 class Gauge(NamedTuple):
     done: Decimal | int

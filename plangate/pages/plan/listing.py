@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import User
-from plangate.pages.plan.gauges import Gauge
+from plangate.pages.plan.gauges import DONE, Gauge
 from plans.models import Gate, Plan, Step
 
 PER_PAGE = 50
@@ -50,8 +50,8 @@ def plans(request: Request) -> HttpResponse:
 
 def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
     counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
-    counted = counts.annotate(ended=Count("pk", filter=Q(state__in=Step.ENDED)), whole=Count("pk"))
-    steps = {plan: Gauge(ended, whole) for plan, ended, whole in counted}
+    counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
+    steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
     gates = dict(Gate.objects.open().filter(plan__in=plans).values_list("plan").annotate(Count("pk")))
     return [
         {

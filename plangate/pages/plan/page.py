@@ -11,11 +11,11 @@ from approvals.comments import Remark, remarks
 from plangate.pages.plan import nodes, tabs
 from plangate.pages.plan.addresses import address, step_links, version_number
 from plangate.pages.plan.finder import Finder
-from plangate.pages.plan.gauges import Gauge
+from plangate.pages.plan.gauges import DONE, Gauge
 from plangate.pages.plan.review import Review
 from plans import progress
 from plans.drawing.picture import Picture
-from plans.models import Gate, Plan, Step, Trigger, Version
+from plans.models import Gate, Plan, Trigger, Version
 from plans.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -56,9 +56,8 @@ class PlanPage:
 
     @cached_property
     def steps(self) -> Gauge:
-        """A blocked step is not counted as ended, since a replan can lift it."""
         states = self.status.states.values()
-        return Gauge(sum(progress.reported(state) in Step.ENDED for state in states), len(states))
+        return Gauge(sum(state in DONE for state in states), len(states))
 
     @cached_property
     def budget(self) -> Gauge:

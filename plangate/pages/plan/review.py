@@ -59,7 +59,9 @@ def approval_ahead(policy: Policy, spec: StepSpec) -> Ahead:
     for rule in policy.rules_for(spec.tool):
         if require := rule.require:
             who = f"{require.quorum} from {require.group or 'any group'}"
-            reasons.append(f"The rule “{rule.id}” asks for {who}" + (f" if {rule.when}" if rule.when else ""))
+            reasons.append(
+                rule.text or f"The rule “{rule.id}” asks for {who}" + (f" if {rule.when}" if rule.when else "")
+            )
             certain = certain or not rule.when
     if spec.alternative and policy.tool(spec.alternative.tool).risk == "high":
         reasons.append(f"Its alternative, {spec.alternative.tool}, is high risk")
