@@ -121,6 +121,7 @@ def windows():
 if __name__ == "__main__":
     call_command("migrate", verbosity=0)
     apply_policy(policy_text().encode())
+    gc.freeze()  # as the server does
     for part in (validation, steps, patches, windows):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -1,9 +1,14 @@
-"""The ASGI application, behind a limit on the size of a request."""
+"""The ASGI application: Django, on threads that are kept, behind a limit on the size of a request."""
 
 import json
 import os
+from collections import deque
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any
 
+from asgiref.sync import ThreadSensitiveContext
 from django.core.asgi import get_asgi_application
 
 from plans.core.reading import MAX_BYTES
@@ -17,8 +22,22 @@ _TOO_LARGE = {"code": "too_large", "message": f"A request may be at most {MAX_BY
 _django = get_asgi_application()
 
 
+_idle_threads: deque[ThreadPoolExecutor] = deque(maxlen=8)
+
+
 class _TooLarge(Exception):
     pass
+
+
+@asynccontextmanager
+async def _kept_thread() -> AsyncIterator[None]:
+    """Django would give each request a new thread, and so a new SQLite connection, which costs more than most views."""
+    thread = _idle_threads.pop() if _idle_threads else ThreadPoolExecutor(1, "request")
+    try:
+        async with ThreadSensitiveContext(executor=thread):
+            yield
+    finally:
+        thread.submit(_idle_threads.append, thread)  # behind any work that a request which was cut off left running
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -36,7 +55,8 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
                 raise _TooLarge
 
     try:
-        await _django(scope, counted, send)
+        async with _kept_thread():
+            await _django(scope, counted, send)
     except _TooLarge:
         await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
         await send({"type": "http.response.body", "body": json.dumps(_TOO_LARGE).encode()})

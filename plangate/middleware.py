@@ -21,3 +21,11 @@ class SignInRequired(LoginRequiredMiddleware):
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
         # htmx would follow the redirect, and put the sign-in page in the middle of another.
         return HttpResponseClientRefresh() if refusal and request.headers.get("HX-Request") else refusal
+
+
+def in_one_thread(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Last in the list and sync only, so that Django runs the middleware above it as sync too.
+
+    As async, each hook of each of them is a trip to the request's thread and back.
+    """
+    return lambda request: get_response(request)

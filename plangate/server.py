@@ -1,5 +1,6 @@
 """The HTTP server."""
 
+import gc
 import signal
 import socket
 import threading
@@ -51,6 +52,7 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _arm)
+    gc.freeze()  # or every full collection walks all that was imported, in the middle of some request
     Server(on_ready).run([listener])
     if background:
         background.stop()

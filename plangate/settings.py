@@ -73,6 +73,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    "plangate.middleware.in_one_thread",
 ]
 ROOT_URLCONF = "plangate.urls"
 TEMPLATES = [
@@ -105,6 +106,7 @@ _database: dict[str, Any] = (
     else env.db()
 )
 if _database["ENGINE"] == "django.db.backends.sqlite3":
+    _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {
         # A deferred transaction that starts to write fails at once if another has, whatever the timeout.
         "transaction_mode": "IMMEDIATE",

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from plans.core.reading import MAX_BYTES
@@ -77,6 +78,16 @@ def test_long_polls_end_with_what_they_waited_for(server):
         plan.decide(plan.gate("p"))
         assert (claim.result()["step_id"], events.result()["items"][0]["type"]) == ("p", "gate.decided")
     assert plan.claim(wait=0.1) is None
+
+
+def test_a_long_poll_that_was_given_up_claims_nothing(server):
+    server.apply_policy()
+    plan = server.submit([pay("p")])
+    headers = {"Authorization": f"Bearer {server.tokens['agent']}"}
+    with pytest.raises(httpx.ReadTimeout):
+        server.http.post("/api/v1/claims", json={"plan_id": plan.id, "wait": 50}, headers=headers, timeout=1)
+    plan.decide(plan.gate("p"))
+    assert plan.get(f"/events?wait=1&after={plan.events('step.ready')[0]['seq']}")["items"] == []
 
 
 def test_a_large_body_is_refused_with_or_without_a_length(server):
