@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from accounts.models import Token, User
 from accounts.users import manager
+from ledger import rows
 from ledger.append import record
 from ledger.canonical import sha256
 from ledger.transactions import writing
@@ -28,5 +29,6 @@ def revoke_token(by: User | None, token: Token) -> None:
 
 
 def holder_of(secret: str) -> User | None:
-    found = User.objects.filter(is_active=True, tokens__hash=sha256(secret), tokens__revoked_at=None)
-    return next(iter(found), None)
+    token = rows.fetch(Token, "hash", sha256(secret))
+    user = rows.get(User, token.user_id) if token and token.revoked_at is None else None
+    return user if user and user.is_active else None

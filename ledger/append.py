@@ -8,6 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from ledger import rows
 from ledger.canonical import canonical, sha256
 from ledger.chain import Line
 from ledger.keys import Signer, signer
@@ -34,7 +35,9 @@ def rfc3339(at: datetime) -> str:
 
 def append(name: str, entries: Sequence[Entry], at: datetime) -> None:
     """Call inside `writing()`, and last: the stream is the final lock in the order."""
-    stream, _ = Stream.objects.select_for_update().get_or_create(name=name)
+    stream = (
+        rows.fetch(Stream, "name", name, lock=True) or Stream.objects.select_for_update().get_or_create(name=name)[0]
+    )
     key = signer()
     seq, head, events, texts = stream.seq, stream.head, [], []
     for entry in entries:
@@ -44,10 +47,11 @@ def append(name: str, entries: Sequence[Entry], at: datetime) -> None:
         searchable = {"stream_id": stream.pk, "seq": seq, "at": at, "type": entry.type, "actor": entry.actor}
         events.append(Event(**searchable, text=line.event, hash=head, sig=line.sig, key=line.key))
         texts.append(str(line.data))
-    Event.objects.bulk_create(events, batch_size=500)
+    rows.insert(events)
     stored = [EventData(event_id=event.pk, text=text) for event, text in zip(events, texts, strict=True)]
-    EventData.objects.bulk_create(stored, batch_size=500)
-    Stream.objects.filter(pk=stream.pk).update(seq=seq, head=head)
+    rows.insert(stored)
+    stream.seq, stream.head = seq, head
+    rows.save(stream, ["seq", "head"])
 
 
 def signed_line(key: Signer, stream: str, seq: int, prev: str, entry: Entry, at: datetime) -> Line:

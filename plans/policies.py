@@ -4,6 +4,7 @@ import json
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from django.db import connection
 from django.utils import timezone
 
 from ledger.append import RUNTIME, record
@@ -22,7 +23,9 @@ class InForce(NamedTuple):
 
 
 def in_force() -> InForce:
-    latest = PolicyVersion.objects.order_by("-number").values_list("number", "hash").first()
+    with connection.cursor() as cursor:  # every change asks: see `ledger.rows`
+        cursor.execute("SELECT number, hash FROM plans_policyversion ORDER BY number DESC LIMIT 1")
+        latest = cursor.fetchone()
     return _stored(*latest) if latest else _starter()
 
 

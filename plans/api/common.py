@@ -9,6 +9,8 @@ from ninja import Field, Schema
 from pydantic import BaseModel
 
 from accounts.http import Request
+from ledger import rows
+from ledger.fields import prose
 from plans.core.reading import Syntax
 from plans.models import Plan
 
@@ -42,8 +44,8 @@ class Paging(Schema):
     limit: int = Field(100, ge=1, le=1000)
     after: int = Field(0, ge=0, lt=2**63)
 
-    def page(self, rows: QuerySet[M], present: Callable[[M], Any], key: str = "pk") -> dict[str, Any]:
-        found = list(rows.filter(**{f"{key}__gt": self.after}).order_by(key)[: self.limit + 1])
+    def page(self, queryset: QuerySet[M], present: Callable[[M], Any], key: str = "pk") -> dict[str, Any]:
+        found = list(queryset.filter(**{f"{key}__gt": self.after}).order_by(key)[: self.limit + 1])
         more = len(found) > self.limit
         return {
             "items": [present(row) for row in found[: self.limit]],
@@ -69,7 +71,7 @@ def syntax_of(request: HttpRequest) -> Syntax | None:
 
 def get_plan(request: Request, plan_id: str) -> Plan:
     """The plan, if the caller may know that it exists."""
-    plans = Plan.objects.visible_to(request.user).select_related("owner").filter(plan_id=plan_id)
-    if "\0" in plan_id or not (found := list(plans)):
+    plan = rows.fetch(Plan, "plan_id", prose(plan_id))
+    if plan is None or (request.user.is_agent and plan.owner_id != request.user.pk):
         raise Http404("There is no such plan.")
-    return found[0]
+    return plan

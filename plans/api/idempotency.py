@@ -28,10 +28,11 @@ def once(request: Request, act: Callable[[], Reply | None]) -> Reply | None:
     key, fingerprint = sha256(key), hashlib.sha256(request.path.encode() + b"\n" + request.body).hexdigest()
     with writing():
         lock(f"answer:{request.user.pk}:{key}")
-        if first := Answer.objects.filter(user=request.user, key=key).first():
-            if first.request != fingerprint:
+        stored = Answer.objects.filter(user=request.user, key=key).values_list("request", "status", "body")
+        for first_request, status, body in stored:
+            if first_request != fingerprint:
                 raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
-            return Reply(first.status, first.body)
+            return Reply(status, body)
         try:
             reply = act()
         except (InvalidDocument, Refusal, PermissionDenied) as error:

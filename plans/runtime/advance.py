@@ -49,7 +49,7 @@ def settle_plan(change: Change) -> None:
         set_state(change, Plan.State.IN_REVIEW if plan.proposal_id else Plan.State.NEEDS_REPLAN)
     elif plan.paused_by_id:
         set_state(change, Plan.State.PAUSED)
-    elif plan.running or _is_moving(plan):
+    elif plan.running or change.has_seen_work or _is_moving(plan):
         set_state(change, Plan.State.RUNNING)
     elif plan.open_triggers:
         set_state(change, Plan.State.NEEDS_REPLAN)

@@ -8,6 +8,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from accounts.models import User
+from ledger import rows
 from ledger.append import RUNTIME, Entry
 from ledger.types import EventType
 from plans import progress
@@ -66,7 +67,7 @@ class Change:
         return progress.spec_of(self.plan, step)
 
     def get(self, model: type[M], pk: Any) -> M:
-        return cast(M, self._rows.get((model, pk))) or self.track(model._default_manager.get(pk=pk))
+        return cast(M, self._rows.get((model, pk))) or self.track(rows.get(model, pk))
 
     def rows(self, queryset: QuerySet[M]) -> list[M]:
         return [self.track(row) for row in queryset]
@@ -87,8 +88,6 @@ class Change:
     def artifacts(self, ids: Iterable[str]) -> dict[str, Artifact]:
         """What these steps have given for others to see."""
         pks = {id: step.artifact_id for id, step in self.steps(ids).items() if step.artifact_id}
-        if absent := [pk for pk in pks.values() if (Artifact, pk) not in self._rows]:
-            self.rows(Artifact.objects.filter(pk__in=absent))
         return {id: self.get(Artifact, pk) for id, pk in pks.items()}
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
@@ -102,6 +101,11 @@ class Change:
             self._blocked = {id for id, state in states.items() if state == "blocked"}
         return self._blocked
 
+    @property
+    def has_seen_work(self) -> bool:
+        """Whether one of the steps that this change has read is bound and free to go on."""
+        return any(step.state in Step.UNCLAIMED and not step.held for step in self._steps.values())
+
     def note_possible_blocks(self) -> None:
         self._blocked, self.may_block = None, True
 
@@ -110,7 +114,7 @@ class Change:
         for name, value in changed.items():
             setattr(row, name, value)
         if changed:
-            type(row)._default_manager.filter(pk=row.pk).update(**changed)
+            rows.save(row, changed)
 
     def move(self, step: Step, state: Step.State, why: dict[str, Any] | None = None, **fields: Any) -> None:
         """Put a step in a state, and note what must follow."""

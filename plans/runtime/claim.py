@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Min, Q
 
 from accounts.models import User
+from ledger import rows
 from ledger.canonical import digest
 from plans.core.policy import Tool
 from plans.models import Attempt, Step
@@ -75,7 +76,8 @@ def _best_candidate(change: Change, which: Q) -> Step | None:
         ready = ready.filter(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:
         ready = ready.filter(Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False))
-    return next(iter(change.rows(ready.order_by("-rank", "pk")[:1])), None)
+    pk = ready.order_by("-rank", "pk").values_list("pk", flat=True).first()
+    return change.get(Step, pk) if pk else None
 
 
 def _start(change: Change, step: Step, lease: float | None) -> Claim:
@@ -84,7 +86,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
     if earlier := attempts.doubtful(change, step):
         attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
     timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
-    attempt = Attempt.objects.create(
+    attempt = Attempt(
         plan=plan,
         agent_id=plan.owner_id,
         step=step,
@@ -107,6 +109,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         timeout_at=timeout_at,
         due_at=min(timeout_at, change.now + timedelta(seconds=lease)) if lease else timeout_at,
     )
+    rows.insert([attempt])
     slots.take(change.track(attempt), step.resources)
     if step.undoes_id is None:
         plan.running += 1

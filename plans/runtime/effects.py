@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from ledger import rows
 from ledger.canonical import digest
 from plans import progress
 from plans.core import binding
@@ -18,7 +19,7 @@ def store_artifact(
     change: Change, attempt: Attempt, output: Any, source: str, as_of: datetime | None = None
 ) -> Artifact:
     step = change.get(Step, attempt.step_id)
-    artifact = Artifact.objects.create(
+    artifact = Artifact(
         plan=change.plan,
         attempt=attempt,
         step_id=step.step_id,
@@ -32,6 +33,7 @@ def store_artifact(
         as_of=min(as_of or change.now, change.now),
         created_at=change.now,
     )
+    rows.insert([artifact])
     return change.track(artifact)
 
 

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, Q
-
 from accounts.models import User
 from plans import progress, timings
 from plans.core import review, validation
@@ -69,12 +67,11 @@ def prepare(change: Change, proposal: Proposal, kind: Version.Kind = Version.Kin
     if kind == Version.Kind.PLAN and progress.is_open(plan) and review.is_addition(diff, failed):
         kind = Version.Kind.ADDITION
     done = progress.needing_no_attempt(plan, states).intersection(diff.kept)
-    counted = plan.versions.aggregate(n=Count("pk", filter=Q(kind=Version.Kind.PLAN)))["n"]
     situation = replace(
         situation,
         done=done,
         cleared=done if diff.plan_fields & {"constraints", "allowed_capabilities"} else frozenset(diff.kept),
-        version_count=counted + 1 if kind == Version.Kind.PLAN else 0,
+        version_count=plan.versions.filter(kind=kind).count() + 1 if kind == Version.Kind.PLAN else 0,
     )
     return Candidate(graph, diff, validation.check_run(graph, situation, warnings), kind, done)
 
@@ -84,7 +81,7 @@ def store_version(
 ) -> Version:
     plan, (graph, diff, warnings, kind, done), author = change.plan, candidate, change.actor
     assert author
-    number = (plan.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    number = (plan.versions.order_by("-number").values_list("number", flat=True).first() or 0) + 1
     supersede_proposal(change, f"Version {number} was proposed in its place.")
     withdraw_acceptance(change, f"Version {number} was proposed.")
     edited = plan.versions.filter(state=Version.State.ACTIVE) if kind == Version.Kind.EDIT else None
@@ -128,6 +125,8 @@ def _record_proposal(change: Change, version: Version, proposal: Proposal | None
 
 
 def _base(plan: Plan, number: int) -> Graph:
+    if plan.active_id and number == plan.version:
+        return graph_of(plan.active_id)
     base = plan.versions.filter(number=number, number__gte=plan.version or 0).values_list("pk", flat=True).first()
     if base is None:
         now = f"The active version is {plan.version}" if plan.version else "Name one of the plan's proposals"
@@ -151,7 +150,7 @@ def _situation(change: Change, graph: Graph) -> Situation:
     plan, active = change.plan, progress.active_graph(change.plan)
     current = active.nodes.keys() if active else set()
     gone = set(plan.steps.filter(until__isnull=False).values_list("step_id", flat=True)) - current
-    returning = plan.artifacts.filter(step_id__in=gone & graph.nodes.keys())
+    returning = gone & graph.nodes.keys()
     return Situation(
         change.policy,
         plan.owner.name,
@@ -161,6 +160,8 @@ def _situation(change: Change, graph: Graph) -> Situation:
         closed=plan.closed,
         constraints=change.added_constraints,
         held_ids=frozenset(gone | current),
-        spent_ids=frozenset(returning.values_list("step_id", flat=True)),
+        spent_ids=frozenset(
+            returning and plan.artifacts.filter(step_id__in=returning).values_list("step_id", flat=True)
+        ),
         committed=plan.spent + plan.reserved,
     )

@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from ledger import rows
 from plans import progress
 from plans.core.diff import Diff
 from plans.core.graph import Graph
@@ -18,6 +19,7 @@ from plans.runtime.triggers import refresh_holds
 def publish(change: Change, version: Version, diff: Diff) -> None:
     plan, graph, was_active = change.plan, graph_of(version.pk), change.plan.active_id
     dropped = change.steps(diff.dropped)
+    had_holds = plan.open_triggers or plan.proposal_id or change.holds_changed
     if was_active:
         _retire(change, version, diff, list(dropped.values()))
     change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=diff.as_json())
@@ -34,7 +36,8 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
     _add_steps(change, version, graph, diff, dropped)
     if was_active:
         forget(was_active)
-        refresh_holds(change)
+        if had_holds:
+            refresh_holds(change)
         change.note_possible_blocks()
         if diff.removed:
             offer_undos(change, plan.effects.filter(step_id__in=diff.removed))
@@ -43,10 +46,11 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
 
 def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -> None:
     states = {id: progress.reported(state) for id, state in progress.states(change.plan).items()}
-    cancel_steps(change, dropped, f"Version {version.number} does not keep this step.")
+    if dropped:
+        cancel_steps(change, dropped, f"Version {version.number} does not keep this step.")
+        Step.objects.filter(pk__in=[step.pk for step in dropped]).update(until=version.number, held=False)
     states |= {step.step_id: step.state for step in dropped}
     change.plan.versions.filter(state=Version.State.ACTIVE).update(state=Version.State.REPLACED, last_states=states)
-    Step.objects.filter(pk__in=[step.pk for step in dropped]).update(until=version.number, held=False)
     for step in dropped:
         step.until, step.held = version.number, False
 
@@ -63,7 +67,7 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
         )
         for id in graph.in_order(fresh)
     ]
-    for step in Step.objects.bulk_create(steps, batch_size=500):
+    for step in rows.insert(steps):
         edges = graph.nodes[change.track(step).step_id].edges
         if not edges or not fresh.issuperset(edges):
             change.consider(step)

@@ -10,6 +10,7 @@ from functools import partial
 from django.db import transaction
 
 from accounts.models import Role, User
+from ledger import rows
 from ledger.append import append
 from ledger.transactions import lock, writing
 from plans import waiters
@@ -29,7 +30,8 @@ def changing(plan_pk: int, actor: User | None = None) -> Iterator[Change]:
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
     overtaken = None
     with writing():
-        plan = Plan.objects.select_for_update(of=["self"], no_key=True).select_related("owner").get(pk=plan_pk)
+        plan = rows.get(Plan, plan_pk, lock=True)
+        plan.owner = rows.get(User, plan.owner_id)
         policy = in_force()
         if any(rule.window for rule in policy.policy.rules):
             lock(f"agent:{plan.owner_id}")
@@ -45,8 +47,8 @@ def changing(plan_pk: int, actor: User | None = None) -> Iterator[Change]:
         if change.entries:
             settle_plan(change)
             plan.moved_at = change.now
-        if changed := {column: getattr(plan, column) for column in _COLUMNS if getattr(plan, column) != before[column]}:
-            Plan.objects.filter(pk=plan.pk).update(**changed)
+        if changed := [column for column in _COLUMNS if getattr(plan, column) != before[column]]:
+            rows.save(plan, changed)
         if change.entries:
             signals.changed.send(Change, change=change)
             append(plan.plan_id, change.entries, change.now)
