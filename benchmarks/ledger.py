@@ -2,7 +2,7 @@
 
     uv run python -m benchmarks.ledger --events 1000000
 
-It uses a throwaway data folder, and with TEST_DATABASE=postgresql a throwaway PostgreSQL.
+It uses SQLite, in a throwaway data folder.
 """
 
 import json
@@ -32,11 +32,19 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def append_ms():
-    """One event and its commit, as a change would add it."""
+def append_ms(*databases):
+    """One event and its commit in each database, taking turns so that the machine's mood favours none."""
+    from django.db import connection
+
     from ledger.append import record
 
-    return 1000 * median(seconds(lambda: record("user.signed_in", "viewer", method="link")) for _ in range(300))
+    os.sync()
+    samples = {database: [] for database in databases}
+    for database in databases * 10:
+        connection.close()
+        connection.settings_dict["NAME"] = database
+        samples[database] += [seconds(lambda: record("user.signed_in", "viewer", method="link")) for _ in range(50)]
+    return [1000 * median(taken) for taken in samples.values()]
 
 
 def bare_checks_per_second():
@@ -51,11 +59,7 @@ def bare_checks_per_second():
 
 def peak_megabytes(*words, output=os.devnull):
     """Of a `plangate` command, sampled while it runs."""
-    from django.conf import settings
-
     env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
-    if settings.ON_POSTGRESQL:
-        env["DATABASE_URL"] = "postgresql://{USER}@{HOST}:{PORT}/{NAME}".format_map(settings.DATABASES["default"])
     with Path(output).open("wb") as file:
         process, peak = psutil.Popen([PLANGATE, *words], stdout=file, stderr=subprocess.DEVNULL, env=env), 0
         while process.poll() is None:
@@ -120,6 +124,7 @@ def main(events):
     django.setup()
     from django.conf import settings
     from django.core.management import call_command
+    from django.db import connection
 
     from benchmarks import ledger_seed
     from ledger.models import SYSTEM, Event
@@ -133,7 +138,8 @@ def main(events):
     api = Local(pytest.MonkeyPatch())
     samples = ledger_seed.run_samples(api)
     ledger_seed.lengthen(SYSTEM, SMALL - Event.objects.count())
-    small_ms = append_ms()
+    small, large = settings.PLANGATE_HOME / "small.sqlite3", connection.settings_dict["NAME"]
+    connection.cursor().execute("VACUUM INTO %s", [str(small)])
     measure_memory(SYSTEM)
 
     wide = ledger_seed.run_wide_plan(api, 100)
@@ -143,7 +149,7 @@ def main(events):
     counts = {model.__name__.lower() + "s": model.objects.count() for model in (Event, Plan, Record, Measure)}
     report("seeded", seconds=took, **counts)
 
-    large_ms = append_ms()
+    small_ms, large_ms = append_ms(small, large)
     report("append", small_ms=small_ms, large_ms=large_ms, ratio=large_ms / small_ms)
     measure_pages(api, samples[3].plan_id, wide.id)
     measure_verify()
