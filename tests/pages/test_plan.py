@@ -72,7 +72,7 @@ def test_the_panel_says_why_a_step_is_not_running_and_links_to_its_gate(api):
     plan.decide(gate := plan.gate("pay"), who="finance-1")
     page = read(api, plan, "?step=pay")
     assert "It needs 1 more approval from finance. Signed by finance-1." in words(page)
-    assert re.search(rf'href="/gates/{gate["id"]}/">Review the call', page.text)
+    assert re.search(rf'href="/gates/{gate["id"]}/\?next=/plans/{plan.id}/">Review the call', page.text)
     assert "It waits for pay." in words(read(api, plan, "?step=after"))
 
 

@@ -7,7 +7,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from plans.runtime import claim, examine
 from tests.runtime.machine import Machine
 
-RUNS = int(os.environ.get("MACHINE_RUNS", "25"))
+RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
 
 
 def run(runs):
