@@ -70,7 +70,9 @@ def five_lines():
 
 
 def test_the_five_lines_run_as_printed_and_survive_a_restart(server, start):
-    first = start(sys.executable, "-c", five_lines())
+    # A test run that a shell put in the background would pass on its deafness to Ctrl-C.
+    hear = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    first = start(sys.executable, "-c", hear + five_lines())
     gate = open_gate(server, order_id="W1042")
     assert f"/gates/{gate['id']}" in first.stderr.readline()
     first.send_signal(signal.SIGINT)
