@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Field, Model
 
@@ -34,7 +35,7 @@ def fetch(model: type[M], name: str, value: Any, *, lock: bool = False) -> M | N
 
 def get(model: type[M], pk: Any, *, lock: bool = False) -> M:
     if (row := fetch(model, model._meta.pk.name, pk, lock=lock)) is None:
-        raise model.DoesNotExist(f"There is no {model._meta.verbose_name} {pk}.")
+        raise ObjectDoesNotExist(f"There is no {model._meta.verbose_name} {pk}.")
     return row
 
 
