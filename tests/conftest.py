@@ -9,7 +9,7 @@ from tests.support import browser as chromium
 from tests.support.local import Local
 from tests.support.outside import Outside
 from tests.support.server import Server
-from tests.support.services import Missing, start_postgres
+from tests.support.services import Missing, Redis, start_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis_settings.load_profile("seeded")
@@ -44,20 +44,33 @@ def postgres():
         pytest.skip(str(error))
 
 
+@pytest.fixture
+def redis():
+    try:
+        broker = Redis()
+    except Missing as error:
+        pytest.skip(str(error))
+    yield broker
+    broker.crash()
+
+
 @pytest.fixture(scope="module")
 def new_server(tmp_path_factory):
-    """Makes servers that have not been started, on the database that the suite is run on unless one is given."""
-    made = []
+    """Makes servers that have not been started, in the set-up that the suite is run on unless a database is given."""
+    made, brokers = [], []
 
-    def make(database_url=None, env=None):
-        if django_settings.ON_POSTGRESQL and database_url is None:
-            database_url = start_postgres().new_database()
-        made.append(Server(tmp_path_factory.mktemp("home"), database_url, env))
+    def make(database_url=None, env=None, broker_url=None):
+        if django_settings.SCALED_OUT and database_url is None:
+            brokers.append(Redis())
+            database_url, broker_url = start_postgres().new_database(), brokers[-1].url
+        made.append(Server(tmp_path_factory.mktemp("home"), database_url, env, broker_url))
         return made[-1]
 
     yield make
     for server in made:
         server.kill()
+    for broker in brokers:
+        broker.crash()
 
 
 @pytest.fixture(scope="module")

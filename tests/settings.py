@@ -14,8 +14,8 @@ for name in [
 os.environ["PLANGATE_HOME"] = tempfile.mkdtemp(prefix="plangate tests ")
 atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)
 
-ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
-if ON_POSTGRESQL:
+SCALED_OUT = os.environ.get("TEST_SETUP") == "scaled"
+if SCALED_OUT:
     os.environ["DATABASE_URL"] = start_postgres().url
 
 from plangate.settings import *  # noqa: E402, F403

@@ -1,4 +1,4 @@
-"""A real `plangate serve`, in a process and a data folder of its own."""
+"""A real `plangate serve`, in a process and a data folder of its own, with two workers if it has a broker."""
 
 import os
 import signal
@@ -13,15 +13,19 @@ from tests.support.services import free_port, until
 
 ROOT = Path(__file__).resolve().parents[2]
 PLANGATE = Path(sys.executable).with_name("plangate")
+WORKER_READY = "The worker is running."
 
 
 class Server(Api):
-    def __init__(self, home, database_url=None, env=None):
+    def __init__(self, home, database_url=None, env=None, broker_url=None):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
+        self.workers, self.worker_count = [], 2 if broker_url else 0
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")}
         self.env = {**inherited, "PLANGATE_HOME": str(home), **(env or {})}
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        if broker_url:
+            self.env["CELERY_BROKER_URL"] = broker_url
         if database_url:
             self.env["DATABASE_URL"] = database_url
             self.cli("migrate")
@@ -50,15 +54,24 @@ class Server(Api):
         self.cli("policy", "apply", self.home / "policy.json")
 
     def start(self, *options):
+        """Start the server, and any worker that is not running."""
+        ready = self.log.count(WORKER_READY) if self.workers else 0
+        self.process = self.spawn("serve", "--port", str(self.port), *options)
+        self.workers = [worker for worker in self.workers if worker.poll() is None]
+        missing = self.worker_count - len(self.workers)
+        self.workers += [self.spawn("worker") for _ in range(missing)]
+        until(lambda: self._is_up() and self.log.count(WORKER_READY) >= ready + missing, 60)
+
+    def spawn(self, *words, env=None):
         with (self.home / "serve.log").open("ab") as log:
-            command = [PLANGATE, "serve", "--port", str(self.port), *options]
-            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log, start_new_session=True)
-        until(self._is_up, 60)
+            env = {**self.env, **(env or {})}
+            return subprocess.Popen([PLANGATE, *words], env=env, stdout=log, stderr=log, start_new_session=True)
 
     def kill(self):
-        if self.process and self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
+        for process in (self.process, *self.workers):
+            if process and process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
     @property
     def log(self):

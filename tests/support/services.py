@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL, started once for each process that needs it."""
+"""A throwaway PostgreSQL and Redis."""
 
 import atexit
 import os
@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import psycopg
+import redis
 
 
 class Missing(Exception):
@@ -45,8 +46,14 @@ class Postgres:
         if self.user:
             shutil.chown(self.folder, self.user)
         self.run("initdb", "-U", "plangate", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.start()
+
+    def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200"
         self.run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
+    def crash(self):
+        self.run("pg_ctl", "stop", "-m", "immediate")
 
     def run(self, program, *words):
         command = [self.bin / program, "-D", self.folder, *words]
@@ -59,12 +66,40 @@ class Postgres:
         return self.url.removesuffix("postgres") + name
 
     def remove(self):
-        self.run("pg_ctl", "stop", "-m", "immediate")
+        if (self.folder / "postmaster.pid").exists():
+            self.crash()
         shutil.rmtree(self.folder)
+
+
+class Redis:
+    def __init__(self):
+        if not shutil.which("redis-server"):
+            raise Missing("Redis is not installed: apt-get install redis-server, or brew install redis")
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url)
+        self.start()
+        atexit.register(self.crash)
+
+    def start(self):
+        command = ["redis-server", "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        until(self._is_up)
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _is_up(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
 
 
 @cache
 def start_postgres():
+    """The one that this process shares. A test that stops the server makes its own."""
     postgres = Postgres()
     atexit.register(postgres.remove)
     return postgres

@@ -1,0 +1,24 @@
+from typing import Any
+
+from plangate.settings.installation import PLANGATE_HOME, env
+
+EMBEDDED_DATABASE = not env.str("DATABASE_URL", "")
+_database: dict[str, Any] = (
+    {"ENGINE": "django.db.backends.sqlite3", "NAME": PLANGATE_HOME / "plangate.sqlite3"}
+    if EMBEDDED_DATABASE
+    else env.db()
+)
+if _database["ENGINE"] == "django.db.backends.sqlite3":
+    _database["CONN_MAX_AGE"] = None
+    _database["OPTIONS"] = {
+        # A deferred transaction that starts to write fails at once if another has, whatever the timeout.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+    }
+else:
+    _pool = {"min_size": 1, "max_size": env.int("PLANGATE_DB_POOL", 20), "timeout": 10}
+    _database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {}), "pool": _pool}
+    _database["CONN_HEALTH_CHECKS"] = True
+DATABASES = {"default": _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -1,0 +1,87 @@
+"""The apps, and how pages are served."""
+
+from pathlib import Path
+
+from csp.constants import NONE, SELF
+
+from plangate.settings.installation import PLANGATE_DEMO, address, env, host
+
+# A wheel has these folders inside the package, and a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parents[1]
+ASSETS_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+ALLOWED_HOSTS = [host, "localhost", "127.0.0.1", "[::1]", *env.list("PLANGATE_ALLOWED_HOSTS", default=[])]
+CSRF_TRUSTED_ORIGINS = [f"{address.scheme}://{address.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = address.scheme == "https"
+# Cookies ignore the port, so the demo would otherwise sign a person out of a real installation beside it.
+SESSION_COOKIE_NAME = "plangate_demo_session" if PLANGATE_DEMO else "plangate_session"
+CSRF_COOKIE_NAME = "plangate_csrf"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "csp",
+    "django_htmx",
+    "ninja",
+    "servestatic",
+    "template_partials",
+    "ledger",
+    "accounts",
+    "plans",
+    "approvals",
+    "plangate",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "plangate.middleware.SignInRequired",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+    "plangate.middleware.in_one_thread",
+]
+ROOT_URLCONF = "plangate.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "plangate.pages.context.frame",
+            ],
+            "builtins": ["plangate.templatetags.ui", "django.contrib.humanize.templatetags.humanize"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+SERVESTATIC_USE_FINDERS = True  # so that no installation needs `collectstatic`
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # `plangate.asgi` has refused a large body before Django sees it
