@@ -1,11 +1,14 @@
 """Adding events to a stream, in the transaction of the change that they record."""
 
+import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
 from ledger import rows
@@ -17,6 +20,8 @@ from ledger.transactions import writing
 from ledger.types import EventType
 
 RUNTIME = "plangate"  # the actor of what nobody asked for, and so no user's name
+
+logger = logging.getLogger("plangate.event")
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,16 @@ def append(name: str, entries: Sequence[Entry], at: datetime) -> None:
     rows.insert(stored)
     stream.seq, stream.head = seq, head
     rows.save(stream, ["seq", "head"])
+    if logger.isEnabledFor(logging.INFO):
+        transaction.on_commit(partial(_log, name, entries, seq - len(entries) + 1))
+
+
+def _log(stream: str, entries: Sequence[Entry], first_seq: int) -> None:
+    """Only what a purge would leave: an event's data is never logged."""
+    for seq, entry in enumerate(entries, first_seq):
+        where = {"plan": None if stream == SYSTEM else stream, "seq": seq, "version": entry.version}
+        fields = {"type": entry.type, **where, "step": entry.step, "attempt": entry.attempt, "actor": entry.actor}
+        logger.info("event", extra={"fields": fields})
 
 
 def signed_line(key: Signer, stream: str, seq: int, prev: str, entry: Entry, at: datetime) -> Line:
