@@ -3,30 +3,36 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def create_once(path: Path, content: bytes) -> None:
     """Write the file unless it exists. Of racing processes, one wins whole."""
-    with _draft(path, content) as draft, contextlib.suppress(FileExistsError):
-        os.link(draft, path)
+    with contextlib.suppress(FileExistsError), _draft(path, os.link) as file:
+        file.write(content)
 
 
 def replace(path: Path, content: bytes) -> None:
-    with _draft(path, content) as draft:
-        draft.replace(path)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def replacing(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    """A file to write, which takes this name only if the block ends well."""
+    return _draft(path, os.replace)
 
 
 @contextlib.contextmanager
-def _draft(path: Path, content: bytes) -> Iterator[Path]:
+def _draft(path: Path, publish: Callable[[str, Path], None]) -> Iterator[BinaryIO]:
     descriptor, name = tempfile.mkstemp(dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
-        yield Path(name)
+        publish(name, path)
     finally:
         Path(name).unlink(missing_ok=True)
     # Or a power cut could lose the name of a key that has already signed.
