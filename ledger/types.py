@@ -14,6 +14,7 @@ EventType = Literal[
     "policy.applied",
     "document.refused",
     "key.rotated",
+    "backup.restored",
     # A plan's stream
     "plan.in_review",
     "plan.running",

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from accounts.models import User
+from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
 
 
@@ -78,6 +79,11 @@ class Plan(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.state in self.FINAL
+
+    @property
+    def is_paused_by_restore(self) -> bool:
+        """The runtime pauses a plan for no other reason: see `plans.runtime.restored`."""
+        return self.paused_by is not None and self.paused_by.name == RUNTIME
 
 
 class Version(models.Model):
