@@ -2,9 +2,11 @@ from django.urls import include, path, re_path
 
 from plangate.api import api, no_such_route
 from plangate.health import healthz
+from plangate.monitoring.metrics import metrics
 
 urlpatterns = [
     path("healthz", healthz),
+    path("metrics", metrics),
     path("api/v1/", api.urls),
     re_path("^api/", no_such_route),
     path("", include("accounts.urls")),
