@@ -26,6 +26,7 @@ class Server(uvicorn.Server):
             log_config=None,
             access_log=False,  # an address can hold a sign-in link
             server_header=False,
+            proxy_headers=False,  # `plangate.proxy` decides whom to believe
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )
