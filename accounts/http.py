@@ -4,7 +4,9 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from accounts.models import User
+from accounts.rate_limits import count_request
 from accounts.tokens import holder_of
+from ledger.canonical import sha256
 
 
 class Request(HttpRequest):
@@ -14,7 +16,15 @@ class Request(HttpRequest):
 
 
 class TokenAuth(HttpBearer):
+    """Also holds the token to its rate limit. Ninja's throttles would wait for Redis in the event loop."""
+
+    def __init__(self, *, rate_limited: bool = True) -> None:
+        super().__init__()
+        self._rate_limited = rate_limited
+
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
         if user := holder_of(token):
             request.user = user
+            if self._rate_limited:
+                count_request(sha256(token))
         return user

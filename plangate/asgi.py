@@ -11,6 +11,7 @@ from typing import Any
 from asgiref.sync import ThreadSensitiveContext
 from django.core.asgi import get_asgi_application
 
+from plangate.proxy import behind_proxy
 from plans.core.reading import MAX_BYTES
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "plangate.settings")
@@ -19,8 +20,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "plangate.settings")
 _DISCARD_AT_MOST = 10 * MAX_BYTES
 _TOO_LARGE = {"code": "too_large", "message": f"A request may be at most {MAX_BYTES // 2**20} MB."}
 
-_django = get_asgi_application()
-
+_django = behind_proxy(get_asgi_application())
 
 _idle_threads: deque[ThreadPoolExecutor] = deque(maxlen=8)
 

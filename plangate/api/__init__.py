@@ -18,6 +18,8 @@ from plans.api import claims, plans
 from plans.core import reading
 from plans.core.patch import Proposal
 
+_RETRY_AFTER = {"description": "Seconds to wait", "required": True, "schema": {"type": "integer", "minimum": 1}}
+
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
@@ -26,10 +28,12 @@ class StrictParser(Parser):
 
 class Api(NinjaAPI):
     def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
-        """Adds the documents, which their routes read without Ninja."""
+        """Adds what Ninja does not see: the documents, which their routes read themselves, and `Retry-After`."""
         schema = super().get_openapi_schema(**options)
         _, documents = models_json_schema([(Proposal, "validation")], ref_template="#/components/schemas/{model}")
         schema["components"]["schemas"] |= documents["$defs"]
+        for operation in (operation for path in schema["paths"].values() for operation in path.values()):
+            operation["responses"][429]["headers"] = {"Retry-After": _RETRY_AFTER}
         return schema
 
 
@@ -37,7 +41,7 @@ def _for_users(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]
     """The description is for a signed-in person or the holder of a token."""
 
     def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        if request.user.is_authenticated or TokenAuth()(request):
+        if request.user.is_authenticated or TokenAuth(rate_limited=False)(request):
             return view(request, **kwargs)
         return errors.unauthenticated() if request.path.endswith(".json") else redirect_to_login(request.path)
 

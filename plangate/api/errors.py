@@ -1,6 +1,7 @@
 """Every refusal as `{code, message}`."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from django.core import exceptions
@@ -9,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
+from accounts.rate_limits import RateLimited
 from plans.core.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
 
@@ -30,6 +32,22 @@ def unauthenticated() -> HttpResponse:
     return response
 
 
+def in_json(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Middleware for the refusals that Django and Ninja make before a route is reached."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code not in (400, 405) or not request.path_info.startswith("/api/"):
+            return response
+        if response.status_code == 400:
+            return answer(400, "bad_request", "Plangate does not answer to this host name, or cannot read the request.")
+        refusal = answer(405, "method_not_allowed", f"This route takes {response['Allow']}.")
+        refusal["Allow"] = response["Allow"]
+        return refusal
+
+    return middleware
+
+
 def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
     match error:
         case Refusal():
@@ -39,6 +57,10 @@ def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
             return answer(422, errors(error.problems)[0].code, str(error), problems=problems)
         case AuthenticationError():
             return unauthenticated()
+        case RateLimited():
+            response = answer(429, "rate_limited", str(error))
+            response["Retry-After"] = error.retry_after
+            return response
         case HttpError() if isinstance(error.__cause__, InvalidDocument):  # Ninja wraps what its parser raises
             return _handle(request, error.__cause__)
         case ValidationError():
@@ -46,6 +68,8 @@ def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
         case exceptions.ValidationError():
             taken = getattr(error, "code", None) == "name_taken"
             return answer(409 if taken else 422, "name_taken" if taken else "invalid_request", " ".join(error.messages))
+        case exceptions.TooManyFieldsSent():
+            return answer(422, "invalid_request", "The address has too many parameters.")
         case exceptions.PermissionDenied():
             return answer(403, "forbidden", str(error))
         case Http404():

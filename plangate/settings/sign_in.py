@@ -1,4 +1,26 @@
+"""Passwords and tokens."""
+
+import re
 from datetime import timedelta
+
+from django.core.exceptions import ImproperlyConfigured
+
+from plangate.settings.installation import env
+
+
+def _rate(text: str) -> tuple[int, int] | None:
+    """So many requests in so many seconds."""
+    periods = {"second": 1, "minute": 60, "hour": 3600}
+    if text == "off":
+        return None
+    if found := re.fullmatch(rf"([1-9]\d{{0,11}})/({'|'.join(periods)})", text):
+        return int(found[1]), periods[found[2]]
+    raise ImproperlyConfigured(
+        f"PLANGATE_RATE_LIMIT is '{text}'. Give `off`, or requests a second, minute or hour, as in 600/minute."
+    )
+
+
+PLANGATE_RATE_LIMIT = _rate(env.str("PLANGATE_RATE_LIMIT", "").strip().lower() or "60000/minute")
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]

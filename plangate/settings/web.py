@@ -5,6 +5,7 @@ from pathlib import Path
 from csp.constants import NONE, SELF
 
 from plangate.settings.installation import PLANGATE_DEMO, address, env, host
+from plangate.settings.variables import networks, whole_number
 
 # A wheel has these folders inside the package, and a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -12,7 +13,13 @@ ASSETS_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 ALLOWED_HOSTS = [host, "localhost", "127.0.0.1", "[::1]", *env.list("PLANGATE_ALLOWED_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"{address.scheme}://{address.netloc}"]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = address.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = address.scheme == "https"
+SECURE_SSL_HOST = address.netloc
+SECURE_REDIRECT_EXEMPT = [r"^(healthz|metrics)$"]
+# Half a year. Browsers' preload lists ask for a whole one, so no host gets onto them unless its operator raises this.
+SECURE_HSTS_SECONDS = whole_number("PLANGATE_HSTS_SECONDS", 180 * 86400) if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+PLANGATE_TRUSTED_PROXIES = networks("PLANGATE_TRUSTED_PROXIES")
 # Cookies ignore the port, so the demo would otherwise sign a person out of a real installation beside it.
 SESSION_COOKIE_NAME = "plangate_demo_session" if PLANGATE_DEMO else "plangate_session"
 CSRF_COOKIE_NAME = "plangate_csrf"
@@ -42,6 +49,7 @@ MIDDLEWARE = [
     "plangate.monitoring.requests.observe",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "plangate.api.errors.in_json",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from ninja import Router, Status
 
-from accounts.http import Request
+from accounts.http import Request, TokenAuth
 from accounts.models import Role
 from plans import waiters
 from plans.api import schemas
@@ -21,6 +21,9 @@ from plans.runtime.claim import claim, plans_with_work, wanted
 from plans.runtime.finish import finish, heartbeat
 
 router = Router(tags=["Claims"])
+
+# The call has been made by now, and a report that a limit held back would put it in doubt.
+_ANY_RATE = TokenAuth(rate_limited=False)
 
 
 class Wanted(Shape):
@@ -54,13 +57,13 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     return Status(reply.status, reply.body) if reply else Status(204, None)
 
 
-@router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat))
+@router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat), auth=_ANY_RATE)
 def send_heartbeat(request: Request, attempt_id: int) -> dict[str, bool]:
     """Renew the lease. On `cancel`, stop if you can, and still report the result."""
     return {"cancel": heartbeat(_own_attempt(request, attempt_id))}
 
 
-@router.post("/attempts/{int:attempt_id}/result", response=answers(schemas.Receipt))
+@router.post("/attempts/{int:attempt_id}/result", response=answers(schemas.Receipt), auth=_ANY_RATE)
 def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, Any]:
     attempt = _own_attempt(request, attempt_id)
     finish(attempt, request.user, body)

@@ -55,7 +55,7 @@ class Paging(Schema):
 
 def answers(body: Any, *statuses: int) -> dict[int, Any]:
     """A route's possible answers: `body` with these statuses, or 200, and the errors."""
-    return dict.fromkeys(statuses or (200,), body) | dict.fromkeys((401, 403, 404, 409, 413, 422, 503), Error)
+    return dict.fromkeys(statuses or (200,), body) | dict.fromkeys((401, 403, 404, 409, 413, 422, 429, 503), Error)
 
 
 def raw_body(component: str) -> dict[str, Any]:

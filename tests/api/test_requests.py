@@ -82,3 +82,11 @@ def test_the_openapi_description_is_whole_and_needs_a_user(api):
     named = {part.split("'")[0] for part in str(description).split("#/components/schemas/")[1:]}
     assert {"Document", "Proposal"} <= named <= description["components"]["schemas"].keys()
     assert api.signed_in("viewer").get("/api/v1/docs").status_code == 200
+
+
+def test_a_refusal_before_any_route_is_json_too(api):
+    wrong_method = api.send("agent", "DELETE", "/plans")
+    assert (wrong_method.status_code, wrong_method.json()["code"]) == (405, "method_not_allowed")
+    assert set(wrong_method["Allow"].split(", ")) == {"GET", "POST"}
+    assert api.call("agent", "GET", "/plans", None, 400, {"Host": "elsewhere.test"})["code"] == "bad_request"
+    assert api.call("agent", "GET", f"/plans?{'a=1&' * 1001}", status=422)["code"] == "invalid_request"

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import logging
 import os
 import random
+import re
 import time
 import uuid
 from typing import Any, TypeVar
@@ -19,6 +21,8 @@ T = TypeVar("T")
 DEFAULT_URL = "http://127.0.0.1:8000"
 _ANSWER_SECONDS = 30
 _BUSY = (429, 502, 503, 504)
+
+logger = logging.getLogger("plangate_client")
 
 
 class _Refusal(msgspec.Struct):
@@ -76,10 +80,10 @@ class Connection:
         give_up_at, pause = None, 0.1
         while True:
             try:
-                response = await self._http.send(request)
+                response = await self._send_in_turn(request)
                 if response.status_code not in _BUSY:
                     return response
-                cause, may_have_arrived = f"it answered {response.status_code}", True
+                cause, may_have_arrived = f"it answered {response.status_code}", response.status_code != 429
             except httpx.RequestError as error:
                 cause = str(error) or type(error).__name__
                 may_have_arrived = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
@@ -88,6 +92,18 @@ class Connection:
                 raise Unavailable("unreachable", f"Plangate cannot be reached at {self.url}: {cause}")
             await asyncio.sleep(pause * random.uniform(0.5, 1))  # noqa: S311 - only spreads the retries
             pause = min(pause * 2, 2)
+
+    async def _send_in_turn(self, request: httpx.Request) -> httpx.Response:
+        """Waits out a rate limit. The server has not acted on such a request, so any may be sent again."""
+        while True:
+            response = await self._http.send(request)
+            seconds = response.headers.get("Retry-After", "")
+            if response.status_code != 429 or not re.fullmatch(r"[0-9]{1,4}", seconds):
+                return response
+            if not self._retry_for:
+                raise Unavailable("rate_limited", f"The token has used up its rate limit for the next {seconds} s")
+            logger.warning("The token has used up its rate limit. Waiting %s s.", seconds)
+            await asyncio.sleep(int(seconds) + random.uniform(0.05, 0.5))  # noqa: S311 - only spreads the retries
 
 
 def _api_root(url: str) -> httpx.URL:
