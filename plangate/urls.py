@@ -3,6 +3,9 @@ from django.urls import include, path, re_path
 from plangate.api import api, no_such_route
 from plangate.health import healthz
 from plangate.monitoring.metrics import metrics
+from plangate.pages.errors import server_error
+
+handler500 = server_error
 
 urlpatterns = [
     path("healthz", healthz),

@@ -13,6 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from accounts.rate_limits import RateLimited
 from plans.core.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
+from plans.outages import report_database
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,13 @@ def in_json(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[Ht
     return middleware
 
 
+def unavailable(error: Exception) -> HttpResponse:
+    report_database(error)
+    response = answer(503, "unavailable", "The database is not available, or its disk is full. Try again later.")
+    response["Retry-After"] = 2
+    return response
+
+
 def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
     match error:
         case Refusal():
@@ -75,8 +83,7 @@ def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
         case Http404():
             return answer(404, "not_found", str(error))
         case OperationalError() | InterfaceError():
-            logger.error("The database failed: %s", str(error).partition("\n")[0])
-            return answer(503, "unavailable", "The database is not available, or its disk is full. Try again later.")
+            return unavailable(error)
     logger.error("%s %s failed", request.method, request.path, exc_info=error)
     return answer(500, "server_error", "Something went wrong in Plangate. The server's log has the details.")
 
