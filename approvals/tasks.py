@@ -4,17 +4,20 @@ from celery import shared_task
 
 from approvals.notifications import bursts, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
+from plans.outages import tolerating
 from plans.runtime.nudges import nudge
-from plans.tasks import draining
+from plans.underway import draining
 
 
 @shared_task(name=GATHER)  # type: ignore[untyped-decorator]
+@tolerating()
 def gather(plan_pk: int) -> None:
     for line in bursts.gather(plan_pk):
         nudge(DELIVER, line)
 
 
 @shared_task(name=DELIVER)  # type: ignore[untyped-decorator]
+@tolerating()
 def deliver(line: str) -> None:
     """Make one attempt. The next goes to the back of the queue, so that a backlog keeps no step waiting."""
     if not draining.is_set() and (delivery := deliveries.claim(line)):

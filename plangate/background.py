@@ -1,63 +1,79 @@
-"""The Celery worker and the timers, as threads of whichever process runs them."""
+"""The timers and the Celery worker, as threads of whichever process runs them."""
 
 import logging
+import os
+import signal
 import threading
-import time
 from collections.abc import Callable
 
 import click
 from celery.app.trace import setup_worker_optimizations
+from celery.worker import state
 from django.apps import apps
-from django.db import Error, connection
+from django.conf import settings
 from django.utils.module_loading import import_string
 
+from ledger.transactions import release_connection
 from plangate.celery import app
-from plans import tasks
+from plans import outages, underway
 
-TICK_SECONDS = 0.25
+CONSUMER_STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
 
 class Background:
-    def __init__(self) -> None:
+    def __init__(self, *, with_worker: bool) -> None:
         self._stopping = threading.Event()
-        app.loader.import_default_modules()
-        app.finalize()
-        setup_worker_optimizations(app)  # without which a bare controller runs no task
-        self._worker = app.WorkController(
-            pool_cls="threads", without_heartbeat=True, without_mingle=True, without_gossip=True
-        )
+        self._worker = threading.Thread(target=self._work, name="worker", daemon=True) if with_worker else None
+        self._worker_failed = False
 
     def start(self) -> None:
-        threading.Thread(target=self._worker.start, name="worker", daemon=True).start()
-        threading.Thread(target=self._keep_time, name="timers", daemon=True).start()
+        """Each app's `timers` give the dotted path of a function, and the seconds between its runs."""
+        if self._worker:
+            app.loader.import_default_modules()
+            app.finalize()
+            setup_worker_optimizations(app)  # without which a bare controller runs no task
+            self._worker.start()
+        for config in apps.get_app_configs():
+            for path, seconds in getattr(config, "timers", {}).items():
+                # A thread each, so that a slow one delays no other.
+                threading.Thread(
+                    target=self._repeat, args=(import_string(path), seconds), name=path, daemon=True
+                ).start()
 
     def stop(self) -> None:
         """Start no more calls, and wait for those that are running."""
-        tasks.draining.set()
-        click.echo("Waiting for running calls to finish. Interrupt again to stop at once.")
-        self._worker.pool.stop()
+        if self._worker:
+            underway.draining.set()
+            state.should_stop = os.EX_OK  # so that the messages go to other workers
+            click.echo("Waiting for running calls to finish. Interrupt again to stop at once.")
+            underway.drain()
+            if not settings.EMBEDDED_BROKER:
+                self._worker.join(CONSUMER_STOP_SECONDS)
         self._stopping.set()
+        if self._worker_failed:
+            raise click.ClickException("Celery stopped by itself. The log says why.")
 
-    def _keep_time(self) -> None:
-        """Run each app's `timers`: the dotted path of a function, and the seconds between its runs."""
-        declared = (timer for config in apps.get_app_configs() for timer in getattr(config, "timers", {}).items())
-        intervals = {import_string(path): seconds for path, seconds in declared}
-        due = dict.fromkeys(intervals, 0.0)
+    def _work(self) -> None:
+        try:
+            app.WorkController(
+                pool_cls="threads", without_heartbeat=True, without_mingle=True, without_gossip=True
+            ).start()
+        finally:
+            if not underway.draining.is_set():  # a process that looks alive and runs nothing would never be replaced
+                self._worker_failed = True
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    def _repeat(self, job: Callable[[], object], seconds: float) -> None:
         while not self._stopping.is_set():
-            for job, interval in intervals.items():
-                if time.monotonic() >= due[job]:
-                    due[job] = time.monotonic() + interval
-                    _run(job)
-            self._stopping.wait(TICK_SECONDS)
-
-
-def _run(job: Callable[[], object]) -> None:
-    try:
-        job()
-    except Error as error:
-        logger.error("The timers cannot use the database: %s", str(error).partition("\n")[0])
-        connection.close()
-    except Exception:
-        logger.exception("A timer failed")
+            try:
+                with outages.tolerating():
+                    job()
+            except OSError as error:
+                outages.report(f"The timer {job.__name__} cannot use the disk", error)
+            except Exception:
+                logger.exception("The timer %s failed", job.__name__)
+            if seconds >= 1:  # the quicker ones must never wait for the pool
+                release_connection()
+            self._stopping.wait(seconds)

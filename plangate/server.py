@@ -45,9 +45,8 @@ class Server(uvicorn.Server):
 def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Serve until SIGINT or SIGTERM, and then let running calls finish."""
     get_resolver().check()  # imports the views now, and not in the first request
-    background = Background() if settings.EMBEDDED_BROKER else None
-    if background:
-        background.start()
+    background = Background(with_worker=settings.EMBEDDED_BROKER)
+    background.start()
     if connection.vendor == "postgresql":
         threading.Thread(target=waiters.listen, name="listener", daemon=True).start()
     # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.
@@ -55,8 +54,7 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         signal.signal(number, _arm)
     gc.freeze()  # or every full collection walks all that was imported, in the middle of some request
     Server(on_ready).run([listener])
-    if background:
-        background.stop()
+    background.stop()
 
 
 def _arm(number: int, frame: FrameType | None) -> None:

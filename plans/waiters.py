@@ -5,7 +5,6 @@ A topic is woken in this process after commit and, on PostgreSQL, in every other
 
 import asyncio
 import contextlib
-import logging
 import threading
 import time
 import uuid
@@ -17,6 +16,7 @@ from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 
 from ledger.transactions import release_connection
+from plans.outages import report_database
 
 T = TypeVar("T")
 
@@ -31,7 +31,6 @@ _PROCESS = uuid.uuid4().hex
 _waiting: defaultdict[str, set[Callable[[], object]]] = defaultdict(set)
 _lock = threading.Lock()
 _closing = threading.Event()
-logger = logging.getLogger(__name__)
 
 
 def plan_topic(plan_pk: int) -> str:
@@ -84,7 +83,7 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
 def release_all() -> None:
     """End every wait now and from now on, so that the server can stop."""
     _closing.set()
-    _wake(list(_waiting))
+    _wake_all()
 
 
 def listen() -> None:
@@ -96,13 +95,20 @@ def listen() -> None:
         try:
             with psycopg.connect(**parameters) as listener:
                 listener.execute(f"LISTEN {_CHANNEL}")
+                _wake_all()  # for what was announced while nobody listened
                 for notice in listener.notifies():
                     sender, *topics = notice.payload.split()
                     if sender != _PROCESS:
                         _wake(topics)
         except psycopg.Error as error:
-            logger.warning("Lost the connection that listens for changes: %s", str(error).partition("\n")[0])
+            report_database(error)
             time.sleep(1)
+
+
+def _wake_all() -> None:
+    with _lock:
+        topics = list(_waiting)
+    _wake(topics)
 
 
 def _wake(topics: Collection[str]) -> None:

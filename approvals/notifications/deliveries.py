@@ -1,8 +1,6 @@
 """Sending a delivery: claim it, call its receiver outside any transaction, and store how that went."""
 
 import logging
-import threading
-from concurrent.futures import Future
 from datetime import timedelta
 
 from django.conf import settings
@@ -15,6 +13,7 @@ from approvals.notifications.news import News
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.transactions import lock, release_connection, writing
 from plans.policies import in_force
+from plans.tools.call import in_thread
 from plans.tools.outcomes import Unavailable
 
 BACK_OFF_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
@@ -67,23 +66,13 @@ def attempt(delivery: Delivery) -> None:
 
 def _send(receiver: Receiver, message: messages.Message) -> str:
     """What went wrong, if anything. It has its own thread, because an answer that trickles in trips no timeout."""
-    outcome: Future[str] = Future()
-
-    def run() -> None:
-        try:
-            receiver.send(message)
-        except (Undelivered, Unavailable) as error:
-            outcome.set_result(str(error))
-        except Exception as error:  # named and never quoted, because its text can hold the address
-            outcome.set_result(f"Sending failed ({type(error).__name__}).")
-        else:
-            outcome.set_result("")
-
-    threading.Thread(target=run, name="notification", daemon=True).start()
     try:
-        return outcome.result(DEADLINE_SECONDS)
+        error = in_thread(receiver.send, message).exception(DEADLINE_SECONDS)
     except TimeoutError:
         return f"No whole answer came in {DEADLINE_SECONDS} s."
+    if isinstance(error, Undelivered | Unavailable):
+        return str(error)
+    return f"Sending failed ({type(error).__name__})." if error else ""  # never quoted: it can hold the address
 
 
 def _record(delivery: Delivery, state: Delivery.State, error: str = "", retry_in: int | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The timers that keep notifications moving. They share a thread with the plans' clocks, so they never send."""
+"""The timers that keep notifications moving. They never send: workers do."""
 
 from datetime import timedelta
 

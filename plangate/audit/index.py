@@ -16,7 +16,7 @@ from plangate.models import Indexed, Measure, Record
 from plans.models import Plan
 
 AT_REST = timedelta(seconds=30)
-PLANS_PER_RUN = 50  # the timers share a thread, and others must be on time
+PLANS_PER_RUN = 50  # so that a backlog leaves the processor to requests and steps
 
 
 def catch_up() -> None:

@@ -1,12 +1,15 @@
 """The commands that keep running."""
 
 import ctypes
+import gc
 import os
 import platform
 import signal
 import socket
+import threading
 from collections.abc import Callable
 from itertools import chain, count
+from types import FrameType
 
 import click
 from django.conf import settings
@@ -24,7 +27,7 @@ _M_ARENA_MAX = -8
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--demo", is_flag=True, help="Serve an invented shop with scripted agents, in a data folder of its own.")
 def serve(port: int, host: str, demo: bool) -> None:
-    """Serve the pages and the API. With the embedded broker, also run the worker and the timers."""
+    """Serve the pages and the API, and run the timers. With the embedded broker, also run tools."""
     _share_one_heap()
     listener = _listen(host, port)
     if demo:
@@ -33,8 +36,9 @@ def serve(port: int, host: str, demo: bool) -> None:
     _settle_address(host, listener.getsockname()[1])
     set_up()
     from ledger.keys import signer
-    from plangate import server
+    from plangate import broker, server
 
+    broker.require_usable()
     signer()  # a missing key should stop the start, and not the first approval
     on_ready = _demo_tour(listener) if demo else _greeting()
     connection.close()
@@ -44,23 +48,29 @@ def serve(port: int, host: str, demo: bool) -> None:
 @click.command()
 def worker() -> None:
     """Run tools and timers, for a real broker. Any number may run."""
-    if not os.environ.get("CELERY_BROKER_URL") or os.environ["CELERY_BROKER_URL"].startswith("memory:"):
-        raise StartError(
-            "A worker needs a real broker in CELERY_BROKER_URL. Without one, `plangate serve` does its work."
-        )
+    _share_one_heap()
     set_up()
     from ledger.keys import signer
+    from plangate import broker
     from plangate.background import Background
 
+    broker.require_reachable()
     signer()
     connection.close()
-    stops = {signal.SIGINT, signal.SIGTERM}
-    signal.pthread_sigmask(signal.SIG_BLOCK, stops)
-    background = Background()
+    stopping = threading.Event()
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        signal.signal(number, signal.SIG_DFL)  # the next one ends the process at once
+        stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    background = Background(with_worker=True)
     background.start()
+    gc.freeze()
     click.echo("The worker is running.")
-    signal.sigwait(stops)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
+    while not stopping.wait(1):  # a signal that lands on another thread does not interrupt the wait
+        pass
     background.stop()
 
 

@@ -1,8 +1,19 @@
 from plangate.settings.installation import env
 
-EMBEDDED_BROKER = not env.str("CELERY_BROKER_URL", "")
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://localhost/"
-CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.005} if EMBEDDED_BROKER else {}
+EMBEDDED_BROKER = CELERY_BROKER_URL.startswith("memory:")
+CELERY_BROKER_TRANSPORT_OPTIONS = (
+    {"polling_interval": 0.005}
+    if EMBEDDED_BROKER
+    else {
+        "socket_connect_timeout": 3,
+        "socket_timeout": 3,
+        "socket_keepalive": True,
+        "ack_emulation": False,  # a nudge that a dead worker took need not come back
+    }
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for its broker for ever
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_CONCURRENCY = env.int("PLANGATE_CONCURRENCY", 128)

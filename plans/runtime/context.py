@@ -8,14 +8,12 @@ from plans.core import binding, references, schemas
 from plans.core.policy import Policy
 from plans.core.references import BadReference
 from plans.models import Step
+from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.failures import Reason, StepFailure, fail
-from plans.runtime.transaction import changing
 from plans.tools import ToolCall
 
 LOOKUP_SECONDS = 30
-# How long a worker may be silent before another does the lookup again. A second lookup only reads.
-LEASE = timedelta(seconds=8)
 
 
 def look_up(policy: Policy, name: str | None, args: dict[str, Any]) -> dict[str, Any]:
@@ -38,30 +36,30 @@ def look_up(policy: Policy, name: str | None, args: dict[str, Any]) -> dict[str,
     return context
 
 
-def complete_preview(step_pk: int) -> None:
-    """Add its context to a step that is bound but for that."""
-    plan_pk = Step.objects.filter(pk=step_pk, looking_up=True).values_list("plan__pk", flat=True).first()
-    if plan_pk is None:
-        return
-    with changing(plan_pk) as change:
-        step, policy = change.get(Step, step_pk), change.policy
-        if not (step.looking_up and step.due_at and step.due_at <= change.now):
-            return
-        change.update(step, due_at=change.now + LEASE)
-    bound_as = step.digest
-    found: dict[str, Any] | StepFailure
+def take_on(change: Change, step_pk: int, lease: timedelta) -> Step | None:
+    """The step, if it is bound but for its context and no other worker is looking that up."""
+    step = change.get(Step, step_pk)
+    if not (step.looking_up and step.due_at and step.due_at <= change.now):
+        return None
+    change.update(step, due_at=change.now + lease)
+    return step
+
+
+def find(policy: Policy, step: Step) -> dict[str, Any] | StepFailure:
     try:
-        found = look_up(policy, step.preview["tool"], step.preview["args"])
+        return look_up(policy, step.preview["tool"], step.preview["args"])
     except StepFailure as failure:
-        found = failure
-    with changing(plan_pk) as change:
-        step = change.get(Step, step_pk)
-        if not step.looking_up or step.digest != bound_as:
-            return
-        if isinstance(found, StepFailure):
-            fail(change, step, found)
-        else:
-            examine(change, step, {**step.preview, "context": found})
+        return failure
+
+
+def complete_preview(change: Change, as_taken: Step, found: dict[str, Any] | StepFailure) -> None:
+    step = change.get(Step, as_taken.pk)
+    if not step.looking_up or step.digest != as_taken.digest:
+        return
+    if isinstance(found, StepFailure):
+        fail(change, step, found)
+    else:
+        examine(change, step, {**step.preview, "context": found})
 
 
 def _failure(key: str, cause: str) -> StepFailure:

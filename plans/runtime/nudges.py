@@ -1,18 +1,74 @@
 """Messages to the workers. They carry no work: a duplicate finds nothing to do, and the sweep covers a lost one."""
 
-import logging
+import threading
+import time
 
 from celery import current_app
-from kombu.exceptions import KombuError
+from django.conf import settings
+from kombu import Connection
+
+from plans.outages import report
 
 RUN_STEPS = "plangate.run_steps"
 LOOK_UP_CONTEXT = "plangate.look_up_context"
 
-logger = logging.getLogger(__name__)
+MAX_BACKLOG = 1000
+PAUSE_SECONDS = 1
+
+Message = tuple[str, tuple[object, ...]]
 
 
 def nudge(task: str, *args: object) -> None:
-    try:
-        current_app.send_task(task, args, retry=False, ignore_result=True)
-    except (KombuError, OSError) as error:
-        logger.warning("The broker took no message, so the next sweep will send it: %s", error)
+    if settings.EMBEDDED_BROKER:
+        current_app.send_task(task, args, ignore_result=True)
+    else:
+        _outbox.put((task, args))
+
+
+class _Outbox:
+    """Sends from a thread of its own, so that a broker that is down or hung delays no request and no timer."""
+
+    def __init__(self) -> None:
+        self._messages: dict[Message, None] = {}  # in order, and each once
+        self._changed = threading.Condition()
+        self._sender = threading.Thread(target=self._keep_sending, name="nudges", daemon=True)
+
+    def put(self, message: Message) -> None:
+        with self._changed:
+            self._messages[message] = None
+            self._changed.notify()
+            if not self._sender.is_alive():
+                self._sender.start()
+
+    def _take(self) -> list[Message]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._messages)
+            messages, self._messages = list(self._messages), {}
+        return messages
+
+    def _keep_sending(self) -> None:
+        while True:
+            try:
+                with current_app.connection_for_write() as broker:
+                    self._send_through(broker)
+            except Exception as error:  # each transport has errors of its own
+                report("The broker takes no messages, so steps wait until it does", error)
+            time.sleep(PAUSE_SECONDS)
+
+    def _send_through(self, broker: Connection) -> None:
+        room = 0
+        while True:
+            for task, args in self._take():
+                if (room := room or _room(broker)) <= 0:
+                    raise OverflowError(f"{MAX_BACKLOG} are waiting. Is `plangate worker` running?")
+                current_app.send_task(task, args, connection=broker, retry=False, ignore_result=True)
+                room -= 1
+
+
+def _room(broker: Connection) -> int:
+    broker.ensure_connection(max_retries=0)
+    queue = current_app.amqp.default_queue(broker.default_channel)
+    return MAX_BACKLOG - int(queue.queue_declare().message_count)
+
+
+_outbox = _Outbox()

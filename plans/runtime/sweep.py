@@ -1,13 +1,17 @@
 """The timers, and the net under lost messages. Any number of processes may sweep at once."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
 from ledger.transactions import writing
 from plans.models import Answer, Attempt, Gate, Plan, Step
+from plans.outages import DATABASE_ERRORS, report_database
 from plans.policies import in_force
 from plans.runtime import attempts, gates, verdicts
 from plans.runtime.advance import advance, examine_unclaimed
@@ -34,8 +38,10 @@ def sweep() -> None:
     }
     for plan_pk in sorted(plans):
         try:
-            with changing(plan_pk) as change:
+            with _impatiently(), changing(plan_pk) as change:
                 _run_timers(change)
+        except DATABASE_ERRORS as error:
+            report_database(error)
         except Exception:  # one plan's fault must not stop the clocks of the others
             logger.exception("The timers of plan %s failed", plan_pk)
 
@@ -66,6 +72,16 @@ def is_unclaimed(change: Change, step: Step) -> bool:
     """Whether the step's call is still to be made, with no attempt live or in doubt."""
     awaits_retry = step.state == Step.State.WAITING and step.due_at is not None
     return (step.state in Step.UNCLAIMED or awaits_retry) and not attempts.doubtful(change, step)
+
+
+@contextmanager
+def _impatiently() -> Iterator[None]:
+    """A process that froze while it held one plan's lock must not stop every other plan's clock."""
+    with writing():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute("SET LOCAL lock_timeout = '500ms'")
+        yield
 
 
 def _run_timers(change: Change) -> None:

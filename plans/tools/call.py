@@ -1,7 +1,8 @@
 import copy
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connections
 
@@ -10,14 +11,14 @@ from plans.core.results import Result
 from plans.tools import http, mcp, python
 from plans.tools.outcomes import Unavailable, failed
 
+T = TypeVar("T")
+
 
 class ToolCall:
     """One call, made at once in a thread of its own, so that whoever waits for it can stop waiting."""
 
     def __init__(self, run: Run, args: dict[str, Any], idempotency_key: str, timeout: float) -> None:
-        self.result: Future[Result] = Future()
-        arguments = run, copy.deepcopy(args), idempotency_key, timeout
-        threading.Thread(target=self._make, args=arguments, name="tool", daemon=True).start()
+        self.result = in_thread(_make, run, copy.deepcopy(args), idempotency_key, timeout)
 
     def wait(self, seconds: float) -> Result | None:
         try:
@@ -25,15 +26,30 @@ class ToolCall:
         except TimeoutError:
             return None
 
-    def _make(self, run: Run, args: dict[str, Any], key: str, timeout: float) -> None:
+
+def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
+    """Not an executor's thread, which would keep the process from ending for as long as the function hangs."""
+    future: Future[T] = Future()
+
+    def run() -> None:
         try:
-            result = _run(run, args, key, timeout)
-        except Unavailable as error:
-            result = failed("business", "tool_unavailable", str(error))
-        except BaseException as error:  # even SystemExit: the attempt must end in a known state
-            result = failed("unknown", "exception", f"{type(error).__name__}: {error}")
-        self.result.set_result(result)
-        connections.close_all()
+            future.set_result(function(*args))
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            connections.close_all()
+
+    threading.Thread(target=run, name="call", daemon=True).start()
+    return future
+
+
+def _make(run: Run, args: dict[str, Any], key: str, timeout: float) -> Result:
+    try:
+        return _run(run, args, key, timeout)
+    except Unavailable as error:
+        return failed("business", "tool_unavailable", str(error))
+    except BaseException as error:  # even SystemExit: the attempt must end in a known state
+        return failed("unknown", "exception", f"{type(error).__name__}: {error}")
 
 
 def _run(run: Run, args: dict[str, Any], key: str, timeout: float) -> Result:

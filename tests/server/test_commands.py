@@ -4,12 +4,18 @@ import socket
 
 import pytest
 
-from tests.support.services import until
+from tests.support.server import Server
+from tests.support.services import free_port, until
 
 
 @pytest.fixture(scope="module")
 def fresh(new_server):
     return new_server()
+
+
+@pytest.fixture(scope="module")
+def on_postgres(new_server, postgres):
+    return new_server(postgres.new_database())
 
 
 def one_line(done):
@@ -66,5 +72,30 @@ def test_postgresql_is_never_migrated_unasked(fresh, postgres, monkeypatch):
     assert "plangate migrate" in one_line(fresh.cli("policy", "show", status=1))
 
 
-def test_a_worker_needs_a_real_broker(fresh):
-    assert "CELERY_BROKER_URL" in one_line(fresh.cli("worker", status=1))
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("", "needs a real broker"),
+        ("memory://", "needs a real broker"),
+        ("redis://:hunter2@127.0.0.1:{closed}/0", "Connection refused"),
+        ("redis://:hunter2@127.0.0.1:{redis}/0", "cannot be used"),
+        ("redis://:hunter2/x@127.0.0.1:{redis}/0", "is not the address"),
+        ("rediz://:hunter2@127.0.0.1:{redis}/0", "is not the address"),
+    ],
+)
+def test_a_worker_needs_a_real_broker(on_postgres, redis, monkeypatch, url, cause):
+    monkeypatch.setitem(on_postgres.env, "CELERY_BROKER_URL", url.format(closed=free_port(), redis=redis.port))
+    line = one_line(on_postgres.cli("worker", status=1))
+    assert ("CELERY_BROKER_URL" in line, cause in line, "hunter2" in line) == (True, True, False), line
+
+
+def test_redis_needs_its_extra(on_postgres, redis, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['redis'] = None\n")
+    monkeypatch.setitem(on_postgres.env, "PYTHONPATH", str(tmp_path))
+    monkeypatch.setitem(on_postgres.env, "CELERY_BROKER_URL", redis.url)
+    assert "plangate[redis]" in one_line(on_postgres.cli("worker", status=1))
+
+
+@pytest.mark.parametrize("command", [["worker"], ["serve", "--port", "0"]])
+def test_a_real_broker_needs_postgresql(tmp_path, redis, command):
+    assert "needs PostgreSQL" in one_line(Server(tmp_path, broker_url=redis.url).cli(*command, status=1))

@@ -61,12 +61,15 @@ def test_a_kill_loses_nothing_and_leaves_the_running_write_in_doubt(server, held
 def test_sigterm_lets_a_running_call_finish_and_starts_no_other(server, held, outside):
     plan = server.submit([step("w", "slow"), step("next", "quick", ["w"])])
     until(lambda: outside.calls)
-    server.process.terminate()
-    until(lambda: "Waiting for running calls" in server.log)
+    processes = [server.process, *server.workers]
+    for process in processes:
+        process.terminate()
+    until(lambda: server.log.count("Waiting for running calls") == (len(server.workers) or 1))
     held.set()
-    assert (server.process.wait(30), len(outside.calls)) == (0, 1)
+    assert ({process.wait(30) for process in processes}, len(outside.calls)) == ({0}, 1)
     server.start()
     until(lambda: plan.state == "succeeded")
+    assert plan.events("attempt.fenced") == []
 
 
 def test_long_polls_end_with_what_they_waited_for(server):

@@ -19,6 +19,7 @@ class Local(Api):
     def __init__(self, monkeypatch):
         self.skipped, real_now = timedelta(), timezone.now
         monkeypatch.setattr(timezone, "now", lambda: real_now() + self.skipped)
+        monkeypatch.setattr(tasks, "QUICK_SECONDS", 60)  # no other thread can see the test's transaction
         self.tokens = {}
         for name, (role, groups) in USERS.items():
             self.add_user(name, role, groups)
