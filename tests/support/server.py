@@ -14,14 +14,15 @@ from tests.support.services import free_port, until
 ROOT = Path(__file__).resolve().parents[2]
 PLANGATE = Path(sys.executable).with_name("plangate")
 WORKER_READY = "The worker is running."
+_NOT_INHERITED = ("DJANGO_", "PLANGATE_", "CELERY_", "EMAIL_", "DATABASE_URL")  # never the developer's own installation
 
 
 class Server(Api):
     def __init__(self, home, database_url=None, env=None, broker_url=None):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
-        self.workers, self.worker_count = [], 2 if broker_url else 0
+        self.program, self.workers, self.worker_count = [PLANGATE], [], 2 if broker_url else 0
         self.url = f"http://127.0.0.1:{self.port}"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = {**inherited, "PLANGATE_HOME": str(home), **(env or {})}
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         if broker_url:
@@ -30,9 +31,15 @@ class Server(Api):
             self.env["DATABASE_URL"] = database_url
             self.cli("migrate")
 
+    def twin(self):
+        """Another server of the same installation, on its own port."""
+        twin = Server(self.home, env=self.env)
+        twin.program, twin.tokens = self.program, self.tokens
+        return twin
+
     def cli(self, *words, status=0):
         done = subprocess.run([PLANGATE, *words], env=self.env, cwd=ROOT, capture_output=True, text=True, timeout=120)
-        assert done.returncode == status, f"{words} exited {done.returncode}: {done.stdout}{done.stderr}"
+        assert status in (None, done.returncode), f"{words} exited {done.returncode}: {done.stdout}{done.stderr}"
         return done
 
     def populate(self):
@@ -54,9 +61,10 @@ class Server(Api):
         self.cli("policy", "apply", self.home / "policy.json")
 
     def start(self, *options):
-        """Start the server, and any worker that is not running."""
+        """Start whichever of the server and its workers is not running."""
         ready = self.log.count(WORKER_READY) if self.workers else 0
-        self.process = self.spawn("serve", "--port", str(self.port), *options)
+        if self.process is None or self.process.poll() is not None:
+            self.process = self.spawn("serve", "--port", str(self.port), *options)
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         missing = self.worker_count - len(self.workers)
         self.workers += [self.spawn("worker") for _ in range(missing)]
@@ -64,8 +72,8 @@ class Server(Api):
 
     def spawn(self, *words, env=None):
         with (self.home / "serve.log").open("ab") as log:
-            env = {**self.env, **(env or {})}
-            return subprocess.Popen([PLANGATE, *words], env=env, stdout=log, stderr=log, start_new_session=True)
+            command, env = [*self.program, *words], {**self.env, **(env or {})}
+            return subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
 
     def kill(self):
         for process in (self.process, *self.workers):
