@@ -5,6 +5,7 @@ from datetime import datetime
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
+from ledger import rows
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
@@ -34,7 +35,7 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     """Refuse the change's actor unless they may decide. Returns their authority, for the ledger."""
     assert change.actor
     # Read again under the lock: the request may have waited while they were deactivated.
-    person = User.objects.get(pk=change.actor.pk)
+    person = rows.get(User, change.actor.pk)
     writer = writer_of(change.plan)
     if cause := obstacle(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)

@@ -3,8 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
+from django.db.models import Q
+
 from accounts.models import Role, User
 from approvals.authority import authorize
+from ledger import rows
 from plans.errors import Conflict, Overtaken, Unusable
 from plans.models import Decision, Gate, Step
 from plans.runtime import verdicts
@@ -35,7 +38,7 @@ def decide(
         gate = change.get(Gate, gate.pk)
         authority = authorize(change, gate)
         require_preview(gate, digest)
-        if earlier := gate.decisions.filter(person=person).first():
+        for earlier in rows.select(Decision, Q(gate=gate.pk, person=person.pk)):
             if earlier.decision == decision:
                 return gate
             if gate.is_open:
@@ -44,9 +47,8 @@ def decide(
         if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
         _check(change, gate, decision, comment, output)
-        made = Decision.objects.create(
-            gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now
-        )
+        made = Decision(gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now)
+        rows.insert([made])
         details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
         record_gate(
             change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output})

@@ -101,8 +101,6 @@ class Version(models.Model):
         ADDITION = "addition"
         EDIT = "edit"
 
-    PUBLISHED = (State.ACTIVE, State.REPLACED)
-
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()

@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from ledger import rows
 from plans import progress
 from plans.core import joins
 from plans.models import Plan, Step
@@ -35,7 +36,8 @@ def advance(change: Change) -> None:
 
 def examine_unclaimed(change: Change, which: Q | None = None) -> None:
     """Look again at the bound steps that have not started."""
-    for step in change.rows(change.plan.steps.filter(which or Q(), state__in=Step.UNCLAIMED).order_by("pk")):
+    unclaimed = Q(plan=change.plan.pk, state__in=Step.UNCLAIMED) & (which or Q())
+    for step in change.rows(rows.select(Step, unclaimed, ["id"])):
         if step.state in Step.UNCLAIMED:
             examine(change, step)
 
@@ -87,5 +89,5 @@ def _consider_dependents(change: Change, ids: list[str], which: Q | None = None)
     dependents = {dependent for id in ids for dependent in change.graph.dependents.get(id, ())}
     if dependents:
         # The state is tested here and not in SQL, where its index would have the database scan every pending step.
-        rows = change.rows(change.plan.steps.current().filter(which or Q(), step_id__in=dependents))
-        change.consider(*sorted((step for step in rows if step.state == Step.State.PENDING), key=lambda step: step.pk))
+        steps = change.current_steps(dependents, which)
+        change.consider(*sorted((step for step in steps if step.state == Step.State.PENDING), key=lambda step: step.pk))

@@ -1,10 +1,10 @@
 """One change to one plan: its lock, its clock, its rows and its buffered events."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q
 from django.utils import timezone
 
 from accounts.models import User
@@ -69,8 +69,8 @@ class Change:
     def get(self, model: type[M], pk: Any) -> M:
         return cast(M, self._rows.get((model, pk))) or self.track(rows.get(model, pk))
 
-    def rows(self, queryset: QuerySet[M]) -> list[M]:
-        return [self.track(row) for row in queryset]
+    def rows(self, found: Iterable[M]) -> list[M]:
+        return [self.track(row) for row in found]
 
     def track(self, row: M) -> M:
         row = cast(M, self._rows.setdefault((type(row), row.pk), row))
@@ -82,8 +82,12 @@ class Change:
         """The active version's rows for these ids."""
         ids = list(ids)
         if absent := [id for id in ids if id not in self._steps or self._steps[id].until is not None]:
-            self.rows(self.plan.steps.current().filter(step_id__in=absent))
+            self.current_steps(absent)
         return {id: step for id in ids if (step := self._steps.get(id)) and step.until is None}
+
+    def current_steps(self, ids: Collection[str], which: Q | None = None) -> list[Step]:
+        """Read the rows for these ids that no version has dropped."""
+        return self.rows(rows.select(Step, Q(plan=self.plan.pk, step_id__in=ids, until=None) & (which or Q())))
 
     def artifacts(self, ids: Iterable[str]) -> dict[str, Artifact]:
         """What these steps have given for others to see."""

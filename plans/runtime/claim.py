@@ -71,13 +71,12 @@ def _best_candidate(change: Change, which: Q) -> Step | None:
     plan = change.plan
     if plan.active_id is None:
         return None
-    ready = plan.steps.filter(which, state=Step.State.READY, held=False)
+    ready = which & Q(plan=plan.pk, state=Step.State.READY, held=False)
     if plan.paused_by_id or plan.running >= change.policy.max_parallel(change.graph.document):
-        ready = ready.filter(undoes__isnull=False)
+        ready &= Q(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:
-        ready = ready.filter(Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False))
-    pk = ready.order_by("-rank", "pk").values_list("pk", flat=True).first()
-    return change.get(Step, pk) if pk else None
+        ready &= Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False)
+    return next(iter(change.rows(rows.select(Step, ready, ["-rank", "id"], limit=1))), None)
 
 
 def _start(change: Change, step: Step, lease: float | None) -> Claim:

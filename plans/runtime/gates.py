@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, cast
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from accounts.models import User
+from ledger import rows
 from ledger.append import rfc3339
 from ledger.canonical import digest
 from ledger.types import EventType
@@ -100,5 +101,8 @@ def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list
 
 
 def has_quorum(change: Change, gate: Gate) -> bool:
-    people = approvers(gate, gate.decisions.select_related("person"), change.policy)
+    decisions = rows.select(Decision, Q(gate=gate.pk))
+    for decision in decisions:
+        decision.person = rows.get(User, decision.person_id)
+    people = approvers(gate, decisions, change.policy)
     return quorum.is_met(gate.requirements, [person.groups for person in people], gate.age(change.now))
