@@ -35,8 +35,12 @@ def _draft(path: Path, publish: Callable[[str, Path], None]) -> Iterator[BinaryI
         publish(name, path)
     finally:
         Path(name).unlink(missing_ok=True)
-    # Or a power cut could lose the name of a key that has already signed.
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Or a power cut could lose the name of a key that has already signed."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
