@@ -7,27 +7,34 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from plangate.home import StartError
+from plangate.schema import Schema
 
 
 def set_up(*, may_migrate: bool = False) -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "plangate.settings"
-    django.setup()
-    if connection.vendor == "postgresql":
-        # The pool would retry in silence, and then report a timeout in place of the cause.
-        with connection.wrap_database_errors:
-            connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]
+    load_django()
+    reach_database()
     with FileLock(settings.PLANGATE_HOME / "lock"):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if Schema().is_behind:
             if not (may_migrate or settings.EMBEDDED_DATABASE):
                 raise StartError(
                     "The database at DATABASE_URL needs its tables made or upgraded. Run `plangate migrate`."
                 )
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def load_django() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "plangate.settings"
+    django.setup()
+
+
+def reach_database() -> None:
+    if connection.vendor == "postgresql":
+        # The pool would retry in silence, and then report a timeout in place of the cause.
+        with connection.wrap_database_errors:
+            connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]
 
 
 @click.command()

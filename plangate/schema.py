@@ -1,0 +1,34 @@
+"""How the database's tables stand to this release's migrations."""
+
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from plangate.home import StartError
+
+OWN_APPS = ("accounts", "approvals", "ledger", "plangate", "plans")
+
+
+class Schema:
+    def __init__(self) -> None:
+        """Refuses a database that a later release has upgraded, because this one would misread it."""
+        self._executor = MigrationExecutor(connection)
+        self._graph = self._executor.loader.graph
+        self._applied = set(self._executor.loader.applied_migrations)
+        later = self._applied - set(self._executor.loader.disk_migrations)
+        if own := sorted(".".join(key) for key in later if key[0] in OWN_APPS):
+            raise StartError(f"A later release of Plangate has upgraded this database ({own[0]}). Install that one.")
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._executor.migration_plan(self._graph.leaf_nodes()))
+
+    @property
+    def reached(self) -> dict[str, str]:
+        """The last migration that was applied to each installed app."""
+        plan = self._executor.migration_plan(self._graph.leaf_nodes(), clean_start=True)
+        return {step.app_label: step.name for step, _ in plan if (step.app_label, step.name) in self._applied}
+
+    @property
+    def apps_turned_off(self) -> list[str]:
+        """Those that have tables here, and are not installed under the present settings."""
+        return sorted({app for app, _ in self._applied} - self._executor.loader.migrated_apps)
