@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 ADDRESS_FILE = "address"
+SECRET_KEY_FILE = "secret.key"  # noqa: S105
 
 
 class StartError(Exception):

@@ -5,8 +5,9 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import OperationalError
 
 from ledger.errors import Broken
-from plangate.cli import database, documents, ledger, policy, serve, users
+from plangate.cli import backup, database, doctor, documents, ledger, policy, serve, users
 from plangate.home import StartError
+from plangate.monitoring.passwords import without_passwords
 
 
 class Commands(click.Group):
@@ -20,7 +21,8 @@ class Commands(click.Group):
         except ValidationError as error:
             raise click.ClickException(" ".join(error.messages)) from None
         except OperationalError as error:
-            raise click.ClickException(f"The database cannot be used: {' '.join(str(error).split())}") from None
+            cause = without_passwords(" ".join(str(error).split()))
+            raise click.ClickException(f"The database cannot be used: {cause}") from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -33,6 +35,9 @@ for command in (
     serve.serve,
     serve.worker,
     database.migrate,
+    doctor.doctor,
+    backup.backup,
+    backup.restore,
     users.user,
     policy.policy,
     documents.validate,

@@ -32,7 +32,7 @@ _UNDER_WAY = [state for state in Step.State if state not in (Step.State.PENDING,
 @never_cache
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
-        if not (user := TokenAuth()(request)):
+        if not (user := TokenAuth(rate_limited=False)(request)):
             return errors.unauthenticated()
         if user.is_agent:
             return errors.answer(403, "forbidden", "The role 'agent' may not read metrics.")

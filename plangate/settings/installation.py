@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import environ
 
 from ledger.private_files import create_once
-from plangate.home import ADDRESS_FILE, prepared_home
+from plangate.home import ADDRESS_FILE, SECRET_KEY_FILE, prepared_home
 
 env = environ.Env()
 
@@ -14,7 +14,7 @@ PLANGATE_HOME = prepared_home()
 PLANGATE_DEMO = env.bool("PLANGATE_DEMO", False)
 LEDGER_KEY_FILE = PLANGATE_HOME / "ledger.key"
 
-_secret_file = PLANGATE_HOME / "secret.key"
+_secret_file = PLANGATE_HOME / SECRET_KEY_FILE
 if not env.str("PLANGATE_SECRET_KEY", "") and not _secret_file.exists():
     create_once(_secret_file, secrets.token_urlsafe(50).encode())
 SECRET_KEY = env.str("PLANGATE_SECRET_KEY", "") or _secret_file.read_text()
