@@ -81,7 +81,8 @@ def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError):  # macOS does not enforce this limit
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group, while the parent still finishes its work
+        signal.signal(number, signal.SIG_IGN)
     while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):
         function, args, seconds = pickle.load(requests)  # noqa: S301 - written by the parent
         # Processor time, so that a busy machine fails no honest work. The signal ends the process.

@@ -55,22 +55,28 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
     last = Tally.objects.filter(series=series).aggregate(last=Max("attempt"))["last"] or 0
     new = attempts.filter(pk__gt=last, **({} if everything else {"tool__in": tools}))
     rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "preview"))
-    running: dict[str, Decimal] = {}
+    latest: dict[str, Tally] = {}
     while batch := list(islice(rows, 200)):
         calls = [{"args": preview["args"], "context": preview.get("context", {})} for *_, preview in batch]
         tallies = []
         for (pk, at, outcome, _), share in zip(batch, matching.shares(rule, calls), strict=True):
             # A call whose share cannot be worked out matched the rule, and so was seen by a person.
             amount, per = share if isinstance(share, Share) else (Decimal(0), "")
-            before = running[per] if per in running else _running(series, per)
-            running[per] = before + (amount if outcome in Attempt.COUNTED else 0)
-            tallies.append(
-                Tally(series=series, per=per, attempt_id=pk, at=at, amount=str(amount), running=str(running[per]))
-            )
+            running = amount if outcome in Attempt.COUNTED else Decimal(0)
+            if before := latest.get(per) or _last(series, per):
+                # Rows are found by time, so one from a host whose clock is behind must still come last.
+                running, at = running + Decimal(before.running), max(at, before.at)
+            latest[per] = Tally(series=series, per=per, attempt_id=pk, at=at, amount=str(amount), running=str(running))
+            tallies.append(latest[per])
         Tally.objects.bulk_create(tallies)
     return series
 
 
 def _running(series: str, per: str, before: datetime | None = None) -> Decimal:
+    last = _last(series, per, before)
+    return Decimal(last.running if last else 0)
+
+
+def _last(series: str, per: str, before: datetime | None = None) -> Tally | None:
     rows = Tally.objects.filter(series=series, per=per, **({"at__lt": before} if before else {}))
-    return Decimal(rows.order_by("-at", "-pk").values_list("running", flat=True).first() or 0)
+    return rows.order_by("-at", "-pk").first()

@@ -92,6 +92,16 @@ def test_a_window_spans_the_agents_plans_and_keeps_a_total_for_each_value(api):
     assert (state(), first.states()["b"]) == ("ready", "waiting_approval")
 
 
+@pytest.mark.parametrize("window", [{}, {"window": "24h"}])
+def test_a_total_loses_no_call_when_clocks_disagree(api, window):
+    api.apply_policy(rules=[{**TOTAL, **window}])
+    plan = api.submit([credit("a", 200), credit("b", 210), credit("c", 220) | {"depends_on": ["a", "b"]}])
+    plan.run("a")
+    api.wait(-5)
+    plan.run("b")
+    assert "410 earlier and 220 now" in plan.gate("c")["requires"][0]["why"]
+
+
 @pytest.mark.parametrize("args", [{"amount": "900"}, {"amount": True}, {}, {"amount": 5, "to": None, "x": 1}])
 def test_a_rule_that_cannot_be_worked_out_applies(api, args):
     api.apply_policy(rules=[{**TOTAL, "per": "args.to.id"}])
