@@ -14,6 +14,7 @@ from django.urls import get_resolver
 
 from plangate.asgi import application
 from plangate.background import Background
+from plangate.protocol import BoundedHttp
 from plans import waiters
 
 
@@ -21,6 +22,7 @@ class Server(uvicorn.Server):
     def __init__(self, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
             application,
+            http=BoundedHttp,
             lifespan="off",
             ws="none",
             log_config=None,
