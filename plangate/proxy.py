@@ -1,6 +1,5 @@
 """What a request's scheme and host are taken to be, when a proxy stands in front."""
 
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,9 +9,8 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
+# These answer to any host name. That is safe: neither makes a link or reads a cookie, and the second needs a token.
 _PROBES = ("/healthz", "/metrics")
-# An IP address, or a name that public DNS cannot hold, so no web page can rebind it to this server.
-_INTERNAL_HOST = re.compile(rb"(\[[\da-f:.]+\]|[\d.]+|[\w-]+|[\w.-]+\.(internal|local|svc))(:\d+)?", re.IGNORECASE)
 
 
 def behind_proxy(application: Application) -> Application:
@@ -26,10 +24,7 @@ def behind_proxy(application: Application) -> Application:
     async def adjusted(scope: Any, receive: Any, send: Any) -> None:
         scope["scheme"] = public.scheme
         if scope["path"] in _PROBES:
-            scope["headers"] = [
-                (name, b"localhost" if name == b"host" and _INTERNAL_HOST.fullmatch(value) else value)
-                for name, value in scope["headers"]
-            ]
+            scope["headers"] = [(name, b"localhost" if name == b"host" else value) for name, value in scope["headers"]]
         await forwarded(scope, receive, send)
 
     return adjusted

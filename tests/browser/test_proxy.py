@@ -65,12 +65,9 @@ def test_only_a_trusted_proxy_is_believed(server, new_server, proxy):
 
 @pytest.mark.parametrize("host", ["10.1.2.3:8000", "[fd00::1]:8000", "plangate:8000", "web.prod.svc.cluster.local"])
 def test_a_probe_may_use_an_internal_name_and_nothing_else_may(server, host):
-    answers = [server.http.get(path, headers={"Host": host}).status_code for path in ("/healthz", "/accounts/login/")]
-    assert answers == [200, 400]
-
-
-def test_a_probe_may_not_use_a_name_that_anyone_can_register(server):
-    assert server.http.get("/healthz", headers={"Host": "10.1.2.3.example.com"}).status_code == 400
+    headers = {"Host": host, "Authorization": f"Bearer {server.tokens['viewer']}"}
+    paths = ("/healthz", "/metrics", "/accounts/login/", "/api/v1/plans")
+    assert [server.http.get(path, headers=headers).status_code for path in paths] == [200, 200, 400, 400]
 
 
 @pytest.mark.parametrize("name", ["PLANGATE_TRUSTED_PROXIES", "PLANGATE_HSTS_SECONDS", "PLANGATE_RATE_LIMIT"])
