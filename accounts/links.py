@@ -21,6 +21,7 @@ def issue_link(by: User | None, user: User) -> str:
     actor = manager(by)
     if user.is_agent or not user.is_active:
         raise ValidationError(f"{user.name} is {'an agent' if user.is_agent else 'deactivated'}, and cannot sign in.")
+    user.refuse_if_sso("a sign-in link")
     secret = secrets.token_urlsafe(32)
     with writing():
         SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
@@ -32,5 +33,5 @@ def issue_link(by: User | None, user: User) -> str:
 def redeem_link(secret: str) -> User | None:
     with writing():
         links = SignInLink.objects.filter(hash=sha256(secret), expires_at__gt=timezone.now(), user__is_active=True)
-        link = links.select_related("user").first()
+        link = links.filter(user__sso_subject="").select_related("user").first()
         return link.user if link and links.delete()[0] else None

@@ -30,6 +30,8 @@ class User(AbstractBaseUser):
     role = models.CharField(max_length=10, choices=Role)
     groups = CanonicalField(default=list, blank=True)
     is_active = models.BooleanField(default=True)
+    sso_issuer = models.TextField(blank=True, default="")
+    sso_subject = models.CharField(max_length=255, blank=True, default="")
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
@@ -41,7 +43,10 @@ class User(AbstractBaseUser):
         constraints = [
             models.UniqueConstraint(
                 Lower("name"), name="one_user_per_name", violation_error_message="That name is taken."
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["sso_issuer", "sso_subject"], condition=~models.Q(sso_subject=""), name="one_user_per_subject"
+            ),
         ]
 
     @property
@@ -56,6 +61,15 @@ class User(AbstractBaseUser):
     @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
+
+    @property
+    def uses_sso(self) -> bool:
+        return bool(self.sso_subject)
+
+    def refuse_if_sso(self, what: str) -> None:
+        """Such a person has nothing that would go on working once the provider has dropped them."""
+        if self.uses_sso:
+            raise ValidationError(f"{self.name} uses single sign-on, and cannot have {what}.", code="uses_sso")
 
     def require(self, action: str, *roles: Role) -> None:
         """Refuse `action` unless the user is active and has one of these roles. An admin has them all."""

@@ -14,6 +14,7 @@ from ledger.transactions import writing
 
 def issue_token(by: User | None, user: User, label: str = "") -> str:
     actor = manager(by)
+    user.refuse_if_sso("a token")
     secret = f"pg_{secrets.token_urlsafe(32)}"
     with writing():
         token = Token.objects.create(user=user, hash=sha256(secret), prefix=secret[:9], label=label)
@@ -31,4 +32,4 @@ def revoke_token(by: User | None, token: Token) -> None:
 def holder_of(secret: str) -> User | None:
     token = rows.fetch(Token, "hash", sha256(secret))
     user = rows.get(User, token.user_id) if token and token.revoked_at is None else None
-    return user if user and user.is_active else None
+    return user if user and user.is_active and not user.uses_sso else None

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
@@ -9,3 +10,11 @@ urlpatterns = [
     path("accounts/link/<secret>/", views.sign_in_link, name="sign-in-link"),
     path("accounts/password/", views.password, name="password"),
 ]
+
+if settings.PLANGATE_OIDC:
+    from accounts.sso import views as sso
+
+    urlpatterns += [
+        path("accounts/sso/", sso.start, {"config": settings.PLANGATE_OIDC}, name="sso"),
+        path("accounts/sso/callback/", sso.callback, {"config": settings.PLANGATE_OIDC}, name="sso-callback"),
+    ]

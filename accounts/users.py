@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
+from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from ledger.append import RUNTIME, record
 from ledger.transactions import lock, writing
@@ -18,9 +19,19 @@ def manager(by: User | None) -> str:
     return by.name
 
 
-def add_user(by: User | None, name: str, role: str, groups: Iterable[str] = (), password: str | None = None) -> User:
+def add_user(
+    by: User | None,
+    name: str,
+    role: str,
+    groups: Iterable[str] = (),
+    password: str | None = None,
+    *,
+    sso: tuple[str, str] = ("", ""),
+) -> User:
+    """`sso` is the provider's issuer and its id for the person."""
     actor = manager(by)
-    user = User(name=User.normalize_username(name), role=role, groups=_cleaned(groups))
+    user = User(name=User.normalize_username(name), role=role, groups=cleaned_groups(groups))
+    user.sso_issuer, user.sso_subject = sso
     if password is not None:
         if user.is_agent:
             raise ValidationError({"password": "An agent signs in with a token, not a password."})
@@ -32,7 +43,8 @@ def add_user(by: User | None, name: str, role: str, groups: Iterable[str] = (), 
         if User.objects.filter(name__iexact=user.name).exists():
             raise ValidationError(f"The name '{user.name}' is taken.", code="name_taken")
         user.save()
-        record("user.added", actor, name=user.name, role=user.role, groups=user.groups)
+        origin = {"sso_subject": user.sso_subject} if user.uses_sso else {}
+        record("user.added", actor, name=user.name, role=user.role, groups=user.groups, **origin)
     return user
 
 
@@ -48,9 +60,11 @@ def change_user(
     with writing():
         lock("users")
         user = User.objects.get(pk=user.pk)
+        if role or groups is not None:
+            user.refuse_if_sso("a role or groups other than the provider's")
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent
         user.role = role or user.role
-        user.groups = user.groups if groups is None else _cleaned(groups)
+        user.groups = user.groups if groups is None else cleaned_groups(groups)
         user.is_active = user.is_active if is_active is None else is_active
         user.clean_fields()
         if user.is_agent != was_agent:
@@ -61,12 +75,9 @@ def change_user(
         user.save(update_fields=["role", "groups", "is_active"])
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
-        record("user.changed", actor, name=user.name, role=user.role, groups=user.groups, active=user.is_active)
+        record_change(actor, user)
     return user
 
 
-def _cleaned(groups: Iterable[str]) -> list[str]:
-    names = sorted({name.strip() for name in groups} - {""})
-    if any(len(name) > 128 or "," in name or not name.isprintable() for name in names):
-        raise ValidationError({"groups": "A group's name is up to 128 printable characters, with no comma."})
-    return names
+def record_change(actor: str, user: User, **more: str | None) -> None:
+    record("user.changed", actor, name=user.name, role=user.role, groups=user.groups, active=user.is_active, **more)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -22,6 +24,7 @@ from ledger.transactions import writing
 
 class LoginView(auth_views.LoginView):
     template_name = "accounts/login.html"
+    extra_context = {"offers_sso": bool(settings.PLANGATE_OIDC)}
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         with writing():
@@ -44,13 +47,16 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def password(request: Request) -> HttpResponse:
+    if request.user.uses_sso:
+        raise PermissionDenied("You use single sign-on, so you have no password here.")
     # A link is how someone who forgot their password gets back in, so it stands for the old one.
     knows_old = request.user.has_usable_password() and not request.session.get("by_link")
     form = (PasswordChangeForm if knows_old else SetPasswordForm)(request.user, request.POST or None)
     if form.is_valid():
         form.save(commit=False)
         with writing():
-            request.user.save(update_fields=["password"])
+            # Not `save`: an admin may have handed the account to single sign-on since the request began.
+            User.objects.filter(pk=request.user.pk, sso_subject="").update(password=request.user.password)
             record("user.password_set", request.user.name)
         request.session.pop("by_link", None)
         update_session_auth_hash(request, request.user)

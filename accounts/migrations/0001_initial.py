@@ -36,6 +36,8 @@ class Migration(migrations.Migration):
                 ),
                 ("groups", ledger.fields.CanonicalField(blank=True, default=list)),
                 ("is_active", models.BooleanField(default=True)),
+                ("sso_issuer", models.TextField(blank=True, default="")),
+                ("sso_subject", models.CharField(blank=True, default="", max_length=255)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={
@@ -44,7 +46,12 @@ class Migration(migrations.Migration):
                         django.db.models.functions.text.Lower("name"),
                         name="one_user_per_name",
                         violation_error_message="That name is taken.",
-                    )
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("sso_subject", ""), _negated=True),
+                        fields=("sso_issuer", "sso_subject"),
+                        name="one_user_per_subject",
+                    ),
                 ],
             },
         ),

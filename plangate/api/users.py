@@ -53,6 +53,7 @@ class UserAnswer(BaseModel):
     role: str
     groups: list[str]
     active: bool
+    sso_subject: str | None
     tokens: list[Token]
 
 
@@ -94,4 +95,11 @@ def _user(request: Request, name: str) -> User:
 
 def _user_json(user: User) -> dict[str, Any]:
     tokens = [Token.model_validate(token, from_attributes=True) for token in user.tokens.all()]
-    return {"name": user.name, "role": user.role, "groups": user.groups, "active": user.is_active, "tokens": tokens}
+    return {
+        "name": user.name,
+        "role": user.role,
+        "groups": user.groups,
+        "active": user.is_active,
+        "sso_subject": user.sso_subject or None,
+        "tokens": tokens,
+    }

@@ -131,4 +131,4 @@ def _first_link() -> str | None:
         return None
     names = chain(["admin"], (f"admin{n}" for n in count(2)))
     free_name = next(name for name in names if not User.objects.filter(name__iexact=name).exists())
-    return issue_link(None, admins.first() or add_user(None, free_name, Role.ADMIN))
+    return issue_link(None, admins.filter(sso_subject="").first() or add_user(None, free_name, Role.ADMIN))

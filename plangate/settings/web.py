@@ -5,6 +5,7 @@ from pathlib import Path
 from csp.constants import NONE, SELF
 
 from plangate.settings.installation import PLANGATE_DEMO, address, env, host
+from plangate.settings.sso import SSO_APPS, SSO_MIDDLEWARE
 from plangate.settings.variables import networks, whole_number
 
 # A wheel has these folders inside the package, and a checkout has them beside it.
@@ -31,6 +32,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    *SSO_APPS,
     "axes",
     "csp",
     "django_htmx",
@@ -57,6 +59,7 @@ MIDDLEWARE = [
     "plangate.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    *SSO_MIDDLEWARE,
     "axes.middleware.AxesMiddleware",
     "plangate.middleware.in_one_thread",
 ]

@@ -24,3 +24,7 @@ class NewUserForm(AccessForm):
     name = forms.CharField(max_length=128, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
 
     field_order = ["name"]
+
+
+class SubjectForm(forms.Form):
+    subject = forms.CharField(max_length=255, required=False)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db.models import Count, Q
@@ -14,10 +15,11 @@ from django.views.decorators.http import require_POST
 from accounts.http import Request
 from accounts.links import issue_link
 from accounts.models import User
+from accounts.sso.people import set_subject
 from accounts.tokens import issue_token, revoke_token
 from accounts.users import add_user, change_user
 from ledger.fields import prose
-from plangate.pages.admin.forms import AccessForm, NewUserForm
+from plangate.pages.admin.forms import AccessForm, NewUserForm, SubjectForm
 
 
 @never_cache
@@ -78,7 +80,22 @@ def new_link(request: Request, name: str) -> HttpResponse:
 @require_POST
 def new_token(request: Request, name: str) -> HttpResponse:
     subject = _subject(request, name)
-    return _page(request, subject, token=issue_token(request.user, subject, request.POST.get("label", "").strip()))
+    try:
+        return _page(request, subject, token=issue_token(request.user, subject, request.POST.get("label", "").strip()))
+    except ValidationError as error:
+        return _page(request, subject, status=422, errors=error.messages)
+
+
+@require_POST
+def link_to_provider(request: Request, name: str) -> HttpResponse:
+    subject, form = _subject(request, name), SubjectForm(request.POST)
+    if not form.is_valid():
+        return _page(request, subject, status=422, errors=form.errors["subject"])
+    try:
+        changed = set_subject(request.user, subject, form.cleaned_data["subject"])
+    except ValidationError as error:
+        return _page(request, subject, status=422, errors=error.messages)
+    return _done(request, changed, f"{name} {'uses single sign-on' if changed.uses_sso else 'is a local account'}.")
 
 
 @require_POST
@@ -96,7 +113,12 @@ def _subject(request: Request, name: str) -> User:
 
 def _page(request: Request, subject: User, status: int = 200, **more: Any) -> HttpResponse:
     form = AccessForm(initial={"role": subject.role, "groups": subject.groups})
-    context = {"subject": subject, "form": form, "tokens": subject.tokens.order_by("-pk")}
+    context = {
+        "subject": subject,
+        "form": form,
+        "tokens": subject.tokens.order_by("-pk"),
+        "offers_sso": bool(settings.PLANGATE_OIDC),
+    }
     return render(request, "admin/person.html", context | more, status=status)
 
 

@@ -9,6 +9,7 @@ urlpatterns = [
     path("people/<name>/", people.person, name="person"),
     path("people/<name>/active/", people.set_active, name="person-active"),
     path("people/<name>/link/", people.new_link, name="person-link"),
+    path("people/<name>/sso/", people.link_to_provider, name="person-sso"),
     path("people/<name>/tokens/", people.new_token, name="person-tokens"),
     path("people/<name>/tokens/<int:token_id>/revoke/", people.end_token, name="revoke-token"),
 ]

@@ -1,0 +1,96 @@
+"""From the provider's claims to a user, whose role and groups follow them."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from accounts.groups import cleaned_groups
+from accounts.models import Role, SignInLink, User
+from accounts.sso.config import Config
+from accounts.sso.errors import NotSignedIn
+from accounts.tokens import revoke_token
+from accounts.users import add_user, manager, record_change
+from ledger.append import RUNTIME
+from ledger.fields import prose
+from ledger.transactions import lock, writing
+
+
+def admit(config: Config, claims: dict[str, Any]) -> User:
+    """The user that these claims are about. It is found by the provider's id, never by a name or an address."""
+    subject, held = prose(str(claims["sub"])), _groups_held(claims, config.groups_claim)
+    role = max((role for group, role in config.roles if group in held), key=Role.values.index, default=None)
+    groups = cleaned_groups(ours for theirs, ours in config.groups if theirs in held)
+    with writing():
+        lock("users")
+        if user := User.objects.filter(sso_issuer=config.issuer, sso_subject=subject).first():
+            _follow(user, role, groups)
+        elif role:
+            user = _enrol(config, claims, subject, role, groups)
+    # After the commit, which must keep what the provider took away.
+    if not (user and role):
+        raise NotSignedIn("None of your groups gives you a role in Plangate. Ask to be added to one that does.")
+    if not user.is_active:
+        raise NotSignedIn(f"The account {user.name} is deactivated. An admin of Plangate can reactivate it.")
+    return user
+
+
+def set_subject(by: User | None, user: User, subject: str) -> User:
+    """Hand a person's account over to the provider's `subject` or, with none, take it back."""
+    actor, config = manager(by), settings.PLANGATE_OIDC
+    if user.is_agent:
+        raise ValidationError("An agent signs in with a token.")
+    if subject and not config:
+        raise ValidationError("Single sign-on is not configured.")
+    with writing():
+        lock("users")
+        user = User.objects.get(pk=user.pk)
+        issuer = config.issuer if config and subject else ""
+        if (user.sso_issuer, user.sso_subject) == (issuer, subject):
+            return user
+        if subject and (holder := User.objects.filter(sso_issuer=issuer, sso_subject=subject).first()):
+            raise ValidationError(f"That id belongs to {holder.name}.")
+        user.sso_issuer, user.sso_subject = issuer, subject
+        user.set_unusable_password()  # which also ends their sessions
+        user.save(update_fields=["sso_issuer", "sso_subject", "password"])
+        SignInLink.objects.filter(user=user).delete()
+        for token in user.tokens.filter(revoked_at=None):
+            revoke_token(by, token)
+        record_change(actor, user, sso_subject=subject or None)
+    return user
+
+
+def _groups_held(claims: dict[str, Any], name: str) -> list[Any]:
+    """A claim's name may hold dots, as an address does. Otherwise they lead into an object."""
+    found: Any = claims
+    for key in [name] if name in claims else name.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, list) else [found]
+
+
+def _follow(user: User, role: str | None, groups: list[str]) -> None:
+    """Someone with no role left is not deactivated, which would outlast the provider letting them in again."""
+    if role is None:
+        role, groups = Role.VIEWER, []
+        user.set_unusable_password()  # a session holds a hash of the old one, so this ends them all
+        user.save(update_fields=["password"])
+    if (user.role, user.groups) != (role, groups):
+        user.role, user.groups = role, groups
+        user.save(update_fields=["role", "groups"])
+        record_change(RUNTIME, user)
+
+
+def _enrol(config: Config, claims: dict[str, Any], subject: str, role: str, groups: list[str]) -> User:
+    name = str(claims.get(config.name_claim) or claims.get("email") or "")
+    try:
+        return add_user(None, name, role, groups, sso=(config.issuer, subject))
+    except ValidationError as error:
+        if getattr(error, "code", None) == "name_taken":
+            raise NotSignedIn(
+                f"Plangate already has an account named {name}. If it is yours, an admin can link it to your id, "
+                f"which is {subject}"
+            ) from None
+        raise NotSignedIn(
+            f"“{name[:200]}” cannot be a name in Plangate. An admin can add you, and link the account to your id, "
+            f"which is {subject}"
+        ) from None

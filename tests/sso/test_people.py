@@ -1,0 +1,102 @@
+import pytest
+from django.core.exceptions import ValidationError
+
+from accounts.links import issue_link, redeem_link
+from accounts.models import User
+from accounts.sso.errors import NotSignedIn
+from accounts.sso.people import admit
+from ledger.models import Event
+
+
+def claims(name="ada", groups=("approvers",), **more):
+    return {"sub": "id-1", "preferred_username": name, "groups": list(groups), **more}
+
+
+def changes():
+    return [(event.data["role"], event.data["groups"]) for event in Event.objects.filter(type="user.changed")]
+
+
+@pytest.mark.parametrize("name", ["admin", "ADMIN", "ａdmin", "agent", "plangate", "two words", "a\0", "x" * 129, ""])
+def test_a_name_that_is_taken_or_unfit_gets_no_account(api, configure, name):
+    with pytest.raises(NotSignedIn, match="which is id-1"):
+        admit(configure(), claims(name))
+    assert not User.objects.exclude(sso_subject="").exists()
+
+
+def test_a_person_is_known_by_issuer_and_id_alone(api, configure):
+    ada = admit(configure(), claims())
+    assert admit(configure(), claims("renamed")) == ada
+    for config, subject in [(configure(), "id-2"), (configure(ISSUER="https://other.example.com"), "id-1")]:
+        with pytest.raises(NotSignedIn, match="already has an account"):
+            admit(config, claims(sub=subject))
+
+
+def test_only_a_change_is_recorded_and_even_the_last_admin_follows_the_provider(db, configure):
+    for groups in (["owners"], ["owners", "chess"], ["staff", "money"]):
+        admit(configure(), claims(groups=groups))
+    assert changes() == [("viewer", ["finance"])]
+
+
+def test_a_deactivated_person_stays_out(api, configure):
+    admit(configure(), claims())
+    api.call("admin", "PATCH", "/users/ada", {"active": False})
+    with pytest.raises(NotSignedIn, match="deactivated"):
+        admit(configure(), claims(groups=["owners"]))
+
+
+@pytest.mark.parametrize(
+    ("variables", "said"),
+    [
+        ({"GROUPS_CLAIM": "realm_access.roles"}, {"realm_access": {"roles": ["owners"]}}),
+        ({"GROUPS_CLAIM": "https://example.com/groups"}, {"https://example.com/groups": ["owners", {}]}),
+        ({}, {"groups": "owners"}),
+        ({"ROLES": '{"cn=a,dc=b": "admin"}'}, {"groups": ["cn=a,dc=b"]}),
+    ],
+)
+def test_the_ways_that_providers_give_groups(db, configure, variables, said):
+    assert admit(configure(**variables), claims(groups=[]) | said).role == "admin"
+
+
+@pytest.mark.parametrize("groups", [None, "not-owners", {"owners": True}, ["Owners"], ["admin"]])
+def test_groups_that_only_look_right_give_no_role(db, configure, groups):
+    with pytest.raises(NotSignedIn, match="None of your groups"):
+        admit(configure(), claims() | {"groups": groups})
+
+
+def test_no_way_in_can_be_added_that_would_outlast_the_provider(api, configure):
+    ada = admit(configure(), claims())
+    api.call("admin", "POST", "/users/ada/tokens", status=422)
+    api.call("admin", "PATCH", "/users/ada", {"groups": ["finance"]}, 422)
+    pages = api.signed_in("admin")
+    assert [pages.post(f"/people/ada/{action}/").status_code for action in ("link", "tokens")] == [422, 422]
+    assert api.signed_in("ada").post("/accounts/password/").status_code == 403
+    assert not ada.has_usable_password()
+
+
+def test_linking_ends_every_other_way_in_and_can_be_undone(api, configure):
+    configure()
+    admin, session = api.signed_in("admin"), api.signed_in("reviewer")
+    link = issue_link(None, User.objects.get(name="reviewer"))
+    assert admin.post("/people/reviewer/sso/", {"subject": "id-1"}).status_code == 302
+    with pytest.raises(ValidationError, match="single sign-on"):
+        issue_link(None, User.objects.get(name="reviewer"))
+    admin.post("/people/reviewer/sso/", {"subject": ""})
+    assert [event.data["sso_subject"] for event in Event.objects.filter(type="user.changed")] == ["id-1", None]
+    assert (session.get("/plans/").status_code, redeem_link(link.split("/")[-2])) == (302, None)
+    api.call("reviewer", "GET", "/tools", status=401)
+    assert not User.objects.get(name="reviewer").has_usable_password()
+
+
+@pytest.mark.parametrize(
+    ("who", "name", "subject", "status"),
+    [
+        ("reviewer", "viewer", "id-2", 403),
+        ("admin", "agent", "id-2", 422),
+        ("admin", "viewer", "id-1", 422),
+        ("admin", "viewer", "a\0", 422),
+    ],
+)
+def test_what_cannot_be_linked(api, configure, who, name, subject, status):
+    admit(configure(), claims())
+    assert api.signed_in(who).post(f"/people/{name}/sso/", {"subject": subject}).status_code == status
+    assert changes() == []
