@@ -44,33 +44,41 @@ def postgres():
         pytest.skip(str(error))
 
 
+@pytest.fixture(scope="module")
+def new_redis():
+    made = []
+
+    def make():
+        try:
+            made.append(Redis())
+        except Missing as error:
+            pytest.skip(str(error))
+        return made[-1]
+
+    yield make
+    for broker in made:
+        broker.crash()
+
+
 @pytest.fixture
-def redis():
-    try:
-        broker = Redis()
-    except Missing as error:
-        pytest.skip(str(error))
-    yield broker
-    broker.crash()
+def redis(new_redis):
+    return new_redis()
 
 
 @pytest.fixture(scope="module")
-def new_server(tmp_path_factory):
+def new_server(tmp_path_factory, new_redis):
     """Makes servers that have not been started, in the set-up that the suite is run on unless a database is given."""
-    made, brokers = [], []
+    made = []
 
     def make(database_url=None, env=None, broker_url=None):
         if django_settings.SCALED_OUT and database_url is None:
-            brokers.append(Redis())
-            database_url, broker_url = start_postgres().new_database(), brokers[-1].url
+            database_url, broker_url = start_postgres().new_database(), new_redis().url
         made.append(Server(tmp_path_factory.mktemp("home"), database_url, env, broker_url))
         return made[-1]
 
     yield make
     for server in made:
         server.kill()
-    for broker in brokers:
-        broker.crash()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 from typing import Any
 
 from plangate.settings.installation import PLANGATE_HOME, env
+from plangate.settings.variables import whole_number
 
 EMBEDDED_DATABASE = not env.str("DATABASE_URL", "")
 _database: dict[str, Any] = (
@@ -19,7 +20,7 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
 else:
     _pool = {
         "min_size": 1,
-        "max_size": env.int("PLANGATE_DB_POOL", 20) + 3,  # the three quickest timers each keep one
+        "max_size": whole_number("PLANGATE_DB_POOL", 20) + 3,  # the three quickest timers each keep one
         "timeout": 10,
         "reconnect_timeout": 1,  # or its back-off would outlast an outage by minutes
     }

@@ -1,4 +1,5 @@
 from plangate.settings.installation import env
+from plangate.settings.variables import whole_number
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://localhost/"
 EMBEDDED_BROKER = CELERY_BROKER_URL.startswith("memory:")
@@ -16,4 +17,4 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # a worker waits for its broker for
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_CONCURRENCY = env.int("PLANGATE_CONCURRENCY", 128)
+CELERY_WORKER_CONCURRENCY = whole_number("PLANGATE_CONCURRENCY", 128)
