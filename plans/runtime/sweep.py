@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ledger.transactions import writing
 from plans.models import Answer, Attempt, Gate, Plan, Step
-from plans.outages import DATABASE_ERRORS, report_database
+from plans.outages import DATABASE_ERRORS, report
 from plans.policies import in_force
 from plans.runtime import attempts, gates, verdicts
 from plans.runtime.advance import advance, examine_unclaimed
@@ -41,7 +41,7 @@ def sweep() -> None:
             with _impatiently(), changing(plan_pk) as change:
                 _run_timers(change)
         except DATABASE_ERRORS as error:
-            report_database(error)
+            report("The timers of a plan must wait", error)
         except Exception:  # one plan's fault must not stop the clocks of the others
             logger.exception("The timers of plan %s failed", plan_pk)
 

@@ -78,12 +78,13 @@ def test_postgresql_is_never_migrated_unasked(fresh, postgres, monkeypatch):
         ("", "needs a real broker"),
         ("memory://", "needs a real broker"),
         ("redis://:hunter2@127.0.0.1:{closed}/0", "Connection refused"),
-        ("redis://:hunter2@127.0.0.1:{redis}/0", "cannot be used"),
+        ("redis://:hunter2@127.0.0.1:{redis}/0", "invalid username-password"),
         ("redis://:hunter2/x@127.0.0.1:{redis}/0", "is not the address"),
         ("rediz://:hunter2@127.0.0.1:{redis}/0", "is not the address"),
     ],
 )
 def test_a_worker_needs_a_real_broker(on_postgres, redis, monkeypatch, url, cause):
+    redis.client.config_set("requirepass", "another")
     monkeypatch.setitem(on_postgres.env, "CELERY_BROKER_URL", url.format(closed=free_port(), redis=redis.port))
     line = one_line(on_postgres.cli("worker", status=1))
     assert ("CELERY_BROKER_URL" in line, cause in line, "hunter2" in line) == (True, True, False), line

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from plans.core.reading import MAX_BYTES
 from tests.support.api import pay, step
@@ -70,6 +71,15 @@ def test_sigterm_lets_a_running_call_finish_and_starts_no_other(server, held, ou
     server.start()
     until(lambda: plan.state == "succeeded")
     assert plan.events("attempt.fenced") == []
+
+
+def test_a_timer_that_hangs_delays_no_other(server):
+    server.apply_policy(rules=[{"id": "brief", "tool": "put", "require": {"expires": 1}}])
+    with FileLock(server.home / "seals.lock"):  # which each process wants as it starts
+        server.kill()
+        server.start()
+        plan = server.submit([step("lapses", "put")])
+        until(lambda: plan.failure("lapses") == "expired")
 
 
 def test_long_polls_end_with_what_they_waited_for(server):
