@@ -29,6 +29,6 @@ class Schema:
         return {step.app_label: step.name for step, _ in plan if (step.app_label, step.name) in self._applied}
 
     @property
-    def apps_turned_off(self) -> list[str]:
-        """Those that have tables here, and are not installed under the present settings."""
+    def foreign_apps(self) -> list[str]:
+        """Apps of some other Django project that have tables here."""
         return sorted({app for app, _ in self._applied} - self._executor.loader.migrated_apps)

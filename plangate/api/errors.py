@@ -11,6 +11,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from accounts.rate_limits import RateLimited
+from plangate.monitoring.requests import route_of
 from plans.core.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
 from plans.outages import report_database
@@ -84,7 +85,7 @@ def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
             return answer(404, "not_found", str(error))
         case OperationalError() | InterfaceError():
             return unavailable(error)
-    logger.error("%s %s failed", request.method, request.path, exc_info=error)
+    logger.error("%s %s failed", request.method, route_of(request), exc_info=error)
     return answer(500, "server_error", "Something went wrong in Plangate. The server's log has the details.")
 
 

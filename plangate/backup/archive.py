@@ -23,7 +23,6 @@ class BackupError(Exception):
 
 
 class Table(BaseModel):
-    app: str
     columns: list[str]
     rows: int
     last_id: int | None

@@ -48,8 +48,7 @@ def _write_tables(zipped: ZipFile) -> Manifest:
     made_at = timezone.now()
     with snapshot():
         migrations = {app: name for app, name in Schema().reached.items() if app not in tables.DISPOSABLE_APPS}
-        models = tables.models_at(migrations).items()
-        written = {name: _write(zipped, model) for name, model in models if model._meta.app_label in migrations}
+        written = {name: _write(zipped, model) for name, model in tables.models_at(migrations).items()}
     release = version("plangate")
     return Manifest(format=archive.FORMAT, release=release, made_at=made_at, migrations=migrations, tables=written)
 
@@ -58,4 +57,4 @@ def _write(zipped: ZipFile, model: type[Model]) -> Table:
     with zipped.open(archive.member(model._meta.db_table), "w", force_zip64=True) as file:
         rows = tables.dump(model, file)
     columns = list(tables.columns(model))
-    return Table(app=model._meta.app_label, columns=columns, rows=rows, last_id=tables.last_id(model))
+    return Table(columns=columns, rows=rows, last_id=tables.last_id(model))

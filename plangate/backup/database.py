@@ -17,24 +17,15 @@ from plangate.backup.archive import BackupError, Manifest
 from plangate.schema import Schema
 
 
-def migrations_for(manifest: Manifest) -> dict[str, str]:
-    """Where to migrate to before loading. An app that is turned off here may be left out only if it has no rows."""
-    loader = MigrationLoader(None)
-    wanted = {app: name for app, name in manifest.migrations.items() if app in loader.migrated_apps}
-    if any(key not in loader.disk_migrations for key in wanted.items()):
+def require_known(manifest: Manifest) -> None:
+    if set(manifest.migrations.items()) - set(MigrationLoader(None).disk_migrations):
         raise archive.too_new(manifest.release)
-    if homeless := sorted({table.app for table in manifest.tables.values() if table.rows} - set(wanted)):
-        raise BackupError(
-            f"The backup has rows of apps that are turned off here: {', '.join(homeless)}. "
-            "Set the variables of single sign-on as they were, and restore it again."
-        )
-    return wanted
 
 
 def require_empty() -> None:
     """Tables will do, if `plangate migrate` made them and nothing has used them."""
     schema = Schema()
-    if others := schema.apps_turned_off:
+    if others := schema.foreign_apps:
         raise BackupError(f"The database has tables of other apps: {', '.join(others)}. Restore into a new one.")
     for model in tables.models_at(schema.reached).values():
         if model._meta.app_label not in tables.DISPOSABLE_APPS and model._base_manager.exists():
@@ -55,12 +46,10 @@ def emptied() -> Iterator[None]:
         connection.check_constraints()
 
 
-def fill(zipped: ZipFile, manifest: Manifest, migrations: dict[str, str]) -> None:
-    _migrate(list(migrations.items()))
-    models = tables.models_at(migrations)
+def fill(zipped: ZipFile, manifest: Manifest) -> None:
+    _migrate(list(manifest.migrations.items()))
+    models = tables.models_at(manifest.migrations)
     for name, table in manifest.tables.items():
-        if table.app not in migrations:
-            continue
         with _refusing(f"The table {name}"), zipped.open(archive.member(name)) as file:
             count = tables.load(models[name], table.columns, file)
         if count != table.rows:

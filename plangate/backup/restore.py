@@ -33,10 +33,10 @@ class Restored:
 
 def restore(path: Path, *, source_stopped: bool, verify: bool) -> Restored:
     with archive.checked(path) as (zipped, manifest), FileLock(settings.PLANGATE_HOME / "lock"):
-        migrations = database.migrations_for(manifest)
+        database.require_known(manifest)
         database.require_empty()
         with folder.files_from(zipped) as old_seals, database.emptied():
-            database.fill(zipped, manifest, migrations)
+            database.fill(zipped, manifest)
             verified = _verify() if verify else None
             if source_stopped and old_seals and verify:
                 _require_nothing_later(old_seals)

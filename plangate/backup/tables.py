@@ -25,10 +25,10 @@ _BATCH = 100  # rows, of which one may hold megabytes
 
 
 def models_at(migrations: Mapping[str, str]) -> dict[str, type[Model]]:
-    """The models as they were after these migrations, by table."""
+    """The models of these apps as they were after these migrations, by table."""
     state = MigrationLoader(None).project_state(list(migrations.items()))
     models = state.apps.get_models(include_auto_created=True)
-    return {model._meta.db_table: model for model in models if model._meta.managed and not model._meta.proxy}
+    return {model._meta.db_table: model for model in models if model._meta.app_label in migrations}
 
 
 def columns(model: type[Model]) -> "dict[str, Field[Any, Any]]":

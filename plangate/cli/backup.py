@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from plangate.cli.database import load_django, reach_database
-from plangate.schema import Schema
 
 
 @click.command()
@@ -18,11 +17,7 @@ def backup(file: Path) -> None:
         from plangate.backup.create import create
 
         manifest = create(file)
-        turned_off = Schema().apps_turned_off
     click.echo(f"Wrote {file}. Events: {manifest.tables['ledger_event'].rows:,}. It holds the keys: keep it private.")
-    if turned_off:
-        names = ", ".join(turned_off)
-        click.echo(f"Left out, because the variables of single sign-on are not set here: {names}.", err=True)
 
 
 @click.command()

@@ -62,7 +62,7 @@ def key(*, has_tables: bool) -> str:
     if not path.exists():
         if has_events:
             raise StartError(f"The signing key {path} is missing. Copy it from another host, or from a backup.")
-        return "There is none yet. The first event makes it."
+        return "There is none, which is right only before the first event."
     found = signer() if has_events else Signer.read(path)
     if path.stat().st_mode & 0o007:
         raise StartError(f"Any user of this machine may open {path}. Run `chmod 600` on it.")

@@ -1,4 +1,4 @@
-"""Keeping the passwords of Plangate's own URLs out of what it prints."""
+"""Keeping the passwords in Plangate's own settings out of what it prints."""
 
 import os
 import re
@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 HIDDEN = "***"
 
-_VARIABLES = ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL")
+_SECRETS = ("PGPASSWORD", "PLANGATE_OIDC_CLIENT_SECRET")
+_URLS = ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL")
 # Not `urlsplit`: a URL that cannot be parsed is the one most likely to be quoted in an error.
 _PASSWORDS = (re.compile(r"^(?:\w[\w+.-]*:/+)?[^:]*:(.+)@"), re.compile(r"password=([^&\s]+)"))
 
@@ -18,9 +19,10 @@ def without_passwords(text: str) -> str:
 
 
 def _passwords() -> set[str]:
-    urls = [url for name in _VARIABLES for url in os.environ.get(name, "").split(";")]
+    urls = [url for name in _URLS for url in os.environ.get(name, "").split(";")]
     found = {password for url in urls for pattern in _PASSWORDS for password in pattern.findall(url)}
     found = {password for password in found if not password.startswith("//")}  # a user with no password
     # A parser cuts an unescaped password at these characters, and then quotes a piece as the host or the port.
     pieces = {piece for password in found for piece in re.split(r"[/?#@:\[\]]", password) if len(piece) > 2}
-    return found | pieces | {unquote(password) for password in found}
+    given = {os.environ.get(name, "") for name in _SECRETS} - {""}
+    return given | found | pieces | {unquote(password) for password in found}

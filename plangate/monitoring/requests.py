@@ -27,7 +27,7 @@ def observe(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable
         seconds = time.perf_counter() - start
         # A client must not be able to make up labels: each new one would be kept for ever.
         method = request.method if request.method in HTTPMethod.__members__ else "OTHER"
-        route = f"/{request.resolver_match.route}" if request.resolver_match else "unmatched"
+        route = route_of(request)
         _REQUESTS.labels(method, route, response.status_code).inc()
         _SECONDS.labels(route).observe(seconds)
         if logger.isEnabledFor(logging.INFO):
@@ -36,6 +36,10 @@ def observe(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable
         return response
 
     return middleware
+
+
+def route_of(request: HttpRequest) -> str:
+    return f"/{request.resolver_match.route}" if request.resolver_match else "unmatched"
 
 
 def _name(request: HttpRequest) -> str | None:

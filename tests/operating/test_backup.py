@@ -11,6 +11,7 @@ from plangate.schema import OWN_APPS
 from tests.operating.support import altered, members, unused
 from tests.support.api import PlanDriver, pay, step
 from tests.support.server import ROOT
+from tests.support.services import free_port
 
 AWKWARD = {"big": 2**200 + 1, "whole": 1.0, "small": 1e-300, "text": "nul \0, line \u2028, 🧾", "z": {"b": 1, "a": 2}}
 UNDO = {"tool": "write", "args": {"undo": True}}
@@ -152,7 +153,6 @@ FAULTS = {
     "cannot be loaded": lambda files, manifest: files.update({"tables/plans_gate.jsonl": b"[1]\n"}),
     "Plangate 9.0 made": lambda files, manifest: manifest.update(format=2, release="9.0", tables=None),
     "this release is older": lambda files, manifest: manifest["migrations"].update(plans="0999_later"),
-    "turned off here: other": lambda files, manifest: manifest["tables"]["plans_gate"].update(app="other"),
 }
 
 
@@ -190,6 +190,14 @@ def test_a_data_folder_that_outlived_its_database_keeps_its_later_key_and_seals(
         moved.cli("verify")
     (kept,) = embedded.home.glob("seals-before-*")
     assert (kept.read_bytes(), contents(embedded.home)["ledger.key"]) == (before["seals.jsonl"], before["ledger.key"])
+
+
+def test_single_sign_on_may_be_on_at_one_end_only(source, embedded, tmp_path):
+    provider = {"ISSUER": f"http://127.0.0.1:{free_port()}", "CLIENT_ID": "a", "CLIENT_SECRET": "b", "ROLES": "a=admin"}
+    with unused(tmp_path / "sso", env={f"PLANGATE_OIDC_{name}": value for name, value in provider.items()}) as sso:
+        sso.cli("restore", source.backup)
+        sso.cli("backup", tmp_path / "sso.zip")
+    assert "The ledger is intact" in embedded.cli("restore", tmp_path / "sso.zip").stdout
 
 
 LATER_MIGRATION = """

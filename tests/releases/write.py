@@ -1,0 +1,117 @@
+"""Writes this release's fixtures, which every later one must open: `uv run python -m tests.releases.write`.
+
+Run it once the release's migrations are final, and never for a release that is out. Its keys and tokens guard nothing.
+"""
+
+import gzip
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.support.api import PASSWORD, PlanDriver
+from tests.support.server import Server
+
+POLICY = """\
+review: never
+tools:
+  get_order: {risk: read, cost: 0.1}
+  send_mail: {risk: write}
+  charge: {risk: high, capabilities: [payments]}
+  refund:
+    risk: high
+    capabilities: [payments]
+    summary: "Refund {amount:,.2f} on order {order}"
+    args_schema: {type: object, required: [amount, order]}
+rules:
+  # No gate may expire while the fixtures are in use.
+  - {id: payments, capability: payments, sum: args.amount, window: 24h, require: {group: finance, expires: 36500d}}
+"""
+PLAN = """\
+plan_id: {id}
+goal: Refund order W1042 and tell Zoë
+facts: {{order: W1042}}
+success_checks:
+  - {{id: paid, check: steps.pay.status == "refunded"}}
+steps:
+  - id: lookup
+    tool: get_order
+    args: {{order: "${{facts.order}}"}}
+    checkpoint: {{id: found, rules: [{{id: total, check: output.total > 0}}]}}
+  - id: pay
+    tool: refund
+    args: {{order: "${{facts.order}}", amount: "${{steps.lookup.total}}"}}
+    compensate: {{tool: charge, args: {{amount: "${{steps.lookup.total}}"}}}}
+  - {{id: tell, tool: send_mail, args: {{to: zoe@example.com}}, depends_on: [pay]}}
+"""
+
+
+def at_gate(server, folder, id):
+    (path := folder / "plans" / f"{id}.yaml").write_text(PLAN.format(id=id), encoding="utf-8")
+    server.call("agent", "POST", "/plans", path.read_bytes(), 201, {"Content-Type": "application/yaml"})
+    plan = PlanDriver(server, id, "agent")
+    plan.run("lookup", {"total": 42.5, "reference": 2**70})
+    return plan
+
+
+def paid(server, folder, id):
+    plan = at_gate(server, folder, id)
+    plan.decide(plan.gate("pay"), who="finance-1")
+    plan.run("pay", {"status": "refunded"}, receipt={"refund": "r-1"})
+    return plan
+
+
+def play(server, folder):
+    (folder / "policy.yaml").write_text(POLICY)
+    server.cli("policy", "apply", folder / "policy.yaml")
+    paid(server, folder, "purged").run("tell")
+    server.cli("purge", "purged")
+
+    finished = paid(server, folder, "finished")
+    finished.fail(finished.claim("tell"), message="The address bounced")
+    server.cli("seal")
+    server.cli("key", "rotate")
+    finished.replan({"op": "replace", "step": {"id": "tell", "tool": "send_mail", "args": {"to": "z@example.com"}}})
+    finished.run("tell")
+
+    at_gate(server, folder, "gated")
+    paid(server, folder, "midway")
+
+
+def keep(server, folder, first_key):
+    server.cli("seal")
+    server.cli("backup", folder / "backup.zip")
+    (folder / "export.jsonl").write_text(server.cli("export", "finished").stdout, encoding="utf-8")
+    access = {"first_key": first_key, "password": PASSWORD, "tokens": server.tokens}
+    (folder / "access.json").write_text(json.dumps(access, indent=2) + "\n")
+    env = server.env | {"DJANGO_SETTINGS_MODULE": "plangate.settings"}
+    (folder / "names.txt").write_bytes(subprocess.check_output([sys.executable, "-m", "tests.releases.names"], env=env))
+    for name in ("ledger.key", "seals.jsonl"):
+        shutil.copyfile(server.home / name, folder / name)
+    with closing(sqlite3.connect(server.home / "plangate.sqlite3")) as database:
+        database.execute("VACUUM INTO ?", [str(whole := server.home / "whole.sqlite3")])
+    (folder / "plangate.sqlite3.gz").write_bytes(gzip.compress(whole.read_bytes(), mtime=0))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as draft:
+        server, folder = Server(home), Path(draft)
+        (folder / "plans").mkdir()
+        try:
+            first_key = server.populate().cli("key", "show").stdout.strip()
+            play(server, folder)
+        finally:
+            server.kill()
+        keep(server, folder, first_key)
+        target = Path(__file__).with_name(version("plangate"))
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(folder, target)
+
+
+if __name__ == "__main__":
+    main()
