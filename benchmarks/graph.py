@@ -5,19 +5,18 @@ GRAPH.json is `{"tasks": [{"id": ..., "parents": [...]}]}`, and is measured afte
 
 import gzip
 import json
-import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.report import report
+from benchmarks.servers import serving
 from tests.support import browser as chromium
 from tests.support.api import step
-from tests.support.server import Server
 
 GRIDS, ROUNDS = ((10, 10), (40, 25), (100, 50)), 3
 
@@ -49,10 +48,8 @@ def from_file(path):
     return [step(task["id"], after=task["parents"]) for task in json.loads(path.read_text())["tasks"]]
 
 
-def report(name, samples, unit="ms", **about):
-    figures = {"median": statistics.median(samples), "min": min(samples), "max": max(samples)}
-    line = {"name": name, **about, **{key: round(value, 1) for key, value in figures.items()}, "unit": unit}
-    print(json.dumps({**line, "n": len(samples), "load": round(os.getloadavg()[0], 1)}), flush=True)
+def report_median(name, samples, **about):
+    report(name, statistics.median(samples), "ms", most=round(max(samples)), **about)
 
 
 def view(page, address):
@@ -87,32 +84,27 @@ def measure(server, page, graph, steps):
     edges = sum(len(each["depends_on"]) for each in steps)
     about = {"graph": graph, "steps": len(steps), "edges": edges, "drawn": page.locator(".node").count()}
     for name, samples in (("first_view", first), ("cached_view", cached)):
-        report(f"{name}_first_node", [painted for painted, _ in samples], **about)
-        report(f"{name}_usable", [usable for _, usable in samples], **about)
-    report("change_to_paint", [change_to_paint(page, plan) for _ in range(ROUNDS)], **about)
+        report_median(f"{name}_first_node", [painted for painted, _ in samples], **about)
+        report_median(f"{name}_usable", [usable for _, usable in samples], **about)
+    report_median("change_to_paint", [change_to_paint(page, plan) for _ in range(ROUNDS)], **about)
 
 
 def javascript_size(server, page):
     loaded = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
     scripts = {address for address in loaded if address.endswith(".js")}
     size = sum(len(gzip.compress(server.http.get(address).content)) for address in scripts)
-    report("javascript_gzipped", [size / 1000], "kB", files=len(scripts))
+    report("javascript_gzipped", size / 1000, "kB", files=len(scripts))
 
 
 def main(paths):
     graphs = [*(("layered", layered(*grid)) for grid in GRIDS), *((path.stem, from_file(path)) for path in paths)]
-    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
-        server = Server(home)
-        try:
-            server.populate()
-            page = chromium.launch(playwright).new_page(viewport=chromium.WIDE)
-            page.add_init_script(CLOCK)
-            chromium.sign_in(page, server, "viewer")
-            for name, steps in graphs:
-                measure(server, page, name, steps)
-            javascript_size(server, page)
-        finally:
-            server.kill()
+    with serving() as server, sync_playwright() as playwright:
+        page = chromium.launch(playwright).new_page(viewport=chromium.WIDE)
+        page.add_init_script(CLOCK)
+        chromium.sign_in(page, server, "viewer")
+        for name, steps in graphs:
+            measure(server, page, name, steps)
+        javascript_size(server, page)
 
 
 if __name__ == "__main__":

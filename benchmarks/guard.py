@@ -1,14 +1,13 @@
 """What the guard costs: importing the client, and a call that needs no person. Run `python -m benchmarks.guard`."""
 
-import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 
+from benchmarks.report import report
+from benchmarks.servers import serving
 from plangate_client import Client, Run, guard
-from tests.support.server import Server
 
 CALLS = 305
 RUNS = 3
@@ -39,23 +38,14 @@ def around(runs, nth):
     return statistics.median(seconds for run in runs for seconds in run[nth - 6 : nth + 5])
 
 
-def report(name, value, unit, target):
-    print(json.dumps({"name": name, "value": round(value, 2), "unit": unit, "target": target}), flush=True)
-
-
 def main():
-    report("import", 1000 * statistics.median(import_seconds() for _ in range(7)), "ms", 300)
-    with tempfile.TemporaryDirectory() as home:
-        server = Server(home)
-        try:
-            with Client(server.url, server.populate().tokens["agent"]) as client:
-                runs = [call_seconds(client) for _ in range(RUNS)]
-        finally:
-            server.kill()
-    report("median call", 1000 * statistics.median(seconds for run in runs for seconds in run), "ms", 60)
-    report("10th call", 1000 * around(runs, 10), "ms", 60)
-    report("300th call", 1000 * around(runs, 300), "ms", 60)
-    report("300th call / 10th call", around(runs, 300) / around(runs, 10), "ratio", 2)
+    report("import", 1000 * statistics.median(import_seconds() for _ in range(7)), "ms", target=300)
+    with serving() as server, Client(server.url, server.tokens["agent"]) as client:
+        runs = [call_seconds(client) for _ in range(RUNS)]
+    report("median call", 1000 * statistics.median(seconds for run in runs for seconds in run), "ms", target=60)
+    report("10th call", 1000 * around(runs, 10), "ms", target=60)
+    report("300th call", 1000 * around(runs, 300), "ms", target=60)
+    report("300th call / 10th call", around(runs, 300) / around(runs, 10), "times", target=2)
 
 
 if __name__ == "__main__":

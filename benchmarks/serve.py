@@ -1,38 +1,17 @@
-"""A real server: its start, its idle memory, approval to call, and refusals. Run `python -m benchmarks.serve`."""
+"""A real server: its start, its idle memory and its refusals. Run `python -m benchmarks.serve`."""
 
 import json
-import tempfile
-import time
 from statistics import median
 
-import psutil
-
 from benchmarks.report import milliseconds, report
+from benchmarks.servers import megabytes, serving
 from plans.core.reading import MAX_BYTES
-from tests.support.api import pay, step
-from tests.support.outside import Outside
-from tests.support.server import Server
-from tests.support.services import until
+from tests.support.api import step
 
 
 def restart_ms(server):
     server.kill()
     return milliseconds(server.start)
-
-
-def megabytes(server):
-    process = psutil.Process(server.process.pid)
-    return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]) / 2**20
-
-
-def approval_to_call_ms(server, outside):
-    """From just before the decision is sent to the moment that the tool's service has read the call."""
-    plan = server.submit([pay("p")])
-    gate, calls = plan.gate("p"), len(outside.calls)
-    start = time.monotonic()
-    plan.decide(gate)
-    until(lambda: len(outside.calls) > calls and plan.state == "succeeded")
-    return (outside.calls[-1].at - start) * 1000
 
 
 def refusals():
@@ -49,11 +28,9 @@ def refusals():
     }
 
 
-def measure(server, outside):
+def measure(server):
     report("warm start", median(restart_ms(server) for _ in range(5)), "ms", target=3000)
-    server.apply_policy(tools={"pay": outside.tool("/pay", "high")})
-    report("approval to call", median(approval_to_call_ms(server, outside) for _ in range(50)), "ms", target=50)
-    report("idle memory, after those plans", megabytes(server), "MiB", target=150)
+    report("idle memory", megabytes(server), "MiB", target=150)
     for name, (body, syntax) in refusals().items():
         headers, status = {"Content-Type": f"application/{syntax}"}, 413 if len(body) > MAX_BYTES else 422
         report(
@@ -65,9 +42,5 @@ def measure(server, outside):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home, Outside() as outside:
-        server = Server(home)
-        try:
-            measure(server.populate(), outside)
-        finally:
-            server.kill()
+    with serving() as server:
+        measure(server)

@@ -9,8 +9,10 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
+from random import uniform
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 from django.db import connection, transaction
@@ -21,14 +23,15 @@ from plans.outages import report_database
 T = TypeVar("T")
 
 MAX_WAIT = 60
-RECHECK_SECONDS = 5  # finds what no wake-up announced, such as a change made by a command on SQLite
+# Finds what no wake-up announced, such as a change made by a command on SQLite. A range, so that waiters drift apart.
+RECHECK_SECONDS = (4, 16)
 
 GATES = "gates"
-SLOTS = "slots"
 
 _CHANNEL = "plangate"
 _PROCESS = uuid.uuid4().hex
 _waiting: defaultdict[str, set[Callable[[], object]]] = defaultdict(set)
+_lines: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 _lock = threading.Lock()
 _closing = threading.Event()
 
@@ -37,8 +40,9 @@ def plan_topic(plan_pk: int) -> str:
     return f"plan:{plan_pk}"
 
 
-def claims_topic(owner_pk: int) -> str:
-    return f"claims:{owner_pk}"
+def claims_topic(owner_pk: int, plan_pk: int | None = None) -> str:
+    """For an agent that waits for a step of this plan, or of any of its plans."""
+    return f"claims:{owner_pk}:{plan_pk or ''}"
 
 
 def announce(topics: Collection[str]) -> None:
@@ -69,7 +73,7 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
     try:
         while not (found := await sync_to_async(look)()) and loop.time() < deadline and not _closing.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), min(deadline - loop.time(), RECHECK_SECONDS))
+                await asyncio.wait_for(woken.wait(), min(deadline - loop.time(), uniform(*RECHECK_SECONDS)))  # noqa: S311
             woken.clear()
         return found
     finally:
@@ -78,6 +82,25 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
                 _waiting[topic].discard(wake)
                 if not _waiting[topic]:
                     del _waiting[topic]
+
+
+async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collection[str], seconds: float) -> T | None:
+    """As `wait_for`, among waiters that want the same thing. Only the first in line is woken to look for it."""
+    loop = asyncio.get_running_loop()
+    deadline, turn = loop.time() + min(seconds, MAX_WAIT), _lines.setdefault((loop, line), asyncio.Lock())
+    if turn.locked():
+        if (found := await wait_for(probe, (), 0)) or not seconds:
+            return found
+        await sync_to_async(release_connection)()
+    try:
+        async with asyncio.timeout_at(deadline):
+            await turn.acquire()
+    except TimeoutError:
+        return None
+    try:
+        return await wait_for(probe, topics, max(deadline - loop.time(), 0))
+    finally:
+        turn.release()
 
 
 def release_all() -> None:

@@ -48,12 +48,13 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         return Reply(200, found.as_json(), plan_pk) if found else None
 
     def look() -> Reply | None:
-        replies = (
-            once(request, partial(try_plan, pk)) for pk in ([plan.pk] if plan else plans_with_work(agent, which))
-        )
+        if plan:
+            return once(request, partial(try_plan, plan.pk))
+        replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or once(request, lambda: None)
 
-    reply = await waiters.wait_for(look, [waiters.claims_topic(agent.pk), waiters.SLOTS], body.wait)
+    topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
+    reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
     return Status(reply.status, reply.body) if reply else Status(204, None)
 
 

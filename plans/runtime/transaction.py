@@ -83,16 +83,23 @@ def _spread_the_word(change: Change) -> None:
         waiters.plan_topic(plan.pk): change.entries,
         waiters.GATES: any(entry.type.startswith("gate.") for entry in change.entries),
         waiters.claims_topic(plan.owner_id): change.wakes_agent,
-        waiters.SLOTS: change.frees_slots,
+        waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent,
     }
     if woken := [topic for topic, applies in topics.items() if applies]:
         waiters.announce(woken)
-    to_nudge = {plan.pk} if change.wakes_workers else set()
+    if change.wakes_workers:
+        transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
     if change.frees_slots:
-        to_nudge.update(
-            Step.objects.startable().filter(by_worker=True).exclude(resources=[]).values_list("plan__pk", flat=True)
-        )
-    for plan_pk in to_nudge:
-        transaction.on_commit(partial(nudge, RUN_STEPS, plan_pk))
+        transaction.on_commit(_offer_slots, robust=True)
     for step_pk in change.lookups:
         transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))
+
+
+def _offer_slots() -> None:
+    """After the commit, so that a step which became ready meanwhile either is found here or found the slot free."""
+    waiting = Step.objects.startable().exclude(resources=[])
+    for by_worker, owner_pk, plan_pk in waiting.values_list("by_worker", "plan__owner", "plan__pk").distinct():
+        if by_worker:
+            nudge(RUN_STEPS, plan_pk)
+        else:
+            waiters.announce([waiters.claims_topic(owner_pk), waiters.claims_topic(owner_pk, plan_pk)])

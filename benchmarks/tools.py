@@ -1,0 +1,11 @@
+"""Functions for `run.python`."""
+
+import time
+
+
+def nothing():
+    return None
+
+
+def clock():
+    return time.time()
