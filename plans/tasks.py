@@ -14,6 +14,7 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from ledger import rows
 from ledger.transactions import release_connection
 from plans import underway
 from plans.core.results import Failure, Result
@@ -27,8 +28,7 @@ from plans.runtime.claim import Claim, claim_next
 from plans.runtime.finish import take_result
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.runtime.transaction import changing
-from plans.tools import ToolCall
-from plans.tools.call import in_thread
+from plans.tools.call import ToolCall, in_thread
 from plans.underway import LEASE, Job
 
 QUICK_SECONDS = 0.05
@@ -124,8 +124,8 @@ def _report(change: Change, attempt: Attempt, result: Result) -> None:
 
 def _claim(change: Change) -> Claim | None:
     claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds())
-    others = change.plan.steps.filter(_FOR_WORKERS, state=Step.State.READY, held=False)
-    change.wakes_workers = claim is not None and others.exists()
+    others = _FOR_WORKERS & Q(plan=change.plan.pk, state=Step.State.READY, held=False)
+    change.wakes_workers = bool(claim and rows.select(Step, others, limit=1))
     return claim
 
 

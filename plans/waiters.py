@@ -87,11 +87,11 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
 async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collection[str], seconds: float) -> T | None:
     """As `wait_for`, among waiters that want the same thing. Only the first in line is woken to look for it."""
     loop = asyncio.get_running_loop()
-    deadline, turn = loop.time() + min(seconds, MAX_WAIT), _lines.setdefault((loop, line), asyncio.Lock())
-    if turn.locked():
-        if (found := await wait_for(probe, (), 0)) or not seconds:
-            return found
-        await sync_to_async(release_connection)()
+    deadline = loop.time() + min(seconds, MAX_WAIT)
+    if (found := await sync_to_async(probe)()) or not seconds:
+        return found
+    await sync_to_async(release_connection)()
+    turn = _lines.setdefault((loop, line), asyncio.Lock())
     try:
         async with asyncio.timeout_at(deadline):
             await turn.acquire()

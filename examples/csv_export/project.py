@@ -9,7 +9,7 @@ from string import Template
 from typing import Any
 
 from plangate.demo import store
-from plans.tools import BusinessError
+from plangate.tools import BusinessError
 
 TEMPLATES = Path(__file__).with_name("templates")
 APP, EXPORTER, BUTTON, TESTS = "todo.py", "exporter.py", "export_button.py", "test_export.py"

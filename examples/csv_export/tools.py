@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from plans.tools import BusinessError
+from plangate.tools import BusinessError
 
 from .project import APP, BUTTON, EXPORTER, TESTS, Project
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from plangate.demo.store import linger, transaction
-from plans.tools import BusinessError, ToolResult, idempotency_key
+from plangate.tools import BusinessError, ToolResult, idempotency_key
 
 SHOP = Path(__file__).with_name("shop.sql")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from plangate.demo.store import linger, transaction
-from plans.tools import BusinessError, Escalate, ToolResult, idempotency_key
+from plangate.tools import BusinessError, Escalate, ToolResult, idempotency_key
 
 CATALOGUE = Path(__file__).with_name("catalogue.sql")
 LARGEST_INDEXED_SIZE = 32

@@ -7,6 +7,7 @@ from asgiref.sync import sync_to_async
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from ninja import Router, Status
+from ninja.errors import AuthenticationError
 
 from accounts.http import Request, TokenAuth
 from accounts.models import Role
@@ -44,6 +45,8 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
 
     def try_plan(plan_pk: int) -> Reply | None:
+        if not _ANY_RATE(request):  # the token may have been revoked while the request waited
+            raise AuthenticationError
         found = claim(plan_pk, agent, which, body.lease)
         return Reply(200, found.as_json(), plan_pk) if found else None
 

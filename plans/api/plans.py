@@ -13,7 +13,7 @@ from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, sy
 from plans.api.idempotency import Reply, once
 from plans.api.present import plan_json
 from plans.core.document import THINK
-from plans.core.shapes import Shape
+from plans.core.shapes import Id, Shape
 from plans.models import Plan
 from plans.policies import in_force
 from plans.runtime import control
@@ -69,9 +69,13 @@ def submit_plan(request: Request) -> Status[Any]:
 
 
 @router.get("/plans", response=answers(Page[schemas.Plan]))
-def list_plans(request: Request, paging: Query[Paging], state: Plan.State | None = None) -> dict[str, Any]:
-    plans = Plan.objects.visible_to(request.user).select_related("owner")
-    return paging.page(plans.filter(state=state) if state else plans, plan_json)
+def list_plans(
+    request: Request, paging: Query[Paging], state: Plan.State | None = None, prefix: Id | None = None
+) -> dict[str, Any]:
+    """`prefix` is how the plans' ids begin, in any letter case."""
+    filters = {"state": state, "plan_id__istartswith": prefix}
+    plans = Plan.objects.visible_to(request.user).filter(**{name: value for name, value in filters.items() if value})
+    return paging.page(plans, plan_json)
 
 
 @router.get("/plans/{plan_id}", response=answers(schemas.Plan))

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from plangate.examples.csv_export import stories, tools
-from plans.tools import BusinessError
+from plangate.tools import BusinessError
 from tests.examples.stage import Stage
 
 FIRST_SIX = ["S1", "S2", "S3", "S4", "S5", "S6"]

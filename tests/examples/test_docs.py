@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from plans import tools
+from plangate import tools
 from plans.core import document, expressions, policy, rules
 from plans.core.diff import FATES
 from plans.core.reading import read
@@ -108,7 +108,7 @@ WORDS = {
         *keys(*POLICY_SHAPES, policy.Agent, policy.Run, policy.Http),
         *Gate.Kind.values,
         *Gate.State.values,
-        *(name for name in tools.__all__ if name != "ToolCall"),
+        *tools.__all__,
     ],
     "replanning": Trigger.Reason.values,
 }

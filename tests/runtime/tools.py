@@ -3,7 +3,7 @@
 import sys
 from decimal import Decimal
 
-from plans import tools
+from plangate import tools
 
 
 def echo(**args):

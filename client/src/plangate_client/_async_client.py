@@ -64,8 +64,9 @@ class AsyncClient:
     async def plan(self, plan_id: str) -> Plan:
         return await self._connection.get(_path(plan_id), Plan)
 
-    async def plans(self, state: str | None = None) -> list[Plan]:
-        return await self._all("/plans", Page[Plan], state=state)
+    async def plans(self, state: str | None = None, *, prefix: str | None = None) -> list[Plan]:
+        """The agent's plans, or those in this `state` whose ids begin with `prefix`."""
+        return await self._all("/plans", Page[Plan], state=state, prefix=prefix)
 
     async def version(self, plan_id: str, number: int) -> Version:
         """A version's document, and what reviewers said about it."""

@@ -1,4 +1,4 @@
-"""How a tool says what happened. The names are those that a tool run by the server imports from `plans.tools`."""
+"""How a tool says what happened. The names are those that a tool run by the server imports from `plangate.tools`."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -46,7 +46,7 @@ class Run:
 async def lone_plan(call: Call) -> OpenPlan:
     """A plan for one call outside any run: the one that the same call was left waiting in, or else a new one."""
     client, left = _default_client()._async, None
-    for plan in await client.plans("running"):
+    for plan in await client.plans("running", prefix=f"{call.name}."):
         unclaimed = plan.plan_id.startswith(f"{call.name}.") and not any(step.attempts for step in plan.steps)
         if unclaimed and plan.open and await client.gates(plan.plan_id) and plan.plan_id not in _lone_plans:
             left = plan.plan_id

@@ -1,0 +1,23 @@
+"""What a `run.python` function imports to say what happened."""
+
+from plans.tools.python import (
+    BusinessError,
+    Escalate,
+    PartialResult,
+    RetryableError,
+    ToolResult,
+    UnknownOutcome,
+    Waiting,
+    idempotency_key,
+)
+
+__all__ = [
+    "BusinessError",
+    "Escalate",
+    "PartialResult",
+    "RetryableError",
+    "ToolResult",
+    "UnknownOutcome",
+    "Waiting",
+    "idempotency_key",
+]
