@@ -5,7 +5,6 @@
 It uses SQLite, in a throwaway data folder.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -18,18 +17,10 @@ import django
 import psutil
 import pytest
 
+from benchmarks.report import milliseconds, report
+
 PLANGATE = Path(sys.executable).with_name("plangate")
 SMALL = 1000
-
-
-def report(figure, **fields):
-    click.echo(json.dumps({"figure": figure, **{k: round(v, 3) if type(v) is float else v for k, v in fields.items()}}))
-
-
-def seconds(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def append_ms(*databases):
@@ -43,8 +34,8 @@ def append_ms(*databases):
     for database in databases * 10:
         connection.close()
         connection.settings_dict["NAME"] = database
-        samples[database] += [seconds(lambda: record("user.signed_in", "viewer", method="link")) for _ in range(50)]
-    return [1000 * median(taken) for taken in samples.values()]
+        samples[database] += [milliseconds(record, "user.signed_in", "viewer", method="link") for _ in range(50)]
+    return [median(taken) for taken in samples.values()]
 
 
 def bare_checks_per_second():
@@ -54,7 +45,7 @@ def bare_checks_per_second():
     key = signer().private_key
     public, texts = key.public_key(), [text.encode() for text in Event.objects.values_list("text", flat=True)[:10_000]]
     signed = [(key.sign(text), text) for text in texts]
-    return len(signed) / seconds(lambda: [public.verify(*pair) for pair in signed])
+    return 1000 * len(signed) / milliseconds(lambda: [public.verify(*pair) for pair in signed])
 
 
 def peak_megabytes(*words, output=os.devnull):
@@ -89,8 +80,8 @@ def measure_pages(api, plan_id, wide_id):
         "/insights/?agent=careful",
         "/insights/success/",
     ):
-        first, *rest = (1000 * seconds(lambda path=path: get(path)) for _ in range(6))
-        report("page", path=path, first_ms=first, median_ms=median(rest))
+        first, *rest = (milliseconds(get, path) for _ in range(6))
+        report(path, median(rest), "ms", first=round(first))
 
 
 def measure_verify():
@@ -98,9 +89,10 @@ def measure_verify():
     from ledger.verify_database import verify_database
 
     events, before = Event.objects.count(), bare_checks_per_second()
-    rate = events / seconds(verify_database)
+    rate = 1000 * events / milliseconds(verify_database)
     bare = (before + bare_checks_per_second()) / 2
-    report("verify", events=events, per_second=rate, bare_per_second=bare, ratio=rate / bare)
+    report("verify", rate, "events/s", events=events)
+    report("verify, against bare signature checks", rate / bare, "times")
 
 
 def measure_memory(stream):
@@ -110,11 +102,10 @@ def measure_memory(stream):
     from ledger.models import Event, Stream
 
     file, length = settings.PLANGATE_HOME / "export.jsonl", Stream.objects.get(name=stream).seq
-    report("export_memory", events=length, megabytes=peak_megabytes("export", stream, output=file))
-    report(
-        "verify_export_memory", events=length, megabytes=peak_megabytes("verify", file, "--key", signer().public.text)
-    )
-    report("verify_memory", events=Event.objects.count(), megabytes=peak_megabytes("verify"))
+    key = signer().public.text
+    report("memory of an export", peak_megabytes("export", stream, output=file), "MB", events=length)
+    report("memory of verifying it", peak_megabytes("verify", file, "--key", key), "MB", events=length)
+    report("memory of verifying the database", peak_megabytes("verify"), "MB", events=Event.objects.count())
 
 
 @click.command()
@@ -129,7 +120,6 @@ def main(events):
     from benchmarks import ledger_seed
     from ledger.models import SYSTEM, Event
     from ledger.seals import seal
-    from plangate.models import Measure, Record
     from plans.models import Plan
     from tests.support.local import Local
 
@@ -144,13 +134,13 @@ def main(events):
 
     wide = ledger_seed.run_wide_plan(api, 100)
     ledger_seed.lengthen(SYSTEM, events // 10)
-    took = seconds(lambda: ledger_seed.fill(samples, events))
+    ledger_seed.fill(samples, events)
     seal()
-    counts = {model.__name__.lower() + "s": model.objects.count() for model in (Event, Plan, Record, Measure)}
-    report("seeded", seconds=took, **counts)
+    report("stored", Event.objects.count(), "events", plans=Plan.objects.count())
 
     small_ms, large_ms = append_ms(small, large)
-    report("append", small_ms=small_ms, large_ms=large_ms, ratio=large_ms / small_ms)
+    report("append", large_ms, "ms")
+    report(f"append, against a ledger of {SMALL}", large_ms / small_ms, "times")
     measure_pages(api, samples[3].plan_id, wide.id)
     measure_verify()
     measure_memory(SYSTEM)

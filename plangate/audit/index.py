@@ -3,6 +3,7 @@
 A timer reads the plans that have come to rest, and each reader first reads the few that are left.
 """
 
+import time
 from datetime import timedelta
 
 from django.db.models import F, Q, QuerySet
@@ -16,7 +17,7 @@ from plangate.models import Indexed, Measure, Record
 from plans.models import Plan
 
 AT_REST = timedelta(seconds=30)
-PLANS_PER_RUN = 50  # so that a backlog leaves the processor to requests and steps
+SECONDS_PER_RUN = 1  # so that a backlog leaves the processor to requests and steps
 
 
 def catch_up() -> None:
@@ -26,8 +27,11 @@ def catch_up() -> None:
 
 def index_resting_plans() -> None:
     resting = Q(ended_at__isnull=False) | Q(moved_at__lt=timezone.now() - AT_REST)
-    for plan in _behind().filter(resting)[:PLANS_PER_RUN]:
-        index_plan(plan)
+    end = time.monotonic() + SECONDS_PER_RUN
+    for pk in list(_behind().filter(resting).values_list("pk", flat=True)):
+        index_plan(Plan.objects.get(pk=pk))
+        if time.monotonic() > end:
+            return
 
 
 def index_plan(plan: Plan) -> None:

@@ -5,7 +5,7 @@ import time
 
 from celery import current_app
 from django.conf import settings
-from kombu import Connection
+from kombu.connection import Connection
 
 from plans.outages import report
 
@@ -66,7 +66,7 @@ class _Outbox:
 
 
 def _room(broker: Connection) -> int:
-    broker.ensure_connection(max_retries=0)
+    broker.ensure_connection(max_retries=0)  # type: ignore[no-untyped-call]
     queue = current_app.amqp.default_queue(broker.default_channel)
     return MAX_BACKLOG - int(queue.queue_declare().message_count)
 

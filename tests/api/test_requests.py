@@ -49,6 +49,12 @@ def test_pages_add_up_to_the_whole_list(api, path):
     api.call("viewer", "GET", f"{path}?limit=1001", status=422)
 
 
+def test_plans_are_found_by_how_their_ids_begin(api):
+    for id in ("job_1", "JOB_2", "jobs3", "my-job_4"):
+        api.submit([pay("p")], plan_id=id)
+    assert [plan["plan_id"] for plan in api.call("agent", "GET", "/plans?prefix=job_")["items"]] == ["job_1", "JOB_2"]
+
+
 @pytest.mark.parametrize("decision", [None, "", "false", "APPROVE ", True, 1, ["approve"], "keep"])
 def test_an_unclear_decision_approves_nothing(api, decision):
     plan = api.submit([pay("p")])

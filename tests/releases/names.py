@@ -8,8 +8,8 @@ import django
 
 import plangate_client
 from ledger.types import EventType
+from plangate import tools
 from plangate.cli.root import plangate
-from plans import tools
 
 
 def public_names():
@@ -26,7 +26,7 @@ def public_names():
         *_commands("command plangate", plangate),
         *(f"event {type}" for type in get_args(EventType)),
         *(f"import {module.__name__}.{name}" for module in (plangate_client, tools) for name in module.__all__),
-    } - {"import plans.tools.ToolCall"}
+    }
 
 
 def _commands(words, command):

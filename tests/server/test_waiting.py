@@ -1,0 +1,72 @@
+"""Agents that wait for a step. None looks again by itself here, so only a wake-up can end its wait in time."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.api import pay, step
+
+PROGRAM = """
+from plangate.cli import main
+from plans import waiters
+waiters.RECHECK_SECONDS = 600, 600
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def server(new_server):
+    server = new_server()
+    server.program = [sys.executable, "-c", PROGRAM]
+    server.populate().apply_policy(resources={"van": 1})
+    return server
+
+
+@pytest.fixture
+def waiting():
+    with ThreadPoolExecutor(8) as pool:
+
+        def start(plan, **fields):
+            future = pool.submit(plan.claim, **{"wait": 50, **fields})
+            assert plan.claim(wait=0.2, tools=["none"]) is None  # by which time the other has arrived
+            return future
+
+        yield start
+
+
+def test_each_agent_in_a_line_gets_a_step(server, waiting):
+    plan = server.submit([pay("p"), *(step(n, after=["p"]) for n in range(3))])
+    line = [waiting(plan, tools=["read"]) for _ in range(3)]
+    assert plan.claim(wait=0.2, tools=["read"]) is None, "the last in line gives up on time"
+    plan.decide(plan.gate("p"))
+    plan.run("p")
+    assert sorted(future.result(30)["step_id"] for future in line) == list("012")
+
+
+def test_a_wait_for_one_tool_holds_up_no_wait_for_another(server, waiting):
+    plan = server.submit([pay("p"), step("w", "write", ["p"])])
+    writer, payer = waiting(plan, tools=["write"]), waiting(plan, tools=["pay"])
+    plan.decide(plan.gate("p"))
+    plan.finish(payer.result(30))
+    assert writer.result(30)["step_id"] == "w"
+
+
+def test_a_freed_slot_wakes_another_agent(server, waiting):
+    steps = [step("a", after=[{"kind": "resource", "resource": "van"}])]
+    first, second = server.submit(steps), server.submit(steps, "reviewer")
+    holder = first.claim()
+    waiter = waiting(second)
+    first.finish(holder)
+    assert waiter.result(30)["step_id"] == "a"
+
+
+def test_an_agent_that_is_deactivated_while_it_waits_gets_no_step(server, waiting):
+    server.add_user("leaver", "agent")
+    plan = server.submit([pay("p")], "leaver")
+    waiter = waiting(plan)
+    server.call("admin", "PATCH", "/users/leaver", {"active": False})
+    plan.decide(plan.gate("p"))
+    with pytest.raises(AssertionError, match="unauthenticated"):
+        waiter.result(30)
+    assert plan.states() == {"p": "ready"}
