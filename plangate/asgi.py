@@ -58,5 +58,6 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         async with _kept_thread():
             await _django(scope, counted, send)
     except _TooLarge:
-        await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
+        headers = [(b"content-type", b"application/json"), (b"connection", b"close")]  # or uvicorn reads on for ever
+        await send({"type": "http.response.start", "status": 413, "headers": headers})
         await send({"type": "http.response.body", "body": json.dumps(_TOO_LARGE).encode()})

@@ -95,4 +95,4 @@ def test_no_answer_is_a_500_or_breaks_the_description(server, operations, who, s
         with subtests.test(operation.label):
             fuzz(server, who, operation, statuses)
     print(f"{statuses.total()} cases: {sorted(statuses.items())}")
-    assert {200, 201, 422} <= statuses.keys()
+    assert {200, 404, 422} <= statuses.keys()

@@ -19,5 +19,6 @@ def test_crashes_break_no_promise(setup, tmp_path, request):
 
 
 def test_the_drill_notices_a_payment_that_is_retried_after_a_crash(tmp_path):
-    report = drill.run(tmp_path, setup="embedded", kills=1, seed=1, without="doubt", at="call.after:charge")
+    # With this seed the agent changes none of its first charges, which would raise a doubt by another road.
+    report = drill.run(tmp_path, setup="embedded", kills=1, seed=3, without="doubt", at="call.after:charge")
     assert {"no_write_repeated_unasked", "no_effect_missing"} & failed(report).keys()

@@ -45,7 +45,7 @@ def opened(request, release, access, tmp_path):
 
 def read_pages(server, password):
     """Sign in, and follow the links to one page for each address, with each set of parameters."""
-    form = {"username": "admin", "password": password}
+    form = {"username": "reviewer", "password": password}
     server.http.get("/accounts/login/")
     server.http.post("/accounts/login/", data=form | {"csrfmiddlewaretoken": server.http.cookies["plangate_csrf"]})
     waiting, seen = ["/", *(f"/plans/{id}/" for id in STATES)], set()

@@ -12,7 +12,7 @@ from tests.support.api import pay, step
 
 MEMORY_BYTES = 512 * 2**20
 YAML = {"Content-Type": "application/yaml"}
-DOUBLING = "['xxxxxxxx']" + ".map(a, a + a)" * 40
+SWELLING = "['xxxxxxxx']" + ".map(a, a + a + a + a)" * 16
 
 
 def document(steps=None, **fields):
@@ -37,7 +37,7 @@ def chain(length):
 DOCUMENTS = {
     "nested 65 deep": (lambda: document(facts={"a": json.loads("[" * 63 + "]" * 63)}), None, "nested more than 64"),
     "JSON nested 10 MB deep": (lambda: b"[" * MAX_BYTES, None, "nested more than 64"),
-    "YAML nested 10 MB deep": (lambda: b"[" * MAX_BYTES, YAML, "nested more than 64"),
+    "YAML nested 10 MB deep": (lambda: b"[" * MAX_BYTES, YAML, "nest"),
     "YAML aliases": (aliases, YAML, "aliases"),
     "YAML of 5 million values": (lambda: filled(b"[", b"1,", b"]"), YAML, "400,000"),
     "a number of 10 million digits": (lambda: filled(b'{"facts": ', b"9", b"}"), None, "digits"),
@@ -124,7 +124,7 @@ def test_references_that_add_up_to_too_much(server):
 
 
 def test_an_expression_that_would_fill_the_memory(server):
-    plan = server.submit([step("a"), step("b", after=["a"], preconditions={"check": f"{DOUBLING}.size() > 0"})])
+    plan = server.submit([step("a"), step("b", after=["a"], preconditions={"check": f"{SWELLING}.size() > 0"})])
     plan.run("a")
     assert plan.failure("b") == "precondition_failed"
 

@@ -18,7 +18,7 @@ PROGRAM = f"""
 from plangate.cli import main
 from plans import waiters
 from plans.runtime import nudges
-waiters.RECHECK_SECONDS, nudges.MAX_BACKLOG = 600, {BACKLOG}
+waiters.RECHECK_SECONDS, nudges.MAX_BACKLOG = (600, 600), {BACKLOG}
 main()
 """
 BRIEF = {"id": "brief", "tool": "put", "require": {"expires": 1}}
