@@ -1,8 +1,8 @@
 """Pages while 200 agents wait and 20 pages are open. Run `python -m benchmarks.crowd [SETUP ...]`.
 
 Each agent has a plan at a gate, and waits for its step in a long poll. They share one token, which is the hard case.
-The open pages follow changes as `static/js/live.js` does. Once a second a gate is approved: its agent gets the step and
-reports on it, and the next gate opens. Meanwhile one person goes from page to page.
+The open pages follow changes as `static/js/live.js` does, and one person goes from page to page. In the second half a
+gate is approved each second: its agent gets the step and reports on it, the next gate opens, and every Inbox changes.
 """
 
 import html
@@ -19,7 +19,7 @@ from benchmarks.report import milliseconds, report
 from benchmarks.servers import SETUPS, load, serving, signed_in
 from tests.support.api import pay
 
-AGENTS, OPEN_PAGES, SECONDS = 200, 20, 40
+AGENTS, OPEN_PAGES, SECONDS = 200, 20, 30
 
 
 class Crowd:
@@ -71,9 +71,18 @@ class Crowd:
         self.repeat(approve)
 
 
+def browse(person, pages, **about):
+    times, end = [], time.monotonic() + SECONDS
+    for address in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(pages)):
+        times.append(milliseconds(load, person, address))
+        time.sleep(0.1)
+    report("a page", median(times), "ms", loads=len(times), **about)
+    report("a page, 95th percentile", quantiles(times, n=20)[-1], "ms", target=200, **about)
+
+
 def measure(setup):
     with serving(setup) as server:
-        crowd, approved_at, times = Crowd(server), {}, []
+        crowd, approved_at = Crowd(server), {}
         for plan in crowd.plans:
             crowd.be_agent(plan)
         for plan in crowd.plans[: OPEN_PAGES // 2]:
@@ -82,16 +91,13 @@ def measure(setup):
         last = crowd.plans[-1]
         pages = ["/", f"/gates/{last.gates()[0]['id']}/", f"/plans/{last.id}/", "/plans/", f"/plans/{last.id}/history/"]
         time.sleep(3)
+        browse(crowd.person, pages, setup=setup, approving=False)
         crowd.approve_each_second(approved_at)
-        end = time.monotonic() + SECONDS
-        for address in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(pages)):
-            times.append(milliseconds(load, crowd.person, address))
-            time.sleep(0.1)
+        browse(crowd.person, pages, setup=setup, approving=True)
         crowd.is_over = True
     waits = [(at - approved_at[id]) * 1000 for id, at in crowd.claimed_at.items()]
-    report("a page", median(times), "ms", setup=setup, loads=len(times), live_updates=crowd.updates)
-    report("a page, 95th percentile", quantiles(times, n=20)[-1], "ms", setup=setup, target=200)
     report("approval to the agent's claim", median(waits), "ms", setup=setup, approvals=len(waits))
+    report("live updates", crowd.updates, "", setup=setup)
     report("errors", len(crowd.errors), "", setup=setup, first=str(crowd.errors[:1]), target=0)
 
 

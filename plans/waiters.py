@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 MAX_WAIT = 60
 # Finds what no wake-up announced, such as a change made by a command on SQLite. A range, so that waiters drift apart.
-RECHECK_SECONDS = (4, 16)
+RECHECK_SECONDS = (10, 30)
 
 GATES = "gates"
 

@@ -91,7 +91,8 @@ class Listing:
     def fingerprint(self) -> str:
         """Changes whenever the page would, and each minute for the ages on it."""
         viewer = self.viewer
-        rows = [[card.gate.pk, card.gate.state, card.gate.all_flags, card.counts] for card in self.cards]
+        gates = Gate.objects.filter(pk__in=[] if self.tab == "stuck" else list(self.page)).order_by("pk", "decisions")
+        rows = list(gates.values_list("pk", "state", "flags", "step__held", "plan__paused_by", "decisions"))
         totals = [len(viewer.waiting), len(viewer.inbox.open), len(self.undecidable), self.stuck_count]
         return digest([rows, totals, f"{viewer.now:%H:%M}"])[:16]
 

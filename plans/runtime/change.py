@@ -1,7 +1,7 @@
 """One change to one plan: its lock, its clock, its rows and its buffered events."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
 from django.db.models import Model, Q
@@ -36,6 +36,7 @@ class Change:
         self._rows: dict[tuple[type[Model], Any], Model] = {}
         self._steps: dict[str, Step] = {}
         self._blocked: set[str] | None = None
+        self._graph_of = cache(graph_of)  # asked for many times, and the shared cache takes a lock
 
         # What `advance` has yet to follow up
         self.ended: list[Step] = []
@@ -53,7 +54,7 @@ class Change:
     @property
     def graph(self) -> Graph:
         assert self.plan.active_id
-        return graph_of(self.plan.active_id)
+        return self._graph_of(self.plan.active_id)
 
     @cached_property
     def added_constraints(self) -> list[Constraint]:

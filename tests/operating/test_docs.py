@@ -17,7 +17,9 @@ def test_every_command_and_flag_is_listed():
 
 def test_every_variable_is_listed():
     settings = "".join(path.read_text() for path in (ROOT / "plangate" / "settings").glob("*.py"))
-    variables = set(re.findall(r'(?<!_mail)(?<!_mail.get)[(\[]"((?:PLANGATE|CELERY|DATABASE|EMAIL)_[A-Z_]+)"', settings))
+    variables = set(
+        re.findall(r'(?<!_mail)(?<!_mail.get)[(\[]"((?:PLANGATE|CELERY|DATABASE|EMAIL)_[A-Z_]+)"', settings)
+    )
     assert {name for name in variables if f"`{name}`" not in page("configuration")} == {"PLANGATE_DEMO"}
 
 
