@@ -90,7 +90,7 @@ def measure(setup):
             crowd.keep_open(f"/plans/{plan.id}/")
         last = crowd.plans[-1]
         pages = ["/", f"/gates/{last.gates()[0]['id']}/", f"/plans/{last.id}/", "/plans/", f"/plans/{last.id}/history/"]
-        time.sleep(3)
+        time.sleep(8)  # for the last agents to arrive
         browse(crowd.person, pages, setup=setup, approving=False)
         crowd.approve_each_second(approved_at)
         browse(crowd.person, pages, setup=setup, approving=True)

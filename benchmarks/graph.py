@@ -61,6 +61,8 @@ def view(page, address):
 
 def change_to_paint(page, plan):
     """Milliseconds from sending a claim until its node is painted as running, for steps that are drawn."""
+    page.reload()  # a large plan is drawn around a step that is still to run
+    page.evaluate("window.usable")
     ready = page.locator(".node", has_text="Ready").first.get_attribute("data-step")
     page.evaluate("(id) => { window.changed = whenPainted(`[data-step='${id}'] use[href='#i-running']`) }", ready)
     sent = time.time() * 1000

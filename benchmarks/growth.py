@@ -9,25 +9,32 @@ from benchmarks.report import report
 from benchmarks.servers import megabytes, serving
 from tests.support.services import until
 
-STOPS = (0, 1000, 2500, 5000, 7500, 10_000)
+FEW, BATCHES = 1000, (1000, 1500, 2500, 2500, 2500)
 REST_SECONDS = 12  # for the timers to index the last plans
 
 
-def measure(server):
-    server.apply_policy(tools=TOOLS)
-    stored, costs = 0, {}
-    for stop in STOPS:
-        while stored < stop:
-            plan, stored = server.submit(chain(2)), stored + 1
-            if stored % 4 == 0:
-                until(lambda plan=plan: plan.state == "succeeded")
-        time.sleep(REST_SECONDS)
-        report("idle memory", megabytes(server), "MiB", plans=stored, target=150)
-        costs[stop] = 1000 / median(steps_a_second(server) for _ in range(7))
-        report("a step in a chain", costs[stop], "ms", plans=stored)
-    report("a step at 10,000 plans, against 1,000", costs[10_000] / costs[1000], "times", target=1.3)
+def store(server, count):
+    for number in range(1, count + 1):
+        plan = server.submit(chain(2))
+        if number % 20 == 0:
+            until(lambda plan=plan: plan.state == "succeeded")
+    time.sleep(REST_SECONDS)
+
+
+def measure(small, large):
+    for server in (small, large):
+        server.apply_policy(tools=TOOLS)
+    store(small, FEW)
+    stored = 0
+    for more in (0, *BATCHES):
+        store(large, more)
+        stored += more
+        report("idle memory", megabytes(large), "MiB", plans=stored, target=150)
+    # In turns, as the machine drifts.
+    ratio = median(steps_a_second(small) / steps_a_second(large) for _ in range(21))
+    report(f"a step at {stored} plans, against {FEW}", ratio, "times", target=1.3)
 
 
 if __name__ == "__main__":
-    with serving(*sys.argv[1:]) as server:
-        measure(server)
+    with serving(*sys.argv[1:]) as small, serving(*sys.argv[1:]) as large:
+        measure(small, large)

@@ -80,13 +80,12 @@ def validation():
 
 
 def steps():
-    def cost(shape, size, plans):
-        """The mean, so that the steps that open and close a fan count in full."""
-        running = [started(shape(size)) for _ in range(plans)]
-        return size, mean(milliseconds(run_one, plan) for plan in running for _ in range(size))
-
+    """Means, so that the steps that open and close a fan count in full. The sizes take turns, as the machine drifts."""
     for shape in (chain, fan):
-        compare(f"claim and result in a {shape.__name__}", "ms", cost(shape, 100, 5), cost(shape, 1000, 1), 1.3)
+        small, large = [started(shape(100)) for _ in range(10)], started(shape(1000))
+        pairs = [(milliseconds(run_one, plan), milliseconds(run_one, large)) for plan in small for _ in range(100)]
+        costs = zip((100, 1000), map(mean, zip(*pairs, strict=True)), strict=True)
+        compare(f"claim and result in a {shape.__name__}", "ms", *costs, 1.3)
 
 
 def patches():

@@ -14,7 +14,6 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from ledger import rows
 from ledger.transactions import release_connection
 from plans import underway
 from plans.core.results import Failure, Result
@@ -24,7 +23,7 @@ from plans.outages import persevere, tolerating
 from plans.runtime import context
 from plans.runtime.advance import advance
 from plans.runtime.change import Change
-from plans.runtime.claim import Claim, claim_next
+from plans.runtime.claim import Claim, claim_next, has_ready_step
 from plans.runtime.finish import take_result
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.runtime.transaction import changing
@@ -124,8 +123,7 @@ def _report(change: Change, attempt: Attempt, result: Result) -> None:
 
 def _claim(change: Change) -> Claim | None:
     claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds())
-    others = _FOR_WORKERS & Q(plan=change.plan.pk, state=Step.State.READY, held=False)
-    change.wakes_workers = bool(claim and rows.select(Step, others, limit=1))
+    change.wakes_workers = claim is not None and has_ready_step(change.plan.pk, _FOR_WORKERS)
     return claim
 
 

@@ -88,10 +88,11 @@ async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collectio
     """As `wait_for`, among waiters that want the same thing. Only the first in line is woken to look for it."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + min(seconds, MAX_WAIT)
-    if (found := await sync_to_async(probe)()) or not seconds:
-        return found
-    await sync_to_async(release_connection)()
     turn = _lines.setdefault((loop, line), asyncio.Lock())
+    if turn.locked() or not seconds:  # its turn may never come
+        if (found := await sync_to_async(probe)()) or not seconds:
+            return found
+        await sync_to_async(release_connection)()
     try:
         async with asyncio.timeout_at(deadline):
             await turn.acquire()

@@ -16,10 +16,6 @@ from approvals.pages.listing import Listing
 from approvals.pages.viewer import Viewer, viewer_of
 from plans import waiters
 
-FIRST_PLAN = """\
-curl URL/api/v1/plans -H "Authorization: Bearer $TOKEN" \\
-  --json '{"goal": "Say hello", "steps": [{"id": "greet", "tool": "send_mail", "args": {"text": "Hello"}}]}'"""
-
 
 @never_cache
 def inbox(request: Request) -> HttpResponse:
@@ -37,6 +33,14 @@ async def inbox_live(request: Request) -> HttpResponse:
     return await live_response(probe, [waiters.GATES])
 
 
+def first_plan_command() -> str:
+    return (
+        "TOKEN=$(plangate user add my-agent --role agent --token)\n"
+        f'curl {settings.PLANGATE_URL}/api/v1/plans -H "Authorization: Bearer $TOKEN" \\\n'
+        """  --json '{"goal": "Say hello", "steps": [{"id": "greet", "tool": "send_mail", "args": {"text": "Hi"}}]}'"""
+    )
+
+
 def _context(listing: Listing) -> dict[str, Any]:
     query = listing.query.copy()
     query.pop("seen", None)
@@ -46,5 +50,5 @@ def _context(listing: Listing) -> dict[str, Any]:
         "waiting": listing.viewer.waiting,
         "first_url": first_url(listing.viewer),
         "live_url": reverse("inbox-live", query={**query.dict(), "seen": listing.fingerprint}),
-        "first_plan": FIRST_PLAN.replace("URL", settings.PLANGATE_URL),
+        "first_plan": first_plan_command(),
     }

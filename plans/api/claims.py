@@ -1,6 +1,7 @@
 """The agent as a worker: claiming steps, and reporting on them."""
 
 from functools import partial
+from itertools import count
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -18,7 +19,7 @@ from plans.api.idempotency import Reply, once
 from plans.core.results import Result
 from plans.core.shapes import Id, Many, Shape, Timeout
 from plans.models import Attempt, Step
-from plans.runtime.claim import claim, plans_with_work, wanted
+from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted
 from plans.runtime.finish import finish, heartbeat
 
 router = Router(tags=["Claims"])
@@ -44,6 +45,8 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     if plan and plan.owner_id != agent.pk:
         raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
 
+    looks = count()
+
     def try_plan(plan_pk: int) -> Reply | None:
         if not _ANY_RATE(request):  # the token may have been revoked while the request waited
             raise AuthenticationError
@@ -52,7 +55,9 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
 
     def look() -> Reply | None:
         if plan:
-            return once(request, partial(try_plan, plan.pk))
+            # A try takes the plan's lock. The first is always made, since it also applies a new policy.
+            is_worthwhile = next(looks) == 0 or has_ready_step(plan.pk, which)
+            return once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
         replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or once(request, lambda: None)
 

@@ -837,7 +837,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="attempt",
-            index=models.Index(fields=["tool", "-id"], name="attempt_by_tool"),
+            index=models.Index(
+                condition=models.Q(("state", "succeeded")), fields=["tool", "-id"], name="attempt_by_tool"
+            ),
         ),
         migrations.AddIndex(
             model_name="attempt",

@@ -73,7 +73,8 @@ class Attempt(models.Model):
             models.Index(fields=["plan", "id"], name="attempt_by_plan"),
             models.Index(fields=["plan", "call"], name="attempt_by_call"),
             models.Index(fields=["agent", "id"], name="attempt_by_agent"),
-            models.Index(fields=["tool", "-id"], name="attempt_by_tool"),
+            # Partial, or SQLite would look through all of a tool's calls to find those of one plan.
+            models.Index(fields=["tool", "-id"], condition=Q(state="succeeded"), name="attempt_by_tool"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
         ]
 

@@ -47,6 +47,10 @@ def plans_with_work(agent: User, which: Q) -> list[int]:
     return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan__pk", flat=True))
 
 
+def has_ready_step(plan_pk: int, which: Q) -> bool:
+    return bool(rows.select(Step, which & Q(plan=plan_pk, state=Step.State.READY, held=False), limit=1))
+
+
 def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None) -> Claim | None:
     with changing(plan_pk, agent) as change:
         return claim_next(change, which, lease)

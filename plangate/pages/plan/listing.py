@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from django import forms
-from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
@@ -12,6 +11,7 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import User
+from approvals.pages.inbox import first_plan_command
 from plangate.pages.plan.gauges import DONE, Gauge
 from plans.models import Gate, Plan, Step
 
@@ -43,7 +43,7 @@ def plans(request: Request) -> HttpResponse:
         "rows": _rows(list(paged)),
         "states": Plan.State.choices,
         "agents": list(owners.values_list("name", flat=True)),
-        "command": _first_plan_command(),
+        "first_plan": first_plan_command(),
     }
     return render(request, "plans/list.html", context)
 
@@ -62,11 +62,3 @@ def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
         }
         for plan in plans
     ]
-
-
-def _first_plan_command() -> str:
-    return (
-        "TOKEN=$(plangate user add my-agent --role agent --token)\n"
-        f'curl {settings.PLANGATE_URL}/api/v1/plans -H "Authorization: Bearer $TOKEN" \\\n'
-        """  --json '{"goal": "Say hello", "steps": [{"id": "greet", "objective": "Write a greeting"}]}'"""
-    )
