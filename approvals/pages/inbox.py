@@ -36,7 +36,8 @@ async def inbox_live(request: Request) -> HttpResponse:
 def first_plan_command() -> str:
     return (
         "TOKEN=$(plangate user add my-agent --role agent --token)\n"
-        f'curl {settings.PLANGATE_URL}/api/v1/plans -H "Authorization: Bearer $TOKEN" \\\n'
+        f"curl {settings.PLANGATE_URL}/api/v1/plans \\\n"
+        '  -H "Authorization: Bearer $TOKEN" \\\n'
         """  --json '{"goal": "Say hello", "steps": [{"id": "greet", "tool": "send_mail", "args": {"text": "Hi"}}]}'"""
     )
 
