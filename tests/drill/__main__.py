@@ -16,6 +16,7 @@ from tests.support.services import Missing
 @click.option("--seed", default=1, show_default=True)
 @click.option("--without", type=click.Choice(list(REMOVALS)), help="Remove a safeguard. The drill should then fail.")
 @click.option("--at", type=click.Choice([*POINTS, "call.after:charge"]), help="Kill only at this point.")
+@click.option("--calm", is_flag=True, help="The bank never fails, and nobody rejects, edits or changes a call.")
 def main(**options):
     """Crash Plangate again and again while it moves money, then compare the outside world with the ledger."""
     home = Path(tempfile.mkdtemp(prefix="plangate-drill-"))

@@ -16,6 +16,7 @@ WRITES = {
     "ship": {"risk": "high"},  # the agent makes this call itself
 }
 LARGE = 800  # a charge of more needs two people
+FATES = {"works": 88, "hangs up": 4, "busy": 5, "refuses": 3}
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Call:
 
 
 class Bank(Outside):
-    def __init__(self, seed):
+    def __init__(self, seed, calm):
         super().__init__()
-        self.seed, self.log, self._lock = seed, [], threading.Lock()
+        self.seed, self.calm, self.log, self._lock = seed, calm, [], threading.Lock()
         self.answers = {f"/{tool}": self._write for tool in WRITES} | {"/order": self._read}
 
     def policy(self):
@@ -65,7 +66,7 @@ class Bank(Outside):
         with self._lock:
             luck = random.Random(f"{self.seed} {ref} {sum(call.ref == ref for call in self.log)}")
             is_done = WRITES[tool].get("idempotent") and any(call.key == key for call in self.effects(ref))
-            fate = "works" if is_done else luck.choices(["works", "hangs up", "busy", "refuses"], [88, 4, 5, 3])[0]
+            fate = "works" if is_done or self.calm else luck.choices(list(FATES), FATES.values())[0]
             had_effect = not is_done and fate in ("works", "hangs up")
             self.log.append(Call(tool, request.args, key, datetime.now(UTC), had_effect))
         time.sleep(luck.choice([0, 0, 0.1, 0.5]))

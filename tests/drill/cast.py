@@ -22,8 +22,8 @@ class Decision(NamedTuple):
 
 
 class Cast:
-    def __init__(self, cluster, bank, seed):
-        self.cluster, self.ask, self.bank, self.seed = cluster, cluster.ask, bank, seed
+    def __init__(self, cluster, bank, seed, calm):
+        self.cluster, self.ask, self.bank, self.seed, self.calm = cluster, cluster.ask, bank, seed, calm
         self.plans, self.acknowledged, self.dealt_with = {}, [], set()
         self.submitting, self.stopping = True, threading.Event()
         self._submitted_at, self._to_change = 0, []
@@ -62,7 +62,8 @@ class Cast:
     def review(self):
         for gate in self.cluster.items("/gates?state=open"):
             if gate["id"] not in self.dealt_with:
-                luck = self._luck(gate["plan_id"], gate["step_id"], gate["kind"], gate["digest"])
+                # Not the digest: it covers the bank's port, which differs in every run.
+                luck = self._luck(gate["plan_id"], gate["step_id"], gate["kind"], gate["preview"].get("args"))
                 (self._settle_doubt if gate["kind"] == "in_doubt" else self._judge)(gate, luck)
                 self.dealt_with.add(gate["id"])
 
@@ -98,7 +99,7 @@ class Cast:
         answer = self.ask("agent", "POST", "/plans", {"plan_id": plan_id, "goal": "Fill an order", "steps": steps})
         assert answer.status_code == 201, answer.text
         self.plans[plan_id] = {step["id"]: step for step in steps}
-        if self._luck(plan_id).random() < 0.25:
+        if not self.calm and self._luck(plan_id).random() < 0.25:
             self._to_change.append(plan_id)
 
     def _replan(self, plan, *also):
@@ -118,7 +119,8 @@ class Cast:
         assert answer.status_code in (201, 409) or answer.json()["code"] == "resolves_required", answer.text
 
     def _judge(self, gate, luck):
-        choice = luck.choices(["approve", "reject", "edit"], [8, 1, 1])[0] if gate["kind"] == "step" else "approve"
+        may_object = gate["kind"] == "step" and not self.calm
+        choice = luck.choices(["approve", "reject", "edit"], [8, 1, 1])[0] if may_object else "approve"
         people = luck.sample(REVIEWERS, 2)
         if choice == "edit":
             body = {"digest": gate["digest"], "args": {"amount": luck.randint(200, 999)}, "comment": "As agreed"}

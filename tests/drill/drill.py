@@ -23,11 +23,15 @@ class Report:
     violations: dict
 
 
-def run(home, *, setup, kills, seed, without=None, at=None, say=print):
-    with Bank(seed) as bank, Cluster(home, setup == "scaled", without) as cluster, ThreadPoolExecutor() as threads:
+def run(home, *, setup, kills, seed, without=None, at=None, calm=False, say=print):
+    with (
+        Bank(seed, calm) as bank,
+        Cluster(home, setup == "scaled", without) as cluster,
+        ThreadPoolExecutor() as threads,
+    ):
         cluster.callback(bank.shutdown)
         cluster.start(bank.policy())
-        cast = Cast(cluster, bank, seed)
+        cast = Cast(cluster, bank, seed, calm)
         parts = [threads.submit(cast.keep, acting) for acting in (cast.plan, cast.work, cast.review)]
         try:
             _do_harm(cluster, random.Random(seed), kills, at, say)

@@ -18,7 +18,9 @@ def test_crashes_break_no_promise(setup, tmp_path, request):
     assert report.figures["  took effect"] > 0
 
 
-def test_the_drill_notices_a_payment_that_is_retried_after_a_crash(tmp_path):
-    # With this seed the agent changes none of its first charges, which would raise a doubt by another road.
-    report = drill.run(tmp_path, setup="embedded", kills=1, seed=3, without="doubt", at="call.after:charge")
-    assert {"no_write_repeated_unasked", "no_effect_missing"} & failed(report).keys()
+@pytest.mark.parametrize(
+    ("without", "broken"), [(None, set()), ("doubt", {"no_write_repeated_unasked", "no_effect_missing"})]
+)
+def test_a_crash_after_a_payment_repeats_it_only_without_the_safeguard(without, broken, tmp_path):
+    report = drill.run(tmp_path, setup="embedded", kills=1, seed=1, without=without, at="call.after:charge", calm=True)
+    assert failed(report).keys() == broken
