@@ -3,7 +3,7 @@ import os
 import pytest
 from django.conf import settings as django_settings
 from hypothesis import settings as hypothesis_settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import browser as chromium
 from tests.support.local import Local
@@ -89,6 +89,7 @@ def server(new_server):
 @pytest.fixture(scope="module")
 def browser():
     """Playwright runs an event loop in this thread, so a module that uses it drives a `server`, never `api`."""
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         try:
             yield chromium.launch(playwright)

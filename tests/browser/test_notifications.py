@@ -35,12 +35,12 @@ def test_an_admin_sends_a_test_sees_it_fail_and_retries_it(server, receiver, new
     page.goto(f"{server.url}/notifications/")
     receiver.answers["/hook"] = (502, {})
     page.get_by_role("button", name="Send a test").nth(1).click()
-    expect(page.get_by_text("The receiver answered 502.")).to_be_visible(timeout=30_000)
+    expect(page.get_by_text("The receiver answered 502.")).to_be_visible()
     assert_accessible(page)
 
     receiver.answers.clear()
     page.get_by_role("button", name="Retry now").click()
-    expect(page.get_by_text("Delivered")).to_be_visible(timeout=30_000)
+    expect(page.get_by_text("Delivered")).to_be_visible()
     assert_accessible(page)
 
 

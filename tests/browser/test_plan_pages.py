@@ -11,11 +11,6 @@ PLACES = "[...document.querySelectorAll('.node .box')].map((box) => JSON.stringi
 LONG = "a-very-long-name-" * 6
 
 
-@pytest.fixture(autouse=True)
-def patience():
-    expect.set_options(timeout=30_000)
-
-
 def grid(rows, columns):
     return [step(f"s{r}-{c}", after=[f"s{r - 1}-{c}"] * (r > 0)) for r in range(rows) for c in range(columns)]
 
