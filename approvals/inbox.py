@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Hashable
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
@@ -11,6 +10,7 @@ from django.db.models.functions import Cast
 from accounts.models import Role, User
 from approvals.authority import obstacle
 from plans.core import quorum
+from plans.core.caches import purgeable_cache
 from plans.core.policy import Policy
 from plans.models import Decision, Gate, Plan, Trigger
 
@@ -79,6 +79,6 @@ def stuck_plans(now: datetime) -> QuerySet[Plan]:
     return Plan.objects.filter((live & halted & no_gate) | Q(pk__in=late.values("plan"))).order_by("-moved_at", "pk")
 
 
-@lru_cache(4096)
+@purgeable_cache(4096)
 def _requirements(text: str) -> tuple[quorum.Requirement, ...]:
     return tuple(quorum.Requirement(**fields) for fields in json.loads(text))

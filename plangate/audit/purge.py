@@ -15,6 +15,7 @@ from plangate.audit.figures import BY_TOOL
 from plangate.audit.index import index_plan
 from plangate.models import Record
 from plans import graphs
+from plans.core import caches, sandbox
 from plans.core.diff import Diff
 from plans.errors import Conflict
 from plans.models import Decision, Plan, Step, Tally, Version
@@ -41,7 +42,7 @@ def purge(plan: Plan) -> int:
         plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
         erased = erasure.erase_data(plan.plan_id)
         change.record("plan.purged", events=erased)
-    graphs.forget_all()
+    _empty_caches()
     return erased
 
 
@@ -53,9 +54,15 @@ def scrub_files(*, rewrite: bool = True) -> bool:
 
 
 def forget_purged_plans() -> None:
-    """A timer: the command that purges cannot reach this process's parsed documents."""
+    """A timer: the command that purges cannot reach this process's caches."""
     if Plan.objects.filter(purged_at__gt=timezone.now() - FORGET_WITHIN).exists():
-        graphs.forget_all()
+        _empty_caches()
+
+
+def _empty_caches() -> None:
+    graphs.forget_all()
+    caches.forget_all()
+    sandbox.retire_children()
 
 
 def _require_finished(plan: Plan) -> None:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pydantic import AfterValidator
 from pydantic_core import PydanticCustomError
 
 from plans.core import cel, sandbox
+from plans.core.caches import purgeable_cache
 
 MAX_LENGTH = 2000
 
@@ -37,13 +37,13 @@ class Reads:
         return (variable, None) in self.paths
 
 
-@lru_cache(4096)
+@purgeable_cache(4096)
 def reads(expression: str | None) -> Reads:
     tokens = (token for token in _TOKEN.finditer(expression or "") if token["name"] in cel.VARIABLES)
     return Reads(frozenset((t["name"], t["field"] or t["ticked"] or t["quoted"]) for t in tokens))
 
 
-@lru_cache(1024)
+@purgeable_cache(1024)
 def paths(expression: str) -> list[str]:
     """The dotted paths in an expression, such as `output.order.total`."""
     names = "|".join(cel.VARIABLES)
@@ -64,7 +64,7 @@ def require_compiles(expression: str, variables: frozenset[str]) -> str:
     raise PydanticCustomError("bad_expression", "{message}", {"message": message})
 
 
-_complaint = lru_cache(4096)(cel.complaint)
+_complaint = purgeable_cache(4096)(cel.complaint)
 
 
 def over(*variables: str) -> AfterValidator:

@@ -4,6 +4,7 @@ Expressions, schemas and layouts come from planners and run in native code, whic
 """
 
 import contextlib
+import math
 import os
 import pickle
 import resource
@@ -30,7 +31,7 @@ class _Child:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-m", __name__]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)  # noqa: S603
-        self.used_at = time.monotonic()
+        self.started_at = self.used_at = time.monotonic()
 
     def ask(self, request: object) -> Any:
         assert self.process.stdin
@@ -47,6 +48,7 @@ class _Child:
 
 
 _idle: deque[_Child] = deque()
+_retired_at = -math.inf
 
 
 def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
@@ -62,12 +64,22 @@ def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
     return outcome  # type: ignore[no-any-return]
 
 
+def retire_children() -> None:
+    """End the children, with all that they have cached. One that is busy is not asked again, and leaves when idle."""
+    global _retired_at
+    _retired_at = time.monotonic()
+    with contextlib.suppress(IndexError):
+        while True:
+            _idle.pop().end()
+
+
 def _take() -> _Child:
     with contextlib.suppress(IndexError):
         while True:
             child = _idle.pop()
             # Leave a margin, so that a child never leaves just as it is asked.
-            if time.monotonic() - child.used_at < IDLE_SECONDS - 5 and child.process.poll() is None:
+            is_fresh = time.monotonic() - child.used_at < IDLE_SECONDS - 5
+            if is_fresh and child.started_at > _retired_at and child.process.poll() is None:
                 return child
             child.end()
     return _Child()

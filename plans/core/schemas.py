@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
 from ledger.canonical import canonical
+from plans.core.caches import purgeable_cache
 from plans.core.problems import Path, spell
 
 Schema = dict[str, Any]
@@ -101,6 +101,6 @@ def _shortened(message: str) -> str:
     return message if len(message) <= 300 else f"{message[:140]} … {message[-140:]}"
 
 
-@lru_cache(256)
+@purgeable_cache(256)
 def _validator(text: str) -> jsonschema_rs.Validator:
     return jsonschema_rs.validator_for(json.loads(text), offline=True, pattern_options=jsonschema_rs.RegexOptions())

@@ -9,12 +9,12 @@ POLICY = {"unlisted_tools": "approve", "rules": [NEVER]}
 
 def marked_plan(api):
     args = {"amount": 5, "to": MARK}
-    checkpoint = {"id": MARK, "rules": [{"check": "output.name != ''"}], "suggested_action": MARK}
+    checkpoint = {"id": MARK, "rules": [{"check": f"output.name == '{MARK}'"}], "suggested_action": MARK}
     document = {
         "goal": MARK,
         "facts": {"name": MARK, "large": MARK * 2000},
         "steps": [
-            step("look", output=MARK, checkpoint=checkpoint, objective=MARK),
+            step("look", output=MARK, output_schema={"title": MARK}, checkpoint=checkpoint, objective=MARK),
             step("p", "pay", ["look"], args=args, compensate={"tool": "put", "args": args}),
             step("odd", MARK, ["p"], args=args),
             step("again", "pay", ["odd"], args={"amount": 1}),

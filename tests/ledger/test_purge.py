@@ -1,10 +1,19 @@
+import gc
+import os
+import sys
+from functools import cache
+
+import cachetools
+import psutil
 import pytest
 from django.apps import apps
 from django.db import connection
+from django.utils import timezone
 
 from approvals.notifications.models import Burst, Delivery, Notice
 from ledger.verify_database import verify_database
-from plangate.audit.purge import purge
+from plangate.audit.purge import forget_purged_plans, purge
+from plans.core import sandbox
 from plans.errors import Conflict
 from plans.models import Plan, Tally
 from tests.ledger.marked import MARK, POLICY, marked_plan
@@ -26,6 +35,33 @@ def tables_holding(text):
             for table in connection.introspection.table_names()
             if cursor.execute(f"SELECT * FROM {table}") and text in repr(cursor.fetchall())
         }
+
+
+def caches_holding(text):
+    """Among all the caches in the project's modules, so that a new one cannot be overlooked."""
+    ours = ("plangate.", "approvals.", "plans.", "accounts.", "ledger.")
+
+    def is_data(item):
+        kind = type(item)
+        return issubclass(kind, str | dict | tuple | list | set | frozenset) or kind.__module__.startswith(ours)
+
+    def holds(cache):
+        level, seen = [dict(cache)] if isinstance(cache, cachetools.Cache) else gc.get_referents(cache), set()
+        while level := [item for item in level if id(item) not in seen and is_data(item)]:
+            if any(type(item) is str and text in item for item in level):
+                return True
+            seen.update(map(id, level))
+            level = gc.get_referents(*level)
+        return False
+
+    modules = [module for name, module in sys.modules.copy().items() if name.startswith(ours)]
+    kinds = (type(cache(id)), cachetools.Cache)
+    return {
+        f"{module.__name__}.{name}"
+        for module in modules
+        for name, item in vars(module).items()
+        if issubclass(type(item), kinds) and holds(item)
+    }
 
 
 def hanging_from_plans():
@@ -52,6 +88,19 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     left = {model.__name__ for model in hanging_from_plans() if model.objects.exists()}
     assert left == {"Plan", "Version", "Indexed", "Record", "Measure"}
     assert verify_database().purged == verify(exported(plan)).purged == len(plan.events()) - 1
+
+
+def test_no_cache_keeps_any_of_a_plan_that_another_process_purged(api):
+    api.apply_policy(**POLICY)
+    marked_plan(api)
+    child = sandbox.run(os.getpid)
+    forget_purged_plans()
+    assert {"plans.graphs._graphs", "plans.core.expressions.reads"} <= caches_holding(MARK)
+
+    Plan.objects.update(purged_at=timezone.now())
+    forget_purged_plans()
+    assert caches_holding(MARK) == set()
+    assert not psutil.pid_exists(child)
 
 
 def test_a_purged_plan_can_still_be_read(api):
