@@ -12,7 +12,7 @@ from accounts.models import SignInLink, User
 from accounts.users import manager
 from ledger.append import record
 from ledger.canonical import sha256
-from ledger.transactions import writing
+from ledger.db.transactions import writing
 
 LIFETIME = timedelta(hours=24)
 

@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from accounts.models import Token, User
 from accounts.users import manager
-from ledger import rows
 from ledger.append import record
 from ledger.canonical import sha256
-from ledger.transactions import writing
+from ledger.db import rows
+from ledger.db.transactions import writing
 
 
 def issue_token(by: User | None, user: User, label: str = "") -> str:

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from ledger.append import RUNTIME, record
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 
 
 def manager(by: User | None) -> str:

@@ -18,8 +18,8 @@ from accounts.http import Request
 from accounts.links import redeem_link
 from accounts.models import User
 from ledger.append import record
+from ledger.db.transactions import writing
 from ledger.fields import prose
-from ledger.transactions import writing
 
 
 class LoginView(auth_views.LoginView):

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
-from ledger import rows
+from ledger.db import rows
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from approvals.authority import authorize
-from ledger import rows
+from ledger.db import rows
 from plans.errors import Conflict, Overtaken, Unusable
 from plans.models import Decision, Gate, Step
 from plans.runtime import verdicts

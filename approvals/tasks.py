@@ -4,9 +4,9 @@ from celery import shared_task
 
 from approvals.notifications import bursts, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
-from plans.outages import tolerating
+from ledger.db.outages import tolerating
 from plans.runtime.nudges import nudge
-from plans.underway import draining
+from plans.worker.underway import draining
 
 
 @shared_task(name=GATHER)  # type: ignore[untyped-decorator]

@@ -6,8 +6,8 @@ from itertools import count, cycle
 from django.utils import timezone
 
 from ledger.append import Entry, append
+from ledger.db.transactions import writing
 from ledger.models import SYSTEM, Event
-from ledger.transactions import writing
 from plangate.audit.index import index_plan
 from plangate.audit.story import entries
 from plans.models import Plan, Version

@@ -17,7 +17,7 @@ from django.core.management import call_command  # noqa: E402
 
 from accounts.users import add_user  # noqa: E402
 from benchmarks.report import milliseconds, report  # noqa: E402
-from ledger.transactions import writing  # noqa: E402
+from ledger.db.transactions import writing  # noqa: E402
 from plans.core.results import Result  # noqa: E402
 from plans.models import Attempt  # noqa: E402
 from plans.policies import apply_policy  # noqa: E402

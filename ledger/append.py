@@ -11,12 +11,12 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import rows
 from ledger.canonical import canonical, sha256
 from ledger.chain import Line
+from ledger.db import rows
+from ledger.db.transactions import writing
 from ledger.keys import Signer, signer
 from ledger.models import SYSTEM, Event, EventData, Stream
-from ledger.transactions import writing
 from ledger.types import EventType
 
 RUNTIME = "plangate"  # the actor of what nobody asked for, and so no user's name

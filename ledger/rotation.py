@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from ledger.append import RUNTIME, record, rfc3339
 from ledger.canonical import canonical
+from ledger.db.transactions import lock, writing
 from ledger.keyring import HANDOVER, Handover
 from ledger.keys import Signer, signer
 from ledger.private_files import replace
-from ledger.transactions import lock, writing
 
 
 def rotate() -> Signer:

@@ -18,11 +18,11 @@ from filelock import FileLock
 
 from ledger.append import rfc3339
 from ledger.canonical import canonical, sha256
+from ledger.db.transactions import writing
 from ledger.errors import Broken
 from ledger.keyring import Keyring
 from ledger.keys import signer
 from ledger.models import Event, Stream
-from ledger.transactions import writing
 
 HEADS_PER_SEAL = 200
 

@@ -11,7 +11,7 @@ from typing import Any
 from asgiref.sync import ThreadSensitiveContext
 from django.core.asgi import get_asgi_application
 
-from plangate.proxy import behind_proxy
+from plangate.server.proxy import behind_proxy
 from plans.core.reading import MAX_BYTES
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "plangate.settings")

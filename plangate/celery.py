@@ -7,5 +7,5 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("plangate")
 app.config_from_object("django.conf:settings", namespace="CELERY")
-app.autodiscover_tasks()
+app.autodiscover_tasks(["plans.worker", "approvals", "plangate.server"])
 app.set_default()

@@ -1,6 +1,6 @@
 """What a `run.python` function imports to say what happened."""
 
-from plans.tools.python import (
+from plans.worker.tools.python import (
     BusinessError,
     Escalate,
     PartialResult,

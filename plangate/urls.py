@@ -1,9 +1,9 @@
 from django.urls import include, path, re_path
 
 from plangate.api import api, no_such_route
-from plangate.health import healthz
+from plangate.monitoring.health import healthz
 from plangate.monitoring.metrics import metrics
-from plangate.pages.errors import server_error
+from plangate.server.errors import server_error
 
 handler500 = server_error
 
@@ -14,8 +14,5 @@ urlpatterns = [
     re_path("^api/", no_such_route),
     path("", include("accounts.urls")),
     path("", include("approvals.urls")),
-    path("", include("approvals.notifications.urls")),
-    path("", include("plangate.pages.plan.urls")),
-    path("", include("plangate.pages.audit.urls")),
-    path("", include("plangate.pages.admin.urls")),
+    path("", include("plangate.audit.pages.urls")),
 ]

@@ -5,7 +5,7 @@ class PlansConfig(AppConfig):
     name = "plans"
     timers = {
         "plans.runtime.sweep.sweep": 0.25,
-        "plans.underway.renew_leases": 0.5,
+        "plans.worker.underway.renew_leases": 0.5,
         "plans.runtime.sweep.nudge_workers": 2,
         "plans.runtime.sweep.forget_old_answers": 3600,
     }

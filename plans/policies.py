@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from ledger.append import RUNTIME, record
 from ledger.canonical import digest
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 from plans.core.policy import STARTER, Policy, load_policy
 from plans.core.reading import Syntax
 from plans.models import PolicyVersion
@@ -23,7 +23,7 @@ class InForce(NamedTuple):
 
 
 def in_force() -> InForce:
-    with connection.cursor() as cursor:  # every change asks: see `ledger.rows`
+    with connection.cursor() as cursor:  # every change asks: see `ledger.db.rows`
         cursor.execute("SELECT number, hash FROM plans_policyversion ORDER BY number DESC LIMIT 1")
         latest = cursor.fetchone()
     return _stored(*latest) if latest else _starter()

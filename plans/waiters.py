@@ -17,8 +17,8 @@ from weakref import WeakValueDictionary
 from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 
-from ledger.transactions import release_connection
-from plans.outages import report_database
+from ledger.db.outages import report_database
+from ledger.db.transactions import release_connection
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from accounts.sso.errors import NotSignedIn
 from accounts.tokens import revoke_token
 from accounts.users import add_user, manager, record_change
 from ledger.append import RUNTIME
+from ledger.db.transactions import lock, writing
 from ledger.fields import prose
-from ledger.transactions import lock, writing
 
 
 def admit(config: Config, claims: dict[str, Any]) -> User:

@@ -12,7 +12,7 @@ from accounts.sso.config import Config
 from accounts.sso.errors import NotSignedIn
 from accounts.sso.people import admit
 from ledger.append import record
-from ledger.transactions import writing
+from ledger.db.transactions import writing
 
 
 @login_not_required

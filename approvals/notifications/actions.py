@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.models import Role, User
 from approvals.notifications.models import Burst, Delivery, Subscription
 from approvals.notifications.receivers import Receiver, everyone
-from ledger.transactions import writing
+from ledger.db.transactions import writing
 from plans.policies import in_force
 
 

@@ -8,7 +8,7 @@ from django.db.models import Max, Min, Q
 from approvals.notifications.models import Burst, Delivery, Notice
 from approvals.notifications.news import News
 from approvals.notifications.receivers import everyone
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 from plans.policies import in_force
 
 # A burst is over when its plan has been quiet this long, or when its first notice has waited long enough.

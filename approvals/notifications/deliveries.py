@@ -11,10 +11,10 @@ from approvals.notifications.channels import Undelivered
 from approvals.notifications.models import Delivery
 from approvals.notifications.news import News
 from approvals.notifications.receivers import Receiver, everyone
-from ledger.transactions import lock, release_connection, writing
+from ledger.db.transactions import lock, release_connection, writing
 from plans.policies import in_force
-from plans.tools.call import in_thread
-from plans.tools.outcomes import Unavailable
+from plans.worker.tools.call import in_thread
+from plans.worker.tools.outcomes import Unavailable
 
 BACK_OFF_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 DEADLINE_SECONDS = 20

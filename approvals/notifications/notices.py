@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals.inbox import STUCK_AFTER
 from approvals.notifications.models import Notice
 from approvals.notifications.receivers import anyone_listens
-from ledger.transactions import writing
+from ledger.db.transactions import writing
 from plans.models import Gate, Plan
 from plans.policies import in_force
 from plans.runtime.change import Change

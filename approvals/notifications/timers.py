@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.notifications import bursts
 from approvals.notifications.models import Burst, Delivery
-from ledger.transactions import writing
+from ledger.db.transactions import writing
 from plans.runtime.nudges import nudge
 
 GATHER = "plangate.gather_notices"

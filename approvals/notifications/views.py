@@ -32,7 +32,7 @@ def notifications(request: Request) -> HttpResponse:
         "email_enabled": settings.EMAIL_ENABLED,
         "health": health(request.user) if request.user.is_admin else None,
     }
-    return render(request, "notifications/page.html", context)
+    return render(request, "approvals/notifications/page.html", context)
 
 
 @require_POST

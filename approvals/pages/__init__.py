@@ -1,1 +1,1 @@
-"""The pages on which people decide: the inbox, a gate, and the open gates of a plan."""
+"""The pages on which people review, decide and steer."""

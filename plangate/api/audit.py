@@ -13,8 +13,8 @@ from plangate.audit import search
 from plangate.audit.downloads import CSV, audit_csv
 from plangate.audit.figures import FIGURES
 from plangate.audit.insights import Insights, Total
+from plangate.audit.models import Measure, Record
 from plangate.audit.search import Period, Search
-from plangate.models import Measure, Record
 from plans.api.common import Page, Paging, answers
 
 router = Router(tags=["Audit"])

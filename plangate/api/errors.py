@@ -11,10 +11,10 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from accounts.rate_limits import RateLimited
+from ledger.db.outages import report_database
 from plangate.monitoring.requests import route_of
 from plans.core.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
-from plans.outages import report_database
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from accounts.http import Request
+from approvals.pages.invisible import spelt_out
 from ledger.export import export
 from ledger.models import Stream
 from plangate.audit.search import Search, as_json, search_all
-from plangate.pages.invisible import spelt_out
-from plangate.streaming import download
+from plangate.server.streaming import download
 from plans.models import Plan
 
 JSON_LINES = "application/x-ndjson"

@@ -9,11 +9,11 @@ from datetime import timedelta
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 from plangate.audit.measures import measures
+from plangate.audit.models import Indexed, Measure, Record
 from plangate.audit.records import records
 from plangate.audit.story import Story, entries
-from plangate.models import Indexed, Measure, Record
 from plans.models import Plan
 
 AT_REST = timedelta(seconds=30)

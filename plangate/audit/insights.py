@@ -14,8 +14,8 @@ from ledger.fields import prose
 from ledger.models import Event
 from plangate.audit.figures import FIGURES, Figure
 from plangate.audit.index import catch_up
+from plangate.audit.models import Measure
 from plangate.audit.search import Period
-from plangate.models import Measure
 
 TRENDS = ("completion", "success")
 

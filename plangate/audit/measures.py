@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from plangate.audit.models import Measure
 from plangate.audit.story import Story
-from plangate.models import Measure
 from plans.core.document import UNDO, Document
 from plans.core.graph import Graph
 from plans.core.replay import Replay

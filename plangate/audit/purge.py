@@ -13,7 +13,7 @@ from approvals.notifications.models import Burst, Notice
 from ledger import erasure
 from plangate.audit.figures import BY_TOOL
 from plangate.audit.index import index_plan
-from plangate.models import Record
+from plangate.audit.models import Record
 from plans import graphs
 from plans.core import caches, sandbox
 from plans.core.diff import Diff

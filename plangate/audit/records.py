@@ -5,8 +5,8 @@ from typing import Any
 
 from ledger.append import RUNTIME
 from ledger.canonical import canonical
+from plangate.audit.models import Record
 from plangate.audit.story import Entry, Story
-from plangate.models import Record
 from plans.core import wording
 from plans.core.references import as_text
 from plans.models import Plan

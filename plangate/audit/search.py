@@ -13,7 +13,7 @@ from accounts.models import User
 from ledger.append import rfc3339
 from ledger.fields import prose
 from plangate.audit.index import catch_up
-from plangate.models import Record
+from plangate.audit.models import Record
 from plans.models import Plan, Trigger
 
 Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]

@@ -10,10 +10,10 @@ from django.db.models import Model
 from django.utils import timezone
 
 from ledger import private_files
+from ledger.db.transactions import snapshot
 from ledger.keys import signer
 from ledger.models import Event
 from ledger.seals import seal_file
-from ledger.transactions import snapshot
 from plangate.backup import archive, tables
 from plangate.backup.archive import BackupError, Manifest, Table
 from plangate.schema import Schema

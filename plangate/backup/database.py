@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 from plangate.backup import archive, tables
 from plangate.backup.archive import BackupError, Manifest
 from plangate.schema import Schema

@@ -48,8 +48,8 @@ def draft(server: str, file: BinaryIO | None) -> None:
     """Print a policy entry for each tool of a SERVER in mcp_servers. Nothing is applied."""
     set_up()
     from plans.policies import in_force
-    from plans.tools import mcp
-    from plans.tools.outcomes import Unavailable
+    from plans.worker.tools import mcp
+    from plans.worker.tools.outcomes import Unavailable
 
     try:
         servers = (load_policy(*contents(file)) if file else in_force().policy).mcp_servers

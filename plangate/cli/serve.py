@@ -36,13 +36,13 @@ def serve(port: int, host: str, demo: bool) -> None:
     _settle_address(host, listener.getsockname()[1])
     set_up()
     from ledger.keys import signer
-    from plangate import broker, server
+    from plangate.server import broker, http
 
     broker.require_usable()
     signer()  # a missing key should stop the start, and not the first approval
     on_ready = _demo_tour(listener) if demo else _greeting()
     connection.close()
-    server.run(listener, on_ready)
+    http.run(listener, on_ready)
 
 
 @click.command()
@@ -51,8 +51,8 @@ def worker() -> None:
     _share_one_heap()
     set_up()
     from ledger.keys import signer
-    from plangate import broker
-    from plangate.background import Background
+    from plangate.server import broker
+    from plangate.server.background import Background
 
     broker.require_reachable()
     signer()

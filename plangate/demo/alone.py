@@ -21,8 +21,8 @@ def run(example: Example) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         isolate(Path(folder))
         set_up()
-        from plangate import server
         from plangate.demo.cast import assemble
+        from plangate.server import http
 
         cast = assemble([example], listener)
         outcome: Future[None] = Future()
@@ -36,7 +36,7 @@ def run(example: Example) -> None:
                 outcome.set_exception(error)
             os.kill(os.getpid(), signal.SIGTERM)
 
-        server.run(listener, play)
+        http.run(listener, play)
         if not outcome.done():
             raise SystemExit("Stopped before the end.")
         outcome.result()

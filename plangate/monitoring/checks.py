@@ -19,10 +19,10 @@ from ledger.keys import Signer, signer
 from ledger.models import Event
 from ledger.seals import seal_file, verify_seals
 from ledger.verify_database import stored_keyring
-from plangate import broker, tasks
 from plangate.home import StartError
 from plangate.monitoring import backlog
 from plangate.schema import Schema
+from plangate.server import broker, tasks
 from plans.core import references
 from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument

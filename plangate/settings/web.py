@@ -43,13 +43,14 @@ INSTALLED_APPS = [
     "accounts",
     "plans",
     "approvals",
-    "plangate",
+    "plangate.audit",
+    "plangate.server",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "plangate.monitoring.requests.observe",
-    "approvals.live.people_first",
+    "approvals.pages.live.people_first",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "plangate.api.errors.in_json",
@@ -57,12 +58,12 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "plangate.middleware.SignInRequired",
+    "plangate.server.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     *SSO_MIDDLEWARE,
     "axes.middleware.AxesMiddleware",
-    "plangate.middleware.in_one_thread",
+    "plangate.server.middleware.in_one_thread",
 ]
 ROOT_URLCONF = "plangate.urls"
 TEMPLATES = [
@@ -75,9 +76,9 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "plangate.pages.context.frame",
+                "approvals.pages.frame.frame",
             ],
-            "builtins": ["plangate.templatetags.ui", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": ["approvals.templatetags.ui", "django.contrib.humanize.templatetags.humanize"],
         },
     }
 ]

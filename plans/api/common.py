@@ -9,7 +9,7 @@ from ninja import Field, Schema
 from pydantic import BaseModel
 
 from accounts.http import Request
-from ledger import rows
+from ledger.db import rows
 from ledger.fields import prose
 from plans.core.reading import Syntax
 from plans.models import Plan

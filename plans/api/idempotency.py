@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 
 from accounts.http import Request
 from ledger.canonical import sha256
-from ledger.transactions import lock, writing
+from ledger.db.transactions import lock, writing
 from plans.core.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
 from plans.models import Answer

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db.models import Max
 
 from ledger.append import rfc3339
-from ledger.transactions import snapshot
+from ledger.db.transactions import snapshot
 from plans import progress
 from plans.models import Plan, Trigger
 from plans.status import PlanStatus, StepStatus

@@ -46,8 +46,8 @@ def draw(
     step's node. With a `policy`, calls to its high-risk tools are marked as gated. The `chosen` step is ringed.
     A graph that is too large to draw at once is cut down to the steps that matter, and says so.
 
-    Show it with `{% include "plans/parts/graph.html" with svg=... %}`, and put
-    `{% include "plans/parts/assets.html" %}` in the page's head.
+    Show it with `{% include "approvals/plan/parts/graph.html" with svg=... %}`, and put
+    `{% include "approvals/plan/parts/assets.html" %}` in the page's head.
     """
     drawing = sketch(Picture.of(graph, states, link, policy), chosen)
     return format_html('<p class="meta">{}</p>{}', drawing.caption, drawing.svg) if drawing.caption else drawing.svg

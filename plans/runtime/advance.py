@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from ledger import rows
+from ledger.db import rows
 from plans import progress
 from plans.core import joins
 from plans.models import Plan, Step

@@ -8,8 +8,8 @@ from django.db.models import Model, Q
 from django.utils import timezone
 
 from accounts.models import User
-from ledger import rows
 from ledger.append import RUNTIME, Entry
+from ledger.db import rows
 from ledger.types import EventType
 from plans import progress
 from plans.core.document import StepSpec

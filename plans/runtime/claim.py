@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Min, Q
 
 from accounts.models import User
-from ledger import rows
 from ledger.canonical import digest
+from ledger.db import rows
 from plans.core.policy import Tool
 from plans.models import Attempt, Step
 from plans.runtime import attempts, slots

@@ -11,7 +11,7 @@ from plans.models import Step
 from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.failures import Reason, StepFailure, fail
-from plans.tools.call import ToolCall
+from plans.worker.tools.call import ToolCall
 
 LOOKUP_SECONDS = 30
 

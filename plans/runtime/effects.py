@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ledger import rows
 from ledger.canonical import digest
+from ledger.db import rows
 from plans import progress
 from plans.core import binding
 from plans.core.document import UNDO

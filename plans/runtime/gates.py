@@ -7,9 +7,9 @@ from typing import Any, cast
 from django.db.models import Q, QuerySet
 
 from accounts.models import User
-from ledger import rows
 from ledger.append import rfc3339
 from ledger.canonical import digest
+from ledger.db import rows
 from ledger.types import EventType
 from plans.core import quorum
 from plans.core.policy import Policy

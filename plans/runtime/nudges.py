@@ -7,7 +7,7 @@ from celery import current_app
 from django.conf import settings
 from kombu.connection import Connection
 
-from plans.outages import report
+from ledger.db.outages import report
 
 RUN_STEPS = "plangate.run_steps"
 LOOK_UP_CONTEXT = "plangate.look_up_context"

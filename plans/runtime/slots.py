@@ -3,7 +3,7 @@
 from itertools import count
 
 from ledger.canonical import sha256
-from ledger.transactions import lock
+from ledger.db.transactions import lock
 from plans.core.policy import Policy
 from plans.models import Attempt, Slot
 from plans.runtime.change import Change

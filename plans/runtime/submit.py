@@ -8,8 +8,8 @@ from django.utils import timezone
 from accounts.models import Role, User
 from ledger.append import record
 from ledger.canonical import canonical
+from ledger.db.transactions import lock, writing
 from ledger.models import SYSTEM
-from ledger.transactions import lock, writing
 from plans import timings
 from plans.core import reading, validation
 from plans.core.diff import compare

@@ -9,9 +9,9 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from ledger.transactions import writing
+from ledger.db.outages import DATABASE_ERRORS, report
+from ledger.db.transactions import writing
 from plans.models import Answer, Attempt, Gate, Plan, Step
-from plans.outages import DATABASE_ERRORS, report
 from plans.policies import in_force
 from plans.runtime import attempts, gates, verdicts
 from plans.runtime.advance import advance, examine_unclaimed

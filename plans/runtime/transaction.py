@@ -10,9 +10,9 @@ from functools import partial
 from django.db import transaction
 
 from accounts.models import Role, User
-from ledger import rows
 from ledger.append import append
-from ledger.transactions import lock, writing
+from ledger.db import rows
+from ledger.db.transactions import lock, writing
 from plans import waiters
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.notifications.support import Mailbox, chat, hook
+from tests.approvals.notifications.support import Mailbox, chat, hook
 from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.outside import Outside
 from tests.support.services import until

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.support import QUORUM, page_of, payment
 from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
+from tests.support.pages import QUORUM, page_of, payment
 
 AWKWARD = {
     "sql": "UPDATE orders\n   SET state = 'refunded'\n WHERE id IN (" + ", ".join(map(str, range(1000, 1040))) + ");",

@@ -28,7 +28,7 @@ def install(folder):
     from django.db import transaction
 
     from plans.runtime import signals
-    from plans.tools import http
+    from plans.worker.tools import http
 
     def reach(*names):
         for name in names:

@@ -11,7 +11,7 @@ from plans.core.diff import FATES
 from plans.core.reading import read
 from plans.models import Gate, Plan, Step, Trigger
 from plans.policies import apply_policy
-from plans.tools import python
+from plans.worker.tools import python
 from tests.support.api import PlanDriver
 from tests.support.server import ROOT
 

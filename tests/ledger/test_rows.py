@@ -1,10 +1,10 @@
-"""`ledger.rows` against the ORM, which it stands in for."""
+"""`ledger.db.rows` against the ORM, which it stands in for."""
 
 from itertools import combinations
 
 from django.db.models import Q
 
-from ledger import rows
+from ledger.db import rows
 from plans.models import Step
 from tests.support.api import pay, step
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from plans.policies import apply_policy
-from tests.operating.support import unused
+from tests.plangate.backup.support import unused
 from tests.releases.names import public_names
 from tests.support.api import PlanDriver
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 from accounts.models import User
 from accounts.tokens import issue_token
 from accounts.users import add_user
-from plans import tasks
 from plans.models import Step
 from plans.policies import apply_policy
 from plans.runtime.sweep import sweep
+from plans.worker import tasks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
 
 

@@ -8,7 +8,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 from approvals.notifications.channels import TIMEOUT_SECONDS, Undelivered
 from approvals.notifications.messages import Message
 from ledger.canonical import canonical
-from plans.tools.outcomes import from_environment
+from plans.worker.tools.outcomes import from_environment
 
 
 def send(url: str, secret: str, message: Message) -> None:

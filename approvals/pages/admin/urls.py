@@ -1,0 +1,15 @@
+from django.urls import path
+
+from approvals.pages.admin import people, policy
+
+urlpatterns = [
+    path("policy/", policy.policy, name="policy"),
+    path("policy/<int:number>/", policy.policy, name="policy-version"),
+    path("people/", people.people, name="people"),
+    path("people/<name>/", people.person, name="person"),
+    path("people/<name>/active/", people.set_active, name="person-active"),
+    path("people/<name>/link/", people.new_link, name="person-link"),
+    path("people/<name>/sso/", people.link_to_provider, name="person-sso"),
+    path("people/<name>/tokens/", people.new_token, name="person-tokens"),
+    path("people/<name>/tokens/<int:token_id>/revoke/", people.end_token, name="revoke-token"),
+]

@@ -1,0 +1,1 @@
+"""A gate: exactly what happens if I approve?"""

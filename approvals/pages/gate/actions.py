@@ -1,0 +1,138 @@
+"""What the forms on a gate's page do. A refusal shows the gate as it is now, and keeps what was typed."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import Truncator
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from accounts.http import Request
+from accounts.models import Role
+from approvals.decide import decide
+from approvals.edit import edit
+from approvals.pages.gate.card import first_url
+from approvals.pages.gate.dossier import Dossier, whole_gates
+from approvals.pages.gate.edit_form import EditForm
+from approvals.pages.gate.views import gate_page
+from approvals.pages.viewer import viewer_of
+from approvals.revoke import revoke
+from ledger.fields import prose
+from plans.core.problems import InvalidDocument
+from plans.core.reading import read
+from plans.errors import Refusal
+from plans.models import Decision, Gate, Plan
+
+REFUSALS = (Refusal, InvalidDocument, PermissionDenied)
+
+_DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier result of"}
+
+
+def decide_gate(request: Request, gate_id: int) -> HttpResponse:
+    gate, posted = get_object_or_404(Gate, pk=gate_id), request.POST
+    if request.method != "POST":  # as after signing in again
+        return redirect(gate)
+    decision, digest, flags = posted.get("decision", ""), posted.get("digest", ""), posted.getlist("flag")
+    try:
+        gate = decide(
+            gate, request.user, decision, digest, _comment(request), output=_output(request), flags_seen=flags
+        )
+    except REFUSALS as refusal:
+        return _refused(request, gate, refusal)
+    is_answer = gate.kind in (Gate.Kind.QUESTION, Gate.Kind.IN_DOUBT)
+    rest = " It still waits for others." if gate.is_open else ""
+    return _onward(request, gate, f"{'Answered' if is_answer else _DONE[decision]}: {_named(gate)}{rest}")
+
+
+def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
+    gate = get_object_or_404(Gate, pk=gate_id)
+    if request.method != "POST":
+        return redirect(gate)
+    try:
+        revoke(gate, request.user, _comment(request))
+    except REFUSALS as refusal:
+        return _refused(request, gate, refusal)
+    messages.success(request, "Revoked. The step has failed, and its planner is told why.", gate.plan.plan_id)
+    return redirect(_asked_for(request) or gate)
+
+
+@never_cache
+def edit_gate(request: Request, gate_id: int) -> HttpResponse:
+    request.user.require("edit a call", Role.REVIEWER)
+    gate = get_object_or_404(whole_gates(), pk=gate_id, kind=Gate.Kind.STEP)
+    if request.method != "POST" and not gate.is_open:
+        return redirect(gate)
+    dossier = Dossier(gate, viewer_of(request))
+    form, status = EditForm(gate, dossier.tool, request.POST or None), 422 if request.POST else 200
+    if form.is_valid():
+        try:
+            new = edit(gate, request.user, request.POST.get("digest", ""), form.edits, _comment(request))
+        except REFUSALS as refusal:
+            form.add_error(None, str(refusal))
+            status = _status(refusal)
+        else:
+            messages.success(request, "Your edit is saved. Nothing runs until these new values are approved.")
+            return redirect(new)
+    return render(request, "approvals/gate/edit.html", {"dossier": dossier, "gate": gate, "form": form}, status=status)
+
+
+@require_POST
+def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
+    """Approve several calls. Each is a decision of its own, on the digest and the flags that were shown with it."""
+    request.user.require("decide", Role.REVIEWER)
+    plan, approved = get_object_or_404(Plan, plan_id=prose(plan_id)), 0
+    ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
+    for gate in plan.gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
+        digest, _, flags = request.POST.get(f"seen-{gate.pk}", "").partition(" ")
+        try:
+            decide(gate, request.user, Decision.Choice.APPROVE, digest, flags_seen=flags.split())
+            approved += 1
+        except REFUSALS as refusal:
+            messages.error(request, f"Not approved: {_named(gate)} {refusal}")
+    if approved:
+        messages.success(request, f"Approved {approved} of the {len(ticked)} that you ticked.", plan.plan_id)
+    elif not ticked:
+        messages.error(request, "Tick the calls that you approve first.")
+    return redirect("plan-gates", plan.plan_id)
+
+
+def _onward(request: Request, gate: Gate, done: str) -> HttpResponse:
+    """On to where the form asked for, or else to the next gate, or with none left to the plan."""
+    plan = gate.plan
+    address = _asked_for(request) or first_url(viewer_of(request)) or plan.get_absolute_url()
+    messages.success(request, done, "" if address.partition("?")[0] == plan.get_absolute_url() else plan.plan_id)
+    return redirect(address)
+
+
+def _asked_for(request: Request) -> str:
+    address = request.POST.get("next", "")
+    is_ours = address.startswith("/") and address.isprintable() and url_has_allowed_host_and_scheme(address, None)
+    return address if is_ours else ""
+
+
+def _refused(request: Request, gate: Gate, refusal: Exception) -> HttpResponse:
+    return gate_page(request, gate.pk, _status(refusal), error=refusal, typed=request.POST, next=_asked_for(request))
+
+
+def _status(refusal: Exception) -> int:
+    return refusal.status if isinstance(refusal, Refusal) else 403 if isinstance(refusal, PermissionDenied) else 422
+
+
+def _comment(request: Request) -> str:
+    return request.POST.get("comment", "").replace("\r\n", "\n")
+
+
+def _output(request: Request) -> Any:
+    typed = request.POST.get("output", "").strip()
+    return read(typed.encode(), "json") if typed and request.POST.get("decision") == Decision.Choice.APPROVE else None
+
+
+def _named(gate: Gate) -> str:
+    if gate.kind == Gate.Kind.REVIEW:
+        return f"v{gate.version} of {gate.plan}."
+    summary = Truncator(gate.summary).chars(140)
+    return summary if summary.endswith((".", "?", "…")) else f"{summary}."

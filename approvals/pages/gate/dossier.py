@@ -1,0 +1,201 @@
+"""All that a person needs to judge one gate. It reads and offers; `approvals.decide` and its kin decide."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import Prefetch, QuerySet
+
+from approvals.authority import obstacle, writer_of
+from approvals.edit import is_editable
+from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
+from approvals.pages.gate.card import GateCard
+from ledger.canonical import digest
+from plans.core import quorum
+from plans.core.diff import FATES
+from plans.core.document import StepSpec
+from plans.core.graph import Graph, Node
+from plans.core.policy import Tool
+from plans.graphs import graph_of
+from plans.models import Artifact, Attempt, Decision, Effect, Gate, Step, Version
+from plans.runtime.verdicts import earlier_result
+
+Kind = Gate.Kind
+
+MOST_UNBLOCKED = 5
+MOST_STEPS = 50
+
+# What the buttons for `approve` and `reject` say.
+_ANSWERS: dict[str, tuple[str, str]] = {
+    Kind.REVIEW: ("Approve this version", "Request changes"),
+    Kind.STEP: ("Approve these values", "Reject"),
+    Kind.CHECKPOINT: ("Pass this result", "Fail it"),
+    Kind.QUESTION: ("Send the answer", "Decline to answer"),
+    Kind.IN_DOUBT: ("It happened", "It did not happen"),
+    Kind.ACCEPTANCE: ("Accept the result", "Reject"),
+}
+
+
+class Unblocked(NamedTuple):
+    first: list[tuple[StepSpec, bool]]  # each with whether it follows directly
+    more: int
+
+
+def whole_gates() -> QuerySet[Gate]:
+    """Gates with the rows that a dossier reads."""
+    decisions = Prefetch("decisions", Decision.objects.select_related("person"))
+    return Gate.objects.select_related("plan__owner", "plan__paused_by", "step", "attempt").prefetch_related(decisions)
+
+
+class Dossier(GateCard):
+    # What is asked
+
+    @cached_property
+    def version(self) -> Version:
+        number = self.gate.attempt.version if self.gate.attempt else self.gate.version
+        return self.gate.plan.versions.select_related("author", "writer").defer("document").get(number=number)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph_of(self.version.pk)
+
+    @cached_property
+    def node(self) -> Node | None:
+        return self.graph.nodes.get(self.gate.step.step_id) if self.gate.step else None
+
+    @property
+    def is_call(self) -> bool:
+        return self.gate.kind in (Kind.STEP, Kind.IN_DOUBT)
+
+    @property
+    def tool(self) -> Tool:
+        return self.viewer.policy.tool(self.gate.preview["tool"])
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        return arguments_of(self.gate, self.node, self.since_earlier)
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [self.graph.document.assumptions[name] for name in self.node.spec.assumes] if self.node else []
+
+    @cached_property
+    def unblocked(self) -> Unblocked | None:
+        step, active = self.gate.step, self.gate.plan.active_id
+        if not (step and active and self.gate.is_open) or step.has_ended or step.undoes_id:
+            return None
+        graph = graph_of(active)
+        direct = set(graph.dependents.get(step.step_id, ()))
+        later = sorted(graph.in_order(graph.downstream([step.step_id]) - {step.step_id}), key=lambda i: i not in direct)
+        first = [(graph.specs[id], id in direct) for id in later[:MOST_UNBLOCKED]]
+        return Unblocked(first, len(later) - len(first))
+
+    @property
+    def fates(self) -> list[tuple[str, int]]:
+        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff[fate]]
+
+    @property
+    def outline(self) -> list[tuple[StepSpec, str]]:
+        """The steps of a version that is short enough to list, each with its risk."""
+        specs = self.graph.specs.values() if len(self.graph.specs) <= MOST_STEPS else ()
+        return [(spec, self.viewer.policy.tool(spec.tool).risk) for spec in specs]
+
+    @property
+    def results(self) -> list[tuple[str, Any]]:
+        # Not in the template, where a step named "items" would be found before the method, and hide the others.
+        return list(self.gate.preview["artifacts"].items())
+
+    # What came before and after
+
+    @cached_property
+    def earlier(self) -> Gate | None:
+        return self._same_question().filter(pk__lt=self.gate.pk).last() if self.gate.kind == Kind.STEP else None
+
+    @cached_property
+    def since_earlier(self) -> Comparison | None:
+        differs = self.earlier and self.earlier.digest != self.gate.digest
+        return compare(self.earlier.preview, self.gate.preview) if self.earlier and differs else None
+
+    @cached_property
+    def newer(self) -> Gate | None:
+        """The latest gate on the same question, once this one has closed unapproved."""
+        is_dropped = self.gate.state not in (Gate.State.OPEN, Gate.State.APPROVED)
+        return self._same_question().filter(pk__gt=self.gate.pk).last() if is_dropped else None
+
+    @cached_property
+    def until_newer(self) -> Comparison | None:
+        return compare(self.gate.preview, self.newer.preview) if self.newer and self.is_call else None
+
+    @property
+    def earlier_effect(self) -> Effect | None:
+        assert self.gate.step
+        effects = self.gate.plan.effects.filter(step_id=self.gate.step.step_id, created_at__lte=self.gate.opened_at)
+        return effects.select_related("attempt", "artifact").order_by("pk").last()
+
+    @property
+    def repeated(self) -> QuerySet[Attempt]:
+        assert self.gate.step
+        same = self.gate.plan.attempts.filter(call=self.gate.call, has_effects=True, outcome__in=Attempt.COUNTED)
+        return same.exclude(step__step_id=self.gate.step.step_id).order_by("pk")[:3]
+
+    @property
+    def rejections(self) -> QuerySet[Decision]:
+        same = Decision.objects.filter(gate__plan=self.gate.plan, gate__call=self.gate.call, gate__lt=self.gate.pk)
+        return same.filter(decision=Decision.Choice.REJECT).select_related("person")
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        """Those made under this approval."""
+        made = Attempt.objects.filter(step=self.gate.step, gate=self.gate).defer("preview").order_by("pk")
+        return list(made) if self.gate.kind == Kind.STEP and self.decisions else []
+
+    # What this person can do
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        viewer = self.viewer
+        if any(decision.person_id == viewer.person.pk for decision in self.decisions):
+            return "You have approved this. It waits for the others."
+        return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
+
+    @property
+    def can_decide(self) -> bool:
+        return self.gate.is_open and not self.obstacle
+
+    @property
+    def is_last(self) -> bool:
+        """Whether this person's approval would complete the quorum."""
+        people = [person.groups for person in (*self.approvers, self.viewer.person)]
+        return quorum.is_met(self.gate.requirements, people, self.gate.age(self.viewer.now))
+
+    @property
+    def answers(self) -> tuple[str, str]:
+        return _ANSWERS[self.gate.kind]
+
+    @property
+    def can_edit(self) -> bool:
+        names = [*self.gate.preview.get("args", ()), *(self.tool.editable or ())] if self.is_call else []
+        return self.gate.kind == Kind.STEP and bool(self.node) and any(is_editable(self.tool, name) for name in names)
+
+    @cached_property
+    def keepable(self) -> Artifact | None:
+        gate = self.gate
+        return earlier_result(gate.plan, gate.step) if gate.step and Gate.Flag.RAN_BEFORE in gate.flags else None
+
+    @property
+    def can_revoke(self) -> bool:
+        gate, step = self.gate, self.gate.step
+        if step is None or gate.kind == Kind.IN_DOUBT or not self.viewer.person.is_reviewer:
+            return False
+        is_unused = step.gate_id == gate.pk and (step.state in Step.UNCLAIMED or step.due_at is not None)
+        return gate.is_open or (gate.state == Gate.State.APPROVED and is_unused)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with all that the live parts of the page show."""
+        gate = self.gate
+        after = [self.newer and [self.newer.pk, self.newer.state], [attempt.state for attempt in self.attempts]]
+        return digest([gate.state, gate.all_flags, gate.requires, self.counts, len(self.decisions), after])[:16]
+
+    def _same_question(self) -> QuerySet[Gate]:
+        gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")
+        return gates.filter(step__step_id=self.gate.step.step_id) if self.gate.step else gates

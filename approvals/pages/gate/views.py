@@ -1,0 +1,81 @@
+"""A gate's page, and a plan's open gates on one: exactly what happens if I approve?"""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+
+from accounts.http import Request
+from approvals.inbox import BY_URGENCY
+from approvals.pages.gate.dossier import Dossier, whole_gates
+from approvals.pages.live import Update, live_response
+from approvals.pages.viewer import Viewer, viewer_of
+from ledger.fields import prose
+from plans import waiters
+from plans.models import Gate, Plan
+
+PER_PAGE = 20
+
+
+@never_cache
+def gate(request: Request, gate_id: int) -> HttpResponse:
+    return gate_page(request, gate_id, next=request.GET.get("next", ""))
+
+
+def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) -> HttpResponse:
+    """The gate as it stands now. A refused request comes back here, with its `error` and what was `typed`."""
+    viewer = viewer_of(request)
+    dossier = Dossier(get_object_or_404(whole_gates(), pk=gate_id), viewer)
+    context = {
+        **_context(dossier),
+        "place": _place(viewer.waiting, gate_id),
+        "siblings": dossier.gate.plan.gates.open().exclude(pk=gate_id).count(),
+    }
+    return render(request, "approvals/gate/page.html", context | more, status=status)
+
+
+async def gate_live(request: Request, gate_id: int) -> HttpResponse:
+    """Updates where the gate stands. The values and the form are never replaced under the reader."""
+
+    def probe() -> Update | None:
+        dossier = Dossier(get_object_or_404(whole_gates(), pk=gate_id), Viewer(request.user))
+        if dossier.fingerprint == request.GET.get("seen"):
+            return None
+        context = _context(dossier)
+        return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
+
+    plan_pk = await Gate.objects.filter(pk=gate_id).values_list("plan__pk", flat=True).afirst()
+    return await live_response(probe, [waiters.plan_topic(plan_pk)] if plan_pk else [])
+
+
+def gate_json(request: Request, gate_id: int) -> HttpResponse:
+    """The preview. JSON's own escapes keep hidden characters visible."""
+    return JsonResponse(get_object_or_404(Gate, pk=gate_id).preview, json_dumps_params={"indent": 2})
+
+
+@never_cache
+def plan_gates(request: Request, plan_id: str) -> HttpResponse:
+    plan = get_object_or_404(Plan, plan_id=prose(plan_id))
+    gates = whole_gates().filter(plan=plan, state=Gate.State.OPEN).order_by(*BY_URGENCY)
+    page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
+    dossiers = [Dossier(gate, viewer_of(request)) for gate in page]
+    can_tick = sum(dossier.can_decide and dossier.gate.kind == Gate.Kind.STEP for dossier in dossiers) > 1
+    context = {"plan": plan, "page": page, "dossiers": dossiers, "can_tick": can_tick}
+    return render(request, "approvals/gate/plan_gates.html", context)
+
+
+def _context(dossier: Dossier) -> dict[str, Any]:
+    live_url = reverse("gate-live", args=[dossier.gate.pk], query={"seen": dossier.fingerprint})
+    return {"dossier": dossier, "gate": dossier.gate, "live_url": live_url}
+
+
+def _place(waiting: list[int], gate_id: int) -> dict[str, int | None] | None:
+    """Where the gate stands among those that wait for this person."""
+    if gate_id not in waiting:
+        return None
+    index, padded = waiting.index(gate_id), [None, *waiting, None]
+    return {"number": index + 1, "total": len(waiting), "previous": padded[index], "next": padded[index + 2]}

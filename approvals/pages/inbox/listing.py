@@ -1,0 +1,137 @@
+"""What one page of the inbox lists."""
+
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.core.paginator import Page, Paginator
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.http import QueryDict
+
+from accounts.models import User
+from approvals.inbox import stuck_plans
+from approvals.pages.gate.card import GateCard
+from approvals.pages.viewer import Viewer
+from ledger.canonical import digest
+from plans.core.diff import FATES
+from plans.models import Decision, Gate, Plan, Version
+
+PER_PAGE = 30
+GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
+
+
+class FilterForm(forms.Form):
+    q = forms.CharField(required=False, max_length=200)
+    kind = forms.ChoiceField(required=False, choices=Gate.Kind.choices)
+    agent = forms.CharField(required=False, max_length=128)
+
+    def condition(self) -> Q:
+        """What a gate must meet. Input that makes no sense matches nothing, so it cannot pass for a result."""
+        if not self.is_valid():
+            return Q(pk=None)
+        exact = {"kind": self.cleaned_data["kind"], "plan__owner__name": self.cleaned_data["agent"]}
+        condition = Q(**{field: value for field, value in exact.items() if value})
+        for word in self.cleaned_data["q"].split():
+            searched = ("summary", "plan__plan_id", "plan__goal", "step__step_id")
+            condition &= Q(*((f"{field}__icontains", word) for field in searched), _connector=Q.OR)
+        return condition
+
+
+class Listing:
+    def __init__(self, viewer: Viewer, query: QueryDict) -> None:
+        self.viewer, self.query, self.filters = viewer, query, FilterForm(query)
+        person = viewer.person
+        tabs = [*(["mine"] if person.is_reviewer else []), "open", "decided", "stuck"]
+        tabs += ["undecidable"] if person.is_admin else []
+        self.tab = next((tab for tab in tabs if tab == query.get("tab")), tabs[0])
+        self.is_home = self.tab == tabs[0]
+
+    @cached_property
+    def condition(self) -> Q:
+        return self.filters.condition()
+
+    @cached_property
+    def page(self) -> Page[Any]:
+        return Paginator(self._listed(), PER_PAGE).get_page(self.query.get("page"))
+
+    @cached_property
+    def cards(self) -> list[GateCard]:
+        return [] if self.tab == "stuck" else self._cards(list(self.page))
+
+    @cached_property
+    def undecidable(self) -> list[int]:
+        return self.viewer.inbox.undecidable() if self.viewer.person.is_admin else []
+
+    @cached_property
+    def some_undecidable(self) -> list[GateCard]:
+        return self._cards(self.undecidable[:GLIMPSE]) if self.is_home else []
+
+    @cached_property
+    def stuck_count(self) -> int:
+        return stuck_plans(self.viewer.now).count()
+
+    @cached_property
+    def some_stuck(self) -> list[Plan]:
+        return list(self._stuck()[:GLIMPSE]) if self.is_home and self.stuck_count else []
+
+    @property
+    def for_others(self) -> int:
+        return len(self.viewer.inbox.open) - len(self.viewer.waiting)
+
+    @property
+    def agents(self) -> QuerySet[User, str]:
+        owners = User.objects.filter(Exists(Plan.objects.filter(owner=OuterRef("pk"))))
+        return owners.order_by("name").values_list("name", flat=True)
+
+    @cached_property
+    def has_plans(self) -> bool:
+        return Plan.objects.exists()
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the page would, and each minute for the ages on it."""
+        viewer = self.viewer
+        gates = Gate.objects.filter(pk__in=[] if self.tab == "stuck" else list(self.page)).order_by("pk", "decisions")
+        rows = list(gates.values_list("pk", "state", "flags", "step__held", "plan__paused_by", "decisions"))
+        totals = [len(viewer.waiting), len(viewer.inbox.open), len(self.undecidable), self.stuck_count]
+        return digest([rows, totals, f"{viewer.now:%H:%M}"])[:16]
+
+    def _listed(self) -> list[int] | QuerySet[Any, Any]:
+        if self.tab == "stuck":
+            return self._stuck()
+        if self.tab == "decided":
+            closed = Gate.objects.filter(self.condition).exclude(state=Gate.State.OPEN)
+            return closed.order_by("-closed_at", "-pk").values_list("pk", flat=True)
+        ids = {"mine": self.viewer.waiting, "open": self.viewer.inbox.open, "undecidable": self.undecidable}[self.tab]
+        if not self.condition:
+            return ids
+        matching = set(Gate.objects.open().filter(self.condition).values_list("pk", flat=True))
+        return [pk for pk in ids if pk in matching]
+
+    def _stuck(self) -> QuerySet[Plan]:
+        return stuck_plans(self.viewer.now).select_related("owner", "paused_by")
+
+    def _cards(self, ids: list[int]) -> list[GateCard]:
+        earlier = Gate.objects.filter(
+            plan=OuterRef("plan"), step__step_id=OuterRef("step__step_id"), kind=Gate.Kind.STEP, pk__lt=OuterRef("pk")
+        )
+        gates = (
+            Gate.objects.select_related("plan__owner", "step")
+            .defer("preview", "shown", "step__preview")
+            .annotate(was_changed=Exists(earlier.exclude(digest=OuterRef("digest"))))
+            .prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
+            .in_bulk(ids)
+        )
+        proposals = Version.objects.filter(pk__in={gate.plan.proposal_id for gate in gates.values()} - {None})
+        diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
+        return [
+            Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)) if gate.kind == Gate.Kind.REVIEW else None)
+            for pk in ids
+            if (gate := gates.get(pk))
+        ]
+
+
+class Row(GateCard):
+    def __init__(self, gate: Gate, viewer: Viewer, diff: dict[str, Any] | None) -> None:
+        super().__init__(gate, viewer)
+        self.fates = [(fate, len(diff[fate])) for fate in FATES if diff and diff[fate] and fate != "kept"]

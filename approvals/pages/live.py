@@ -1,0 +1,58 @@
+"""The server's half of a live page. `static/js/live.js` is the other."""
+
+import threading
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+
+from ledger.db.transactions import release_connection
+from plans import waiters
+
+WAIT_SECONDS = 25
+GIVE_WAY_SECONDS = 0.2
+
+# One change can wake every open page. Drawn all at once, they would leave no processor for a person who is waiting.
+_rendering = threading.Lock()
+_awaited: set[HttpRequest] = set()
+_answered = threading.Condition()
+
+
+class Update(NamedTuple):
+    html: str  # out-of-band swaps
+    next_url: str
+
+
+def people_first(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Middleware that notes the requests for which a person is waiting, so that live updates can give way."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.path_info.startswith("/api/") or request.path_info.endswith("/live/"):
+            return get_response(request)
+        _awaited.add(request)
+        try:
+            return get_response(request)
+        finally:
+            with _answered:
+                _awaited.remove(request)
+                _answered.notify()
+
+    return middleware
+
+
+async def live_response(probe: Callable[[], Update | None], topics: Collection[str]) -> HttpResponse:
+    """Answer as soon as `probe` finds that the page has changed, or else with nothing."""
+
+    def in_turn() -> Update | None:
+        if _rendering.locked():
+            release_connection()
+        with _rendering:
+            with _answered:
+                _answered.wait_for(lambda: not _awaited, GIVE_WAY_SECONDS)
+            return probe()
+
+    update = await waiters.wait_for(in_turn, topics, WAIT_SECONDS)
+    headers = {"Cache-Control": "no-store"}
+    if update is None:
+        return HttpResponse(status=204, headers=headers)
+    return HttpResponse(update.html, headers={**headers, "Live-Next": update.next_url})

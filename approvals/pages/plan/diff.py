@@ -1,0 +1,181 @@
+"""Two versions side by side, as a reviewer needs them."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from django.core.paginator import Page, Paginator
+
+from accounts.http import Request
+from approvals.comments import Remark, remarks
+from approvals.pages.plan import summary
+from approvals.pages.plan.addresses import address, step_links, version_number
+from approvals.pages.plan.finder import Finder
+from approvals.pages.plan.gauges import Gauge
+from approvals.pages.plan.review import Review
+from plans.comparison import Comparison
+from plans.core import joins, wording
+from plans.core.diff import FATES, FieldChange
+from plans.core.document import Dependency
+from plans.drawing.merged import folded, merged
+from plans.drawing.picture import Picture
+from plans.models import Plan, Version
+from plans.status import PlanStatus, StepStatus
+
+PER_PAGE = 100
+
+
+class Entry(NamedTuple):
+    """A step in the list of changes."""
+
+    step: StepStatus
+    fate: str
+    link: str
+    risk: str
+    cost: str
+    after: str
+    fields: list[FieldChange]
+    rewiring: list[tuple[str, str]]  # the dependencies that are `removed` or `added`, in words
+    remarks: list[Remark]
+
+
+class DiffPage:
+    def __init__(self, request: Request, plan: Plan) -> None:
+        self.request, self.plan = request, plan
+        self.comparison = Comparison(plan, version_number(request, "from"), version_number(request, "to"))
+        self.old, self.new = self.comparison.old.version, self.comparison.new.version
+        self.diff = self.comparison.diff
+        self.fates = self.diff.fates()
+        self.review = Review(self.comparison.new, request.user)
+        self.headline, self.consequences = summary.headline(self.comparison), summary.consequences(self.comparison)
+        self.counts = [(fate, len(getattr(self.diff, fate))) for fate in FATES]
+        self.budget = Gauge(self.new.committed, self.comparison.after.budget, self.new.planned)
+        self._pair: dict[str, object] = {"from": self.old.number, "to": self.new.number}
+        self.url = address(plan, "diff", **self._pair)
+        self._links = {each: step_links(address(plan, version=each.number)) for each in (self.old, self.new)}
+
+    @cached_property
+    def versions(self) -> list[Version]:
+        return list(self.plan.versions.only("plan", "number", "state").order_by("-number"))
+
+    @property
+    def is_against_another(self) -> bool:
+        """Whether approving would replace some version other than the one that is compared here."""
+        return bool(self.review.gate and self.plan.version and self.plan.version != self.old.number)
+
+    @cached_property
+    def finder(self) -> Finder:
+        listed = {entry.step.id for entry in self.entries}
+
+        def picture(status: PlanStatus) -> Picture:
+            def link(id: str) -> str:
+                return f"#step-{quote(id)}" if id in listed else self._links[status.version](id)
+
+            costs = {id: cost for id in status.steps if (cost := _cost(status, id)) != "0"}
+            return Picture.of(status.graph, status.states, link, status.policy, costs)
+
+        whole = merged(picture(self.comparison.old), picture(self.comparison.new), self.fates)
+        finder = Finder(self.request, whole, self._pair)
+        if finder.view is None:
+            short = folded(whole, step_links(f"{self.url}&view=whole"))
+            finder.picture = short if finder.chosen is None or finder.chosen in short.boxes else whole
+        return finder
+
+    @cached_property
+    def plan_fields(self) -> list[FieldChange]:
+        return [change for change in self.diff.fields if change.step is None]
+
+    @cached_property
+    def remarks(self) -> dict[str | None, list[Remark]]:
+        """By the step that they were on. They stay beside it whether or not this version touches it."""
+        found = defaultdict(list)
+        for remark in remarks(self.plan):
+            if remark.version <= max(self.old.number, self.new.number):
+                found[remark.step_id if remark.step_id in self.fates else None].append(remark)
+        return dict(found)
+
+    @property
+    def general_remarks(self) -> list[Remark]:
+        return self.remarks.get(None, [])
+
+    @cached_property
+    def paged(self) -> "Page[str]":
+        return Paginator(self._touched, PER_PAGE).get_page(self.request.GET.get("page"))
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [self._entry(id) for id in self.paged]
+
+    @property
+    def unchanged(self) -> str:
+        return wording.series([id for id in self.diff.kept if id not in self._fields], most=200)
+
+    @property
+    def outcomes(self) -> dict[str, Any]:
+        comparison, new = self.comparison, self.comparison.new
+        startable = [
+            id
+            for id, node in new.graph.nodes.items()
+            if new.states[id] == "pending" and joins.verdict(node, new.states) is joins.Verdict.GO
+        ]
+        return {
+            "results": _kept_and_voided(comparison.results),
+            "approvals": _kept_and_voided(comparison.approvals),
+            "effects": wording.series(list(dict.fromkeys(effect.step_id for effect in comparison.effects))),
+            "path": wording.series(comparison.after.critical_path.steps, most=6),
+            "next": wording.series(startable),
+        }
+
+    @cached_property
+    def _fields(self) -> dict[str | None, list[FieldChange]]:
+        found = defaultdict(list)
+        for change in self.diff.fields:
+            found[change.step].append(change)
+        return dict(found)
+
+    @property
+    def _touched(self) -> list[str]:
+        noted = [id for id in self.diff.kept if id in self._fields or id in self.remarks]
+        return [*self.diff.changed, *self.diff.added, *self.diff.removed, *self.diff.invalidated, *noted]
+
+    def _entry(self, id: str) -> Entry:
+        status = self.comparison.old if self.fates[id] == "removed" else self.comparison.new
+        step = status.steps[id]
+        return Entry(
+            step,
+            self.fates[id],
+            self._links[status.version](id),
+            status.policy.tool(step.spec.tool).risk,
+            _cost(status, id),
+            wording.series(list(status.graph.nodes[id].edges)),
+            self._fields.get(id, []),
+            self._rewiring(id) if self.fates[id] == "changed" else [],
+            self.remarks.get(id, []),
+        )
+
+    def _rewiring(self, id: str) -> list[tuple[str, str]]:
+        sides = self.comparison.old, self.comparison.new
+        before, after = (dict.fromkeys(map(_in_words, side.graph.nodes[id].dependencies)) for side in sides)
+        lost = [("removed", words) for words in before if words not in after]
+        return lost + [("added", words) for words in after if words not in before]
+
+
+def _in_words(dependency: Dependency) -> str:
+    terms = dependency.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(terms, str):
+        return terms
+    return ", ".join(str(value) if name in ("step", "kind") else f"{name}: {value}" for name, value in terms.items())
+
+
+def _cost(status: PlanStatus, id: str) -> str:
+    spec = status.graph.specs[id]
+    return wording.number(status.policy.reservation(spec.tool, spec))
+
+
+def _kept_and_voided(split: dict[str, list[str]]) -> str:
+    kept, voided = split["kept"], split["voided"]
+    if not (kept or voided):
+        return "None yet"
+    lost = f"{len(voided):,} voided: {wording.series(voided)}" if voided else "none voided"
+    return f"{f'{len(kept):,}' if kept else 'None'} kept, {lost}"

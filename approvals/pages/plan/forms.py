@@ -1,0 +1,82 @@
+"""The forms that steer a plan. They gather what was typed; the runtime judges it."""
+
+import re
+from typing import Any, ClassVar
+
+from django import forms
+from django.http import QueryDict
+
+from approvals.pages.plan.addresses import address
+from plans import progress
+from plans.models import Plan, Trigger
+
+
+def _lines(rows: int) -> forms.Textarea:
+    return forms.Textarea({"rows": rows})
+
+
+class PlanForm(forms.Form):
+    """Shown as a dialog on the Plan page, and as a page of its own when what was typed is refused."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    button: ClassVar[str]
+    intro: ClassVar[str] = ""
+    is_dangerous: ClassVar[bool] = False
+
+    def __init__(self, plan: Plan, data: QueryDict | None = None) -> None:
+        super().__init__(data, auto_id=f"{self.name}-%s")
+        self.plan, self.action = plan, address(plan, self.name)
+
+
+class CancelForm(PlanForm):
+    name, title, button = "plan-cancel", "Cancel this plan?", "Cancel it for good"
+    is_dangerous = True
+    intro = "Its unfinished steps stop and its open gates close. Effects that already happened stay."
+
+    reason = forms.CharField(label="Reason (optional)", required=False, max_length=10_000, widget=_lines(2))
+
+
+class CommentForm(PlanForm):
+    name, title, button = "plan-comment", "Add a comment", "Add the comment"
+
+    version = forms.IntegerField(min_value=1, max_value=10**9, widget=forms.HiddenInput)
+    step = forms.CharField(required=False, widget=forms.HiddenInput)
+    text = forms.CharField(label="Comment", widget=_lines(5))
+
+
+class ConstraintForm(PlanForm):
+    name, title, button = "plan-constraint", "Add a constraint", "Add the constraint"
+    intro = "No later version can remove it. Its check stops calls that have not started, and is tried on old results."
+
+    text = forms.CharField(label="In words", widget=_lines(2))
+    check = forms.CharField(
+        label="Check (optional)",
+        required=False,
+        help_text="CEL over args or output, such as args.amount &lt;= 500. Without it, the agent only reads the words.",
+    )
+    tool = forms.CharField(label="Tool (optional)", required=False, help_text="Without it, every call is checked.")
+
+
+class TriggerForm(PlanForm):
+    name, title, button = "plan-trigger", "Raise a trigger", "Raise the trigger"
+    intro = "The steps that it names, and all that builds on them, do not start until a new version answers it."
+
+    reason = forms.ChoiceField(choices=Trigger.Reason.choices, initial=Trigger.Reason.NEW_INFORMATION)
+    evidence = forms.CharField(help_text="What you saw. The agent reads this.", widget=_lines(3))
+    steps = forms.CharField(label="Steps (optional)", required=False, help_text="Their ids, with commas between.")
+
+    def __init__(self, plan: Plan, data: QueryDict | None = None) -> None:
+        super().__init__(plan, data)
+        graph = progress.active_graph(plan)
+        if graph and graph.document.assumptions:
+            choices = [(name, name) for name in graph.document.assumptions]
+            self.fields["assumptions"] = forms.MultipleChoiceField(
+                label="Assumptions that are false", required=False, choices=choices, widget=forms.CheckboxSelectMultiple
+            )
+
+    def clean_steps(self) -> Any:
+        return re.findall(r"[^\s,]+", self.cleaned_data["steps"])
+
+
+DIALOGS = (CancelForm, ConstraintForm, TriggerForm)

@@ -1,0 +1,64 @@
+"""The list of plans."""
+
+from collections.abc import Sequence
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from accounts.http import Request
+from accounts.models import User
+from approvals.pages.inbox.views import first_plan_command
+from approvals.pages.plan.gauges import DONE, Gauge
+from plans.models import Gate, Plan, Step
+
+PER_PAGE = 50
+
+
+class PlanFilter(forms.Form):
+    q = forms.CharField(required=False)
+    state = forms.ChoiceField(required=False, choices=Plan.State.choices)
+    agent = forms.CharField(required=False)
+
+    def narrow(self, plans: QuerySet[Plan]) -> QuerySet[Plan]:
+        if not self.is_valid():
+            return plans.none()
+        for word in self.cleaned_data["q"].split()[:10]:
+            plans = plans.filter(Q(goal__icontains=word) | Q(plan_id__icontains=word))
+        exact = {"state": self.cleaned_data["state"], "owner__name": self.cleaned_data["agent"]}
+        return plans.filter(**{field: value for field, value in exact.items() if value})
+
+
+@require_safe
+def plans(request: Request) -> HttpResponse:
+    visible = Plan.objects.visible_to(request.user)
+    found = PlanFilter(request.GET).narrow(visible).select_related("owner").order_by("-pk")
+    paged = Paginator(found, PER_PAGE).get_page(request.GET.get("page"))
+    owners = User.objects.filter(Exists(visible.filter(owner=OuterRef("pk")))).order_by("name")
+    context = {
+        "paged": paged,
+        "rows": _rows(list(paged)),
+        "states": Plan.State.choices,
+        "agents": list(owners.values_list("name", flat=True)),
+        "first_plan": first_plan_command(),
+    }
+    return render(request, "approvals/plan/list.html", context)
+
+
+def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
+    counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
+    counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
+    steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
+    gates = dict(Gate.objects.open().filter(plan__in=plans).values_list("plan").annotate(Count("pk")))
+    return [
+        {
+            "plan": plan,
+            "steps": steps.get(plan.pk),
+            "budget": Gauge(plan.spent, plan.budget, plan.reserved),
+            "gates": gates.get(plan.pk, 0),
+        }
+        for plan in plans
+    ]

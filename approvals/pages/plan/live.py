@@ -1,0 +1,74 @@
+"""Live updates of the Plan page, which carry only what differs from what that page last got."""
+
+import json
+import secrets
+import threading
+
+from asgiref.sync import sync_to_async
+from cachetools import TTLCache
+from django.http import HttpResponse
+from django.utils.html import format_html, format_html_join
+from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
+
+from accounts.http import Request
+from approvals.pages.live import Update, live_response
+from approvals.pages.plan.addresses import get_plan
+from approvals.pages.plan.page import PlanPage
+from approvals.pages.viewer import viewer_of
+from ledger.fields import prose
+from ledger.models import Stream
+from plans import waiters
+from plans.drawing.svg import LOOKS
+
+# Hashes of what pages hold, sized in parts. A page that is not found, as after a restart, is sent everything.
+_held: TTLCache[str, dict[tuple[str, str], int]] = TTLCache(200_000, ttl=3600, getsizeof=lambda parts: len(parts) + 50)
+_lock = threading.Lock()
+
+
+def last_event(plan_id: str) -> int:
+    """Read this before the plan: a change between the two is then sent twice, and never missed."""
+    return Stream.objects.filter(name=prose(plan_id)).values_list("seq", flat=True).first() or 0
+
+
+def live_address(page: PlanPage, seq: int) -> str:
+    """Where a page that has just been brought up to event `seq` asks for more."""
+    key, parts = secrets.token_hex(8), _hashes(page)
+    with _lock:
+        _held[key] = parts
+    return page.address("plan-live", after=seq, held=key)
+
+
+@require_safe
+async def plan_live(request: Request, plan_id: str) -> HttpResponse:
+    plan = await sync_to_async(get_plan)(request, plan_id)
+    if plan.purged_at:
+        return HttpResponseClientRefresh()
+
+    def probe() -> Update | None:
+        if str(seq := last_event(plan_id)) == request.GET.get("after"):
+            return None
+        now = get_plan(request, plan_id)
+        if now.purged_at:
+            return Update("", request.get_full_path())
+        page = PlanPage(request, now)
+        with _lock:
+            held = _held.pop(request.GET.get("held", ""), {})
+        return Update(_changes(page, held), live_address(page, seq))
+
+    return await live_response(probe, [waiters.plan_topic(plan.pk)])
+
+
+def _hashes(page: PlanPage) -> dict[tuple[str, str], int]:
+    states = page.status.states if page.tab == "graph" else {}
+    regions = {("region", id): hash(html) for id, html in page.regions.items()}
+    return regions | {("node", id): hash((state, page.notes[id])) for id, state in states.items()}
+
+
+def _changes(page: PlanPage, held: dict[tuple[str, str], int]) -> str:
+    changed = [key for key, value in _hashes(page).items() if held.get(key) != value]
+    regions = [(id, page.regions[id]) for kind, id in changed if kind == "region"]
+    regions.append(("inbox-count", f"{len(viewer_of(page.request).waiting) or ''}"))
+    nodes = {id: [*LOOKS[page.status.states[id]], page.notes[id]] for kind, id in changed if kind == "node"}
+    swaps = format_html_join("", '<div id="{}" hx-swap-oob="innerHTML">{}</div>', regions)
+    return swaps + format_html('<div id="paint" hx-swap-oob="innerHTML">{}</div>', json.dumps(nodes))

@@ -1,0 +1,133 @@
+"""All that is known of one step."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from approvals.pages.plan.review import Ahead, approval_ahead
+from plans.core import joins, wording
+from plans.core.document import Dependency
+from plans.models import Artifact, Attempt, Checkpoint, Gate
+from plans.status import PlanStatus, StepStatus
+
+ATTEMPTS_LISTED = 20
+_ON_FAILURE = {
+    "replan": "Replan",
+    "retry_or_alternative": "Try the alternative, or else replan",
+    "clarify": "Ask a person",
+    "continue": "The plan goes on",
+    "abort": "The plan fails",
+}
+_JOINS = {"all": "", "any": "The first success is enough", "settled": "All must end, and one must give a result"}
+
+
+class Need(NamedTuple):
+    dependency: Dependency
+    state: str  # succeeded if it is met, failed if it is lost
+    words: str
+
+
+class StepDetail:
+    def __init__(self, status: PlanStatus, step: StepStatus) -> None:
+        self.status, self.step, self.row = status, step, step.row
+        self.tool = status.policy.tool(step.spec.tool)
+        self.why = status.why(step)
+        self.on_failure, self.join = _ON_FAILURE[step.spec.on_failure], _JOINS[step.spec.join]
+        self.gate = status.gates.get(step.row.pk) if step.row else None
+
+    @property
+    def signers(self) -> str:
+        return wording.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
+
+    @property
+    def ahead(self) -> Ahead | None:
+        return approval_ahead(self.status.policy, self.step.spec) if self.step.state == "pending" else None
+
+    @cached_property
+    def call(self) -> dict[str, Any]:
+        """The bound call once there is one, and until then the call as written."""
+        bound = self.row and self.row.preview
+        source = bound or {"tool": self.step.spec.tool, "args": self.step.spec.args}
+        return {"tool": source["tool"], "args": source["args"], "is_bound": bool(bound)}
+
+    @property
+    def summary(self) -> str:
+        tool, args = self.call["tool"], self.call["args"]
+        template = self.status.policy.tool(tool).summary
+        return wording.summary(template, tool, args, "") if template and self.call["is_bound"] else ""
+
+    @property
+    def cost(self) -> str:
+        return wording.number(self.status.policy.reservation(self.step.spec.tool, self.step.spec))
+
+    @property
+    def assumes(self) -> list[str]:
+        return [self.status.graph.document.assumptions[name] for name in self.step.spec.assumes]
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        node = self.status.graph.nodes.get(self.step.id)
+        found = [self._need(dependency) for dependency in node.dependencies] if node else []
+        return sorted(found, key=lambda need: need.state == "succeeded")
+
+    @property
+    def met(self) -> int:
+        return sum(need.state == "succeeded" for need in self.needs)
+
+    @property
+    def dependents(self) -> list[str]:
+        return self.status.graph.dependents.get(self.step.id, [])
+
+    @cached_property
+    def attempts(self) -> list[tuple[Attempt, float | None]]:
+        """Newest first, with their seconds. Those of earlier versions are listed too."""
+        found = self.status.plan.attempts.filter(step__step_id=self.step.id).order_by("-pk")[:ATTEMPTS_LISTED]
+        return [(each, (each.ended_at - each.started_at).total_seconds() if each.ended_at else None) for each in found]
+
+    @cached_property
+    def artifact(self) -> Artifact | None:
+        """What other steps see, or else the last output, which they may not."""
+        if self.row is None:
+            return None
+        return self.row.artifact or Artifact.objects.filter(attempt__step=self.row).order_by("pk").last()
+
+    @cached_property
+    def inputs(self) -> list[tuple[str, Artifact | None]]:
+        if self.artifact is None:
+            return []
+        hashes = self.artifact.inputs
+        earlier = self.status.plan.artifacts.filter(pk__lt=self.artifact.pk, step_id__in=hashes).defer("output")
+        found = {each.step_id: each for each in earlier.order_by("pk") if each.hash == hashes[each.step_id]}
+        return [(id, found.get(id)) for id in hashes]
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint | None:
+        return self.row.checkpoints.order_by("pk").last() if self.row else None
+
+    def _need(self, dependency: Dependency) -> Need:
+        source = self.status.states[dependency.step] if dependency.step else "succeeded"
+        words = [_SAID.get(source, "has not finished")] if dependency.step else []
+        enough = {"succeeded", "skipped"} if dependency.optional else {"succeeded"}
+        is_met = source in (joins.ENDED if dependency.kind == "resource" else enough)
+        state = "succeeded" if is_met else "failed" if source in joins.ENDED else "pending"
+        if dependency.kind == "approval":
+            approved = bool(self.row and self.row.gate and self.row.gate.state == Gate.State.APPROVED)
+            words.append(f"{dependency.group or 'a reviewer'} {'approved' if approved else 'must approve'}")
+            state = state if approved or not is_met else "waiting" if self.gate else "pending"
+        if dependency.resource:
+            is_held = dependency.resource in self.status.waiting_on(self.step) and self.step.state == "ready"
+            words.append(f"another step holds {dependency.resource}" if is_held else f"takes {dependency.resource}")
+            state = "waiting" if is_held else state
+        if dependency.max_age is not None:
+            words.append(f"at most {wording.duration(dependency.max_age)} old")
+        return Need(dependency, state, "; ".join(words + ["optional"] * dependency.optional))
+
+
+_SAID = {
+    "succeeded": "succeeded",
+    "failed": "failed",
+    "partial": "failed, with part of a result",
+    "skipped": "was skipped",
+    "cancelled": "was cancelled",
+    "blocked": "is blocked",
+    "running": "is running",
+}

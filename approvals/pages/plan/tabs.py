@@ -1,0 +1,45 @@
+"""What each tab but the graph shows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import QueryDict
+
+from approvals.pages.plan import goal, timeline
+from plans.status import PlanStatus, StepStatus
+
+PER_PAGE = 100
+
+
+def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
+    words, state = query.get("q", "").strip().casefold(), query.get("state")
+
+    def matches(step: StepStatus) -> bool:
+        said = f"{step.id} {step.spec.tool or ''} {step.spec.objective or ''}".casefold()
+        return words in said and state in (None, "", step.state)
+
+    paged = Paginator([*filter(matches, [*status.steps.values(), *status.undos])], PER_PAGE).get_page(query.get("page"))
+    rows = [{"step": step, "why": status.why(step), "risk": status.policy.tool(step.spec.tool).risk} for step in paged]
+    return {"paged": paged, "rows": rows}
+
+
+def times(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
+    chart = timeline.Timeline(status)
+    paged = Paginator(chart.spans, PER_PAGE).get_page(query.get("page"))
+    return {"chart": chart, "paged": paged, "rows": [chart.row(span) for span in paged]}
+
+
+def effects(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
+    """Those of every version, since no replan takes an effect back."""
+    found = status.plan.effects.select_related("attempt__gate", "artifact", "undo_step").order_by("pk")
+    paged = Paginator(found.prefetch_related("attempt__gate__decisions__person"), PER_PAGE // 2)
+    return {"paged": paged.get_page(query.get("page"))}
+
+
+CONTEXTS: dict[str, Callable[[PlanStatus, QueryDict], dict[str, Any]]] = {
+    "steps": steps,
+    "goal": lambda status, _: goal.context(status),
+    "timeline": times,
+    "effects": effects,
+}

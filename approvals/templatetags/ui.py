@@ -1,0 +1,114 @@
+"""Tags and filters that every template has."""
+
+import json
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from approvals.pages import values
+from approvals.pages.invisible import spelt_out
+from plans.core import wording
+from plans.drawing.svg import LOOKS, Look
+from plans.models import Gate, Plan, Step
+
+register = template.Library()
+
+# A plan's or a gate's state borrows the tone and the icon of the step state that is most like it.
+_LIKE = {
+    "approved": "succeeded",
+    **dict.fromkeys(("rejected", "expired", "needs_replan"), "failed"),
+    **dict.fromkeys(("in_review", "awaiting_acceptance", "open"), "waiting"),
+    "void": "cancelled",
+}
+_LOOKS = {
+    **LOOKS,
+    **{name: LOOKS[like] for name, like in _LIKE.items()},
+    "paused": Look("pending", "waiting", "Paused"),
+}
+_WORDS = dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices])
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.filter
+def tone(state: str) -> str:
+    return _LOOKS.get(state, LOOKS["pending"]).tone
+
+
+@register.filter
+def state_icon(state: str) -> str:
+    return _LOOKS.get(state, LOOKS["pending"]).icon
+
+
+@register.filter
+def state_word(state: str) -> str:
+    return str(_WORDS.get(state) or state.replace("_", " ").capitalize())
+
+
+@register.simple_tag
+def state(name: str, style: str = "state") -> SafeString:
+    """A state as icon, word and colour. The `style` is `state`, or `tag` for a filled one."""
+    return format_html('<span class="{} {}">{}{}</span>', style, tone(name), icon(state_icon(name)), state_word(name))
+
+
+@register.filter
+def text(value: object) -> str:
+    """Text from outside, with its invisible and direction-changing characters spelt out. Safe in attributes and SVG."""
+    return spelt_out(str(value))
+
+
+@register.filter
+def value_html(value: Any) -> SafeString:
+    return values.as_html(value)
+
+
+@register.filter(name="json")
+def as_json(value: Any) -> str:
+    return text(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+@register.filter
+def ago(time: datetime | None) -> str:
+    """`3 min ago` or `in 2 h`, with the exact time on hover."""
+    if time is None:
+        return ""
+    seconds = (timezone.now() - time).total_seconds()
+    length = wording.duration(max(abs(seconds) // 60, 1) * 60)
+    words = f"in {length}" if seconds < -1 else "just now" if seconds < 60 else f"{length} ago"
+    return _time(time, words)
+
+
+@register.filter
+def span(time: datetime) -> SafeString:
+    """How long ago, or from now, for a column whose heading says which."""
+    minutes = abs((timezone.now() - time).total_seconds()) // 60
+    return _time(time, wording.duration(minutes * 60) if minutes else "< 1 min")
+
+
+@register.filter
+def moment(time: datetime) -> SafeString:
+    """The date and time, for a record. `times.js` makes it local."""
+    return format_html('<time datetime="{}" data-local>{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M %Z}")
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "" if seconds is None else wording.duration(seconds)
+
+
+@register.filter
+def number(value: Decimal | float | None) -> str:
+    return "" if value is None else wording.number(value)
+
+
+def _time(time: datetime, words: str) -> SafeString:
+    exact = f"{time:%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, words)

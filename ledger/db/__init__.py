@@ -1,0 +1,1 @@
+"""What every app asks of the database: transactions, locks, quick rows, and living through an outage."""

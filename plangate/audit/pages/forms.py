@@ -1,0 +1,64 @@
+"""The filters of the three pages, which live in their addresses."""
+
+from typing import Any
+
+from django import forms
+
+from plangate.audit.models import Record
+from plangate.audit.pages.timeline import SELECTIONS
+from plangate.audit.search import Period, Search
+from plans.models import Trigger
+
+
+def _text(label: str, **attrs: str) -> forms.CharField:
+    return forms.CharField(label=label, required=False, max_length=500, widget=forms.TextInput(attrs))
+
+
+def _day(label: str) -> forms.DateField:
+    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+
+def _position() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=0, max_value=2**62, widget=forms.HiddenInput)
+
+
+class Filters(forms.Form):
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
+
+class PeriodForm(Filters):
+    agent = _text("Agent", list="agents")
+    since = _day("From")
+    until = _day("To")
+    after = _position()
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until < since:
+            self.add_error("until", "This is before the first day.")
+
+    def period(self) -> Period:
+        return Period(**self.chosen)
+
+
+class SearchForm(PeriodForm):
+    q = _text("Words", type="search", placeholder="An order, an amount, a plan", **{"data-key": "/"})
+    person = _text("Person", list="people")
+    tool = _text("Tool", list="tools")
+    outcome = forms.ChoiceField(required=False, choices=[("", "Any"), *Record.Outcome.choices])
+    reason = forms.ChoiceField(label="Replan reason", required=False, choices=[("", "Any"), *Trigger.Reason.choices])
+
+    field_order = ["q", "person", "agent", "tool", "outcome", "reason"]
+
+    def search(self) -> Search:
+        return Search(**self.chosen)
+
+
+class HistoryForm(Filters):
+    show = forms.ChoiceField(required=False, choices=[(name, each.label) for name, each in SELECTIONS.items()])
+    step = _text("Step")
+    actor = _text("Person or agent")
+    after = _position()
+    at = _position()

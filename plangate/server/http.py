@@ -1,0 +1,64 @@
+"""The HTTP server."""
+
+import gc
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+from django.conf import settings
+from django.db import connection
+from django.urls import get_resolver
+
+from plangate.asgi import application
+from plangate.server.background import Background
+from plangate.server.protocol import BoundedHttp
+from plans import waiters
+
+
+class Server(uvicorn.Server):
+    def __init__(self, on_ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            application,
+            http=BoundedHttp,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # an address can hold a sign-in link
+            server_header=False,
+            proxy_headers=False,  # `plangate.server.proxy` decides whom to believe
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+        )
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        threading.Thread(target=self._on_ready, name="greeting", daemon=True).start()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        waiters.release_all()
+        await super().shutdown(sockets)
+
+
+def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM, and then let running calls finish."""
+    get_resolver().check()  # imports the views now, and not in the first request
+    background = Background(with_worker=settings.EMBEDDED_BROKER)
+    background.start()
+    if connection.vendor == "postgresql":
+        threading.Thread(target=waiters.listen, name="listener", daemon=True).start()
+    # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _arm)
+    gc.freeze()  # or every full collection walks all that was imported, in the middle of some request
+    Server(on_ready).run([listener])
+    background.stop()
+
+
+def _arm(number: int, frame: FrameType | None) -> None:
+    """Let the next such signal end the process at once."""
+    signal.signal(number, signal.SIG_DFL)

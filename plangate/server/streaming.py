@@ -1,0 +1,28 @@
+"""Downloads that are sent as they are made."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from ledger.db.transactions import release_connection
+
+
+def download(request: HttpRequest, chunks: Iterator[str], name: str, content_type: str) -> StreamingHttpResponse:
+    # Under ASGI, Django would gather a plain iterator into a list first.
+    content = _asynchronously(chunks) if isinstance(request, ASGIRequest) else chunks
+    headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
+    return StreamingHttpResponse(content, content_type=content_type, headers=headers)
+
+
+async def _asynchronously(chunks: Iterator[str]) -> AsyncIterator[str]:
+    def following() -> str | None:
+        try:
+            return next(chunks, None)
+        finally:
+            release_connection()  # the reader may be slow
+
+    while (chunk := await sync_to_async(following)()) is not None:
+        yield chunk

@@ -1,0 +1,1 @@
+"""A worker: it claims steps, calls their tools and keeps their leases."""

@@ -1,0 +1,86 @@
+"""The work that this process has under way: making room for it, keeping its leases, and waiting for its end."""
+
+import threading
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Value
+from django.db.models.functions import Least
+from django.utils import timezone
+
+from ledger.db.transactions import writing
+from plans.models import Attempt, Step
+
+# A worker that is silent for this long has crashed. Its call has an unknown outcome, and its lookup is made again.
+LEASE = timedelta(seconds=8)
+RENEW_AFTER = timedelta(seconds=2)
+
+# Set when the process is stopping: calls that are running finish, and no other starts.
+draining = threading.Event()
+
+
+@dataclass(eq=False)
+class Job:
+    """One call or lookup at a time, for one plan."""
+
+    plan_pk: int
+    leased: Attempt | Step | None = None
+    leased_at: datetime = field(default_factory=timezone.now)
+    overdue_at: datetime | None = None  # set while it waits for a tool, which may never answer
+
+    def hold(self, leased: Attempt | Step, since: datetime) -> None:
+        self.leased, self.leased_at = leased, since
+
+    def end(self) -> None:
+        with _changed:
+            _jobs.discard(self)
+            _changed.notify_all()
+
+
+_jobs: set[Job] = set()
+_changed = threading.Condition()
+
+
+def admit(plan_pk: int) -> Job | None:
+    """A job, if there is room. There always is for a plan that has none, so that no plan waits for another's tools."""
+    with _changed:
+        jobs = _awaited()
+        is_full = len(jobs) >= settings.CELERY_WORKER_CONCURRENCY and any(job.plan_pk == plan_pk for job in jobs)
+        if is_full or draining.is_set():
+            return None
+        _jobs.add(job := Job(plan_pk))
+        return job
+
+
+def renew_leases() -> None:
+    """Tell the other processes that this one is alive. It locks no plan, so no busy plan can make it late."""
+    now = timezone.now()
+    with _changed:
+        jobs = [job for job in _awaited() if job.leased and job.leased_at <= now - RENEW_AFTER]
+    if not jobs:
+        return
+    leased = [job.leased for job in jobs]
+    attempts = Attempt.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Attempt)])
+    lookups = Step.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Step)], looking_up=True)
+    with writing():
+        until = timezone.now() + LEASE
+        # A fenced attempt that is still out keeps its slots. Waiting for a locked row could deadlock with its plan.
+        for rows, due_at in ((attempts, Least("timeout_at", Value(until))), (lookups, until)):
+            free = rows.filter(due_at__isnull=False).select_for_update(skip_locked=True, no_key=True)
+            rows.filter(pk__in=free.values("pk")).update(due_at=due_at)
+    for job in jobs:
+        job.leased_at = now
+
+
+def drain() -> None:
+    """Start nothing more, and wait until each call has been stored or has passed its timeout."""
+    draining.set()
+    with _changed:
+        while _awaited():
+            _changed.wait(1)
+
+
+def _awaited() -> list[Job]:
+    now = timezone.now()
+    return [job for job in _jobs if (job.overdue_at or now) >= now]

@@ -1,0 +1,73 @@
+import re
+
+import pytest
+from django.test import Client
+
+from accounts.models import Token, User
+from ledger.models import Event
+from tests.support.pages import Fields
+
+
+def secret_in(response):
+    assert "no-store" in response["Cache-Control"]
+    return re.search(r"<pre>(.*?)</pre>", response.text)[1]
+
+
+def works(token):
+    return Client().get("/api/v1/plans", headers={"Authorization": f"Bearer {token}"}).status_code == 200
+
+
+@pytest.mark.parametrize("who", ["agent", "viewer", "reviewer"])
+def test_only_admins_manage_people(api, who):
+    client, events = api.signed_in(who), Event.objects.count()
+    token = Token.objects.get(user__name=who)
+    own = [f"/people/{who}/{tail}" for tail in ("", "active/", "link/", "tokens/", f"tokens/{token.pk}/revoke/")]
+    assert {client.get(address).status_code for address in ("/people/", own[0], "/people/absent/")} == {403}
+    assert {client.post(address, {"name": "new", "role": "admin"}).status_code for address in ["/people/", *own]} == {
+        403
+    }
+    assert Event.objects.count() == events
+
+
+def test_a_new_person_gets_a_link_and_a_new_agent_a_token(api):
+    admin, newcomer = api.signed_in("admin"), Client()
+    newcomer.get(secret_in(admin.post("/people/", {"name": "legal-1", "role": "reviewer", "groups": "legal, audit"})))
+    assert newcomer.get("/").context["user"].groups == ["audit", "legal"]
+    assert works(secret_in(admin.post("/people/", {"name": "bot", "role": "agent"})))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("Viewer", "is taken"), ("two words", "A name is made of")])
+def test_a_refused_name_stays_in_the_form(api, name, cause):
+    response = api.signed_in("admin").post("/people/", {"name": name, "role": "viewer"})
+    assert (response.status_code, cause in response.text, Fields(response).values["name"]) == (422, True, name)
+
+
+def test_changing_a_role_and_groups(api):
+    admin = api.signed_in("admin")
+    assert Fields(admin.get("/people/finance-1/")).values["groups"] == "finance"
+    admin.post("/people/finance-1/", {"role": "viewer", "groups": ""})
+    assert User.objects.values_list("role", "groups").get(name="finance-1") == ("viewer", [])
+
+
+def test_deactivating_ends_sessions_and_tokens_until_it_is_taken_back(api):
+    admin, reviewer = api.signed_in("admin"), api.signed_in("reviewer")
+    admin.post("/people/reviewer/active/", {"active": "no"})
+    assert (reviewer.get("/").status_code, works(api.tokens["reviewer"])) == (302, False)
+    assert admin.post("/people/reviewer/link/").status_code == 422
+    admin.post("/people/reviewer/active/", {"active": "yes"})
+    assert works(api.tokens["reviewer"])
+
+
+@pytest.mark.parametrize(("tail", "fields"), [("", {"role": "viewer"}), ("active/", {"active": "no"})])
+def test_the_last_admin_stays(api, tail, fields):
+    response = api.signed_in("admin").post(f"/people/admin/{tail}", fields)
+    assert (response.status_code, "only active admin" in response.text) == (422, True)
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(api):
+    admin = api.signed_in("admin")
+    token = secret_in(admin.post("/people/agent/tokens/", {"label": "Staging"}))
+    assert works(token)
+    assert token not in admin.get("/people/agent/").text
+    admin.post(f"/people/agent/tokens/{Token.objects.get(label='Staging').pk}/revoke/")
+    assert (works(token), works(api.tokens["agent"])) == (False, True)

@@ -1,0 +1,230 @@
+"""A state machine that plays agent, reviewers, operator and clock against one plan, through the runtime's functions."""
+
+import contextlib
+from random import Random
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from hypothesis import note
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from accounts.models import User
+from accounts.users import change_user
+from approvals.decide import decide
+from approvals.edit import edit
+from approvals.revoke import revoke
+from ledger.canonical import canonical
+from plans import progress
+from plans.core.problems import InvalidDocument
+from plans.core.results import Result
+from plans.errors import Refusal
+from plans.models import Gate
+from plans.runtime import control
+from plans.runtime.claim import claim, wanted
+from plans.runtime.finish import finish
+from plans.runtime.propose import propose
+from plans.runtime.submit import submit
+from tests.plans.runtime.promises import POLICIES, Observer
+from tests.support.local import Local
+
+PEOPLE = ["finance-1", "finance-2", "reviewer"]
+MOVES = {
+    "claim": 20,
+    "approve": 20,
+    "succeed": 12,
+    "fail": 7,
+    "wait": 8,
+    "replan": 8,
+    "change_policy": 4,
+    "come_or_go": 4,
+    "reject": 3,
+    "edit": 3,
+    "resume": 3,
+    "keep": 2,
+    "revoke": 1,
+    "pause": 1,
+    "add_constraint": 1,
+    "falsify_assumption": 1,
+    "cancel": 0.5,
+}
+
+
+def random_step(random, id, earlier):
+    def call():
+        amount = random.choice(
+            [5, 5.0, 90, 200, "${facts.fee}"] + [f"${{steps.{source}.n}}" for source in earlier[-1:]]
+        )
+        return {"tool": random.choice(["read", "read", "write", "put", "pay", "pay"]), "args": {"amount": amount}}
+
+    def dependency(source):
+        return random.choice(
+            [
+                source,
+                source,
+                {"step": source, "kind": "control", "when": f"steps.{source}.n > 1"},
+                {"step": source, "kind": "control", "optional": True},
+                {"step": source, "kind": "approval", "group": "finance"},
+                {"step": source, "kind": "resource", "resource": "till"},
+            ]
+        )
+
+    sources = random.sample(earlier, min(len(earlier), random.choice([0, 0, 1, 2])))
+    extras = [
+        {"depends_on": [*map(dependency, sources), {"kind": "resource", "resource": "till"}]},
+        {"checkpoint": random.choice(["looks_right", {"rules": [{"check": "output.n < 3"}]}])},
+        {"on_failure": "retry_or_alternative", "alternative": call()},
+        {"on_failure": random.choice(["continue", "continue", "clarify", "abort"])},
+        {"compensate": {"tool": "write", "args": {"amount": 1, "of": id}}},
+        {"join": random.choice(["any", "settled"])},
+        {"assumes": ["stock"]},
+    ]
+    step = {"id": id, **call(), "depends_on": [dependency(source) for source in sources]}
+    step["budget"] = {"max_cost": 1, "timeout": 60, "max_attempts": 2}
+    for extra in random.sample(extras, 2):
+        step |= extra
+    return step
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.exits = contextlib.ExitStack()
+        self.exits.enter_context(transaction.atomic())
+        self.exits.callback(transaction.set_rollback, True)
+        self.world = Local(self.exits.enter_context(pytest.MonkeyPatch.context()))
+        self.users = {user.name: user for user in User.objects.all()}
+        self.out, self.added, self.observer = [], 0, None
+
+    def teardown(self):
+        with self.exits:
+            if self.observer:
+                self.observer.check_ledger()
+
+    @property
+    def plan(self):
+        return self.observer.plan
+
+    @initialize(seed=st.integers(0, 2**32))
+    def submit(self, seed):
+        self.random = random = Random(seed)
+        ids = [f"s{n}" for n in range(random.randint(3, 7))]
+        document = {
+            "goal": "A goal",
+            "facts": {"fee": 5},
+            "assumptions": {"stock": "It is in stock"},
+            "budget": {"max_cost": len(ids) * 2, "max_parallel": 3},
+            "success_checks": random.choice([[], ["It reads well"]]),
+            "steps": [random_step(random, id, ids[:n]) for n, id in enumerate(ids)],
+        }
+        self.agent = self.users[random.choice(["agent", "agent", "careful"])]
+        self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
+        self.change_policy()
+
+    # One rule with weights, because Hypothesis would cancel a plan as often as it claims a step.
+    @rule(salt=st.integers(0, 2**32))
+    def move(self, salt):
+        self.random.seed(self.random.getrandbits(32) ^ salt)
+        (name,) = self.random.choices(list(MOVES), list(MOVES.values()))
+        note(name)
+        with contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
+            getattr(self, name)()
+
+    @invariant()
+    def promises_hold(self):
+        self.observer.check_state()
+
+    def any_of(self, items):
+        if not (items := list(items)):
+            raise Refusal("nothing", "There is nothing to act on.")
+        return self.random.choice(items)
+
+    def claim(self):
+        while found := claim(self.plan.pk, self.agent, wanted()):
+            self.observer.check_claim(found)
+            self.out.append(found.attempt)
+
+    def succeed(self, kind=None):
+        """The attempt may have been fenced long ago, which makes this a late result."""
+        attempt = self.any_of(self.out)
+        self.out.remove(attempt)
+        self.observer.note_result(attempt, kind)
+        result = {"status": "failed", "failure": {"kind": kind}} if kind else {"status": "succeeded"}
+        finish(attempt, self.agent, Result.parse({**result, "output": {"n": self.random.randint(1, 3)}}))
+
+    def fail(self):
+        self.succeed(self.any_of(["retryable", "waiting", "business", "partial", "escalate", "unknown"]))
+
+    def approve(self, decision="approve"):
+        gate = self.any_of(self.plan.gates.open().order_by("pk"))
+        for person in self.random.sample(PEOPLE, 2):
+            decide(gate, self.users[person], decision, gate.digest, "Checked")
+            self.observer.note_decision(gate, person, decision)
+
+    def reject(self):
+        self.approve("reject")
+
+    def keep(self):
+        self.approve("keep")
+
+    def edit(self):
+        gate = self.any_of(self.plan.gates.open().filter(kind="step").order_by("pk"))
+        with self.observer.replanning():
+            edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
+
+    def revoke(self):
+        gate = self.any_of(self.plan.gates.filter(kind="step", state=Gate.State.APPROVED).order_by("pk"))
+        revoke(gate, self.users["admin"], "Wrong customer")
+        self.observer.note_revocation(gate)
+
+    def wait(self):
+        """Past a back-off, a timeout or an expiry."""
+        self.world.wait(self.any_of([3, 3, 70, 70, 700]))
+
+    def pause(self):
+        control.pause(self.plan, self.users["admin"])
+
+    def resume(self):
+        control.resume(self.plan, self.users["admin"])
+
+    def cancel(self):
+        control.cancel(self.plan, self.users["admin"])
+
+    def change_policy(self):
+        self.observer.policy = self.any_of(POLICIES.values())
+        self.world.apply_policy(**self.observer.policy.fields)
+
+    def come_or_go(self):
+        away = self.any_of([*PEOPLE, None])
+        for person in PEOPLE:
+            change_user(None, self.users[person], is_active=person != away)
+
+    def add_constraint(self):
+        limit = self.any_of([100, 300])
+        control.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
+        self.observer.cap = min(self.observer.cap, limit)
+
+    def falsify_assumption(self):
+        control.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
+
+    def replan(self):
+        plan, random = self.plan, self.random
+        ids = list(graph.nodes) if (graph := progress.active_graph(plan)) else ["s0"]
+        index = random.randrange(len(ids))
+        self.added += 1
+        operations = [
+            {"op": "replace", "step": random_step(random, ids[index], ids[:index])},
+            {"op": "insert", "step": random_step(random, f"new{self.added}", ids)},
+            {"op": "cancel", "id": ids[-1]},
+            {"op": "set", "field": "facts", "value": {"fee": random.choice([5, 200])}},
+        ]
+        budget = {"op": "set", "field": "budget", "value": {"max_cost": float(plan.spent) + 14, "max_parallel": 3}}
+        proposal = {
+            "base_version": plan.version or 1,
+            "why": "A reason",
+            "resolves": [trigger.pk for trigger in progress.open_triggers(plan)],
+            "patch": [*random.sample(operations, random.randint(0, 1)), budget],
+        }
+        with self.observer.replanning():
+            propose(plan, self.agent, proposal)
