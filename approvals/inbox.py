@@ -21,18 +21,19 @@ BY_URGENCY = (F("expires_at").asc(nulls_first=True), F("critical").desc(), F("pk
 
 
 class Inbox:
-    """The open gates at one moment, most urgent first.
+    """The open gates that one person can see at one moment, most urgent first.
 
     Every page counts these, so they are read in one query and as plain rows. Thousands of gates share a few sets of
     terms, and `obstacle` is asked about one stand-in for each set.
     """
 
-    def __init__(self, policy: Policy, now: datetime) -> None:
-        self.policy, self.now = policy, now
+    def __init__(self, person: User, policy: Policy, now: datetime) -> None:
+        self.person, self.policy, self.now = person, policy, now
+        self._gates = Gate.objects.visible_to(person).open()
         self._terms: dict[int, Hashable] = {}
         self._stand_ins: dict[Hashable, tuple[Gate, int | None]] = {}
         unparsed = Cast("requires", TextField()), Cast("authors", TextField())
-        gates = Gate.objects.open().order_by(*BY_URGENCY)
+        gates = self._gates.order_by(*BY_URGENCY)
         for pk, kind, opened_at, writer, requires, authors in gates.values_list(
             "pk", "kind", "opened_at", "plan__active__writer", *unparsed
         ):
@@ -47,9 +48,10 @@ class Inbox:
     def open(self) -> list[int]:
         return list(self._terms)
 
-    def waiting_for(self, person: User) -> list[int]:
+    def waiting(self) -> list[int]:
         """The gates that the person may decide, and has not."""
-        made = Decision.objects.filter(person=person, gate__in=Gate.objects.open())
+        person = self.person
+        made = Decision.objects.filter(person=person, gate__in=self._gates)
         decided = set(made.values_list("gate", flat=True))
         theirs = self._where(lambda gate, writer: not obstacle(person, gate, self.policy, self.now, writer))
         return [pk for pk in theirs if pk not in decided]
@@ -69,14 +71,15 @@ class Inbox:
         return [pk for pk, terms in self._terms.items() if terms in matching]
 
 
-def stuck_plans(now: datetime) -> QuerySet[Plan]:
+def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     """Plans that no gate will move on, and ended ones of which something was learnt too late to act on."""
     no_gate = ~Exists(Gate.objects.open().filter(plan=OuterRef("pk")))
     halted = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
     live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL])
     late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
-    return Plan.objects.filter((live & halted & no_gate) | Q(pk__in=late.values("plan"))).order_by("-moved_at", "pk")
+    stuck = (live & halted & no_gate) | Q(pk__in=late.values("plan"))
+    return Plan.objects.visible_to(user).filter(stuck).order_by("-moved_at", "pk")
 
 
 @purgeable_cache(4096)

@@ -89,6 +89,8 @@ class Subscriber(Receiver):
     def hears(self, notice: Notice, news: News) -> bool:
         if notice.topic not in self.subscription.topics or not news.still_waits(notice):
             return False
+        if not news.plan.is_visible_to(self.person):
+            return False
         gate = notice.gate
         return gate is None or not (
             (gate.pk, self.person.pk) in news.decided

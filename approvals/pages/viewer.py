@@ -23,12 +23,12 @@ class Viewer:
 
     @cached_property
     def inbox(self) -> Inbox:
-        return Inbox(self.policy, self.now)
+        return Inbox(self.person, self.policy, self.now)
 
     @cached_property
     def waiting(self) -> list[int]:
         """The gates that wait for this person, most urgent first."""
-        return self.inbox.waiting_for(self.person) if self.person.is_reviewer else []
+        return self.inbox.waiting() if self.person.is_reviewer else []
 
 
 def viewer_of(request: Request) -> Viewer:

@@ -16,6 +16,7 @@ from plangate.audit.figures import FIGURES, Figure
 from plangate.audit.index import catch_up
 from plangate.audit.models import Measure
 from plangate.audit.search import Period
+from plans.models.visibility import refusals_seen_by
 
 TRENDS = ("completion", "success")
 
@@ -57,8 +58,7 @@ class Span(NamedTuple):
 class Insights:
     def __init__(self, user: User, period: Period) -> None:
         catch_up()
-        self.period = period
-        self._agents = {name for name in (period.agent, user.name if user.is_agent else "") if name}
+        self.user, self.period = user, period
 
     @cached_property
     def totals(self) -> dict[str, Total]:
@@ -100,15 +100,16 @@ class Insights:
     @cached_property
     def _measures(self) -> QuerySet[Measure]:
         days = {"day__gte": self.period.since, "day__lte": self.period.until}
-        found = Measure.objects.filter(**{name: day for name, day in days.items() if day})
-        for name in self._agents:
+        found = Measure.objects.visible_to(self.user).filter(**{name: day for name, day in days.items() if day})
+        if name := self.period.agent:
             found = found.filter(agent=User.objects.filter(name=name).values_list("pk", flat=True).first() or 0)
         return found
 
     @cached_property
     def _refusals(self) -> Counter[frozenset[str]]:
-        events = Event.objects.filter(self.period.times(), type="document.refused", stored__isnull=False)
-        for name in self._agents:
+        events = Event.objects.filter(refusals_seen_by(self.user), type="document.refused")
+        events = events.filter(self.period.times(), stored__isnull=False)
+        if name := self.period.agent:
             events = events.filter(actor=name)
         return Counter(frozenset(json.loads(text)["codes"]) for text in events.values_list("stored__text", flat=True))
 

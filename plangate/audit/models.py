@@ -6,6 +6,7 @@ from accounts.models import User
 from ledger.fields import ProseField
 from ledger.models import Event
 from plans.models import Plan, Trigger
+from plans.models.visibility import VisibleQuerySet
 
 
 class Indexed(models.Model):
@@ -17,6 +18,10 @@ class Indexed(models.Model):
 
     def __str__(self) -> str:
         return f"Plan {self.pk} up to event {self.seq}"
+
+
+class RecordQuerySet(VisibleQuerySet["Record"]):
+    pass
 
 
 class Record(models.Model):
@@ -56,12 +61,18 @@ class Record(models.Model):
     args = models.TextField(blank=True, help_text="As canonical text")
     comment = ProseField(blank=True)
 
+    objects = RecordQuerySet.as_manager()
+
     def __str__(self) -> str:
         return f"{self.outcome} by {self.actor}"
 
     @property
     def reason_labels(self) -> list[str]:
         return [Trigger.Reason(reason).label for reason in self.reasons.split()]
+
+
+class MeasureQuerySet(VisibleQuerySet["Measure"]):
+    owner = "agent"  # which is in the index
 
 
 class Measure(models.Model):
@@ -74,6 +85,8 @@ class Measure(models.Model):
     label = ProseField(blank=True)
     part = models.FloatField()
     whole = models.FloatField()
+
+    objects = MeasureQuerySet.as_manager()
 
     class Meta:
         # It holds all that Insights adds up, in the order in which that is grouped.

@@ -46,17 +46,17 @@ class Found(NamedTuple):
 def search(user: User, wanted: Search, after: int = 0, limit: int = 100) -> Found:
     """`after` is an earlier page's `next`."""
     catch_up()
-    return _page(_matching(user, wanted), after, limit)
+    return _page(user, _matching(user, wanted), after, limit)
 
 
 def search_all(user: User, wanted: Search) -> Iterator[list[Record]]:
     """Every match, a batch at a time."""
     catch_up()
     matching = _matching(user, wanted)
-    found = _page(matching, 0, 1000)
+    found = _page(user, matching, 0, 1000)
     yield found.records
     while found.next:
-        found = _page(matching, found.next, 1000)
+        found = _page(user, matching, found.next, 1000)
         yield found.records
 
 
@@ -84,9 +84,9 @@ def as_json(record: Record) -> dict[str, Any]:
 
 def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     plans = Plan.objects.visible_to(user)
-    found = Record.objects.filter(wanted.times())
-    if user.is_agent or wanted.agent:
-        found = found.filter(plan__in=plans.filter(owner__name=wanted.agent) if wanted.agent else plans)
+    found = Record.objects.visible_to(user).filter(wanted.times())
+    if wanted.agent:
+        found = found.filter(plan__in=plans.filter(owner__name=wanted.agent))
     equal = {"actor": wanted.person, "tool": wanted.tool, "outcome": wanted.outcome}
     found = found.filter(**{column: value for column, value in equal.items() if value})
     if wanted.reason:
@@ -99,9 +99,9 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     return found
 
 
-def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:
+def _page(user: User, matching: QuerySet[Record], after: int, limit: int) -> Found:
     # Ids first: with the joins, the database would fetch every match before it sorts them.
     rest = matching.filter(pk__lt=after) if after else matching
     pks = list(rest.order_by("-pk").values_list("pk", flat=True)[: limit + 1])
-    rows = Record.objects.filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
+    rows = Record.objects.visible_to(user).filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
     return Found(list(rows), pks[limit - 1] if len(pks) > limit else None)

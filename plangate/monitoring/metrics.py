@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from accounts.http import TokenAuth
+from accounts.models import User
 from approvals.inbox import stuck_plans
 from approvals.notifications.models import Delivery
 from ledger.models import Stream
@@ -36,7 +37,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
             return errors.unauthenticated()
         if user.is_agent:
             return errors.answer(403, "forbidden", "The role 'agent' may not read metrics.")
-        text = generate_latest(_Installation()) + generate_latest(REGISTRY)
+        text = generate_latest(_Installation(user)) + generate_latest(REGISTRY)
     except (InterfaceError, OperationalError):
         return errors.answer(503, "unavailable", "The database is not available.")
     return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -45,41 +46,48 @@ def metrics(request: HttpRequest) -> HttpResponse:
 class _Installation(Collector):
     """No query reads events or finished steps, and no label holds a user's text."""
 
+    def __init__(self, user: User) -> None:
+        self.user = user
+
     def collect(self) -> Iterator[Metric]:
         now = timezone.now()
-        for family in (_plans, _gates, _work, _notifications, _ledger):
-            yield from family(now)
+        for family in (_plans, _gates, _work):
+            yield from family(self.user, now)
+        yield from _notifications()
+        yield from _ledger()
 
 
-def _plans(now: datetime) -> Iterator[Metric]:
-    yield _by("plans", "Plans in each state.", "state", _counts(Plan.objects.all(), "state", Plan.State.values))
-    yield _gauge("stuck_plans", "Plans that the inbox lists as stuck.", stuck_plans(now).count())
+def _plans(user: User, now: datetime) -> Iterator[Metric]:
+    plans = Plan.objects.visible_to(user)
+    yield _by("plans", "Plans in each state.", "state", _counts(plans, "state", Plan.State.values))
+    yield _gauge("stuck_plans", "Plans that the inbox lists as stuck.", stuck_plans(user, now).count())
 
 
-def _gates(now: datetime) -> Iterator[Metric]:
-    gates = Gate.objects.open()
+def _gates(user: User, now: datetime) -> Iterator[Metric]:
+    gates = Gate.objects.visible_to(user).open()
     yield _by("open_gates", "Gates that wait for a person.", "kind", _counts(gates, "kind", Gate.Kind.values))
     oldest = dict(gates.values_list("kind").annotate(Min("opened_at")))
     ages = {kind: backlog.age(oldest.get(kind), now) for kind in Gate.Kind.values}
     yield _by("oldest_open_gate_seconds", "The age of the oldest open gate, or 0.", "kind", ages)
 
 
-def _work(now: datetime) -> Iterator[Metric]:
-    yield _by("steps", "Steps that are under way.", "state", _counts(Step.objects.all(), "state", _UNDER_WAY))
-    ready = {name: Step.objects.startable().filter(by_worker=flag).count() for name, flag in _RUNNERS.items()}
+def _work(user: User, now: datetime) -> Iterator[Metric]:
+    steps = Step.objects.visible_to(user)
+    yield _by("steps", "Steps that are under way.", "state", _counts(steps, "state", _UNDER_WAY))
+    ready = {name: steps.startable().filter(by_worker=flag).count() for name, flag in _RUNNERS.items()}
     yield _by("ready_steps", "Ready steps that no pause, trigger or review holds.", "runner", ready)
     waits = {name: backlog.longest_wait(now, by_worker=flag) for name, flag in _RUNNERS.items()}
     yield _by("ready_wait_seconds", "The longest that a plan has stood still with a step to start.", "runner", waits)
     yield _gauge("overdue_timers", "Timers that nothing has acted on in time.", backlog.overdue_timers(now))
 
 
-def _notifications(now: datetime) -> Iterator[Metric]:
+def _notifications() -> Iterator[Metric]:
     counts = _counts(Delivery.objects.failing(), "state", ["waiting", "sending", "failed"])
     failing = {"retrying": counts["waiting"] + counts["sending"], "given_up": counts["failed"]}
     yield _by("failing_notifications", "Kept deliveries whose last attempt failed.", "state", failing)
 
 
-def _ledger(now: datetime) -> Iterator[Metric]:
+def _ledger() -> Iterator[Metric]:
     sums = Stream.objects.aggregate(events=Sum("seq", default=0), unsealed=Sum(F("seq") - F("sealed"), default=0))
     yield CounterMetricFamily("plangate_events", "Events in the ledger.", sums["events"])
     yield _gauge("unsealed_events", "Events that no seal covers yet.", sums["unsealed"])

@@ -82,8 +82,8 @@ def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, 
 
 def _own_attempt(request: Request, attempt_id: int) -> Attempt:
     user = request.user
-    attempt = Attempt.objects.filter(pk=attempt_id).only("plan", "step", "agent", "by_worker").first()
-    if attempt is None or (user.is_agent and attempt.agent_id != user.pk):
+    attempt = Attempt.objects.visible_to(user).filter(pk=attempt_id).only("plan", "step", "agent", "by_worker").first()
+    if attempt is None:
         raise Http404("There is no such attempt.")
     if attempt.agent_id != user.pk or attempt.by_worker:
         raise PermissionDenied("Only whoever claimed an attempt may report on it.")

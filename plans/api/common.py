@@ -72,6 +72,6 @@ def syntax_of(request: HttpRequest) -> Syntax | None:
 def get_plan(request: Request, plan_id: str) -> Plan:
     """The plan, if the caller may know that it exists."""
     plan = rows.fetch(Plan, "plan_id", prose(plan_id))
-    if plan is None or (request.user.is_agent and plan.owner_id != request.user.pk):
+    if plan is None or not plan.is_visible_to(request.user):
         raise Http404("There is no such plan.")
     return plan

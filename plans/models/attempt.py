@@ -9,12 +9,17 @@ from accounts.models import User
 from ledger.fields import CanonicalField, ProseField
 from plans.models.plan import Plan
 from plans.models.step import Step
+from plans.models.visibility import VisibleQuerySet
 
 
 class Source(models.TextChoices):
     PLANGATE = "plangate", "Run by Plangate"
     AGENT = "agent", "Reported by the agent"
     PERSON = "person", "Stated by a person"
+
+
+class AttemptQuerySet(VisibleQuerySet["Attempt"]):
+    owner = "agent"  # the same user as the plan's owner, without a join
 
 
 class Attempt(models.Model):
@@ -63,6 +68,8 @@ class Attempt(models.Model):
     timeout_at = models.DateTimeField()
     due_at = models.DateTimeField(null=True, help_text="Its timeout or the end of its lease, while it is out")
     ended_at = models.DateTimeField(null=True)
+
+    objects = AttemptQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -11,12 +11,10 @@ from plans.core.quorum import Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step
+from plans.models.visibility import VisibleQuerySet
 
 
-class GateQuerySet(models.QuerySet["Gate"]):
-    def visible_to(self, user: User) -> Self:
-        return self.filter(plan__owner=user) if user.is_agent else self
-
+class GateQuerySet(VisibleQuerySet["Gate"]):
     def open(self) -> Self:
         return self.filter(state=Gate.State.OPEN)
 

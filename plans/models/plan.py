@@ -1,6 +1,5 @@
 import uuid
 from decimal import Decimal
-from typing import Self
 
 from django.db import models
 from django.db.models import Q
@@ -9,11 +8,11 @@ from django.urls import reverse
 from accounts.models import User
 from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
+from plans.models.visibility import VisibleQuerySet, sees
 
 
-class PlanQuerySet(models.QuerySet["Plan"]):
-    def visible_to(self, user: User) -> Self:
-        return self.filter(owner=user) if user.is_agent else self
+class PlanQuerySet(VisibleQuerySet["Plan"]):
+    owner = "owner"
 
 
 class Plan(models.Model):
@@ -75,6 +74,9 @@ class Plan(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("plan", args=[self.plan_id])
+
+    def is_visible_to(self, user: User) -> bool:
+        return sees(user, self.owner_id)
 
     @property
     def has_ended(self) -> bool:

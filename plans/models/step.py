@@ -7,9 +7,10 @@ from django.db.models import Q
 from accounts.models import User
 from ledger.fields import CanonicalField, ProseField
 from plans.models.plan import Plan
+from plans.models.visibility import VisibleQuerySet
 
 
-class StepQuerySet(models.QuerySet["Step"]):
+class StepQuerySet(VisibleQuerySet["Step"]):
     def planned(self) -> Self:
         """Without the steps that undo effects."""
         # Given `undoes IS NULL`, SQLite would pick that column's unique index, and read every plan's steps.

@@ -18,14 +18,14 @@ from approvals.edit import edit
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.edit_form import EditForm
-from approvals.pages.gate.views import gate_page
+from approvals.pages.gate.views import gate_page, get_gate
+from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import viewer_of
 from approvals.revoke import revoke
-from ledger.fields import prose
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
 from plans.errors import Refusal
-from plans.models import Decision, Gate, Plan
+from plans.models import Decision, Gate
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied)
 
@@ -33,7 +33,7 @@ _DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier 
 
 
 def decide_gate(request: Request, gate_id: int) -> HttpResponse:
-    gate, posted = get_object_or_404(Gate, pk=gate_id), request.POST
+    gate, posted = get_gate(request, gate_id), request.POST
     if request.method != "POST":  # as after signing in again
         return redirect(gate)
     decision, digest, flags = posted.get("decision", ""), posted.get("digest", ""), posted.getlist("flag")
@@ -49,7 +49,7 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
 
 
 def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
-    gate = get_object_or_404(Gate, pk=gate_id)
+    gate = get_gate(request, gate_id)
     if request.method != "POST":
         return redirect(gate)
     try:
@@ -63,7 +63,7 @@ def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
 @never_cache
 def edit_gate(request: Request, gate_id: int) -> HttpResponse:
     request.user.require("edit a call", Role.REVIEWER)
-    gate = get_object_or_404(whole_gates(), pk=gate_id, kind=Gate.Kind.STEP)
+    gate = get_object_or_404(whole_gates(request.user), pk=gate_id, kind=Gate.Kind.STEP)
     if request.method != "POST" and not gate.is_open:
         return redirect(gate)
     dossier = Dossier(gate, viewer_of(request))
@@ -84,7 +84,7 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
 def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     """Approve several calls. Each is a decision of its own, on the digest and the flags that were shown with it."""
     request.user.require("decide", Role.REVIEWER)
-    plan, approved = get_object_or_404(Plan, plan_id=prose(plan_id)), 0
+    plan, approved = get_plan(request, plan_id), 0
     ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
     for gate in plan.gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
         digest, _, flags = request.POST.get(f"seen-{gate.pk}", "").partition(" ")

@@ -84,5 +84,6 @@ class GateCard:
 
 def first_url(viewer: Viewer) -> str | None:
     """Where the person decides the most urgent of the gates that wait for them."""
-    first = Gate.objects.filter(pk__in=viewer.waiting[:1]).select_related("plan").defer("preview").first()
+    gates = Gate.objects.visible_to(viewer.person)
+    first = gates.filter(pk__in=viewer.waiting[:1]).select_related("plan").defer("preview").first()
     return GateCard(first, viewer).url if first else None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Prefetch, QuerySet
 
+from accounts.models import User
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
@@ -40,10 +41,11 @@ class Unblocked(NamedTuple):
     more: int
 
 
-def whole_gates() -> QuerySet[Gate]:
-    """Gates with the rows that a dossier reads."""
+def whole_gates(user: User) -> QuerySet[Gate]:
+    """The gates that the user may see, with the rows that a dossier reads."""
     decisions = Prefetch("decisions", Decision.objects.select_related("person"))
-    return Gate.objects.select_related("plan__owner", "plan__paused_by", "step", "attempt").prefetch_related(decisions)
+    gates = Gate.objects.visible_to(user).select_related("plan__owner", "plan__paused_by", "step", "attempt")
+    return gates.prefetch_related(decisions)
 
 
 class Dossier(GateCard):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.core.paginator import Paginator
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -13,12 +14,16 @@ from accounts.http import Request
 from approvals.inbox import BY_URGENCY
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.live import Update, live_response
+from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
-from ledger.fields import prose
 from plans import waiters
-from plans.models import Gate, Plan
+from plans.models import Gate
 
 PER_PAGE = 20
+
+
+def get_gate(request: Request, gate_id: int) -> Gate:
+    return get_object_or_404(Gate.objects.visible_to(request.user), pk=gate_id)
 
 
 @never_cache
@@ -29,7 +34,7 @@ def gate(request: Request, gate_id: int) -> HttpResponse:
 def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) -> HttpResponse:
     """The gate as it stands now. A refused request comes back here, with its `error` and what was `typed`."""
     viewer = viewer_of(request)
-    dossier = Dossier(get_object_or_404(whole_gates(), pk=gate_id), viewer)
+    dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), viewer)
     context = {
         **_context(dossier),
         "place": _place(viewer.waiting, gate_id),
@@ -42,25 +47,25 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
     """Updates where the gate stands. The values and the form are never replaced under the reader."""
 
     def probe() -> Update | None:
-        dossier = Dossier(get_object_or_404(whole_gates(), pk=gate_id), Viewer(request.user))
+        dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), Viewer(request.user))
         if dossier.fingerprint == request.GET.get("seen"):
             return None
         context = _context(dossier)
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
-    plan_pk = await Gate.objects.filter(pk=gate_id).values_list("plan__pk", flat=True).afirst()
-    return await live_response(probe, [waiters.plan_topic(plan_pk)] if plan_pk else [])
+    gate = await sync_to_async(get_gate)(request, gate_id)
+    return await live_response(probe, [waiters.plan_topic(gate.plan_id)])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:
     """The preview. JSON's own escapes keep hidden characters visible."""
-    return JsonResponse(get_object_or_404(Gate, pk=gate_id).preview, json_dumps_params={"indent": 2})
+    return JsonResponse(get_gate(request, gate_id).preview, json_dumps_params={"indent": 2})
 
 
 @never_cache
 def plan_gates(request: Request, plan_id: str) -> HttpResponse:
-    plan = get_object_or_404(Plan, plan_id=prose(plan_id))
-    gates = whole_gates().filter(plan=plan, state=Gate.State.OPEN).order_by(*BY_URGENCY)
+    plan = get_plan(request, plan_id)
+    gates = whole_gates(request.user).filter(plan=plan, state=Gate.State.OPEN).order_by(*BY_URGENCY)
     page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
     dossiers = [Dossier(gate, viewer_of(request)) for gate in page]
     can_tick = sum(dossier.can_decide and dossier.gate.kind == Gate.Kind.STEP for dossier in dossiers) > 1

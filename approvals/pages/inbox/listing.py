@@ -41,6 +41,7 @@ class Listing:
     def __init__(self, viewer: Viewer, query: QueryDict) -> None:
         self.viewer, self.query, self.filters = viewer, query, FilterForm(query)
         person = viewer.person
+        self._plans, self._gates = Plan.objects.visible_to(person), Gate.objects.visible_to(person)
         tabs = [*(["mine"] if person.is_reviewer else []), "open", "decided", "stuck"]
         tabs += ["undecidable"] if person.is_admin else []
         self.tab = next((tab for tab in tabs if tab == query.get("tab")), tabs[0])
@@ -68,7 +69,7 @@ class Listing:
 
     @cached_property
     def stuck_count(self) -> int:
-        return stuck_plans(self.viewer.now).count()
+        return stuck_plans(self.viewer.person, self.viewer.now).count()
 
     @cached_property
     def some_stuck(self) -> list[Plan]:
@@ -80,18 +81,18 @@ class Listing:
 
     @property
     def agents(self) -> QuerySet[User, str]:
-        owners = User.objects.filter(Exists(Plan.objects.filter(owner=OuterRef("pk"))))
+        owners = User.objects.filter(Exists(self._plans.filter(owner=OuterRef("pk"))))
         return owners.order_by("name").values_list("name", flat=True)
 
     @cached_property
     def has_plans(self) -> bool:
-        return Plan.objects.exists()
+        return self._plans.exists()
 
     @property
     def fingerprint(self) -> str:
         """Changes whenever the page would, and each minute for the ages on it."""
         viewer = self.viewer
-        gates = Gate.objects.filter(pk__in=[] if self.tab == "stuck" else list(self.page)).order_by("pk", "decisions")
+        gates = self._gates.filter(pk__in=[] if self.tab == "stuck" else list(self.page)).order_by("pk", "decisions")
         rows = list(gates.values_list("pk", "state", "flags", "step__held", "plan__paused_by", "decisions"))
         totals = [len(viewer.waiting), len(viewer.inbox.open), len(self.undecidable), self.stuck_count]
         return digest([rows, totals, f"{viewer.now:%H:%M}"])[:16]
@@ -100,29 +101,31 @@ class Listing:
         if self.tab == "stuck":
             return self._stuck()
         if self.tab == "decided":
-            closed = Gate.objects.filter(self.condition).exclude(state=Gate.State.OPEN)
+            closed = self._gates.filter(self.condition).exclude(state=Gate.State.OPEN)
             return closed.order_by("-closed_at", "-pk").values_list("pk", flat=True)
         ids = {"mine": self.viewer.waiting, "open": self.viewer.inbox.open, "undecidable": self.undecidable}[self.tab]
         if not self.condition:
             return ids
-        matching = set(Gate.objects.open().filter(self.condition).values_list("pk", flat=True))
+        matching = set(self._gates.open().filter(self.condition).values_list("pk", flat=True))
         return [pk for pk in ids if pk in matching]
 
     def _stuck(self) -> QuerySet[Plan]:
-        return stuck_plans(self.viewer.now).select_related("owner", "paused_by")
+        return stuck_plans(self.viewer.person, self.viewer.now).select_related("owner", "paused_by")
 
     def _cards(self, ids: list[int]) -> list[GateCard]:
-        earlier = Gate.objects.filter(
+        earlier = self._gates.filter(
             plan=OuterRef("plan"), step__step_id=OuterRef("step__step_id"), kind=Gate.Kind.STEP, pk__lt=OuterRef("pk")
         )
         gates = (
-            Gate.objects.select_related("plan__owner", "step")
+            self._gates.select_related("plan__owner", "step")
             .defer("preview", "shown", "step__preview")
             .annotate(was_changed=Exists(earlier.exclude(digest=OuterRef("digest"))))
             .prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
             .in_bulk(ids)
         )
-        proposals = Version.objects.filter(pk__in={gate.plan.proposal_id for gate in gates.values()} - {None})
+        proposals = Version.objects.filter(
+            plan__in={gate.plan for gate in gates.values()}, state=Version.State.IN_REVIEW
+        )
         diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
         return [
             Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)) if gate.kind == Gate.Kind.REVIEW else None)

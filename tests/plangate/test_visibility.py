@@ -1,0 +1,265 @@
+"""There is one way to read. A new route goes into one of the three tables below."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+from django.urls import get_resolver
+
+from approvals.pages import live
+from plans.models import visibility
+from tests.support.api import pay, step
+
+ROOT = Path(__file__).parents[2]
+MARK = "zanzibar"
+DECISION = {"decision": "approve", "digest": "0"}
+
+# Routes that name a plan or a part of one, with the body to POST, or None for a GET. An outsider gets 404.
+OF_ONE_PLAN = {
+    "api/v1/attempts/<int:attempt_id>/heartbeat": {},
+    "api/v1/attempts/<int:attempt_id>/result": {"status": "succeeded"},
+    "api/v1/claims": {"plan_id": MARK},
+    "api/v1/gates/<int:gate_id>": None,
+    "api/v1/gates/<int:gate_id>/decisions": DECISION,
+    "api/v1/gates/<int:gate_id>/edit": {"args": {}, "digest": "0"},
+    "api/v1/gates/<int:gate_id>/revoke": {"comment": "No"},
+    "api/v1/plans/<plan_id>": None,
+    "api/v1/plans/<plan_id>/cancel": {},
+    "api/v1/plans/<plan_id>/close": {},
+    "api/v1/plans/<plan_id>/constraints": {"text": "Be polite"},
+    "api/v1/plans/<plan_id>/diff": None,
+    "api/v1/plans/<plan_id>/events": None,
+    "api/v1/plans/<plan_id>/export": None,
+    "api/v1/plans/<plan_id>/pause": {},
+    "api/v1/plans/<plan_id>/resume": {},
+    "api/v1/plans/<plan_id>/triggers": {"reason": "goal_changed", "evidence": "They rang"},
+    "api/v1/plans/<plan_id>/triggers/<int:trigger_id>": None,
+    "api/v1/plans/<plan_id>/versions": {},
+    "api/v1/plans/<plan_id>/versions/<int:number>": None,
+    "api/v1/plans/<plan_id>/versions/<int:number>/comments": {"text": "Why?"},
+    "gates/<int:gate_id>/": None,
+    "gates/<int:gate_id>/decide/": DECISION,
+    "gates/<int:gate_id>/edit/": None,
+    "gates/<int:gate_id>/json/": None,
+    "gates/<int:gate_id>/live/": None,
+    "gates/<int:gate_id>/revoke/": {},
+    "plans/<plan_id>/": None,
+    "plans/<plan_id>/cancel/": {},
+    "plans/<plan_id>/comments/": {},
+    "plans/<plan_id>/constraints/": {},
+    "plans/<plan_id>/diff/": None,
+    "plans/<plan_id>/gates/": None,
+    "plans/<plan_id>/gates/approve/": {},
+    "plans/<plan_id>/history/": None,
+    "plans/<plan_id>/history/chain/": None,
+    "plans/<plan_id>/history/export/": None,
+    "plans/<plan_id>/live/": None,
+    "plans/<plan_id>/panel/": None,
+    "plans/<plan_id>/pause/": {},
+    "plans/<plan_id>/resume/": {},
+    "plans/<plan_id>/triggers/": {},
+    "plans/<plan_id>/triggers/<int:trigger_id>/retry/": {},
+}
+# Routes that list or count, with the queries to try. An outsider's answer is the same with the plan as without it.
+ACROSS_PLANS = {
+    "": ["tab=mine", "tab=open", "tab=decided", "tab=stuck", "tab=undecidable", "tab=open&q=pay"],
+    "api/v1/audit": ["", "q=pay", "agent=agent"],
+    "api/v1/audit.csv": [""],
+    "api/v1/gates": [""],
+    "api/v1/insights": ["", "agent=agent"],
+    "api/v1/insights/<figure>/plans": [""],
+    "api/v1/plans": [""],
+    "audit.csv": [""],
+    "audit/": [""],
+    "inbox/live/": [""],
+    "insights/": [""],
+    "insights/<slug:name>/": [""],
+    "metrics": [""],
+    "plans/": [""],
+}
+# Routes that show nothing of a plan.
+OF_NO_PLAN = {
+    "^api/",
+    "accounts/link/<secret>/",
+    "accounts/login/",
+    "accounts/logout/",
+    "accounts/password/",
+    "api/v1/",
+    "api/v1/docs",
+    "api/v1/ledger/key",
+    "api/v1/openapi.json",
+    "api/v1/tools",
+    "api/v1/users",
+    "api/v1/users/<name>",
+    "api/v1/users/<name>/tokens",
+    "api/v1/users/<name>/tokens/<int:token_id>",
+    "api/v1/validate",
+    "healthz",
+    "new/",
+    "notifications/",  # but to admins, who see every plan, it names those whose messages failed
+    "notifications/retry/",
+    "notifications/retry/<uuid:delivery_id>/",
+    "notifications/stop/",
+    "notifications/test/<receiver_key>/",
+    "people/",
+    "people/<name>/",
+    "people/<name>/active/",
+    "people/<name>/link/",
+    "people/<name>/sso/",
+    "people/<name>/tokens/",
+    "people/<name>/tokens/<int:token_id>/revoke/",
+    "policy/",
+    "policy/<int:number>/",
+}
+
+
+def routes(patterns, prefix=""):
+    for each in patterns:
+        route = prefix + str(each.pattern)
+        yield from routes(each.url_patterns, route) if hasattr(each, "url_patterns") else [route]
+
+
+def test_every_route_is_known():
+    assert set(routes(get_resolver().url_patterns)) == {*OF_ONE_PLAN, *ACROSS_PLANS, *OF_NO_PLAN}
+
+
+@pytest.fixture
+def ask(api, monkeypatch):
+    """Asks as `outsider` or `admin`. They have the same role, and only the one rule tells them apart."""
+    api.add_user("outsider", "admin")
+    rule = visibility.visible_owners
+    monkeypatch.setattr(visibility, "visible_owners", lambda user: [user.pk] if user.name == "outsider" else rule(user))
+    monkeypatch.setattr(live, "WAIT_SECONDS", 0)
+    browsers = {who: api.signed_in(who) for who in ("outsider", "admin")}
+
+    def ask(who, route, known, body=None, query=""):
+        path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(known[part[1]]), route) + f"?{query}"
+        method, browser = "GET" if body is None else "POST", browsers[who]
+        if path.startswith("/api/v1/"):
+            return api.send(who, method, path.removeprefix("/api/v1"), body)
+        if body is None:
+            return browser.get(path, headers={"Authorization": f"Bearer {api.tokens[who]}"})
+        return browser.post(path, body)
+
+    return ask
+
+
+def secret_plan(api):
+    """One that is in every list: decided, open, undecidable and stuck, with a refused document beside it."""
+    api.apply_policy(rules=[{"id": "board", "tool": "put", "require": {"group": "board"}}])
+    plan = api.submit([step("a"), step("b"), pay("p"), pay("q", 6), step("u", "put")], plan_id=MARK, goal=MARK)
+    plan.decide(plan.gate("q"))
+    trigger = plan.post("/triggers", {"reason": "new_information", "evidence": MARK, "steps": ["b"]}, 201)
+    stuck = api.submit([step("a")], goal=MARK)
+    stuck.fail(stuck.claim("a"))
+    api.call("agent", "POST", "/plans", {"goal": MARK, "steps": [step("a", after=["a"])]}, 422)
+    ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
+    return plan, {"plan_id": MARK, "number": 1, **ids}
+
+
+def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):
+    plan, known = secret_plan(api)
+    before = plan.events()
+    got = {route: ask("outsider", route, known, body).status_code for route, body in OF_ONE_PLAN.items()}
+    assert got == dict.fromkeys(OF_ONE_PLAN, 404)
+    assert plan.events() == before
+    # Each address was a real one.
+    assert [route for route, body in OF_ONE_PLAN.items() if ask("admin", route, known, body).status_code == 404] == []
+
+
+def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
+    # What differs from one moment to the next, and the metrics of the process and of the installation's health.
+    noise = re.compile(
+        r'csrfmiddlewaretoken" value="\w+|seen=\w+|X-CSRFToken[^}]+'
+        r"|^(?!plangate_(plans|stuck|open_gates|oldest|steps|ready_steps))\w+[{ ].*|^# .*",
+        re.MULTILINE,
+    )
+
+    def answers(who):
+        found = {}
+        for route, queries in ACROSS_PLANS.items():
+            for query in queries:
+                response = ask(who, route, {"figure": "plans", "name": "plans"}, query=query)
+                assert response.status_code == 200, (route, query)
+                text = b"".join(response).decode()
+                found[route, query] = noise.sub("", text).split()
+        return found
+
+    before = {who: answers(who) for who in ("outsider", "admin")}
+    secret_plan(api)
+    assert answers("outsider") == before["outsider"]
+    assert [asked for asked, answer in answers("admin").items() if answer == before["admin"][asked]] == []
+
+
+READERS = ("approvals", "plangate", "plans/api")
+TABLES = {
+    *("Plan", "Version", "Step", "Trigger", "Constraint", "Attempt", "Artifact", "Effect", "Gate", "Decision"),
+    *("Comment", "Record", "Measure", "Event", "Stream"),
+}
+# Work that shows nothing to a user.
+FOR_NOBODY = (
+    "approvals/decide.py",
+    "approvals/notifications/notices.py",
+    "plangate/audit/index.py",
+    "plangate/audit/purge.py",
+    "plangate/backup/",
+    "plangate/cli/",
+    "plangate/monitoring/backlog.py",
+    "plangate/monitoring/checks.py",
+)
+# Queries that are safe for a reason that their text does not show.
+EXCUSED = {
+    ("approvals/inbox.py", "Trigger"): "a condition on plans that are visible",
+    ("approvals/notifications/news.py", "Plan"): "each receiver decides whether it hears of it",
+    ("plangate/audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
+    ("plangate/audit/story.py", "Event"): "the stream of a plan that was found",
+    ("plangate/monitoring/metrics.py", "Stream"): "the size of the ledger",
+    ("plans/api/common.py", "Plan"): "`get_plan` asks `is_visible_to`",
+}
+TO_A_PARENT = re.compile(r"(\w+__)?(plan|version|step|attempt|gate)(__in)?=|name=[\w.(]*plan_id|pk=\w+\.(pk|\w+_id)\b")
+
+
+def direct_queries(source):
+    """The tables that are queried neither through `visible_to`, nor from a row that is already in hand."""
+    tree = ast.parse(source)
+    parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+    for node in ast.walk(tree):
+        if not (isinstance(node, ast.Name) and node.id in TABLES):
+            continue
+        query = parents[node]
+        if isinstance(query, ast.Call) and re.search(r"_or_404|rows\.", ast.unparse(query.func)):
+            yield node.id
+        elif isinstance(query, ast.Attribute) and query.attr in ("objects", "_default_manager", "_base_manager"):
+            while isinstance(outer := parents[query], ast.Attribute) or getattr(outer, "func", None) is query:
+                query = outer
+            text = ast.unparse(query)
+            is_prefetch = isinstance(outer, ast.Call) and ast.unparse(outer.func) == "Prefetch"
+            if not (".visible_to(" in text or TO_A_PARENT.search(text) or is_prefetch):
+                yield node.id
+
+
+def test_no_reader_queries_a_plans_tables_directly():
+    files = {path.relative_to(ROOT).as_posix(): path for top in READERS for path in (ROOT / top).rglob("*.py")}
+    found = {
+        (name, table)
+        for name, path in files.items()
+        if not name.startswith(FOR_NOBODY)
+        for table in direct_queries(path.read_text())
+    }
+    assert found == set(EXCUSED)
+
+
+@pytest.mark.parametrize(
+    ("source", "is_direct"),
+    [
+        ("Gate.objects.open().count()", True),
+        ("Gate.objects.filter(plan__state='running')", True),
+        ("Gate.objects.get(pk=gate_id)", True),
+        ("get_object_or_404(Plan, plan_id=name)", True),
+        ("Gate.objects.visible_to(user).open()", False),
+        ("Decision.objects.filter(gate__plan=plan)", False),
+    ],
+)
+def test_what_counts_as_direct(source, is_direct):
+    assert bool(list(direct_queries(source))) == is_direct
