@@ -8,11 +8,12 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import browser as chromium
 from tests.support.local import Local
 from tests.support.outside import Outside
-from tests.support.server import Server
+from tests.support.server import Server, migrated_postgres
 from tests.support.services import Missing, Redis, start_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis_settings.load_profile("seeded")
+Server.forking = True
 
 
 @pytest.hookimpl(wrapper=True)
@@ -72,7 +73,7 @@ def new_server(tmp_path_factory, new_redis):
 
     def make(database_url=None, env=None, broker_url=None):
         if django_settings.SCALED_OUT and database_url is None:
-            database_url, broker_url = start_postgres().new_database(), new_redis().url
+            database_url, broker_url = migrated_postgres(), new_redis().url
         made.append(Server(tmp_path_factory.mktemp("home"), database_url, env, broker_url))
         return made[-1]
 

@@ -14,6 +14,8 @@ for name in [
 os.environ["PLANGATE_HOME"] = tempfile.mkdtemp(prefix="plangate tests ")
 atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the same files
+
 SCALED_OUT = os.environ.get("TEST_SETUP") == "scaled"
 if SCALED_OUT:
     os.environ["DATABASE_URL"] = start_postgres().url

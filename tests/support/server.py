@@ -1,30 +1,40 @@
 """A real `plangate serve`, in a process and a data folder of its own, with two workers if it has a broker."""
 
+import atexit
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import httpx
 
+from tests.support import forks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
-from tests.support.services import free_port, until
+from tests.support.services import free_port, start_postgres, until
 
 ROOT = Path(__file__).resolve().parents[2]
-PLANGATE = Path(sys.executable).with_name("plangate")
+PLANGATE = _OWN_PROGRAM = Path(sys.executable).with_name("plangate")
 WORKER_READY = "The worker is running."
+_SQLITE_FILE = "plangate.sqlite3"
 _NOT_INHERITED = ("DJANGO_", "PLANGATE_", "CELERY_", "EMAIL_", "DATABASE_URL")  # never the developer's own installation
 
 
 class Server(Api):
+    forking = False  # the suite turns it on. Benchmarks and drills start each process as an operator would.
+
     def __init__(self, home, database_url=None, env=None, broker_url=None):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
         self.program, self.workers, self.worker_count = [PLANGATE], [], 2 if broker_url else 0
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = {**inherited, "PLANGATE_HOME": str(home), **(env or {})}
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)  # plain HTTP
         if broker_url:
             self.env["CELERY_BROKER_URL"] = broker_url
         if database_url:
@@ -38,12 +48,19 @@ class Server(Api):
         return twin
 
     def cli(self, *words, status=0):
-        done = subprocess.run([PLANGATE, *words], env=self.env, cwd=ROOT, capture_output=True, text=True, timeout=120)
+        with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
+            process = self._launch([PLANGATE], words, self.env, ROOT, Path(out.name), Path(err.name))
+            try:
+                done = subprocess.CompletedProcess(words, process.wait(120), out.read(), err.read())
+            finally:
+                process.kill()
         assert status in (None, done.returncode), f"{words} exited {done.returncode}: {done.stdout}{done.stderr}"
         return done
 
     def populate(self):
         """Start with the usual users and policy."""
+        if not self.env.get("DATABASE_URL") and not (self.home / _SQLITE_FILE).exists():
+            shutil.copy(_migrated_sqlite(), self.home)
         self.tokens["admin"] = self.cli("user", "add", "admin", "--role", "admin", "--token").stdout.strip()
         self.apply_policy()
         self.start()
@@ -71,9 +88,8 @@ class Server(Api):
         until(lambda: self._is_up() and self.log.count(WORKER_READY) >= ready + missing, 60)
 
     def spawn(self, *words, env=None):
-        with (self.home / "serve.log").open("ab") as log:
-            command, env = [*self.program, *words], {**self.env, **(env or {})}
-            return subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
+        log = self.home / "serve.log"
+        return self._launch(self.program, words, {**self.env, **(env or {})}, Path.cwd(), log, log)
 
     def kill(self):
         for process in (self.process, *self.workers):
@@ -88,9 +104,40 @@ class Server(Api):
     def request(self, method, path, content, headers):
         return self.http.request(method, path, content=content, headers=headers)
 
+    def _launch(self, program, words, env, cwd, stdout, stderr):
+        if self.forking and program == [_OWN_PROGRAM] and forks.can_serve(env):
+            return forks.Fork(words, env, cwd, stdout, stderr)
+        with stdout.open("ab") as out, stderr.open("ab") as err:
+            return subprocess.Popen(
+                [*program, *words], env=env, cwd=cwd, stdout=out, stderr=err, start_new_session=True
+            )
+
     def _is_up(self):
         assert self.process.poll() is None, self.log
         try:
             return self.http.get("/healthz").is_success
         except httpx.TransportError:
             return False
+
+
+def migrated_postgres():
+    """The address of a new database that has its tables, copied from one that was migrated."""
+    return start_postgres().new_database(like=_postgres_template())
+
+
+@cache
+def _postgres_template():
+    url = start_postgres().new_database()
+    with tempfile.TemporaryDirectory() as home:
+        Server(home, url)
+    return url
+
+
+@cache
+def _migrated_sqlite():
+    home = Path(tempfile.mkdtemp(prefix="plangate-migrated-"))
+    atexit.register(shutil.rmtree, home)
+    Server(home).cli("migrate")
+    with closing(sqlite3.connect(home / _SQLITE_FILE)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return home / _SQLITE_FILE

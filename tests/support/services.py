@@ -31,7 +31,7 @@ def until(probe, seconds=30):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, f"nothing happened in {seconds} s"
-        time.sleep(0.05)
+        time.sleep(0.03)
     return found
 
 
@@ -61,10 +61,11 @@ class Postgres:
         command = [self.bin / program, "-D", self.folder, *words]
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
-    def new_database(self):
-        name = f"db_{uuid.uuid4().hex}"
+    def new_database(self, like=None):
+        """An empty one, or a copy of the one at the address `like`."""
+        name, template = f"db_{uuid.uuid4().hex}", like.rpartition("/")[2] if like else "template1"
         with psycopg.connect(self.url, autocommit=True) as server:
-            server.execute(f"CREATE DATABASE {name}")
+            server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url.removesuffix("postgres") + name
 
     def remove(self):
