@@ -30,8 +30,13 @@ def issue_link(by: User | None, user: User) -> str:
     return f"{settings.PLANGATE_URL}{reverse('sign-in-link', args=[secret])}"
 
 
+def find_link(secret: str) -> SignInLink | None:
+    """The link, if it would still sign someone in."""
+    links = SignInLink.objects.filter(hash=sha256(secret), expires_at__gt=timezone.now())
+    return links.filter(user__is_active=True, user__sso_subject="").select_related("user").first()
+
+
 def redeem_link(secret: str) -> User | None:
     with writing():
-        links = SignInLink.objects.filter(hash=sha256(secret), expires_at__gt=timezone.now(), user__is_active=True)
-        link = links.filter(user__sso_subject="").select_related("user").first()
-        return link.user if link and links.delete()[0] else None
+        link = find_link(secret)
+        return link.user if link and link.delete()[0] else None

@@ -12,10 +12,10 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_http_methods
 
 from accounts.http import Request
-from accounts.links import redeem_link
+from accounts.links import find_link, redeem_link
 from accounts.models import User
 from ledger.append import record
 from ledger.db.transactions import writing
@@ -35,14 +35,18 @@ class LoginView(auth_views.LoginView):
 
 @login_not_required
 @never_cache
-@require_GET
+@require_http_methods(["GET", "HEAD", "POST"])
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
-    with writing():
-        if user := redeem_link(secret):
-            login(request, user, backend="django.contrib.auth.backends.ModelBackend")
-            request.session["by_link"] = True
-            record("user.signed_in", user.name, method="link")
-            return redirect("/")
+    """Only the button spends the link, because mail scanners and chats fetch it before its owner does."""
+    if request.method == "POST":
+        with writing():
+            if user := redeem_link(secret):
+                login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+                request.session["by_link"] = True
+                record("user.signed_in", user.name, method="link")
+                return redirect("/")
+    elif link := find_link(secret):
+        return render(request, "accounts/link.html", {"person": link.user})
     return render(request, "accounts/link_spent.html", status=410)
 
 

@@ -37,6 +37,7 @@ def save(page: Page, name: str) -> None:
 
 def tour(page: Page, link: str) -> None:
     page.goto(link)
+    page.get_by_role("button", name="Sign in").click()
     page.get_by_role("link", name=re.compile("Review the plan.*A-1042")).click()
     page.get_by_role("button", name="Approve v1").click()
     refund = page.get_by_role("link", name=re.compile(r"Refund \$.* on order A-1042")).first

@@ -4,8 +4,10 @@ import threading
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
+from accounts.sessions import is_signed_in_as_before
 from ledger.db.transactions import release_connection
 from plans import waiters
 
@@ -40,7 +42,9 @@ def people_first(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Cal
     return middleware
 
 
-async def live_response(probe: Callable[[], Update | None], topics: Collection[str]) -> HttpResponse:
+async def live_response(
+    request: HttpRequest, probe: Callable[[], Update | None], topics: Collection[str]
+) -> HttpResponse:
     """Answer as soon as `probe` finds that the page has changed, or else with nothing."""
 
     def in_turn() -> Update | None:
@@ -53,6 +57,7 @@ async def live_response(probe: Callable[[], Update | None], topics: Collection[s
 
     update = await waiters.wait_for(in_turn, topics, WAIT_SECONDS)
     headers = {"Cache-Control": "no-store"}
-    if update is None:
+    # With nothing, the page asks again, and is judged afresh.
+    if update is None or not await sync_to_async(is_signed_in_as_before)(request):
         return HttpResponse(status=204, headers=headers)
     return HttpResponse(update.html, headers={**headers, "Live-Next": update.next_url})

@@ -5,7 +5,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from ninja import Query, Router, Status
 
-from accounts.http import Request
+from accounts.http import Request, authenticate_again
 from ledger.models import Event
 from plans import waiters
 from plans.api import schemas
@@ -93,7 +93,11 @@ async def list_events(request: Request, plan_id: str, paging: Query[EventPaging]
         page = paging.page(events, lambda event: {**event.fields, "hash": event.hash, "data": event.data}, key="seq")
         return page if page["items"] else None
 
-    return await waiters.wait_for(look, [waiters.plan_topic(plan.pk)], paging.wait) or {"items": [], "next": None}
+    found = await waiters.wait_for(look, [waiters.plan_topic(plan.pk)], paging.wait)
+    if paging.wait:
+        await sync_to_async(authenticate_again)(request)
+        await sync_to_async(get_plan)(request, plan_id)
+    return found or {"items": [], "next": None}
 
 
 @router.post("/plans/{plan_id}/pause", response=answers(schemas.Plan))

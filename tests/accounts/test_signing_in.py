@@ -51,16 +51,22 @@ def test_a_token_opens_no_page_and_an_agent_has_no_password(api):
 
 def test_a_link_works_once(api):
     link, first, second = link_for("reviewer"), Client(), Client()
-    assert second.head(link).status_code == 405
-    assert first.get(link, follow=True).context["user"].name == "reviewer"
-    assert second.get(link).status_code == 410
+    assert first.post(link, follow=True).context["user"].name == "reviewer"
+    assert [second.get(link).status_code, second.post(link).status_code] == [410, 410]
     assert second.get("/").status_code == 302
+
+
+def test_fetching_a_link_neither_spends_it_nor_signs_in(api):
+    link, scanner = link_for("reviewer"), Client(enforce_csrf_checks=True)
+    assert [ask(link).status_code for ask in (scanner.head, scanner.get, scanner.post)] == [200, 200, 403]
+    assert scanner.get("/").status_code == 302
+    assert Client().post(link, follow=True).context["user"].name == "reviewer"
 
 
 def test_a_link_expires(api):
     link = link_for("reviewer")
     api.wait(24 * 3600 + 1)
-    assert Client().get(link).status_code == 410
+    assert [Client().get(link).status_code, Client().post(link).status_code] == [410, 410]
 
 
 def test_guesses_are_throttled_by_name_for_a_while(api):
@@ -77,7 +83,7 @@ def test_guesses_are_throttled_by_name_for_a_while(api):
 def test_a_new_password_takes_the_old_one_or_a_link(api, by_link):
     client = api.signed_in("reviewer")
     if by_link:
-        client.get(link_for("reviewer"))
+        client.post(link_for("reviewer"))
     client.post("/accounts/password/", NEW)
     assert (sign_in("reviewer", NEW["new_password1"]).status_code == 302) == by_link
 

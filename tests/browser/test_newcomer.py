@@ -35,6 +35,7 @@ def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, 
     page = new_page()
     page.set_default_timeout(PATIENCE)
     page.goto(demo.links[0])
+    page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("complementary", name="Demo")).to_contain_text("invented")
     first = page.get_by_role("row").nth(1)
     expect(first).to_contain_text("refund-A-1042", timeout=PATIENCE)
@@ -61,6 +62,7 @@ def test_the_second_link_signs_in_someone_else_from_finance(demo, new_page):
     page = new_page()
     page.set_default_timeout(PATIENCE)
     page.goto(demo.links[1])
+    page.get_by_role("button", name="Sign in").click()
     page.get_by_role("link", name="Refund $1,240.00 on order A-1043").click()
     page.wait_for_url("**/gates/**")
     gate = page.url

@@ -8,6 +8,7 @@ import httpx
 
 from tests.examples.demo import start_demo
 from tests.examples.stage import stored
+from tests.support.links import use_link
 from tests.support.server import Server
 from tests.support.services import free_port, until
 
@@ -38,7 +39,7 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
     until(lambda: states(server).get("refund-A-1034") == "failed", SEEDING_SECONDS)
 
     assert not {*links} & {*first_links}
-    assert "invented" in httpx.Client(trust_env=False, follow_redirects=True).get(links[0]).text
+    assert "invented" in use_link(httpx.Client(trust_env=False, follow_redirects=True), links[0]).text
     assert Counter(states(server).values()) == {
         "succeeded": 11,
         "cancelled": 3,

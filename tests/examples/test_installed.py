@@ -11,6 +11,7 @@ import pytest
 from tests.examples.demo import start_demo
 from tests.examples.stage import stored
 from tests.support import server as servers
+from tests.support.links import use_link
 from tests.support.services import until
 
 UV = os.environ.get("UV") or shutil.which("uv")
@@ -52,7 +53,7 @@ def test_the_demo_has_its_pages_static_files_and_tools(package, tmp_path, monkey
     link, _ = start_demo(server)
 
     with httpx.Client(base_url=server.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
-        assert "refund-A-1042" in browser.get(link).text
+        assert "refund-A-1042" in use_link(browser, link).text
         page = browser.get("/plans/refund-A-1042/").text
         assert "price_damage" in page
         files = set(re.findall(r'"(/static/[^"#]+)', page))

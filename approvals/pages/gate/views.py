@@ -54,7 +54,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(probe, [waiters.plan_topic(gate.plan_id)])
+    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id)])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:

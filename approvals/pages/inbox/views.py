@@ -30,7 +30,7 @@ async def inbox_live(request: Request) -> HttpResponse:
         context = _context(listing)
         return Update(render_to_string("approvals/inbox/update.html", context, request), context["live_url"])
 
-    return await live_response(probe, [waiters.GATES])
+    return await live_response(request, probe, [waiters.GATES])
 
 
 def first_plan_command() -> str:

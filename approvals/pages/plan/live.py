@@ -56,7 +56,7 @@ async def plan_live(request: Request, plan_id: str) -> HttpResponse:
             held = _held.pop(request.GET.get("held", ""), {})
         return Update(_changes(page, held), live_address(page, seq))
 
-    return await live_response(probe, [waiters.plan_topic(plan.pk)])
+    return await live_response(request, probe, [waiters.plan_topic(plan.pk)])
 
 
 def _hashes(page: PlanPage) -> dict[tuple[str, str], int]:

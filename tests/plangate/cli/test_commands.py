@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.links import use_link
 from tests.support.server import Server
 from tests.support.services import free_port, until
 
@@ -27,7 +28,7 @@ def test_serve_prints_a_link_until_an_admin_has_signed_in(new_server):
     server = new_server()
     server.start()
     (link,) = re.findall(r"http\S+/accounts/link/\S+", until(lambda: "link" in server.log and server.log))
-    assert [server.http.get(link).status_code for _ in range(2)] == [302, 410]
+    assert [use_link(server.http, link).status_code, server.http.get(link).status_code] == [302, 410]
     server.kill()
     server.start()
     until(lambda: server.log.count("is serving") == 2)

@@ -9,6 +9,7 @@ from ledger.append import record
 from plangate.monitoring import logs
 from plangate.monitoring.passwords import without_passwords
 from tests.support.api import PASSWORD, step
+from tests.support.links import use_link
 from tests.support.server import ROOT
 from tests.support.services import until
 
@@ -34,7 +35,7 @@ def test_no_value_reaches_the_log_of_a_real_server(talkative, outside):
     plan.decide(plan.gate("http"), comment=MARK)
     until(lambda: set(plan.states().values()) == {"in_doubt"})
     link = server.cli("user", "link", "viewer").stdout.strip()
-    server.http.get(link)
+    use_link(server.http, link)
     server.http.get(f"/{MARK}?q={MARK}")
     server.http.get("/healthz", headers={"Host": f"{MARK}.example"})
     server.call("agent", "POST", "/plans", {MARK: MARK}, 422)
