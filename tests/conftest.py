@@ -11,6 +11,8 @@ from tests.support.outside import Outside
 from tests.support.server import Server, migrated_postgres
 from tests.support.services import Missing, Redis, start_postgres
 
+pytest_plugins = ["tests.support.scheduling"]
+
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis_settings.load_profile("seeded")
 Server.forking = True

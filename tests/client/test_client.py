@@ -168,3 +168,22 @@ def test_following_sees_events_as_they_happen(client):
     rest = list(events)
     assert [event.seq for event in rest] == list(range(2, len(rest) + 2))
     assert rest[-1].type == "plan.cancelled"
+
+
+def test_half_an_emoji_loses_no_report(server, client):
+    def refuse():
+        raise BusinessError("Cut \ud83d", output={"said": "\ude00"})
+
+    tools = {"write": lambda: ToolResult({"\ud83dkey": ["a\ud83d", "\ud83d\ude00"]}, receipt="\udcff"), "put": refuse}
+    plan = driver(server, client.submit(document(step("a", "write"), step("b", "put", after=["a"]))).plan_id)
+    client.work(tools, plan.id)
+    assert plan.states() == {"a": "succeeded", "b": "failed"}
+    assert plan.step("a")["output"] == {"\ufffdkey": ["a\ufffd", "😀"]}
+    assert (plan.failure("b"), plan.step("b")["failure"]["message"]) == ("business", "Cut \ufffd")
+    assert client.raise_trigger(plan.id, "new_information", "Rang \ud83d").evidence == "Rang \ufffd"
+    assert client.cancel(plan.id, "Gone \ud83d").state == "cancelled"
+
+
+def test_half_an_emoji_is_never_mended_in_what_is_to_be_approved(client):
+    with pytest.raises(NotJson):
+        client.submit(document(step("a", args={"to": "\ud83d"})))

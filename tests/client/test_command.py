@@ -55,6 +55,12 @@ def test_trigger_and_cancel(agent):
     agent("status", "doomed", status=3)
 
 
+def test_output_in_a_narrow_encoding_escapes_what_it_cannot_carry(agent):
+    agent("submit", "-", stdin=PLAN.format("narrow", "pay"))
+    agent("trigger", "narrow", "Sold out → 😀")
+    assert "Sold out \\u2192 \\U0001f600" in agent("status", "narrow", PYTHONIOENCODING="cp1252")
+
+
 def test_a_wrong_token_has_a_status_of_its_own(agent):
     agent("status", "any", status=6, PLANGATE_TOKEN="wrong")
 

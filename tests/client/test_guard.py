@@ -279,3 +279,11 @@ def test_the_pydantic_ai_example_runs_an_edit(server, start):
     assert gate["preview"]["args"].keys() == {"order_id", "amount"}
     edit_and_approve(server, gate, order_id="W7", amount=7)
     assert "The example shop refunded 7 on W7" in agent.communicate(timeout=30)[0]
+
+
+def test_an_output_with_half_an_emoji_is_stored_and_returned(server):
+    with Client(server.url, server.tokens["agent"]) as client, Run("Cut short", plan_id="cut", client=client):
+        call = aside(guard(tool="refund")(lambda: "Cut \ud83d"))
+        decide(server, open_gate(server, "cut"))
+        assert call.result(30) == "Cut \ud83d"
+    assert [step["output"] for step in driver(server, "cut").get()["steps"]] == ["Cut \ufffd"]

@@ -5,14 +5,12 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from plangate_client._api import Api
 from plangate_client.errors import ApiError, NotJson, PlangateError, Unavailable
 from plangate_client.models import Claim
 from plangate_client.results import ToolError, ToolResult, UnknownOutcome
-
-if TYPE_CHECKING:
-    from plangate_client._async_client import AsyncClient
 
 LEASE_SECONDS = 30
 
@@ -41,7 +39,7 @@ def failure_of(error: BaseException) -> ToolError:
 
 
 class Attempt:
-    def __init__(self, client: "AsyncClient", claim: Claim, lease: float) -> None:
+    def __init__(self, client: Api, claim: Claim, lease: float) -> None:
         self.claim, self.cancel_requested = claim, False
         self._client = client
         self._heartbeats = asyncio.create_task(self._beat(lease / 3))

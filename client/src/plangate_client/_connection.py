@@ -8,10 +8,12 @@ import random
 import re
 import time
 import uuid
+from ipaddress import ip_address
 from typing import Any, TypeVar
 
 import httpx
 import msgspec
+from socksio import SOCKSError
 
 from plangate_client.errors import ApiError, Unavailable
 from plangate_client.models import Problem
@@ -39,12 +41,7 @@ class Connection:
             hint = "`plangate user add NAME --role agent --token` prints one."
             raise Unavailable("not_configured", f"Set PLANGATE_TOKEN to an agent's token. {hint}")
         self._retry_for = retry_for
-        self._http = httpx.AsyncClient(
-            base_url=_api_root(self.url),
-            headers={"Authorization": f"Bearer {token}"},
-            # Long polls must not be able to take the last connection from a heartbeat.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4),
-        )
+        self._http = _http_client(_api_root(self.url), token)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -86,7 +83,9 @@ class Connection:
                 cause, may_have_arrived = f"it answered {response.status_code}", response.status_code != 429
             except httpx.RequestError as error:
                 cause = str(error) or type(error).__name__
-                may_have_arrived = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                may_have_arrived = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+            except SOCKSError as error:  # which httpx lets through
+                cause, may_have_arrived = f"the SOCKS proxy failed: {error}", False
             give_up_at = give_up_at or time.monotonic() + self._retry_for
             if time.monotonic() >= give_up_at or (may_have_arrived and not repeatable):
                 raise Unavailable("unreachable", f"Plangate cannot be reached at {self.url}: {cause}")
@@ -114,6 +113,30 @@ def _api_root(url: str) -> httpx.URL:
     except httpx.InvalidURL:
         pass
     raise Unavailable("not_configured", f"PLANGATE_URL should look like {DEFAULT_URL}, and is '{url}'.")
+
+
+def _http_client(root: httpx.URL, token: str) -> httpx.AsyncClient:
+    # Long polls must not be able to take the last connection from a heartbeat.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
+    # Given a transport, httpx ignores the proxy variables. A proxy would see the token, and look on its own machine.
+    direct = httpx.AsyncHTTPTransport(limits=limits) if _is_this_machine(root.host) else None
+    headers = {"Authorization": f"Bearer {token}"}
+    try:
+        return httpx.AsyncClient(base_url=root, headers=headers, limits=limits, transport=direct)
+    except (ValueError, httpx.InvalidURL):  # whose text can hold the proxy's password
+        raise Unavailable(
+            "not_configured",
+            "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be read. "
+            "A proxy's address begins with http://, https://, socks5:// or socks5h://.",
+        ) from None
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _timeout(wait: float) -> httpx.Timeout:

@@ -11,6 +11,15 @@ def encode(value: Any) -> bytes:
         raise NotJson("not_json", f"This cannot be sent as JSON: {error}") from None
 
 
+def mended(value: Any) -> Any:
+    """`value` with U+FFFD for each half of a character, which UTF-8 cannot hold. It is for what a tool reports."""
+    try:
+        text = json.dumps(value, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError):
+        return value  # `encode` says what is wrong with it
+    return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
 def require_plain(value: Any, name: str) -> None:
     """Refuse what JSON would give back as something else, such as a tuple, an enum or a numeric key."""
     try:

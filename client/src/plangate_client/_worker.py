@@ -5,22 +5,20 @@ import contextvars
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from plangate_client._api import Api
 from plangate_client._attempt import Attempt, failure_of, logger, result_of
 from plangate_client._deadline import POLL_SECONDS
 from plangate_client.errors import Unavailable
 from plangate_client.models import Claim, Plan
 from plangate_client.results import BusinessError, ToolError, ToolResult
 
-if TYPE_CHECKING:
-    from plangate_client._async_client import AsyncClient
-
 Tools = Mapping[str, Callable[..., Any]]
 
 
 class Worker:
-    def __init__(self, client: "AsyncClient", tools: Tools, concurrency: int, lease: float) -> None:
+    def __init__(self, client: Api, tools: Tools, concurrency: int, lease: float) -> None:
         if concurrency < 1:
             raise ValueError("`concurrency` must be at least 1.")
         self._client, self._tools, self._lease = client, tools, lease

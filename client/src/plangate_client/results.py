@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
+from plangate_client._json import mended
+
 
 @dataclass(frozen=True)
 class ToolResult:
@@ -15,7 +17,8 @@ class ToolResult:
     as_of: datetime | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return {"status": "succeeded", **vars(self), "as_of": self.as_of and self.as_of.astimezone().isoformat()}
+        as_of = self.as_of and self.as_of.astimezone().isoformat()
+        return {"status": "succeeded", **mended({**vars(self), "as_of": as_of})}
 
 
 class ToolError(Exception):
@@ -36,15 +39,9 @@ class ToolError(Exception):
         self.cost, self.output, self.receipt = cost, output, receipt
 
     def as_json(self) -> dict[str, Any]:
-        message = str(self)[:4000].encode(errors="replace").decode()
-        failure = {"kind": self.kind, "code": self.code, "message": message, "retry_after": self.retry_after}
-        return {
-            "status": "failed",
-            "failure": failure,
-            "cost": self.cost,
-            "output": self.output,
-            "receipt": self.receipt,
-        }
+        failure = {"kind": self.kind, "code": self.code, "message": str(self)[:4000], "retry_after": self.retry_after}
+        fields = {"failure": failure, "cost": self.cost, "output": self.output, "receipt": self.receipt}
+        return {"status": "failed", **mended(fields)}
 
 
 class RetryableError(ToolError):

@@ -1,5 +1,7 @@
 """`plangate-agent`."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -27,6 +29,8 @@ def main() -> None:
     Exit status: 0 done, 1 refused, 2 bad usage, 3 the plan failed or was cancelled,
     4 it needs a replan, 5 timed out, 6 no server or no valid token.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot carry every character
 
 
 for command in (

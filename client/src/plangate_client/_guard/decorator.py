@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 from plangate_client._attempt import Attempt, failure_of, result_of
 from plangate_client._guard.call import Call, Parameters
 from plangate_client._guard.run import Run, current_run, end_lone_plan, lone_plan
-from plangate_client._json import encode
+from plangate_client._json import encode, mended
 from plangate_client._loop import block_on, wait_on
 from plangate_client.errors import NotJson, Refused
 from plangate_client.results import BusinessError
@@ -136,7 +136,7 @@ class _Passage:
 def _storable(output: Any) -> Any:
     """The caller gets the value itself and no step reads it, so the record can make do with a description."""
     try:
-        if len(encode(output)) <= _MAX_OUTPUT_BYTES:
+        if len(encode(mended(output))) <= _MAX_OUTPUT_BYTES:
             return output
     except NotJson:
         pass
