@@ -25,7 +25,7 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
         with changing(gate.plan_id, person) as change:
             edits, values = _check(change, change.get(Gate, gate.pk), digest, args)
         # Outside the lock, so everything is checked again afterwards.
-        context = look_up(change.policy, gate.preview["tool"], values)
+        context = look_up(change.policy, gate.plan_id, gate.preview["tool"], values)
         with changing(gate.plan_id, person) as change:
             gate = change.get(Gate, gate.pk)
             _check(change, gate, digest, args)

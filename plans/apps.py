@@ -6,6 +6,7 @@ class PlansConfig(AppConfig):
     timers = {
         "plans.runtime.sweep.sweep": 0.25,
         "plans.worker.underway.renew_leases": 0.5,
+        "plans.worker.tools.sessions.close_unneeded": 2,
         "plans.runtime.sweep.nudge_workers": 2,
         "plans.runtime.sweep.forget_old_answers": 3600,
     }

@@ -23,7 +23,8 @@ _RETRY_AFTER = {"description": "Seconds to wait", "required": True, "schema": {"
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        return reading.read(request.body, "json")
+        is_report = request.resolver_match and request.resolver_match.url_name == claims.report_result.__name__
+        return reading.read_output(request.body) if is_report else reading.read(request.body, "json")
 
 
 class Api(NinjaAPI):

@@ -12,12 +12,13 @@ from ninja.errors import AuthenticationError
 
 from accounts.http import Request, TokenAuth
 from accounts.models import Role
-from plans import waiters
+from plans import progress, waiters
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.idempotency import Reply, once
 from plans.core.results import Result
 from plans.core.shapes import Id, Many, Shape, Timeout
+from plans.graphs import graph_of
 from plans.models import Attempt, Step
 from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted
 from plans.runtime.finish import finish, heartbeat
@@ -51,7 +52,10 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         if not _ANY_RATE(request):  # the token may have been revoked while the request waited
             raise AuthenticationError
         found = claim(plan_pk, agent, which, body.lease)
-        return Reply(200, found.as_json(), plan_pk) if found else None
+        if found is None:
+            return None
+        given = found.as_json()
+        return Reply(200, given, plan_pk, {key: given[key] for key in given.keys() - {"inputs", "constraints"}})
 
     def look() -> Reply | None:
         if plan:
@@ -63,7 +67,21 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
 
     topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
     reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
-    return Status(reply.status, reply.body) if reply else Status(204, None)
+    if reply is None:
+        return Status(204, None)
+    return Status(reply.status, reply.body if "inputs" in reply.body else await sync_to_async(_whole)(reply.body))
+
+
+def _whole(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored claim with the parts that many claims share, and that are therefore not stored with each."""
+    attempt = Attempt.objects.select_related("plan").get(pk=stored["attempt_id"])
+    plan, hashes = attempt.plan, attempt.preview["inputs"]
+    outputs = dict(plan.artifacts.filter(step_id__in=hashes, hash__in=hashes.values()).values_list("hash", "output"))
+    graph = graph_of(plan.versions.values_list("pk", flat=True).get(number=attempt.version))
+    return stored | {
+        "inputs": {id: outputs[hash] for id, hash in hashes.items()},
+        "constraints": [rule.as_json() for rule in (*graph.document.constraints, *progress.added_constraints(plan))],
+    }
 
 
 @router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat), auth=_ANY_RATE)

@@ -18,6 +18,7 @@ class Reply(NamedTuple):
     status: int
     body: Any
     plan_pk: int | None = None
+    stored_body: Any = None  # if less than `body` is to be stored, and so given again
 
 
 def once(request: Request, act: Callable[[], Reply | None]) -> Reply | None:
@@ -39,7 +40,7 @@ def once(request: Request, act: Callable[[], Reply | None]) -> Reply | None:
             refusal = error  # raised after the commit, which keeps the record of it
         else:
             if reply:
-                fields = {"status": reply.status, "body": reply.body, "plan_id": reply.plan_pk}
+                fields = {"status": reply.status, "body": reply.stored_body or reply.body, "plan_id": reply.plan_pk}
                 Answer.objects.create(user=request.user, key=key, request=fingerprint, **fields)
             return reply
     raise refusal

@@ -1,28 +1,49 @@
 """From a step's arguments as written to the exact values of its call."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from ledger.canonical import digest
+from ledger.canonical import canonical, digest
 from plans.core import references, schemas, wording
 from plans.core.document import ROOTS, StepSpec
 from plans.core.graph import Graph
 from plans.core.policy import Tool
 from plans.core.problems import InvalidDocument
-from plans.core.reading import checked
+from plans.core.reading import MAX_BYTES, checked
 from plans.core.references import BadReference, Reference
 
+# Each bound call is stored whole, so all that a plan's references copy has a limit that grows only with its outputs.
+PLAN_ROOM = MAX_BYTES
+ROOM_PER_OUTPUT_BYTE = 4
+FREE_BYTES = 4096
+NO_ROOM = (
+    f"The plan's references add up to more than {PLAN_ROOM // 2**20} MB plus {ROOM_PER_OUTPUT_BYTE} times its outputs. "
+    "Refer to a smaller part, or pass an id or an address in place of the content."
+)
 
-def bound_args(graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments with references resolved and defaults filled in. Raises BadReference."""
 
-    def look_up(reference: Reference) -> Any:
+def bound_args(
+    graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any], room: int
+) -> tuple[dict[str, Any], int]:
+    """The arguments with references resolved and defaults filled in, and the room then left. Raises BadReference."""
+    copied, unpack = 0, cache(references.unpacked)
+
+    @cache
+    def value_of(reference: Reference) -> Any:
         if reference.root == "facts":
             return references.follow(reference, graph.document.facts, reference.path)
         source, path = reference.split(graph.specs)
         if source not in outputs:
             raise BadReference(f"{reference.text} leads nowhere: the step '{source}' gave no output.")
-        return references.follow(reference, outputs[source], path)
+        return references.follow(reference, outputs[source], path, unpack)
+
+    def look_up(reference: Reference) -> Any:
+        nonlocal copied
+        copied += len(canonical(value_of(reference)))
+        if charge(copied) > room:
+            raise BadReference(NO_ROOM)
+        return value_of(reference)
 
     _, args = spec.call(field)
     if args and not spec.literal_args:
@@ -30,7 +51,16 @@ def bound_args(graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Ma
             args = checked(references.substitute(args, ROOTS, look_up))
         except InvalidDocument as error:
             raise BadReference(f"The bound arguments cannot be stored. {error}") from None
-    return with_defaults(tool, args)
+    return with_defaults(tool, args), room - charge(copied)
+
+
+def charge(copied: int) -> int:
+    """The room that one call takes, if its references copy this much."""
+    return max(copied - FREE_BYTES, 0)
+
+
+def room_for(output: Any) -> int:
+    return ROOM_PER_OUTPUT_BYTE * len(canonical(output))
 
 
 def with_defaults(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""CEL as Plangate means it. Compiling is safe anywhere; evaluating belongs in the sandbox."""
+"""CEL as Plangate means it. Both compiling and evaluating belong in the sandbox."""
 
 import json
 import operator
@@ -46,8 +46,9 @@ def complaint(expression: str, variables: frozenset[str]) -> str | None:
         for line, column, cause in found:
             if not _MIXED_NUMBERS.search(cause):
                 place = f"column {column}" if line == "1" else f"line {line}, column {column}"
-                return f"at {place}: {cause.replace(' (in container ' + repr('') + ')', '')}"
-        return None if found else f"at all: {error}"
+                cause = cause.replace(" (in container '')", "")
+                return f"does not compile at {place}: {cause}. It can read {', '.join(sorted(variables))}"
+        return None if found else f"does not compile: {error}"
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ledger.canonical import canonical
+from ledger.canonical import canonical, sha256
 from plans.core import references
 from plans.core.graph import Graph, Node
 
@@ -141,4 +141,10 @@ def _fact_changes(node: Node, old: dict[str, Any], new: dict[str, Any]) -> Itera
         return values
 
     for change in _changes(node.spec.id, seen(old), seen(new), "facts."):
-        yield replace(change, restarts=True)
+        yield replace(change, values={side: _abridged(value) for side, value in change.values.items()}, restarts=True)
+
+
+def _abridged(value: Any) -> Any:
+    """The change to the plan's facts holds a long value whole, and each step that reads it only names it."""
+    text = references.as_text(value)
+    return value if len(text) <= 500 else f"{text[:200]}… ({len(text):,} characters, SHA-256 {sha256(text)[:12]})"

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from plans.core import references
-from plans.core.shapes import Many, Name, Shape
+from plans.core.results import FailureKind
+from plans.core.shapes import AnyCase, Many, Name, Shape
 
 
 def _url(url: str) -> str:
@@ -22,6 +23,13 @@ def _environment_references(text: str) -> str:
 
 Setting = Annotated[str, AfterValidator(_environment_references)]
 Url = Annotated[Setting, AfterValidator(_url)]
+Kind = Annotated[FailureKind, AnyCase]
+
+
+class Http(Shape):
+    url: Url
+    headers: dict[str, Setting] = {}
+    statuses: dict[Annotated[int, Field(ge=200, le=599)], Kind] = {}
 
 
 class McpServer(Shape):
@@ -46,6 +54,7 @@ class McpServer(Shape):
 class McpTool(Shape):
     server: Name
     tool: Name
+    errors: Kind | None = None
     _definition: McpServer | None = PrivateAttr(None)
 
     def link(self, servers: Mapping[str, McpServer]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AfterValidator
 from pydantic_core import PydanticCustomError
 
-from plans.core import cel, sandbox
+from plans.core import cel, compiling, sandbox
 from plans.core.caches import purgeable_cache
 
 MAX_LENGTH = 2000
@@ -51,20 +51,18 @@ def paths(expression: str) -> list[str]:
 
 
 def require_compiles(expression: str, variables: frozenset[str]) -> str:
+    """A field's validator. It compiles only under `compiling.compiled`."""
     if len(expression) > MAX_LENGTH:
         message = f"An expression may be at most {MAX_LENGTH:,} characters long."
     elif "\0" in expression:
         message = "An expression cannot hold a NUL character."
-    elif cause := _complaint(expression, variables):
-        message = f"`{expression}` does not compile {cause}. It can read {', '.join(sorted(variables))}."
+    elif cause := compiling.complaint(expression, variables):
+        message = f"`{expression}` {cause}."
         if re.search(r"steps\.(\d|\w+[-:]|\w*[^\x00-\x7f])", expression):
             message += " Write an id that is not a plain word as steps['the-id']."
     else:
         return expression
     raise PydanticCustomError("bad_expression", "{message}", {"message": message})
-
-
-_complaint = purgeable_cache(4096)(cel.complaint)
 
 
 def over(*variables: str) -> AfterValidator:

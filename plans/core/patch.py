@@ -1,12 +1,14 @@
 """A new version, written as a list of changes to an earlier one or as a whole document."""
 
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_snake
 
+from plans.core import compiling
 from plans.core.document import Dependency, Document, StepSpec
-from plans.core.problems import InvalidDocument, Problem, suggestion
+from plans.core.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.shapes import AnyCase, Count, Id, Many, Shape, shorthand
 
 _KEYS = {"insert": {"step"}, "replace": {"step"}, "cancel": {"id"}, "rewire": {"id", "depends_on"}, "set": {"field"}}
@@ -46,9 +48,13 @@ class Proposal(Shape):
             raise ValueError("Give either `plan`, a whole document, or `patch`, a list of changes.")
         return self
 
+    @classmethod
+    def parse(cls, data: Any, at: Path = ()) -> Self:
+        return compiling.compiled(partial(super().parse, data, at))
+
     def document(self, base: Document) -> Document:
         if self.plan is None:
-            return apply(base, self.patch or [])
+            return compiling.compiled(partial(apply, base, self.patch or []))
         if self.plan.plan_id not in (None, base.plan_id):
             raise InvalidDocument(Problem("schema", f"This plan's id is '{base.plan_id}'.", ("plan", "plan_id")))
         return self.plan.model_copy(update={"plan_id": base.plan_id})

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from plans.core import expressions, references, schemas, wording
+from plans.core import compiling, expressions, references, schemas, wording
 from plans.core.document import THINK, Call, Document, StepSpec
-from plans.core.endpoints import McpServer, McpTool, Setting, Url
+from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.expressions import over
 from plans.core.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.reading import Syntax, read, with_lines
@@ -36,11 +36,6 @@ Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Risk = Literal["read", "write", "high"]
 Template = Annotated[str, AfterValidator(wording.require_template)]
 Expression = Annotated[str, over("args", "context")]
-
-
-class Http(Shape):
-    url: Url
-    headers: dict[str, Setting] = {}
 
 
 class Notify(Shape):
@@ -207,7 +202,8 @@ def amount(number: float) -> Decimal:
 
 def load_policy(raw: bytes, syntax: Syntax | None = None) -> Policy:
     try:
-        policy = Policy.parse(read(raw, syntax))
+        data = read(raw, syntax)
+        policy = compiling.compiled(lambda: Policy.parse(data))
         if problems := [Problem("schema", message, path) for path, message in _loose_ends(policy)]:
             raise InvalidDocument(*problems)
     except InvalidDocument as error:

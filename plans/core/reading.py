@@ -21,6 +21,7 @@ MAX_YAML_NODES = 400_000
 Syntax = Literal["json", "yaml"]
 
 _FENCE = re.compile(r"\s*(```+)[\w-]*[ \t]*(?=\r?\n)")
+_ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>\\u[dD][89a-fA-F][0-9a-fA-F]{2})")
 _TOO_DEEP = f"The document is nested more than {MAX_NESTING} deep."
 
 
@@ -46,6 +47,18 @@ def read(raw: bytes, syntax: Syntax | None = None) -> Any:
         raise _syntax_error(_TOO_DEEP) from None
     except (yaml.YAMLError, ValueError, KeyError, IndexError) as error:
         raise _syntax_error(f"This cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def read_output(raw: bytes) -> Any:
+    """Parse the JSON that tells of a call. The call has been made, so a broken character must not lose it."""
+    return read(mended(raw) if len(raw) <= MAX_BYTES else raw, "json")
+
+
+def mended(raw: bytes) -> bytes:
+    """JSON with U+FFFD for each byte that is not UTF-8, and for each half of a character that was cut in two."""
+    return (
+        _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], raw).decode(errors="replace").encode()
+    )
 
 
 def checked(data: Any) -> Any:

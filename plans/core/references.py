@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from ledger.canonical import canonical
-from plans.core.problems import Path, suggestion
-from plans.core.reading import MAX_BYTES
+from plans.core.problems import InvalidDocument, Path, suggestion
+from plans.core.reading import MAX_BYTES, read_output
 
 EVERY = -1  # `[*]` in a path
 
@@ -93,10 +93,12 @@ def substitute(value: Any, roots: tuple[str, ...], look_up: Callable[[Reference]
     return _map_text(value, fill)
 
 
-def follow(reference: Reference, value: Any, path: Path) -> Any:
+def follow(reference: Reference, value: Any, path: Path, unpack: Callable[[str], Any] = str) -> Any:
+    """The value at `path`. Where the path goes on into text, it goes into what `unpack` makes of that."""
     for position, key in enumerate(path):
+        value = unpack(value) if isinstance(value, str) else value
         if key == EVERY and isinstance(value, list):
-            return [follow(reference, item, path[position + 1 :]) for item in value]
+            return [follow(reference, item, path[position + 1 :], unpack) for item in value]
         if isinstance(key, int) and not (isinstance(value, list) and key < len(value)):
             cause = f"the list is {len(value)} long" if isinstance(value, list) else "the value there is not a list"
             raise BadReference(f"{reference.text} leads nowhere: {cause}.")
@@ -105,6 +107,14 @@ def follow(reference: Reference, value: Any, path: Path) -> Any:
             raise BadReference(f"{reference.text} leads nowhere: there is no '{key}'.{hint}")
         value = value[key]
     return value
+
+
+def unpacked(text: str) -> Any:
+    """The JSON that the text holds, or else the text."""
+    try:
+        return read_output(text.encode())
+    except InvalidDocument:
+        return text
 
 
 def escaped(value: Any) -> Any:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from ledger.canonical import canonical
-from plans.core import cel, expressions, sandbox
+from plans.core import cel, compiling, expressions, sandbox
 from plans.core.expressions import Reads
+from plans.core.problems import Path
 from plans.core.shapes import AnyCase, Id, Name, Shape
 
 
@@ -70,6 +72,10 @@ class AddedConstraint(Constraint):
     """A constraint added in mid-run. It cannot read facts, because a planner could change them."""
 
     variables = frozenset({"steps", "args", "output"})
+
+    @classmethod
+    def parse(cls, data: Any, at: Path = ()) -> Self:
+        return compiling.compiled(partial(super().parse, data, at))
 
 
 class Issue(TypedDict):

@@ -1,13 +1,18 @@
-"""JSON Schema, without fetching and without backtracking patterns."""
+"""JSON Schema, without fetching. A pattern that backtracks is tested in the sandbox."""
 
+import copy
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial, reduce
 from itertools import islice
+from operator import getitem
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
 from ledger.canonical import canonical
+from plans.core import sandbox
 from plans.core.caches import purgeable_cache
 from plans.core.problems import Path, spell
 
@@ -27,31 +32,53 @@ def complaint(schema: Schema) -> str | None:
     """Why this is not a usable schema."""
     try:
         _validator(canonical(schema))
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        return str(getattr(error, "message", error))[:300]
+    except ValueError as error:
+        return str(error)[:300]
     return None
 
 
-def violations(schema: Schema, value: Any) -> list[Violation]:
-    found = islice(_validator(canonical(schema)).iter_errors(value), 50)
+def violations(schema: Schema, value: Any, limit: int | None = 50) -> list[Violation]:
+    """Raises ValueError if the schema is not usable."""
+    text = canonical(schema)
+    try:
+        return sandbox.run(_violations, text, value, limit) if _validator(text)[1] else _violations(text, value, limit)
+    except sandbox.LimitExceeded as error:
+        return [Violation((), ("pattern",), f"it could not be tested, because {error}")]
+
+
+def _violations(text: str, value: Any, limit: int | None) -> list[Violation]:
+    found = islice(_validator(text)[0].iter_errors(value), limit)
     return [Violation(tuple(e.instance_path), tuple(e.evaluation_path), _shortened(e.message)) for e in found]
 
 
-def with_defaults(schema: Schema, value: Any, root: Schema | None = None) -> Any:
-    """A copy of `value` in which absent properties have their defaults."""
-    root = root or schema
+def with_defaults(schema: Schema, value: Any) -> Any:
+    """A copy of `value` in which absent properties have their defaults.
+
+    A default need not fit its own schema, and `default: null` on an integer means only that it may be left out.
+    """
+    added: set[Path] = set()
+    filled = _filled(schema, value, schema, (), added)
+    misfits = violations(schema, filled, limit=None) if added else []
+    unfit = added & {misfit.path[:length] for misfit in misfits for length in range(1, len(misfit.path) + 1)}
+    for *path, name in sorted(unfit, key=len, reverse=True):
+        del reduce(getitem, path, filled)[name]
+    return filled
+
+
+def _filled(schema: Schema, value: Any, root: Schema, at: Path, added: set[Path]) -> Any:
     for part in _parts(schema, root):
         if isinstance(value, dict):
             properties = part.get("properties", {})
             defaults = {
-                name: inner["default"]
+                name: copy.deepcopy(inner["default"])
                 for name, described in properties.items()
                 for inner in _parts(described, root)
-                if "default" in inner
+                if "default" in inner and name not in value
             }
-            value = defaults | {k: with_defaults(properties.get(k, {}), v, root) for k, v in value.items()}
+            added.update((*at, name) for name in defaults)
+            value = defaults | {k: _filled(properties.get(k, {}), v, root, (*at, k), added) for k, v in value.items()}
         elif isinstance(value, list) and isinstance(part.get("items"), dict):
-            value = [with_defaults(part["items"], item, root) for item in value]
+            value = [_filled(part["items"], item, root, (*at, n), added) for n, item in enumerate(value)]
     return value
 
 
@@ -102,5 +129,12 @@ def _shortened(message: str) -> str:
 
 
 @purgeable_cache(256)
-def _validator(text: str) -> jsonschema_rs.Validator:
-    return jsonschema_rs.validator_for(json.loads(text), offline=True, pattern_options=jsonschema_rs.RegexOptions())
+def _validator(text: str) -> tuple[jsonschema_rs.Validator, bool]:
+    """The validator, and whether it backtracks, which only a lookaround or a backreference needs."""
+    build = partial(jsonschema_rs.validator_for, json.loads(text), offline=True)
+    try:
+        with suppress(ValueError):
+            return build(pattern_options=jsonschema_rs.RegexOptions()), False
+        return build(pattern_options=jsonschema_rs.FancyRegexOptions()), True
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise ValueError(getattr(error, "message", str(error))) from None

@@ -8,6 +8,7 @@ from django.urls import reverse
 from accounts.models import User
 from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
+from plans.core.binding import PLAN_ROOM
 from plans.models.visibility import VisibleQuerySet, sees
 
 
@@ -52,6 +53,8 @@ class Plan(models.Model):
     added_constraints = models.PositiveIntegerField(default=0)
     writes = models.PositiveIntegerField(default=0, help_text="Attempts at tools with effects")
     rejections = models.PositiveIntegerField(default=0, help_text="Calls that a person rejected or edited")
+
+    reference_room = models.BigIntegerField(default=PLAN_ROOM, help_text="What its references may still copy")
 
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)

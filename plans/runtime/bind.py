@@ -77,8 +77,11 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     # Those that need no arguments go first: they may be there to explain a field that is absent.
     early = [rule for rule in spec.preconditions if "args" not in rule.reads.variables]
     check_preconditions(change, early, {"args": {}, "inputs": hashes})
+    plan, tool = change.plan, change.policy.tool(name)
     try:
-        args = binding.bound_args(change.graph, spec, step.field, change.policy.tool(name), outputs)
+        args, plan.reference_room = binding.bound_args(
+            change.graph, spec, step.field, tool, outputs, plan.reference_room
+        )
     except BadReference as error:
         raise StepFailure("binding_failed", str(error)) from None
     preview = binding.preview_of(change.plan.plan_id, step.step_id, spec, name, args, hashes)

@@ -12,11 +12,12 @@ from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.failures import Reason, StepFailure, fail
 from plans.worker.tools.call import ToolCall
+from plans.worker.tools.outcomes import Occasion
 
 LOOKUP_SECONDS = 30
 
 
-def look_up(policy: Policy, name: str | None, args: dict[str, Any]) -> dict[str, Any]:
+def look_up(policy: Policy, plan_pk: int, name: str | None, args: dict[str, Any]) -> dict[str, Any]:
     """Call the tool's context tools. Never call this while holding a lock. Raises StepFailure."""
     context = {}
     for key, lookup in policy.tool(name).context.items():
@@ -28,8 +29,8 @@ def look_up(policy: Policy, name: str | None, args: dict[str, Any]) -> dict[str,
         filled = binding.with_defaults(tool, filled)
         if tool.args_schema and (violations := schemas.violations(tool.args_schema, filled)):
             raise _failure(key, str(violations[0]))
-        assert tool.run
-        result = ToolCall(tool.run, filled, digest([lookup.tool, filled]), LOOKUP_SECONDS).wait(LOOKUP_SECONDS)
+        occasion = Occasion(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS)
+        result = ToolCall(tool, filled, occasion).wait(LOOKUP_SECONDS)
         if result is None or result.cause:
             raise _failure(key, result.cause.message if result and result.cause else "No answer came in time.")
         context[key] = result.output
@@ -47,7 +48,7 @@ def take_on(change: Change, step_pk: int, lease: timedelta) -> Step | None:
 
 def find(policy: Policy, step: Step) -> dict[str, Any] | StepFailure:
     try:
-        return look_up(policy, step.preview["tool"], step.preview["args"])
+        return look_up(policy, step.plan_id, step.preview["tool"], step.preview["args"])
     except StepFailure as failure:
         return failure
 

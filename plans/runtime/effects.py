@@ -34,6 +34,7 @@ def store_artifact(
         created_at=change.now,
     )
     rows.insert([artifact])
+    change.plan.reference_room += binding.room_for(output)
     return change.track(artifact)
 
 
@@ -78,8 +79,9 @@ def _bound_undo(change: Change, step: Step, artifact: Artifact) -> dict[str, Any
     # The inputs as the attempt saw them: a later version may have run those steps again.
     earlier = change.plan.steps.in_version(artifact.version).filter(step_id__in=sources, artifact__isnull=False)
     outputs = {**dict(earlier.values_list("step_id", "artifact__output")), step.step_id: artifact.output}
+    plan, tool = change.plan, change.policy.tool(spec.compensate.tool)
     try:
-        args = binding.bound_args(graph, spec, "compensate", change.policy.tool(spec.compensate.tool), outputs)
+        args, plan.reference_room = binding.bound_args(graph, spec, "compensate", tool, outputs, plan.reference_room)
     except BadReference as error:
         return {"error": str(error)}
     return {"tool": spec.compensate.tool, "args": args}

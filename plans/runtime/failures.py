@@ -92,12 +92,12 @@ def ask(change: Change, step: Step, failure: StepFailure) -> None:
     open_gate(change, Gate.Kind.QUESTION, preview, question[:500], step)
 
 
-def retry(change: Change, step: Step, failure: StepFailure) -> None:
-    """Try again after a back-off, if the step has attempts left."""
+def retry(change: Change, step: Step, failure: StepFailure, at_least: float = 0) -> None:
+    """Try again after a back-off of `at_least` these seconds, if the step has attempts left."""
     if step.tries >= change.spec(step).budget.max_attempts:
         fail(change, step, failure)
     else:
-        wait(change, step, failure, min(2 ** min(max(step.tries - 1, 0), 10), MAX_BACK_OFF))
+        wait(change, step, failure, max(min(2 ** min(max(step.tries - 1, 0), 10), MAX_BACK_OFF), at_least))
 
 
 def wait(change: Change, step: Step, failure: StepFailure, seconds: float, **fields: Any) -> None:

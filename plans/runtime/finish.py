@@ -113,7 +113,7 @@ def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failu
         case "unknown" if attempt.has_effects and not attempt.idempotent:
             failures.doubt(change, step)
         case "retryable" | "unknown":
-            failures.retry(change, step, cause)
+            failures.retry(change, step, cause, failure.retry_after or 0)
         case _:
             failures.fail(
                 change, step, cause, partial if partial and outputs.is_usable(change, step, partial) else None

@@ -41,9 +41,12 @@ def propose(plan: Plan, user: User, data: Any) -> Version:
         policy = in_force().policy
         validation.refuse_oversized(data, "patch", policy, per_step=3)
         validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)
-        proposal = Proposal.parse(data)
+        with (budget := validation.budget()).applied():
+            proposal = Proposal.parse(data)
         with steering(plan, user, "replan") as change:
-            return store_version(change, prepare(change, proposal), proposal)
+            with budget.applied():
+                candidate = prepare(change, proposal)
+            return store_version(change, candidate, proposal)
     except InvalidDocument as error:
         with steering(plan, user, "replan") as change:
             change.record("version.refused", asked=True, problems=[p.as_json() for p in errors(error.problems)[:100]])

@@ -49,7 +49,8 @@ def validate(raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: 
     policy = policy or in_force().policy
     situation, document, sound = Situation(policy, agent), None, None
     try:
-        document = validation.parse_document(reading.read(raw, syntax), policy)
+        with situation.budget.applied():
+            document = validation.parse_document(reading.read(raw, syntax), policy)
         graph = Graph(document, timings.durations(document))
         warnings = validation.check_graph(graph, situation)
         sound = graph

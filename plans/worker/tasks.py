@@ -28,6 +28,7 @@ from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.runtime.transaction import changing
 from plans.worker import underway
 from plans.worker.tools.call import ToolCall, in_thread
+from plans.worker.tools.outcomes import Occasion
 from plans.worker.underway import LEASE, Job
 
 QUICK_SECONDS = 0.05
@@ -83,9 +84,9 @@ def _steps(job: Job) -> Work:
         job.hold(attempt, attempt.started_at)
         # After a stall the lease may have run out, and a person may since have said that nothing happened.
         if timezone.now() < attempt.started_at + LEASE / 2:
-            assert claim.tool.run
             timeout = (attempt.timeout_at - attempt.started_at).total_seconds()
-            call = ToolCall(claim.tool.run, attempt.preview["args"], attempt.idempotency_key, timeout)
+            occasion = Occasion(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
+            call = ToolCall(claim.tool, attempt.preview["args"], occasion)
             job.overdue_at = attempt.timeout_at
             yield call.result
             job.overdue_at, result = None, call.result.result()

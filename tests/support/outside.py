@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 
 class Outside(ThreadingHTTPServer):
-    """`answers[path]` is `(status, body)`, or a function of the call that returns that, or None to hang up."""
+    """`answers[path]` is `(status, body)` with optional headers, a function of the call, or None to hang up."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -33,11 +33,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.calls.append(call)
         answer = self.server.answers.get(self.path, (200, {}))
         if answer := answer(call) if callable(answer) else answer:
-            status, body = answer
+            status, body, *headers = answer
             content = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
-            self.send_header("Location", "/elsewhere")
+            for name, value in {"Location": "/elsewhere", **dict(*headers)}.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
 

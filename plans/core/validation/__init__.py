@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from plans.core import compiling
+from plans.core.compiling import budget
 from plans.core.document import Document
 from plans.core.graph import Graph
 from plans.core.policy import Policy
@@ -10,12 +12,12 @@ from plans.core.problems import InvalidDocument, Problem, errors
 from plans.core.validation import permission, shape, structure, totals
 from plans.core.validation.situation import Situation
 
-__all__ = ["Situation", "check_graph", "check_run", "parse_document", "refuse_oversized"]
+__all__ = ["Situation", "budget", "check_graph", "check_run", "parse_document", "refuse_oversized"]
 
 
 def parse_document(data: Any, policy: Policy) -> Document:
     refuse_oversized(data, "steps", policy)
-    return Document.parse(data)
+    return compiling.compiled(lambda: Document.parse(data))
 
 
 def refuse_oversized(data: Any, key: str, policy: Policy, per_step: int = 1) -> None:
@@ -27,13 +29,16 @@ def refuse_oversized(data: Any, key: str, policy: Policy, per_step: int = 1) -> 
 
 def check_graph(graph: Graph, situation: Situation) -> list[Problem]:
     """The warnings of the first two layers. Raises InvalidDocument if there is an error."""
-    _passed(graph, list(shape.problems(graph, situation)))
+    with situation.budget.applied():
+        _passed(graph, list(shape.problems(graph, situation)))
     return _passed(graph, list(structure.problems(graph, situation)))
 
 
 def check_run(graph: Graph, situation: Situation, warnings: list[Problem]) -> list[Problem]:
     """All warnings, once the last two layers have passed too. Raises InvalidDocument if they do not."""
-    found = [*permission.problems(graph, situation), *totals.problems(graph, situation)]
+    copied = list(totals.reference_problems(graph, situation))  # first, since the permission layer fills them in
+    with situation.budget.applied():
+        found = [*(copied or permission.problems(graph, situation)), *totals.problems(graph, situation)]
     return _passed(graph, [*found, *warnings])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from plans.core import binding, expressions, matching, references, rules, schemas, wording
+from plans.core import binding, compiling, expressions, matching, references, rules, sandbox, schemas, wording
 from plans.core.document import ROOTS, Document, StepSpec
 from plans.core.graph import Graph, Node, Use
 from plans.core.policy import Policy, PolicyRule, Tool
@@ -25,7 +25,7 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     for index, constraint in enumerate(document.constraints):
         if constraint.tool and not policy.knows(constraint.tool):
             yield Problem("unknown_tool", unknown_tool(policy, constraint.tool), ("constraints", index, "tool"))
-    costly = False
+    costly = out_of_time = False
     for id, node in graph.nodes.items():
         if id in situation.cleared:
             continue
@@ -33,10 +33,16 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
             message = f"The step asks for {extra}, which is more than its plan may use."
             yield Problem("capability_denied", message, ("allowed_capabilities",), id)
         for field in node.spec.call_fields:
-            for problem in _call_problems(graph, node, field, situation, test_rules=not costly):
-                # Each further rule that runs out of time would cost as much again.
-                costly = costly or "it needs more than" in problem.message
-                yield problem
+            try:
+                for problem in _call_problems(graph, node, field, situation, test_rules=not costly):
+                    # Each further rule that runs out of time would cost as much again.
+                    costly = costly or "it needs more than" in problem.message
+                    yield problem
+            except sandbox.BudgetSpent:
+                if not out_of_time:
+                    message = f"From this step on, rules are tested only as each call is bound. {compiling.TOO_SLOW}"
+                    yield Problem("rules_untested", message, (), id, "warning")
+                costly = out_of_time = True
 
 
 def unknown_tool(policy: Policy, name: str | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.canonical import canonical
-from plans.core import sandbox, schemas
+from plans.core import compiling, sandbox, schemas
 from plans.core.graph import Graph
 from plans.core.problems import Problem
 from plans.core.validation.situation import Situation
@@ -13,16 +13,15 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     active = situation.active
     if not graph.nodes and not graph.document.open and not (active and active.document.open):
         yield Problem("schema", "A plan needs at least one step, unless it is `open`.", ("steps",))
-    seen: dict[str, str | None] = {}
+    steps_of: dict[str, list[str]] = {}
     for id, spec in graph.specs.items():
-        if spec.output_schema is None or (active and active.specs.get(id) is spec):
-            continue
-        text = canonical(spec.output_schema)
-        try:
-            if text not in seen:
-                seen[text] = sandbox.run(schemas.complaint, spec.output_schema, seconds=1)
-        except sandbox.LimitExceeded as error:
-            yield Problem("schema", f"This schema is too costly: {error}.", ("output_schema",), id)
-            return
-        if seen[text]:
-            yield Problem("schema", f"This is not a usable JSON Schema: {seen[text]}", ("output_schema",), id)
+        if spec.output_schema is not None and not (active and active.specs.get(id) is spec):
+            steps_of.setdefault(canonical(spec.output_schema), []).append(id)
+    at, distinct = ("output_schema",), [(graph.specs[ids[0]].output_schema,) for ids in steps_of.values()]
+    try:
+        for ids, cause in zip(steps_of.values(), sandbox.run_each(schemas.complaint, distinct), strict=True):
+            yield from (Problem("schema", f"This is not a usable JSON Schema: {cause}", at, id) for id in ids if cause)
+    except sandbox.ItemTooCostly as error:
+        yield Problem("schema", f"This schema is too costly: {error}.", at, steps_of[canonical(*error.item)][0])
+    except sandbox.BudgetSpent:
+        yield Problem("too_costly", f"The schemas take too long to compile. {compiling.TOO_SLOW}", ("steps",))

@@ -3,9 +3,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from plans.core import compiling
 from plans.core.graph import Graph
 from plans.core.policy import Policy
 from plans.core.rules import Constraint
+from plans.core.sandbox import Budget
 
 
 @dataclass(frozen=True)
@@ -29,3 +31,4 @@ class Situation:
     committed: Decimal = Decimal(0)
     # This version's place among those that count toward `max_versions`, or 0 if it does not count.
     version_count: int = 1
+    budget: Budget = field(default_factory=compiling.budget)

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
+from ledger.canonical import canonical
+from plans.core import binding, references
 from plans.core.document import Document
 from plans.core.graph import Graph
 from plans.core.policy import Policy
@@ -37,6 +40,25 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
             when = f"is in {duration(left)}" if left > 0 else "has passed"
             message = f"The critical path takes about {duration(needed)}, and the deadline {when}."
             yield Problem("deadline_at_risk", message, ("budget", "deadline"), severity="warning")
+
+
+def reference_problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
+    """Facts are known already, so a version whose references to them cannot all be bound is refused at once."""
+
+    @cache
+    def size(reference: references.Reference) -> int:
+        return len(canonical(references.follow(reference, graph.document.facts, reference.path)))
+
+    room = binding.PLAN_ROOM
+    for id, node in graph.nodes.items():
+        for field in node.spec.call_fields if node.uses and id not in situation.cleared else ():
+            copied = 0
+            for use in node.uses:
+                copied += size(use.reference) if use.field == field and use.step is None else 0
+                if binding.charge(copied) > room:
+                    yield Problem("references_too_large", binding.NO_ROOM, (field,), id)
+                    return
+            room -= binding.charge(copied)
 
 
 def too_many_steps(count: int, policy: Policy) -> Problem:

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from django.db import connections
 
-from plans.core.policy import Run
+from plans.core.policy import Tool
 from plans.core.results import Result
 from plans.worker.tools import http, mcp, python
-from plans.worker.tools.outcomes import Unavailable, failed
+from plans.worker.tools.outcomes import Occasion, Unavailable, failed
 
 T = TypeVar("T")
 
@@ -17,8 +17,8 @@ T = TypeVar("T")
 class ToolCall:
     """One call, made at once in a thread of its own, so that whoever waits for it can stop waiting."""
 
-    def __init__(self, run: Run, args: dict[str, Any], idempotency_key: str, timeout: float) -> None:
-        self.result = in_thread(_make, run, copy.deepcopy(args), idempotency_key, timeout)
+    def __init__(self, tool: Tool, args: dict[str, Any], occasion: Occasion) -> None:
+        self.result = in_thread(_make, tool, copy.deepcopy(args), occasion)
 
     def wait(self, seconds: float) -> Result | None:
         try:
@@ -43,18 +43,19 @@ def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
     return future
 
 
-def _make(run: Run, args: dict[str, Any], key: str, timeout: float) -> Result:
+def _make(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
     try:
-        return _run(run, args, key, timeout)
+        return _run(tool, args, occasion)
     except Unavailable as error:
         return failed("business", "tool_unavailable", str(error))
     except BaseException as error:  # even SystemExit: the attempt must end in a known state
         return failed("unknown", "exception", f"{type(error).__name__}: {error}")
 
 
-def _run(run: Run, args: dict[str, Any], key: str, timeout: float) -> Result:
-    if run.http:
-        return http.call(run.http, args, key, timeout)
-    if run.mcp:
-        return mcp.call(run.mcp, args, key, timeout)
-    return python.call(str(run.python), args, key)
+def _run(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
+    assert tool.run
+    if tool.run.http:
+        return http.call(tool.run.http, args, occasion, tool.idempotent)
+    if tool.run.mcp:
+        return mcp.call(tool.run.mcp, args, occasion, tool.has_effects)
+    return python.call(str(tool.run.python), args, occasion.key)

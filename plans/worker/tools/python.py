@@ -112,6 +112,6 @@ def call(target: str, args: dict[str, Any], key: str) -> Result:
 
 def _result(fields: dict[str, Any]) -> Result:
     try:
-        return Result.parse(reading.read(json.dumps(fields).encode(), "json"))
+        return Result.parse(reading.read_output(json.dumps(fields).encode()))
     except (TypeError, ValueError, RecursionError, InvalidDocument) as error:
         return failed("unknown", "bad_output", f"The tool ran, but what it returned cannot be stored as JSON: {error}")
