@@ -69,13 +69,16 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
     if reply is None:
         return Status(204, None)
-    return Status(reply.status, reply.body if "inputs" in reply.body else await sync_to_async(_whole)(reply.body))
+    return Status(
+        reply.status, reply.body if "inputs" in reply.body else await sync_to_async(_whole)(request, reply.body)
+    )
 
 
-def _whole(stored: dict[str, Any]) -> dict[str, Any]:
+def _whole(request: Request, stored: dict[str, Any]) -> dict[str, Any]:
     """A stored claim with the parts that many claims share, and that are therefore not stored with each."""
-    attempt = Attempt.objects.select_related("plan").get(pk=stored["attempt_id"])
-    plan, hashes = attempt.plan, attempt.preview["inputs"]
+    plan = get_plan(request, stored["plan_id"])
+    attempt = plan.attempts.get(pk=stored["attempt_id"])
+    hashes = attempt.preview["inputs"]
     outputs = dict(plan.artifacts.filter(step_id__in=hashes, hash__in=hashes.values()).values_list("hash", "output"))
     graph = graph_of(plan.versions.values_list("pk", flat=True).get(number=attempt.version))
     return stored | {

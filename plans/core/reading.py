@@ -56,9 +56,8 @@ def read_output(raw: bytes) -> Any:
 
 def mended(raw: bytes) -> bytes:
     """JSON with U+FFFD for each byte that is not UTF-8, and for each half of a character that was cut in two."""
-    return (
-        _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], raw).decode(errors="replace").encode()
-    )
+    whole = _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], raw)
+    return whole.decode(errors="replace").encode()
 
 
 def checked(data: Any) -> Any:

@@ -3,11 +3,13 @@ import pytest
 
 from plans.core.document import Document
 from plans.core.graph import Graph
+from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument
+from plans.core.validation import parse_document
 
 
 def parse(*steps, **fields):
-    return Document.parse({"goal": "A goal", "steps": list(steps), **fields})
+    return parse_document({"goal": "A goal", "steps": list(steps), **fields}, Policy())
 
 
 def problems(*steps, **fields):
