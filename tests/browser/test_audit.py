@@ -12,6 +12,7 @@ def plan(server):
 
 
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
+@pytest.mark.once
 def test_the_pages_are_accessible_in_both_themes(server, plan, new_page, viewport):
     page = new_page(server, "viewer", viewport=viewport)
     for path in (f"/plans/{plan.id}/history/?at=12", "/audit/", "/insights/", "/insights/steps/"):

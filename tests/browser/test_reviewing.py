@@ -7,6 +7,8 @@ from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.pages import QUORUM, page_of, payment
 
+pytestmark = pytest.mark.long
+
 AWKWARD = {
     "sql": "UPDATE orders\n   SET state = 'refunded'\n WHERE id IN (" + ", ".join(map(str, range(1000, 1040))) + ");",
     "patch": "--- a/prices.py\n+++ b/prices.py\n@@ -1,2 +1,2 @@\n VAT = 0.2\n-FEE = 3\n+FEE = 4",
@@ -57,6 +59,7 @@ def tour(site):
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
+@pytest.mark.once
 def test_every_page_is_accessible(site, tour, new_page, viewport, theme):
     page = new_page(site, "admin-2", viewport=viewport, color_scheme=theme)
     for address in tour:

@@ -4,6 +4,8 @@ import pytest
 
 from tests.drill import drill
 
+pytestmark = pytest.mark.long
+
 
 def failed(report):
     return {check: violations for check, violations in report.violations.items() if violations}

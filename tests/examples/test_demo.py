@@ -5,12 +5,15 @@ from collections import Counter
 from contextlib import closing
 
 import httpx
+import pytest
 
 from tests.examples.demo import start_demo
 from tests.examples.stage import stored
 from tests.support.links import use_link
 from tests.support.server import Server
 from tests.support.services import free_port, until
+
+pytestmark = pytest.mark.long
 
 SEEDING_SECONDS = 400
 

@@ -28,6 +28,7 @@ def sign_in(page, server, name):
 
 def assert_accessible(page):
     """No axe violation at WCAG AA, and no sideways scrolling."""
-    results = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]})
+    rules = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+    results = Axe().run(page, options={"runOnly": rules, "resultTypes": ["violations"]})  # describing passes is slow
     assert not results.violations_count, f"{page.url}\n{results.generate_report()}"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"

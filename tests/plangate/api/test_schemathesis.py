@@ -13,6 +13,8 @@ from schemathesis.specs.openapi import checks
 
 from tests.support.api import pay, step
 
+pytestmark = pytest.mark.long
+
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 CHECKS = [
     not_a_server_error,

@@ -13,6 +13,8 @@ from tests.support.api import PlanDriver, pay, step
 from tests.support.server import ROOT
 from tests.support.services import free_port
 
+pytestmark = pytest.mark.long
+
 AWKWARD = {"big": 2**200 + 1, "whole": 1.0, "small": 1e-300, "text": "nul \0, line \u2028, 🧾", "z": {"b": 1, "a": 2}}
 UNDO = {"tool": "write", "args": {"undo": True}}
 

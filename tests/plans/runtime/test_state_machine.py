@@ -7,6 +7,8 @@ from hypothesis.stateful import run_state_machine_as_test
 from plans.runtime import claim, examine
 from tests.plans.runtime.machine import Machine
 
+pytestmark = pytest.mark.long
+
 RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
 
 
@@ -26,12 +28,14 @@ def test_the_promises_hold_after_every_move(db):
     run(RUNS)
 
 
+@pytest.mark.once
 def test_it_finds_a_claim_that_trusts_an_old_approval(db, monkeypatch):
     monkeypatch.setattr(claim, "examine", lambda change, step: None)
     with pytest.raises(AssertionError, match=r"no approver|quorum|passed over|passed unseen|nobody asked"):
         run(400)
 
 
+@pytest.mark.once
 def test_it_finds_a_repeat_that_nobody_is_told_of(db, monkeypatch):
     monkeypatch.setattr(examine, "flags_of", lambda change, step, call: [])
     with pytest.raises(AssertionError, match=r"nobody asked|was not told"):
