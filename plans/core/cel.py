@@ -13,6 +13,9 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
+from plans.core import cel_loops
+from plans.core import cel_tree as tree
+
 VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})
 
 _ARITHMETIC: dict[bytes, tuple[str, Callable[[Any, Any], Any]]] = {
@@ -27,7 +30,18 @@ _ARITHMETIC: dict[bytes, tuple[str, Callable[[Any, Any], Any]]] = {
 # encoding valid. Those that a macro makes to grow its own `@result` stay native.
 _OPERATOR_CALL = re.compile(rb"(?<=\x12\x03)_([-+*/%])_(?=\x1a)(?!.{8,9}@result)", re.DOTALL)
 _MIXED_NUMBERS = re.compile(r"no matching overload .* applied to '\((?:(?:u?int|double|dyn|bool)(?:, )?){2,3}\)'")
+_BUILDS_LIST = re.compile(r"\.\s*(map|filter)\s*\(")
 _COMPLAINT = re.compile(r"<input>:(-?\d+):(-?\d+): (.*)")
+
+# The functions that read a literal only when they run, and what each can read.
+_READS = {
+    "duration": 'A duration is in h, m, s or ms, so a week is "168h"',
+    "timestamp": 'A time has its offset, as in "2030-01-31T17:00:00Z"',
+    "matches": "A pattern is RE2's, which has no lookahead and no backreference",
+    **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself"),
+}
+_READS_ZONE = 'A time zone is written as "Europe/Paris" or "+02:00"'
+_READER = re.compile(rf"\b({'|'.join(_READS)}|get[A-Z]\w+)\s*\(")
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,30 @@ class Error:
 
 
 def complaint(expression: str, variables: frozenset[str]) -> str | None:
-    """Why the expression does not compile, with the position."""
+    """Why the expression can never work, as the rest of a sentence about it."""
+    return _compile_error(expression, variables) or _unreadable_literal(expression)
+
+
+def _unreadable_literal(expression: str) -> str | None:
+    for call in tree.calls(tree.root(_parsed(expression))) if _READER.search(expression) else ():
+        if not call.args or tree.kind(call.args[-1]) != tree.Kind.CONSTANT:
+            continue
+        if call.function.startswith("get"):
+            trial = call._replace(target=tree.Call("timestamp", [tree.constant("2030-01-01T00:00:00Z")]).node())
+        elif call.function == "matches":
+            trial = tree.Call("matches", [tree.constant(""), call.args[-1]])
+        elif call.function in _READS:
+            trial = call
+        else:
+            continue
+        result = _environment(VARIABLES).deserialize(tree.serialized(trial.node())).eval(data={})
+        if result.type() == cel.Type.ERROR:
+            hint = _READS.get(call.function, _READS_ZONE)
+            return f"gives {call.function}() a literal that it cannot read ({_cause(result.value())}). {hint}"
+    return None
+
+
+def _compile_error(expression: str, variables: frozenset[str]) -> str | None:
     try:
         _environment(variables).compile(expression)
     except RuntimeError as error:
@@ -54,28 +91,55 @@ def complaint(expression: str, variables: frozenset[str]) -> str | None:
 
 def values(expressions: list[str], scopes: list[dict[str, Any]]) -> list[list[Any]]:
     """For each scope, the value of each expression."""
-    activations = (_environment(VARIABLES).Activation(_for_cel(scope)) for scope in scopes)
-    return [[_value(expression, activation) for expression in expressions] for activation in activations]
+    prepared = ((_for_cel(scope), _is_long(scope)) for scope in scopes)
+    return [[_value(expression, data, is_long) for expression in expressions] for data, is_long in prepared]
 
 
 def failing_items(each: str, check: str, scope: dict[str, Any]) -> Error | list[tuple[Any, Any]]:
     """Each item for which `check` is not exactly true, with what it was instead."""
-    environment, data = _environment(VARIABLES), _for_cel(scope)
-    items = _value(each, environment.Activation(data))
+    data, is_long = _for_cel(scope), _is_long(scope)
+    items = _value(each, data, is_long)
     if not isinstance(items, list):
         return items if isinstance(items, Error) else Error(f"{each} is not a list")
-    results = ((item, _value(check, environment.Activation({**data, "item": item}))) for item in items)
+    results = ((item, _value(check, {**data, "item": item}, _is_long(item))) for item in items)
     return [(item, result) for item, result in results if result is not True]
 
 
-def _value(expression: str, activation: cel.Activation) -> Any:
+def _value(expression: str, data: dict[str, Any], is_long: bool) -> Any:
     try:
-        result = _program(expression).eval(activation)
+        result = _result(expression, data, is_long)
         if result.type() == cel.Type.ERROR:  # an error's value is text, and so is truthy
-            return Error(re.sub(r"^[A-Z_]+: ", "", str(result.value()))[:300])
+            return Error(_cause(result.value()))
         return json.loads(json.dumps(result.plain_value(), allow_nan=False, default=_as_text))
     except (RuntimeError, ValueError, TypeError) as error:
-        return Error(re.sub(r"^[A-Z_]+: | \[[A-Z_]+\]$", "", str(error))[:300])
+        return Error(_cause(error))
+
+
+def _result(expression: str, data: dict[str, Any], is_long: bool) -> cel.Value:
+    environment, sliced = _environment(VARIABLES), None
+    if is_long and _BUILDS_LIST.search(expression):
+        # Far quicker in slices. But a list of times cannot pass through Python, so an error is not the last word.
+        sliced = cel_loops.evaluate(environment, tree.root(_parsed(expression)), data)
+        if sliced.type() != cel.Type.ERROR:
+            return sliced
+    try:
+        return _program(expression).eval(environment.Activation(data))
+    except RuntimeError as error:
+        if cel_loops.TOO_MANY_TURNS not in str(error):
+            raise
+    return sliced or cel_loops.evaluate(environment, tree.root(_parsed(expression)), data)
+
+
+def _is_long(value: Any) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    return len(value) > cel_loops.SHORT_SLICE or any(
+        map(_is_long, value.values() if isinstance(value, dict) else value)
+    )
+
+
+def _cause(error: object) -> str:
+    return re.sub(r"^([A-Z_]+: |ValueError: )+| \[[A-Z_]+\]$", "", str(error))[:300]
 
 
 def _as_text(value: object) -> str:
@@ -96,21 +160,25 @@ def _for_cel(value: Any) -> Any:
 
 @lru_cache(1024)
 def _program(expression: str) -> cel.Expression:
-    environment = _environment(VARIABLES)
-    tree = environment.compile(expression, disable_check=True).serialize()
+    return _environment(VARIABLES).deserialize(_parsed(expression))
+
+
+@lru_cache(1024)
+def _parsed(expression: str) -> bytes:
+    parsed = _environment(VARIABLES).compile(expression, disable_check=True).serialize()
     # A Python function cannot hand a time back, so in an expression about times + and - stay the library's own.
     native = b"+-" if re.search(r"\b(timestamp|duration)\s*\(", expression) else b""
 
     def renamed(call: re.Match[bytes]) -> bytes:
         return call[0] if call[1] in native else _ARITHMETIC[call[1]][0].encode()
 
-    return environment.deserialize(_OPERATOR_CALL.sub(renamed, tree))
+    return _OPERATOR_CALL.sub(renamed, parsed)
 
 
 @cache
 def _environment(variables: frozenset[str]) -> cel.Env:
     functions = [cel.FunctionDecl(name, _overloads(name, operation)) for name, operation in _ARITHMETIC.values()]
-    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=functions)
+    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=[*functions, cel_loops.DECLARATION])
 
 
 def _overloads(name: str, operation: Callable[[Any, Any], Any]) -> list[cel.Overload]:

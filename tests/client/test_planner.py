@@ -2,8 +2,11 @@ import asyncio
 import json
 
 import pytest
+from openai import AsyncOpenAI
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from plangate_client import AsyncClient
 from plangate_client.planner import Limits, Planner, PlanningStopped
@@ -65,6 +68,18 @@ def test_it_revises_against_the_problems_through_each_layer(server):
         ([with_unknown_tools(3), with_unknown_tools(2)], {"rounds": 2}, "out_of_rounds", ["unknown_tool"] * 2),
         ([{**with_unknown_tools(1), "metadata": "word " * 2000}], {"tokens": 2000}, "out_of_tokens", ["unknown_tool"]),
         ([ModelResponse(parts=[TextPart('{"steps": [')], finish_reason="length")], {}, "reply_too_long", []),
+        (
+            [ModelResponse(parts=[TextPart(json.dumps(GOOD))], finish_reason="content_filter")],
+            {},
+            "reply_cut_short",
+            [],
+        ),
+        (
+            [ModelResponse(parts=[TextPart("{}")], provider_details={"finish_reason": "abort"})],
+            {},
+            "reply_cut_short",
+            [],
+        ),
         ([], {"seconds": 0.01}, "out_of_time", []),
         ([{"question": "Which order?"}], {}, "missing_fact", []),
     ],
@@ -126,3 +141,55 @@ def test_the_command_talks_to_an_openai_compatible_server(server, start, outside
     assert (process.returncode, err) == (0, "Assumes tone: A friendly tone is wanted\n")
     assert driver(server, "planned").step("a")["output"] == "Hello"
     assert "for-another-provider" not in outside.calls[0].headers["Authorization"]
+
+
+BUSY = 429, {"error": {"message": "Slow down", "code": "rate_limit_exceeded"}}, {"Retry-After": "0"}
+
+
+def said(text, finish_reason="stop"):
+    choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": text}}
+    body = {"id": "1", "object": "chat.completion", "created": 1, "model": "tiny", "choices": [choice]}
+    return 200, body, {"Content-Type": "application/json"}
+
+
+@pytest.fixture
+def think(server, outside):
+    """Works a `think` step with a compatible server that gives these answers in turn."""
+
+    def work(*answers):
+        answers, plan = list(answers), server.submit([step("a", "think", on_failure="abort")])
+        outside.answers["/v1/chat/completions"] = lambda _: answers.pop(0)
+
+        async def run():
+            async with (
+                AsyncOpenAI(base_url=outside.url("/v1"), api_key="none", max_retries=0) as openai,
+                AsyncClient(server.url, server.tokens["agent"]) as client,
+            ):
+                model = OpenAIChatModel("tiny", provider=OpenAIProvider(openai_client=openai))
+                await Planner(client, model, limits=Limits(reply_tokens=500)).see_through(plan.id)
+
+        asyncio.run(run())
+        assert not answers
+        return plan
+
+    return work
+
+
+@pytest.mark.parametrize(("refusals", "attempts"), [(3, 1), (4, 2)])
+def test_a_rate_limit_is_waited_out(think, refusals, attempts):
+    plan = think(*[BUSY] * refusals, said("Hello \ud83d"))
+    assert (plan.step("a")["output"], len(plan.events("attempt.started"))) == ("Hello \ufffd", attempts)
+
+
+def test_a_spent_quota_is_not_waited_out(think):
+    assert think((429, {"error": {"message": "Pay up", "code": "insufficient_quota"}})).failure("a") == "model_failed"
+
+
+def test_a_filtered_reply_is_not_a_result(think):
+    assert think(said("The customer wants", "content_filter")).failure("a") == "reply_cut_short"
+
+
+def test_the_reply_limit_goes_under_the_name_that_the_server_knows(think, outside):
+    think((400, {"error": {"message": "Use 'max_completion_tokens' instead."}}), said("Hello"))
+    limits = [(call.args.get("max_tokens"), call.args.get("max_completion_tokens")) for call in outside.calls]
+    assert limits == [(500, None), (None, 500)]

@@ -44,7 +44,8 @@ class Bank(Outside):
         self.answers = {f"/{tool}": self._write for tool in WRITES} | {"/order": self._read}
 
     def policy(self):
-        tools = {name: {**fields, "run": {"http": {"url": self.url(f"/{name}")}}} for name, fields in WRITES.items()}
+        http = {"statuses": {503: "retryable"}}  # this bank is busy only before it acts
+        tools = {name: {**own, "run": {"http": {"url": self.url(f"/{name}"), **http}}} for name, own in WRITES.items()}
         tools["order"] = {"risk": "read", "run": {"http": {"url": self.url("/order")}}}
         tools["charge"]["context"] = {"order": {"tool": "order", "args": {"id": "${args.ref}"}}}
         tools["reserve"]["resources"] = ["stock"]

@@ -1,6 +1,10 @@
-import pytest
+from unittest import mock
 
-from plans.core import cel, rules, sandbox, schemas
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plans.core import cel, cel_loops, cel_tree, rules, sandbox, schemas
 from plans.core.expressions import evaluate
 from plans.core.rules import Rule
 
@@ -81,3 +85,53 @@ def test_defaults_are_filled_at_every_depth_and_replace_nothing():
     }
     filled = schemas.with_defaults(schema, {"note": None, "lines": [{}, {"count": 0}]})
     assert filled == {"note": None, "lines": [{"count": 1}, {"count": 0}]}
+
+
+@pytest.mark.parametrize(
+    ("check", "count"),
+    [
+        ("output.all(a, output.exists_one(b, a == b))", 150),
+        ("output.all(a, a >= 0) && output.exists(a, a == 11999) && !output.exists_one(a, a % 11000 == 0)", 12_000),
+        ("output.map(a, a * 2).filter(a, a > 5).size() == 11997", 12_000),
+        ("[1, 2].map(x, output.filter(a, a < x)) == [[0], [0, 1]]", 12_000),
+        ("[0, 1].exists_one(x, output.exists(a, a == 11999 + x))", 12_000),
+        ("!output.all(a, 1 / a > 0 && a < 11999)", 12_000),
+        ("output.map(a, duration('1s')).size() == 300", 300),
+    ],
+)
+def test_only_time_limits_a_loop(check, count):
+    assert issues(check, list(range(count))) == []
+
+
+def test_an_error_in_a_long_loop_is_not_lost():
+    (issue,) = issues("output.all(a, a != 0 || 1 / a > 0)", list(range(12_000)))
+    assert "division by zero" in issue["observed"]["error"]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.lists(st.sampled_from([0, 1, 2, 2.5, "a", None, [1]]), max_size=7),
+    st.sampled_from(["all", "exists", "exists_one", "map", "filter"]),
+    st.sampled_from(["a > 1", "a != 0", "output.exists(b, b > a)", "{'k': [a].all(a, a == 1)}.k"]),
+)
+def test_a_loop_in_slices_gives_what_it_gives_whole(items, macro, body):
+    expression, data = f"output.{macro}(a, {body})", {"output": items}
+    with mock.patch.multiple(cel_loops, SHORT_SLICE=2, LONG_SLICE=2):
+        sliced = cel_loops.evaluate(cel._environment(cel.VARIABLES), cel_tree.root(cel._parsed(expression)), data)
+    whole = cel._program(expression).eval(data=data)
+    assert sliced.type().name() == whole.type().name()
+    assert whole.type().name() == "ERROR" or sliced.plain_value() == whole.plain_value()
+
+
+def test_a_default_that_does_not_fit_its_own_schema_is_left_out():
+    line = {"properties": {"limit": {"type": "integer", "default": None}, "note": {"default": None}}}
+    schema = {"properties": {"lines": {"items": line}}}
+    filled = schemas.with_defaults(schema, {"lines": [{"limit": None}, *[{}] * 60]})
+    assert filled == {"lines": [{"limit": None, "note": None}, *[{"note": None}] * 60]}
+
+
+def test_a_pattern_can_look_ahead():
+    schema = {"pattern": r"^(?!\.)(?!.*\.\.)[\w.+-]+@[\w.-]+$"}
+    assert [bool(schemas.violations(schema, to)) for to in ("ada@example.com", "a..b@example.com")] == [False, True]
+    assert sandbox.run(schemas.violations, schema, ".ada@example.com")
+    assert schemas.violations({"pattern": r"^(a|a(?=a))+\1$"}, "a" * 60 + "b")

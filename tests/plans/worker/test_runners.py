@@ -78,3 +78,13 @@ def test_a_credential_comes_from_the_environment_and_is_never_stored(run, outsid
     plan = run(tool)
     assert outside.calls[0].headers["Authorization"] == "Bearer sesame"
     assert "sesame" not in str([plan.get(), plan.events()])
+
+
+def test_half_an_emoji_in_a_return_value_or_a_report_loses_nothing(run, api):
+    assert run(python("misbehave"), how="half").step("a")["output"] == "soon \ufffd"
+    api.apply_policy()
+    plan = api.submit([step("a")])
+    headers = {"Authorization": f"Bearer {api.tokens['agent']}", "Content-Type": "application/json"}
+    path = f"/api/v1/attempts/{plan.claim()['attempt_id']}/result"
+    api.request("POST", path, rb'{"status": "succeeded", "output": "soon \ud83d"}', headers)
+    assert plan.step("a")["output"] == "soon \ufffd"

@@ -19,4 +19,6 @@ def report(error):
 
 
 def misbehave(how):
+    if how == "half":
+        return "soon \ud83d"
     return {"raise": lambda: 1 / 0, "exit": sys.exit, "decimal": Decimal, "nan": lambda: float("nan")}[how]()

@@ -6,17 +6,23 @@ import re
 import time
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import AgentRunError
-from pydantic_ai.messages import ModelMessage, ModelRequest
+from pydantic_ai.exceptions import AgentRunError, ModelHTTPError, ModelRateLimitError, ModelUnavailableError
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse
 from pydantic_ai.models import Model
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.settings import ModelSettings
 
-from plangate_client._json import encode
+from plangate_client._json import encode, mended
 from plangate_client.errors import NotJson, PlangateError
 
 # For a server that reports no usage, so that the limit on tokens still holds.
 _CHARACTERS_PER_TOKEN = 3
+_TRIES = 4
+# The last three are servers' own words, which pydantic-ai passes on as they are.
+_BROKEN_OFF = {"content_filter", "error", "abort", "model_length", "insufficient_system_resource"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class PlanningStopped(PlangateError):
     """The planner gave up. `problems` are what is still wrong with its best try."""
 
 
+class ModelBusy(PlanningStopped):
+    """The model was rate limited or overloaded at every try."""
+
+
 class Allowance:
     def __init__(self, limits: Limits) -> None:
         self.limits, self.seconds, self.tokens = limits, limits.seconds, limits.tokens
@@ -46,6 +56,10 @@ class Conversation:
         self._model, self._allowance, self._instructions = model, allowance, instructions
         self._messages: list[ModelMessage] = []
         self._characters = len(instructions)
+        # pydantic-ai sends the reply limit as `max_completion_tokens`, which many compatible servers silently ignore.
+        self._says_max_tokens = (
+            isinstance(model, OpenAIChatModel) and urlsplit(model.base_url).hostname != "api.openai.com"
+        )
 
     async def say(self, text: str) -> str:
         left, limits = self._allowance, self._allowance.limits
@@ -59,20 +73,48 @@ class Conversation:
             if left.seconds <= 0:
                 raise TimeoutError
             async with asyncio.timeout(left.seconds):
-                response = await model_request(self._model, self._messages, model_settings={"max_tokens": longest})
+                response = await self._patiently(longest)
         except TimeoutError:
             raise PlanningStopped("out_of_time", f"The model has used its {limits.seconds:g} s.") from None
+        except (ModelRateLimitError, ModelUnavailableError) as error:
+            raise ModelBusy("model_failed", f"The model stayed busy: {error}") from None
         except AgentRunError as error:
             raise PlanningStopped("model_failed", f"The model failed: {error}") from None
         finally:
             left.seconds -= time.monotonic() - started_at
-        reply = response.text or ""
+        reply: str = mended(response.text or "")
         self._messages.append(response)
         self._characters += len(reply)
         left.tokens -= response.usage.total_tokens or self._characters // _CHARACTERS_PER_TOKEN
         if response.finish_reason == "length":  # a draft that breaks off must not pass for a whole one
             raise PlanningStopped("reply_too_long", f"The model's reply was cut off at {longest:,} tokens.")
+        reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+        if reason in _BROKEN_OFF or response.state != "complete":
+            raise PlanningStopped("reply_cut_short", f"The model's reply was cut short ({reason or response.state}).")
         return reply
+
+    async def _patiently(self, longest: int) -> ModelResponse:
+        for tried in range(_TRIES - 1):
+            try:
+                return await self._request(longest)
+            except (ModelRateLimitError, ModelUnavailableError) as error:
+                await asyncio.sleep(2**tried if error.retry_after is None else error.retry_after)
+        return await self._request(longest)
+
+    async def _request(self, longest: int) -> ModelResponse:
+        if self._says_max_tokens:
+            try:
+                older: ModelSettings = {"extra_body": {**self._own_fields(), "max_tokens": longest}}
+                return await model_request(self._model, self._messages, model_settings=older)
+            except ModelHTTPError as error:
+                if error.status_code != 400 or "max_completion_tokens" not in str(error.body):
+                    raise
+                self._says_max_tokens = False  # a gateway to one of OpenAI's reasoning models
+        return await model_request(self._model, self._messages, model_settings={"max_tokens": longest})
+
+    def _own_fields(self) -> dict[str, Any]:
+        fields = (self._model.settings or {}).get("extra_body")
+        return fields if isinstance(fields, dict) else {}
 
 
 def json_in(reply: str) -> Any:

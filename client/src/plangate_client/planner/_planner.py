@@ -11,7 +11,7 @@ from plangate_client._attempt import current_claim
 from plangate_client._briefing import PATCH_FORMAT, PLAN_FORMAT
 from plangate_client.errors import ApiError, PlangateError
 from plangate_client.models import Plan, Proposed
-from plangate_client.planner._conversation import Allowance, Conversation, Limits, PlanningStopped, json_in
+from plangate_client.planner._conversation import Allowance, Conversation, Limits, ModelBusy, PlanningStopped, json_in
 from plangate_client.planner._revising import refusal, revise
 from plangate_client.results import BusinessError, RetryableError
 
@@ -118,6 +118,8 @@ class Planner:
         try:
             reply = await Conversation(self._model, self._allowance, _THINKING).say(f"{_text(task)}\n{form}")
             return json_in(reply) if schema else reply.strip()
+        except ModelBusy as stop:
+            raise RetryableError(stop.message, code=stop.code) from None
         except PlanningStopped as stop:
             raise BusinessError(stop.message, code=stop.code) from None
         except ValueError as error:
