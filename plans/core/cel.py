@@ -4,6 +4,7 @@ import json
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -57,7 +58,7 @@ def complaint(expression: str, variables: frozenset[str]) -> str | None:
 
 
 def _unreadable_literal(expression: str) -> str | None:
-    for call in tree.calls(tree.root(_parsed(expression))) if _READER.search(expression) else ():
+    for call in tree.calls(_parsed(expression)) if _READER.search(expression) else ():
         if not call.args or tree.kind(call.args[-1]) != tree.Kind.CONSTANT:
             continue
         if call.function.startswith("get"):
@@ -116,18 +117,18 @@ def _value(expression: str, data: dict[str, Any], is_long: bool) -> Any:
 
 
 def _result(expression: str, data: dict[str, Any], is_long: bool) -> cel.Value:
-    environment, sliced = _environment(VARIABLES), None
+    environment = _environment(VARIABLES)
     if is_long and _BUILDS_LIST.search(expression):
         # Far quicker in slices. But a list of times cannot pass through Python, so an error is not the last word.
-        sliced = cel_loops.evaluate(environment, tree.root(_parsed(expression)), data)
-        if sliced.type() != cel.Type.ERROR:
-            return sliced
+        with suppress(RuntimeError):
+            if (sliced := cel_loops.evaluate(environment, _parsed(expression), data)).type() != cel.Type.ERROR:
+                return sliced
     try:
         return _program(expression).eval(environment.Activation(data))
     except RuntimeError as error:
         if cel_loops.TOO_MANY_TURNS not in str(error):
             raise
-    return sliced or cel_loops.evaluate(environment, tree.root(_parsed(expression)), data)
+    return cel_loops.evaluate(environment, _parsed(expression), data)
 
 
 def _is_long(value: Any) -> bool:
@@ -160,7 +161,7 @@ def _for_cel(value: Any) -> Any:
 
 @lru_cache(1024)
 def _program(expression: str) -> cel.Expression:
-    return _environment(VARIABLES).deserialize(_parsed(expression))
+    return _environment(VARIABLES).deserialize(tree.serialized(_parsed(expression)))
 
 
 @lru_cache(1024)
@@ -172,13 +173,13 @@ def _parsed(expression: str) -> bytes:
     def renamed(call: re.Match[bytes]) -> bytes:
         return call[0] if call[1] in native else _ARITHMETIC[call[1]][0].encode()
 
-    return _OPERATOR_CALL.sub(renamed, parsed)
+    return tree.root(_OPERATOR_CALL.sub(renamed, parsed))
 
 
 @cache
 def _environment(variables: frozenset[str]) -> cel.Env:
     functions = [cel.FunctionDecl(name, _overloads(name, operation)) for name, operation in _ARITHMETIC.values()]
-    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=[*functions, cel_loops.DECLARATION])
+    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=[*functions, *cel_loops.DECLARATIONS])
 
 
 def _overloads(name: str, operation: Callable[[Any, Any], Any]) -> list[cel.Overload]:

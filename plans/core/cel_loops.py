@@ -16,10 +16,13 @@ TOO_MANY_TURNS = "Iteration budget exceeded"
 # `map` and `filter` copy their list at each turn, so they are quick only on short slices.
 SHORT_SLICE, LONG_SLICE = 256, 8192
 
-_LOOP, _ITEMS = "@loop", b"@items"
+_LOOP, _SLICE = "@loop", "@slice"
 _SIGNATURES = [[cel.Type.BYTES, cel.Type.LIST], [cel.Type.BYTES, cel.Type.MAP]]
 
-DECLARATION = cel.FunctionDecl(_LOOP, [cel.Overload(f"loop_{n}", cel.Type.DYN, s) for n, s in enumerate(_SIGNATURES)])
+DECLARATIONS = [
+    cel.FunctionDecl(_LOOP, [cel.Overload(f"loop_{n}", cel.Type.DYN, types) for n, types in enumerate(_SIGNATURES)]),
+    cel.FunctionDecl(_SLICE, [cel.Overload("slice", cel.Type.DYN, [])]),
+]
 
 
 def evaluate(environment: cel.Env, node: bytes, data: dict[str, Any]) -> cel.Value:
@@ -53,10 +56,13 @@ def _parts(
     environment: cel.Env, loop: tree.Loop, items: list[Any], data: dict[str, Any], start: Any
 ) -> Iterator[cel.Value]:
     """What the loop accumulates over each slice."""
-    node = loop._replace(items=tree.name(_ITEMS), result=tree.name(loop.accumulator)).node()
+    node = loop._replace(items=tree.Call(_SLICE, []).node(), result=tree.name(loop.accumulator)).node()
     done, size = 0, min(len(items), SHORT_SLICE if isinstance(start, list) else LONG_SLICE)
+    functions, renew_at = [cel.Function(_SLICE, [], False, lambda: items[done : done + size])], 0
     while done < len(items) and size:
-        activation = environment.Activation({**data, _ITEMS.decode(): items[done : done + size]})
+        # An activation converts the data only once, but holds all that was built under it.
+        if done >= renew_at:
+            activation, renew_at = environment.Activation(data, functions=functions), done + LONG_SLICE
         try:
             part = _program(environment, node).eval(activation)
         except RuntimeError as error:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plans.core import cel, cel_loops, cel_tree, rules, sandbox, schemas
+from plans.core import cel, cel_loops, rules, sandbox, schemas
 from plans.core.expressions import evaluate
 from plans.core.rules import Rule
 
@@ -117,7 +117,7 @@ def test_an_error_in_a_long_loop_is_not_lost():
 def test_a_loop_in_slices_gives_what_it_gives_whole(items, macro, body):
     expression, data = f"output.{macro}(a, {body})", {"output": items}
     with mock.patch.multiple(cel_loops, SHORT_SLICE=2, LONG_SLICE=2):
-        sliced = cel_loops.evaluate(cel._environment(cel.VARIABLES), cel_tree.root(cel._parsed(expression)), data)
+        sliced = cel_loops.evaluate(cel._environment(cel.VARIABLES), cel._parsed(expression), data)
     whole = cel._program(expression).eval(data=data)
     assert sliced.type().name() == whole.type().name()
     assert whole.type().name() == "ERROR" or sliced.plain_value() == whole.plain_value()

@@ -11,19 +11,23 @@ from tests.support.api import step
 LONG = "x" * 100_000
 
 
+def errors(api, steps, **fields):
+    return {problem["code"] for problem in api.problems(steps, **fields) if problem["severity"] == "error"}
+
+
 def copying(reference, count=3):
     return [step(f"s{n}", args={"n": n, "copies": [reference] * 40}) for n in range(count)]
 
 
 @pytest.mark.parametrize("reference", ["${facts.text}", "Read this: ${facts.text}"])
 def test_too_many_copies_of_a_fact_are_refused_at_validation(api, reference):
-    assert api.errors(copying(reference), facts={"text": LONG}) == {"references_too_large"}
-    assert api.errors(copying(reference, 2), facts={"text": LONG}) == set()
+    assert errors(api, copying(reference), facts={"text": LONG}) == {"references_too_large"}
+    assert errors(api, copying(reference, 2), facts={"text": LONG}) == set()
 
 
 def test_small_references_take_no_room(api):
     steps = [step(f"s{n}", args={"text": "${facts.text}"}) for n in range(3000)]
-    assert api.errors(steps, facts={"text": "x" * 4000}) == set()
+    assert errors(api, steps, facts={"text": "x" * 4000}) == set()
 
 
 def test_too_many_copies_of_an_output_fail_at_binding(api):
@@ -41,8 +45,7 @@ def test_a_large_output_can_be_passed_on_more_than_once(api):
 
 def test_a_replan_gives_no_room_back(api):
     plan = api.submit(copying("${facts.text}", 2), facts={"text": LONG})
-    patch = [{"op": "set", "field": "facts", "value": {"text": LONG + "y"}}]
-    plan.post("/versions", {"base_version": 1, "why": "Another text", "patch": patch}, expect=201)
+    plan.replan({"op": "set", "field": "facts", "value": {"text": LONG + "y"}})
     assert plan.failure("s0") == "binding_failed"
     assert len(canonical(Version.objects.get(number=2).diff)) < 3 * len(LONG)
 

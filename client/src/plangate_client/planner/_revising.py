@@ -12,7 +12,7 @@ T = TypeVar("T")
 # The server reports one layer of validation at a time, so getting past a layer is progress whatever lies behind it.
 _LAYERS = (
     {"not_json"},
-    {"syntax", "schema", "bad_expression", "empty_replan"},
+    {"syntax", "schema", "bad_expression", "too_costly", "empty_replan"},
     {"duplicate_id", "unknown_reference", "cycle", "step_id_reused", "uncovered_check"},
     {"unknown_tool", "capability_denied", "bad_args", "constraint_violated", "policy_denied"},
 )
