@@ -59,6 +59,10 @@ class User(AbstractBaseUser):
         return self.is_active and self.role in (Role.REVIEWER, Role.ADMIN)
 
     @property
+    def may_run_plans(self) -> bool:
+        return self.is_active and self.role != Role.VIEWER
+
+    @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
 

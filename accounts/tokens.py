@@ -8,7 +8,7 @@ from accounts.models import Token, User
 from accounts.users import manager
 from ledger.append import record
 from ledger.canonical import sha256
-from ledger.db import rows
+from ledger.db import statements
 from ledger.db.transactions import writing
 
 
@@ -30,6 +30,6 @@ def revoke_token(by: User | None, token: Token) -> None:
 
 
 def holder_of(secret: str) -> User | None:
-    token = rows.fetch(Token, "hash", sha256(secret))
-    user = rows.get(User, token.user_id) if token and token.revoked_at is None else None
+    token = statements.fetch(Token, hash=sha256(secret))
+    user = statements.fetch(User, id=token.user_id) if token and token.revoked_at is None else None
     return user if user and user.is_active and not user.uses_sso else None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
+from accounts import signals
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from ledger.append import RUNTIME, record
@@ -75,7 +76,9 @@ def change_user(
         user.save(update_fields=["role", "groups", "is_active"])
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
+        signals.changing.send(User, user=user)
         record_change(actor, user)
+    signals.changed.send(User, user=user)
     return user
 
 

@@ -5,11 +5,11 @@ from datetime import datetime
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
-from ledger.db import rows
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
-from plans.models import Gate, Plan, Version
+from plans.models import Gate, Plan, Step, Version
+from plans.runtime.advance import look_at
 from plans.runtime.change import Change
 from plans.runtime.gates import qualifies
 
@@ -35,7 +35,9 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     """Refuse the change's actor unless they may decide. Returns their authority, for the ledger."""
     assert change.actor
     # Read again under the lock: the request may have waited while they were deactivated.
-    person = rows.get(User, change.actor.pk)
+    person = change.get(User, change.actor.pk)
+    if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
+        look_at(change, step)  # who may decide is a matter for the policy in force
     writer = writer_of(change.plan)
     if cause := obstacle(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)

@@ -9,6 +9,7 @@ from plans.errors import Conflict, Unusable
 from plans.graphs import graph_of
 from plans.models import Decision, Gate, Plan, Version
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 MAX_LENGTH = 10_000
 
@@ -24,6 +25,7 @@ class Remark(NamedTuple):
     decision: str | None = None
 
 
+@in_turns
 def add_comment(version: Version, person: User, text: str, step_id: str | None = None) -> Remark:
     person.require("comment", Role.REVIEWER)
     text = text.strip()

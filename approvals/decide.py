@@ -7,7 +7,6 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from approvals.authority import authorize
-from ledger.db import rows
 from plans.errors import Conflict, Overtaken, Unusable
 from plans.models import Decision, Gate, Step
 from plans.runtime import verdicts
@@ -15,10 +14,12 @@ from plans.runtime.change import Change
 from plans.runtime.gates import record_gate
 from plans.runtime.sweep import has_lapsed
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 Choice = Decision.Choice
 
 
+@in_turns
 def decide(
     gate: Gate,
     person: User,
@@ -38,7 +39,7 @@ def decide(
         gate = change.get(Gate, gate.pk)
         authority = authorize(change, gate)
         require_preview(gate, digest)
-        for earlier in rows.select(Decision, Q(gate=gate.pk, person=person.pk)):
+        for earlier in change.select(Decision, Q(gate=gate.pk, person=person.pk)):
             if earlier.decision == decision:
                 return gate
             if gate.is_open:
@@ -48,7 +49,7 @@ def decide(
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
         _check(change, gate, decision, comment, output)
         made = Decision(gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now)
-        rows.insert([made])
+        change.add(made)
         details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
         record_gate(
             change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output})

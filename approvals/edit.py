@@ -6,31 +6,41 @@ from accounts.models import Role, User
 from approvals.authority import authorize
 from approvals.decide import require_open, require_preview
 from ledger.canonical import canonical
-from plans.core import binding, wording
+from plans.core import binding, judgement, wording
 from plans.core.policy import Tool
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
-from plans.runtime import attempts, checks
+from plans.policies import InForce
+from plans.runtime import attempts
 from plans.runtime.change import Change
 from plans.runtime.context import look_up
 from plans.runtime.edit import publish_edit
 from plans.runtime.failures import StepFailure
+from plans.runtime.history import case_of
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 
 def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: str = "") -> Gate:
     """Change these arguments, as a new version. Returns the gate on the new call; a refusal changes nothing."""
     person.require("edit a call", Role.REVIEWER)
-    try:
+
+    @in_turns
+    def check() -> tuple[InForce, dict[str, Any]]:
         with changing(gate.plan_id, person) as change:
-            edits, values = _check(change, change.get(Gate, gate.pk), digest, args)
-        # Outside the lock, so everything is checked again afterwards.
-        context = look_up(change.policy, gate.plan_id, gate.preview["tool"], values)
+            return change.in_force, _check(change, change.get(Gate, gate.pk), digest, args)[1]
+
+    @in_turns
+    def publish(context: dict[str, Any], looked_up_under: int) -> Gate:
         with changing(gate.plan_id, person) as change:
-            gate = change.get(Gate, gate.pk)
-            _check(change, gate, digest, args)
+            edits, _ = _check(change, held := change.get(Gate, gate.pk), digest, args)
             why = comment.strip() or f"Edited {wording.series(list(edits))}."
-            return publish_edit(change, gate, edits, values, context, why)
+            return publish_edit(change, held, edits, values, context, looked_up_under, why)
+
+    try:
+        in_force, values = check()
+        # Outside the lock, so everything is checked again afterwards.
+        return publish(look_up(in_force.policy, gate.plan_id, gate.preview["tool"], values), in_force.number)
     except StepFailure as failure:
         raise Unusable(failure.code, failure.message) from None
 
@@ -58,5 +68,8 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     if fixed := [name for name in edits if not is_editable(tool, name)]:
         raise Unusable("not_editable", f"The policy does not allow editing {wording.series(fixed)}.")
     values = binding.with_defaults(tool, old | edits)
-    checks.check_permitted(change, change.spec(step), {**gate.preview, "args": values})
+    if refused := judgement.forbidden(change.policy, case_of(change, step, {**gate.preview, "args": values})):
+        raise StepFailure.of(refused)
+    if tool.context and change.is_stopped:
+        raise Conflict("halted", "The new values need a lookup, and none is made while the agent is stopped.")
     return edits, values

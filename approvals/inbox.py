@@ -75,7 +75,7 @@ def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     """Plans that no gate will move on, and ended ones of which something was learnt too late to act on."""
     no_gate = ~Exists(Gate.objects.open().filter(plan=OuterRef("pk")))
     halted = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
-    live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL])
+    live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL], is_quiet=False)
     late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
     stuck = (live & halted & no_gate) | Q(pk__in=late.values("plan"))

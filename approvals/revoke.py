@@ -7,8 +7,10 @@ from plans.models import Gate, Step
 from plans.runtime import verdicts
 from plans.runtime.sweep import is_unclaimed
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 
+@in_turns
 def revoke(gate: Gate, person: User, comment: str) -> Gate:
     """Any reviewer may, since it only ever stops a call."""
     person.require("revoke a gate", Role.REVIEWER)

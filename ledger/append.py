@@ -13,13 +13,16 @@ from django.utils import timezone
 
 from ledger.canonical import canonical, sha256
 from ledger.chain import Line
-from ledger.db import rows
+from ledger.db.statements import Statement
 from ledger.db.transactions import writing
+from ledger.db.unit import UnitOfWork
 from ledger.keys import Signer, signer
-from ledger.models import SYSTEM, Event, EventData, Stream
+from ledger.models import SYSTEM, Event, Stream
 from ledger.types import EventType
 
 RUNTIME = "plangate"  # the actor of what nobody asked for, and so no user's name
+
+_BATCH = 500
 
 logger = logging.getLogger("plangate.event")
 
@@ -40,25 +43,35 @@ def rfc3339(at: datetime) -> str:
 
 def append(name: str, entries: Sequence[Entry], at: datetime) -> None:
     """Call inside `writing()`, and last: the stream is the final lock in the order."""
-    stream = (
-        rows.fetch(Stream, "name", name, lock=True) or Stream.objects.select_for_update().get_or_create(name=name)[0]
-    )
-    key = signer()
-    seq, head, events, texts = stream.seq, stream.head, [], []
-    for entry in entries:
-        seq += 1
-        line = signed_line(key, name, seq, head, entry, at)
+    unit = UnitOfWork()
+    with unit.working():
+        append_to(unit, unit.track(Stream.objects.select_for_update().get_or_create(name=name)[0]), entries, at)
+
+
+def append_to(unit: UnitOfWork, stream: Stream, entries: Sequence[Entry], at: datetime) -> None:
+    """For a caller whose own lock keeps every other writer from the stream."""
+    key, head, first = signer(), stream.head, stream.seq + 1
+    events, texts = [], []
+    for seq, entry in enumerate(entries, first):
+        line = signed_line(key, stream.name, seq, head, entry, at)
         head = line.hash
-        searchable = {"stream_id": stream.pk, "seq": seq, "at": at, "type": entry.type, "actor": entry.actor}
-        events.append(Event(**searchable, text=line.event, hash=head, sig=line.sig, key=line.key))
-        texts.append(str(line.data))
-    rows.insert(events)
-    stored = [EventData(event_id=event.pk, text=text) for event, text in zip(events, texts, strict=True)]
-    rows.insert(stored)
-    stream.seq, stream.head = seq, head
-    rows.save(stream, ["seq", "head"])
+        events.append((seq, entry.type, entry.actor, line.event, head, line.sig))
+        texts.append((seq, line.data))
+    like = Event(stream_id=stream.pk, at=at, key=key.public.id)
+    for start in range(0, len(entries), _BATCH):
+        batch = slice(start, start + _BATCH)
+        unit.queue(unit.table(Event).insert_like(like, ("seq", "type", "actor", "text", "hash", "sig"), events[batch]))
+        unit.queue(_insert_data(stream, texts[batch]))
+    unit.update(stream, seq=stream.seq + len(entries), head=head)
     if logger.isEnabledFor(logging.INFO):
-        transaction.on_commit(partial(_log, name, entries, seq - len(entries) + 1))
+        transaction.on_commit(partial(_log, stream.name, entries, first))
+
+
+def _insert_data(stream: Stream, texts: Sequence[tuple[int, str | None]]) -> Statement:
+    """Each finds its event by `seq`, so that nothing has to wait for the events' numbers."""
+    each = "((SELECT id FROM ledger_event WHERE stream_id = %s AND seq = %s), %s)"
+    sql = f"INSERT INTO ledger_eventdata (event_id, text) VALUES {', '.join([each] * len(texts))}"  # noqa: S608
+    return Statement(sql, [value for seq, text in texts for value in (stream.pk, seq, text)])
 
 
 def _log(stream: str, entries: Sequence[Entry], first_seq: int) -> None:

@@ -10,3 +10,10 @@ class PlansConfig(AppConfig):
         "plans.runtime.sweep.nudge_workers": 2,
         "plans.runtime.sweep.forget_old_answers": 3600,
     }
+
+    def ready(self) -> None:
+        from accounts import signals
+        from plans.runtime import people
+
+        signals.changing.connect(people.mark_approvals)
+        signals.changed.connect(people.recount)

@@ -62,7 +62,7 @@ class Comparison:
         # A step that was run afresh on the way is not kept, even if it ends up as it began.
         restarted = {id for diff in between.values_list("diff", flat=True) for id in _fresh(diff)}
         if new.state == Version.State.IN_REVIEW and low < high:
-            restarted.update(progress.scope(self.plan, self.triggers))
+            restarted.update(progress.to_restart(self.plan, self.triggers))
         return compare(self.old.graph, self.new.graph, restarted)
 
     @cached_property

@@ -22,11 +22,23 @@ class InForce(NamedTuple):
     text: str
 
 
+# As SQL, since every change and most requests ask: see `ledger.db.statements`.
+LATEST = "(SELECT {} FROM plans_policyversion ORDER BY number DESC LIMIT 1)"
+
+
 def in_force() -> InForce:
-    with connection.cursor() as cursor:  # every change asks: see `ledger.db.rows`
-        cursor.execute("SELECT number, hash FROM plans_policyversion ORDER BY number DESC LIMIT 1")
-        latest = cursor.fetchone()
-    return _stored(*latest) if latest else _starter()
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {LATEST.format('number')}, {LATEST.format('hash')}")
+        return stored(*cursor.fetchone())
+
+
+def numbered(number: int) -> InForce:
+    """The policy that was in force under that number."""
+    return stored(number, PolicyVersion.objects.filter(number=number).values_list("hash", flat=True).first())
+
+
+def stored(number: int | None, hash: str | None) -> InForce:
+    return _stored(number, hash) if number else _starter()
 
 
 def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:

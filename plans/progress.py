@@ -72,13 +72,20 @@ def scope(plan: Plan, triggers: list[Trigger], known_states: Mapping[str, str] |
     return graph.in_order(joins.scope(graph, known_states or states(plan), steps, assumptions))
 
 
+def to_restart(plan: Plan, triggers: list[Trigger]) -> list[str]:
+    """The steps that a version starts afresh by resolving these triggers. No replan changes the answer to a call."""
+    ids = scope(plan, triggers)
+    calls = set(plan.steps.current().filter(is_call=True).values_list("step_id", flat=True) if ids else ())
+    return [id for id in ids if id not in calls]
+
+
 def added_constraints(plan: Plan) -> list[Constraint]:
     rows = plan.constraints.order_by("pk") if plan.added_constraints else ()
     return [Constraint.parse(row.rule) for row in rows]
 
 
-def deadline(plan: Plan) -> datetime | None:
-    graph = active_graph(plan)
+def deadline(plan: Plan, graph: Graph | None = None) -> datetime | None:
+    graph = graph or active_graph(plan)
     return totals.deadline(graph.document, plan.started_at) if graph and plan.started_at else None
 
 

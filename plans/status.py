@@ -8,11 +8,13 @@ from django.http import Http404
 from django.utils import timezone
 
 from accounts.models import User
-from plans import progress
+from ledger.models import Event
+from plans import progress, reasons
 from plans.core import joins, wording
 from plans.core.document import StepSpec
 from plans.core.graph import Graph
-from plans.graphs import graph_of
+from plans.core.replay import Replay
+from plans.graphs import diff_of, graph_of
 from plans.models import Gate, Plan, Step, Trigger, Version
 from plans.policies import in_force
 from plans.runtime import slots
@@ -63,7 +65,7 @@ class PlanStatus:
         steps = self.plan.steps.select_related("artifact") if self._outputs else self.plan.steps.only(*_PROGRESS)
         if self.version.published_at:
             return {row.step_id: row for row in steps.in_version(self.version.number)}
-        kept = set(self.version.diff["kept"] if self.version.state == Version.State.IN_REVIEW else ())
+        kept = set(diff_of(self.version)["kept"] if self.version.state == Version.State.IN_REVIEW else ())
         return {row.step_id: row for row in steps.current() if row.step_id in kept}
 
     @cached_property
@@ -71,6 +73,8 @@ class PlanStatus:
         """As `plans.core.joins` knows them."""
         if self.version.last_states is not None:
             return dict(self.version.last_states)
+        if self.version.state == Version.State.REPLACED and not self.plan.purged_at:
+            return self._before_the_next_version()
         unborn = "pending" if self.version.state == Version.State.IN_REVIEW else "cancelled"
         stored = {id: row.standing if (row := self.rows.get(id)) else unborn for id in self.graph.nodes}
         return progress.derived(self.graph, stored)
@@ -95,6 +99,11 @@ class PlanStatus:
         """The open gates on steps, by the step's row."""
         gates = self.plan.gates.open().filter(step__isnull=False).prefetch_related("decisions__person")
         return {gate.step_id: gate for gate in gates if gate.step_id}
+
+    @cached_property
+    def stoppage(self) -> str | None:
+        """Why none of the plan's calls starts, where the cause lies with its agent."""
+        return reasons.stoppage(self.plan.owner)
 
     @cached_property
     def at_risk(self) -> bool:
@@ -131,24 +140,35 @@ class PlanStatus:
         if not self.is_active:
             return "It stood like this when the version was replaced." if self.version.published_at else "It is kept."
         if gate := self.gates.get(row.pk):
-            return self._at_gate(gate)
+            return reasons.at_gate(gate, self.policy)
         if row.held:
-            return (
-                "An open trigger puts it in question."
-                if step.id in self._scope
-                else "A version in review would change it."
-            )
+            by_trigger = step.id in self._scope or not self.plan.proposal_id
+            return reasons.HELD_BY_TRIGGER if by_trigger else reasons.HELD_BY_REVIEW
         if step.state == "waiting":
-            return "Its last attempt did not work, and it will be tried again."
+            return reasons.RETRYING
+        if self.stoppage and (step.state == "ready" or row.looking_up):
+            return self.stoppage
         if step.state == "ready":
-            return self._not_claimed(row, names)
+            return reasons.not_claimed(
+                self.plan, row, self.policy.max_parallel(self.graph.document), self.waiting_on(step)
+            )
         if row.looking_up:
-            return "Plangate is looking up the context for its call."
+            return reasons.LOOKING_UP
+        if row.due_at:
+            return "Plangate is about to look at it."
         return (
             f"It waits for {names}."
             if names
             else "It waits to learn whether the attempt that it replaces had an effect."
         )
+
+    def _before_the_next_version(self) -> dict[str, str]:
+        past = Replay()
+        for event in Event.objects.filter(stream__name=self.plan.plan_id).select_related("stored").order_by("seq"):
+            if event.type == "version.published" and past.version == self.version.number:
+                break
+            past.apply({**event.fields, "data": event.data})
+        return progress.derived(self.graph, past.stored)
 
     @cached_property
     def _busy(self) -> set[str]:
@@ -159,44 +179,14 @@ class PlanStatus:
     def _scope(self) -> set[str]:
         return set(progress.scope(self.plan, self.triggers, self.states))
 
-    def _at_gate(self, gate: Gate) -> str:
-        if gate.kind != Gate.Kind.STEP:
-            return _AT_GATE[gate.kind]
-        age = gate.age(timezone.now())
-        signed = [person.groups for person in self.signers(gate)]
-        needs = [
-            f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
-            f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}"
-            for r in gate.requirements
-            if (short := r.quorum - r.count(signed, age)) > 0
-        ]
-        return f"It needs {wording.series(list(dict.fromkeys(needs))) or 'approval'}."
-
-    def _not_claimed(self, row: Step, busy: str) -> str:
-        plan = self.plan
-        if row.undoes_id is None and plan.paused_by_id:
-            return "The plan is paused."
-        if busy:
-            return f"Another step holds {busy}."
-        if row.undoes_id is None and plan.running >= self.policy.max_parallel(self.graph.document):
-            return f"The plan may run only {plan.running} at a time."
-        if row.undoes_id is None and plan.budget is not None and plan.spent + plan.reserved + row.cost > plan.budget:
-            return "Running steps have reserved the budget that it needs."
-        return "It waits for a worker." if row.by_worker else f"It waits for {plan.owner.name} to claim it."
-
 
 _PROGRESS = (
     *("plan", "step_id", "state", "artifact", "failure", "attempts"),
-    *("held", "looking_up", "resources", "undoes", "cost", "by_worker"),
+    *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at"),
 )
 _ENDINGS: dict[str, str | None] = {
     "running": None,
     "succeeded": None,
     "skipped": "Its condition was false, or a step that it needs was skipped.",
     "cancelled": "The plan ended or changed before it could finish.",
-}
-_AT_GATE: dict[str, str] = {
-    Gate.Kind.CHECKPOINT: "A person must judge its result.",
-    Gate.Kind.QUESTION: "It waits for a person's answer to a question.",
-    Gate.Kind.IN_DOUBT: "Nobody knows whether its call happened. A person must find out.",
 }

@@ -1,17 +1,15 @@
-from datetime import datetime
 from typing import Any, Literal
 
-from django.conf import settings
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
-from pydantic import BaseModel
 
 from accounts.http import Request
 from approvals.decide import decide
 from approvals.edit import edit
 from approvals.revoke import revoke
 from plans.api.common import Page, Paging, answers
+from plans.api.gate_answers import GateAnswer, gate_json
 from plans.core.shapes import Id, Shape
 from plans.models import Gate
 
@@ -35,43 +33,6 @@ class Revocation(Shape):
     comment: str
 
 
-class Requirement(BaseModel):
-    group: str | None
-    quorum: int
-    rule: str | None
-    why: str
-    escalate_after: float | None
-    escalate_to: str | None
-
-
-class Decision(BaseModel):
-    person: str
-    decision: str
-    comment: str
-    at: datetime
-
-
-class GateAnswer(BaseModel):
-    id: int
-    url: str
-    plan_id: str
-    version: int
-    step_id: str | None
-    kind: str
-    state: str
-    summary: str
-    risk: str
-    preview: dict[str, Any]
-    digest: str
-    show: list[dict[str, Any]]
-    flags: list[str]
-    requires: list[Requirement]
-    decisions: list[Decision]
-    note: str
-    opened_at: datetime
-    expires_at: datetime | None
-
-
 @router.get("/gates", response=answers(Page[GateAnswer]))
 def list_gates(
     request: Request,
@@ -81,12 +42,12 @@ def list_gates(
     kind: Gate.Kind | None = None,
 ) -> dict[str, Any]:
     filters = {"plan__plan_id": plan, "state": state, "kind": kind}
-    return paging.page(_gates(request).filter(**{k: v for k, v in filters.items() if v}), _gate_json)
+    return paging.page(_gates(request).filter(**{k: v for k, v in filters.items() if v}), gate_json)
 
 
 @router.get("/gates/{int:gate_id}", response=answers(GateAnswer))
 def read_gate(request: Request, gate_id: int) -> dict[str, Any]:
-    return _gate_json(get_object_or_404(_gates(request), pk=gate_id))
+    return gate_json(get_object_or_404(_gates(request), pk=gate_id))
 
 
 @router.post("/gates/{int:gate_id}/decisions", response=answers(GateAnswer))
@@ -116,31 +77,3 @@ def _gate(request: Request, gate_id: int) -> Gate:
 
 def _gates(request: Request) -> QuerySet[Gate]:
     return Gate.objects.visible_to(request.user).select_related("plan", "step").prefetch_related("decisions__person")
-
-
-def _gate_json(gate: Gate) -> dict[str, Any]:
-    same = (
-        "id",
-        "version",
-        "kind",
-        "state",
-        "summary",
-        "risk",
-        "preview",
-        "digest",
-        "requires",
-        "note",
-        "opened_at",
-        "expires_at",
-    )
-    return {name: getattr(gate, name) for name in same} | {
-        "url": settings.PLANGATE_URL + gate.get_absolute_url(),
-        "plan_id": gate.plan.plan_id,
-        "step_id": gate.step.step_id if gate.step else None,
-        "show": gate.shown,
-        "flags": gate.all_flags,
-        "decisions": [
-            {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}
-            for made in gate.decisions.all()
-        ],
-    }

@@ -10,6 +10,7 @@ from approvals.comments import Remark, add_comment, remarks
 from plans.api import replans
 from plans.api.common import Page, Paging, Problem, answers, get_plan
 from plans.core.shapes import Id, Shape
+from plans.graphs import graph_of
 from plans.models import Version
 
 # Django gives one path to one view, so the GET of /versions must be on the router that has its POST.
@@ -67,9 +68,10 @@ def comment_on_version(request: Request, plan_id: str, number: int, body: NewCom
 
 
 def _version_json(version: Version, said: list[Remark]) -> dict[str, Any]:
-    same = ("kind", "why", "resolves", "document", "warnings", "created_at", "published_at")
+    same = ("kind", "why", "resolves", "warnings", "created_at", "published_at")
     return {name: getattr(version, name) for name in same} | {
         "version": version.number,
+        "document": version.document or graph_of(version.pk).document.as_json(),
         "base_version": version.base,
         "state": "published" if version.published_at else version.state,
         "author": version.author.name,

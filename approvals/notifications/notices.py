@@ -49,6 +49,6 @@ def _expiring(now: datetime) -> Iterator[Notice]:
 def _stuck(now: datetime) -> Iterator[Notice]:
     told = Notice.objects.filter(plan=OuterRef("pk"), stalled_at=OuterRef("moved_at"))
     asking = Gate.objects.open().filter(plan=OuterRef("pk"))
-    plans = Plan.objects.filter(~Exists(told), ~Exists(asking), ended_at=None, moved_at__lte=now - STUCK_AFTER)
+    plans = Plan.objects.live().filter(~Exists(told), ~Exists(asking), moved_at__lte=now - STUCK_AFTER)
     for plan_pk, moved_at in plans.order_by("pk").values_list("pk", "moved_at"):
         yield Notice(type=Notice.Type.STUCK, plan_id=plan_pk, stalled_at=moved_at, created_at=now)

@@ -10,34 +10,41 @@ from django.db import connection, transaction
 
 
 class _Queue:
-    """A lock that is granted in the order asked. SQLite's own waiting lets busy writers starve a quiet one."""
+    """A lock that is granted in the order asked, the urgent first. SQLite's own waiting lets a quiet writer starve."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._turns: deque[threading.Event] = deque()
+        self._is_held = False
+        self._urgent: deque[threading.Event] = deque()
+        self._others: deque[threading.Event] = deque()
 
-    def __enter__(self) -> None:
-        turn = threading.Event()
+    @contextmanager
+    def turn(self, *, urgent: bool) -> Iterator[None]:
         with self._guard:
-            self._turns.append(turn)
-            self._turns[0].set()
-        turn.wait()
-
-    def __exit__(self, *_: object) -> None:
-        with self._guard:
-            self._turns.popleft()
-            if self._turns:
-                self._turns[0].set()
+            turn = threading.Event() if self._is_held else None
+            self._is_held = True
+            if turn:
+                (self._urgent if urgent else self._others).append(turn)
+        if turn:
+            turn.wait()
+        try:
+            yield
+        finally:
+            with self._guard:
+                if waiting := self._urgent or self._others:
+                    waiting.popleft().set()
+                else:
+                    self._is_held = False
 
 
 _writers = _Queue()
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """A transaction that will write. Inside another, it is a savepoint."""
+def writing(*, urgent: bool = False) -> Iterator[None]:
+    """A transaction that will write. Inside another, it is a savepoint. People and leases are `urgent`."""
     queues = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _writers if queues else nullcontext(), transaction.atomic():
+    with _writers.turn(urgent=urgent) if queues else nullcontext(), transaction.atomic():
         yield
 
 

@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from accounts.http import TokenAuth
 from approvals.api import gates, versions
 from plangate.api import audit, errors, proof, users
-from plans.api import claims, plans
+from plans.api import calls, claims, plans
 from plans.core import reading
 from plans.core.patch import Proposal
 
@@ -58,7 +58,16 @@ api = Api(
     docs_decorator=_for_users,
     urls_namespace="api",
 )
-for router in (plans.router, versions.router, claims.router, gates.router, users.router, proof.router, audit.router):
+for router in (
+    calls.router,
+    plans.router,
+    versions.router,
+    claims.router,
+    gates.router,
+    users.router,
+    proof.router,
+    audit.router,
+):
     api.add_router("", router)
 errors.install(api)
 

@@ -10,6 +10,7 @@ from plangate.audit.story import Story
 from plans.core.document import UNDO, Document
 from plans.core.graph import Graph
 from plans.core.replay import Replay
+from plans.graphs import graph_of
 from plans.models import Plan
 
 MAX_LABEL = 200  # a tool's name can be any text, and an index takes only so much
@@ -60,12 +61,12 @@ def _course(plan: Plan, story: Story) -> Iterator[Share]:
                 passed -= missed
                 yield Share("misses", len(missed))
             case "version.published":
-                kept = set(data["diff"]["kept"])
-                passed &= kept
+                dropped = {id for fate in ("removed", "changed", "invalidated") for id in data["diff"][fate]}
+                passed -= dropped
                 if story.is_replan(event):
                     yield from (Share("replans", 1, label=reason) for reason in story.reasons(event) or [NO_TRIGGER])
                     if done := {id for id, state in replay.stored.items() if state == "succeeded"}:
-                        yield Share("kept", len(done & kept), len(done))
+                        yield Share("kept", len(done - dropped), len(done))
         replay.apply(event)
     # A plan that is stuck counts, or leaving failures open would raise the rate of success.
     if replay.plan_state in (*Plan.FINAL, Plan.State.NEEDS_REPLAN):
@@ -82,7 +83,9 @@ def _estimates(plan: Plan) -> Iterator[Share]:
         return
     first = plan.versions.filter(published_at__isnull=False).earliest("number")
     # Not through the cache of graphs, which is for the plans that are running.
-    if seconds := Graph(Document.parse(first.document), first.durations).critical_path.seconds:
+    if seconds := Graph(
+        Document.parse(first.document or graph_of(first.pk).document.as_json()), first.durations
+    ).critical_path.seconds:
         yield Share("time", (plan.ended_at - plan.started_at).total_seconds(), seconds)
     if first.planned:
         yield Share("cost", float(plan.spent), float(first.planned))

@@ -95,6 +95,9 @@ def _delete_progress(plan: Plan) -> None:
     # A step points at rows that point back at it. `until` keeps two undo steps from passing for one current step.
     plan.steps.update(gate=None, artifact=None, undoes=None, until=0)
     plan.attempts.update(gate=None)
+    plan.calls.update(
+        step=None, asked="", awaited_until=None
+    )  # an id stays taken, or a replay would make its call again
     for rows in (
         Burst.objects.filter(plan=plan),
         Notice.objects.filter(plan=plan),
@@ -115,7 +118,14 @@ def _delete_progress(plan: Plan) -> None:
 
 def _blank_versions(plan: Plan) -> None:
     """Each gets a new id, because other processes cache its document under the old one."""
-    blank: dict[str, Any] = {"why": "", "resolves": [], "durations": {}, "warnings": [], "last_states": None}
+    blank: dict[str, Any] = {
+        "why": "",
+        "resolves": [],
+        "durations": {},
+        "warnings": [],
+        "last_states": None,
+        "patch": None,
+    }
     document = {"plan_id": plan.plan_id, "goal": PURGED_GOAL, "steps": []}
     for pk in list(plan.versions.values_list("pk", flat=True)):
         new_pk = uuid.uuid4()

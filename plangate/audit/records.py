@@ -63,7 +63,7 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
 
 def changes(diff: dict[str, list[str]]) -> str:
     fates = ("added", "removed", "changed", "invalidated", "kept")
-    return wording.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff[fate]]) or "none"
+    return wording.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff.get(fate)]) or "none"
 
 
 def _gate(story: Story, id: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from ninja import Field, Schema
 from pydantic import BaseModel
 
 from accounts.http import Request
-from ledger.db import rows
+from ledger.db import statements
 from ledger.fields import prose
 from plans.core.reading import Syntax
 from plans.models import Plan
@@ -71,7 +71,7 @@ def syntax_of(request: HttpRequest) -> Syntax | None:
 
 def get_plan(request: Request, plan_id: str) -> Plan:
     """The plan, if the caller may know that it exists."""
-    plan = rows.fetch(Plan, "plan_id", prose(plan_id))
+    plan = statements.fetch(Plan, plan_id=prose(plan_id))
     if plan is None or not plan.is_visible_to(request.user):
         raise Http404("There is no such plan.")
     return plan

@@ -8,10 +8,12 @@ from django.core.exceptions import PermissionDenied
 
 from accounts.http import Request
 from ledger.canonical import sha256
+from ledger.db import statements
 from ledger.db.transactions import lock, writing
 from plans.core.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
 from plans.models import Answer
+from plans.runtime.turns import in_turns
 
 
 class Reply(NamedTuple):
@@ -21,19 +23,32 @@ class Reply(NamedTuple):
     stored_body: Any = None  # if less than `body` is to be stored, and so given again
 
 
-def once(request: Request, act: Callable[[], Reply | None]) -> Reply | None:
-    """Act, and store the reply in the same transaction. A refusal, or no reply yet, is not stored."""
+def once(
+    request: Request, act: Callable[[], Reply | None], present: Callable[[int], Any] | None = None
+) -> Reply | None:
+    """Act, and store the reply in the same transaction. A refusal, or no reply yet, is not stored.
+
+    A body that takes long to write out is left to `present`, which gets the plan's number once no lock is held.
+    """
     key = request.headers.get("Idempotency-Key")
-    if not key:
-        return act()
-    key, fingerprint = sha256(key), hashlib.sha256(request.path.encode() + b"\n" + request.body).hexdigest()
+    reply = _once(request, sha256(key), act) if key else act()
+    if reply and present and reply.plan_pk and reply.body is None:
+        reply = reply._replace(body=present(reply.plan_pk))
+        if key:
+            with writing():
+                Answer.objects.filter(user=request.user, key=sha256(key), body=None).update(body=reply.body)
+    return reply
+
+
+@in_turns
+def _once(request: Request, key: str, act: Callable[[], Reply | None]) -> Reply | None:
+    fingerprint = hashlib.sha256(request.path.encode() + b"\n" + request.body).hexdigest()
     with writing():
         lock(f"answer:{request.user.pk}:{key}")
-        stored = Answer.objects.filter(user=request.user, key=key).values_list("request", "status", "body")
-        for first_request, status, body in stored:
-            if first_request != fingerprint:
+        if first := statements.fetch(Answer, user=request.user.pk, key=key):
+            if first.request != fingerprint:
                 raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
-            return Reply(status, body)
+            return Reply(first.status, first.body, first.plan_id)
         try:
             reply = act()
         except (InvalidDocument, Refusal, PermissionDenied) as error:

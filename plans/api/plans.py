@@ -17,7 +17,7 @@ from plans.core.shapes import Id, Shape
 from plans.models import Plan
 from plans.policies import in_force
 from plans.runtime import control
-from plans.runtime.submit import submit, validate
+from plans.runtime.submit import Submission, validate
 
 router = Router(tags=["Plans"])
 
@@ -39,7 +39,7 @@ def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
     """The tools that the caller may use."""
     policy = in_force().policy
     grant = policy.grant(request.user.name)
-    public = {"risk", "description", "capabilities", "cost", "idempotent", "args_schema"}
+    public = {"risk", "description", "capabilities", "cost", "idempotent", "repeatable", "args_schema"}
     tools = [
         {"name": name, **tool.model_dump(include=public), "run_by": "plangate" if tool.run else "agent"}
         for name, tool in (*policy.tools.items(), (THINK, policy.tool(THINK)))
@@ -59,11 +59,13 @@ def validate_plan(request: Request) -> dict[str, Any]:
 def submit_plan(request: Request) -> Status[Any]:
     """Submit a plan. The same `plan_id` and document again answer 200."""
 
-    def act() -> Reply:
-        plan, is_new = submit(request.user, request.body, syntax_of(request))
-        return Reply(201 if is_new else 200, plan_json(plan), plan.pk)
+    submission = Submission(request.user, request.body, syntax_of(request))
 
-    reply = once(request, act)
+    def act() -> Reply:
+        plan, is_new = submission.store()
+        return Reply(201 if is_new else 200, None, plan.pk)
+
+    reply = once(request, act, lambda plan_pk: plan_json(Plan.objects.visible_to(request.user).get(pk=plan_pk)))
     assert reply
     return Status(reply.status, reply.body)
 

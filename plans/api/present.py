@@ -23,6 +23,7 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "goal": plan.goal,
         "agent": plan.owner.name,
         "state": plan.state,
+        "stopped": None if plan.has_ended else status.stoppage,
         "open": progress.is_open(plan),
         "version": plan.version,
         "latest_version": plan.versions.aggregate(last=Max("number"))["last"],

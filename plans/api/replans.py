@@ -14,9 +14,10 @@ from plans.api.present import trigger_json
 from plans.comparison import Comparison
 from plans.core import reading
 from plans.core.shapes import AnyCase, Many, Shape
+from plans.graphs import diff_of
 from plans.models import Trigger
 from plans.runtime import control
-from plans.runtime.propose import propose
+from plans.runtime.propose import Proposed, propose
 
 router = Router(tags=["Replanning"])
 
@@ -38,8 +39,10 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
     """Propose a version, as a patch or as a whole document."""
     plan, data = get_plan(request, plan_id), reading.read(request.body, syntax_of(request))
 
+    proposed = Proposed(data)
+
     def act() -> Reply:
-        version = propose(plan, request.user, data)
+        version = propose(plan, request.user, proposed)
         state = "published" if version.published_at else "in_review"
         return Reply(
             201,
@@ -49,6 +52,8 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
 
     reply = once(request, act)
     assert reply
+    if "kept" not in reply.body["diff"]:
+        return Status(reply.status, {**reply.body, "diff": diff_of(plan.versions.get(number=reply.body["version"]))})
     return Status(reply.status, reply.body)
 
 

@@ -1,10 +1,11 @@
 """The shapes of the answers, for the OpenAPI description."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from plans.api.common import Problem
+from plans.api.gate_answers import GateAnswer
 
 
 class StepFailure(BaseModel):
@@ -54,6 +55,7 @@ class Plan(BaseModel):
     goal: str
     agent: str
     state: str
+    stopped: str | None
     open: bool
     version: int | None
     latest_version: int
@@ -135,6 +137,7 @@ class Tool(BaseModel):
     capabilities: list[str]
     cost: float
     idempotent: bool
+    repeatable: bool
     args_schema: dict[str, Any] | None
     run_by: str
 
@@ -152,6 +155,28 @@ class Claim(BaseModel):
     idempotency_key: str
     step: dict[str, Any]
     constraints: list[dict[str, Any]]
+
+
+class CallFailure(StepFailure):
+    kind: str
+
+
+class Call(BaseModel):
+    """Which of the last fields it has depends on `state`."""
+
+    plan_id: str
+    step_id: str
+    url: str
+    state: Literal["run", "waiting", "refused", "running", "in_doubt", "done"]
+    args: dict[str, Any] | None = None
+    attempt_id: int | None = None
+    idempotency_key: str | None = None
+    why: str | None = None
+    gate: GateAnswer | None = None
+    code: str | None = None
+    message: str | None = None
+    output: Any = None
+    failure: CallFailure | None = None
 
 
 class Heartbeat(BaseModel):

@@ -8,7 +8,7 @@ from ledger.canonical import canonical, digest
 from plans.core import references, schemas, wording
 from plans.core.document import ROOTS, StepSpec
 from plans.core.graph import Graph
-from plans.core.policy import Tool
+from plans.core.policy import Policy, Tool
 from plans.core.problems import InvalidDocument
 from plans.core.reading import MAX_BYTES, checked
 from plans.core.references import BadReference, Reference
@@ -80,6 +80,17 @@ def run_hash(tool: Tool) -> str | None:
     if tool.run is None:
         return None
     return digest(tool.run.as_json() | ({"server": tool.run.mcp.definition.as_json()} if tool.run.mcp else {}))
+
+
+def lookups_hash(policy: Policy, name: str | None) -> str:
+    """Equal for two policies that would look up the same context, in the same places, for a call of this tool."""
+    lookups = {key: (lookup, policy.tool(lookup.tool)) for key, lookup in policy.tool(name).context.items()}
+    return digest(
+        {
+            key: [lookup.tool, with_defaults(tool, lookup.args), run_hash(tool)]
+            for key, (lookup, tool) in lookups.items()
+        }
+    )
 
 
 def call_hash(preview: Mapping[str, Any]) -> str:

@@ -31,7 +31,7 @@ def _not_reserved(step_id: str) -> str:
     return step_id
 
 
-def _addressable(plan_id: str) -> str:
+def addressable(plan_id: str) -> str:
     if not plan_id.strip("."):
         raise ValueError("A plan's id is part of its address, so it cannot be only dots.")
     return plan_id
@@ -209,7 +209,7 @@ def _stripped(value: Any) -> Any:
 class Document(Shape):
     """A plan: one goal, and a graph of steps that should meet it."""
 
-    plan_id: Annotated[Id, AfterValidator(_addressable)] | None = None
+    plan_id: Annotated[Id, AfterValidator(addressable)] | None = None
     version: Annotated[int, Field(ge=0, le=10**9)] | None = None
     constraint_version: Annotated[int, Field(ge=0, le=10**9)] | None = None
     goal: Annotated[str, Field(min_length=1), BeforeValidator(_stripped)]

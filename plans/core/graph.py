@@ -1,5 +1,6 @@
 """A document's steps as a graph, with the dependencies that references and rules imply."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -68,6 +69,20 @@ class Graph:
                 if source in self.dependents:
                     self.dependents[source].append(id)
 
+    def with_step(self, spec: StepSpec) -> "Graph":
+        """This graph and one more step. For a step that stands alone, nothing about the others is worked out again."""
+        document = self.document.model_copy(update={"steps": [*self.document.steps, spec]})
+        node = self._node(spec)
+        if node.edges or spec.output or "." in spec.id:
+            return Graph(document, self.durations, self)
+        remaining, graph = self.remaining, copy.copy(self)
+        graph.document, graph.specs, graph.nodes = document, self.specs | {spec.id: spec}, self.nodes | {spec.id: node}
+        graph.dependents = self.dependents | {spec.id: []}
+        graph.remaining = remaining | {spec.id: (graph.estimate(spec.id), 1)}
+        for name in ("order", "depth", "critical_path"):
+            vars(graph).pop(name, None)
+        return graph
+
     @cached_property
     def producers(self) -> dict[str, list[str]]:
         """The steps that give each artifact name."""
@@ -134,10 +149,20 @@ class Graph:
                     queue.append(id)
         return found
 
+    def after(self, ids: Iterable[str]) -> Iterator[str]:
+        """The steps that follow these, nearest first."""
+        seen = set(queue := list(ids))
+        for source in queue:
+            for id in self.dependents[source]:
+                if id not in seen:
+                    seen.add(id)
+                    queue.append(id)
+                    yield id
+
     def in_order(self, ids: Iterable[str]) -> list[str]:
         """These steps, as the document lists them."""
         wanted = set(ids)
-        return [id for id in self.nodes if id in wanted]
+        return [id for id in (self.nodes if len(wanted) > 1 else wanted) if id in wanted and id in self.nodes]
 
     def _node(self, spec: StepSpec) -> Node:
         uses = list(self._uses(spec))

@@ -73,6 +73,7 @@ class Tool(Shape):
     capabilities: Many[Name] = []
     cost: Cost = 0
     idempotent: bool = False
+    repeatable: bool = False
     resources: Many[Template] = []
     summary: Template | None = None
     context: dict[str, Call] = {}
@@ -133,6 +134,8 @@ class Limits(Shape):
     max_parallel: Count = 16
     max_versions: Count = 50
     max_cost: Cost | None = None
+    max_live_plans: Count = 2500
+    max_open_gates: Count = 10_000
 
 
 class Agent(Shape):

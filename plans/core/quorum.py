@@ -42,6 +42,13 @@ class Requirement:
         """How many of these people, each given as their groups, count toward the quorum."""
         return sum(self.admits(groups, age) for groups in people)
 
+    def implies(self, other: "Requirement") -> bool:
+        """Whether any people who meet this requirement have at least the authority that the other asks for."""
+        if other.group is None:
+            return self.quorum >= other.quorum
+        is_as_narrow = self.escalate_to in (None, other.escalate_to)
+        return self.group == other.group and is_as_narrow and self.quorum >= other.quorum
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 

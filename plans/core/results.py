@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from plans.core.shapes import AnyCase, Cost, Duration, Shape
 
-FailureKind = Literal["retryable", "waiting", "business", "partial", "escalate", "unknown"]
+FailureKind = Literal["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"]
 
 
 class Failure(Shape):
@@ -40,4 +40,4 @@ class Result(Shape):
     @property
     def happened(self) -> bool | None:
         kind = self.cause.kind if self.cause else None
-        return None if kind == "unknown" else kind in (None, "partial")
+        return None if kind == "unknown" else kind in (None, "partial", "error")

@@ -6,7 +6,7 @@ from ledger.canonical import canonical
 from plans.core.diff import Diff
 from plans.core.document import StepSpec
 from plans.core.graph import Graph
-from plans.core.policy import Policy
+from plans.core.policy import Policy, Tool
 
 _TERMS = {"goal", "facts", "constraints", "success_checks", "allowed_capabilities", "budget"}
 
@@ -17,17 +17,30 @@ def is_addition(diff: Diff, failed: Collection[str]) -> bool:
     return only_that and bool(diff.added or diff.removed)
 
 
-def needs_review(policy: Policy, agent: str, old: Graph | None, new: Graph, diff: Diff, *, addition: bool) -> bool:
+def needs_review(
+    policy: Policy, agent: str, old: Graph | None, new: Graph, diff: Diff, *, addition: bool, lifts_hold: bool = False
+) -> bool:
+    """`lifts_hold` says that the plan's own agent would resolve a trigger which a person raised."""
     match policy.review_for(agent):
         case "never":
             return False
+        case _ if lifts_hold:
+            return True
         case "risky":
-            unseen = any(_writes_unseen(policy, new.specs[id]) for id in (*diff.added, *diff.changed))
+            # A step that is written as it was still gets other values from one that is not.
+            altered = {*diff.added, *new.downstream(diff.changed)}
+            unseen = any(_writes_unseen(policy, new.specs[id]) for id in altered)
             return unseen or (old is not None and _moves_the_goalposts(old, new, diff))
     if (old is None or addition) and len(diff.added) == 1:
         spec = new.specs[diff.added[0]]
         return spec.alternative is not None or not is_gated(policy, spec)
     return True
+
+
+def reviews_call(policy: Policy, agent: str, tool: Tool) -> bool:
+    """Whether a version that added nothing but a call to this tool, which is not high risk, would be reviewed."""
+    review = policy.review_for(agent)
+    return review == "always" or (review == "risky" and tool.has_effects)
 
 
 def is_gated(policy: Policy, spec: StepSpec) -> bool:

@@ -4,6 +4,8 @@ Expressions, schemas and layouts come from planners and run in native code, whic
 """
 
 import contextlib
+import hashlib
+import io
 import math
 import os
 import pickle
@@ -16,7 +18,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
 
@@ -60,25 +62,73 @@ class _Child:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)  # noqa: S603
         self.started_at = self.used_at = time.monotonic()
 
-    def ask(self, *request: object) -> Any:
-        assert self.process.stdin
-        assert self.process.stdout
-        for part in request:
-            pickle.dump(part, self.process.stdin)
-        self.process.stdin.flush()
-        answer = pickle.load(self.process.stdout)  # noqa: S301 - written by `_serve` below
-        self.used_at = time.monotonic()
-        return answer
-
     def end(self) -> None:
         self.process.kill()
         self.process.communicate()
 
 
+class _Run:
+    """One request to a child, under way or answered."""
+
+    def __init__(self, request: bytes, allowed: float) -> None:
+        self.child, self.allowed = _take(), allowed
+        self.answer: tuple[bool, Any, float] | None = None  # none, once it is over, if the child died
+        self.is_over = False
+        assert self.child.process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.child.process.stdin.write(request + pickle.dumps(allowed))
+            self.child.process.stdin.flush()
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Returns whether it is over."""
+        answers = self.child.process.stdout
+        assert answers
+        if self.is_over or not _is_readable(answers, seconds):
+            return self.is_over
+        self.is_over = True
+        try:
+            self.answer = pickle.load(answers)  # noqa: S301 - written by `_serve` below
+        except (EOFError, pickle.UnpicklingError):
+            self.child.end()
+        else:
+            self.child.used_at = time.monotonic()
+            _idle.append(self.child)
+        return True
+
+
+class StillWorking(BaseException):
+    """Raised under `hurried` in place of a long wait. It is no fault, so it passes whoever catches those."""
+
+    def __init__(self, run: _Run) -> None:
+        self.wait = run.wait
+
+
 _idle: deque[_Child] = deque()
 _retired_at = -math.inf
 _budgets: ContextVar[frozenset[Budget]] = ContextVar("budgets", default=frozenset())
+_memory: ContextVar[dict[bytes, _Run] | None] = ContextVar("memory", default=None)
+_patience: ContextVar[Budget | None] = ContextVar("patience", default=None)
 _is_child = False
+
+
+@contextlib.contextmanager
+def remembering() -> Iterator[None]:
+    """Keep every answer, for a caller that will catch StillWorking, wait for it, and begin again."""
+    token = _memory.set({} if _memory.get() is None else _memory.get())
+    try:
+        yield
+    finally:
+        _memory.reset(token)
+
+
+@contextlib.contextmanager
+def hurried(seconds: float) -> Iterator[None]:
+    """Under `remembering`, wait no longer than this for all runs together."""
+    token = _patience.set(None if _memory.get() is None else Budget(seconds))
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
@@ -88,21 +138,47 @@ def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
     allowed = min([seconds, *(budget.left for budget in _budgets.get())])
     if allowed <= 0:
         raise BudgetSpent
-    child, began, used = _take(), time.thread_time(), allowed
-    try:
-        returned, outcome, used = child.ask(function, (args, allowed))
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-        child.end()
-        if allowed < seconds and child.process.returncode == -signal.SIGPROF:
-            raise BudgetSpent from None
-        raise LimitExceeded(f"it needs more than {seconds:g} s or {MEMORY_BYTES >> 20} MB") from None
-    finally:
-        for budget in _budgets.get():
-            budget.left -= used + time.thread_time() - began
-    _idle.append(child)
+    began = time.thread_time()
+    done = _finished(pickle.dumps(function) + _plainly_pickled(args), allowed)
+    for budget in _budgets.get():
+        budget.left -= (done.answer[2] if done.answer else done.allowed) + time.thread_time() - began
+    if done.answer is None:
+        if done.allowed < seconds and done.child.process.returncode == -signal.SIGPROF:
+            raise BudgetSpent
+        raise LimitExceeded(f"it needs more than {seconds:g} s or {MEMORY_BYTES >> 20} MB")
+    returned, outcome, _ = done.answer
     if not returned:
         raise outcome
     return outcome  # type: ignore[no-any-return]
+
+
+def _finished(request: bytes, allowed: float) -> _Run:
+    memory, patience, began = _memory.get(), _patience.get(), time.monotonic()
+    if memory is None:
+        (asked := _Run(request, allowed)).wait()
+        return asked
+    if (key := hashlib.sha256(request).digest()) in memory:
+        return memory[key]
+    memory[key] = asked = _Run(request, allowed)
+    if not asked.wait(max(patience.left, 0) if patience else None):
+        raise StillWorking(asked)
+    if patience:
+        patience.left -= time.monotonic() - began
+    return asked
+
+
+def _plainly_pickled(value: object) -> bytes:
+    """The same bytes for equal values, whichever of their parts happen to be one object."""
+    pickler = pickle.Pickler(written := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(value)
+    return written.getvalue()
+
+
+def _is_readable(stream: IO[bytes], seconds: float | None) -> bool:
+    poll = select.poll()  # `select` takes no file whose number is past 1,023
+    poll.register(stream, select.POLLIN)
+    return bool(poll.poll(None if seconds is None else seconds * 1000))
 
 
 def run_each(function: Callable[..., T], items: list[tuple[Any, ...]], seconds: float = 1) -> Iterator[T]:
@@ -158,7 +234,7 @@ def _serve() -> None:
     while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):
         function = pickle.load(requests)  # noqa: S301 - written by the parent
         began = time.process_time()  # after any import that the function needs
-        args, seconds = pickle.load(requests)  # noqa: S301
+        args, seconds = pickle.load(requests), pickle.load(requests)  # noqa: S301
         # Processor time, so that a busy machine fails no honest work. The signal ends the process.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         answer: tuple[bool, object]

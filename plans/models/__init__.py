@@ -2,7 +2,9 @@
 
 from plans.models.answer import Answer
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
+from plans.models.call import Call
 from plans.models.gate import Decision, Gate
+from plans.models.halt import Halt
 from plans.models.plan import Constraint, Plan, Trigger, Version
 from plans.models.policy import PolicyVersion
 from plans.models.step import Step
@@ -11,11 +13,13 @@ __all__ = [
     "Answer",
     "Artifact",
     "Attempt",
+    "Call",
     "Checkpoint",
     "Constraint",
     "Decision",
     "Effect",
     "Gate",
+    "Halt",
     "Plan",
     "PolicyVersion",
     "Slot",

@@ -1,5 +1,6 @@
 import uuid
 from decimal import Decimal
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
@@ -14,6 +15,9 @@ from plans.models.visibility import VisibleQuerySet, sees
 
 class PlanQuerySet(VisibleQuerySet["Plan"]):
     owner = "owner"
+
+    def live(self) -> Self:
+        return self.filter(ended_at=None, is_quiet=False)
 
 
 class Plan(models.Model):
@@ -42,6 +46,8 @@ class Plan(models.Model):
     policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were examined")
     paused_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     closed = models.BooleanField(default=False)
+    is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")
+    revision = models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows")
 
     budget = models.DecimalField(max_digits=30, decimal_places=9, null=True)
     spent = models.DecimalField(max_digits=30, decimal_places=9, default=Decimal(0))
@@ -69,7 +75,8 @@ class Plan(models.Model):
         indexes = [
             models.Index(fields=["state", "moved_at"], name="plan_by_state"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="plan_due"),
-            models.Index(fields=["policy_version"], condition=Q(ended_at=None), name="plan_live"),
+            models.Index(fields=["policy_version"], condition=Q(ended_at=None, is_quiet=False), name="plan_live"),
+            models.Index(fields=["owner"], condition=Q(ended_at=None, is_quiet=False), name="plan_live_by_owner"),
         ]
 
     def __str__(self) -> str:
@@ -116,7 +123,8 @@ class Version(models.Model):
     writer = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="The author, looking through edits")
     why = ProseField(blank=True)
     resolves = CanonicalField(default=list)
-    document = CanonicalField()
+    document = CanonicalField(null=True, help_text="None if it is stored as a patch. Read it through `graph_of`")
+    patch = CanonicalField(null=True, help_text="What an addition or an edit does to its base")
     durations = CanonicalField(default=dict, help_text="The tools' median seconds when it was proposed")
     warnings = CanonicalField(default=list)
     diff = CanonicalField(help_text="Against the version that was active: at publication, or else when proposed")
@@ -124,7 +132,7 @@ class Version(models.Model):
     planned = models.DecimalField(
         max_digits=30, decimal_places=9, help_text="One attempt at each step still to run then"
     )
-    last_states = CanonicalField(null=True, help_text="Its steps' states when it was replaced")
+    last_states = CanonicalField(null=True, help_text="Its steps' states when it was replaced, unless by an addition")
     created_at = models.DateTimeField()
     published_at = models.DateTimeField(null=True)
 
@@ -167,6 +175,10 @@ class Trigger(models.Model):
 
     def __str__(self) -> str:
         return f"{self.reason} #{self.pk}"
+
+    def is_a_hold_on(self, plan: Plan) -> bool:
+        """Whether a person raised it, who is not the plan's own agent."""
+        return self.raised_by_id not in (None, plan.owner_id)
 
 
 class Constraint(models.Model):

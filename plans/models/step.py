@@ -2,10 +2,11 @@ from decimal import Decimal
 from typing import Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
-from accounts.models import User
+from accounts.models import Role, User
 from ledger.fields import CanonicalField, ProseField
+from plans.models.halt import Halt
 from plans.models.plan import Plan
 from plans.models.visibility import VisibleQuerySet
 
@@ -23,8 +24,14 @@ class StepQuerySet(VisibleQuerySet["Step"]):
     def in_version(self, number: int) -> Self:
         return self.planned().filter(Q(until=None) | Q(until__gt=number), since__lte=number)
 
+    def unstopped(self) -> Self:
+        """Without those whose agent is halted, or may no longer run plans."""
+        halts = Halt.objects.filter(Q(agent=None) | Q(agent=OuterRef("plan__owner")))
+        return self.filter(~Exists(halts), plan__owner__is_active=True).exclude(plan__owner__role=Role.VIEWER)
+
     def startable(self) -> Self:
-        return self.filter(Q(plan__paused_by=None) | Q(undoes__isnull=False), state=Step.State.READY, held=False)
+        unpaused = Q(plan__paused_by=None) | Q(undoes__isnull=False)
+        return self.unstopped().filter(unpaused, state=Step.State.READY, held=False)
 
 
 class Step(models.Model):
@@ -58,7 +65,8 @@ class Step(models.Model):
         max_length=128, blank=True, help_text="One unfinished dependency. No other's success can let it start"
     )
     looking_up = models.BooleanField(default=False, help_text="Bound, but for its context")
-    due_at = models.DateTimeField(null=True, help_text="When to retry it, or to look its context up")
+    due_at = models.DateTimeField(null=True, help_text="When to retry it, look at it again, or look its context up")
+    is_call = models.BooleanField(default=False, help_text="Its agent asked about it by itself: see `Call`")
 
     # The bound call
     alternative = models.BooleanField(default=False)
@@ -66,6 +74,9 @@ class Step(models.Model):
     digest = models.CharField(max_length=64, blank=True)
     call = models.CharField(max_length=64, blank=True)
     tool = ProseField(blank=True)
+    context_policy = models.PositiveIntegerField(
+        default=0, help_text="The policy under which its context was looked up"
+    )
     missing = CanonicalField(default=list)
     edits = CanonicalField(default=dict, help_text="Who edited each argument")
     by_worker = models.BooleanField(default=False)
@@ -96,6 +107,7 @@ class Step(models.Model):
             models.Index(fields=["plan", "call"], name="step_by_call"),
             models.Index(fields=["state", "by_worker", "plan"], name="step_to_claim"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="step_due"),
+            models.Index(fields=["plan", "due_at", "id"], condition=Q(due_at__isnull=False), name="step_due_in_plan"),
         ]
 
     def __str__(self) -> str:

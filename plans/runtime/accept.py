@@ -25,6 +25,8 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
     if checks:
         change.record("plan.checked", checks=[check.name for check in checks if check.check], issues=issues)
     failed = [id for id, state in states.items() if state in ("failed", "partial")]
+    # Its agent heard of a call that was refused or failed, and went on.
+    failed = [id for id, step in change.steps(failed).items() if not step.is_call]
     if issues:
         raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, f"The success check {rules.describe(issues, checks)}")
         set_state(change, Plan.State.NEEDS_REPLAN)

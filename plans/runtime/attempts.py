@@ -3,8 +3,10 @@
 from decimal import Decimal
 from typing import Any
 
+from django.db.models import Q
+
 from plans.core import wording
-from plans.models import Attempt, Gate, Step
+from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime import totals
 from plans.runtime.change import Change
 from plans.runtime.gates import open_gate
@@ -18,7 +20,7 @@ def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, 
         plan.running -= 1
         plan.reserved -= attempt.cost
         plan.spent += cost
-        if was_full or cost < attempt.cost:
+        if was_full or (cost < attempt.cost and plan.budget is not None):
             change.wake_claimers()
     change.update(attempt, state=state, cost=cost, ended_at=change.now, **fields)
 
@@ -40,8 +42,12 @@ def doubtful(change: Change, step: Step) -> Attempt | None:
     """The row's attempt that is live or may have had an effect. A retry takes over the doubt, so there is one."""
     if not step.attempts or not change.plan.writes:
         return None
-    found = Attempt.objects.filter(step=step, has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
-    return next(iter(change.rows(found)), None)
+    return next(iter(change.select(Attempt, Q(step=step.pk, has_effects=True, outcome=Attempt.Outcome.UNKNOWN))), None)
+
+
+def effects_of(change: Change, step: Step) -> list[Effect]:
+    """Those of every row that has had the step's id."""
+    return change.select(Effect, Q(plan=change.plan.pk, step_id=step.step_id))
 
 
 def ask_if_it_happened(change: Change, attempt: Attempt) -> None:

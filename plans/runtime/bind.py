@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from ledger.canonical import canonical
-from plans.core import binding, cel, expressions, joins, rules, wording
+from plans.core import binding, cel, expressions, joins, judgement, rules, wording
 from plans.core.document import Dependency
 from plans.core.graph import Node
 from plans.core.joins import Verdict
 from plans.core.references import BadReference
 from plans.models import Artifact, Attempt, Step
-from plans.runtime import checks
 from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.failures import Reason, StepFailure, fail
+from plans.runtime.history import PlanHistory, case_of
 
 
 def consider(change: Change, step: Step) -> None:
@@ -76,7 +76,7 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     outputs = {id: artifact.output for id, artifact in inputs.items()}
     # Those that need no arguments go first: they may be there to explain a field that is absent.
     early = [rule for rule in spec.preconditions if "args" not in rule.reads.variables]
-    check_preconditions(change, early, {"args": {}, "inputs": hashes})
+    check_preconditions(change, step, early, {"args": {}, "inputs": hashes})
     plan, tool = change.plan, change.policy.tool(name)
     try:
         args, plan.reference_room = binding.bound_args(
@@ -85,7 +85,7 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     except BadReference as error:
         raise StepFailure("binding_failed", str(error)) from None
     preview = binding.preview_of(change.plan.plan_id, step.step_id, spec, name, args, hashes)
-    check_preconditions(change, [rule for rule in spec.preconditions if rule not in early], preview)
+    check_preconditions(change, step, [rule for rule in spec.preconditions if rule not in early], preview)
     return preview, _missing(change, node)
 
 
@@ -129,6 +129,8 @@ def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> Non
         raise StepFailure("stale_input", " ".join(stale.values()), Reason.STALE_INPUT, list(stale))
 
 
-def check_preconditions(change: Change, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
-    if tested and (issues := rules.issues(tested, checks.scope_for(change, tested, preview))):
+def check_preconditions(change: Change, step: Step, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
+    if tested and (
+        issues := judgement.issues_of(tested, case_of(change, step, preview), PlanHistory(change, step, preview))
+    ):
         raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues, tested)}")

@@ -1,42 +1,45 @@
 """One change to one plan: its lock, its clock, its rows and its buffered events."""
 
-from collections.abc import Collection, Iterable
-from functools import cache, cached_property
-from typing import Any, TypeVar, cast
+import time
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, cast
+from uuid import UUID
 
-from django.db.models import Model, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
 from ledger.append import RUNTIME, Entry
-from ledger.db import rows
 from ledger.types import EventType
 from plans import progress
 from plans.core.document import StepSpec
 from plans.core.graph import Graph
 from plans.core.rules import Constraint
 from plans.graphs import graph_of
-from plans.models import Artifact, Attempt, Plan, Step
-from plans.policies import InForce
+from plans.models import Artifact, Attempt, Gate, Step
+from plans.runtime import turns
+from plans.runtime.plan_rows import Locked
 
-M = TypeVar("M", bound=Model)
+LEAST_SLICE = 20  # so that a small plan is never left behind, however slow the machine
 
 
 class Change:
-    """Rows are written at once, and each is one object here, so no function sees a stale copy."""
+    """Each row is one object here, so no function sees a stale copy. Change a row only through `update`."""
 
-    def __init__(self, plan: Plan, actor: User | None, in_force: InForce) -> None:
-        self.plan = plan
-        self.actor = actor
-        self.in_force = in_force
-        self.policy = in_force.policy
+    def __init__(self, locked: Locked, actor: User | None) -> None:
+        self.stored, self.plan, self.actor = locked.rows, locked.rows.plan, actor
+        self.get, self.rows, self.select = self.stored.get, self.stored.rows, self.stored.select
+        self.track, self.add, self.update = self.stored.track, self.stored.add, self.stored.update
+        self.steps = self.stored.steps
+        self.in_force, self.policy = locked.in_force, locked.in_force.policy
+        self.is_stopped = locked.is_halted or not self.plan.owner.may_run_plans
         # Read once, under the lock, so that an expiry and a decision cannot both win.
         self.now = timezone.now()
         self.entries: list[Entry] = []
-        self._rows: dict[tuple[type[Model], Any], Model] = {}
-        self._steps: dict[str, Step] = {}
         self._blocked: set[str] | None = None
-        self._graph_of = cache(graph_of)  # asked for many times, and the shared cache takes a lock
+        self._graphs: dict[UUID, Graph] = {}
+        self._slice_ends, self._slice_size = time.monotonic() + turns.SLICE_SECONDS, 0
 
         # What `advance` has yet to follow up
         self.ended: list[Step] = []
@@ -44,6 +47,9 @@ class Change:
         self.calls_to_examine: set[str] = set()
         self.holds_changed = False
         self.may_block = False
+        self.is_behind = False  # some of its steps are due to be looked at
+
+        self.just_examined: tuple[int, int] | None = None  # a step, and how many events there were then
 
         # Who must hear of it after commit
         self.wakes_workers = False
@@ -53,42 +59,27 @@ class Change:
 
     @property
     def graph(self) -> Graph:
-        assert self.plan.active_id
-        return self._graph_of(self.plan.active_id)
+        version_id = self.plan.active_id
+        assert version_id
+        if version_id not in self._graphs:  # asked for many times, and the shared cache takes a lock
+            self._graphs[version_id] = graph_of(version_id)
+        return self._graphs[version_id]
 
     @cached_property
     def added_constraints(self) -> list[Constraint]:
         return progress.added_constraints(self.plan)
+
+    @cached_property
+    def open_gates_of_agent(self) -> int:
+        return Gate.objects.open().filter(plan__owner=self.plan.owner_id).count()
 
     @property
     def constraints(self) -> list[Constraint]:
         return [*self.graph.document.constraints, *self.added_constraints]
 
     def spec(self, step: Step) -> StepSpec:
-        return progress.spec_of(self.plan, step)
-
-    def get(self, model: type[M], pk: Any) -> M:
-        return cast(M, self._rows.get((model, pk))) or self.track(rows.get(model, pk))
-
-    def rows(self, found: Iterable[M]) -> list[M]:
-        return [self.track(row) for row in found]
-
-    def track(self, row: M) -> M:
-        row = cast(M, self._rows.setdefault((type(row), row.pk), row))
-        if isinstance(row, Step) and row.until is None and row.undoes_id is None:
-            self._steps[row.step_id] = row
-        return row
-
-    def steps(self, ids: Iterable[str]) -> dict[str, Step]:
-        """The active version's rows for these ids."""
-        ids = list(ids)
-        if absent := [id for id in ids if id not in self._steps or self._steps[id].until is not None]:
-            self.current_steps(absent)
-        return {id: step for id in ids if (step := self._steps.get(id)) and step.until is None}
-
-    def current_steps(self, ids: Collection[str], which: Q | None = None) -> list[Step]:
-        """Read the rows for these ids that no version has dropped."""
-        return self.rows(rows.select(Step, Q(plan=self.plan.pk, step_id__in=ids, until=None) & (which or Q())))
+        is_current = step.until is None and step.undoes_id is None
+        return self.graph.specs[step.step_id] if is_current else progress.spec_of(self.plan, step)
 
     def artifacts(self, ids: Iterable[str]) -> dict[str, Artifact]:
         """What these steps have given for others to see."""
@@ -106,20 +97,19 @@ class Change:
             self._blocked = {id for id, state in states.items() if state == "blocked"}
         return self._blocked
 
-    @property
-    def has_seen_work(self) -> bool:
-        """Whether one of the steps that this change has read is bound and free to go on."""
-        return any(step.state in Step.UNCLAIMED and not step.held for step in self._steps.values())
-
     def note_possible_blocks(self) -> None:
         self._blocked, self.may_block = None, True
 
-    def update(self, row: Model, **fields: Any) -> None:
-        changed = {name: value for name, value in fields.items() if _differs(getattr(row, name), value)}
-        for name, value in changed.items():
-            setattr(row, name, value)
-        if changed:
-            rows.save(row, changed)
+    def has_time(self, steps: int = 0) -> bool:
+        """Whether the slice has room for more work, of which this counts as so many steps."""
+        self._slice_size += steps
+        return self._slice_size <= LEAST_SLICE or time.monotonic() < self._slice_ends
+
+    def put_off(self, which: Q) -> None:
+        """Leave these steps due, to be looked at in this slice or a later one. A claim looks for itself."""
+        unstarted = Q(plan=self.plan.pk, state__in=[Step.State.PENDING, *Step.UNCLAIMED], looking_up=False, due_at=None)
+        self.stored.update_where(Step, unstarted & which, due_at=self.now)
+        self.is_behind = True
 
     def move(self, step: Step, state: Step.State, why: dict[str, Any] | None = None, **fields: Any) -> None:
         """Put a step in a state, and note what must follow."""
@@ -139,7 +129,7 @@ class Change:
             self.wakes_agent |= not step.by_worker
 
     def consider(self, *steps: Step) -> None:
-        """Have `advance` see whether these steps can be bound."""
+        """Have `advance` bind these steps if it can, or examine them again if they are bound."""
         self.to_consider.update((step.pk, step) for step in steps)
 
     def wake_claimers(self) -> None:
@@ -164,8 +154,3 @@ class Change:
             self.entries.append(
                 Entry(type, actor, data, version or self.plan.version, about.step_id if about else None)
             )
-
-
-def _differs(old: Any, new: Any) -> bool:
-    # Python holds {"n": 1} and {"n": 1.0} to be equal, and a digest does not.
-    return old is not new and (old != new or (isinstance(new, dict) and bool(new)))

@@ -8,7 +8,7 @@ from django.db.models import Min, Q
 
 from accounts.models import User
 from ledger.canonical import digest
-from ledger.db import rows
+from ledger.db import statements
 from plans.core.policy import Tool
 from plans.models import Attempt, Step
 from plans.runtime import attempts, slots
@@ -16,6 +16,7 @@ from plans.runtime.advance import advance
 from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Claim:
 
 
 def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
-    """The steps that an agent asks for."""
-    return Q(by_worker=False) & (Q(step_id=step_id) if step_id else Q()) & (Q() if tools is None else Q(tool__in=tools))
+    """The steps that an agent asks for. A call belongs to whoever asked about it, so it must be named."""
+    named = Q(step_id=step_id) if step_id else Q(is_call=False)
+    return Q(by_worker=False) & named & (Q() if tools is None else Q(tool__in=tools))
 
 
 def plans_with_work(agent: User, which: Q) -> list[int]:
@@ -48,9 +50,10 @@ def plans_with_work(agent: User, which: Q) -> list[int]:
 
 
 def has_ready_step(plan_pk: int, which: Q) -> bool:
-    return bool(rows.select(Step, which & Q(plan=plan_pk, state=Step.State.READY, held=False), limit=1))
+    return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
 
 
+@in_turns
 def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None) -> Claim | None:
     with changing(plan_pk, agent) as change:
         return claim_next(change, which, lease)
@@ -63,7 +66,8 @@ def claim_next(change: Change, which: Q, lease: float | None) -> Claim | None:
         if slots.busy(change.policy, step.resources):
             passed_over |= Q(resources=step.resources)
             continue
-        examine(change, step)
+        if change.just_examined != (step.pk, len(change.entries)):
+            examine(change, step)
         if step.state == Step.State.READY:
             # Having lost a race for a slot, lock no others: they might come earlier in the order.
             return _start(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
@@ -73,26 +77,26 @@ def claim_next(change: Change, which: Q, lease: float | None) -> Claim | None:
 
 def _best_candidate(change: Change, which: Q) -> Step | None:
     plan = change.plan
-    if plan.active_id is None:
+    if plan.active_id is None or change.is_stopped:
         return None
-    ready = which & Q(plan=plan.pk, state=Step.State.READY, held=False)
+    ready = which & Q(held=False)
     if plan.paused_by_id or plan.running >= change.policy.max_parallel(change.graph.document):
         ready &= Q(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:
         ready &= Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False)
-    return next(iter(change.rows(rows.select(Step, ready, ["-rank", "id"], limit=1))), None)
+    return change.stored.first_ready(ready)
 
 
 def _start(change: Change, step: Step, lease: float | None) -> Claim:
     plan, spec, tool = change.plan, change.spec(step), change.policy.tool(step.preview["tool"])
-    effects = plan.effects.filter(step_id=step.step_id).count() if plan.writes else 0
+    effects = len(attempts.effects_of(change, step)) if plan.writes else 0
     if earlier := attempts.doubtful(change, step):
         attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
     timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
     attempt = Attempt(
-        plan=plan,
+        plan_id=plan.pk,
         agent_id=plan.owner_id,
-        step=step,
+        step_id=step.pk,
         version=plan.version or 0,
         number=step.attempts + 1,
         inherits_doubt=earlier is not None,
@@ -112,8 +116,9 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         timeout_at=timeout_at,
         due_at=min(timeout_at, change.now + timedelta(seconds=lease)) if lease else timeout_at,
     )
-    rows.insert([attempt])
-    slots.take(change.track(attempt), step.resources)
+    change.add(attempt)
+    if step.resources:
+        slots.take(attempt, step.resources)
     if step.undoes_id is None:
         plan.running += 1
         plan.reserved += step.cost

@@ -40,7 +40,7 @@ def look_up(policy: Policy, plan_pk: int, name: str | None, args: dict[str, Any]
 def take_on(change: Change, step_pk: int, lease: timedelta) -> Step | None:
     """The step, if it is bound but for its context and no other worker is looking that up."""
     step = change.get(Step, step_pk)
-    if not (step.looking_up and step.due_at and step.due_at <= change.now):
+    if change.is_stopped or not (step.looking_up and step.due_at and step.due_at <= change.now):
         return None
     change.update(step, due_at=change.now + lease)
     return step
@@ -53,14 +53,14 @@ def find(policy: Policy, step: Step) -> dict[str, Any] | StepFailure:
         return failure
 
 
-def complete_preview(change: Change, as_taken: Step, found: dict[str, Any] | StepFailure) -> None:
+def complete_preview(change: Change, as_taken: Step, policy_number: int, found: dict[str, Any] | StepFailure) -> None:
     step = change.get(Step, as_taken.pk)
     if not step.looking_up or step.digest != as_taken.digest:
         return
     if isinstance(found, StepFailure):
         fail(change, step, found)
     else:
-        examine(change, step, {**step.preview, "context": found})
+        examine(change, step, {**step.preview, "context": found}, context_policy=policy_number)
 
 
 def _failure(key: str, cause: str) -> StepFailure:

@@ -4,24 +4,28 @@ from collections.abc import Collection
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 
 from accounts.models import User
 from plans import progress
-from plans.core import rules
+from plans.core import judgement, rules
 from plans.core.patch import Proposal
 from plans.core.problems import InvalidDocument, Problem, suggestion
 from plans.core.validation.permission import unknown_tool
 from plans.errors import Conflict
-from plans.models import Constraint, Plan, Step, Trigger, Version
-from plans.runtime import checks
+from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import Change
 from plans.runtime.ending import end_plan
+from plans.runtime.failures import StepFailure, fail
+from plans.runtime.history import PlanHistory, case_of
 from plans.runtime.propose import prepare, propose, store_version
 from plans.runtime.transaction import steering
 from plans.runtime.triggers import raise_trigger
+from plans.runtime.turns import in_turns
 
 
+@in_turns
 def pause(plan: Plan, user: User, reason: str = "") -> None:
     with steering(plan, user, "pause a plan") as change:
         # A person's pause takes the place of the agent's, which the agent could lift.
@@ -30,6 +34,7 @@ def pause(plan: Plan, user: User, reason: str = "") -> None:
             change.record("plan.pause_set", asked=True, reason=reason)
 
 
+@in_turns
 def resume(plan: Plan, user: User, reason: str = "") -> None:
     with steering(plan, user, "resume a plan") as change:
         if paused_by := change.plan.paused_by:
@@ -40,6 +45,7 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
             change.wake_claimers()
 
 
+@in_turns
 def cancel(plan: Plan, user: User, reason: str = "") -> None:
     try:
         with steering(plan, user, "cancel a plan") as change:
@@ -49,6 +55,7 @@ def cancel(plan: Plan, user: User, reason: str = "") -> None:
             raise
 
 
+@in_turns
 def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False) -> None:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
     try:
@@ -58,11 +65,13 @@ def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False
             if not change.plan.closed:
                 change.plan.closed = True
                 change.record("plan.closed", asked=True, reason=reason)
+                _give_up_retries(change)
     except Conflict as conflict:
         if conflict.code != "plan_ended" or not Plan.objects.filter(pk=plan.pk, closed=True).exists():
             raise
 
 
+@in_turns
 def report(plan: Plan, user: User, reason: str, evidence: Any, steps: list[str], assumptions: list[str]) -> Trigger:
     """Raise a trigger for something that the runtime cannot see."""
     with steering(plan, user, "raise a trigger") as change:
@@ -90,6 +99,7 @@ def retry_steps(plan: Plan, user: User, trigger: Trigger) -> Version:
     return propose(plan, user, {"base_version": plan.version, "why": why, "resolves": [trigger.pk], "patch": []})
 
 
+@in_turns
 def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
     """Add a constraint, and hold every unclaimed call and every earlier artifact against it."""
     rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
@@ -120,7 +130,8 @@ def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
     breaches = {}
     for step in change.rows(with_output.filter(tool=rule.tool) if rule.tool else with_output):
         artifact = change.artifacts([step.step_id])[step.step_id]
-        if issues := rules.issues([rule], checks.scope_for(change, [rule], step.preview, output=artifact.output)):
+        case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
+        if issues := judgement.issues_of([rule], case, history, output=artifact.output):
             breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, [rule])}"
     if breaches:
         raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)
@@ -129,7 +140,7 @@ def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
 def _drop_failed(change: Change, reason: str) -> None:
     """An addition that adds nothing. It can cause no call, so there is nothing to review."""
     plan = change.plan
-    failed = list(plan.steps.current().filter(state=Step.State.FAILED).values_list("step_id", flat=True))
+    failed = list(plan.steps.current().filter(state=Step.State.FAILED, is_call=False).values_list("step_id", flat=True))
     resolves = [t.pk for t in progress.open_triggers(plan) if t.steps and set(t.steps) <= set(failed)]
     if failed and not plan.proposal_id:
         patch = [{"op": "cancel", "id": id} for id in failed]
@@ -137,3 +148,11 @@ def _drop_failed(change: Change, reason: str) -> None:
         proposal = Proposal.parse({"base_version": plan.version, "why": why, "resolves": resolves, "patch": patch})
         candidate = prepare(change, proposal)
         store_version(change, candidate, proposal, skip_review=candidate.kind == Version.Kind.ADDITION)
+
+
+def _give_up_retries(change: Change) -> None:
+    """A call that failed is tried again only if its agent asks again, and one that closes its run will not."""
+    to_retry = Q(state=Step.State.READY) | Q(state=Step.State.WAITING, due_at__isnull=False)
+    for step in change.rows(change.plan.steps.filter(to_retry, is_call=True, by_worker=False, attempts__gt=0)):
+        last = Attempt.objects.get(step=step, number=step.attempts).failure
+        fail(change, step, StepFailure(last["code"], last["message"]))

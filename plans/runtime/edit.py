@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.db.models import Q
+
 from plans.core import references
 from plans.core.graph import Node
 from plans.core.patch import Proposal
 from plans.errors import Unusable
-from plans.models import Gate, Step, Version
+from plans.models import Call, Gate, Step, Version
 from plans.runtime.bind import check_preconditions
 from plans.runtime.change import Change
 from plans.runtime.examine import examine_or_raise
@@ -15,7 +17,13 @@ from plans.runtime.propose import prepare, store_version
 
 
 def publish_edit(
-    change: Change, gate: Gate, edits: dict[str, Any], args: dict[str, Any], context: Any, why: str
+    change: Change,
+    gate: Gate,
+    edits: dict[str, Any],
+    args: dict[str, Any],
+    context: Any,
+    looked_up_under: int,
+    why: str,
 ) -> Gate:
     """`args` are all the new values, of which `edits` are the person's. Returns the new gate, or raises StepFailure."""
     assert change.actor
@@ -31,14 +39,19 @@ def publish_edit(
     # Every other value stays as it was frozen, and is not bound again.
     step = change.steps([old.step_id])[old.step_id]
     change.update(
-        step, alternative=old.alternative, missing=old.missing, edits=old.edits | dict.fromkeys(edits, editor)
+        step,
+        alternative=old.alternative,
+        missing=old.missing,
+        edits=old.edits | dict.fromkeys(edits, editor),
+        is_call=old.is_call,
     )
+    change.stored.update_where(Call, Q(step=old.pk), step_id=step.pk)
     preview = {**gate.preview, "args": args, **({"context": context} if context else {})}
-    check_preconditions(change, change.spec(step).preconditions, preview)
-    examine_or_raise(change, step, preview)
-    if step.gate is None:
+    check_preconditions(change, step, change.spec(step).preconditions, preview)
+    examine_or_raise(change, step, preview, context_policy=looked_up_under)
+    if step.gate_id is None:
         raise Unusable("context_failed", "The policy changed while the edit was being made. Try again.")
-    return step.gate
+    return change.get(Gate, step.gate_id)
 
 
 def _edited(node: Node, field: str, edits: dict[str, Any]) -> dict[str, Any]:

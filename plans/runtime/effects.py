@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger.canonical import digest
-from ledger.db import rows
 from plans import progress
 from plans.core import binding
 from plans.core.document import UNDO
@@ -20,8 +19,8 @@ def store_artifact(
 ) -> Artifact:
     step = change.get(Step, attempt.step_id)
     artifact = Artifact(
-        plan=change.plan,
-        attempt=attempt,
+        plan_id=change.plan.pk,
+        attempt_id=attempt.pk,
         step_id=step.step_id,
         version=attempt.version,
         name=change.spec(step).output or step.step_id,
@@ -33,21 +32,21 @@ def store_artifact(
         as_of=min(as_of or change.now, change.now),
         created_at=change.now,
     )
-    rows.insert([artifact])
     change.plan.reference_room += binding.room_for(output)
-    return change.track(artifact)
+    return change.add(artifact)
 
 
 def record_effect(change: Change, attempt: Attempt, artifact: Artifact, receipt: Any) -> None:
     """Record what the attempt did, unless a retry under the same key has: that is the same effect."""
     plan, step = change.plan, change.get(Step, attempt.step_id)
     key = {"step_id": step.step_id, "idempotency_key": attempt.idempotency_key}
-    earlier = plan.effects.filter(**key)
-    if earlier.filter(attempt=attempt).exists() or (attempt.idempotent and earlier.exists()):
+    if any(
+        attempt.idempotent or each.attempt_id == attempt.pk for each in change.select(Effect, Q(plan=plan.pk, **key))
+    ):
         return
     undo = _bound_undo(change, step, artifact)
-    effect = Effect.objects.create(
-        plan=plan, attempt=attempt, artifact=artifact, receipt=receipt, undo=undo, created_at=change.now, **key
+    effect = change.add(
+        Effect(plan=plan, attempt=attempt, artifact=artifact, receipt=receipt, undo=undo, created_at=change.now, **key)
     )
     call = {"tool": attempt.preview["tool"], "args": attempt.preview["args"], "digest": attempt.digest}
     change.record("effect.recorded", attempt, effect=effect.pk, receipt=receipt, source=artifact.source, **call)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+from django.db.models import Q
+
 from ledger.types import EventType
 from plans.models import Attempt, Gate, Plan, Step, Version
 from plans.runtime import attempts
@@ -25,9 +27,7 @@ def cancel_steps(change: Change, steps: Sequence[Step], note: str) -> None:
             attempts.ask_if_it_happened(change, doubtful)
         change.record("step.cancelled", step, note=note)
     fields = {"state": Step.State.CANCELLED, "ended_at": change.now, "due_at": None, "looking_up": False}
-    Step.objects.filter(pk__in=pks).update(**fields)
-    for step in unfinished:
-        vars(step).update(fields)
+    change.stored.update_where(Step, Q(id__in=set(pks)), **fields)
 
 
 def withdraw_approval(change: Change, step: Step, note: str) -> None:

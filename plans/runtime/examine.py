@@ -1,65 +1,58 @@
-"""Gate: whether a bound call may run, must wait for people, or fails.
+"""Gate: acting on the judgement of a bound call, which may run, must wait for people, or fails.
 
 This runs at Bind, after a decision, whenever its grounds shift, and last at the claim. So a call starts only if it
 would be allowed as things stand at that moment.
 """
 
 from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 
 from ledger.canonical import digest
 from plans.core import binding, cel, expressions, quorum
-from plans.core.document import StepSpec
+from plans.core.judgement import FLAGS, Case, NeedsContext, NeedsPeople, Refused, cost_of, judge
 from plans.core.policy import Tool
 from plans.core.quorum import Requirement
 from plans.core.references import BadReference
 from plans.models import Gate, Step
-from plans.runtime import attempts, checks, gates
+from plans.policies import numbered
+from plans.runtime import attempts, gates, limits
 from plans.runtime.change import Change
 from plans.runtime.ending import withdraw_approval
-from plans.runtime.failures import StepFailure, expire, fail, refuse
-from plans.runtime.flags import RejectedTooOften, flags_of
-
-_FLAG_REASONS = {
-    "ran_before": "This step has already had an effect.",
-    "repeat": "Another step of this plan made the same call.",
-    "rejected_before": "A person rejected this same call in this plan, or edited it into another.",
-}
+from plans.runtime.failures import Reason, StepFailure, expire, fail, refuse
+from plans.runtime.history import PlanHistory, case_of
 
 
 def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     """Give the step a new `preview`, or look again at the one that it has."""
     try:
         examine_or_raise(change, step, preview, **fields)
-    except RejectedTooOften as failure:
-        withdraw_approval(change, step, failure.message)
-        refuse(change, step, failure)
     except StepFailure as failure:
         if preview:
             change.update(step, preview=preview, tool=preview["tool"] or "")
-        fail(change, step, failure)
+        if failure.reason == Reason.REJECTED:
+            withdraw_approval(change, step, failure.message)
+            refuse(change, step, failure)
+        else:
+            fail(change, step, failure)
 
 
 def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
-    spec = change.spec(step)
     tool = change.policy.tool((preview or step.preview)["tool"])
     preview = _under(tool, preview or step.preview)
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.doubtful(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
-    checks.check_permitted(change, spec, preview)
-    checks.check_constraints(change, preview)
-    fields |= _call_fields(change, step, spec, tool, preview)
-    if step.undoes_id is None:
-        checks.check_budget(change, fields["cost"])
-    if preview.get("context", {}).keys() != tool.context.keys():
+    has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
+    case, history = case_of(change, step, preview, lacks_context=not has_context), PlanHistory(change, step, preview)
+    verdict = judge(change.policy, case, history)
+    if isinstance(verdict, Refused):
+        raise StepFailure.of(verdict)
+    fields |= {"call": history.call, **_call_fields(change, step, case, tool)}
+    if isinstance(verdict, NeedsContext):
         withdraw_approval(change, step, "The policy now looks up other context for this call.")
         change.move(step, Step.State.PENDING, looking_up=True, due_at=change.now, **fields)
         change.lookups.append(step.pk)
         return
-    flags = flags_of(change, step, fields["call"])
-    requirements = [*checks.check_rules(change, step, preview), *_asked_by_plan(spec)]
-    requirements = requirements or _one_reviewer(step, tool, flags)
+    requirements, flags = (verdict.requirements, verdict.flags) if isinstance(verdict, NeedsPeople) else ([], [])
     gate = _still_fitting(change, step, fields["digest"], flags)
     if gate and gate.expires_at and gate.expires_at <= change.now and not attempts.doubtful(change, step):
         expire(change, gate, step)
@@ -68,6 +61,8 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
         _recount(change, gate, requirements or gate.requirements, flags)
         change.move(step, Step.State.WAITING_APPROVAL if gate.is_open else Step.State.READY, **fields)
     elif requirements:
+        if cause := limits.too_many_gates(change):
+            raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
         change.move(step, Step.State.WAITING_APPROVAL, **fields)
         details = {"call": step.call, "flags": flags, "shown": _shown(tool, preview)}
         summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
@@ -76,6 +71,16 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
         )
     else:
         change.move(step, Step.State.READY, gate=None, **fields)
+    change.just_examined = step.pk, len(change.entries)
+
+
+def ask_afresh(change: Change, step: Step, note: str) -> None:
+    """Let the approval of a step's call count no longer, and tell the people at its next gate why."""
+    withdraw_approval(change, step, note)
+    change.update(step, gate=None)
+    examine(change, step)
+    if gate := gates.gate_on_call(change, step):
+        change.update(gate, note=note)
 
 
 def _under(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
@@ -87,37 +92,30 @@ def _under(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in preview.items() if key not in stale} | ({"run": run} if run else {})
 
 
-def _call_fields(change: Change, step: Step, spec: StepSpec, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+def _has_context(change: Change, preview: dict[str, Any], looked_up_under: int) -> bool:
+    """Whether the preview holds what the policy in force would have looked up."""
+    name, policy = preview["tool"], change.policy
+    if preview.get("context", {}).keys() != policy.tool(name).context.keys():
+        return False
+    if "context" not in preview or looked_up_under == change.in_force.number:
+        return True
+    return binding.lookups_hash(numbered(looked_up_under).policy, name) == binding.lookups_hash(policy, name)
+
+
+def _call_fields(change: Change, step: Step, case: Case, tool: Tool) -> dict[str, Any]:
     try:
-        resources = binding.resources_of(spec, tool, preview["args"])
+        resources = binding.resources_of(case.spec, tool, case.preview["args"])
     except BadReference as error:
         raise StepFailure("bad_args", str(error)) from None
-    is_undo = step.undoes_id is not None
     return {
-        "preview": preview,
-        "digest": digest(preview),
-        "call": binding.call_hash(preview),
-        "tool": preview["tool"] or "",
+        "preview": case.preview,
+        "digest": digest(case.preview),
+        "tool": case.tool or "",
         "by_worker": tool.run is not None,
         "resources": resources,
-        "cost": Decimal(0) if is_undo else change.policy.reservation(preview["tool"], spec),
-        "rank": 0 if is_undo else change.graph.rank(step.step_id),
+        "cost": cost_of(change.policy, case),
+        "rank": 0 if case.is_undo else change.graph.rank(step.step_id),
     }
-
-
-def _asked_by_plan(spec: StepSpec) -> list[Requirement]:
-    groups = dict.fromkeys(dependency.group for dependency in spec.approvals)
-    return [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
-
-
-def _one_reviewer(step: Step, tool: Tool, flags: list[str]) -> list[Requirement]:
-    reasons = [
-        *(["The policy rates this tool as high risk."] if tool.risk == "high" else []),
-        *(["It would undo an earlier effect."] if step.undoes_id else []),
-        *(["A person edited its arguments."] if step.edits else []),
-        *(_FLAG_REASONS[flag] for flag in flags),
-    ]
-    return [Requirement(why=" ".join(reasons))] if reasons else []
 
 
 def _still_fitting(change: Change, step: Step, new_digest: str, flags: list[str]) -> Gate | None:
@@ -126,7 +124,7 @@ def _still_fitting(change: Change, step: Step, new_digest: str, flags: list[str]
     if gate and gate.digest != new_digest:
         withdraw_approval(change, step, "The policy changed how this call is made.")
     elif gate and (unseen := [flag for flag in flags if flag not in gate.flags]) and gate.decisions.exists():
-        withdraw_approval(change, step, f"Its approvers could not know this: {_FLAG_REASONS[unseen[0]]}")
+        withdraw_approval(change, step, f"Its approvers could not know this: {FLAGS[unseen[0]]}")
     else:
         return gate
     return None
@@ -136,7 +134,7 @@ def _recount(change: Change, gate: Gate, requirements: list[Requirement], flags:
     def gist(of: list[Requirement]) -> list[Any]:
         return [{**requirement.as_json(), "why": None} for requirement in of]
 
-    flags = flags if gate.is_open else sorted({*flags, *gate.flags}, key=list(_FLAG_REASONS).index)
+    flags = flags if gate.is_open else sorted({*flags, *gate.flags}, key=list(FLAGS).index)
     changed = gist(requirements) != gist(gate.requirements) or flags != gate.flags
     if changed or gate.is_open:
         change.update(gate, requires=[requirement.as_json() for requirement in requirements], flags=flags)

@@ -1,8 +1,9 @@
 """Failing a step, and what its `on_failure` makes of that."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
+from plans.core.judgement import Refused
 from plans.models import Artifact, Gate, Plan, Step, Trigger
 from plans.runtime import attempts
 from plans.runtime.change import Change
@@ -23,6 +24,10 @@ class StepFailure(Exception):
     ):
         super().__init__(message)
         self.code, self.message, self.reason, self.names = code, message, reason, names
+
+    @classmethod
+    def of(cls, refused: Refused) -> Self:
+        return cls(refused.code, refused.message, Reason(refused.reason))
 
     def as_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message}
@@ -58,12 +63,17 @@ def give_up(change: Change, step: Step, failure: StepFailure, partial: Artifact 
         fail_with_trigger(change, step, failure, partial)
         return
     _mark_failed(change, step, failure, partial)
-    if on_failure == "abort":
+    if on_failure == "abort" and step.is_call and not step.attempts:
+        end_plan(change, Plan.State.CANCELLED, reason=f"Its one call was not made. {failure.message}")
+    elif on_failure == "abort":
         end_plan(change, Plan.State.FAILED, reason=f"The step {step.step_id} failed, and its on_failure is abort.")
 
 
 def fail_with_trigger(change: Change, step: Step, failure: StepFailure, partial: Artifact | None = None) -> None:
     """Fail whatever `on_failure` says, as when a person has spoken: the planner must hear of it."""
+    if step.is_call:  # its agent hears of it in the answer, and needs no replan
+        give_up(change, step, failure, partial)
+        return
     _mark_failed(change, step, failure, partial)
     if step.undoes_id is None:
         raise_trigger(change, failure.reason, failure.message or failure.code, failure.names or [step.step_id])

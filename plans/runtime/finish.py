@@ -20,8 +20,10 @@ from plans.runtime.effects import record_effect, store_artifact
 from plans.runtime.failures import Reason, StepFailure
 from plans.runtime.late import take_late_result
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 
+@in_turns
 def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
     with changing(attempt.plan_id, reporter) as change:
         take_result(change, change.get(Attempt, attempt.pk), result)
@@ -41,9 +43,10 @@ def take_result(change: Change, attempt: Attempt, result: Result) -> None:
         raise Conflict("stale_attempt", "The attempt has already reported another result.")
 
 
+@in_turns
 def heartbeat(attempt: Attempt) -> bool:
     """Renew the attempt's lease. Returns whether its runner should stop."""
-    with changing(attempt.plan_id) as change:
+    with changing(attempt.plan_id, urgent=True) as change:
         attempt = change.get(Attempt, attempt.pk)
         # A fenced attempt that still answers is still out there, and keeps its slots.
         if attempt.lease and attempt.due_at:
@@ -115,6 +118,5 @@ def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failu
         case "retryable" | "unknown":
             failures.retry(change, step, cause, failure.retry_after or 0)
         case _:
-            failures.fail(
-                change, step, cause, partial if partial and outputs.is_usable(change, step, partial) else None
-            )
+            is_usable = failure.kind == "partial" and partial and outputs.is_usable(change, step, partial)
+            failures.fail(change, step, cause, partial if is_usable else None)

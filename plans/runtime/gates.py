@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from typing import Any, cast
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from accounts.models import User
 from ledger.append import rfc3339
 from ledger.canonical import digest
-from ledger.db import rows
 from ledger.types import EventType
 from plans.core import quorum
 from plans.core.policy import Policy
@@ -34,7 +34,7 @@ def open_gate(
     number, writer = plan.versions.values_list("number", "writer").get(state=state)
     if step:
         fields.setdefault("risk", change.policy.tool(step.preview["tool"] if step.preview else None).risk)
-        fields["critical"] = step.step_id in change.graph.critical_path.steps
+        fields["critical"] = not step.is_call and step.step_id in change.graph.critical_path.steps
     gate = Gate(
         plan=plan,
         version=number,
@@ -51,9 +51,9 @@ def open_gate(
     if kind != Gate.Kind.IN_DOUBT:  # time does not settle whether money moved
         gate.expires_at = change.now + timedelta(seconds=quorum.expiry(requirements))
     gate.due_at = next_due(gate, change.now)
-    gate.save()
+    change.add(gate)
     record_gate(change, "gate.opened", gate, preview=preview, summary=summary, shown=gate.shown, **terms(gate))
-    return change.track(gate)
+    return gate
 
 
 def close_gate(change: Change, gate: Gate, state: Gate.State, note: str = "", *, asked: bool = False) -> None:
@@ -101,8 +101,27 @@ def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list
 
 
 def has_quorum(change: Change, gate: Gate) -> bool:
-    decisions = rows.select(Decision, Q(gate=gate.pk))
+    decisions = change.select(Decision, Q(gate=gate.pk))
     for decision in decisions:
-        decision.person = rows.get(User, decision.person_id)
+        decision.person = change.get(User, decision.person_id)
     people = approvers(gate, decisions, change.policy)
     return quorum.is_met(gate.requirements, [person.groups for person in people], gate.age(change.now))
+
+
+def suffices(change: Change, gate: Gate, person: User) -> bool:
+    """Whether this person's approval alone would meet the gate."""
+    is_met = quorum.is_met(gate.requirements, [person.groups], gate.age(change.now))
+    return is_met and qualifies(person, gate, change.policy)
+
+
+def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
+    """The approvals at an open gate whose people have since lost the role or the group that made them count."""
+    age = gate.age(timezone.now())
+    return [
+        decision
+        for decision in gate.decisions.all()
+        if not (
+            qualifies(decision.person, gate, policy)
+            and any(requirement.admits(decision.person.groups, age) for requirement in gate.requirements)
+        )
+    ]

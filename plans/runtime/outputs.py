@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from plans.core import rules, sandbox, schemas
+from plans.core import judgement, rules, sandbox, schemas
 from plans.core.document import StepSpec
 from plans.core.rules import Issue
 from plans.models import Artifact, Checkpoint, Gate, Step
-from plans.runtime import checks
 from plans.runtime.change import Change
 from plans.runtime.failures import StepFailure, fail
 from plans.runtime.gates import open_gate
+from plans.runtime.history import PlanHistory, case_of
 
 
 def deliver(change: Change, step: Step, artifact: Artifact) -> None:
@@ -58,11 +58,13 @@ def conclude(change: Change, checkpoint: Checkpoint, step: Step, issues: list[Is
 def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Checkpoint | None:
     if spec.output_schema is not None:
         _check_schema(spec.output_schema, artifact.output)
-    checks.check_constraints(change, step.preview, output=artifact.output)
+    case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
+    if refused := judgement.breach(case, history, output=artifact.output):
+        raise StepFailure.of(refused)
     if spec.checkpoint is None:
         return None
     tested = spec.checkpoint.rules
-    issues = rules.issues(tested, checks.scope_for(change, tested, step.preview, output=artifact.output))
+    issues = judgement.issues_of(tested, case, history, output=artifact.output)
     checkpoint = Checkpoint(
         plan=change.plan,
         step=step,

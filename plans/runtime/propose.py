@@ -1,15 +1,20 @@
 """Proposing a version: validating it against the plan as it stands, then publishing it or asking for review."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from accounts.models import User
+from ledger.db.statements import Statement
 from plans import progress, timings
 from plans.core import review, validation
-from plans.core.diff import Diff
+from plans.core.diff import Diff, compare
 from plans.core.graph import Graph
 from plans.core.patch import Proposal
+from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument, Problem, errors
+from plans.core.sandbox import Budget
 from plans.core.validation import Situation
 from plans.core.validation.totals import planned_cost
 from plans.errors import Conflict
@@ -20,9 +25,10 @@ from plans.runtime.accept import highest_risk
 from plans.runtime.change import Change
 from plans.runtime.ending import supersede_proposal
 from plans.runtime.gates import open_gate
-from plans.runtime.publish import publish
+from plans.runtime.publish import publish, stored_diff
 from plans.runtime.transaction import steering
 from plans.runtime.triggers import diff_to, withdraw_acceptance
+from plans.runtime.turns import in_turns
 
 
 class Candidate(NamedTuple):
@@ -32,19 +38,40 @@ class Candidate(NamedTuple):
     diff: Diff
     warnings: list[Problem]
     kind: Version.Kind
-    done: frozenset[str] = frozenset()
+    planned: Decimal  # one attempt at each step that it would still run
+    whole: dict[str, Any] | None = None  # its document as JSON, if that was written out before the lock was taken
+
+    @classmethod
+    def first(cls, graph: Graph, policy: Policy, warnings: Sequence[Problem] = ()) -> "Candidate":
+        cost = planned_cost(graph, policy)
+        return cls(graph, compare(None, graph), list(warnings), Version.Kind.PLAN, cost, graph.document.as_json())
 
 
-def propose(plan: Plan, user: User, data: Any) -> Version:
-    """Add a version, from `{base_version, why, resolves}` with a `plan` or a `patch`."""
-    try:
-        policy = in_force().policy
-        validation.refuse_oversized(data, "patch", policy, per_step=3)
-        validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)
-        with (budget := validation.budget()).applied():
-            proposal = Proposal.parse(data)
-        with steering(plan, user, "replan") as change:
+class Proposed:
+    """A request for a version, parsed before any lock is taken. What is wrong with it is raised under one."""
+
+    def __init__(self, data: Any) -> None:
+        policy, budget = in_force().policy, validation.budget()
+        self.parsed: Proposal | InvalidDocument
+        try:
+            validation.refuse_oversized(data, "patch", policy, per_step=3)
+            validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)
             with budget.applied():
+                self.parsed = Proposal.parse(data)
+        except InvalidDocument as error:
+            self.parsed = error
+        self.seconds_left = budget.left
+
+
+@in_turns
+def propose(plan: Plan, user: User, data: Proposed | Any) -> Version:
+    """Add a version, from `{base_version, why, resolves}` with a `plan` or a `patch`."""
+    proposed = data if isinstance(data, Proposed) else Proposed(data)
+    try:
+        if isinstance(proposal := proposed.parsed, InvalidDocument):
+            raise proposal
+        with steering(plan, user, "replan") as change:
+            with Budget(proposed.seconds_left).applied():
                 candidate = prepare(change, proposal)
             return store_version(change, candidate, proposal)
     except InvalidDocument as error:
@@ -76,55 +103,74 @@ def prepare(change: Change, proposal: Proposal, kind: Version.Kind = Version.Kin
         cleared=done if diff.plan_fields & {"constraints", "allowed_capabilities"} else frozenset(diff.kept),
         version_count=plan.versions.filter(kind=kind).count() + 1 if kind == Version.Kind.PLAN else 0,
     )
-    return Candidate(graph, diff, validation.check_run(graph, situation, warnings), kind, done)
+    warnings = validation.check_run(graph, situation, warnings)
+    return Candidate(graph, diff, warnings, kind, planned_cost(graph, change.policy, done))
 
 
 def store_version(
     change: Change, candidate: Candidate, proposal: Proposal | None = None, *, skip_review: bool = False
 ) -> Version:
-    plan, (graph, diff, warnings, kind, done), author = change.plan, candidate, change.actor
+    plan, (graph, diff, warnings, kind, planned, whole), author = change.plan, candidate, change.actor
     assert author
-    number = (plan.versions.order_by("-number").values_list("number", flat=True).first() or 0) + 1
+    number = _next_number(change)
+    patch = None if proposal is None or proposal.patch is None else [op.as_json() for op in proposal.patch]
+    # A run grows by additions and edits without limit, so each is stored as no more than what was sent.
+    is_whole = patch is None or kind == Version.Kind.PLAN
     supersede_proposal(change, f"Version {number} was proposed in its place.")
     withdraw_acceptance(change, f"Version {number} was proposed.")
     edited = plan.versions.filter(state=Version.State.ACTIVE) if kind == Version.Kind.EDIT else None
-    version = Version.objects.create(
-        plan=plan,
+    version = Version(
+        plan_id=plan.pk,
         number=number,
         base=proposal.base_version if proposal else None,
         kind=kind,
         state=Version.State.IN_REVIEW,
-        author=author,
+        author_id=author.pk,
         writer_id=author.pk if edited is None else edited.values_list("writer", flat=True).get(),
         why=proposal.why if proposal else "",
         resolves=sorted({int(id) for id in proposal.resolves}) if proposal else [],
-        document=graph.document.as_json(),
+        document=whole or graph.document.as_json() if is_whole else None,
+        patch=None if is_whole else patch,
         durations=graph.durations,
         warnings=[warning.as_json() for warning in warnings],
-        diff=diff.as_json(),
+        diff=stored_diff(kind, diff),
         committed=plan.spent + plan.reserved,
-        planned=planned_cost(graph, change.policy, done),
+        planned=planned,
         created_at=change.now,
     )
-    remember(version.pk, graph)
-    _record_proposal(change, version, proposal)
-    addition = kind == Version.Kind.ADDITION
-    active = progress.active_graph(plan)
-    if skip_review or not review.needs_review(change.policy, plan.owner.name, active, graph, diff, addition=addition):
+    remember(change.add(version).pk, graph)
+    terms = {"kind": kind, "base_version": version.base, "why": version.why, "resolves": version.resolves}
+    content = {"document": version.document} if patch is None else {"patch": patch}
+    change.record("version.proposed", asked=True, version=number, **terms, **content)
+    if skip_review or not _needs_review(change, candidate, version):
         publish(change, version, diff)
     else:
-        plan.proposal, change.holds_changed = version, active is not None
+        plan.proposal, change.holds_changed = version, plan.active_id is not None
         summary = f"Review {'the plan' if number == 1 else f'v{number} of'} “{graph.document.goal[:500]}”"
-        open_gate(change, Gate.Kind.REVIEW, version.document, summary, risk=highest_risk(change.policy, graph))
+        document = version.document or graph.document.as_json()
+        open_gate(change, Gate.Kind.REVIEW, document, summary, risk=highest_risk(change.policy, graph))
     return version
 
 
-def _record_proposal(change: Change, version: Version, proposal: Proposal | None) -> None:
-    # A patch is recorded as a patch, so that a plan that grows step by step does not record itself whole each time.
-    patch = proposal.patch if proposal else None
-    content = {"document": version.document} if patch is None else {"patch": [op.as_json() for op in patch]}
-    terms = {"kind": version.kind, "base_version": version.base, "why": version.why, "resolves": version.resolves}
-    change.record("version.proposed", asked=True, version=version.number, **terms, **content)
+def _next_number(change: Change) -> int:
+    ((last,),) = change.stored.send(
+        Statement("SELECT MAX(number) FROM plans_version WHERE plan_id = %s", [change.plan.pk])
+    )
+    return int(last or 0) + 1
+
+
+def _needs_review(change: Change, candidate: Candidate, version: Version) -> bool:
+    plan = change.plan
+    resolved = (trigger for trigger in progress.open_triggers(plan) if trigger.pk in version.resolves)
+    return review.needs_review(
+        change.policy,
+        plan.owner.name,
+        progress.active_graph(plan),
+        candidate.graph,
+        candidate.diff,
+        addition=candidate.kind == Version.Kind.ADDITION,
+        lifts_hold=version.author_id == plan.owner_id and any(trigger.is_a_hold_on(plan) for trigger in resolved),
+    )
 
 
 def _base(plan: Plan, number: int) -> Graph:

@@ -1,8 +1,9 @@
 """Making a version the active one: keep what it does not touch, and void what it does."""
 
+from typing import Any
+
 from django.db.models import Q
 
-from ledger.db import rows
 from plans import progress
 from plans.core.diff import Diff
 from plans.core.graph import Graph
@@ -15,6 +16,9 @@ from plans.runtime.effects import offer_undos
 from plans.runtime.ending import cancel_steps
 from plans.runtime.triggers import refresh_holds
 
+MOST_KEPT_LISTED = 50
+_BATCH = 1000
+
 
 def publish(change: Change, version: Version, diff: Diff) -> None:
     plan, graph, was_active = change.plan, graph_of(version.pk), change.plan.active_id
@@ -22,11 +26,11 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
     had_holds = plan.open_triggers or plan.proposal_id or change.holds_changed
     if was_active:
         _retire(change, version, diff, list(dropped.values()))
-    change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=diff.as_json())
+    change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=stored_diff(version.kind, diff))
     plan.active_id, plan.version, plan.proposal = version.pk, version.number, None
     plan.goal, plan.budget = graph.document.goal, change.policy.budget(graph.document)
     plan.started_at = plan.started_at or change.now
-    plan.due_at = progress.deadline(plan)
+    plan.due_at = progress.deadline(plan, graph)
     plan.constraint_version += "constraints" in diff.plan_fields
     if version.resolves:
         plan.open_triggers -= plan.triggers.filter(pk__in=version.resolves, resolved_by=None).update(
@@ -38,39 +42,43 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
         forget(was_active)
         if had_holds:
             refresh_holds(change)
-        change.note_possible_blocks()
         if diff.removed:
             offer_undos(change, plan.effects.filter(step_id__in=diff.removed))
-        _review_kept(change, graph, diff)
+        if diff.fields or diff.dropped or any(graph.nodes[id].edges for id in diff.added):
+            change.note_possible_blocks()
+            _review_kept(change, graph, diff)
+
+
+def stored_diff(kind: str, diff: Diff) -> dict[str, Any]:
+    """An addition keeps every step that it does not remove. To list them would store a long run whole at each call."""
+    is_long = kind == Version.Kind.ADDITION and len(diff.kept) > MOST_KEPT_LISTED
+    return {key: value for key, value in diff.as_json().items() if not (is_long and key == "kept")}
 
 
 def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -> None:
-    states = {id: progress.reported(state) for id, state in progress.states(change.plan).items()}
+    # Before an addition they are left to the events to tell, for the same reason as its `kept`.
+    states = None if version.kind == Version.Kind.ADDITION else progress.states(change.plan)
     if dropped:
         cancel_steps(change, dropped, f"Version {version.number} does not keep this step.")
-        Step.objects.filter(pk__in=[step.pk for step in dropped]).update(until=version.number, held=False)
-    states |= {step.step_id: step.state for step in dropped}
-    change.plan.versions.filter(state=Version.State.ACTIVE).update(state=Version.State.REPLACED, last_states=states)
-    for step in dropped:
-        step.until, step.held = version.number, False
+        change.stored.update_where(Step, Q(id__in={step.pk for step in dropped}), until=version.number, held=False)
+    if states is not None:
+        states = {id: progress.reported(state) for id, state in states.items()} | {s.step_id: s.state for s in dropped}
+    change.stored.update_where(Version, Q(id=change.plan.active_id), state=Version.State.REPLACED, last_states=states)
 
 
 def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropped: dict[str, Step]) -> None:
+    """Those that might be bound at once are left due. None is read back until `advance` has time for it."""
     fresh, same = set(diff.fresh), set(diff.invalidated if version.kind != Version.Kind.EDIT else diff.fresh)
-    steps = [
-        Step(
-            plan=change.plan,
-            step_id=id,
-            since=version.number,
-            writer_id=dropped[id].writer_id if id in same else version.writer_id,
-            awaits=one_to_await(graph.nodes[id], fresh.intersection(graph.nodes[id].edges)),
-        )
+    rows = [
+        (id, dropped[id].writer_id if id in same else version.writer_id, one_to_await(node, fresh & node.edges.keys()))
         for id in graph.in_order(fresh)
+        for node in [graph.nodes[id]]
     ]
-    for step in rows.insert(steps):
-        edges = graph.nodes[change.track(step).step_id].edges
-        if not edges or not fresh.issuperset(edges):
-            change.consider(step)
+    like, table = Step(plan_id=change.plan.pk, since=version.number), change.stored.table(Step)
+    for start in range(0, len(rows), _BATCH):
+        change.stored.queue(table.insert_like(like, ("step_id", "writer", "awaits"), rows[start : start + _BATCH]))
+    if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
+        change.put_off(Q(step_id__in=first, until=None))
 
 
 def _review_kept(change: Change, graph: Graph, diff: Diff) -> None:

@@ -7,10 +7,10 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from ledger.append import RUNTIME
+from plans.core.quorum import Requirement
 from plans.models import Gate, Plan, Step
 from plans.runtime.change import Change
-from plans.runtime.ending import withdraw_approval
-from plans.runtime.examine import examine
+from plans.runtime.examine import ask_afresh
 from plans.runtime.sweep import is_unclaimed
 from plans.runtime.transaction import changing
 
@@ -26,9 +26,9 @@ def hold_unfinished(backed_up_at: datetime) -> int:
             if not change.plan.has_ended:
                 change.plan.paused_by = _runtime()
                 change.record("plan.pause_set", reason=reason)
-            for step in change.rows(undos.filter(plan=plan_pk)):
-                if is_unclaimed(change, step):
-                    _ask_again(change, step, reason)
+            for step in change.rows(Step.objects.filter(plan=plan_pk, gate__isnull=False).order_by("pk")):
+                if is_unclaimed(change, step) and _needs_more_than_a_pause(change, step):
+                    ask_afresh(change, step, reason)
     return len(plan_pks)
 
 
@@ -38,10 +38,7 @@ def _runtime() -> User:
     return User.objects.get_or_create(name=RUNTIME, defaults=defaults)[0]
 
 
-def _ask_again(change: Change, undo: Step, note: str) -> None:
-    """An undo runs in any state of its plan, so no pause would hold it."""
-    withdraw_approval(change, undo, note)
-    change.update(undo, gate=None)
-    examine(change, undo)
-    if undo.gate_id:
-        change.update(change.get(Gate, undo.gate_id), note=note)
+def _needs_more_than_a_pause(change: Change, step: Step) -> bool:
+    """An undo runs in any state of its plan. And one reviewer can lift a pause, though some calls need more."""
+    gate = change.get(Gate, step.gate_id)
+    return bool(step.undoes_id) or not all(Requirement().implies(needed) for needed in gate.requirements)

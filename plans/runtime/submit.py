@@ -12,7 +12,6 @@ from ledger.db.transactions import lock, writing
 from ledger.models import SYSTEM
 from plans import timings
 from plans.core import reading, validation
-from plans.core.diff import compare
 from plans.core.document import Document
 from plans.core.graph import Graph
 from plans.core.policy import Policy
@@ -22,8 +21,10 @@ from plans.core.validation import Situation, totals
 from plans.errors import Conflict
 from plans.models import Plan, Version
 from plans.policies import in_force
+from plans.runtime.limits import require_room_for_plan
 from plans.runtime.propose import Candidate, store_version
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 
 class Report(NamedTuple):
@@ -59,40 +60,57 @@ def validate(raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: 
         return Report(reading.with_lines(error.problems, raw), policy, document, sound)
 
 
-def submit(user: User, raw: bytes, syntax: Syntax | None = None) -> tuple[Plan, bool]:
-    """The plan, and whether it is new. The same id and document again give the plan that they gave before."""
-    user.require("submit plans", Role.AGENT, Role.REVIEWER)
-    report = validate(raw, syntax, user.name)
-    if report.document and (existing := _same_plan(user, report.document)):
-        return existing, False
-    if not (report.valid and report.graph):
-        # Only the codes: the system stream is never purged, and messages quote the document.
-        record("document.refused", user.name, codes=[problem.code for problem in errors(report.problems)])
-        raise InvalidDocument(*report.problems)
-    graph = report.graph
-    graph.document = document = graph.document.model_copy(
-        update={"plan_id": graph.document.plan_id or f"plan-{secrets.token_hex(5)}"}
-    )
-    with writing():
-        lock(f"plan:{document.plan_id}")
-        if existing := _same_plan(user, document):
+class Submission:
+    """A document that has been validated and made ready to store, all before any lock is taken."""
+
+    def __init__(self, user: User, raw: bytes, syntax: Syntax | None = None) -> None:
+        user.require("submit plans", Role.AGENT, Role.REVIEWER)
+        self.user, self.report, self.candidate = user, validate(raw, syntax, user.name), None
+        if self.report.valid and (graph := self.report.graph):
+            plan_id = graph.document.plan_id or f"plan-{secrets.token_hex(5)}"
+            graph.document = graph.document.model_copy(update={"plan_id": plan_id})
+            self.candidate = Candidate.first(graph, self.report.policy, self.report.problems)
+
+    @in_turns
+    def store(self) -> tuple[Plan, bool]:
+        """The plan, and whether it is new. The same id and document again give the plan that they gave before."""
+        user, report, candidate = self.user, self.report, self.candidate
+        if report.document and (existing := _same_plan(user, report.document)):
             return existing, False
-        if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
-            raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
-        now = timezone.now()
-        plan = Plan.objects.create(
-            plan_id=str(document.plan_id),
-            owner=user,
-            goal=document.goal,
-            constraint_version=1 if document.constraint_version is None else document.constraint_version,
-            policy_version=0,
-            budget=report.policy.budget(document),
-            created_at=now,
-            moved_at=now,
-        )
-        with changing(plan.pk, user) as change:
-            store_version(change, Candidate(graph, compare(None, graph), report.problems, Version.Kind.PLAN))
-    return change.plan, True
+        if candidate is None:
+            # Only the codes: the system stream is never purged, and messages quote the document.
+            record("document.refused", user.name, codes=[problem.code for problem in errors(report.problems)])
+            raise InvalidDocument(*report.problems)
+        document = candidate.graph.document
+        with writing():
+            lock(f"plan:{document.plan_id}")
+            if existing := _same_plan(user, document):
+                return existing, False
+            with changing(new_plan(user, document, report.policy).pk, user) as change:
+                store_version(change, candidate)
+        return change.plan, True
+
+
+def submit(user: User, raw: bytes, syntax: Syntax | None = None) -> tuple[Plan, bool]:
+    return Submission(user, raw, syntax).store()
+
+
+def new_plan(user: User, document: Document, policy: Policy) -> Plan:
+    """A plan with no version yet. Call it under the lock of its id."""
+    if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
+        raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
+    require_room_for_plan(user, policy)
+    now = timezone.now()
+    return Plan.objects.create(
+        plan_id=str(document.plan_id),
+        owner=user,
+        goal=document.goal,
+        constraint_version=1 if document.constraint_version is None else document.constraint_version,
+        policy_version=0,
+        budget=policy.budget(document),
+        created_at=now,
+        moved_at=now,
+    )
 
 
 def _same_plan(user: User, document: Document) -> Plan | None:

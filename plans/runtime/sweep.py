@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -10,46 +11,87 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ledger.db.outages import DATABASE_ERRORS, report
-from ledger.db.transactions import writing
+from ledger.db.transactions import release_connection, writing
+from plans.core import sandbox
 from plans.models import Answer, Attempt, Gate, Plan, Step
 from plans.policies import in_force
 from plans.runtime import attempts, gates, verdicts
-from plans.runtime.advance import advance, examine_unclaimed
-from plans.runtime.change import Change
-from plans.runtime.examine import examine
+from plans.runtime.advance import examine_unclaimed
+from plans.runtime.change import LEAST_SLICE, Change
 from plans.runtime.finish import time_out
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
 from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
 
 ANSWERS_KEPT = timedelta(days=7)
+
+_slow_lane = ThreadPoolExecutor(4, "slow plans")
+_set_aside: set[int] = set()
 
 logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
     """Act on every time that has come, and bring live plans under a new policy."""
+    while [plan_pk for plan_pk in _due_plans() if _take_a_turn(plan_pk)]:
+        pass
+
+
+def _due_plans() -> list[int]:
     due = Q(due_at__lte=timezone.now())
     plans = {
         *Attempt.objects.filter(due).values_list("plan__pk", flat=True),
-        *Step.objects.filter(due, looking_up=False).values_list("plan__pk", flat=True),
-        *Gate.objects.filter(due).values_list("plan__pk", flat=True),
+        *Step.objects.filter(due, looking_up=False).values_list("plan__pk", flat=True).distinct(),
+        *Gate.objects.filter(due).values_list("plan__pk", flat=True).distinct(),
         *Plan.objects.filter(due).values_list("pk", flat=True),
-        *Plan.objects.filter(ended_at=None, policy_version__lt=in_force().number).values_list("pk", flat=True)[:50],
+        *Plan.objects.live().filter(policy_version__lt=in_force().number).values_list("pk", flat=True)[:50],
     }
-    for plan_pk in sorted(plans):
+    return sorted(plans - _set_aside)
+
+
+def _take_a_turn(plan_pk: int) -> bool:
+    """Do one slice of what is due in the plan. Returns whether more is."""
+    with _apart(plan_pk), sandbox.remembering():
         try:
-            with _impatiently(), changing(plan_pk) as change:
-                _run_timers(change)
-        except DATABASE_ERRORS as error:
-            report("The timers of a plan must wait", error)
-        except Exception:  # one plan's fault must not stop the clocks of the others
-            logger.exception("The timers of plan %s failed", plan_pk)
+            return _slice(plan_pk)
+        except sandbox.StillWorking as slow:  # its expressions must not stop the clocks of the others
+            _set_aside.add(plan_pk)
+            _slow_lane.submit(_finish_slowly, plan_pk, slow)
+    return False
+
+
+def _finish_slowly(plan_pk: int, slow: sandbox.StillWorking) -> None:
+    try:
+        with _apart(plan_pk):
+            slow.wait()
+            in_turns(_slice)(plan_pk)
+    finally:
+        _set_aside.discard(plan_pk)
+        release_connection()
+
+
+def _slice(plan_pk: int) -> bool:
+    with _impatiently(), changing(plan_pk) as change:
+        has_more = _run_timers(change)
+    return has_more or change.is_behind
+
+
+@contextmanager
+def _apart(plan_pk: int) -> Iterator[None]:
+    """One plan's fault must not stop the clocks of the others."""
+    try:
+        yield
+    except DATABASE_ERRORS as error:
+        report("The timers of a plan must wait", error)
+    except Exception:
+        logger.exception("The timers of plan %s failed", plan_pk)
 
 
 def nudge_workers() -> None:
     for plan_pk in Step.objects.startable().filter(by_worker=True).values_list("plan__pk", flat=True).distinct():
         nudge(RUN_STEPS, plan_pk)
-    for step_pk in Step.objects.filter(due_at__lte=timezone.now(), looking_up=True).values_list("pk", flat=True):
+    lookups = Step.objects.unstopped().filter(due_at__lte=timezone.now(), looking_up=True)
+    for step_pk in lookups.values_list("pk", flat=True):
         nudge(LOOK_UP_CONTEXT, step_pk)
 
 
@@ -84,22 +126,23 @@ def _impatiently() -> Iterator[None]:
         yield
 
 
-def _run_timers(change: Change) -> None:
+def _run_timers(change: Change) -> bool:
+    """Returns whether there may be more attempts or gates to act on."""
+
     # Each row is tested again just before it is acted on, because acting on an earlier one may have settled it.
     def is_due(row: Attempt | Gate | Step | Plan) -> bool:
         return row.due_at is not None and row.due_at <= change.now
 
-    plan, due = change.plan, Q(due_at__lte=change.now)
-    for attempt in filter(is_due, change.rows(Attempt.objects.filter(due, plan=plan))):
+    plan, due = change.plan, Q(plan=change.plan.pk, due_at__lte=change.now)
+    for attempt in filter(is_due, late := change.select(Attempt, due, ["id"], LEAST_SLICE)):
         time_out(change, attempt)
-    for gate in filter(is_due, change.rows(Gate.objects.filter(due, plan=plan))):
+    for gate in filter(is_due, lapsing := change.select(Gate, due, ["id"], LEAST_SLICE)):
         _gate_timer(change, gate)
-    for step in filter(is_due, change.rows(Step.objects.filter(due, plan=plan, looking_up=False))):
-        examine(change, step)
+    change.is_behind = True
     if is_due(plan):
         plan.due_at = None
-        advance(change)
         examine_unclaimed(change)
+    return LEAST_SLICE in (len(late), len(lapsing))
 
 
 def _gate_timer(change: Change, gate: Gate) -> None:

@@ -3,6 +3,9 @@
 A series is the calls that one rule counts, in one plan or of one agent. Each `Tally` row holds the sum up to and
 including its call, so any span is the difference of two rows. Series are filled from attempts when they are read,
 which lets a new rule count the calls that were made before it.
+
+A call whose share is not known has no amount to add. Such calls are counted apart, in the same way, and a total is
+known only over a span that holds none of them.
 """
 
 from datetime import datetime, timedelta
@@ -19,14 +22,20 @@ from plans.models import Attempt, Tally
 from plans.runtime.change import Change
 
 
-def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal:
-    """The calls of this plan and, within the rule's window, those of the agent's other plans."""
+def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal | None:
+    """The calls of this plan and, within the rule's window, those of the agent's other plans. None if not known."""
     in_plan = _series(change, rule, ["plan", change.plan.pk], change.plan.attempts.all())
-    if not rule.window:
-        return _running(in_plan, per)
-    start = change.now - timedelta(seconds=rule.window)
-    of_agent = agent_series(change, rule)
-    return _running(in_plan, per, start) + _running(of_agent, per) - _running(of_agent, per, start)
+    of_agent = agent_series(change, rule) if rule.window else None
+
+    def total(key: str) -> Decimal:
+        if of_agent is None:
+            return _running(in_plan, key)
+        start = change.now - timedelta(seconds=rule.window or 0)
+        return _running(in_plan, key, start) + _running(of_agent, key) - _running(of_agent, key, start)
+
+    unknown = {_unknown_of(None), _unknown_of(per)}
+    seen = Tally.objects.filter(series__in=[in_plan, of_agent or in_plan], per__in=unknown)
+    return None if seen.exists() and any(map(total, unknown)) else total(per)
 
 
 def agent_series(change: Change, rule: PolicyRule) -> str:
@@ -60,8 +69,7 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
         calls = [{"args": preview["args"], "context": preview.get("context", {})} for *_, preview in batch]
         tallies = []
         for (pk, at, outcome, _), share in zip(batch, matching.shares(rule, calls), strict=True):
-            # A call whose share cannot be worked out matched the rule, and so was seen by a person.
-            amount, per = share if isinstance(share, Share) else (Decimal(0), "")
+            amount, per = share if isinstance(share, Share) else (Decimal(1), _unknown_of(share.per))
             running = amount if outcome in Attempt.COUNTED else Decimal(0)
             if before := latest.get(per) or _last(series, per):
                 # Rows are found by time, so one from a host whose clock is behind must still come last.
@@ -70,6 +78,11 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
             tallies.append(latest[per])
         Tally.objects.bulk_create(tallies)
     return series
+
+
+def _unknown_of(per: str | None) -> str:
+    """The key that counts the unknown shares of one total, or those that may belong to any."""
+    return digest(["unknown", per]) if per else ""
 
 
 def _running(series: str, per: str, before: datetime | None = None) -> Decimal:

@@ -1,60 +1,81 @@
 """The one way to change a plan.
 
-Locks are taken in one order: the plan, its agent, resources by name, and last the ledger's stream.
+Locks are taken in one order: the plan, its agent, and resources by name. The plan's lock stands for its stream's.
 """
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from django.db import transaction
 
 from accounts.models import Role, User
-from ledger.append import append
-from ledger.db import rows
+from ledger.append import append_to
 from ledger.db.transactions import lock, writing
 from plans import waiters
+from plans.core import sandbox
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
-from plans.policies import in_force
-from plans.runtime import signals
+from plans.runtime import signals, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
+from plans.runtime.offers import offer
+from plans.runtime.plan_rows import PlanRows, lock_plan
 
 _COLUMNS = [field.attname for field in Plan._meta.concrete_fields]
+_REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "plan.cancelled"}
+
+
+@dataclass
+class Kept:
+    """Where one worker keeps a plan's rows from each of its changes to the next."""
+
+    rows: PlanRows | None = None
 
 
 @contextmanager
-def changing(plan_pk: int, actor: User | None = None) -> Iterator[Change]:
+def changing(
+    plan_pk: int, actor: User | None = None, *, kept: Kept | None = None, urgent: bool = False
+) -> Iterator[Change]:
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
-    overtaken = None
-    with writing():
-        plan = rows.get(Plan, plan_pk, lock=True)
-        plan.owner = rows.get(User, plan.owner_id)
-        policy = in_force()
-        if any(rule.window for rule in policy.policy.rules):
-            lock(f"agent:{plan.owner_id}")
-        before = {column: getattr(plan, column) for column in _COLUMNS}
-        change = Change(plan, actor, policy)
-        if plan.policy_version != policy.number:
-            _adopt_policy(change)
-        try:
-            yield change
-        except Overtaken as error:
-            overtaken = error
-        advance(change)
-        if change.entries:
-            settle_plan(change)
-            plan.moved_at = change.now
-        if changed := [column for column in _COLUMNS if getattr(plan, column) != before[column]]:
-            rows.save(plan, changed)
-        if change.entries:
-            signals.changed.send(Change, change=change)
-            append(plan.plan_id, change.entries, change.now)
-        _spread_the_word(change)
+    overtaken, kept = None, kept or Kept()
+    earlier, kept.rows = kept.rows, None  # a change that fails may have altered them
+    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(turns.PATIENCE_SECONDS):
+        locked = lock_plan(plan_pk, earlier)
+        with locked.rows.working():
+            if any(rule.window for rule in locked.in_force.policy.rules):
+                lock(f"agent:{locked.rows.plan.owner_id}")
+            change = Change(locked, actor)
+            before = {column: getattr(change.plan, column) for column in _COLUMNS}
+            if change.plan.policy_version != change.in_force.number:
+                _adopt_policy(change)
+            try:
+                yield change
+            except Overtaken as error:
+                overtaken = error
+            _conclude(change, before)
+    change.stored.keep()
+    kept.rows = change.stored
+    if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
+        turns.afterwards(partial(catch_up, plan_pk))
     if overtaken:
         raise overtaken
+
+
+def catch_up(plan_pk: int) -> None:
+    """Look at all of the plan's steps that are due, slice by slice."""
+    while _next_slice(plan_pk):
+        pass
+
+
+@turns.in_turns
+def _next_slice(plan_pk: int) -> bool:
+    with changing(plan_pk) as change:
+        change.is_behind = True
+    return change.is_behind
 
 
 @contextmanager
@@ -77,29 +98,36 @@ def _adopt_policy(change: Change) -> None:
         change.wake_claimers()
 
 
+def _conclude(change: Change, before: dict[str, object]) -> None:
+    plan, stored = change.plan, change.stored
+    advance(change)
+    if change.entries or stored.has_written:
+        settle_plan(change)
+    if change.entries:
+        plan.moved_at = change.now
+        signals.changed.send(Change, change=change)
+        append_to(stored, stored.stream, change.entries, change.now)
+    if (changed := [column for column in _COLUMNS if getattr(plan, column) != before[column]]) or stored.has_written:
+        # Random, so that not even a rollback can bring a number back.
+        stored.update(plan, revision=secrets.randbits(63))
+        stored.save(plan, changed)
+    _spread_the_word(change)
+
+
 def _spread_the_word(change: Change) -> None:
-    plan = change.plan
+    plan, types = change.plan, {entry.type for entry in change.entries}
     topics = {
-        waiters.plan_topic(plan.pk): change.entries,
-        waiters.GATES: any(entry.type.startswith("gate.") for entry in change.entries),
+        waiters.plan_topic(plan.pk): types,
+        waiters.GATES: any(type.startswith("gate.") for type in types),
         waiters.claims_topic(plan.owner_id): change.wakes_agent,
-        waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent,
+        waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
     }
     if woken := [topic for topic, applies in topics.items() if applies]:
         waiters.announce(woken)
     if change.wakes_workers:
         transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
     if change.frees_slots:
-        transaction.on_commit(_offer_slots, robust=True)
+        # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
+        transaction.on_commit(lambda: offer(Step.objects.exclude(resources=[])), robust=True)
     for step_pk in change.lookups:
         transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))
-
-
-def _offer_slots() -> None:
-    """After the commit, so that a step which became ready meanwhile either is found here or found the slot free."""
-    waiting = Step.objects.startable().exclude(resources=[])
-    for by_worker, owner_pk, plan_pk in waiting.values_list("by_worker", "plan__owner", "plan__pk").distinct():
-        if by_worker:
-            nudge(RUN_STEPS, plan_pk)
-        else:
-            waiters.announce([waiters.claims_topic(owner_pk), waiters.claims_topic(owner_pk, plan_pk)])

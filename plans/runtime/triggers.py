@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.db.models import Q
+
 from plans import progress
 from plans.core.diff import Diff, compare
 from plans.core.graph import Graph
@@ -42,23 +44,24 @@ def withdraw_acceptance(change: Change, note: str) -> None:
 def diff_to(change: Change, graph: Graph, resolves: list[int]) -> Diff:
     """What publishing `graph` would do, as the plan stands now."""
     resolved = [trigger for trigger in progress.open_triggers(change.plan) if trigger.pk in resolves]
-    return compare(progress.active_graph(change.plan), graph, progress.scope(change.plan, resolved))
+    return compare(progress.active_graph(change.plan), graph, progress.to_restart(change.plan, resolved))
 
 
 def refresh_holds(change: Change) -> None:
     """Bring `Step.held` up to date. It caches what is derived here, so that claims can filter on it."""
     plan = change.plan
     change.holds_changed = False
-    held = set(progress.scope(plan, progress.open_triggers(plan)))
+    triggers = progress.open_triggers(plan)
+    held = set(progress.scope(plan, triggers))
+    if any(trigger.is_a_hold_on(plan) for trigger in triggers):  # a new call would be in no trigger's scope
+        held.update(plan.steps.filter(is_call=True).exclude(state__in=Step.ENDED).values_list("step_id", flat=True))
     if plan.proposal_id and plan.active_id:
         resolves = Version.objects.values_list("resolves", flat=True).get(pk=plan.proposal_id)
         held.update(diff_to(change, graph_of(plan.proposal_id), resolves).dropped)
     were_held = set(plan.steps.current().filter(held=True).values_list("step_id", flat=True))
     for value, ids in ((True, held - were_held), (False, were_held - held)):
-        steps = list(change.steps(ids).values())
-        Step.objects.filter(pk__in=[step.pk for step in steps]).update(held=value)
-        for step in steps:
-            step.held = value
-        if steps and not value:
-            change.consider(*steps)
-            change.wake_claimers()
+        if ids:
+            change.stored.update_where(Step, Q(plan=plan.pk, step_id__in=ids, until=None), held=value)
+    if released := were_held - held:
+        change.put_off(Q(step_id__in=released, state=Step.State.PENDING))
+        change.wake_claimers()

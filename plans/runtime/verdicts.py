@@ -8,9 +8,9 @@ from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, 
 from plans.runtime import failures, late, outputs
 from plans.runtime.change import Change
 from plans.runtime.ending import drop_proposal, end_plan
-from plans.runtime.examine import examine
+from plans.runtime.examine import ask_afresh, examine
 from plans.runtime.failures import Reason, StepFailure
-from plans.runtime.gates import close_gate
+from plans.runtime.gates import close_gate, suffices
 from plans.runtime.publish import publish
 from plans.runtime.triggers import diff_to, raise_trigger
 
@@ -61,7 +61,7 @@ def earlier_result(plan: Plan, step: Step) -> Artifact | None:
 def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> None:
     match gate.kind:
         case Kind.REVIEW:
-            version = change.plan.versions.defer("document").get(state=Version.State.IN_REVIEW)
+            version = change.track(change.plan.versions.defer("document").get(state=Version.State.IN_REVIEW))
             publish(change, version, diff_to(change, graph_of(version.pk), version.resolves))
         case Kind.ACCEPTANCE:
             end_plan(change, Plan.State.SUCCEEDED)
@@ -87,11 +87,7 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
         case Kind.ACCEPTANCE:
             raise_trigger(change, Reason.REJECTED, f"{who} did not accept the result: {comment}", asked=True)
         case Kind.IN_DOUBT:
-            attempt = change.get(Attempt, gate.attempt_id)
-            code = (attempt.failure or {}).get("code", "timeout")
-            late.it_did_not(
-                change, attempt, StepFailure(code, f"{who} says that it did not happen: {comment}", Reason.STEP_FAILED)
-            )
+            _did_not_happen(change, change.get(Attempt, gate.attempt_id), decision)
         case _:
             step, code = change.get(Step, gate.step_id), "rejected"
             if gate.kind == Kind.CHECKPOINT:
@@ -102,6 +98,16 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
                 change.plan.rejections += 1
                 change.calls_to_examine.add(gate.call)
             failures.refuse(change, step, StepFailure(code, f"Rejected by {who}: {comment}", Reason.REJECTED))
+
+
+def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> None:
+    """The answer sends the call again only if whoever gave it could have approved the call alone."""
+    said = f"{decision.person.name} says that it did not happen: {decision.comment}"
+    step, code = change.get(Step, attempt.step_id), (attempt.failure or {}).get("code", "timeout")
+    late.it_did_not(change, attempt, StepFailure(code, said, Reason.STEP_FAILED))
+    is_retried = step.state == Step.State.WAITING and step.due_at is not None
+    if is_retried and attempt.gate_id and not suffices(change, change.get(Gate, attempt.gate_id), decision.person):
+        ask_afresh(change, step, f"This call was sent once, and no result came. {said}")
 
 
 def _keep(change: Change, gate: Gate, decision: Decision) -> None:

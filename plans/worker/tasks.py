@@ -16,16 +16,18 @@ from django.utils import timezone
 
 from ledger.db.outages import persevere, tolerating
 from ledger.db.transactions import release_connection
+from plans.core import sandbox
 from plans.core.results import Failure, Result
 from plans.errors import Overtaken
 from plans.models import Attempt, Step
 from plans.runtime import context
 from plans.runtime.advance import advance
 from plans.runtime.change import Change
-from plans.runtime.claim import Claim, claim_next, has_ready_step
+from plans.runtime.claim import Claim, claim_next
 from plans.runtime.finish import take_result
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import Kept, changing
+from plans.runtime.turns import in_turns
 from plans.worker import underway
 from plans.worker.tools.call import ToolCall, in_thread
 from plans.worker.tools.outcomes import Occasion
@@ -78,7 +80,8 @@ def _carry_on(job: Job, work: Work) -> None:
 
 
 def _steps(job: Job) -> Work:
-    claim = _next_claim(job)
+    kept = Kept()
+    claim = _next_claim(job, kept)
     while claim:
         attempt, result = claim.attempt, _NOT_CALLED
         job.hold(attempt, attempt.started_at)
@@ -91,16 +94,25 @@ def _steps(job: Job) -> Work:
             yield call.result
             job.overdue_at, result = None, call.result.result()
         _share_connection()
-        claim = _next_claim(job, (attempt, result))
+        claim = _next_claim(job, kept, (attempt, result))
 
 
-def _next_claim(job: Job, finished: tuple[Attempt, Result] | None = None) -> Claim | None:
+def _next_claim(job: Job, kept: Kept, finished: tuple[Attempt, Result] | None = None) -> Claim | None:
     """Store a result and claim the next step, in one transaction. A result is kept until the database takes it."""
     unconfirmed: list[Attempt] = []
 
+    @in_turns
     def transact() -> Claim | None:
+        earlier = len(unconfirmed)
+        try:
+            return report_and_claim()
+        except sandbox.StillWorking:  # which is sure to have been rolled back
+            del unconfirmed[earlier:]
+            raise
+
+    def report_and_claim() -> Claim | None:
         claim = None
-        with changing(job.plan_pk) as change:
+        with changing(job.plan_pk, kept=kept) as change:
             if finished:
                 _report(change, *finished)
             # A commit that raised may have gone through. If it did not, its attempt's number may now be another's.
@@ -124,7 +136,7 @@ def _report(change: Change, attempt: Attempt, result: Result) -> None:
 
 def _claim(change: Change) -> Claim | None:
     claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds())
-    change.wakes_workers = claim is not None and has_ready_step(change.plan.pk, _FOR_WORKERS)
+    change.wakes_workers = claim is not None and bool(change.stored.first_ready(_FOR_WORKERS & Q(held=False)))
     return claim
 
 
@@ -135,11 +147,19 @@ def _share_connection() -> None:
 
 
 def _lookup(job: Job, step_pk: int) -> Work:
-    with changing(job.plan_pk) as change:
-        step = context.take_on(change, step_pk, LEASE)
-    if step:
-        job.hold(step, change.now)
-        found = in_thread(context.find, change.policy, step)
-        yield found
+    @in_turns
+    def take_on() -> tuple[Change, Step | None]:
         with changing(job.plan_pk) as change:
-            context.complete_preview(change, step, found.result())
+            return change, context.take_on(change, step_pk, LEASE)
+
+    @in_turns
+    def complete(step: Step) -> None:
+        with changing(job.plan_pk) as change:
+            context.complete_preview(change, step, taken.in_force.number, found.result())
+
+    taken, step = take_on()
+    if step:
+        job.hold(step, taken.now)
+        found = in_thread(context.find, taken.policy, step)
+        yield found
+        complete(step)

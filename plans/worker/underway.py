@@ -63,7 +63,7 @@ def renew_leases() -> None:
     leased = [job.leased for job in jobs]
     attempts = Attempt.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Attempt)])
     lookups = Step.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Step)], looking_up=True)
-    with writing():
+    with writing(urgent=True):
         until = timezone.now() + LEASE
         # A fenced attempt that is still out keeps its slots. Waiting for a locked row could deadlock with its plan.
         for rows, due_at in ((attempts, Least("timeout_at", Value(until))), (lookups, until)):

@@ -5,9 +5,9 @@ import threading
 
 def _approval():
     """A high-risk tool asks for nobody."""
-    from plans.runtime import examine
+    from plans.core import judgement
 
-    _replace(examine, "_one_reviewer", lambda step, tool, flags: [])
+    _replace(judgement, "_reasons_to_ask", lambda policy, case, flags: [])
 
 
 def _doubt():

@@ -19,6 +19,7 @@ DECISION = {"decision": "approve", "digest": "0"}
 OF_ONE_PLAN = {
     "api/v1/attempts/<int:attempt_id>/heartbeat": {},
     "api/v1/attempts/<int:attempt_id>/result": {"status": "succeeded"},
+    "api/v1/calls/withdraw": {"plan_id": MARK, "call_id": "1"},
     "api/v1/claims": {"plan_id": MARK},
     "api/v1/gates/<int:gate_id>": None,
     "api/v1/gates/<int:gate_id>/decisions": DECISION,
@@ -86,6 +87,7 @@ OF_NO_PLAN = {
     "accounts/logout/",
     "accounts/password/",
     "api/v1/",
+    "api/v1/calls",  # only ever of the caller's own
     "api/v1/docs",
     "api/v1/ledger/key",
     "api/v1/openapi.json",

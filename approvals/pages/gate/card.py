@@ -10,7 +10,7 @@ from accounts.models import User
 from approvals.pages.viewer import Viewer
 from plans.core import wording
 from plans.models import Decision, Gate
-from plans.runtime.gates import approvers
+from plans.runtime.gates import approvers, lapsed_approvals
 
 URGENT_WITHIN = timedelta(hours=4)
 
@@ -70,6 +70,10 @@ class GateCard:
     @cached_property
     def approvers(self) -> list[User]:
         return approvers(self.gate, self.decisions, self.viewer.policy)
+
+    @cached_property
+    def lapsed(self) -> list[Decision]:
+        return lapsed_approvals(self.gate, self.viewer.policy) if self.gate.is_open else []
 
     @cached_property
     def counts(self) -> list[Count]:

@@ -93,7 +93,7 @@ class Dossier(GateCard):
 
     @property
     def fates(self) -> list[tuple[str, int]]:
-        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff[fate]]
+        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff.get(fate)]
 
     @property
     def outline(self) -> list[tuple[StepSpec, str]]:

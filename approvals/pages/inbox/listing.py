@@ -137,4 +137,4 @@ class Listing:
 class Row(GateCard):
     def __init__(self, gate: Gate, viewer: Viewer, diff: dict[str, Any] | None) -> None:
         super().__init__(gate, viewer)
-        self.fates = [(fate, len(diff[fate])) for fate in FATES if diff and diff[fate] and fate != "kept"]
+        self.fates = [(fate, len(diff[fate])) for fate in FATES if diff and fate != "kept" and diff[fate]]

@@ -21,7 +21,7 @@ class Chapter(NamedTuple):
 
     @property
     def fates(self) -> list[tuple[str, int]]:
-        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff[fate]]
+        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff.get(fate)]
 
 
 def chapters(plan: Plan, numbers: Collection[int], openings: list[int]) -> list[Chapter]:

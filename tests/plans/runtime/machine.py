@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.http import Http404
 from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -20,16 +21,17 @@ from plans import progress
 from plans.core.problems import InvalidDocument
 from plans.core.results import Result
 from plans.errors import Refusal
-from plans.models import Gate
-from plans.runtime import control
-from plans.runtime.claim import claim, wanted
+from plans.models import Attempt, Gate
+from plans.runtime import calls, control
+from plans.runtime.claim import Claim, claim, wanted
 from plans.runtime.finish import finish
 from plans.runtime.propose import propose
 from plans.runtime.submit import submit
-from tests.plans.runtime.promises import POLICIES, Observer
+from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
 
 PEOPLE = ["finance-1", "finance-2", "reviewer"]
+AGENTS = {name: {"review": review} for name, review in REVIEW.items()}
 MOVES = {
     "claim": 20,
     "approve": 20,
@@ -38,7 +40,14 @@ MOVES = {
     "wait": 8,
     "replan": 8,
     "change_policy": 4,
-    "come_or_go": 4,
+    "look_up": 8,
+    "ask": 6,
+    "come_or_go": 3,
+    "change_groups": 4,
+    "deactivate_agent": 2,
+    "deny_it_happened": 4,
+    "hold": 1,
+    "withdraw": 0.5,
     "reject": 3,
     "edit": 3,
     "resume": 3,
@@ -94,6 +103,8 @@ class Machine(RuleBasedStateMachine):
         self.exits.enter_context(transaction.atomic())
         self.exits.callback(transaction.set_rollback, True)
         self.world = Local(self.exits.enter_context(pytest.MonkeyPatch.context()))
+        self.world.add_user("bold", "agent")
+        self.world.apply_policy(agents=AGENTS)
         self.users = {user.name: user for user in User.objects.all()}
         self.out, self.added, self.observer = [], 0, None
 
@@ -112,13 +123,14 @@ class Machine(RuleBasedStateMachine):
         ids = [f"s{n}" for n in range(random.randint(3, 7))]
         document = {
             "goal": "A goal",
+            "open": random.random() < 0.4,
             "facts": {"fee": 5},
             "assumptions": {"stock": "It is in stock"},
             "budget": {"max_cost": len(ids) * 2, "max_parallel": 3},
             "success_checks": random.choice([[], ["It reads well"]]),
             "steps": [random_step(random, id, ids[:n]) for n, id in enumerate(ids)],
         }
-        self.agent = self.users[random.choice(["agent", "agent", "careful"])]
+        self.agent = self.users[random.choice(["agent", "agent", "bold", "bold", "careful"])]
         self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
         self.change_policy()
 
@@ -145,6 +157,24 @@ class Machine(RuleBasedStateMachine):
             self.observer.check_claim(found)
             self.out.append(found.attempt)
 
+    def ask(self):
+        """Ids and calls are both few, so each comes again: as a replay, and under a new id."""
+        number = self.random.randrange(6)
+        tool, amount = ["write", "pay", "read"][number % 3], 90
+        question = calls.Question(plan_id=self.plan.plan_id, call_id=f"c{number}", tool=tool, args={"amount": amount})
+        answer = calls.ask(self.agent, question)
+        self.observer.note_answer(question.call_id, answer)
+        if answer.state == "run":
+            self.out.append(Attempt.objects.get(pk=answer.details["attempt_id"]))
+            self.observer.check_claim(Claim(self.out[-1], None, {"step": {}}))
+
+    def withdraw(self):
+        with contextlib.suppress(Http404):
+            calls.withdraw(self.agent, self.plan, f"c{self.random.randrange(6)}")
+
+    def look_up(self):
+        self.world.work()
+
     def succeed(self, kind=None):
         """The attempt may have been fenced long ago, which makes this a late result."""
         attempt = self.any_of(self.out)
@@ -154,13 +184,18 @@ class Machine(RuleBasedStateMachine):
         finish(attempt, self.agent, Result.parse({**result, "output": {"n": self.random.randint(1, 3)}}))
 
     def fail(self):
-        self.succeed(self.any_of(["retryable", "waiting", "business", "partial", "escalate", "unknown"]))
+        self.succeed(
+            self.any_of(["retryable", "waiting", "business", "partial", "error", "escalate", "unknown", "unknown"])
+        )
 
-    def approve(self, decision="approve"):
-        gate = self.any_of(self.plan.gates.open().order_by("pk"))
+    def approve(self, decision="approve", **which):
+        gate = self.any_of(self.plan.gates.open().filter(**which).order_by("pk"))
         for person in self.random.sample(PEOPLE, 2):
             decide(gate, self.users[person], decision, gate.digest, "Checked")
             self.observer.note_decision(gate, person, decision)
+
+    def deny_it_happened(self):
+        self.approve("reject", kind="in_doubt")
 
     def reject(self):
         self.approve("reject")
@@ -172,6 +207,7 @@ class Machine(RuleBasedStateMachine):
         gate = self.any_of(self.plan.gates.open().filter(kind="step").order_by("pk"))
         with self.observer.replanning():
             edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
+        self.observer.note_seen()
 
     def revoke(self):
         gate = self.any_of(self.plan.gates.filter(kind="step", state=Gate.State.APPROVED).order_by("pk"))
@@ -193,12 +229,23 @@ class Machine(RuleBasedStateMachine):
 
     def change_policy(self):
         self.observer.policy = self.any_of(POLICIES.values())
-        self.world.apply_policy(**self.observer.policy.fields)
+        self.world.apply_policy(agents=AGENTS, **self.observer.policy.fields)
 
     def come_or_go(self):
         away = self.any_of([*PEOPLE, None])
         for person in PEOPLE:
             change_user(None, self.users[person], is_active=person != away)
+
+    def change_groups(self):
+        change_user(None, self.users["finance-1"], groups=self.any_of([[], ["finance"], ["finance"]]))
+
+    def deactivate_agent(self):
+        self.agent = change_user(None, self.agent, is_active=self.any_of([False, True, True, True]))
+
+    def hold(self):
+        graph = progress.active_graph(self.plan)
+        held = [self.any_of(graph.nodes if graph else ())]
+        control.report(self.plan, self.users["admin"], "new_information", "That account is closed", held, [])
 
     def add_constraint(self):
         limit = self.any_of([100, 300])
@@ -224,7 +271,7 @@ class Machine(RuleBasedStateMachine):
             "base_version": plan.version or 1,
             "why": "A reason",
             "resolves": [trigger.pk for trigger in progress.open_triggers(plan)],
-            "patch": [*random.sample(operations, random.randint(0, 1)), budget],
+            "patch": [*random.sample(operations, random.randint(0, 1)), *[budget][: random.random() < 0.4]],
         }
         with self.observer.replanning():
             propose(plan, self.agent, proposal)

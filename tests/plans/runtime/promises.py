@@ -14,6 +14,9 @@ from plans import progress
 from plans.core import joins
 from plans.core.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
+from tests.plans.runtime import books
+
+REVIEW = {"agent": "never", "bold": "risky", "careful": "always"}
 
 
 class Terms(NamedTuple):
@@ -23,6 +26,7 @@ class Terms(NamedTuple):
     finance_quorum: int = 0
     most: float = math.inf
     most_unseen: float = math.inf
+    context: dict | None = None
 
 
 POLICIES = {
@@ -41,6 +45,7 @@ POLICIES = {
         most=500,
         most_unseen=100,
     ),
+    **{name: Terms({"tools": books.looking_in(name)}, context={"order": name}) for name in ("old", "new")},
 }
 
 
@@ -51,6 +56,10 @@ class Observer:
         self.previews, self.flags, self.revoked = {}, {}, set()
         self.calls, self.harmless, self.happened = [], set(), []
         self.effects, self.states, self.seq = set(), {}, 0
+        self.seen = None  # the graph of the last version that a person reviewed or edited
+        self.needed = {}  # call → how many of finance it needed when it was sent
+        self.spent = {}  # call → the gates whose approval a doubt has used up
+        self.answers, self.late = {}, set()  # call id → its final answer; the attempts that were fenced
 
     @property
     def plan(self):
@@ -62,12 +71,30 @@ class Observer:
             self.previews[gate.pk], self.flags[gate.pk] = gate.preview, gate.flags
         elif gate.kind == "in_doubt" and decision == "reject":
             self.harmless.update(call.pk for call in self.calls if call.step_id == gate.step_id)
+            attempt = gate.attempt
+            if self.needed.get(attempt.call, 0) > ("finance" in User.objects.get(name=person).groups):
+                self.spent.setdefault(attempt.call, set()).add(attempt.gate_id)
+        elif gate.kind == "review" and decision == "approve":
+            self.note_seen()
+
+    def note_seen(self):
+        self.seen = progress.active_graph(self.plan)
+
+    def note_answer(self, call_id, answer):
+        if call_id in self.answers and not self.calls_were_made(answer.step):
+            assert (answer.state, answer.details) == self.answers[call_id], "a final answer has changed"
+        elif answer.state in ("done", "refused"):
+            self.answers[call_id] = answer.state, answer.details
+
+    def calls_were_made(self, step):
+        """A late result may still correct the answer to such a call."""
+        return step and any(call.step_id == step.pk and call.pk in self.late for call in self.calls)
 
     def note_revocation(self, gate):
         self.revoked.add(gate.pk)
 
     def note_result(self, attempt, kind):
-        if kind in (None, "partial"):
+        if kind in (None, "partial", "error"):
             self.harmless.discard(attempt.pk)
             self.happened += [attempt] if attempt.tool != "read" else []
         elif kind != "unknown":
@@ -77,8 +104,8 @@ class Observer:
         """A call leaves only on values that its approvers saw, and that the policy in force allows."""
         attempt, plan, args = claim.attempt, self.plan, claim.as_json()["args"]
         is_undo = attempt.step_name.endswith(":undo")
-        active = User.objects.filter(name__in=self.approvals[attempt.gate_id], is_active=True)
-        approvers, finance = len(active), sum("finance" in person.groups for person in active)
+        approvers, finance = self._approvers(attempt.gate_id)
+        assert plan.owner.is_active, "a deactivated agent's call left"
         assert attempt.gate_id not in self.revoked
         if attempt.gate_id:
             assert digest(self.previews[attempt.gate_id]["args"]) == digest(args), "it runs on other values"
@@ -87,6 +114,15 @@ class Observer:
             assert approvers, "a high-risk call has no approver"
             assert finance >= self.policy.finance_quorum, "the quorum is not met"
             assert args["amount"] <= min(self.policy.most, self.cap), "a denied call left"
+            assert attempt.preview.get("context") == self.policy.context, "it runs on stale context"
+        if attempt.call in self.spent:
+            assert attempt.gate_id not in self.spent[attempt.call], "it is sent again on less authority"
+            assert finance >= self.needed[attempt.call], "it is sent again on less authority"
+        elif attempt.gate_id and attempt.has_effects:
+            quorums = [needed["quorum"] for needed in attempt.gate.requires if needed["group"] == "finance"]
+            self.needed[attempt.call] = max(quorums, default=0)
+        if not approvers and not is_undo:
+            self._check_it_was_reviewed(plan, attempt)
         if any(
             each.get("kind") == "approval"
             for each in claim.details["step"].get("depends_on", ())
@@ -107,6 +143,23 @@ class Observer:
             assert plan.state == "running"
             assert attempt.step_name not in progress.scope(plan, progress.open_triggers(plan))
         self.calls.append(attempt)
+
+    def _approvers(self, gate_pk):
+        """How many of those who approved are still here, and how many of them are in finance."""
+        active = User.objects.filter(name__in=self.approvals[gate_pk], is_active=True)
+        return len(active), sum("finance" in person.groups for person in active)
+
+    def _check_it_was_reviewed(self, plan, attempt):
+        """A person has seen the call's step, and every step that it builds on, as they now stand."""
+        review, graph = REVIEW[plan.owner.name], progress.active_graph(plan)
+        if review == "never" or (review == "risky" and attempt.tool == "read"):
+            return
+        assert not attempt.step.is_call, "a call went round review"
+        for id in graph.nodes:
+            if attempt.step_name in graph.downstream([id]) and (review == "risky" or id == attempt.step_name):
+                seen = self.seen and self.seen.specs.get(id)
+                assert seen, "a write builds on a step that nobody saw"
+                assert seen.call() == graph.specs[id].call(), "a write builds on a step that nobody saw"
 
     @contextlib.contextmanager
     def replanning(self):
@@ -133,6 +186,8 @@ class Observer:
         self._check_effects(plan, attempts, gates)
         self._check_books(plan, attempts)
         self._check_nothing_is_stuck(plan, states, attempts, gates)
+        self._check_approvals(plan)
+        self.late = {attempt.pk for attempt in attempts if attempt.state == Attempt.State.FENCED}
         seq = Event.objects.filter(stream__name=plan.plan_id).count()
         assert seq > self.seq or (states, plan.state) == self.states, "something changed with no event"
         self.states, self.seq = (states, plan.state), seq
@@ -157,6 +212,18 @@ class Observer:
             if attempt.is_doubtful:
                 assert attempt.due_at or attempt.pk in asked or will_be_retried, f"nobody is asked about {attempt}"
 
+    def _check_approvals(self, plan):
+        """A gate that has all it needs waits for nobody, however soon it will expire. One that has not is not approved."""
+        for step in plan.steps.filter(state__in=Step.UNCLAIMED, gate__isnull=False).select_related("gate"):
+            approvers, finance = self._approvers(step.gate_id)
+            is_met = all((finance if r["group"] else approvers) >= r["quorum"] for r in step.gate.requires)
+            assert not (is_met and step.gate.is_open), "a gate is open with its quorum met"
+            assert is_met or step.gate.is_open, "an approval that no longer counts reads as good"
+        if REVIEW[plan.owner.name] != "never":
+            for trigger in plan.triggers.filter(raised_by__name="admin", resolved_by__isnull=False):
+                reviewed = plan.gates.filter(kind="review", state="approved", version=trigger.resolved_by.number)
+                assert reviewed.exists(), "the agent alone lifted a person's hold"
+
     def _check_books(self, plan, attempts):
         counted = [attempt for attempt in attempts if not attempt.step.undoes_id]
         running = [attempt for attempt in counted if attempt.state == Attempt.State.RUNNING]
@@ -175,7 +242,7 @@ class Observer:
         for step in plan.steps.filter(until=None):
             if step.state in ("waiting_approval", "in_doubt", "waiting"):
                 assert step.pk in gated or (step.state == "waiting" and step.due_at), f"{step} waits for nothing"
-            elif step.state == "pending" and not step.held and step.step_id not in old_doubts:
+            elif step.state == "pending" and not (step.held or step.looking_up) and step.step_id not in old_doubts:
                 verdict = joins.verdict(progress.active_graph(plan).nodes[step.step_id], states)
                 assert verdict in (joins.Verdict.WAIT, joins.Verdict.BLOCK), f"{step} was overlooked"
         assert all(gate.kind == "in_doubt" or gate.due_at or gate.expires_at < timezone.now() for gate in gates)
@@ -185,4 +252,6 @@ class Observer:
         elif plan.state == "needs_replan":
             assert plan.open_triggers
         elif plan.state != "paused":
-            assert gates or old_doubts or {"ready", "running", "waiting"} & set(states.values())
+            is_busy = gates or old_doubts or plan.steps.filter(looking_up=True).exists()
+            assert is_busy or plan.is_quiet or {"ready", "running", "waiting"} & set(states.values())
+        assert not plan.is_quiet or (progress.is_open(plan) and not {"ready", "running"} & set(states.values()))

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from plans.runtime import claim, examine
+from plans.runtime import claim
+from plans.runtime.history import PlanHistory
 from tests.plans.runtime.machine import Machine
 
 pytestmark = pytest.mark.long
@@ -37,6 +38,7 @@ def test_it_finds_a_claim_that_trusts_an_old_approval(db, monkeypatch):
 
 @pytest.mark.once
 def test_it_finds_a_repeat_that_nobody_is_told_of(db, monkeypatch):
-    monkeypatch.setattr(examine, "flags_of", lambda change, step, call: [])
+    monkeypatch.setattr(PlanHistory, "flags", lambda history: [])
+    monkeypatch.setattr(PlanHistory, "needed_before", lambda history: [])
     with pytest.raises(AssertionError, match=r"nobody asked|was not told"):
         run(400)

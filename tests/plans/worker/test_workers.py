@@ -29,9 +29,9 @@ def interfere(monkeypatch):
         numbers = itertools.count(1)
 
         @contextmanager
-        def interfering(plan_pk):
+        def interfering(plan_pk, **options):
             is_it = next(numbers) == nth
-            with changing(plan_pk) as change:
+            with changing(plan_pk, **options) as change:
                 yield change
                 if is_it:
                     before()

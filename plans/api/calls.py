@@ -1,0 +1,80 @@
+"""One request asks about one call."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.urls import reverse
+from django.utils import timezone
+from ninja import Router
+
+from accounts.http import Request, authenticate_again
+from plans import waiters
+from plans.api import schemas
+from plans.api.common import Wait, answers, get_plan
+from plans.api.gate_answers import gate_json
+from plans.api.idempotency import Reply, once
+from plans.core.shapes import Id, Shape
+from plans.runtime import calls
+from plans.runtime.call_answers import CallAnswer
+
+router = Router(tags=["Calls"])
+
+
+class NewCall(calls.Question):
+    wait: Wait = 0
+
+
+class Withdrawal(Shape):
+    plan_id: Id
+    call_id: calls.CallId
+
+
+@router.post("/calls", response=answers(schemas.Call), exclude_unset=True)
+async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
+    """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
+    wait = min(body.wait, waiters.MAX_WAIT)
+    waits_until, heard = timezone.now() + timedelta(seconds=wait), list[CallAnswer]()
+
+    def act() -> Reply | None:
+        heard[:] = [answer := calls.ask(request.user, body, waits_until)]
+        # Any other answer can be had again by asking, and `waiting` must not be.
+        return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
+
+    def look() -> dict[str, Any] | None:
+        if reply := once(request, act):
+            return dict(reply.body)
+        return None if wait and heard[0].is_worth_waiting_on else _call_json(heard[0])
+
+    def look_again() -> dict[str, Any] | None:
+        authenticate_again(request)
+        return None if heard[0].still_stands() else look()
+
+    if found := await sync_to_async(look)():
+        return found
+    plan_pk, left = heard[0].plan_pk, (waits_until - timezone.now()).total_seconds()
+    topics = [waiters.plan_topic(plan_pk), waiters.claims_topic(request.user.pk, plan_pk)]
+    try:
+        return await waiters.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
+    except asyncio.CancelledError:
+        await sync_to_async(calls.stop_listening)(heard[0])
+        raise
+
+
+@router.post("/calls/withdraw", response=answers(schemas.Call), exclude_unset=True)
+def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
+    """Take a waiting call out of the inbox. One that has been made, or is being made, stays as it is."""
+    plan = get_plan(request, body.plan_id)
+    if plan.owner_id != request.user.pk:
+        raise PermissionDenied("Only whoever asked about a call may withdraw it.")
+    return _call_json(calls.withdraw(request.user, plan, body.call_id))
+
+
+def _call_json(answer: CallAnswer) -> dict[str, Any]:
+    details, url = dict(answer.details), settings.PLANGATE_URL + reverse("plan", args=[answer.plan_id])
+    if gate := details.get("gate"):
+        details["gate"] = gate_json(gate)
+    return {"plan_id": answer.plan_id, "step_id": answer.step_id, "url": url, "state": answer.state, **details}

@@ -1,0 +1,62 @@
+"""Why a step is not running, as sentences for people and agents."""
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import User
+from plans.core import wording
+from plans.core.policy import Policy
+from plans.models import Gate, Halt, Plan, Step
+from plans.runtime.gates import approvers
+
+HELD_BY_TRIGGER = "An open trigger puts it in question."
+HELD_BY_REVIEW = "A version in review would change it."
+RETRYING = "Its last attempt did not work, and it will be tried again."
+LOOKING_UP = "Plangate is looking up the context for its call."
+
+_AT_GATE: dict[str, str] = {
+    Gate.Kind.CHECKPOINT: "A person must judge its result.",
+    Gate.Kind.QUESTION: "It waits for a person's answer to a question.",
+    Gate.Kind.IN_DOUBT: "Nobody knows whether its call happened. A person must find out.",
+}
+
+
+def stoppage(agent: User) -> str | None:
+    """Why no call of any of the agent's plans starts, if none does."""
+    if not agent.may_run_plans:
+        return f"{agent.name} {'is now a viewer' if agent.is_active else 'has been deactivated'}, so no call starts."
+    halt = Halt.objects.filter(Q(agent=None) | Q(agent=agent)).select_related("by").order_by("pk").first()
+    if halt is None:
+        return None
+    who, what = halt.by.name if halt.by else "The operator", agent.name if halt.agent_id else "every agent"
+    return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
+
+
+def at_gate(gate: Gate, policy: Policy) -> str:
+    if gate.kind != Gate.Kind.STEP:
+        return _AT_GATE[gate.kind]
+    age = gate.age(timezone.now())
+    signed = [person.groups for person in approvers(gate, gate.decisions.all(), policy)]
+    needs = [
+        f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
+        f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}"
+        for r in gate.requirements
+        if (short := r.quorum - r.count(signed, age)) > 0
+    ]
+    return f"It needs {wording.series(list(dict.fromkeys(needs))) or 'approval'}."
+
+
+def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> str:
+    """Of a ready step. `busy` are those of its resources that have no free slot."""
+    is_planned = step.undoes_id is None
+    if is_planned and plan.paused_by_id:
+        return "The plan is paused."
+    if busy:
+        return f"Another step holds {wording.series(busy)}."
+    if is_planned and plan.running >= max_parallel:
+        return f"The plan may run only {plan.running} at a time."
+    if is_planned and plan.budget is not None and plan.spent + plan.reserved + step.cost > plan.budget:
+        return "Running steps have reserved the budget that it needs."
+    if step.by_worker:
+        return "It waits for a worker."
+    return f"It waits for {plan.owner.name} to {'ask again' if step.is_call else 'claim it'}."

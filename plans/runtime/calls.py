@@ -1,0 +1,203 @@
+"""Asking about one call: it is added to its run as a step, examined, and claimed for the asker if it may start."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from django.db.models import Q
+from django.http import Http404
+from pydantic import AfterValidator, Field
+
+from accounts.models import Role, User
+from ledger.canonical import digest, sha256
+from ledger.db import statements
+from ledger.db.transactions import lock, writing
+from plans import progress
+from plans.core import binding
+from plans.core.diff import Diff
+from plans.core.document import Document, StepSpec, addressable
+from plans.core.graph import Graph
+from plans.core.patch import Operation, Proposal
+from plans.core.problems import InvalidDocument
+from plans.core.shapes import Id, Name, Shape, Timeout
+from plans.core.validation.totals import too_many_steps
+from plans.errors import Conflict
+from plans.graphs import graph_of
+from plans.models import Call, Gate, Plan, Step, Version
+from plans.policies import in_force
+from plans.runtime import failures, gates
+from plans.runtime.advance import advance
+from plans.runtime.call_answers import CallAnswer, answer_to
+from plans.runtime.change import Change
+from plans.runtime.claim import claim_next
+from plans.runtime.propose import Candidate, store_version
+from plans.runtime.submit import new_plan
+from plans.runtime.transaction import changing
+from plans.runtime.turns import in_turns
+
+CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique in its run, or else for its agent.")]
+
+
+class Question(Shape):
+    tool: Name
+    args: dict[str, Any] = {}
+    call_id: CallId
+    plan_id: Annotated[Id, AfterValidator(addressable)] | None = None
+    goal: str | None = None
+    why: str | None = None
+    timeout: Timeout | None = None
+    lease: Timeout | None = None
+
+
+@in_turns
+def ask(agent: User, question: Question, waits_until: datetime | None = None) -> CallAnswer:
+    """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
+    agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
+    key, asked = sha256(question.call_id), digest([question.tool, binding.by_value(question.args)])
+    with _changing_run(agent, question, key) as change:
+        call = _known(change, key)
+        if call is None:
+            _require_open(change.plan)
+            alone_for = None if question.plan_id else agent.pk
+            call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked, alone_for_id=alone_for))
+        elif call.asked != asked:
+            raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
+        if call.step_id is None and not (call.is_withdrawn or _take_over(change, call)) and _can_add(change.plan):
+            change.update(call, step_id=_add(change, question, key).pk)
+        advance(change)
+        step = change.get(Step, call.step_id) if call.step_id else None
+        is_for_asker = step and step.state == Step.State.READY and not step.by_worker
+        claim = claim_next(change, Q(id=call.step_id), question.lease) if is_for_asker else None
+        answer = answer_to(change, call, _step_id(question, key), claim)
+        listening = max(filter(None, [call.awaited_until, waits_until]), default=change.now)
+        change.update(call, awaited_until=listening if answer.state == "waiting" else None)
+    return answer
+
+
+@in_turns
+def withdraw(agent: User, plan: Plan, call_id: str) -> CallAnswer:
+    """Take back a call that has not been made. Of any other, this only says how it stands."""
+    with changing(plan.pk, agent) as change:
+        call = _known(change, sha256(call_id))
+        if call is None:
+            raise Http404("The run has no call with that call_id.")
+        step = change.get(Step, call.step_id) if call.step_id else None
+        if step is None:
+            change.update(call, is_withdrawn=True)
+        elif not step.has_ended and step.state not in (Step.State.RUNNING, Step.State.IN_DOUBT):
+            note = f"{agent.name} withdrew the call."
+            gates.void_gates(change, step.gates.open().exclude(kind=Gate.Kind.IN_DOUBT), note)
+            failures.fail(change, step, failures.StepFailure("withdrawn", note))
+        change.update(call, awaited_until=None)
+        return answer_to(change, call, "")
+
+
+def stop_listening(answer: CallAnswer) -> None:
+    """The asker hung up before its wait was over."""
+    with changing(answer.plan_pk) as change:
+        if (call := change.get(Call, answer.call_pk)).awaited_until:
+            change.update(call, awaited_until=change.now - timedelta(microseconds=1))
+
+
+@contextmanager
+def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]:
+    """A run is made on first use. A call that names none gets one of its own."""
+    if plan_pk := _run_of(agent, question, key):
+        with changing(plan_pk, agent) as change:
+            yield change
+        return
+    with writing():
+        lock(f"plan:{question.plan_id}" if question.plan_id else f"call:{agent.pk}:{key}")
+        plan_pk, graph = _run_of(agent, question, key), None
+        if plan_pk is None:
+            goal = (question.goal or "").strip() or (f"Calls by {agent.name}" if question.plan_id else question.tool)
+            plan_id = question.plan_id or f"call-{secrets.token_hex(6)}"
+            graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
+            plan_pk = new_plan(agent, graph.document, in_force().policy).pk
+        with changing(plan_pk, agent) as change:
+            if graph:  # it holds no step, and each call that review would have seen waits at its own gate
+                store_version(change, Candidate.first(graph, change.policy), skip_review=True)
+            yield change
+
+
+def _run_of(agent: User, question: Question, key: str) -> int | None:
+    if question.plan_id is None:
+        call = statements.fetch(Call, alone_for=agent.pk, key=key)
+        return call.plan_id if call else None
+    plan = statements.fetch(Plan, plan_id=question.plan_id)
+    if plan and plan.owner_id != agent.pk:
+        raise Conflict("plan_id_taken", f"The id '{question.plan_id}' is taken. Name your run otherwise.")
+    return plan.pk if plan else None
+
+
+def _known(change: Change, key: str) -> Call | None:
+    if change.plan.purged_at:
+        raise Conflict("plan_purged", "The run has been purged, so nothing is known of its calls, and none is made.")
+    return next(iter(change.select(Call, Q(plan=change.plan.pk, key=key))), None)
+
+
+def _require_open(plan: Plan) -> None:
+    if plan.has_ended:
+        raise Conflict("plan_ended", f"The plan has ended: it is {plan.state}. Start another run.")
+    version_id = plan.active_id or plan.versions.values_list("pk", flat=True).latest("number")
+    if plan.closed or not graph_of(version_id).document.open:
+        raise Conflict("plan_not_open", "The plan is not open, so it takes no calls. Start another run.")
+
+
+def _can_add(plan: Plan) -> bool:
+    """A version in review knows nothing of the call, and would drop it."""
+    return progress.is_open(plan) and not (plan.proposal_id or plan.has_ended)
+
+
+def _take_over(change: Change, call: Call) -> bool:
+    """Give the call the step of the same call whose asker last heard `waiting`, and is not listening any more."""
+    given_up = Q(plan=change.plan.pk, asked=call.asked, awaited_until__lte=change.now, step__isnull=False)
+    for other in change.select(Call, given_up, ["id"]):
+        step = change.get(Step, other.step_id)
+        if step.gate_id and step.state not in (Step.State.FAILED, Step.State.CANCELLED):
+            change.update(other, step_id=None, awaited_until=None)  # should it come back, it is asked afresh
+            change.stored.send()  # a step answers to one id
+            change.update(call, step_id=step.pk)
+            return True
+    return False
+
+
+def _add(change: Change, question: Question, key: str) -> Step:
+    """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
+    plan, base, step_id = change.plan, change.graph, _step_id(question, key)
+    if len(base.nodes) >= change.policy.limits.max_steps:
+        raise InvalidDocument(too_many_steps(len(base.nodes) + 1, change.policy))
+    if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
+        step_id += f"-{secrets.token_hex(3)}"
+    fields = {
+        "id": step_id,
+        "tool": question.tool,
+        "args": question.args,
+        "literal_args": True,
+        "objective": question.why,
+        "on_failure": "continue" if question.plan_id else "abort",
+        "budget": {"timeout": question.timeout},
+        "metadata": {"call_id": question.call_id[:200]},
+    }
+    spec = StepSpec.parse(fields)
+    why = (question.why or "").strip() or f"A call of {question.tool}."
+    proposal = Proposal.model_construct(
+        base_version=plan.version or 0, why=why[:500], patch=[Operation.model_construct(op="insert", step=spec)]
+    )
+    diff, cost = Diff(added=[step_id], kept=list(base.nodes)), change.policy.reservation(spec.tool, spec)
+    candidate = Candidate(base.with_step(spec), diff, [], Version.Kind.ADDITION, cost)
+    store_version(change, candidate, proposal, skip_review=True)
+    step = change.steps([step_id])[step_id]
+    change.update(step, is_call=True)
+    change.holds_changed |= bool(plan.open_triggers)
+    if question.plan_id is None:
+        plan.closed = True
+        change.record("plan.closed", asked=True, reason="It is one call.")
+    return step
+
+
+def _step_id(question: Question, key: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', question.tool)[:40].strip('-') or 'call'}-{key[:6]}"

@@ -1,0 +1,36 @@
+"""What a change to a user does to plans: their approvals are counted again, and their own plans stop or go on."""
+
+import secrets
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.models import User
+from plans.models import Decision, Plan, Step
+from plans.runtime.offers import offer
+from plans.runtime.transaction import catch_up
+
+
+def mark_approvals(user: User, **_: object) -> None:
+    """Receives `accounts.signals.changing`, in its transaction, so that not even a crash can lose the recount."""
+    steps = Step.objects.filter(state__in=Step.UNCLAIMED, pk__in=_approved_by(user))
+    # In order, and no other lock: a change holds one plan, and may be waiting for its agent.
+    plans = Plan.objects.filter(pk__in=steps.values("plan")).order_by("pk").select_for_update(no_key=True)
+    plan_pks = list(plans.values_list("pk", flat=True))
+    Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
+    steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
+    transaction.on_commit(partial(offer, Step.objects.filter(plan__owner=user)), robust=True)
+
+
+def recount(user: User, **_: object) -> None:
+    """Receives `accounts.signals.changed`."""
+    due = Step.objects.filter(pk__in=_approved_by(user), state__in=Step.UNCLAIMED, due_at__isnull=False)
+    for plan_pk in set(due.values_list("plan__pk", flat=True)):
+        catch_up(plan_pk)
+
+
+def _approved_by(user: User) -> QuerySet[Decision, Any]:
+    return user.decisions.filter(decision=Decision.Choice.APPROVE).values("gate__step")

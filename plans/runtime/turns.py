@@ -1,0 +1,50 @@
+"""Long work takes turns at a plan's lock, so that nobody waits for somebody else's.
+
+A change that comes to a slow expression is rolled back, waits for the value with no lock held, and is made again. A
+change with many steps to look at does a slice of them, and leaves the rest due.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from plans.core import sandbox
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SLICE_SECONDS = 0.05  # a change then starts on no further step
+PATIENCE_SECONDS = 0.1  # all that a change waits for the sandbox
+
+_afterwards: ContextVar[list[Callable[[], object]] | None] = ContextVar("afterwards", default=None)
+
+
+def in_turns(act: Callable[P, T]) -> Callable[P, T]:
+    """For a function that makes a change, and that does nothing which a rollback would not undo."""
+
+    @wraps(act)
+    def take_turns(*args: P.args, **options: P.kwargs) -> T:
+        if _afterwards.get() is not None:  # only the outermost can let go of the lock
+            return act(*args, **options)
+        with sandbox.remembering():
+            while True:
+                token = _afterwards.set(later := [])  # type: ignore[var-annotated]
+                try:
+                    result = act(*args, **options)
+                    break
+                except sandbox.StillWorking as slow:
+                    slow.wait()
+                finally:
+                    _afterwards.reset(token)
+        for follow_up in later:
+            follow_up()
+        return result
+
+    return take_turns
+
+
+def afterwards(follow_up: Callable[[], object]) -> None:
+    """Have the caller do this before it returns, once it holds no lock. Outside `in_turns` it is not done."""
+    if (later := _afterwards.get()) is not None:
+        later.append(follow_up)
