@@ -230,7 +230,7 @@ def direct_queries(source):
         if not (isinstance(node, ast.Name) and node.id in TABLES):
             continue
         query = parents[node]
-        if isinstance(query, ast.Call) and re.search(r"_or_404|rows\.", ast.unparse(query.func)):
+        if isinstance(query, ast.Call) and re.search(r"_or_404|statements\.", ast.unparse(query.func)):
             yield node.id
         elif isinstance(query, ast.Attribute) and query.attr in ("objects", "_default_manager", "_base_manager"):
             while isinstance(outer := parents[query], ast.Attribute) or getattr(outer, "func", None) is query:

@@ -213,7 +213,7 @@ class Observer:
                 assert attempt.due_at or attempt.pk in asked or will_be_retried, f"nobody is asked about {attempt}"
 
     def _check_approvals(self, plan):
-        """A gate that has all it needs waits for nobody, however soon it will expire. One that has not is not approved."""
+        """A gate that has all it needs waits for nobody, however soon it will expire. Any other is not approved."""
         for step in plan.steps.filter(state__in=Step.UNCLAIMED, gate__isnull=False).select_related("gate"):
             approvers, finance = self._approvers(step.gate_id)
             is_met = all((finance if r["group"] else approvers) >= r["quorum"] for r in step.gate.requires)
