@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 ALLAUTH_APPS = ("account", "socialaccount")
+GOOGLE = "https://accounts.google.com"
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Config:
     client_secret: str = field(repr=False)
     scopes: list[str]
     name_claim: str
-    groups_claim: str
+    groups_claims: list[str]
     roles: list[tuple[str, str]]  # a group at the provider, and the role that it gives
     groups: list[tuple[str, str]]
     session: timedelta

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
+from accounts.sso.claims import groups_held, name_for
 from accounts.sso.config import Config
 from accounts.sso.errors import NotSignedIn
 from accounts.tokens import revoke_token
@@ -18,7 +19,7 @@ from ledger.fields import prose
 
 def admit(config: Config, claims: dict[str, Any]) -> User:
     """The user that these claims are about. It is found by the provider's id, never by a name or an address."""
-    subject, held = prose(str(claims["sub"])), _groups_held(claims, config.groups_claim)
+    subject, held = prose(str(claims["sub"])), groups_held(config, claims)
     role = max((role for group, role in config.roles if group in held), key=Role.values.index, default=None)
     groups = cleaned_groups(ours for theirs, ours in config.groups if theirs in held)
     with writing():
@@ -60,14 +61,6 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
     return user
 
 
-def _groups_held(claims: dict[str, Any], name: str) -> list[Any]:
-    """A claim's name may hold dots, as an address does. Otherwise they lead into an object."""
-    found: Any = claims
-    for key in [name] if name in claims else name.split("."):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, list) else [found]
-
-
 def _follow(user: User, role: str | None, groups: list[str]) -> None:
     """Someone with no role left is not deactivated, which would outlast the provider letting them in again."""
     if role is None:
@@ -81,7 +74,11 @@ def _follow(user: User, role: str | None, groups: list[str]) -> None:
 
 
 def _enrol(config: Config, claims: dict[str, Any], subject: str, role: str, groups: list[str]) -> User:
-    name = str(claims.get(config.name_claim) or claims.get("email") or "")
+    if (name := name_for(config, claims)) is None:
+        raise NotSignedIn(
+            "Your e-mail address has not been verified, so it cannot name an account. Verify it, or an admin can add "
+            f"you, and link the account to your id, which is {subject}"
+        )
     try:
         return add_user(None, name, role, groups, sso=(config.issuer, subject))
     except ValidationError as error:

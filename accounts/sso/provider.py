@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote_plus
 
 from allauth.socialaccount.models import SocialApp
 from allauth.socialaccount.providers.oauth2.client import OAuth2Error
@@ -32,6 +33,23 @@ class _Adapter(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
         return f"{settings.PLANGATE_URL}{reverse('sso-callback')}"
+
+    def redeem_code(self, request: HttpRequest, app: SocialApp, verifier: str) -> Any:
+        """A provider lists every way in which it takes credentials, and not the one that it allows this client."""
+        plain = app.client_id, app.secret
+        # OAuth has Basic credentials form-encoded, and some providers do not decode them.
+        basic = [(True, *map(quote_plus, plain)), (True, *plain)]
+        ways = [*basic, (False, *plain)] if self.basic_auth else [(False, *plain), *basic]
+        client, refusals = self.get_client(request, app), []
+        for way in dict.fromkeys(ways):
+            client.basic_auth, client.consumer_key, client.consumer_secret = way
+            try:
+                return self.get_access_token_data(request, app, client, verifier)
+            except OAuth2Error as refusal:
+                refusals.append(str(refusal))
+                if "invalid_grant" in str(refusal):  # it knew the client, and refuses the code
+                    break
+        raise OAuth2Error("; ".join(dict.fromkeys(refusals)))
 
     @cached_property
     def openid_config(self) -> Any:
@@ -74,8 +92,7 @@ def arrive(request: HttpRequest, config: Config) -> tuple[dict[str, Any], str]:
         if "code" not in request.GET:
             raise OAuth2Error(f"It answered {request.GET.get('error', '')[:200]!r}")
         adapter, app = provider.get_oauth2_adapter(request), provider.app
-        client = adapter.get_client(request, app)
-        answer = adapter.get_access_token_data(request, app, client, state["pkce_code_verifier"])
+        answer = adapter.redeem_code(request, app, state["pkce_code_verifier"])
         said = adapter.complete_login(request, app, adapter.parse_token(answer), response=answer).account.extra_data
         token, profile = said["id_token"], said["userinfo"]
         # OpenID Connect asks for both tests, and allauth makes neither.

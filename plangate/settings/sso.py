@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from accounts.groups import GROUP_NAMES, is_group_name
-from accounts.sso.config import ALLAUTH_APPS, Config
+from accounts.sso.config import ALLAUTH_APPS, GOOGLE, Config
 from plangate.settings.installation import env
 from plangate.settings.variables import pairs, whole_number
 
@@ -29,7 +29,7 @@ def _config() -> Config:
         client_secret=os.environ["PLANGATE_OIDC_CLIENT_SECRET"],  # `env` reads a leading $ as another variable's name
         scopes=["openid", *(env.str("PLANGATE_OIDC_SCOPES", "") or "profile email").split()],
         name_claim=env.str("PLANGATE_OIDC_NAME_CLAIM", "") or "preferred_username",
-        groups_claim=env.str("PLANGATE_OIDC_GROUPS_CLAIM", "") or "groups",
+        groups_claims=_groups_claims(),
         roles=_roles(),
         groups=_groups(),
         session=timedelta(hours=hours),
@@ -44,6 +44,12 @@ def _issuer() -> str:
     if not (is_local or (address.scheme == "https" and address.hostname)):
         raise ImproperlyConfigured(f"PLANGATE_OIDC_ISSUER should be an https address, and is '{issuer}'.")
     return issuer
+
+
+def _groups_claims() -> list[str]:
+    """Google sends no groups, so there a person's domain and address stand in for them."""
+    named = [name.strip() for name in env.list("PLANGATE_OIDC_GROUPS_CLAIM", default=[])]
+    return named or (["hd", "email"] if _issuer() == GOOGLE else ["groups"])
 
 
 def _roles() -> list[tuple[str, str]]:

@@ -125,7 +125,7 @@ def test_a_denied_or_replayed_sign_in_lets_nobody_in(server, enter):
 
 @pytest.mark.parametrize("elsewhere", ["//elsewhere.test/", "https://elsewhere.test/", "logout", "/\\elsewhere.test"])
 def test_the_way_back_stays_on_this_site(server, issuer, elsewhere):
-    httpx.put(f"{issuer}/users/fay", json={"email": "fay@example.com", "groups": ["staff"]}, trust_env=False)
+    httpx.put(f"{issuer}/users/fay", json={"preferred_username": "fay", "groups": ["staff"]}, trust_env=False)
     with httpx.Client(trust_env=False) as browser:
         departure = browser.get(f"{server.url}/accounts/sso/", params={"next": elsewhere}).headers["Location"]
         arrival = browser.get(browser.post(departure, data={"sub": "fay"}).headers["Location"])
@@ -142,6 +142,21 @@ def test_an_answer_that_is_not_for_this_sign_in_lets_nobody_in(server, issuer, f
         back = browser.post(departure, data={"sub": "gil"}).headers["Location"].replace(f"{forged}=", f"{forged}=x")
         assert browser.get(back).status_code == 502
     assert user(server, "gil") is None
+
+
+@pytest.mark.parametrize("method", ["client_secret_basic", "client_secret_post"])
+def test_a_client_may_be_registered_for_either_way_of_showing_its_secret(new_server, issuer, method):
+    server = new_server()
+    registration = {"redirect_uris": [f"{server.url}/accounts/sso/callback/"], "token_endpoint_auth_method": method}
+    client = httpx.post(f"{issuer}/oauth2/clients", json=registration, trust_env=False).json()
+    server.env |= variables(issuer)
+    server.env |= {f"PLANGATE_OIDC_{name.upper()}": client[name] for name in ("client_id", "client_secret")}
+    server.start()
+    httpx.put(f"{issuer}/users/hal", json={"preferred_username": "hal", "groups": ["staff"]}, trust_env=False)
+    with httpx.Client(trust_env=False) as browser:
+        departure = browser.get(f"{server.url}/accounts/sso/").headers["Location"]
+        browser.get(browser.post(departure, data={"sub": "hal"}).headers["Location"])
+        assert browser.get(f"{server.url}/plans/").status_code == 200
 
 
 @pytest.mark.parametrize("words", ["check --fail-level DEBUG", "makemigrations --check", "dumpdata"])
