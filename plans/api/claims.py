@@ -8,9 +8,8 @@ from asgiref.sync import sync_to_async
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from ninja import Router, Status
-from ninja.errors import AuthenticationError
 
-from accounts.http import Request, TokenAuth
+from accounts.http import Request, TokenAuth, authenticate_again
 from accounts.models import Role
 from plans import progress, waiters
 from plans.api import schemas
@@ -49,8 +48,6 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     looks = count()
 
     def try_plan(plan_pk: int) -> Reply | None:
-        if not _ANY_RATE(request):  # the token may have been revoked while the request waited
-            raise AuthenticationError
         found = claim(plan_pk, agent, which, body.lease)
         if found is None:
             return None
@@ -58,9 +55,11 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         return Reply(200, given, plan_pk, {key: given[key] for key in given.keys() - {"inputs", "constraints"}})
 
     def look() -> Reply | None:
+        if not (is_first := next(looks) == 0):
+            authenticate_again(request)  # before and not after, or a step would be claimed for nobody
         if plan:
             # A try takes the plan's lock. The first is always made, since it also applies a new policy.
-            is_worthwhile = next(looks) == 0 or has_ready_step(plan.pk, which)
+            is_worthwhile = is_first or has_ready_step(plan.pk, which)
             return once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
         replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or once(request, lambda: None)
@@ -68,6 +67,8 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
     reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
     if reply is None:
+        if body.wait:
+            await sync_to_async(authenticate_again)(request)
         return Status(204, None)
     return Status(
         reply.status, reply.body if "inputs" in reply.body else await sync_to_async(_whole)(request, reply.body)
