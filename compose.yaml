@@ -56,7 +56,8 @@ services:
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+      # Never through a proxy that .env names for the tools.
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8000/healthz', timeout=14, trust_env=False).raise_for_status()"]
       interval: 10s
       timeout: 15s
       start_period: 30s

@@ -1,6 +1,8 @@
 """Whether the broker in `CELERY_BROKER_URL` will do. No message here shows its password."""
 
+import ssl
 from importlib.util import find_spec
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -14,7 +16,12 @@ def require_usable() -> None:
     if settings.EMBEDDED_BROKER:
         return
     url = settings.CELERY_BROKER_URL
-    if url.startswith(("redis", "sentinel")) and not find_spec("redis"):
+    if url.lower().startswith("sentinel"):
+        raise StartError(
+            "CELERY_BROKER_URL names Redis Sentinel, which Plangate cannot use. Give one address that leads to the "
+            "primary, such as redis://HOST:6379/0."
+        )
+    if url.startswith("redis") and not find_spec("redis"):
         raise StartError("CELERY_BROKER_URL names Redis, which needs an extra: pip install 'plangate[redis]'.")
     try:
         is_broker = "://" in url and app.connection_for_write().transport.driver_type in ("redis", "amqp")
@@ -22,6 +29,8 @@ def require_usable() -> None:
         is_broker = False
     if not is_broker:
         raise StartError("CELERY_BROKER_URL is not the address of Redis or RabbitMQ, such as redis://HOST:6379/0.")
+    if _tls_options().get("ssl_cert_reqs", ssl.CERT_REQUIRED) is None:  # which Celery would take for `none`
+        raise StartError("In CELERY_BROKER_URL, ssl_cert_reqs should be `required` or `none`, or be left out.")
     if connection.vendor != "postgresql":
         raise StartError(
             "A broker in CELERY_BROKER_URL needs PostgreSQL in DATABASE_URL, because SQLite serves one process. "
@@ -42,3 +51,12 @@ def require_reachable() -> None:
         except Exception as error:  # each transport has errors of its own
             cause = str(error).replace(broker.password, "[hidden]") if broker.password else str(error)
             raise StartError(f"The broker in CELERY_BROKER_URL cannot be used: {cause}") from None
+
+
+def trusts_any_certificate() -> bool:
+    options = _tls_options()
+    return options.get("ssl_cert_reqs") == ssl.CERT_NONE or options.get("ssl_check_hostname") is False
+
+
+def _tls_options() -> dict[str, Any]:
+    return app.connection_for_write().ssl or {}

@@ -148,7 +148,7 @@ def test_without_workers_timers_run_and_nudges_do_not_pile_up(server, twin, redi
     plans = [server.submit([step("a", "quick")]) for _ in range(3 * BACKLOG)]
     lapsing = server.submit([step("lapses", "put")])
     until(lambda: lapsing.failure("lapses") == "expired" and "Is `plangate worker` running?" in server.log)
-    assert BACKLOG <= redis.client.llen("celery") <= 2 * BACKLOG
+    assert BACKLOG <= redis.client.llen("plangate") <= 2 * BACKLOG
     redis.client.flushall()
     server.start()
     succeed(*plans)
