@@ -1,11 +1,11 @@
 from django.db import models
 
 from accounts.models import User
-from approvals.notifications.models import Burst, Delivery, Notice, Subscription
+from approvals.notifications.models import Burst, Delivery, Notice, Silence, Subscription
 from ledger.fields import ProseField
 from plans.models import Version
 
-__all__ = ["Burst", "Comment", "Delivery", "Notice", "Subscription"]
+__all__ = ["Burst", "Comment", "Delivery", "Notice", "Silence", "Subscription"]
 
 
 class Comment(models.Model):

@@ -9,9 +9,9 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterator
 from random import uniform
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
@@ -19,6 +19,9 @@ from django.db import connection, transaction
 
 from ledger.db.outages import report_database
 from ledger.db.transactions import release_connection
+
+if TYPE_CHECKING:
+    import psycopg
 
 T = TypeVar("T")
 
@@ -114,11 +117,9 @@ def listen() -> None:
     """Relay other processes' announcements, for ever. Only for PostgreSQL."""
     import psycopg  # large, and the embedded defaults never need it
 
-    parameters = {**connection.get_connection_params(), "autocommit": True}
     while True:
         try:
-            with psycopg.connect(**parameters) as listener:
-                listener.execute(f"LISTEN {_CHANNEL}")
+            with _listening(_CHANNEL) as listener:
                 _wake_all()  # for what was announced while nobody listened
                 for notice in listener.notifies():
                     sender, *topics = notice.payload.split()
@@ -127,6 +128,23 @@ def listen() -> None:
         except psycopg.Error as error:
             report_database(error)
             time.sleep(1)
+
+
+def can_listen(seconds: float) -> bool:
+    """Whether announcements get through. A pooler in transaction mode accepts LISTEN, and then passes nothing on."""
+    channel = f"{_CHANNEL}_{uuid.uuid4().hex}"
+    with _listening(channel) as listener, connection.cursor() as cursor:
+        cursor.execute(f"NOTIFY {channel}")
+        return bool(list(listener.notifies(timeout=seconds, stop_after=1)))
+
+
+@contextlib.contextmanager
+def _listening(channel: str) -> Iterator["psycopg.Connection"]:
+    import psycopg
+
+    with psycopg.connect(**{**connection.get_connection_params(), "autocommit": True}) as listener:
+        listener.execute(f"LISTEN {channel}")
+        yield listener
 
 
 def _wake_all() -> None:

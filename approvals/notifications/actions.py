@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from accounts.models import Role, User
-from approvals.notifications.models import Burst, Delivery, Subscription
+from approvals.notifications.models import Burst, Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import writing
 from plans.policies import in_force
@@ -33,6 +33,7 @@ def retry(admin: User, delivery_id: UUID | None = None) -> int:
     failing = Delivery.objects.failing().exclude(state=Delivery.State.SENDING)
     with writing():
         chosen = failing.filter(pk=delivery_id) if delivery_id else failing
+        Silence.objects.filter(line__in=chosen.values("line")).delete()
         return chosen.update(state=Delivery.State.WAITING, due_at=timezone.now())
 
 

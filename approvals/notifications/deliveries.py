@@ -1,14 +1,15 @@
 """Sending a delivery: claim it, call its receiver outside any transaction, and store how that went."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.notifications import messages
-from approvals.notifications.channels import Undelivered
-from approvals.notifications.models import Delivery
+from approvals.notifications.channels import Busy, Gone, Refused, Undelivered
+from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.news import News
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import lock, release_connection, writing
@@ -17,7 +18,8 @@ from plans.worker.tools.call import in_thread
 from plans.worker.tools.outcomes import Unavailable
 
 BACK_OFF_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
-DEADLINE_SECONDS = 20
+LONGEST_SILENCE_SECONDS = 24 * 3600
+DEADLINE_SECONDS = 30
 # An attempt with no outcome after this long died with its worker, and is made again.
 LEASE = timedelta(seconds=DEADLINE_SECONDS + 10)
 # A line may occupy one in this many of a worker's threads, so that a receiver that hangs leaves the rest to steps.
@@ -31,6 +33,8 @@ def claim(line: str) -> Delivery | None:
     with writing():
         lock(f"deliveries:{line}")
         now, on_line = timezone.now(), Delivery.objects.filter(line=line)
+        if silence := Silence.objects.filter(line=line).first():
+            _keep(silence, on_line.due(now).exclude(burst__plan=None), now)
         under_way = on_line.filter(state=Delivery.State.SENDING, due_at__gt=now).count()
         if under_way >= max(1, settings.CELERY_WORKER_CONCURRENCY // THREADS_PER_SEND):
             return None
@@ -39,6 +43,13 @@ def claim(line: str) -> Delivery | None:
             delivery.attempts += 1
             delivery.save()
         return delivery
+
+
+def _keep(silence: Silence, due: QuerySet[Delivery], now: datetime) -> None:
+    if silence.until is None:
+        due.update(state=Delivery.State.DROPPED, error="", due_at=None)
+    elif silence.until > now:
+        due.update(state=Delivery.State.WAITING, due_at=silence.until)
 
 
 def attempt(delivery: Delivery) -> None:
@@ -56,26 +67,49 @@ def attempt(delivery: Delivery) -> None:
         message = messages.about(delivery, news, notices)
 
     release_connection()
-    if not (error := _send(receiver, message)):
+    fault = _send(receiver, message)
+    _heed(delivery, fault)
+    if fault is None:
         return _record(delivery, Delivery.State.SENT)
-    logger.warning("%s, attempt %s: %s", receiver.name, delivery.attempts, error)
-    if burst.plan_id is None or delivery.attempts > len(BACK_OFF_SECONDS):  # someone is waiting for a test's answer
-        return _record(delivery, Delivery.State.FAILED, error)
-    return _record(delivery, Delivery.State.WAITING, error, BACK_OFF_SECONDS[delivery.attempts - 1])
+    logger.warning("%s, attempt %s: %s", receiver.name, delivery.attempts, fault)
+    is_test = burst.plan_id is None  # someone is waiting for its answer
+    if is_test or isinstance(fault, Refused) or delivery.attempts > len(BACK_OFF_SECONDS):
+        return _record(delivery, Delivery.State.FAILED, str(fault))
+    retry_in = max(BACK_OFF_SECONDS[delivery.attempts - 1], _silence_asked(fault))
+    return _record(delivery, Delivery.State.WAITING, str(fault), retry_in)
 
 
-def _send(receiver: Receiver, message: messages.Message) -> str:
+def _send(receiver: Receiver, message: messages.Message) -> Exception | None:
     """What went wrong, if anything. It has its own thread, because an answer that trickles in trips no timeout."""
     try:
         error = in_thread(receiver.send, message).exception(DEADLINE_SECONDS)
     except TimeoutError:
-        return f"No whole answer came in {DEADLINE_SECONDS} s."
-    if isinstance(error, Undelivered | Unavailable):
-        return str(error)
-    return f"Sending failed ({type(error).__name__})." if error else ""  # never quoted: it can hold the address
+        return Undelivered(f"No whole answer came in {DEADLINE_SECONDS} s.")
+    if error is None or isinstance(error, Undelivered | Unavailable):
+        return error
+    return Undelivered(f"Sending failed ({type(error).__name__}).")  # never quoted: it can hold the address
 
 
-def _record(delivery: Delivery, state: Delivery.State, error: str = "", retry_in: int | None = None) -> None:
+def _heed(delivery: Delivery, fault: Exception | None) -> None:
+    """Note what the receiver's answer says of other messages to it."""
+    line, silences = delivery.line, Silence.objects.filter(line=delivery.line)
+    if isinstance(fault, Gone | Busy):
+        until = None if isinstance(fault, Gone) else timezone.now() + timedelta(seconds=_silence_asked(fault))
+        with writing():
+            lock(f"deliveries:{line}")
+            # Attempts overlap, and the longest silence that any was asked for stands.
+            if until is None or not silences.exclude(until__lt=until).exists():
+                Silence(line, until).save()
+    elif fault is None and delivery.burst.plan_id is None:
+        with writing():
+            silences.delete()
+
+
+def _silence_asked(fault: Exception) -> float:
+    return min(fault.seconds, LONGEST_SILENCE_SECONDS) if isinstance(fault, Busy) else 0
+
+
+def _record(delivery: Delivery, state: Delivery.State, error: str = "", retry_in: float | None = None) -> None:
     due_at = None if retry_in is None else timezone.now() + timedelta(seconds=retry_in)
     with writing():
         # An attempt that outlived its lease must not overwrite the one that replaced it.

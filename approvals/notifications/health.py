@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
-from approvals.notifications.models import Delivery
+from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.receivers import Receiver, Subscriber, everyone, listed
 from plans.policies import in_force
 
@@ -26,6 +26,7 @@ class Health:
     receivers: list[Row]  # the policy's and the admin's own e-mail, each with its latest delivery
     failures: list[Row]
     failure_count: int
+    switched_off: set[str]  # lines
     is_changing: bool
     now: datetime
 
@@ -41,6 +42,7 @@ def health(admin: User) -> Health:
         receivers=[Row(receiver, deliveries.filter(receiver=receiver.key).first()) for receiver in shown],
         failures=[Row(known.get(delivery.receiver), delivery) for delivery in failing[:MOST_FAILURES]],
         failure_count=failing.count(),
+        switched_off=Silence.objects.switched_off(),
         is_changing=deliveries.filter(Q(state=Delivery.State.SENDING) | Q(due_at__lte=now + SOON)).exists(),
         now=now,
     )

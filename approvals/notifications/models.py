@@ -117,3 +117,20 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"Delivery {self.pk}"
+
+
+class SilenceQuerySet(models.QuerySet["Silence"]):
+    def switched_off(self) -> set[str]:
+        return set(self.filter(until=None).values_list("line", flat=True))
+
+
+class Silence(models.Model):
+    """A line whose receiver has asked to be sent nothing."""
+
+    line = models.CharField(max_length=32, primary_key=True)
+    until = models.DateTimeField(null=True, help_text="None: until an admin gets a message through")
+
+    objects = SilenceQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Silence on {self.line}"

@@ -8,10 +8,11 @@ from functools import partial
 
 import click
 from django.core.exceptions import ImproperlyConfigured
-from django.db import Error
+from django.db import Error, connection
 
 from plangate.cli.database import load_django, reach_database
 from plangate.home import SECRET_KEY_FILE, StartError, home
+from plangate.monitoring import Caution
 from plangate.monitoring.passwords import without_passwords
 
 _MARGIN = 22
@@ -27,6 +28,9 @@ class _Report:
             return _say("skipped", name, f"Mend the {lacking[0]} first.")
         try:
             _say("ok", name, find())
+            self.passed.add(name)
+        except Caution as caution:
+            _say("warning", name, str(caution))
             self.passed.add(name)
         except Exception as error:  # whatever one check meets, the others must still run
             _say("FAILED", name, _explained(error))
@@ -59,6 +63,8 @@ def _examine(report: _Report) -> None:
 
     report.check("disk", checks.disk, "data folder")
     report.check("database", database)
+    if connection.vendor == "postgresql":
+        report.check("listen", checks.listening, "database")
     report.check("migrations", checks.migrations, "database")
     report.check("key", partial(checks.key, has_tables="migrations" in report.passed), "data folder")
     report.check("seals", checks.seals, "database", "migrations", "key")

@@ -8,6 +8,7 @@ from plangate.cli.database import set_up
 from plangate.cli.documents import contents, print_problems
 from plans.core.policy import load_policy
 from plans.core.problems import InvalidDocument, suggestion
+from plans.core.reading import with_lines
 
 
 @click.group()
@@ -20,6 +21,7 @@ def policy() -> None:
 def apply(file: BinaryIO) -> None:
     """Put a policy in force. It reaches every call that has not been claimed."""
     set_up()
+    from approvals.policy_warnings import policy_warnings
     from plans.policies import apply_policy
 
     try:
@@ -27,6 +29,7 @@ def apply(file: BinaryIO) -> None:
     except InvalidDocument as error:
         print_problems(file, error.problems, err=True)
         raise click.ClickException("The policy was refused, and the one in force stays.") from None
+    print_problems(file, with_lines(policy_warnings(applied.policy), applied.text.encode()), err=True)
     click.echo(
         f"Policy v{applied.number} is in force. Tools: {len(applied.policy.tools)}. Rules: {len(applied.policy.rules)}."
     )

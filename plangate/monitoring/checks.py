@@ -14,15 +14,17 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from approvals.policy_warnings import policy_warnings
 from ledger.errors import Broken
 from ledger.keys import Signer, signer
 from ledger.models import Event
 from ledger.seals import seal_file, verify_seals
 from ledger.verify_database import stored_keyring
 from plangate.home import StartError
-from plangate.monitoring import backlog
+from plangate.monitoring import Caution, backlog
 from plangate.schema import Schema
 from plangate.server import broker, tasks
+from plans import waiters
 from plans.core import references
 from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument
@@ -49,6 +51,15 @@ def database() -> str:
         if cursor.fetchone() == ("on",):
             raise StartError("The database is read-only. Point DATABASE_URL at the primary.")
     return f"{connection.display_name} {'.'.join(map(str, connection.get_database_version()))}, {name}."
+
+
+def listening() -> str:
+    if not waiters.can_listen(ANSWER_SECONDS):
+        raise StartError(
+            f"A NOTIFY did not reach a LISTEN in {ANSWER_SECONDS} s, so agents and pages learn of changes up to "
+            f"{waiters.RECHECK_SECONDS[1]} s late. Point DATABASE_URL at PostgreSQL, or at a pooler in session mode."
+        )
+    return "A NOTIFY reached a LISTEN."
 
 
 def migrations() -> str:
@@ -83,8 +94,11 @@ def policy() -> str:
         current = in_force()
     except InvalidDocument as error:
         raise StartError(f"The policy in force cannot be read. {error} Mend it, and apply it again.") from None
+    warnings = [str(warning) for warning in policy_warnings(current.policy)]
     if faults := list(dict.fromkeys([*_unset_variables(current.policy), *_missing_code(current.policy)])):
-        raise StartError("\n".join(faults))
+        raise StartError("\n".join([*faults, *warnings]))
+    if warnings:
+        raise Caution("\n".join(warnings))
     return f"Policy v{current.number} has all that it needs here." if current.number else "The starter policy holds."
 
 
@@ -94,6 +108,8 @@ def message_broker() -> str:
     broker.require_reachable()
     if not tasks.a_worker_answers(ANSWER_SECONDS):
         raise StartError(f"The broker is up, and no worker answered in {ANSWER_SECONDS} s. Start `plangate worker`.")
+    if broker.trusts_any_certificate():
+        raise Caution("A worker answered, but CELERY_BROKER_URL turns off the check of Redis's certificate or name.")
     return "A worker answered through it."
 
 

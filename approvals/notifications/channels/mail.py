@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.urls import reverse
 
-from approvals.notifications.channels import TIMEOUT_SECONDS, Undelivered
+from approvals.notifications.channels import TIMEOUT_SECONDS, Refused, Undelivered
 from approvals.notifications.messages import Message, link
 
 
@@ -25,11 +25,17 @@ def send(address: str, message: Message) -> None:
     )
     try:
         mail.send()
-    except smtplib.SMTPRecipientsRefused:
-        raise Undelivered("The mail server refused the person's address.") from None
-    except smtplib.SMTPAuthenticationError:
-        raise Undelivered("The mail server refused the user name or password in EMAIL_URL.") from None
+    except smtplib.SMTPRecipientsRefused as error:
+        [(code, _)] = error.recipients.values()
+        raise _refusal(code, f"The mail server refused the person's address with {code}.") from None
+    except smtplib.SMTPAuthenticationError as error:
+        raise _refusal(error.smtp_code, "The mail server refused the user name or password in EMAIL_URL.") from None
     except smtplib.SMTPResponseException as error:
-        raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
+        raise _refusal(error.smtp_code, f"The mail server answered {error.smtp_code}.") from None
     except OSError as error:
         raise Undelivered(f"The mail server could not be used ({type(error).__name__}).") from None
+
+
+def _refusal(code: int, text: str) -> Undelivered:
+    """SMTP's 4xx means later, as in greylisting, and its 5xx never."""
+    return Refused(text) if 500 <= code < 600 else Undelivered(text)

@@ -10,7 +10,9 @@ from django.shortcuts import get_object_or_404, render
 
 from accounts.http import Request
 from accounts.models import User
+from approvals.policy_warnings import policy_warnings
 from plans.core.policy import STARTER, Policy
+from plans.core.problems import spell
 from plans.models import PolicyVersion
 from plans.policies import in_force
 
@@ -30,6 +32,7 @@ def policy(request: Request, number: int | None = None) -> HttpResponse:
         "version": version,
         "is_in_force": number == current.number,
         "policy": shown,
+        "warnings": _warnings(shown, request.user) if number == current.number else [],
         # As lists, or a template would take a tool named "items" for the method.
         **{part: list(getattr(shown, part).items()) for part in ("tools", "agents", "resources")},
         "written": text,
@@ -37,6 +40,11 @@ def policy(request: Request, number: int | None = None) -> HttpResponse:
         "history": PolicyVersion.objects.order_by("-number").only("number", "hash", "applied_at"),
     }
     return render(request, "approvals/admin/policy.html", context)
+
+
+def _warnings(policy: Policy, reader: User) -> list[tuple[str, str]]:
+    readable = (each for each in policy_warnings(policy) if reader.is_admin or each.path[0] in _PUBLIC)
+    return [(spell(each.path), each.message) for each in readable]
 
 
 def _text(version: PolicyVersion | None, reader: User) -> str:

@@ -55,7 +55,7 @@ def call(http: Http, args: dict[str, Any], occasion: Occasion, idempotent: bool)
     text = body.decode(answer.encoding or "utf-8", "replace")
     if answer.is_success and answer.status_code not in http.statuses:
         return _success(answer, text)
-    status, wait = answer.status_code, _retry_after(answer.headers)
+    status, wait = answer.status_code, retry_after(answer.headers)
     kind = http.statuses.get(status) or _kind(status, wait, idempotent=idempotent, is_retry=occasion.is_retry)
     message = f"The tool answered {status}: {hidden(text[:10_000], secrets)[:1000].strip()}".removesuffix(": ")
     return failed(kind, f"http_{status}", message, wait)
@@ -83,7 +83,7 @@ def _kind(status: int, wait: float | None, *, idempotent: bool, is_retry: bool) 
     return _KINDS.get(status, "unknown")
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
+def retry_after(headers: httpx.Headers) -> float | None:
     given = headers.get("Retry-After", "")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", given):
         return min(float(given), MAX_SECONDS)

@@ -5,7 +5,9 @@ from accounts.links import issue_link, redeem_link
 from accounts.models import User
 from accounts.sso.errors import NotSignedIn
 from accounts.sso.people import admit
+from approvals.policy_warnings import policy_warnings
 from ledger.models import Event
+from plans.core.policy import Policy
 
 
 def claims(name="ada", groups=("approvers",), **more):
@@ -100,3 +102,70 @@ def test_what_cannot_be_linked(api, configure, who, name, subject, status):
     admit(configure(), claims())
     assert api.signed_in(who).post(f"/people/{name}/sso/", {"subject": subject}).status_code == status
     assert changes() == []
+
+
+ELSEWHERE = {"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "https://graph.example.com"}}}
+
+
+@pytest.mark.parametrize("overage", [ELSEWHERE, {"hasgroups": True}])
+def test_too_many_groups_are_not_taken_for_none(api, configure, overage):
+    admit(configure(), claims(groups=["approvers", "money"]))
+    browser = api.signed_in("ada")
+    with pytest.raises(NotSignedIn, match="groups were not sent"):
+        admit(configure(), {"sub": "id-1", **overage})
+    assert (changes(), browser.get("/").status_code) == ([], 200)
+    assert admit(configure(GROUPS_CLAIM="roles"), {"sub": "id-1", "roles": ["owners"], **overage}).role == "admin"
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ({"email": "ada@example.com", "hd": "example.com"}, ("admin", ["finance"])),
+        ({"email": "bo@example.com", "hd": "example.com"}, ("viewer", [])),
+        ({"email": "cy@gmail.com"}, ("reviewer", [])),
+        ({"email": "cy@gmail.com", "email_verified": False}, None),
+        ({"email": "ada@example.com"}, None),
+        ({"email": "di@example.org", "hd": "example.org"}, None),
+    ],
+)
+def test_at_google_a_domain_or_an_address_stands_for_a_group(db, configure, said, expected):
+    roles = "example.com=viewer,ada@example.com=admin,cy@gmail.com=reviewer"
+    config = configure(ISSUER="https://accounts.google.com", ROLES=roles, GROUPS="ada@example.com=finance")
+    said = {"sub": "1", "email_verified": True, **said}
+    if expected:
+        user = admit(config, said)
+        assert (user.name, user.role, user.groups) == (said["email"], *expected)
+    else:
+        with pytest.raises(NotSignedIn, match="None of your groups"):
+            admit(config, said)
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "is_admitted"),
+    [
+        (None, {}, False),
+        (None, {"email_verified": False}, False),
+        (None, {"email_verified": "false"}, False),
+        ("CFO@example.com", {"email_verified": False}, False),
+        (None, {"email_verified": True}, True),
+        (None, {"email_verified": "true"}, True),
+        (None, {"xms_edov": True}, True),
+        ("cfo@example.com", {}, True),
+        ("ada", {"email_verified": False}, True),
+    ],
+)
+def test_only_a_verified_address_names_an_account(db, configure, name, said, is_admitted):
+    said = claims(name, email="cfo@example.com", **said)
+    if is_admitted:
+        assert admit(configure(), said).name == (name or "cfo@example.com")
+    else:
+        with pytest.raises(NotSignedIn, match=r"not been verified.* id-1"):
+            admit(configure(), said)
+        assert not User.objects.exists()
+
+
+def test_a_group_that_the_provider_gives_is_known_before_anyone_signs_in(db, configure):
+    policy = Policy.parse({"rules": [{"id": "all", "require": {"group": "finance"}}]})
+    assert [warning.code for warning in policy_warnings(policy)] == ["unknown_group"]
+    configure()
+    assert policy_warnings(policy) == []

@@ -12,10 +12,10 @@ SECRET = f"whsec_{base64.b64encode(b'a secret for signing in tests').decode()}"
 
 
 class Mailbox:
-    """Keeps what it is sent, unless `refusal` is an SMTP answer."""
+    """Keeps what it is sent, unless `refusal` is an SMTP answer, or `address_refusal`."""
 
     def __init__(self):
-        self.mails, self.refusal = [], None
+        self.mails, self.refusal, self.address_refusal = [], None, None
         self.controller = Controller(self, hostname="127.0.0.1", port=free_port(), ready_timeout=30)
         self.port = self.controller.port
 
@@ -25,6 +25,11 @@ class Mailbox:
 
     def __exit__(self, *_):
         self.controller.stop()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if not self.address_refusal:
+            envelope.rcpt_tos.append(address)
+        return self.address_refusal or "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if self.refusal:

@@ -36,3 +36,32 @@ def test_the_policy_in_words_and_what_changed(api):
     assert "Policy v2No longer in force" in words(client.get("/policy/2/"))
     assert "People may approve their own plans" in words(client.get("/policy/0/"))
     assert client.get("/policy/4/").status_code == 404
+
+
+def test_it_warns_of_names_that_lead_nowhere_until_they_do(api):
+    escalating = {"group": "finnace", "escalate": {"after": "1h", "group": "board"}}
+    api.apply_policy(
+        agents={"Agent": {"capabilities": []}},
+        rules=[{"id": "large", "tool": "pay", "require": escalating}],
+        notify=[{"group": "ops", "webhook": "https://example.com/", "secret": "c2hvcnQ="}],
+    )
+    public = [
+        "No user is named 'Agent', so this entry limits nobody. Did you mean 'agent'?",
+        "No active user is in the group 'finnace'. Did you mean 'finance'?",
+        "No active user is in the group 'board'.",
+    ]
+
+    def warnings(who, path="/policy/"):
+        return [message for _, message in api.signed_in(who).get(path).context["warnings"]]
+
+    assert warnings("viewer") == public
+    assert [message[:36] for message in warnings("admin")[3:]] == [
+        "No active user is in the group 'ops'",
+        "The secret is short enough to guess.",
+    ]
+    assert public[0] in words(api.signed_in("viewer").get("/policy/"))
+    assert warnings("admin", "/policy/1/") == []
+    api.add_user("director", "reviewer", ["board"])
+    assert warnings("viewer") == public[:2]
+    api.call("admin", "PATCH", "/users/director", {"active": False})
+    assert warnings("viewer") == public

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.plangate.backup.support import unused
+from tests.plangate.monitoring.pooler import Pooler
 from tests.support.api import step
 from tests.support.server import Server
 from tests.support.services import free_port
@@ -109,3 +110,20 @@ def test_no_password_is_printed(embedded, password):
     done = embedded.cli("doctor", status=1)
     assert "FAILED" in done.stdout
     assert "hunter2" not in done.stdout + done.stderr
+
+
+def test_a_misspelt_agent_is_a_warning_here_and_when_the_policy_is_applied(used):
+    (used.home / "policy.yaml").write_text("review: always\nagents:\n  adda: {capabilities: []}\n")
+    warning = "agents.adda: No user is named 'adda', so this entry limits nobody. Did you mean 'ada'?"
+    assert f"warning unknown_agent: line 3, {warning}" in used.cli("policy", "apply", used.home / "policy.yaml").stderr
+    assert re.search(f"^warning +policy +{re.escape(warning)}", doctor(used), re.MULTILINE)
+
+
+@pytest.mark.parametrize("swallows", [False, True])
+def test_a_pooler_that_swallows_listen_fails(postgres, tmp_path, swallows):
+    with Pooler(postgres.port, swallows) as pooler:
+        url = postgres.new_database().replace(f":{postgres.port}/", f":{pooler.server_address[1]}/")
+        server = Server(tmp_path, f"{url}?sslmode=disable&gssencmode=disable")
+        report = doctor(server, *["listen"] * swallows)
+        pooler.shutdown()
+    assert ("pooler in session mode" in report) == swallows

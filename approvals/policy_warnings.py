@@ -1,0 +1,61 @@
+"""What a valid policy may still have wrong. None of it refuses the policy, which comes before its users."""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+
+from accounts.models import User
+from approvals.notifications.channels import webhook
+from approvals.notifications.models import Silence
+from approvals.notifications.receivers import listed
+from plans.core.policy import Policy
+from plans.core.problems import Path, Problem, suggestion
+
+
+def policy_warnings(policy: Policy) -> list[Problem]:
+    return [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy)]
+
+
+def _unknown_agents(policy: Policy) -> Iterator[Problem]:
+    users = dict(User.objects.order_by("name").values_list("name", "role"))
+    unlisted = [name for name in users if name not in policy.agents]
+    for name in policy.agents:
+        if name not in users:
+            # Only so many are compared, so the likeliest go first.
+            hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
+            message = f"No user is named '{name}', so this entry limits nobody.{hint}"
+            yield _warning("unknown_agent", message, ("agents", name))
+
+
+def _empty_groups(policy: Policy) -> Iterator[Problem]:
+    known = {group for user in User.objects.filter(is_active=True).only("groups") for group in user.groups}
+    if settings.PLANGATE_OIDC:  # its people get an account only when they first sign in
+        known |= {ours for _, ours in settings.PLANGATE_OIDC.groups}
+    for path, group in _groups_named(policy):
+        if group and group not in known:
+            message = f"No active user is in the group '{group}'.{suggestion(group, sorted(known))}"
+            yield _warning("unknown_group", message, path)
+
+
+def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
+    for index, rule in enumerate(policy.rules):
+        if require := rule.require:
+            yield ("rules", index, "require", "group"), require.group
+            yield ("rules", index, "require", "escalate", "group"), require.escalate.group if require.escalate else None
+    for index, entry in enumerate(policy.notify):
+        yield ("notify", index, "group"), entry.group
+
+
+def _webhook_faults(policy: Policy) -> Iterator[Problem]:
+    for index, entry in enumerate(policy.notify):
+        if entry.secret and (fault := webhook.secret_fault(entry.secret)):
+            yield _warning("weak_secret", fault, ("notify", index, "secret"))
+    switched_off = Silence.objects.switched_off()
+    for receiver in listed(policy):
+        if receiver.line in switched_off:
+            message = "This webhook answered 410, and is sent nothing. A test from Notifications turns it on again."
+            yield _warning("webhook_gone", message, ("notify", policy.notify.index(receiver.entry), "webhook"))
+
+
+def _warning(code: str, message: str, path: Path) -> Problem:
+    return Problem(code, message, path, severity="warning")
