@@ -137,7 +137,8 @@ class _Call:
 
 
 async def _tools(client: "Client") -> dict[str, "Tool"]:
-    tools, cursor = {}, None
+    tools: dict[str, Tool] = {}
+    cursor = None
     while True:
         page = await client.list_tools(cursor=cursor)
         tools |= {tool.name: tool for tool in page.tools}
