@@ -42,7 +42,7 @@ _READS = {
     **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself"),
 }
 _READS_ZONE = 'A time zone is written as "Europe/Paris" or "+02:00"'
-_READER = re.compile(rf"\b({'|'.join(_READS)}|get[A-Z]\w+)\s*\(")
+_READER = re.compile(f"{'|'.join(_READS)}|get[A-Z][A-Za-z]+".encode())
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,15 @@ def complaint(expression: str, variables: frozenset[str]) -> str | None:
 
 
 def _unreadable_literal(expression: str) -> str | None:
-    for call in tree.calls(_parsed(expression)) if _READER.search(expression) else ():
+    for call in tree.calls(_parsed(expression), _READER) if _READER.search(expression.encode()) else ():
         if not call.args or tree.kind(call.args[-1]) != tree.Kind.CONSTANT:
             continue
         if call.function.startswith("get"):
             trial = call._replace(target=tree.Call("timestamp", [tree.constant("2030-01-01T00:00:00Z")]).node())
         elif call.function == "matches":
             trial = tree.Call("matches", [tree.constant(""), call.args[-1]])
-        elif call.function in _READS:
-            trial = call
         else:
-            continue
+            trial = call
         result = _environment(VARIABLES).deserialize(tree.serialized(trial.node())).eval(data={})
         if result.type() == cel.Type.ERROR:
             hint = _READS.get(call.function, _READS_ZONE)

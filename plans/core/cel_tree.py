@@ -3,8 +3,10 @@
 A node stays in its encoded form. The numbers below are the fields of `cel/expr/syntax.proto`.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from io import BytesIO
 from typing import NamedTuple, Self
 
@@ -99,36 +101,42 @@ def with_children(node: bytes, change: Callable[[bytes], bytes]) -> bytes:
     return changed(node, (which,), lambda body: changed(body, _CHILDREN[which], change)) if which in _CHILDREN else node
 
 
-def calls(node: bytes) -> list[Call]:
-    found = []
-
-    def visit(node: bytes) -> bytes:
-        if kind(node) == Kind.CALL:
-            found.append(Call.of(node))
-        return with_children(node, visit)
-
-    visit(node)
-    return found
+def calls(node: bytes, functions: re.Pattern[bytes]) -> Iterator[Call]:
+    """The calls of these functions, at any depth."""
+    if not functions.search(node):
+        return
+    which = kind(node)
+    if which == Kind.CALL and functions.fullmatch((call := Call.of(node)).function.encode()):
+        yield call
+    body = _first(node, which)
+    if which == Kind.MAP:
+        children = [child for entry in _all(body, 2) for child in _all(entry, 3, 4)]
+    else:
+        children = _all(body, *_CHILDREN[which]) if which in _CHILDREN else []
+    for child in children:
+        yield from calls(child, functions)
 
 
 def _node(which: Kind, body: Fields) -> bytes:
     return _encode([(which, _encode(body))])
 
 
-def _all(message: bytes, number: int) -> list[bytes]:
-    return [value for found, value in _decode(message) if found == number and isinstance(value, bytes)]
+def _all(message: bytes, *numbers: int) -> list[bytes]:
+    return [value for found, value in _decode(message) if found in numbers and isinstance(value, bytes)]
 
 
 def _first(message: bytes, number: int) -> bytes:
     return _all(message, number)[0]
 
 
-def _decode(message: bytes) -> Iterator[tuple[int, bytes | int]]:
+@lru_cache(256)
+def _decode(message: bytes) -> Fields:
     """Only constants hold fields of a fixed width, and they are never decoded."""
-    stream = BytesIO(message)
+    stream, fields = BytesIO(message), Fields()
     while stream.tell() < len(message):
         tag, value = _read_number(stream), _read_number(stream)
-        yield tag >> 3, stream.read(value) if tag & 7 else value
+        fields.append((tag >> 3, stream.read(value) if tag & 7 else value))
+    return fields
 
 
 def _encode(fields: Fields) -> bytes:
