@@ -12,6 +12,8 @@ from tests.support.api import PlanDriver, pay, step
 from tests.support.outside import Outside
 from tests.support.services import until
 
+pytestmark = pytest.mark.long
+
 BACKLOG = 10
 # A waiter never looks again by itself, so only a wake-up can end its wait in time.
 PROGRAM = f"""
