@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -16,6 +17,10 @@ pytest_plugins = ["tests.support.scheduling"]
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis_settings.load_profile("seeded")
 Server.forking = True
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all that any test has imported
 
 
 @pytest.hookimpl(wrapper=True)

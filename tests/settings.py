@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
 from tests.support.services import start_postgres
@@ -15,6 +16,7 @@ os.environ["PLANGATE_HOME"] = tempfile.mkdtemp(prefix="plangate tests ")
 atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the same files
+sys.dont_write_bytecode = False
 
 SCALED_OUT = os.environ.get("TEST_SETUP") == "scaled"
 if SCALED_OUT:

@@ -3,16 +3,18 @@
 import os
 import shutil
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT, AxeResults
 
 from tests.support.api import PASSWORD
 from tests.support.services import Missing
 
+# The headless shell is the same engine, and opens a page in half the time.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 WIDE, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 
 
 def launch(playwright):
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    found = (shutil.which(name) for name in PROGRAMS)
     if not (path := os.environ.get("CHROMIUM") or next(filter(None, found), None)):
         raise Missing("Chromium is not on PATH: apt-get install chromium, or set CHROMIUM to the program")
     return playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
@@ -28,7 +30,9 @@ def sign_in(page, server, name):
 
 def assert_accessible(page):
     """No axe violation at WCAG AA, and no sideways scrolling."""
-    rules = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
-    results = Axe().run(page, options={"runOnly": rules, "resultTypes": ["violations"]})  # describing passes is slow
+    page.evaluate(f"if (!window.axe) {{ {AXE_SCRIPT} \n}}")
+    # Describing what passed, and carrying that out of the browser, takes longer than the checks.
+    options = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
+    results = AxeResults({"violations": page.evaluate("async options => (await axe.run(options)).violations", options)})
     assert not results.violations_count, f"{page.url}\n{results.generate_report()}"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"

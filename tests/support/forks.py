@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 
+from django.conf import settings
 from django.db import connections
 
 from plangate.cli import main
@@ -72,4 +73,5 @@ def _run(argv, env, cwd, stdout, stderr, starting):
     try:
         main()
     finally:
-        connections.close_all()  # a fork ends without Python's clean-up, which would leave SQLite's log unmerged
+        if settings.configured:  # a fork ends without Python's clean-up, which would leave SQLite's log unmerged
+            connections.close_all()

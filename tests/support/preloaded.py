@@ -3,6 +3,7 @@
 import gc
 import os
 import pkgutil
+import sys
 from importlib import import_module
 
 from django.conf import settings
@@ -22,6 +23,7 @@ MODULES = """
     standardwebhooks uvicorn uvicorn.protocols.http.httptools_impl
 """
 
+sys.dont_write_bytecode = False  # as in tests.settings
 os.environ.pop("DJANGO_SETTINGS_MODULE", None)
 for name in (*MODULES.split(), *(found.name for found in pkgutil.walk_packages(plans.core.__path__, "plans.core."))):
     import_module(name)
