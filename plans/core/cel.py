@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,9 +52,9 @@ class Error:
     message: str
 
 
-def complaint(expression: str, variables: frozenset[str]) -> str | None:
+def complaint(expression: str, variables: Iterable[str]) -> str | None:
     """Why the expression can never work, as the rest of a sentence about it."""
-    return _compile_error(expression, variables) or _unreadable_literal(expression)
+    return _compile_error(expression, frozenset(variables)) or _unreadable_literal(expression)
 
 
 def _unreadable_literal(expression: str) -> str | None:

@@ -15,7 +15,8 @@ T = TypeVar("T")
 VALIDATION_SECONDS = 5
 TOO_SLOW = f"One document has {VALIDATION_SECONDS} s of processor time for its expressions and schemas."
 
-Source = tuple[str, frozenset[str]]  # an expression, and the variables that it may read
+# An expression, and the variables that it may read. Not as a frozenset: the sandbox's pickler fails on many of those.
+Source = tuple[str, tuple[str, ...]]
 
 _complaints: ContextVar[dict[Source, str | None] | None] = ContextVar("complaints", default=None)
 
@@ -44,7 +45,7 @@ def compiled(parse: Callable[[], T]) -> T:
 def complaint(expression: str, variables: frozenset[str]) -> str | None:
     """What `compiled` has found wrong with the expression so far."""
     met = _complaints.get()
-    return None if met is None else met.setdefault((expression, variables), None)
+    return None if met is None else met.setdefault((expression, tuple(sorted(variables))), None)
 
 
 def _compile(met: dict[Source, str | None]) -> bool:
