@@ -2,7 +2,6 @@
 
 import ssl
 from importlib.util import find_spec
-from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -29,8 +28,6 @@ def require_usable() -> None:
         is_broker = False
     if not is_broker:
         raise StartError("CELERY_BROKER_URL is not the address of Redis or RabbitMQ, such as redis://HOST:6379/0.")
-    if _tls_options().get("ssl_cert_reqs", ssl.CERT_REQUIRED) is None:  # which Celery would take for `none`
-        raise StartError("In CELERY_BROKER_URL, ssl_cert_reqs should be `required` or `none`, or be left out.")
     if connection.vendor != "postgresql":
         raise StartError(
             "A broker in CELERY_BROKER_URL needs PostgreSQL in DATABASE_URL, because SQLite serves one process. "
@@ -54,9 +51,5 @@ def require_reachable() -> None:
 
 
 def trusts_any_certificate() -> bool:
-    options = _tls_options()
+    options = app.connection_for_write().ssl or {}
     return options.get("ssl_cert_reqs") == ssl.CERT_NONE or options.get("ssl_check_hostname") is False
-
-
-def _tls_options() -> dict[str, Any]:
-    return app.connection_for_write().ssl or {}

@@ -46,7 +46,7 @@ def installation(postgres, tmp_path_factory):
         ("rediss://localhost:{port}/0", "self-signed"),
         ("rediss://localhost:{port}/0?ssl_check_hostname=true", "self-signed"),
         ("rediss://127.0.0.1:{port}/0?ssl_ca_certs={pem}", "mismatch"),
-        ("rediss://localhost:{port}/0?ssl_cert_reqs=requird", "should be `required`"),
+        ("rediss://localhost:{port}/0?ssl_cert_reqs=requird", "is not the address"),
         ("amqps://127.0.0.1:{port}//", "mismatch"),
         ("sentinel://localhost:{closed};sentinel://127.0.0.1:{closed}", "Sentinel"),
     ],
