@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from accounts import signals
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
+from accounts.sessions import end_sessions
 from ledger.append import RUNTIME, record
 from ledger.db.transactions import lock, writing
 
@@ -64,6 +65,8 @@ def change_user(
         if role or groups is not None:
             user.refuse_if_sso("a role or groups other than the provider's")
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent
+        if is_active not in (None, user.is_active):
+            end_sessions(user)  # also on the way back in, for any that a sign-in made as they were deactivated
         user.role = role or user.role
         user.groups = user.groups if groups is None else cleaned_groups(groups)
         user.is_active = user.is_active if is_active is None else is_active

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from ledger.canonical import canonical, sha256
 from ledger.chain import Line
-from ledger.db.statements import Statement
+from ledger.db.statements import Statement, table
 from ledger.db.transactions import writing
 from ledger.db.unit import UnitOfWork
 from ledger.keys import Signer, signer
@@ -57,10 +57,10 @@ def append_to(unit: UnitOfWork, stream: Stream, entries: Sequence[Entry], at: da
         head = line.hash
         events.append((seq, entry.type, entry.actor, line.event, head, line.sig))
         texts.append((seq, line.data))
-    like = Event(stream_id=stream.pk, at=at, key=key.public.id)
+    shared = {"stream": stream.pk, "at": at, "key": key.public.id}
     for start in range(0, len(entries), _BATCH):
         batch = slice(start, start + _BATCH)
-        unit.queue(unit.table(Event).insert_like(like, ("seq", "type", "actor", "text", "hash", "sig"), events[batch]))
+        unit.queue(table(Event).insert_many(shared, ("seq", "type", "actor", "text", "hash", "sig"), events[batch]))
         unit.queue(_insert_data(stream, texts[batch]))
     unit.update(stream, seq=stream.seq + len(entries), head=head)
     if logger.isEnabledFor(logging.INFO):

@@ -18,7 +18,9 @@ from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 
 from ledger.db.outages import report_database
+from ledger.db.statements import Statement
 from ledger.db.transactions import release_connection
+from ledger.db.unit import UnitOfWork
 
 if TYPE_CHECKING:
     import psycopg
@@ -48,11 +50,11 @@ def claims_topic(owner_pk: int, plan_pk: int | None = None) -> str:
     return f"claims:{owner_pk}:{plan_pk or ''}"
 
 
-def announce(topics: Collection[str]) -> None:
-    """Wake the waiters on these topics once the current transaction commits."""
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_notify(%s, %s)", [_CHANNEL, " ".join([_PROCESS, *topics])])
+def announce(topics: Collection[str], unit: UnitOfWork | None = None) -> None:
+    """Wake the waiters on these topics once the current transaction commits. A `unit` sends what it holds with this."""
+    unit = unit or UnitOfWork()
+    if unit.database.vendor == "postgresql":
+        unit.send(Statement("SELECT pg_notify(%s, %s)", [_CHANNEL, " ".join([_PROCESS, *topics])]))
     transaction.on_commit(lambda: _wake(topics))
 
 

@@ -16,6 +16,7 @@ from plans.runtime.change import Change
 
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
+_TYPES = frozenset(Notice.Type.values)
 
 
 def store_gate_events(change: Change, **_: object) -> None:
@@ -23,7 +24,7 @@ def store_gate_events(change: Change, **_: object) -> None:
     notices = [
         Notice(type=entry.type, plan=change.plan, gate_id=entry.data["gate"], created_at=change.now)
         for entry in change.entries
-        if entry.type in Notice.Type.values and change.get(Gate, entry.data["gate"]).is_open
+        if entry.type in _TYPES and change.get(Gate, entry.data["gate"]).is_open
     ]
     if notices and anyone_listens(change.policy):
         Notice.objects.bulk_create(notices)

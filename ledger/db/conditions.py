@@ -1,11 +1,24 @@
-"""A `Q` on one table's own columns, written as SQL or tested on a row in memory."""
+"""Values and conditions: a `Q` on one table's own columns, written as SQL or tested on a row in memory."""
 
 import operator
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
-from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BooleanField, Field, Model, Q
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import (
+    BooleanField,
+    CharField,
+    DateTimeField,
+    Field,
+    FloatField,
+    ForeignKey,
+    IntegerField,
+    Model,
+    Q,
+)
+
+from ledger.fields import CanonicalField, ProseField
 
 _COMPARISONS = {"exact": ("=", operator.eq), "lte": ("<=", operator.le), "gt": (">", operator.gt)}
 
@@ -17,9 +30,16 @@ def field_of(model: type[Model], name: str) -> "Field[Any, Any]":
     return field
 
 
-def as_sql(database: BaseDatabaseWrapper, model: type[Model], condition: Q) -> tuple[str, list[Any]]:
+def for_database(model: type[Model], fields: Mapping[str, Any]) -> list[Any]:
+    return [
+        value if value is None or (prepare := _preparer(model, name)) is None else prepare(value)
+        for name, value in fields.items()
+    ]
+
+
+def as_sql(model: type[Model], condition: Q) -> tuple[str, list[Any]]:
     parts = [
-        as_sql(database, model, child) if isinstance(child, Q) else _test(database, model, *child)  # type: ignore[misc]
+        as_sql(model, child) if isinstance(child, Q) else _test(model, *child)  # type: ignore[misc]
         for child in condition.children
     ]
     sql = f" {condition.connector} ".join(sql for sql, _ in parts) or "TRUE"
@@ -32,18 +52,38 @@ def holds(row: Model, condition: Q) -> bool:
     return (all(results) if condition.connector == Q.AND else any(results)) != condition.negated
 
 
-def _test(database: BaseDatabaseWrapper, model: type[Model], lookup: str, value: Any) -> tuple[str, list[Any]]:
+@cache
+def _preparer(model: type[Model], name: str) -> Callable[[Any], Any] | None:
+    """What turns a field's value into the database's, unless they are the same."""
+    field = field_of(model, name)
+    field = field.target_field if isinstance(field, ForeignKey) else field
+    if isinstance(field, BooleanField | CharField | FloatField | IntegerField):
+        return None
+    if isinstance(field, CanonicalField | ProseField):
+        return field.get_prep_value
+    return _time if isinstance(field, DateTimeField) else _remembering(field)
+
+
+def _remembering(field: "Field[Any, Any]") -> Callable[[Any], Any]:
+    """Each change writes the same few times and amounts several times over."""
+    return lru_cache(8)(lambda value: field.get_db_prep_save(value, connections[DEFAULT_DB_ALIAS]))
+
+
+_time = _remembering(DateTimeField())
+
+
+def _test(model: type[Model], lookup: str, value: Any) -> tuple[str, list[Any]]:
     name, _, kind = lookup.partition("__")
     field = field_of(model, name)
     column = f'"{field.column}"'
     if kind == "in":
-        values = [field.get_db_prep_value(each, database) for each in value]
+        values = list(map(prepare, value) if (prepare := _preparer(model, name)) else value)
         return f"{column} IN ({', '.join(['%s'] * len(values)) or 'NULL'})", values
     if kind == "isnull" or value is None:
         return f"{column} IS {'NOT NULL' if value is False else 'NULL'}", []
     if isinstance(field, BooleanField):  # bare, as the ORM writes it, or SQLite would choose other indexes
         return column if value else f"NOT {column}", []
-    return f"{column} {_COMPARISONS[kind or 'exact'][0]} %s", [field.get_db_prep_save(value, database)]
+    return f"{column} {_COMPARISONS[kind or 'exact'][0]} %s", for_database(model, {name: value})
 
 
 def _passes(row: Model, lookup: str, value: Any) -> bool:

@@ -4,15 +4,16 @@ They skip the ORM's query compiler, which costs several times what the database 
 trip. Values pass through their fields as they do in the ORM; `save()`, signals and `auto_now` play no part.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, Model, Q
+from django.db.models.base import ModelState
 
-from ledger.db.conditions import as_sql, field_of
+from ledger.db.conditions import as_sql, field_of, for_database
 
 M = TypeVar("M", bound=Model)
 
@@ -35,84 +36,89 @@ def send(database: BaseDatabaseWrapper, statements: Sequence[Statement]) -> list
 
 def fetch(model: type[M], *conditions: Q, **lookups: Any) -> M | None:
     """Any one row that the lookups find, outside a unit of work."""
-    table = Table(connections[DEFAULT_DB_ALIAS], model)
-    (found,) = send(table.database, [table.select(Q(*conditions, **lookups), limit=1)])
-    return table.row(found[0]) if found else None
+    database = connections[DEFAULT_DB_ALIAS]
+    (found,) = send(database, [table(model).select(Q(*conditions, **lookups), limit=1)])
+    return table(model).row(database, found[0]) if found else None
 
 
 class Table(Generic[M]):
-    def __init__(self, database: BaseDatabaseWrapper, model: type[M]) -> None:
-        self.database, self.model, self.name = database, model, f'"{model._meta.db_table}"'
+    """One model's statements. What they have in common is worked out once."""
+
+    def __init__(self, model: type[M]) -> None:
+        database, meta = connections[DEFAULT_DB_ALIAS], model._meta
+        self.model, self.name, self.names = model, f'"{meta.db_table}"', _names(meta.concrete_fields)
+        self.columns = _columns(model, self.names)
+        self._given = _names(field for field in meta.concrete_fields if field is not meta.auto_field)
+        self._locking = " FOR NO KEY UPDATE" * (database.vendor == "postgresql")
+        self._converters = [
+            (field.attname, convert, column)
+            for field in meta.concrete_fields
+            for column in [field.get_col(meta.db_table)]
+            for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database))
+        ]
 
     def select(
-        self, condition: Q, order: Sequence[str] = (), limit: int | None = None, lock: bool = False
+        self, condition: Q, order: Sequence[str] = (), limit: int | None = None, *, lock: bool = False
     ) -> Statement:
-        where, parameters = as_sql(self.database, self.model, condition)
+        where, parameters = as_sql(self.model, condition)
         sql = f"SELECT {self.columns} FROM {self.name} WHERE {where}"  # noqa: S608
         if order:
             keys = (f'"{field_of(self.model, key.lstrip("-")).column}"{" DESC" * key.startswith("-")}' for key in order)
             sql += f" ORDER BY {', '.join(keys)}"
         if limit is not None:
             sql += f" LIMIT {limit:d}"
-        return Statement(sql + " FOR NO KEY UPDATE" * (lock and self.database.vendor == "postgresql"), parameters)
+        return Statement(sql + self._locking * lock, parameters)
 
-    @property
-    def columns(self) -> str:
-        return _layout(self.model).columns
-
-    def row(self, values: Values) -> M:
-        """The object for the values of `columns`."""
-        layout, values = _layout(self.model), list(values)
-        for index, convert, column in layout.converters:
-            values[index] = convert(values[index], column, self.database)
-        return self.model.from_db(DEFAULT_DB_ALIAS, layout.names, values)
+    def row(self, database: BaseDatabaseWrapper, values: Values) -> M:
+        """The object for the values of `columns`. It is made as unpickling makes one, since `__init__` is slow."""
+        fields = dict(zip(self.names, values, strict=True))
+        for name, convert, column in self._converters:
+            if fields[name] is not None:
+                fields[name] = convert(fields[name], column, database)
+        row = self.model.__new__(self.model)
+        vars(row).update(fields, _state=ModelState())
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+        return row
 
     def update(self, condition: Q, fields: Mapping[str, Any]) -> Statement:
-        where, parameters = as_sql(self.database, self.model, condition)
-        changed = {field_of(self.model, name): value for name, value in fields.items()}
-        assignments = ", ".join(f'"{field.column}" = %s' for field in changed)
-        values = [field.get_db_prep_save(value, self.database) for field, value in changed.items()]
-        return Statement(f"UPDATE {self.name} SET {assignments} WHERE {where}", [*values, *parameters])  # noqa: S608
+        where, parameters = as_sql(self.model, condition)
+        sql = f"UPDATE {self.name} SET {_columns(self.model, tuple(fields), ' = %s')} WHERE {where}"  # noqa: S608
+        return Statement(sql, [*for_database(self.model, fields), *parameters])
 
     def insert(self, row: M) -> Statement:
         """It gives the row's number."""
-        fields = _layout(self.model).given
-        values = [field.get_db_prep_save(getattr(row, field.attname), self.database) for field in fields]
-        places = ", ".join(["%s"] * len(fields))
-        return Statement(f"INSERT INTO {self.name} ({_names(fields)}) VALUES ({places}) RETURNING id", values)  # noqa: S608
+        columns, places = _columns(self.model, self._given), _places(self._given)
+        sql = f"INSERT INTO {self.name} ({columns}) VALUES ({places}) RETURNING id"  # noqa: S608
+        return Statement(sql, for_database(self.model, self.values_of(row)))
 
-    def insert_like(self, row: M, names: Sequence[str], variants: Sequence[Values]) -> Statement:
-        """Copies of `row`, each with its own values for these fields, which must need no conversion."""
-        own = [field_of(self.model, name) for name in names]
-        shared = [field for field in _layout(self.model).given if field not in own]
-        places, each = ", ".join(["%s"] * len(shared)), f"({', '.join(['%s'] * len(own))})"
+    def insert_many(self, shared: Mapping[str, Any], names: Sequence[str], variants: Sequence[Values]) -> Statement:
+        """Rows that differ only in these fields, whose values must need no conversion."""
+        shared = {name: value for name, value in shared.items() if name not in names}
         sql = (
-            f"INSERT INTO {self.name} ({_names([*shared, *own])}) "  # noqa: S608
-            f"SELECT {places}, own.* FROM (VALUES {', '.join([each] * len(variants))}) AS own"
+            f"INSERT INTO {self.name} ({_columns(self.model, (*shared, *names))}) "  # noqa: S608
+            f"SELECT {_places(shared)}, own.* FROM (VALUES {', '.join([f'({_places(names)})'] * len(variants))}) AS own"
         )
-        values = [field.get_db_prep_save(getattr(row, field.attname), self.database) for field in shared]
-        return Statement(sql, [*values, *(value for variant in variants for value in variant)])
+        return Statement(sql, [*for_database(self.model, shared), *(value for each in variants for value in each)])
 
-
-class _Layout(NamedTuple):
-    columns: str
-    names: list[str]
-    given: "list[Field[Any, Any]]"  # all but the number that the database gives
-    converters: list[tuple[int, Any, Any]]
+    def values_of(self, row: M) -> dict[str, Any]:
+        """All but the number that the database gives."""
+        values = vars(row)
+        return {name: values[name] for name in self._given}
 
 
 @cache
-def _layout(model: type[Model]) -> _Layout:
-    database, meta = connections[DEFAULT_DB_ALIAS], model._meta
-    columns = [field.get_col(meta.db_table) for field in meta.concrete_fields]
-    converters = [
-        (index, convert, column)
-        for index, column in enumerate(columns)
-        for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database))
-    ]
-    given = [field for field in meta.concrete_fields if field is not meta.auto_field]
-    return _Layout(_names(meta.concrete_fields), [field.attname for field in meta.concrete_fields], given, converters)
+def table(model: type[M]) -> Table[M]:
+    return Table(model)
 
 
-def _names(fields: "Iterable[Field[Any, Any]]") -> str:
-    return ", ".join(f'"{field.column}"' for field in fields)
+def _names(fields: "Iterable[Field[Any, Any]]") -> tuple[str, ...]:
+    return tuple(field.attname for field in fields)
+
+
+@cache
+def _columns(model: type[Model], names: tuple[str, ...], after_each: str = "") -> str:
+    return ", ".join(f'"{field_of(model, name).column}"{after_each}' for name in names)
+
+
+def _places(names: Collection[str]) -> str:
+    return ", ".join(["%s"] * len(names))

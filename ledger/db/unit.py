@@ -9,7 +9,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, Q
 
 from ledger.db.conditions import field_of, holds
-from ledger.db.statements import Statement, Table, Values, send
+from ledger.db.statements import Statement, Values, send, table
 
 M = TypeVar("M", bound=Model)
 
@@ -34,9 +34,6 @@ class UnitOfWork:
             yield
             self.send()
 
-    def table(self, model: type[M]) -> Table[M]:
-        return Table(self.database, model)
-
     def track(self, row: M) -> M:
         """The one object for this row."""
         return cast(M, self._rows.setdefault((type(row), row.pk), row))
@@ -56,18 +53,16 @@ class UnitOfWork:
         raise ObjectDoesNotExist(f"There is no {model._meta.verbose_name} {pk}.")
 
     def select(self, model: type[M], condition: Q, order: Sequence[str] = (), limit: int | None = None) -> list[M]:
-        table = self.table(model)
-        return self.rows(map(table.row, self.send(table.select(condition, order, limit))))
+        return self._read(model, self.send(table(model).select(condition, order, limit)))
 
     def select_untracked(self, model: type[M], condition: Q) -> list[M]:
         """As `select`, for rows that no unsent write can be about. So those writes go on waiting."""
-        table = self.table(model)
-        return self.rows(map(table.row, self._send_now([table.select(condition)])))
+        return self._read(model, self._send_now([table(model).select(condition)]))
 
     def add(self, row: M) -> M:
         """Insert it now, for its number. Its table's unsent writes go first, as one may make room for it."""
         model = type(row)
-        statements = [*self._updates([key for key in self._unsaved if key[0] is model]), self.table(model).insert(row)]
+        statements = [*self._updates([key for key in self._unsaved if key[0] is model]), table(model).insert(row)]
         ((number,),) = self._send_now(statements)
         row.pk, row._state.adding, row._state.db = row.pk or number, False, DEFAULT_DB_ALIAS
         self._has_sent_write = True
@@ -75,11 +70,14 @@ class UnitOfWork:
 
     def update(self, row: Model, **fields: Any) -> None:
         assert self.track(row) is row
+        changed = []
         for name, value in fields.items():
-            field = field_of(type(row), name)
-            if _differs(getattr(row, field.attname), value.pk if isinstance(value, Model) else value):
+            column = field_of(type(row), name).attname
+            if _differs(getattr(row, column), value.pk if isinstance(value, Model) else value):
                 setattr(row, name, value)
-                self.save(row, [field.attname])
+                changed.append(column)
+        if changed:
+            self.save(row, changed)
 
     def save(self, row: Model, columns: Iterable[str]) -> None:
         """Note columns that were set on the object itself."""
@@ -87,7 +85,7 @@ class UnitOfWork:
 
     def update_where(self, model: type[Model], condition: Q, **fields: Any) -> None:
         """Change rows without reading them."""
-        self.queue(self.table(model).update(condition, fields))
+        self.queue(table(model).update(condition, fields))
         for row in self.tracked(model):
             if holds(row, condition):
                 vars(row).update(fields)
@@ -104,11 +102,14 @@ class UnitOfWork:
     def has_written(self) -> bool:
         return self._has_sent_write or bool(self._unsaved)
 
+    def _read(self, model: type[M], found: list[Values]) -> list[M]:
+        return [self.track(table(model).row(self.database, values)) for values in found]
+
     def _updates(self, keys: list[Key]) -> list[Statement]:
         self._has_sent_write |= bool(keys)
         changes = ((self._rows[key], self._unsaved.pop(key)) for key in keys)
         return [
-            self.table(type(row)).update(Q(id=row.pk), {name: getattr(row, name) for name in sorted(names)})
+            table(type(row)).update(Q(id=row.pk), {name: getattr(row, name) for name in sorted(names)})
             for row, names in changes
         ]
 

@@ -7,6 +7,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
+from django.utils import timezone
 from ninja import Router, Status
 
 from accounts.http import Request, TokenAuth, authenticate_again
@@ -19,13 +20,14 @@ from plans.core.results import Result
 from plans.core.shapes import Id, Many, Shape, Timeout
 from plans.graphs import graph_of
 from plans.models import Attempt, Step
-from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted
+from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted, was_refused
 from plans.runtime.finish import finish, heartbeat
 
 router = Router(tags=["Claims"])
 
 # The call has been made by now, and a report that a limit held back would put it in doubt.
 _ANY_RATE = TokenAuth(rate_limited=False)
+_NOTHING = Reply(204, None)
 
 
 class Wanted(Shape):
@@ -45,7 +47,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     if plan and plan.owner_id != agent.pk:
         raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
 
-    looks = count()
+    looks, began = count(), timezone.now()
 
     def try_plan(plan_pk: int) -> Reply | None:
         found = claim(plan_pk, agent, which, body.lease)
@@ -60,13 +62,14 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         if plan:
             # A try takes the plan's lock. The first is always made, since it also applies a new policy.
             is_worthwhile = is_first or has_ready_step(plan.pk, which)
-            return once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
+            reply = once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
+            return reply or (_NOTHING if body.wait and was_refused(plan, body.step_id, began) else None)
         replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or once(request, lambda: None)
 
     topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
     reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
-    if reply is None:
+    if reply is None or reply is _NOTHING:
         if body.wait:
             await sync_to_async(authenticate_again)(request)
         return Status(204, None)

@@ -1,7 +1,7 @@
 """Claim: the one door through which a call leaves, for workers and agents alike."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Min, Q
@@ -10,7 +10,7 @@ from accounts.models import User
 from ledger.canonical import digest
 from ledger.db import statements
 from plans.core.policy import Tool
-from plans.models import Attempt, Step
+from plans.models import Attempt, Gate, Plan, Step
 from plans.runtime import attempts, slots
 from plans.runtime.advance import advance
 from plans.runtime.change import Change
@@ -51,6 +51,16 @@ def plans_with_work(agent: User, which: Q) -> list[int]:
 
 def has_ready_step(plan_pk: int, which: Q) -> bool:
     return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
+
+
+def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
+    """Whether to stop waiting for this step, or for any of the plan's.
+
+    Of the whole plan, only news counts: an agent that asks in a loop would otherwise never rest after one rejection.
+    """
+    lost = plan.steps.filter(state__in=[Step.State.FAILED, Step.State.CANCELLED], until=None)
+    refused = plan.gates.filter(state__in=[Gate.State.REJECTED, Gate.State.EXPIRED], step=None, closed_at__gte=since)
+    return (lost.filter(step_id=step_id) if step_id else lost.filter(ended_at__gte=since)).exists() or refused.exists()
 
 
 @in_turns

@@ -9,7 +9,7 @@ from django.db.models import Model, Q
 
 from accounts.models import User
 from ledger.db.conditions import holds
-from ledger.db.statements import Statement, Table, send
+from ledger.db.statements import Statement, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
 from plans import policies
@@ -85,7 +85,7 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     Nothing from outside the plan is kept: its owner, the policy and any halt are read here, after the lock is held.
     """
     database = connections[DEFAULT_DB_ALIAS]
-    plans, users = Table(database, Plan), Table(database, User)
+    plans, users = table(Plan), table(User)
     grounds = Statement(
         f"SELECT {policies.LATEST.format('number')}, {policies.LATEST.format('hash')}, "  # noqa: S608
         "EXISTS(SELECT 1 FROM plans_halt WHERE agent_id IS NULL OR agent_id = accounts_user.id), "
@@ -95,9 +95,9 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     found, around = send(database, [plans.select(Q(id=plan_pk), lock=True), grounds])
     if not found:
         raise ObjectDoesNotExist(f"There is no plan {plan_pk}.")
-    plan, (number, hash, is_halted, *owner) = plans.row(found[0]), around[0]
-    rows = kept if kept and kept.plan.revision == plan.revision else PlanRows(plan)
-    rows.plan.owner = users.row(owner)
+    revision, (number, hash, is_halted, *owner) = found[0][plans.names.index("revision")], around[0]
+    rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[0]))
+    rows.plan.owner = users.row(database, owner)
     return Locked(rows, policies.stored(number, hash), bool(is_halted))
 
 

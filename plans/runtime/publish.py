@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.db.statements import table
 from plans import progress
 from plans.core.diff import Diff
 from plans.core.graph import Graph
@@ -74,9 +75,11 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
         for id in graph.in_order(fresh)
         for node in [graph.nodes[id]]
     ]
-    like, table = Step(plan_id=change.plan.pk, since=version.number), change.stored.table(Step)
+    shared = table(Step).values_of(Step(plan_id=change.plan.pk, since=version.number))
     for start in range(0, len(rows), _BATCH):
-        change.stored.queue(table.insert_like(like, ("step_id", "writer", "awaits"), rows[start : start + _BATCH]))
+        change.stored.queue(
+            table(Step).insert_many(shared, ("step_id", "writer_id", "awaits"), rows[start : start + _BATCH])
+        )
     if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
         change.put_off(Q(step_id__in=first, until=None))
 

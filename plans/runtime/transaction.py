@@ -49,7 +49,7 @@ def changing(
             if any(rule.window for rule in locked.in_force.policy.rules):
                 lock(f"agent:{locked.rows.plan.owner_id}")
             change = Change(locked, actor)
-            before = {column: getattr(change.plan, column) for column in _COLUMNS}
+            before = dict(vars(change.plan))
             if change.plan.policy_version != change.in_force.number:
                 _adopt_policy(change)
             try:
@@ -107,7 +107,8 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
         plan.moved_at = change.now
         signals.changed.send(Change, change=change)
         append_to(stored, stored.stream, change.entries, change.now)
-    if (changed := [column for column in _COLUMNS if getattr(plan, column) != before[column]]) or stored.has_written:
+    after = vars(plan)
+    if (changed := [column for column in _COLUMNS if after[column] != before[column]]) or stored.has_written:
         # Random, so that not even a rollback can bring a number back.
         stored.update(plan, revision=secrets.randbits(63))
         stored.save(plan, changed)
@@ -123,7 +124,7 @@ def _spread_the_word(change: Change) -> None:
         waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
     }
     if woken := [topic for topic, applies in topics.items() if applies]:
-        waiters.announce(woken)
+        waiters.announce(woken, change.stored)
     if change.wakes_workers:
         transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
     if change.frees_slots:

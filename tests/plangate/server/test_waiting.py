@@ -1,11 +1,14 @@
 """Agents that wait for a step. None looks again by itself here, so only a wake-up can end its wait in time."""
 
+import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
-from tests.support.api import pay, step
+from tests.support.api import PlanDriver, pay, step
+from tests.support.services import until
 
 PROGRAM = """
 from plangate.cli import main
@@ -70,3 +73,45 @@ def test_an_agent_that_is_deactivated_while_it_waits_gets_no_step(server, waitin
     with pytest.raises(AssertionError, match="unauthenticated"):
         waiter.result(30)
     assert plan.states() == {"p": "ready"}
+
+
+@pytest.mark.parametrize("step_id", [None, "p"])
+def test_a_rejection_ends_the_wait_for_its_plan_or_step(server, waiting, step_id):
+    plan = server.submit([pay("p"), pay("other", 6)])
+    waiter = waiting(plan, step_id=step_id)
+    plan.decide(plan.gate("p"), "reject")
+    assert waiter.result(30) is None
+
+
+@pytest.mark.parametrize(("decision", "state"), [("approve", "run"), ("reject", "refused")])
+def test_a_decision_ends_the_wait_for_a_call(server, decision, state):
+    body = {"call_id": decision, "tool": "pay", "args": {"amount": 5}}
+    first = server.call("agent", "POST", "/calls", body)
+    with ThreadPoolExecutor() as pool:
+        askers = [pool.submit(server.call, "agent", "POST", "/calls", {**body, "wait": 50}) for _ in range(4)]
+        server.call("agent", "POST", "/calls", {**body, "wait": 0.2})  # by which time the others have arrived
+        PlanDriver(server, first["plan_id"], "agent").decide(first["gate"], decision)
+        states = sorted(asker.result(30)["state"] for asker in askers)
+    assert states == [state, *["running" if state == "run" else state] * 3]
+
+
+def test_an_asker_that_hangs_up_has_given_up_its_gate(server):
+    body = {"plan_id": "hung-up", "tool": "pay", "args": {"amount": 5}}
+    headers = {"Authorization": f"Bearer {server.tokens['agent']}"}
+    gate = server.call("agent", "POST", "/calls", {**body, "call_id": "first"})["gate"]
+    with pytest.raises(httpx.ReadTimeout):
+        httpx.post(
+            f"{server.url}/api/v1/calls",
+            json={**body, "call_id": "first", "wait": 50},
+            headers=headers,
+            timeout=2,
+            trust_env=False,
+        )
+    ids = (f"again-{n}" for n in itertools.count())
+
+    def is_taken_over():
+        answer = server.call("agent", "POST", "/calls", {**body, "call_id": (call_id := next(ids))})
+        server.call("agent", "POST", "/calls/withdraw", {"plan_id": "hung-up", "call_id": call_id})
+        return answer["gate"]["id"] == gate["id"]
+
+    until(is_taken_over, 20)
