@@ -5,7 +5,6 @@ Expressions, schemas and layouts come from planners and run in native code, whic
 
 import contextlib
 import hashlib
-import io
 import math
 import os
 import pickle
@@ -139,7 +138,7 @@ def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
     if allowed <= 0:
         raise BudgetSpent
     began = time.thread_time()
-    done = _finished(pickle.dumps(function) + _plainly_pickled(args), allowed)
+    done = _finished(pickle.dumps(function) + pickle.dumps(args), allowed)
     for budget in _budgets.get():
         budget.left -= (done.answer[2] if done.answer else done.allowed) + time.thread_time() - began
     if done.answer is None:
@@ -165,14 +164,6 @@ def _finished(request: bytes, allowed: float) -> _Run:
     if patience:
         patience.left -= time.monotonic() - began
     return asked
-
-
-def _plainly_pickled(value: object) -> bytes:
-    """The same bytes for equal values, whichever of their parts happen to be one object."""
-    pickler = pickle.Pickler(written := io.BytesIO())
-    pickler.fast = True
-    pickler.dump(value)
-    return written.getvalue()
 
 
 def _is_readable(stream: IO[bytes], seconds: float | None) -> bool:
