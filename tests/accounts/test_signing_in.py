@@ -63,6 +63,22 @@ def test_fetching_a_link_neither_spends_it_nor_signs_in(api):
     assert Client().post(link, follow=True).context["user"].name == "reviewer"
 
 
+def test_reactivating_a_person_revives_no_browser(api):
+    old, others = api.signed_in("reviewer"), api.signed_in("viewer")
+    api.call("admin", "PATCH", "/users/reviewer", {"active": True, "groups": ["finance"]})
+    assert old.get("/").status_code == 200
+    for active in (False, True):
+        api.call("admin", "PATCH", "/users/reviewer", {"active": active})
+    assert [client.get("/").status_code for client in (old, others, api.signed_in("reviewer"))] == [302, 200, 200]
+
+
+def test_nor_one_of_a_person_whom_an_earlier_release_deactivated(api):
+    old = api.signed_in("reviewer")
+    User.objects.filter(name="reviewer").update(is_active=False)
+    api.call("admin", "PATCH", "/users/reviewer", {"active": True})
+    assert old.get("/").status_code == 302
+
+
 def test_a_link_expires(api):
     link = link_for("reviewer")
     api.wait(24 * 3600 + 1)
