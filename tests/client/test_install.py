@@ -26,7 +26,7 @@ def test_the_client_installs_alone_from_a_git_url(tmp_path):
     run(programs / "pip", "install", f"git+{clone.as_uri()}#subdirectory=client")
     installed = {line.partition("==")[0].lower() for line in run(programs / "pip", "list", "--format=freeze").split()}
     assert "plangate-client" in installed
-    assert not installed & {"django", "plangate", "mcp", "pydantic"}
+    assert not installed & {"django", "plangate", "mcp", "langchain", "openai", "pydantic-ai-slim"}
     env = {**os.environ, "PLANGATE_TOKEN": "token"}
     missing = subprocess.run([programs / "plangate-agent", "mcp"], env=env, capture_output=True, text=True)
     assert (missing.returncode, "needs the `mcp` extra" in missing.stderr) == (2, True)

@@ -3,14 +3,16 @@
 import time
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
 from plangate_client._deadline import Deadline
 from plangate_client._json import encode, mended
-from plangate_client.errors import PlangateError, WaitTimeout
+from plangate_client.errors import PlangateError, Unavailable, WaitTimeout
 from plangate_client.models import (
     ENDED,
+    CallAnswer,
+    CallCleared,
     Claim,
     Event,
     Gate,
@@ -146,12 +148,34 @@ class Api:
         if answer.status_code == 204:
             return None
         claim = self._connection.read(answer, Claim)
-        # An answer that had to be asked for again may be about an attempt whose lease has run out.
-        if lease and time.monotonic() - asked_at > lease / 3 and await self.heartbeat(claim.attempt_id):
-            with suppress(PlangateError):  # the lease ends the attempt if this does not
-                await self.report(claim.attempt_id, RetryableError("The claim came too late, and was not acted on."))
-            return None
-        return claim
+        return None if await self._came_too_late(claim.attempt_id, asked_at, lease) else claim
+
+    async def ask(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        *,
+        call_id: str,
+        plan_id: str | None = None,
+        goal: str | None = None,
+        why: str | None = None,
+        wait: float = 0,
+        timeout: float | None = None,
+        lease: float | None = None,
+    ) -> CallAnswer:
+        """Ask about one call. Make it only on a CallCleared, with that answer's `args`, and then `report`."""
+        call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id}
+        terms = {"goal": mended(goal), "why": mended(why), "wait": wait, "timeout": timeout, "lease": lease}
+        asked_at = time.monotonic()
+        answer = await self._post_call("/calls", call | terms, wait)
+        time_allowed = min(filter(None, [lease, timeout]), default=None)
+        if isinstance(answer, CallCleared) and await self._came_too_late(answer.attempt_id, asked_at, time_allowed):
+            raise Unavailable("too_late", "The call was cleared, but the answer came too late to be acted on.")
+        return answer
+
+    async def withdraw(self, plan_id: str, call_id: str) -> CallAnswer:
+        """Take a waiting call out of the inbox. Of any other, this only says how it stands."""
+        return await self._post_call("/calls/withdraw", {"plan_id": plan_id, "call_id": call_id})
 
     async def heartbeat(self, attempt_id: int) -> bool:
         """Renew an attempt's lease. Returns whether Plangate asks it to stop."""
@@ -166,6 +190,21 @@ class Api:
             return False
         latest = await self.version(plan.plan_id, plan.latest_version)
         return latest.state != "in_review" and await self.plan(plan.plan_id) == plan  # a review may just have ended
+
+    async def _came_too_late(self, attempt_id: int, asked_at: float, seconds: float | None) -> bool:
+        """An answer that was slow, or had to be asked for again, may be about an attempt whose time has run out."""
+        if not (seconds and time.monotonic() - asked_at > seconds / 3 and await self.heartbeat(attempt_id)):
+            return False
+        with suppress(PlangateError):  # the lease ends the attempt if this does not
+            await self.report(attempt_id, RetryableError("The claim came too late, and was not acted on."))
+        return True
+
+    async def _post_call(self, path: str, body: dict[str, Any], wait: float = 0) -> CallAnswer:
+        response = await self._connection.post(path, encode(body), wait=wait)
+        answer = self._connection.read(response, cast(type[CallAnswer], CallAnswer))
+        if body["plan_id"] not in (None, answer.plan_id):
+            raise Unavailable("bad_answer", f"The answer that came back is not about the run {body['plan_id']}.")
+        return answer
 
     async def _post(self, path: str, body: Any, shape: type[T]) -> T:
         return self._connection.read(await self._connection.post(path, encode(body)), shape)

@@ -49,6 +49,8 @@ class Client:
     close_plan = _blocking(AsyncClient.close_plan)
     cancel = _blocking(AsyncClient.cancel)
     claim = _blocking(AsyncClient.claim)
+    ask = _blocking(AsyncClient.ask)
+    withdraw = _blocking(AsyncClient.withdraw)
     heartbeat = _blocking(AsyncClient.heartbeat)
     report = _blocking(AsyncClient.report)
     work = _blocking(AsyncClient.work)

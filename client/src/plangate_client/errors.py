@@ -25,7 +25,7 @@ class ApiError(PlangateError):
 
 
 class Unavailable(PlangateError):
-    """No usable answer came: `unreachable`, `rate_limited`, `bad_answer` or `not_configured`."""
+    """No usable answer came: `unreachable`, `rate_limited`, `bad_answer`, `too_late` or `not_configured`."""
 
 
 class WaitTimeout(PlangateError):

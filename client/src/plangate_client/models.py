@@ -2,7 +2,8 @@
 
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
+from msgspec.structs import force_setattr
 
 T = TypeVar("T")
 
@@ -184,3 +185,57 @@ class Reported(Struct, frozen=True):
     attempt_id: int
     step_state: str
     plan_state: str
+
+
+class _Answer(Struct, frozen=True, tag_field="state"):
+    plan_id: str
+    step_id: str
+    url: str
+
+    @property
+    def state(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class CallCleared(_Answer, frozen=True, tag="run"):
+    """Make the call with these arguments, and report on the attempt."""
+
+    args: dict[str, Any]
+    attempt_id: int
+    idempotency_key: str
+
+
+class CallWaiting(_Answer, frozen=True, tag="waiting"):
+    why: str
+    gate: Gate | None
+
+
+class CallRefused(_Answer, frozen=True, tag="refused"):
+    code: str
+    message: str
+
+
+class CallRunning(_Answer, frozen=True, tag="running"):
+    pass
+
+
+class CallInDoubt(_Answer, frozen=True, tag="in_doubt"):
+    pass
+
+
+class CallFailure(Failure, frozen=True):
+    kind: str
+
+
+class CallDone(_Answer, frozen=True, tag="done"):
+    output: Any = UNSET
+    failure: CallFailure | None = None
+
+    def __post_init__(self) -> None:
+        if self.output is UNSET:
+            if self.failure is None:
+                raise ValueError("A call that is done has an `output` or a `failure`")
+            force_setattr(self, "output", None)
+
+
+CallAnswer = CallCleared | CallWaiting | CallRefused | CallRunning | CallInDoubt | CallDone

@@ -80,6 +80,12 @@ class PartialResult(ToolError):
     kind = "partial"
 
 
+class ReportedError(ToolError):
+    """It ran to its end and reported an error. It counts as made, and nobody is asked."""
+
+    kind = "error"
+
+
 class Escalate(ToolError):
     """Nothing happened, and the message is a question for a person."""
 
