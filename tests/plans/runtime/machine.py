@@ -36,7 +36,8 @@ MOVES = {
     "claim": 20,
     "approve": 20,
     "succeed": 12,
-    "fail": 7,
+    "fail": 6,
+    "lose_result": 2,
     "wait": 8,
     "replan": 8,
     "change_policy": 4,
@@ -97,6 +98,9 @@ def random_step(random, id, earlier):
 
 
 class Machine(RuleBasedStateMachine):
+    # A subclass may narrow these, to come to one kind of fault sooner.
+    moves, agents, policies = MOVES, ("agent", "agent", "bold", "bold", "careful"), tuple(POLICIES)
+
     def __init__(self):
         super().__init__()
         self.exits = contextlib.ExitStack()
@@ -130,7 +134,7 @@ class Machine(RuleBasedStateMachine):
             "success_checks": random.choice([[], ["It reads well"]]),
             "steps": [random_step(random, id, ids[:n]) for n, id in enumerate(ids)],
         }
-        self.agent = self.users[random.choice(["agent", "agent", "bold", "bold", "careful"])]
+        self.agent = self.users[random.choice(self.agents)]
         self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
         self.change_policy()
 
@@ -138,7 +142,7 @@ class Machine(RuleBasedStateMachine):
     @rule(salt=st.integers(0, 2**32))
     def move(self, salt):
         self.random.seed(self.random.getrandbits(32) ^ salt)
-        (name,) = self.random.choices(list(MOVES), list(MOVES.values()))
+        (name,) = self.random.choices(list(self.moves), list(self.moves.values()))
         note(name)
         with contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
             getattr(self, name)()
@@ -183,9 +187,12 @@ class Machine(RuleBasedStateMachine):
         result = {"status": "failed", "failure": {"kind": kind}} if kind else {"status": "succeeded"}
         finish(attempt, self.agent, Result.parse({**result, "output": {"n": self.random.randint(1, 3)}}))
 
+    def lose_result(self):
+        self.succeed("unknown")
+
     def fail(self):
         self.succeed(
-            self.any_of(["retryable", "waiting", "business", "partial", "error", "escalate", "unknown", "unknown"])
+            self.any_of(["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"])
         )
 
     def approve(self, decision="approve", **which):
@@ -228,7 +235,7 @@ class Machine(RuleBasedStateMachine):
         control.cancel(self.plan, self.users["admin"])
 
     def change_policy(self):
-        self.observer.policy = self.any_of(POLICIES.values())
+        self.observer.policy = POLICIES[self.any_of(self.policies)]
         self.world.apply_policy(agents=AGENTS, **self.observer.policy.fields)
 
     def come_or_go(self):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.long
 RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
 
 
-def run(runs):
+def run(runs, machine=Machine):
     # Shrinking would take minutes, and the moves that it prints are short enough to read.
     options = settings(
         max_examples=runs,
@@ -26,26 +26,11 @@ def run(runs):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(Machine, settings=options)
+    run_state_machine_as_test(machine, settings=options)
 
 
 def test_the_promises_hold_after_every_move(db):
     run(RUNS)
-
-
-@pytest.mark.once
-def test_it_finds_a_claim_that_trusts_an_old_approval(db, monkeypatch):
-    monkeypatch.setattr(claim, "examine", lambda change, step: None)
-    with pytest.raises(AssertionError, match=r"no approver|quorum|passed over|passed unseen|nobody asked"):
-        run(400)
-
-
-@pytest.mark.once
-def test_it_finds_a_repeat_that_nobody_is_told_of(db, monkeypatch):
-    monkeypatch.setattr(PlanHistory, "flags", lambda history: [])
-    monkeypatch.setattr(PlanHistory, "needed_before", lambda history: [])
-    with pytest.raises(AssertionError, match=r"nobody asked|was not told"):
-        run(400)
 
 
 def _only_what_is_rewritten(*args, real=review.needs_review, **options):
@@ -54,25 +39,64 @@ def _only_what_is_rewritten(*args, real=review.needs_review, **options):
         return real(*args, **options)
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "instead", "complaint"),
-    [
-        (review, "needs_review", _only_what_is_rewritten, "a step that nobody saw"),
-        (review, "reviews_call", lambda *_: False, "went round review"),
-        (Trigger, "is_a_hold_on", lambda *_: False, "lifted a person's hold"),
-        (
-            examine,
-            "_has_context",
-            lambda change, preview, _: (
-                change.policy.tool(preview["tool"]).context.keys() == preview.get("context", {}).keys()
-            ),
-            "stale context",
-        ),
-        (signals.changing, "send", lambda *_, **__: None, "quorum met|reads as good"),
-        (verdicts, "suffices", lambda *_: True, "less authority"),
-    ],
-)
-def test_it_finds_each_way_round_a_person(db, monkeypatch, owner, name, instead, complaint):
-    monkeypatch.setattr(owner, name, instead)
+def _names_alone(change, preview, _):
+    return change.policy.tool(preview["tool"]).context.keys() == preview.get("context", {}).keys()
+
+
+def _nothing(*_, **__):
+    return []
+
+
+# What is taken out and what stands in for it; the complaint; and the agent, policies and moves that come to it soon.
+FAULTS = {
+    "a claim that trusts an earlier look": (
+        (claim, "examine", _nothing),
+        "passed unseen|nobody asked",
+        ("agent", "strict", "claim succeed replan"),
+    ),
+    "a repeat that nobody is told of": (
+        (PlanHistory, "flags", _nothing),
+        "nobody asked|was not told",
+        ("agent", "lenient", "claim approve succeed replan falsify_assumption"),
+    ),
+    "a write that is fed unseen": (
+        (review, "needs_review", _only_what_is_rewritten),
+        "a step that nobody saw",
+        ("bold", "lenient", "claim approve succeed replan"),
+    ),
+    "a call that goes round review": (
+        (review, "reviews_call", _nothing),
+        "went round review",
+        ("careful", "lenient", "approve ask"),
+    ),
+    "a hold that the agent lifts": (
+        (Trigger, "is_a_hold_on", _nothing),
+        "lifted a person's hold",
+        ("bold", "lenient", "approve hold replan"),
+    ),
+    "a lookup that is not made again": (
+        (examine, "_has_context", _names_alone),
+        "stale context",
+        ("agent", "old new", "claim approve look_up change_policy"),
+    ),
+    "approvals that are not recounted": (
+        (signals.changing, "send", _nothing),
+        "quorum met|reads as good",
+        ("agent", "quorum", "approve come_or_go change_groups"),
+    ),
+    "a call that is sent again on one person's word": (
+        (verdicts, "suffices", lambda *_: True),
+        "less authority",
+        ("agent", "quorum", "claim approve lose_result deny_it_happened wait"),
+    ),
+}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("fault", FAULTS)
+def test_it_finds(db, monkeypatch, fault):
+    removal, complaint, (agent, policies, moves) = FAULTS[fault]
+    narrowed = {"agents": [agent], "policies": policies.split(), "moves": dict.fromkeys(moves.split(), 1)}
+    monkeypatch.setattr(*removal)
     with pytest.raises(AssertionError, match=complaint):
-        run(400)
+        run(40, type("Narrowed", (Machine,), narrowed))
