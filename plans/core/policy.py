@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from plans.core import compiling, expressions, references, schemas, wording
+from plans.core import compiling, expressions, patterns, references, schemas, wording
 from plans.core.document import THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.expressions import over
@@ -125,7 +126,7 @@ class PolicyRule(Shape):
         """Whether the rule is about this tool. One that names no tool or capability is about every step."""
         if self.capability:
             return not set(self.capability).isdisjoint(tool.capabilities)
-        return not self.tool or name in self.tool
+        return not self.tool or any(patterns.covers(each, name) for each in self.tool)
 
 
 class Limits(Shape):
@@ -171,11 +172,21 @@ class Policy(Shape):
         return self.unlisted_tools == "approve" if self.unlisted_tools else not self.tools
 
     def knows(self, name: str | None) -> bool:
-        return name in _BUILT_IN or name in self.tools or self.allows_unlisted
+        return name in _BUILT_IN or self.entry_for(name or "") is not None or self.allows_unlisted
 
     def tool(self, name: str | None) -> Tool:
         """The tool of that name. One that is not listed is high risk."""
-        return _BUILT_IN.get(name) or self.tools.get(name or "", _UNLISTED)
+        return _BUILT_IN.get(name) or self.tools.get(self.entry_for(name or "") or "", _UNLISTED)
+
+    def entry_for(self, name: str) -> str | None:
+        """The key in `tools` that speaks for this name: the name itself, or else the longest pattern that covers it."""
+        if name in self.tools:
+            return name
+        return next((pattern for pattern in self._patterns if patterns.covers(pattern, name)), None)
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return sorted(filter(patterns.is_pattern, self.tools), key=lambda pattern: (-len(pattern), pattern))
 
     def rules_for(self, name: str | None) -> list[PolicyRule]:
         return [rule for rule in self.rules if rule.covers(name, self.tool(name))]
@@ -222,6 +233,8 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
         if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
             hint = suggestion(mcp.server, policy.mcp_servers)
             yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
+        if tool.run and patterns.is_pattern(name):
+            yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
         for key, lookup in tool.context.items():
             at = ("tools", name, "context", key)
             source = policy.tool(lookup.tool)
@@ -238,7 +251,8 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
             yield ("rules", index, "id"), f"Two rules have the id '{rule.id}'."
         seen.add(rule.id)
         for name in rule.tool:
-            if name not in policy.tools and name != THINK:
+            is_listed = policy.entry_for(name) or any(patterns.covers(name, listed) for listed in policy.tools)
+            if not is_listed and name != THINK:
                 yield ("rules", index, "tool"), f"'{name}' is not among the tools.{suggestion(name, policy.tools)}"
         for name in set(rule.capability) - capabilities:
             yield (

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from ledger.canonical import canonical
-from plans.core import cel, compiling, expressions, sandbox
+from plans.core import cel, compiling, expressions, patterns, sandbox
 from plans.core.expressions import Reads
 from plans.core.problems import Path
 from plans.core.shapes import AnyCase, Id, Name, Shape
@@ -65,7 +65,8 @@ class Constraint(Rule):
     tool: Name | None = None
 
     def applies(self, tool: str | None, *, to_output: bool) -> bool:
-        return bool(self.check) and self.tool in (None, tool) and ("output" in self.reads.variables) == to_output
+        is_about_it = self.tool is None or patterns.covers(self.tool, tool)
+        return bool(self.check) and is_about_it and ("output" in self.reads.variables) == to_output
 
 
 class AddedConstraint(Constraint):

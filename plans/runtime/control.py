@@ -128,7 +128,9 @@ def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
         return
     with_output = change.plan.steps.current().filter(artifact__isnull=False).order_by("pk")
     breaches = {}
-    for step in change.rows(with_output.filter(tool=rule.tool) if rule.tool else with_output):
+    for step in change.rows(with_output):
+        if not rule.applies(step.preview["tool"], to_output=True):
+            continue
         artifact = change.artifacts([step.step_id])[step.step_id]
         case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
         if issues := judgement.issues_of([rule], case, history, output=artifact.output):

@@ -15,7 +15,7 @@ from itertools import islice
 from django.db.models import Max, QuerySet
 
 from ledger.canonical import digest
-from plans.core import matching
+from plans.core import matching, patterns
 from plans.core.matching import Share
 from plans.core.policy import PolicyRule
 from plans.models import Attempt, Tally
@@ -58,11 +58,18 @@ def adjust(attempt: Attempt, *, counts: bool) -> None:
 
 def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: QuerySet[Attempt]) -> str:
     """The name of the series, once it holds every one of these attempts that the rule counts."""
-    tools = rule.tool or sorted(name for name, tool in change.policy.tools.items() if rule.covers(name, tool))
-    everything = not (rule.tool or rule.capability)
-    series = digest([owner, everything or tools, rule.sum, rule.per])
+    policy, everything = change.policy, not (rule.tool or rule.capability)
+    tools = rule.tool or sorted(name for name, tool in policy.tools.items() if rule.covers(name, tool))
+    wide = [name for name in tools if patterns.is_pattern(name) and not everything]
+    # An entry that a pattern covers may lack the pattern's capability, and its calls are then not in the series.
+    within = (name for name in policy.tools if any(patterns.covers(pattern, name) for pattern in wide))
+    excepted = sorted(name for name in within if not rule.covers(name, policy.tools[name]))
+    series = digest([owner, everything or tools, rule.sum, rule.per, *excepted])
     last = Tally.objects.filter(series=series).aggregate(last=Max("attempt"))["last"] or 0
-    new = attempts.filter(pk__gt=last, **({} if everything else {"tool__in": tools}))
+    new = attempts.filter(pk__gt=last)
+    if wide:
+        tools = [name for name in new.values_list("tool", flat=True).distinct() if rule.covers(name, policy.tool(name))]
+    new = new if everything else new.filter(tool__in=tools)
     rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "preview"))
     latest: dict[str, Tally] = {}
     while batch := list(islice(rows, 200)):

@@ -61,12 +61,12 @@ MOVES = {
 }
 
 
-def random_step(random, id, earlier):
+def random_step(random, id, earlier, tools):
     def call():
         amount = random.choice(
-            [5, 5.0, 90, 200, "${facts.fee}"] + [f"${{steps.{source}.n}}" for source in earlier[-1:]]
+            [5, 5.0, 60, 90, 200, "${facts.fee}"] + [f"${{steps.{source}.n}}" for source in earlier[-1:]]
         )
-        return {"tool": random.choice(["read", "read", "write", "put", "pay", "pay"]), "args": {"amount": amount}}
+        return {"tool": random.choice(tools), "args": {"amount": amount}}
 
     def dependency(source):
         return random.choice(
@@ -100,6 +100,7 @@ def random_step(random, id, earlier):
 class Machine(RuleBasedStateMachine):
     # A subclass may narrow these, to come to one kind of fault sooner.
     moves, agents, policies = MOVES, ("agent", "agent", "bold", "bold", "careful"), tuple(POLICIES)
+    tools = ("read", "read", "write", "put", "pay", "pay")
 
     def __init__(self):
         super().__init__()
@@ -132,7 +133,7 @@ class Machine(RuleBasedStateMachine):
             "assumptions": {"stock": "It is in stock"},
             "budget": {"max_cost": len(ids) * 2, "max_parallel": 3},
             "success_checks": random.choice([[], ["It reads well"]]),
-            "steps": [random_step(random, id, ids[:n]) for n, id in enumerate(ids)],
+            "steps": [random_step(random, id, ids[:n], self.tools) for n, id in enumerate(ids)],
         }
         self.agent = self.users[random.choice(self.agents)]
         self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
@@ -191,9 +192,7 @@ class Machine(RuleBasedStateMachine):
         self.succeed("unknown")
 
     def fail(self):
-        self.succeed(
-            self.any_of(["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"])
-        )
+        self.succeed(self.any_of(["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"]))
 
     def approve(self, decision="approve", **which):
         gate = self.any_of(self.plan.gates.open().filter(**which).order_by("pk"))
@@ -268,8 +267,8 @@ class Machine(RuleBasedStateMachine):
         index = random.randrange(len(ids))
         self.added += 1
         operations = [
-            {"op": "replace", "step": random_step(random, ids[index], ids[:index])},
-            {"op": "insert", "step": random_step(random, f"new{self.added}", ids)},
+            {"op": "replace", "step": random_step(random, ids[index], ids[:index], self.tools)},
+            {"op": "insert", "step": random_step(random, f"new{self.added}", ids, self.tools)},
             {"op": "cancel", "id": ids[-1]},
             {"op": "set", "field": "facts", "value": {"fee": random.choice([5, 200])}},
         ]

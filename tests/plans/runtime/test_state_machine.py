@@ -47,47 +47,47 @@ def _nothing(*_, **__):
     return []
 
 
-# What is taken out and what stands in for it; the complaint; and the agent, policies and moves that come to it soon.
+# What is taken out and what stands in for it; the complaint; and the agent, policies, tools and moves that come to it soon.
 FAULTS = {
     "a claim that trusts an earlier look": (
         (claim, "examine", _nothing),
         "passed unseen|nobody asked",
-        ("agent", "strict", "claim succeed replan"),
+        ("agent", "strict", "write", "claim succeed replan"),
     ),
     "a repeat that nobody is told of": (
         (PlanHistory, "flags", _nothing),
         "nobody asked|was not told",
-        ("agent", "lenient", "claim approve succeed replan falsify_assumption"),
+        ("agent", "lenient", "read write", "claim approve succeed replan falsify_assumption"),
     ),
     "a write that is fed unseen": (
         (review, "needs_review", _only_what_is_rewritten),
         "a step that nobody saw",
-        ("bold", "lenient", "claim approve succeed replan"),
+        ("bold", "lenient", "read write", "claim approve succeed replan"),
     ),
     "a call that goes round review": (
         (review, "reviews_call", _nothing),
         "went round review",
-        ("careful", "lenient", "approve ask"),
+        ("careful", "lenient", "read write", "approve ask"),
     ),
     "a hold that the agent lifts": (
         (Trigger, "is_a_hold_on", _nothing),
         "lifted a person's hold",
-        ("bold", "lenient", "approve hold replan"),
+        ("bold", "lenient", "read write", "approve hold replan"),
     ),
     "a lookup that is not made again": (
         (examine, "_has_context", _names_alone),
         "stale context",
-        ("agent", "old new", "claim approve look_up change_policy"),
+        ("agent", "old new", "pay", "claim approve look_up change_policy"),
     ),
     "approvals that are not recounted": (
         (signals.changing, "send", _nothing),
         "quorum met|reads as good",
-        ("agent", "quorum", "approve come_or_go change_groups"),
+        ("agent", "quorum", "pay", "approve come_or_go change_groups"),
     ),
     "a call that is sent again on one person's word": (
         (verdicts, "suffices", lambda *_: True),
         "less authority",
-        ("agent", "quorum", "claim approve lose_result deny_it_happened wait"),
+        ("agent", "quorum", "pay", "claim approve lose_result deny_it_happened wait"),
     ),
 }
 
@@ -95,8 +95,9 @@ FAULTS = {
 @pytest.mark.once
 @pytest.mark.parametrize("fault", FAULTS)
 def test_it_finds(db, monkeypatch, fault):
-    removal, complaint, (agent, policies, moves) = FAULTS[fault]
-    narrowed = {"agents": [agent], "policies": policies.split(), "moves": dict.fromkeys(moves.split(), 1)}
+    removal, complaint, (agent, policies, tools, moves) = FAULTS[fault]
+    narrowed = {"agents": [agent], "policies": policies.split(), "tools": tools.split()}
+    narrowed["moves"] = dict.fromkeys(moves.split(), 1)
     monkeypatch.setattr(*removal)
     with pytest.raises(AssertionError, match=complaint):
         run(40, type("Narrowed", (Machine,), narrowed))
