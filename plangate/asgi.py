@@ -1,16 +1,12 @@
-"""The ASGI application: Django, on threads that are kept, behind a limit on the size of a request."""
+"""The ASGI application: Django, behind a limit on the size of a request."""
 
 import json
 import os
-from collections import deque
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from typing import Any
 
-from asgiref.sync import ThreadSensitiveContext
-from django.core.asgi import get_asgi_application
+import django
 
+from plangate.server.handler import Handler
 from plangate.server.proxy import behind_proxy
 from plans.core.reading import MAX_BYTES
 
@@ -20,24 +16,12 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "plangate.settings")
 _DISCARD_AT_MOST = 10 * MAX_BYTES
 _TOO_LARGE = {"code": "too_large", "message": f"A request may be at most {MAX_BYTES // 2**20} MB."}
 
-_django = behind_proxy(get_asgi_application())
-
-_idle_threads: deque[ThreadPoolExecutor] = deque(maxlen=8)
+django.setup(set_prefix=False)
+_django = behind_proxy(Handler())
 
 
 class _TooLarge(Exception):
     pass
-
-
-@asynccontextmanager
-async def _kept_thread() -> AsyncIterator[None]:
-    """Django would give each request a new thread, and so a new SQLite connection, which costs more than most views."""
-    thread = _idle_threads.pop() if _idle_threads else ThreadPoolExecutor(1, "request")
-    try:
-        async with ThreadSensitiveContext(executor=thread):
-            yield
-    finally:
-        thread.submit(_idle_threads.append, thread)  # behind any work that a request which was cut off left running
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -55,8 +39,7 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
                 raise _TooLarge
 
     try:
-        async with _kept_thread():
-            await _django(scope, counted, send)
+        await _django(scope, counted, send)
     except _TooLarge:
         headers = [(b"content-type", b"application/json"), (b"connection", b"close")]  # or uvicorn reads on for ever
         await send({"type": "http.response.start", "status": 413, "headers": headers})

@@ -1,4 +1,4 @@
-"""Long polls: waiting for a change without holding a database connection.
+"""Long polls: waiting for a change without holding a thread or a database connection.
 
 A topic is woken in this process after commit and, on PostgreSQL, in every other through NOTIFY.
 """
@@ -19,7 +19,6 @@ from django.db import connection, transaction
 
 from ledger.db.outages import report_database
 from ledger.db.statements import Statement
-from ledger.db.transactions import release_connection
 from ledger.db.unit import UnitOfWork
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ T = TypeVar("T")
 MAX_WAIT = 60
 # Finds what no wake-up announced, such as a change made by a command on SQLite. A range, so that waiters drift apart.
 RECHECK_SECONDS = (10, 30)
+CROWD = 200  # beyond this many waiters, each looks less often
 
 GATES = "gates"
 
@@ -37,6 +37,7 @@ _CHANNEL = "plangate"
 _PROCESS = uuid.uuid4().hex
 _waiting: defaultdict[str, set[Callable[[], object]]] = defaultdict(set)
 _lines: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+_releases: dict[Callable[[], None], None] = {}  # for each wait, the longest first
 _lock = threading.Lock()
 _closing = threading.Event()
 
@@ -66,27 +67,19 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
     def wake() -> None:
         loop.call_soon_threadsafe(woken.set)
 
-    def look() -> T:
-        found = probe()
-        if not found and seconds:
-            release_connection()
-        return found
+    def release() -> None:
+        nonlocal deadline
+        deadline = 0
+        woken.set()
 
-    with _lock:
-        for topic in topics:
-            _waiting[topic].add(wake)
-    try:
-        while not (found := await sync_to_async(look)()) and loop.time() < deadline and not _closing.is_set():
+    with _subscribed(wake, topics), _releasable(release):
+        while not (found := await sync_to_async(probe)()) and loop.time() < deadline and not _closing.is_set():
+            recheck = uniform(*RECHECK_SECONDS) * max(1, len(_releases) / CROWD)  # noqa: S311
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), min(deadline - loop.time(), uniform(*RECHECK_SECONDS)))  # noqa: S311
+                async with asyncio.timeout_at(min(deadline, loop.time() + recheck)):
+                    await woken.wait()
             woken.clear()
         return found
-    finally:
-        with _lock:
-            for topic in topics:
-                _waiting[topic].discard(wake)
-                if not _waiting[topic]:
-                    del _waiting[topic]
 
 
 async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collection[str], seconds: float) -> T | None:
@@ -94,19 +87,26 @@ async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collectio
     loop = asyncio.get_running_loop()
     deadline = loop.time() + min(seconds, MAX_WAIT)
     turn = _lines.setdefault((loop, line), asyncio.Lock())
-    if turn.locked() or not seconds:  # its turn may never come
-        if (found := await sync_to_async(probe)()) or not seconds:
-            return found
-        await sync_to_async(release_connection)()
+    # Its turn may never come.
+    if (turn.locked() or not seconds) and ((found := await sync_to_async(probe)()) or not seconds):
+        return found
     try:
-        async with asyncio.timeout_at(deadline):
-            await turn.acquire()
+        async with asyncio.timeout_at(deadline) as timeout:
+            with _releasable(lambda: None if timeout.expired() else timeout.reschedule(0)):
+                await turn.acquire()
     except TimeoutError:
         return None
     try:
         return await wait_for(probe, topics, max(deadline - loop.time(), 0))
     finally:
         turn.release()
+
+
+def release_longest() -> None:
+    """End one wait early, because its connection is needed. Call it in the event loop."""
+    if release := next(iter(_releases), None):
+        del _releases[release]
+        release()
 
 
 def release_all() -> None:
@@ -147,6 +147,30 @@ def _listening(channel: str) -> Iterator["psycopg.Connection"]:
     with psycopg.connect(**{**connection.get_connection_params(), "autocommit": True}) as listener:
         listener.execute(f"LISTEN {channel}")
         yield listener
+
+
+@contextlib.contextmanager
+def _subscribed(wake: Callable[[], object], topics: Collection[str]) -> Iterator[None]:
+    with _lock:
+        for topic in topics:
+            _waiting[topic].add(wake)
+    try:
+        yield
+    finally:
+        with _lock:
+            for topic in topics:
+                _waiting[topic].discard(wake)
+                if not _waiting[topic]:
+                    del _waiting[topic]
+
+
+@contextlib.contextmanager
+def _releasable(release: Callable[[], None]) -> Iterator[None]:
+    _releases[release] = None
+    try:
+        yield
+    finally:
+        _releases.pop(release, None)
 
 
 def _wake_all() -> None:

@@ -30,21 +30,30 @@ def store_gate_events(change: Change, **_: object) -> None:
         Notice.objects.bulk_create(notices)
 
 
-def store_reminders() -> None:
+def store_reminders() -> datetime | None:
     """Note what time alone has brought about. Constraints keep two timers from noting it twice."""
+    if not anyone_listens(in_force().policy):
+        return None
     now = timezone.now()
-    if anyone_listens(in_force().policy) and (notices := [*_expiring(now), *_stuck(now)]):
+    warnings = list(_warnings(now))
+    expiring = [
+        Notice(type=Notice.Type.EXPIRING, plan_id=gate.plan_id, gate=gate, created_at=now)
+        for at, gate in warnings
+        if at <= now
+    ]
+    if notices := [*expiring, *_stuck(now)]:
         with writing():
             Notice.objects.bulk_create(notices, ignore_conflicts=True)
+    return min((at for at, _ in warnings if at > now), default=None)
 
 
-def _expiring(now: datetime) -> Iterator[Notice]:
+def _warnings(now: datetime) -> Iterator[tuple[datetime, Gate]]:
+    """When to warn of each gate that will soon expire."""
     warned = Notice.objects.filter(type=Notice.Type.EXPIRING, gate=OuterRef("pk"))
     gates = Gate.objects.open().filter(~Exists(warned), expires_at__range=(now, now + LONGEST_WARNING))
     for gate in gates.only("plan", "opened_at", "expires_at").order_by("pk"):
         assert gate.expires_at
-        if gate.expires_at - now <= (gate.expires_at - gate.opened_at) * WARNING_PART:
-            yield Notice(type=Notice.Type.EXPIRING, plan_id=gate.plan_id, gate=gate, created_at=now)
+        yield gate.expires_at - (gate.expires_at - gate.opened_at) * WARNING_PART, gate
 
 
 def _stuck(now: datetime) -> Iterator[Notice]:

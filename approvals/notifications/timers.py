@@ -1,12 +1,12 @@
 """The timers that keep notifications moving. They never send: workers do."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Min, Q
 from django.utils import timezone
 
 from approvals.notifications import bursts
-from approvals.notifications.models import Burst, Delivery
+from approvals.notifications.models import Burst, Delivery, Notice
 from ledger.db.transactions import writing
 from plans.runtime.nudges import nudge
 
@@ -16,12 +16,16 @@ DELIVER = "plangate.deliver"
 KEPT = timedelta(days=30)
 
 
-def nudge_workers() -> None:
+def nudge_workers() -> datetime | None:
     now = timezone.now()
     for plan_pk in bursts.settled_plans(now):
         nudge(GATHER, plan_pk)
     for line in Delivery.objects.due(now).values_list("line", flat=True).distinct():
         nudge(DELIVER, line)
+    if Notice.objects.filter(burst=None).exists():
+        return now
+    first: datetime | None = Delivery.objects.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]
+    return first
 
 
 def forget_old() -> None:

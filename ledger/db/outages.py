@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from cachetools import TTLCache, cached
-from django.db import InterfaceError, OperationalError
-
-from ledger.db.transactions import release_connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 T = TypeVar("T")
 
-DATABASE_ERRORS = (OperationalError, InterfaceError)
+# PostgreSQL's end to an idle transaction is an InternalError.
+DATABASE_ERRORS = (OperationalError, InterfaceError, InternalError)
 RETRY_SECONDS = 0.5
 QUIET_SECONDS = 60
 
@@ -37,7 +36,8 @@ def tolerating() -> Iterator[None]:
         yield
     except DATABASE_ERRORS as error:
         report_database(error)
-        release_connection()  # it may be broken
+        if not connection.in_atomic_block:
+            connection.close()  # it may be broken
 
 
 def persevere(write: Callable[[], T]) -> T:

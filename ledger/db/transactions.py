@@ -5,8 +5,16 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 
 from django.db import connection, transaction
+
+# PostgreSQL's deadlines. A process that froze in a transaction loses it before those who wait for its locks give up.
+IDLE_SECONDS = 5
+LOCK_SECONDS = 15
+BRIEF_LOCK_SECONDS = 0.5
+
+_is_impatient = ContextVar("is_impatient", default=False)
 
 
 class _Queue:
@@ -43,9 +51,40 @@ _writers = _Queue()
 @contextmanager
 def writing(*, urgent: bool = False) -> Iterator[None]:
     """A transaction that will write. Inside another, it is a savepoint. People and leases are `urgent`."""
-    queues = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _writers.turn(urgent=urgent) if queues else nullcontext(), transaction.atomic():
+    outermost, is_sqlite = not connection.in_atomic_block, connection.vendor == "sqlite"
+    with _writers.turn(urgent=urgent) if outermost and is_sqlite else nullcontext(), transaction.atomic():
+        if outermost:
+            _set_deadlines(BRIEF_LOCK_SECONDS if _is_impatient.get() else LOCK_SECONDS, IDLE_SECONDS)
         yield
+
+
+def take_time() -> None:
+    """Lift the deadlines of this transaction, which is an operator's and may be very large."""
+    _set_deadlines(0, 0)
+
+
+@contextmanager
+def impatiently() -> Iterator[None]:
+    """For a caller that will try again: a transaction begun in here waits only briefly for a lock."""
+    token = _is_impatient.set(True)
+    try:
+        yield
+    finally:
+        _is_impatient.reset(token)
+
+
+def is_lock_timeout(error: BaseException) -> bool:
+    return getattr(error.__cause__, "sqlstate", None) == "55P03"
+
+
+def _set_deadlines(lock_seconds: float, idle_seconds: float) -> None:
+    # For the transaction alone: a pooler refuses options on connecting, and hands a session's settings to others.
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SET LOCAL lock_timeout = {lock_seconds * 1000:.0f};"
+                f"SET LOCAL idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}"
+            )
 
 
 def lock(name: str) -> None:
@@ -57,8 +96,8 @@ def lock(name: str) -> None:
 
 
 def release_connection() -> None:
-    """Give this thread's connection up before a long wait."""
-    if not connection.in_atomic_block:
+    """Give this thread's connection back to the pool before a long wait. SQLite has no pool, and is slow to open."""
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
         connection.close()
 
 

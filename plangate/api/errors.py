@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from django.core import exceptions
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from accounts.rate_limits import RateLimited
-from ledger.db.outages import report_database
+from ledger.db.outages import DATABASE_ERRORS, report_database
 from plangate.monitoring.requests import route_of
 from plans.core.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
@@ -83,7 +82,7 @@ def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
             return answer(403, "forbidden", str(error))
         case Http404():
             return answer(404, "not_found", str(error))
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, DATABASE_ERRORS):
             return unavailable(error)
     logger.error("%s %s failed", request.method, route_of(request), exc_info=error)
     return answer(500, "server_error", "Something went wrong in Plangate. The server's log has the details.")

@@ -1,7 +1,7 @@
 """Erasing a finished plan's content, while its chain of events still verifies."""
 
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.apps import apps
@@ -11,6 +11,7 @@ from django.utils import timezone
 from approvals.models import Comment
 from approvals.notifications.models import Burst, Notice
 from ledger import erasure
+from ledger.db.transactions import take_time
 from plangate.audit.figures import BY_TOOL
 from plangate.audit.index import index_plan
 from plangate.audit.models import Record
@@ -30,6 +31,7 @@ FORGET_WITHIN = timedelta(seconds=30)
 def purge(plan: Plan) -> int:
     """Returns how many events lost their data. Follow it with `scrub_files`. A second purge does no harm."""
     with changing(plan.pk) as change:
+        take_time()
         plan = change.plan
         _require_finished(plan)
         index_plan(plan)
@@ -53,10 +55,15 @@ def scrub_files(*, rewrite: bool = True) -> bool:
     return erasure.scrub(tables, rewrite=rewrite)
 
 
-def forget_purged_plans() -> None:
+def forget_purged_plans() -> datetime | None:
     """A timer: the command that purges cannot reach this process's caches."""
-    if Plan.objects.filter(purged_at__gt=timezone.now() - FORGET_WITHIN).exists():
-        _empty_caches()
+    now = timezone.now()
+    if not Plan.objects.filter(
+        state__in=Plan.FINAL, moved_at__gt=now - FORGET_WITHIN, purged_at__isnull=False
+    ).exists():
+        return None
+    _empty_caches()
+    return now
 
 
 def _empty_caches() -> None:

@@ -8,6 +8,8 @@ from http import HTTPMethod
 from django.http import HttpRequest, HttpResponseBase
 from prometheus_client import Counter, Histogram, disable_created_metrics
 
+from plangate.server.handler import Postponed
+
 disable_created_metrics()  # type: ignore[no-untyped-call]
 _REQUESTS = Counter("plangate_http_requests", "Requests that this process answered.", ["method", "route", "status"])
 _SECONDS = Histogram(
@@ -22,8 +24,10 @@ logger = logging.getLogger("plangate.request")
 
 def observe(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        start = time.perf_counter()
+        start = vars(request).setdefault("_observed_at", time.perf_counter())  # a long poll passes here twice
         response = get_response(request)
+        if isinstance(response, Postponed):
+            return response
         seconds = time.perf_counter() - start
         # A client must not be able to make up labels: each new one would be kept for ever.
         method = request.method if request.method in HTTPMethod.__members__ else "OTHER"

@@ -5,7 +5,6 @@ from django.apps import AppConfig
 
 class ServerConfig(AppConfig):
     name = "plangate.server"
-    timers = {"plangate.server.pool.watch": 0.5}
 
     def ready(self) -> None:
         import_module("plangate.celery")  # so that nudges go to this project's broker

@@ -1,5 +1,6 @@
 """The HTTP server."""
 
+import asyncio
 import gc
 import signal
 import socket
@@ -14,8 +15,11 @@ from django.urls import get_resolver
 
 from plangate.asgi import application
 from plangate.server.background import Background
-from plangate.server.protocol import BoundedHttp
+from plangate.server.protocol import ACCEPTED_AT_ONCE, BoundedHttp
 from plans import waiters
+
+BACKLOG = 4096
+TICK_SECONDS = 0.5
 
 
 class Server(uvicorn.Server):
@@ -23,6 +27,7 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             application,
             http=BoundedHttp,
+            backlog=ACCEPTED_AT_ONCE,  # asyncio takes this many before any can be turned away
             lifespan="off",
             ws="none",
             log_config=None,
@@ -37,7 +42,14 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(BACKLOG)
         threading.Thread(target=self._on_ready, name="greeting", daemon=True).start()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which would be most of what an idle server does."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(TICK_SECONDS)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         waiters.release_all()

@@ -1,9 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from asgiref.sync import async_to_sync, sync_to_async
+from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import HttpRequest, HttpResponseBase
 from django_htmx.http import HttpResponseClientRefresh
+from servestatic.middleware import ServeStaticMiddleware
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -23,9 +26,7 @@ class SignInRequired(LoginRequiredMiddleware):
         return HttpResponseClientRefresh() if refusal and request.headers.get("HX-Request") else refusal
 
 
-def in_one_thread(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
-    """Last in the list and sync only, so that Django runs the middleware above it as sync too.
-
-    As async, each hook of each of them is a trip to the request's thread and back.
-    """
-    return lambda request: get_response(request)
+def static_files(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    """ServeStatic is async only, which would cost every other request two trips between threads."""
+    serve = async_to_sync(ServeStaticMiddleware(sync_to_async(get_response)))
+    return lambda request: (serve if request.path_info.startswith(settings.STATIC_URL) else get_response)(request)

@@ -48,7 +48,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "plangate.server.middleware.static_files",
     "plangate.monitoring.requests.observe",
     "approvals.pages.live.people_first",
     "csp.middleware.CSPMiddleware",
@@ -63,7 +63,6 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     *SSO_MIDDLEWARE,
     "axes.middleware.AxesMiddleware",
-    "plangate.server.middleware.in_one_thread",
 ]
 ROOT_URLCONF = "plangate.urls"
 TEMPLATES = [

@@ -5,16 +5,12 @@ from plangate.settings.variables import whole_number
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://localhost/"
 EMBEDDED_BROKER = CELERY_BROKER_URL.startswith("memory:")
-CELERY_BROKER_TRANSPORT_OPTIONS = (
-    {"polling_interval": 0.005}
-    if EMBEDDED_BROKER
-    else {
-        "socket_connect_timeout": 3,
-        "socket_timeout": 3,
-        "socket_keepalive": True,
-        "ack_emulation": False,  # a nudge that a dead worker took need not come back
-    }
-)
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "socket_connect_timeout": 3,
+    "socket_timeout": 3,
+    "socket_keepalive": True,
+    "ack_emulation": False,  # a nudge that a dead worker took need not come back
+}
 # Left to itself, Celery takes any certificate from Redis, and one for any name from RabbitMQ.
 CELERY_BROKER_USE_SSL = {
     "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED},

@@ -1,5 +1,6 @@
 """Claim: the one door through which a call leaves, for workers and agents alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -69,12 +70,17 @@ def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None
         return claim_next(change, which, lease)
 
 
-def claim_next(change: Change, which: Q, lease: float | None) -> Claim | None:
+def claim_next(
+    change: Change, which: Q, lease: float | None, has_room: Callable[[Step], bool] = lambda step: True
+) -> Claim | None:
     """Start the ready step with the longest remaining path that has room, money and, still, permission."""
     passed_over = Q()
     while step := _best_candidate(change, which & ~passed_over if passed_over else which):
         if slots.busy(change.policy, step.resources):
             passed_over |= Q(resources=step.resources)
+            continue
+        if not has_room(step):
+            passed_over |= Q(tool=step.tool)
             continue
         if change.just_examined != (step.pk, len(change.entries)):
             examine(change, step)

@@ -1,5 +1,7 @@
 """Looking up a call's `context`, which the runtime does itself so that no planner can colour it."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from datetime import timedelta
 from typing import Any
 
@@ -17,8 +19,13 @@ from plans.worker.tools.outcomes import Occasion
 LOOKUP_SECONDS = 30
 
 
-def look_up(policy: Policy, plan_pk: int, name: str | None, args: dict[str, Any]) -> dict[str, Any]:
-    """Call the tool's context tools. Never call this while holding a lock. Raises StepFailure."""
+def look_up(
+    policy: Policy, plan_pk: int, name: str | None, args: dict[str, Any], calls: list[Future[Any]] | None = None
+) -> dict[str, Any]:
+    """Call the tool's context tools. Never call this while holding a lock. Raises StepFailure.
+
+    Each call is added to `calls`, since one that gave no answer in time is still running.
+    """
     context = {}
     for key, lookup in policy.tool(name).context.items():
         tool = policy.tool(lookup.tool)
@@ -30,25 +37,32 @@ def look_up(policy: Policy, plan_pk: int, name: str | None, args: dict[str, Any]
         if tool.args_schema and (violations := schemas.violations(tool.args_schema, filled)):
             raise _failure(key, str(violations[0]))
         occasion = Occasion(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS)
-        result = ToolCall(tool, filled, occasion).wait(LOOKUP_SECONDS)
+        call = ToolCall(tool, filled, occasion)
+        if calls is not None:
+            calls.append(call.result)
+        result = call.wait(LOOKUP_SECONDS)
         if result is None or result.cause:
             raise _failure(key, result.cause.message if result and result.cause else "No answer came in time.")
         context[key] = result.output
     return context
 
 
-def take_on(change: Change, step_pk: int, lease: timedelta) -> Step | None:
+def take_on(
+    change: Change, step_pk: int, lease: timedelta, has_room: Callable[[Step], bool] = lambda step: True
+) -> Step | None:
     """The step, if it is bound but for its context and no other worker is looking that up."""
     step = change.get(Step, step_pk)
     if change.is_stopped or not (step.looking_up and step.due_at and step.due_at <= change.now):
+        return None
+    if not has_room(step):
         return None
     change.update(step, due_at=change.now + lease)
     return step
 
 
-def find(policy: Policy, step: Step) -> dict[str, Any] | StepFailure:
+def find(policy: Policy, step: Step, calls: list[Future[Any]] | None = None) -> dict[str, Any] | StepFailure:
     try:
-        return look_up(policy, step.plan_id, step.preview["tool"], step.preview["args"])
+        return look_up(policy, step.plan_id, step.preview["tool"], step.preview["args"], calls)
     except StepFailure as failure:
         return failure
 

@@ -1,5 +1,6 @@
 """Messages to the workers. They carry no work: a duplicate finds nothing to do, and the sweep covers a lost one."""
 
+import logging
 import threading
 import time
 
@@ -8,21 +9,52 @@ from django.conf import settings
 from kombu.connection import Connection
 
 from ledger.db.outages import report
+from plans.threads import Lane, threads
 
 RUN_STEPS = "plangate.run_steps"
 LOOK_UP_CONTEXT = "plangate.look_up_context"
 
 MAX_BACKLOG = 1000
 PAUSE_SECONDS = 1
+LEAST_TASKS = 8
 
 Message = tuple[str, tuple[object, ...]]
 
+logger = logging.getLogger(__name__)
+
 
 def nudge(task: str, *args: object) -> None:
-    if settings.EMBEDDED_BROKER:
-        current_app.send_task(task, args, ignore_result=True)
-    else:
+    if not settings.EMBEDDED_BROKER:
         _outbox.put((task, args))
+    elif _embedded:  # a command has none, and the server finds what it left
+        _embedded.put((task, args))
+
+
+def run_here() -> None:
+    """Be the embedded broker's worker."""
+    global _embedded
+    _embedded = _Embedded()
+
+
+class _Embedded:
+    """Hands each message straight to a thread. Celery's broker in memory would have to be polled."""
+
+    def __init__(self) -> None:
+        self._lane = Lane(max(LEAST_TASKS, settings.CELERY_WORKER_CONCURRENCY), threads)
+        self._unstarted: set[Message] = set()
+
+    def put(self, message: Message) -> None:
+        if message not in self._unstarted:
+            self._unstarted.add(message)
+            self._lane.start(lambda: self._run(message))
+
+    def _run(self, message: Message) -> None:
+        self._unstarted.discard(message)
+        task, args = message
+        try:
+            current_app.tasks[task].run(*args)
+        except Exception:
+            logger.exception("The task %s failed", task)
 
 
 class _Outbox:
@@ -72,3 +104,4 @@ def _room(broker: Connection) -> int:
 
 
 _outbox = _Outbox()
+_embedded: _Embedded | None = None

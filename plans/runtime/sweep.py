@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
 from ledger.db.outages import DATABASE_ERRORS, report
-from ledger.db.transactions import release_connection, writing
+from ledger.db.transactions import impatiently, writing
 from plans.core import sandbox
 from plans.models import Answer, Attempt, Gate, Plan, Step
-from plans.policies import in_force
+from plans.policies import LATEST, in_force
 from plans.runtime import attempts, gates, verdicts
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import LEAST_SLICE, Change
@@ -22,19 +21,38 @@ from plans.runtime.finish import time_out
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
+from plans.threads import Lane, threads
 
 ANSWERS_KEPT = timedelta(days=7)
 
-_slow_lane = ThreadPoolExecutor(4, "slow plans")
+_slow_lane = Lane(4, threads)
 _set_aside: set[int] = set()
 
 logger = logging.getLogger(__name__)
 
 
-def sweep() -> None:
-    """Act on every time that has come, and bring live plans under a new policy."""
-    while [plan_pk for plan_pk in _due_plans() if _take_a_turn(plan_pk)]:
-        pass
+def sweep() -> datetime | None:
+    """Act on every time that has come, and bring live plans under a new policy. Returns when more will be due."""
+    while (due := _next_due()) and due <= timezone.now():
+        if not [plan_pk for plan_pk in _due_plans() if _take_a_turn(plan_pk)]:
+            return _next_due()
+    return due
+
+
+def _next_due() -> datetime | None:
+    """Every write is followed by this, so it is one statement, and reads one entry of each index."""
+    first = "(SELECT MIN(due_at) FROM plans_{} WHERE due_at IS NOT NULL{})"
+    times = [
+        first.format(name, " AND NOT looking_up" * (name == "step")) for name in ("attempt", "step", "gate", "plan")
+    ]
+    outdated = f"ended_at IS NULL AND NOT is_quiet AND policy_version < {LATEST.format('number')}"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT EXISTS(SELECT 1 FROM plans_plan WHERE {outdated}), {', '.join(times)}")  # noqa: S608
+        is_outdated, *found = cursor.fetchone()
+    if is_outdated:
+        return timezone.now()
+    # SQLite gives text, in UTC.
+    return min((datetime.fromisoformat(f"{at}Z") if isinstance(at, str) else at for at in found if at), default=None)
 
 
 def _due_plans() -> list[int]:
@@ -67,11 +85,11 @@ def _finish_slowly(plan_pk: int, slow: sandbox.StillWorking) -> None:
             in_turns(_slice)(plan_pk)
     finally:
         _set_aside.discard(plan_pk)
-        release_connection()
 
 
 def _slice(plan_pk: int) -> bool:
-    with _impatiently(), changing(plan_pk) as change:
+    # A process that froze while it held one plan's lock must not stop every other plan's clock.
+    with impatiently(), changing(plan_pk) as change:
         has_more = _run_timers(change)
     return has_more or change.is_behind
 
@@ -87,12 +105,16 @@ def _apart(plan_pk: int) -> Iterator[None]:
         logger.exception("The timers of plan %s failed", plan_pk)
 
 
-def nudge_workers() -> None:
-    for plan_pk in Step.objects.startable().filter(by_worker=True).values_list("plan__pk", flat=True).distinct():
-        nudge(RUN_STEPS, plan_pk)
-    lookups = Step.objects.unstopped().filter(due_at__lte=timezone.now(), looking_up=True)
-    for step_pk in lookups.values_list("pk", flat=True):
-        nudge(LOOK_UP_CONTEXT, step_pk)
+def nudge_workers() -> datetime | None:
+    ready = Step.objects.startable().filter(by_worker=True).values_list("plan__pk", "tool").distinct()
+    for plan_pk, tool in ready:
+        nudge(RUN_STEPS, plan_pk, tool)
+    lookups = dict(Step.objects.unstopped().filter(due_at__isnull=False, looking_up=True).values_list("pk", "due_at"))
+    now = timezone.now()
+    for step_pk, due_at in lookups.items():
+        if due_at and due_at <= now:
+            nudge(LOOK_UP_CONTEXT, step_pk)
+    return now if ready or lookups else None
 
 
 def forget_old_answers() -> None:
@@ -114,16 +136,6 @@ def is_unclaimed(change: Change, step: Step) -> bool:
     """Whether the step's call is still to be made, with no attempt live or in doubt."""
     awaits_retry = step.state == Step.State.WAITING and step.due_at is not None
     return (step.state in Step.UNCLAIMED or awaits_retry) and not attempts.doubtful(change, step)
-
-
-@contextmanager
-def _impatiently() -> Iterator[None]:
-    """A process that froze while it held one plan's lock must not stop every other plan's clock."""
-    with writing():
-        if connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute("SET LOCAL lock_timeout = '500ms'")
-        yield
 
 
 def _run_timers(change: Change) -> bool:

@@ -18,7 +18,7 @@ from plans import waiters
 from plans.core import sandbox
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
-from plans.runtime import signals, turns
+from plans.runtime import alarm, signals, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
@@ -127,6 +127,8 @@ def _spread_the_word(change: Change) -> None:
         waiters.announce(woken, change.stored)
     if change.wakes_workers:
         transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
+    if alarm.is_needed(change):
+        transaction.on_commit(alarm.ring)
     if change.frees_slots:
         # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
         transaction.on_commit(lambda: offer(Step.objects.exclude(resources=[])), robust=True)

@@ -1,12 +1,14 @@
 """The Celery tasks: claim a step, call its tool, store the result.
 
-A task waits only a moment for a tool. After that the call's own thread carries on, and the task's is free again.
+A task only claims. The calls are made on another thread, so that tools which hang keep no message waiting.
 """
 
 import contextlib
 import logging
-from collections.abc import Generator
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from functools import cache, partial
 from typing import Any
 
 from celery import shared_task
@@ -14,6 +16,7 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from ledger.db import statements
 from ledger.db.outages import persevere, tolerating
 from ledger.db.transactions import release_connection
 from plans.core import sandbox
@@ -28,15 +31,14 @@ from plans.runtime.finish import take_result
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.runtime.transaction import Kept, changing
 from plans.runtime.turns import in_turns
+from plans.threads import threads
 from plans.worker import underway
-from plans.worker.tools.call import ToolCall, in_thread
+from plans.worker.room import Need, room
+from plans.worker.tools.call import make_call
 from plans.worker.tools.outcomes import Occasion
 from plans.worker.underway import LEASE, Job
 
-QUICK_SECONDS = 0.05
-
-# Work yields each future that it must wait for, and may go on in another thread. So it never yields in a transaction.
-Work = Generator[Future[Any], None, None]
+Rest = Callable[[], None] | None
 
 _FOR_WORKERS = Q(by_worker=True)
 _NOT_CALLED = Result(
@@ -50,38 +52,65 @@ logger = logging.getLogger(__name__)
 
 
 @shared_task(name=RUN_STEPS)  # type: ignore[untyped-decorator]
-def run_steps(plan_pk: int) -> None:
-    """Run the plan's ready steps, one after another. Each that could run alongside nudges another worker."""
-    if job := underway.admit(plan_pk):
-        _carry_on(job, _steps(job))
+def run_steps(plan_pk: int, tool: str | None = None) -> None:
+    """Run the plan's ready steps, one after another. Each that could run alongside nudges another worker.
+
+    A reminder names the tool of a ready step, and is passed over if that step already waits for room.
+    """
+    if not (tool and room.is_in_line((RUN_STEPS, plan_pk), tool)):
+        _begin_steps(plan_pk)
 
 
 @shared_task(name=LOOK_UP_CONTEXT)  # type: ignore[untyped-decorator]
 def look_up_context(step_pk: int) -> None:
-    with tolerating():
-        plan_pk = Step.objects.filter(pk=step_pk, looking_up=True).values_list("plan__pk", flat=True).first()
-        if plan_pk and (job := underway.admit(plan_pk)):
-            _carry_on(job, _lookup(job, step_pk))
+    if not room.is_in_line((LOOK_UP_CONTEXT, step_pk)):
+        with tolerating():
+            if step := statements.fetch(Step, id=step_pk, looking_up=True):
+                _begin_lookup(step.plan_id, step_pk)
 
 
-def _carry_on(job: Job, work: Work) -> None:
+def _begin_steps(plan_pk: int, place: Need | None = None) -> None:
+    def begin(job: Job) -> Rest:
+        claim = _next_claim(job, kept := Kept())
+        return partial(_steps, job, kept, claim) if claim else None
+
+    _run(underway.admit(plan_pk, place), begin)
+
+
+def _begin_lookup(plan_pk: int, step_pk: int, place: Need | None = None) -> None:
+    @in_turns
+    def begin(job: Job) -> Rest:
+        def has_room(step: Step) -> bool:
+            tools = frozenset(each.tool for each in change.policy.tool(step.preview["tool"]).context.values())
+            resume = partial(_start, _begin_lookup, plan_pk, step_pk)
+            return job.find_room(Need(change.plan.owner_id, tools), (LOOK_UP_CONTEXT, step_pk), resume)
+
+        with changing(plan_pk) as change:
+            step = context.take_on(change, step_pk, LEASE, has_room)
+        return partial(_lookup, job, change, step) if step else None
+
+    _run(underway.admit(plan_pk, place), begin)
+
+
+def _run(job: Job | None, part: Callable[[Job], Rest]) -> None:
+    """Do a part of the job, and end the job unless that leaves a rest to do."""
+    if job is None:
+        return
     try:
         with tolerating():
-            for future in work:
-                try:
-                    future.exception(QUICK_SECONDS)
-                except TimeoutError:
-                    release_connection()
-                    future.add_done_callback(lambda _: _carry_on(job, work))
-                    return
+            if rest := part(job):
+                _start(_run, job, lambda job: rest())
+                return
     except Exception:
         logger.exception("The work on plan %s failed", job.plan_pk)
     job.end()
 
 
-def _steps(job: Job) -> Work:
-    kept = Kept()
-    claim = _next_claim(job, kept)
+def _start(function: Callable[..., None], *args: Any) -> None:
+    threads.submit(function, *args)
+
+
+def _steps(job: Job, kept: Kept, claim: Claim | None) -> None:
     while claim:
         attempt, result = claim.attempt, _NOT_CALLED
         job.hold(attempt, attempt.started_at)
@@ -89,11 +118,11 @@ def _steps(job: Job) -> Work:
         if timezone.now() < attempt.started_at + LEASE / 2:
             timeout = (attempt.timeout_at - attempt.started_at).total_seconds()
             occasion = Occasion(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
-            call = ToolCall(claim.tool, attempt.preview["args"], occasion)
             job.overdue_at = attempt.timeout_at
-            yield call.result
-            job.overdue_at, result = None, call.result.result()
-        _share_connection()
+            with _sparing_the_pool():
+                result = make_call(claim.tool, attempt.preview["args"], occasion)
+            job.overdue_at = None
+        job.leave_room()  # so that a long chain takes its turn with those who wait
         claim = _next_claim(job, kept, (attempt, result))
 
 
@@ -119,7 +148,7 @@ def _next_claim(job: Job, kept: Kept, finished: tuple[Attempt, Result] | None = 
             for attempt in unconfirmed:
                 if Attempt.objects.filter(pk=attempt.pk, step=attempt.step_id, started_at=attempt.started_at).exists():
                     _report(change, attempt, _NOT_CALLED)
-            if not (unconfirmed or underway.draining.is_set()) and (claim := _claim(change)):
+            if not (unconfirmed or underway.draining.is_set()) and (claim := _claim(job, change)):
                 unconfirmed.append(claim.attempt)
         return claim
 
@@ -134,32 +163,45 @@ def _report(change: Change, attempt: Attempt, result: Result) -> None:
     advance(change)
 
 
-def _claim(change: Change) -> Claim | None:
-    claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds())
+def _claim(job: Job, change: Change) -> Claim | None:
+    def has_room(step: Step) -> bool:
+        need = Need(change.plan.owner_id, frozenset([step.preview["tool"]]))
+        return job.find_room(need, (RUN_STEPS, job.plan_pk), partial(_start, _begin_steps, job.plan_pk))
+
+    claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds(), has_room)
     change.wakes_workers = claim is not None and bool(change.stored.first_ready(_FOR_WORKERS & Q(held=False)))
     return claim
 
 
-def _share_connection() -> None:
-    """A long chain of quick steps must not keep others waiting for the pool."""
-    if (pool := getattr(connection, "pool", None)) and pool.get_stats()["requests_waiting"]:
+@contextlib.contextmanager
+def _sparing_the_pool() -> Iterator[None]:
+    """Any call may hang, so only a few keep their connection, which saves a chain a round trip at each step."""
+    pool = getattr(connection, "pool", None)
+    with contextlib.ExitStack() as stack:
+        if pool and not pool.get_stats()["requests_waiting"] and _keepers(pool.max_size).acquire(blocking=False):
+            stack.callback(_keepers(pool.max_size).release)
+        else:
+            release_connection()
+        yield
+
+
+@cache
+def _keepers(pool_size: int) -> threading.Semaphore:
+    return threading.Semaphore(pool_size // 10)
+
+
+def _lookup(job: Job, taken: Change, step: Step) -> None:
+    @in_turns
+    def complete() -> None:
+        with changing(job.plan_pk) as change:
+            context.complete_preview(change, step, taken.in_force.number, found)
+
+    job.hold(step, taken.now)
+    calls: list[Future[Any]] = []
+    try:
+        found = context.find(taken.policy, step, calls)
+        complete()
+    finally:
+        job.overdue_at = taken.now
         release_connection()
-
-
-def _lookup(job: Job, step_pk: int) -> Work:
-    @in_turns
-    def take_on() -> tuple[Change, Step | None]:
-        with changing(job.plan_pk) as change:
-            return change, context.take_on(change, step_pk, LEASE)
-
-    @in_turns
-    def complete(step: Step) -> None:
-        with changing(job.plan_pk) as change:
-            context.complete_preview(change, step, taken.in_force.number, found.result())
-
-    taken, step = take_on()
-    if step:
-        job.hold(step, taken.now)
-        found = in_thread(context.find, taken.policy, step)
-        yield found
-        complete(step)
+        wait(calls)  # a tool that hangs keeps its place

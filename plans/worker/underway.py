@@ -1,16 +1,17 @@
-"""The work that this process has under way: making room for it, keeping its leases, and waiting for its end."""
+"""The work that this process has under way: keeping its leases, and waiting for its end."""
 
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from django.conf import settings
 from django.db.models import Value
 from django.db.models.functions import Least
 from django.utils import timezone
 
 from ledger.db.transactions import writing
 from plans.models import Attempt, Step
+from plans.worker.room import Need, Resume, room
 
 # A worker that is silent for this long has crashed. Its call has an unknown outcome, and its lookup is made again.
 LEASE = timedelta(seconds=8)
@@ -25,14 +26,27 @@ class Job:
     """One call or lookup at a time, for one plan."""
 
     plan_pk: int
+    place: Need | None = None  # what it has room for
     leased: Attempt | Step | None = None
     leased_at: datetime = field(default_factory=timezone.now)
     overdue_at: datetime | None = None  # set while it waits for a tool, which may never answer
+
+    def find_room(self, need: Need, waiter: Hashable, resume: Resume) -> bool:
+        if self.place != need:
+            self.leave_room()
+            self.place = need if room.take(need, waiter, resume) else None
+        return self.place is not None
+
+    def leave_room(self) -> None:
+        place, self.place = self.place, None
+        if place:
+            room.leave(place)
 
     def hold(self, leased: Attempt | Step, since: datetime) -> None:
         self.leased, self.leased_at = leased, since
 
     def end(self) -> None:
+        self.leave_room()
         with _changed:
             _jobs.discard(self)
             _changed.notify_all()
@@ -42,24 +56,25 @@ _jobs: set[Job] = set()
 _changed = threading.Condition()
 
 
-def admit(plan_pk: int) -> Job | None:
-    """A job, if there is room. There always is for a plan that has none, so that no plan waits for another's tools."""
+def admit(plan_pk: int, place: Need | None = None) -> Job | None:
     with _changed:
-        jobs = _awaited()
-        is_full = len(jobs) >= settings.CELERY_WORKER_CONCURRENCY and any(job.plan_pk == plan_pk for job in jobs)
-        if is_full or draining.is_set():
+        if draining.is_set():
             return None
-        _jobs.add(job := Job(plan_pk))
+        _jobs.add(job := Job(plan_pk, place))
         return job
 
 
-def renew_leases() -> None:
+def renew_leases() -> datetime | None:
     """Tell the other processes that this one is alive. It locks no plan, so no busy plan can make it late."""
     now = timezone.now()
     with _changed:
-        jobs = [job for job in _awaited() if job.leased and job.leased_at <= now - RENEW_AFTER]
-    if not jobs:
-        return
+        awaited = _awaited()
+    if jobs := [job for job in awaited if job.leased and job.leased_at <= now - RENEW_AFTER]:
+        _renew(jobs, now)
+    return now if awaited else None
+
+
+def _renew(jobs: list[Job], now: datetime) -> None:
     leased = [job.leased for job in jobs]
     attempts = Attempt.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Attempt)])
     lookups = Step.objects.filter(pk__in=[row.pk for row in leased if isinstance(row, Step)], looking_up=True)

@@ -59,14 +59,19 @@ def install(folder):
 def duplicate_messages(tally):
     """Send every third message twice, and add a byte to the file `tally` for each."""
     from plangate.celery import app
+    from plans.runtime import nudges
 
     turns = itertools.cycle([True, False, False])
 
-    def send_task(*args, send=app.send_task, **options):
-        send(*args, **options)
-        if next(turns):
+    def twice(send):
+        def sending(*args, **options):
             send(*args, **options)
-            with tally.open("a") as file:
-                file.write(".")
+            if next(turns):
+                send(*args, **options)
+                with tally.open("a") as file:
+                    file.write(".")
 
-    app.send_task = send_task
+        return sending
+
+    app.send_task = twice(app.send_task)
+    nudges._Embedded._run = twice(nudges._Embedded._run)

@@ -1,5 +1,6 @@
 """Plangate in the test's own process and transaction, with a clock that the test moves."""
 
+import operator
 from datetime import timedelta
 
 from django.test import Client
@@ -20,7 +21,7 @@ class Local(Api):
     def __init__(self, monkeypatch):
         self.skipped, real_now = timedelta(), timezone.now
         monkeypatch.setattr(timezone, "now", lambda: real_now() + self.skipped)
-        monkeypatch.setattr(tasks, "QUICK_SECONDS", 60)  # no other thread can see the test's transaction
+        monkeypatch.setattr(tasks, "_start", operator.call)  # no other thread can see the test's transaction
         monkeypatch.setattr(turns, "PATIENCE_SECONDS", 60)
         monkeypatch.setattr(turns, "SLICE_SECONDS", 60)
         self.tokens = {}

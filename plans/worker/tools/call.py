@@ -1,13 +1,11 @@
 import copy
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from django.db import connections
-
 from plans.core.policy import Tool
 from plans.core.results import Result
+from plans.threads import threads
 from plans.worker.tools import http, mcp, python
 from plans.worker.tools.outcomes import Occasion, Unavailable, failed
 
@@ -18,7 +16,7 @@ class ToolCall:
     """One call, made at once in a thread of its own, so that whoever waits for it can stop waiting."""
 
     def __init__(self, tool: Tool, args: dict[str, Any], occasion: Occasion) -> None:
-        self.result = in_thread(_make, tool, copy.deepcopy(args), occasion)
+        self.result = in_thread(make_call, tool, args, occasion)
 
     def wait(self, seconds: float) -> Result | None:
         try:
@@ -28,24 +26,12 @@ class ToolCall:
 
 
 def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
-    """Not an executor's thread, which would keep the process from ending for as long as the function hangs."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function(*args))
-        except Exception as error:
-            future.set_exception(error)
-        finally:
-            connections.close_all()
-
-    threading.Thread(target=run, name="call", daemon=True).start()
-    return future
+    return threads.submit(function, *args)
 
 
-def _make(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
+def make_call(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
     try:
-        return _run(tool, args, occasion)
+        return _run(tool, copy.deepcopy(args), occasion)
     except Unavailable as error:
         return failed("business", "tool_unavailable", str(error))
     except BaseException as error:  # even SystemExit: the attempt must end in a known state

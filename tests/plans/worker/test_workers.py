@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from ledger.db import outages
 from plans.models import Step
+from plans.runtime import context
 from plans.runtime.transaction import changing
 from plans.worker import tasks, underway
 from tests.support.api import step
@@ -78,16 +79,18 @@ def meanwhile(api, monkeypatch):
     """Lets much more than a lease pass while the worker waits, and notes whether it was taken for dead."""
     lapsed = []
 
-    def carry_on(job, work):
-        for future in work:
+    def slowly(call):
+        def slow(*args):
             for _ in range(5):
                 api.wait(5)
                 lapsed.extend(Step.objects.filter(looking_up=True, due_at__lte=timezone.now()))
                 underway.renew_leases()
-            future.result()
-        job.end()
+            return call(*args)
 
-    monkeypatch.setattr(tasks, "_carry_on", carry_on)
+        return slow
+
+    monkeypatch.setattr(tasks, "make_call", slowly(tasks.make_call))
+    monkeypatch.setattr(context, "find", slowly(context.find))
     return lapsed
 
 
