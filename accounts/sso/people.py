@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
+from accounts import signals
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from accounts.sso.claims import groups_held, name_for
@@ -22,13 +23,16 @@ def admit(config: Config, claims: dict[str, Any]) -> User:
     subject, held = prose(str(claims["sub"])), groups_held(config, claims)
     role = max((role for group, role in config.roles if group in held), key=Role.values.index, default=None)
     groups = cleaned_groups(ours for theirs, ours in config.groups if theirs in held)
+    has_changed = False
     with writing():
         lock("users")
         if user := User.objects.filter(sso_issuer=config.issuer, sso_subject=subject).first():
-            _follow(user, role, groups)
+            has_changed = _follow(user, role, groups)
         elif role:
             user = _enrol(config, claims, subject, role, groups)
     # After the commit, which must keep what the provider took away.
+    if has_changed:
+        signals.changed.send(User, user=user)
     if not (user and role):
         raise NotSignedIn("None of your groups gives you a role in Plangate. Ask to be added to one that does.")
     if not user.is_active:
@@ -61,16 +65,19 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
     return user
 
 
-def _follow(user: User, role: str | None, groups: list[str]) -> None:
-    """Someone with no role left is not deactivated, which would outlast the provider letting them in again."""
-    if role is None:
+def _follow(user: User, role: str | None, groups: list[str]) -> bool:
+    """Returns whether their role or groups have changed."""
+    if role is None:  # not deactivated, which would outlast the provider letting them in again
         role, groups = Role.VIEWER, []
         user.set_unusable_password()  # a session holds a hash of the old one, so this ends them all
         user.save(update_fields=["password"])
-    if (user.role, user.groups) != (role, groups):
-        user.role, user.groups = role, groups
-        user.save(update_fields=["role", "groups"])
-        record_change(RUNTIME, user)
+    if (user.role, user.groups) == (role, groups):
+        return False
+    user.role, user.groups = role, groups
+    user.save(update_fields=["role", "groups"])
+    signals.changing.send(User, user=user)
+    record_change(RUNTIME, user)
+    return True
 
 
 def _enrol(config: Config, claims: dict[str, Any], subject: str, role: str, groups: list[str]) -> User:

@@ -5,9 +5,12 @@ from accounts.links import issue_link, redeem_link
 from accounts.models import User
 from accounts.sso.errors import NotSignedIn
 from accounts.sso.people import admit
+from approvals.decide import decide
 from approvals.policy_warnings import policy_warnings
 from ledger.models import Event
 from plans.core.policy import Policy
+from plans.models import Gate
+from tests.support.pages import payment
 
 
 def claims(name="ada", groups=("approvers",), **more):
@@ -169,3 +172,13 @@ def test_a_group_that_the_provider_gives_is_known_before_anyone_signs_in(db, con
     assert [warning.code for warning in policy_warnings(policy)] == ["unknown_group"]
     configure()
     assert policy_warnings(policy) == []
+
+
+def test_an_approval_is_counted_again_when_the_provider_takes_a_group_away(api, configure):
+    api.apply_policy(rules=[{"id": "payments", "tool": "pay", "require": {"group": "finance"}}])
+    plan, gate = payment(api)
+    ada = admit(configure(), claims(groups=["approvers", "money"]))
+    decide(Gate.objects.get(pk=gate["id"]), ada, "approve", gate["digest"])
+    assert plan.states() == {"pay": "ready"}
+    admit(configure(), claims(groups=["approvers"]))
+    assert plan.states() == {"pay": "waiting_approval"}
