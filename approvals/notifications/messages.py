@@ -108,6 +108,7 @@ def _event(notice: Notice) -> dict[str, Any]:
     if gate := notice.gate:
         event["gate"] = {
             "id": gate.pk,
+            "step_id": gate.step.step_id if gate.step else None,
             "kind": gate.kind,
             "state": gate.state,
             "summary": gate.summary,

@@ -51,6 +51,7 @@ class Notice(models.Model):
         CHANGED = "gate.changed", "Terms changed"
         ESCALATED = "gate.escalated", "Escalated"
         EXPIRING = "gate.expiring", "About to expire"
+        CLOSED = "gate.closed", "Closed"
         STUCK = "plan.stuck", "Stuck"
 
     type = models.CharField(max_length=20, choices=Type)

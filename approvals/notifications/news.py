@@ -26,7 +26,11 @@ class News:
         plan = Plan.objects.select_related("owner").get(pk=plan_pk)
         return cls(
             plan,
-            list(notices.select_related("gate").defer("gate__preview", "gate__shown").order_by("pk")),
+            list(
+                notices.select_related("gate__step")
+                .defer("gate__preview", "gate__shown", "gate__step__preview")
+                .order_by("pk")
+            ),
             policy,
             timezone.now(),
             plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first(),
@@ -34,4 +38,6 @@ class News:
         )
 
     def still_waits(self, notice: Notice) -> bool:
+        if notice.type == Notice.Type.CLOSED:  # though its gate may have reopened
+            return False
         return notice.gate.is_open if notice.gate else notice.stalled_at == self.plan.moved_at

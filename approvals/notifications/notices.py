@@ -17,6 +17,7 @@ from plans.runtime.change import Change
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
 _TYPES = frozenset(Notice.Type.values)
+_CLOSINGS = frozenset(f"gate.{state}" for state in Gate.State if state != Gate.State.OPEN)
 
 
 def store_gate_events(change: Change, **_: object) -> None:
@@ -26,6 +27,11 @@ def store_gate_events(change: Change, **_: object) -> None:
         for entry in change.entries
         if entry.type in _TYPES and change.get(Gate, entry.data["gate"]).is_open
     ]
+    if any(entry.closed for entry in change.policy.notify):
+        closed = dict.fromkeys(entry.data["gate"] for entry in change.entries if entry.type in _CLOSINGS)
+        notices += [
+            Notice(type=Notice.Type.CLOSED, plan=change.plan, gate_id=pk, created_at=change.now) for pk in closed
+        ]
     if notices and anyone_listens(change.policy):
         Notice.objects.bulk_create(notices)
 

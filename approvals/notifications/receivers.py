@@ -36,19 +36,21 @@ class Listed(Receiver):
     kind: str
 
     def __init__(self, position: int, entries: list[Notify]) -> None:
-        self.entry = entries[0]
-        self.groups = [entry.group for entry in entries if entry.group] if all(e.group for e in entries) else []
+        self.entry, self.entries = entries[0], entries
+        groups = [entry.group for entry in entries if entry.group] if all(e.group for e in entries) else []
         # Not its position: after a change of policy, that could send one group's message to another.
         self.key = self.line = digest([self.entry.apprise, self.entry.webhook])[:32]
         self.name = f"{self.kind} (entry {position})"
-        whose = f"Gates that {wording.series(self.groups, joiner='or')} may decide" if self.groups else "Every gate"
-        self.scope = f"{whose}, and stuck plans"
+        whose = f"Gates that {wording.series(groups, joiner='or')} may decide" if groups else "Every gate"
+        self.scope = f"{whose}{', also on closing' if any(e.closed for e in entries) else ''}, and stuck plans"
 
     def hears(self, notice: Notice, news: News) -> bool:
         gate = notice.gate
-        if gate is None or not self.groups:
+        groups = [entry.group for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
+        if gate is None or None in groups:
             return True
-        return any(requirement.admits(self.groups, gate.age(news.now)) for requirement in gate.requirements)
+        named, age = [group for group in groups if group], gate.age(news.now)
+        return bool(named) and any(requirement.admits(named, age) for requirement in gate.requirements)
 
 
 class Webhook(Listed):

@@ -46,6 +46,7 @@ class Notify(Shape):
     apprise: Setting | None = None
     webhook: Url | None = None
     secret: Setting | None = None
+    closed: bool = False
 
     @model_validator(mode="after")
     def _one_receiver(self) -> Self:
@@ -53,6 +54,8 @@ class Notify(Shape):
             raise ValueError("Give exactly one of apprise, webhook.")
         if (self.secret is None) != (self.webhook is None):
             raise ValueError("A `webhook` needs a `secret` to be signed with, and only a webhook takes one.")
+        if self.closed and self.webhook is None:
+            raise ValueError("Only a `webhook` can ask to be told of gates that have `closed`.")
         return self
 
 

@@ -224,3 +224,23 @@ def test_old_records_are_forgotten_once_their_plan_has_ended(api, outside, later
     api.skipped += timers.KEPT
     timers.forget_old()
     assert Notice.objects.get().plan.plan_id == Delivery.objects.get().burst.plan.plan_id == live.id
+
+
+@pytest.mark.parametrize("state", ["approved", "rejected", "expired", "void"])
+def test_only_a_webhook_that_asks_is_told_that_a_gate_has_closed(api, outside, later, state):
+    others = [hook(outside, "/quiet"), hook(outside, "/legal", group="legal", closed=True), chat(outside)]
+    api.apply_policy(rules=needs("finance", expires="10m"), notify=[hook(outside, closed=True), *others])
+    plan = api.submit([pay("a")])
+    later()
+    {
+        "approved": lambda: plan.decide(plan.gate("a"), who="finance-1"),
+        "rejected": lambda: plan.decide(plan.gate("a"), "reject", "finance-1"),
+        "expired": lambda: later(601),
+        "void": lambda: plan.post("/cancel"),
+    }[state]()
+    later()
+    assert events(outside) == [["gate.opened"], ["gate.closed"]]
+    data = outside.calls_to("/hook")[-1].args["data"]
+    gate = data["events"][0]["gate"]
+    assert (data["plan_id"], gate["step_id"], gate["state"]) == (plan.id, "a", state)
+    assert [len(outside.calls_to(path)) for path in ("/quiet", "/legal", "/chat")] == [1, 0, 1]
