@@ -1,8 +1,11 @@
 """What waits for people: the gates that each can decide, those that nobody can, and plans that cannot move."""
 
 import json
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
@@ -14,39 +17,54 @@ from plans.core.caches import purgeable_cache
 from plans.core.policy import Policy
 from plans.models import Decision, Gate, Plan, Trigger
 
+PER_PAGE = 30
+MOST_COUNTED = 99
 STUCK_AFTER = timedelta(hours=1)
 LATE_NEWS_KEPT = timedelta(days=30)  # an ended plan takes no new version, so nothing else would ever clear it
 # A gate in doubt never expires, and comes first: money may have moved.
 BY_URGENCY = (F("expires_at").asc(nulls_first=True), F("critical").desc(), F("pk").asc())
 
 
-class Inbox:
-    """The open gates that one person can see at one moment, most urgent first.
+class Terms(NamedTuple):
+    """All that bears on who may decide a gate."""
 
-    Every page counts these, so they are read in one query and as plain rows. Thousands of gates share a few sets of
-    terms, and `obstacle` is asked about one stand-in for each set.
+    kind: str
+    writer: int | None
+    requires: str
+    authors: str
+    age: float = 0  # as of its last escalation
+
+
+class Inbox:
+    """The open gates that one person can see at one moment, or else those `among` them.
+
+    They are read as plain rows. Thousands of gates share a few sets of terms, and `obstacle` is asked about one
+    stand-in for each set.
     """
 
-    def __init__(self, person: User, policy: Policy, now: datetime) -> None:
+    def __init__(self, person: User, policy: Policy, now: datetime, among: QuerySet[Gate] | None = None) -> None:
         self.person, self.policy, self.now = person, policy, now
-        self._gates = Gate.objects.visible_to(person).open()
-        self._terms: dict[int, Hashable] = {}
-        self._stand_ins: dict[Hashable, tuple[Gate, int | None]] = {}
+        self._gates = Gate.objects.visible_to(person).open() if among is None else among
+        self._places: dict[int, tuple[int, int]] = {}  # by urgency, and whose it is
+        self._by_terms: dict[Terms, list[int]] = {}
         unparsed = Cast("requires", TextField()), Cast("authors", TextField())
-        gates = self._gates.order_by(*BY_URGENCY)
-        for pk, kind, opened_at, writer, requires, authors in gates.values_list(
-            "pk", "kind", "opened_at", "plan__active__writer", *unparsed
-        ):
-            age = (now - opened_at).total_seconds()
-            terms = (kind, writer, authors, *[(r.quorum, *r.groups(age)) for r in _requirements(requires)])
-            self._terms[pk] = terms
-            if terms not in self._stand_ins:
-                gate = Gate(kind=kind, opened_at=opened_at, requires=json.loads(requires), authors=json.loads(authors))
-                self._stand_ins[terms] = gate, writer
+        rows = self._gates.order_by(*BY_URGENCY).values_list(
+            "pk", "plan__owner", "kind", "plan__active__writer", *unparsed
+        )
+        alike: dict[tuple[str, int | None, str, str], list[int]] = {}
+        for place, row in enumerate(rows):
+            self._places[row[0]] = place, row[1]
+            alike.setdefault(row[2:], []).append(row[0])
+        for shared, pks in alike.items():
+            self._sort_by_age(Terms(*shared), pks)
 
     @property
+    def count(self) -> int:
+        return len(self._places)
+
+    @cached_property
     def open(self) -> list[int]:
-        return list(self._terms)
+        return self.in_order(self._places)
 
     def waiting(self) -> list[int]:
         """The gates that the person may decide, and has not."""
@@ -54,7 +72,7 @@ class Inbox:
         made = Decision.objects.filter(person=person, gate__in=self._gates)
         decided = set(made.values_list("gate", flat=True))
         theirs = self._where(lambda gate, writer: not obstacle(person, gate, self.policy, self.now, writer))
-        return [pk for pk in theirs if pk not in decided]
+        return self.in_order(pk for pk in theirs if pk not in decided)
 
     def undecidable(self) -> list[int]:
         """The gates whose quorum would not be met even if everyone who may approve did."""
@@ -64,21 +82,60 @@ class Inbox:
             able = [person.groups for person in people if not obstacle(person, gate, self.policy, self.now, writer)]
             return not quorum.is_met(gate.requirements, able, gate.age(self.now))
 
-        return self._where(lacks_people)
+        return self.in_order(self._where(lacks_people))
+
+    def in_order(self, pks: Iterable[int]) -> list[int]:
+        """Agents fill each page in turns, so that none buries another. Within a page the most urgent come first."""
+        place = self._places.__getitem__
+        turns: dict[int, int] = {}
+        taken: Counter[int] = Counter()
+        for pk in sorted(pks, key=place):
+            agent = place(pk)[1]
+            turns[pk] = taken[agent] = taken[agent] + 1
+        dealt = sorted(turns, key=turns.__getitem__)
+        return [pk for at in range(0, len(dealt), PER_PAGE) for pk in sorted(dealt[at : at + PER_PAGE], key=place)]
+
+    def _sort_by_age(self, terms: Terms, pks: list[int]) -> None:
+        waits = sorted(required.escalate_after for required in _requirements(terms.requires) if required.escalate_after)
+        if not waits:
+            self._by_terms[terms] = pks
+            return
+        for pk in pks:
+            age = (self.now - self._opened.get(pk, self.now)).total_seconds()
+            self._by_terms.setdefault(terms._replace(age=max((w for w in waits if w <= age), default=0)), []).append(pk)
+
+    @cached_property
+    def _opened(self) -> dict[int, datetime]:
+        """Apart, because parsing the times costs more than all the rest."""
+        return dict(self._gates.values_list("pk", "opened_at"))
 
     def _where(self, holds: Callable[[Gate, int | None], bool]) -> list[int]:
-        matching = {terms for terms, stand_in in self._stand_ins.items() if holds(*stand_in)}
-        return [pk for pk, terms in self._terms.items() if terms in matching]
+        def stand_in(terms: Terms) -> Gate:
+            opened_at = self.now - timedelta(seconds=terms.age)
+            requires, authors = json.loads(terms.requires), json.loads(terms.authors)
+            return Gate(kind=terms.kind, opened_at=opened_at, requires=requires, authors=authors)
+
+        return [pk for terms, pks in self._by_terms.items() if holds(stand_in(terms), terms.writer) for pk in pks]
+
+
+def count_waiting(person: User, policy: Policy, now: datetime) -> int:
+    """How many gates wait for the person. It stops reading once it is past `MOST_COUNTED`."""
+    gates, size = Gate.objects.visible_to(person).open(), 2 * MOST_COUNTED
+    while True:
+        some = Inbox(person, policy, now, Gate.objects.visible_to(person).filter(pk__in=gates.values("pk")[:size]))
+        if (count := len(some.waiting())) > MOST_COUNTED or some.count < size:
+            return count
+        size *= 50
 
 
 def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     """Plans that no gate will move on, and ended ones of which something was learnt too late to act on."""
     no_gate = ~Exists(Gate.objects.open().filter(plan=OuterRef("pk")))
-    halted = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
+    stalled = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
     live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL], is_quiet=False)
     late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
-    stuck = (live & halted & no_gate) | Q(pk__in=late.values("plan"))
+    stuck = (live & stalled & no_gate) | Q(pk__in=late.values("plan"))
     return Plan.objects.visible_to(user).filter(stuck).order_by("-moved_at", "pk")
 
 

@@ -1,10 +1,14 @@
 from django.urls import include, path
 
+from approvals.pages import halts
 from approvals.pages.inbox import views as inbox
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("inbox/live/", inbox.inbox_live, name="inbox-live"),
+    path("halts/", halts.page, name="halts"),
+    path("halts/lift/", halts.lift, name="lift-halt"),
+    path("halts/<name>/reject/", halts.reject, name="reject-halted"),
     path("", include("approvals.pages.gate.urls")),
     path("", include("approvals.pages.plan.urls")),
     path("", include("approvals.pages.admin.urls")),

@@ -15,6 +15,8 @@ EventType = Literal[
     "document.refused",
     "key.rotated",
     "backup.restored",
+    "halt.set",
+    "halt.lifted",
     # A plan's stream
     "plan.in_review",
     "plan.running",

@@ -16,5 +16,5 @@ def frame(request: Request) -> dict[str, Any]:
         "is_demo": settings.PLANGATE_DEMO,
         "nav_section": _SECTIONS.get(first, first),
         # A template calls this only if it draws the bar, so a fragment pays nothing for it.
-        "inbox_count": lambda: len(viewer_of(request).waiting),
+        "inbox_count": lambda: viewer_of(request).badge,
     }

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from accounts.http import Request
 from accounts.models import User
-from approvals.inbox import Inbox
+from approvals.inbox import MOST_COUNTED, Inbox, count_waiting
 from plans.core.policy import Policy
 from plans.policies import in_force
 
@@ -27,8 +27,15 @@ class Viewer:
 
     @cached_property
     def waiting(self) -> list[int]:
-        """The gates that wait for this person, most urgent first."""
+        """The gates that wait for this person, in the inbox's order."""
         return self.inbox.waiting() if self.person.is_reviewer else []
+
+    @property
+    def badge(self) -> str:
+        """Their number, for the top bar."""
+        has_read_them = "inbox" in vars(self) or not self.person.is_reviewer
+        count = len(self.waiting) if has_read_them else count_waiting(self.person, self.policy, self.now)
+        return f"{MOST_COUNTED}+" if count > MOST_COUNTED else f"{count or ''}"
 
 
 def viewer_of(request: Request) -> Viewer:

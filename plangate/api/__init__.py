@@ -12,7 +12,7 @@ from ninja.parser import Parser
 from pydantic.json_schema import models_json_schema
 
 from accounts.http import TokenAuth
-from approvals.api import gates, versions
+from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
 from plans.api import calls, claims, plans
 from plans.core import reading
@@ -64,6 +64,7 @@ for router in (
     versions.router,
     claims.router,
     gates.router,
+    halts.router,
     users.router,
     proof.router,
     audit.router,

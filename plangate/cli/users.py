@@ -38,7 +38,7 @@ def link(name: str) -> None:
     set_up()
     from accounts.links import issue_link
 
-    click.echo(issue_link(None, _named(name)))
+    click.echo(issue_link(None, named(name)))
 
 
 @user.command()
@@ -48,10 +48,10 @@ def token(name: str) -> None:
     set_up()
     from accounts.tokens import issue_token
 
-    click.echo(issue_token(None, _named(name)))
+    click.echo(issue_token(None, named(name)))
 
 
-def _named(name: str) -> "User":
+def named(name: str) -> "User":
     from accounts.models import User
 
     if found := User.objects.filter(name=name).first():

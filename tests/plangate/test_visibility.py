@@ -89,6 +89,9 @@ OF_NO_PLAN = {
     "api/v1/",
     "api/v1/calls",  # only ever of the caller's own
     "api/v1/docs",
+    "api/v1/halts",  # whom these may name is tested with halts
+    "api/v1/halts/lift",
+    "api/v1/halts/reject",
     "api/v1/ledger/key",
     "api/v1/openapi.json",
     "api/v1/tools",
@@ -97,6 +100,9 @@ OF_NO_PLAN = {
     "api/v1/users/<name>/tokens",
     "api/v1/users/<name>/tokens/<int:token_id>",
     "api/v1/validate",
+    "halts/",
+    "halts/<name>/reject/",
+    "halts/lift/",
     "healthz",
     "new/",
     "notifications/",  # but to admins, who see every plan, it names those whose messages failed
@@ -173,7 +179,7 @@ def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):
 def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
     # What differs from one moment to the next, and the metrics of the process and of the installation's health.
     noise = re.compile(
-        r'csrfmiddlewaretoken" value="\w+|seen=\w+|X-CSRFToken[^}]+'
+        r'csrfmiddlewaretoken" value="\w+|(?:seen|rest)=[\w.]+|X-CSRFToken[^}]+'
         r"|^(?!plangate_(plans|stuck|open_gates|oldest|steps|ready_steps))\w+[{ ].*|^# .*",
         re.MULTILINE,
     )

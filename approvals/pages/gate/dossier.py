@@ -11,6 +11,7 @@ from approvals.edit import is_editable
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
 from ledger.canonical import digest
+from plans import reasons
 from plans.core import quorum
 from plans.core.diff import FATES
 from plans.core.document import StepSpec
@@ -150,6 +151,13 @@ class Dossier(GateCard):
         made = Attempt.objects.filter(step=self.gate.step, gate=self.gate).defer("preview").order_by("pk")
         return list(made) if self.gate.kind == Kind.STEP and self.decisions else []
 
+    @cached_property
+    def stoppage(self) -> str | None:
+        """Why no call of its agent starts, while that bears on this gate."""
+        gate = self.gate
+        is_unused = gate.state == Gate.State.APPROVED and gate.step and gate.step.state in Step.UNCLAIMED
+        return reasons.stoppage(gate.plan.owner) if gate.is_open or is_unused else None
+
     # What this person can do
 
     @cached_property
@@ -196,7 +204,8 @@ class Dossier(GateCard):
         """Changes with all that the live parts of the page show."""
         gate = self.gate
         after = [self.newer and [self.newer.pk, self.newer.state], [attempt.state for attempt in self.attempts]]
-        return digest([gate.state, gate.all_flags, gate.requires, self.counts, len(self.decisions), after])[:16]
+        terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed)]
+        return digest([gate.state, terms, self.stoppage, after])[:16]
 
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")

@@ -18,6 +18,7 @@ from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
 from plans import waiters
 from plans.models import Gate
+from plans.runtime import halts
 
 PER_PAGE = 20
 
@@ -54,7 +55,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id)])
+    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id), halts.TOPIC])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:

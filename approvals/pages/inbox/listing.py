@@ -9,14 +9,14 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import QueryDict
 
 from accounts.models import User
-from approvals.inbox import stuck_plans
+from approvals.inbox import PER_PAGE, stuck_plans
 from approvals.pages.gate.card import GateCard
 from approvals.pages.viewer import Viewer
 from ledger.canonical import digest
 from plans.core.diff import FATES
-from plans.models import Decision, Gate, Plan, Version
+from plans.models import Decision, Gate, Halt, Plan, Version
+from plans.runtime import halts
 
-PER_PAGE = 30
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
 
 
@@ -77,7 +77,7 @@ class Listing:
 
     @property
     def for_others(self) -> int:
-        return len(self.viewer.inbox.open) - len(self.viewer.waiting)
+        return self.viewer.inbox.count - len(self.viewer.waiting)
 
     @property
     def agents(self) -> QuerySet[User, str]:
@@ -88,14 +88,21 @@ class Listing:
     def has_plans(self) -> bool:
         return self._plans.exists()
 
-    @property
-    def fingerprint(self) -> str:
-        """Changes whenever the page would, and each minute for the ages on it."""
+    @cached_property
+    def halts(self) -> list[Halt]:
+        return list(halts.standing(self.viewer.person))
+
+    @cached_property
+    def fingerprint(self) -> tuple[str, str]:
+        """Of the rows, which also changes each minute for the ages on them, and of the counts and notices around."""
         viewer = self.viewer
-        gates = self._gates.filter(pk__in=[] if self.tab == "stuck" else list(self.page)).order_by("pk", "decisions")
+        shown = [] if self.tab == "stuck" else list(self.page)
+        gates = self._gates.filter(pk__in=shown).order_by("pk", "decisions")
         rows = list(gates.values_list("pk", "state", "flags", "step__held", "plan__paused_by", "decisions"))
-        totals = [len(viewer.waiting), len(viewer.inbox.open), len(self.undecidable), self.stuck_count]
-        return digest([rows, totals, f"{viewer.now:%H:%M}"])[:16]
+        below = [self.undecidable[:GLIMPSE], len(self.undecidable), self.stuck_count]
+        around = [len(viewer.waiting), viewer.waiting[:1], viewer.inbox.count, self.page.paginator.count]
+        stopped = [[halt.pk, str(halt.created_at)] for halt in self.halts]
+        return digest([shown, rows, below, f"{viewer.now:%H:%M}"])[:12], digest([around, stopped])[:8]
 
     def _listed(self) -> list[int] | QuerySet[Any, Any]:
         if self.tab == "stuck":
@@ -103,11 +110,12 @@ class Listing:
         if self.tab == "decided":
             closed = self._gates.filter(self.condition).exclude(state=Gate.State.OPEN)
             return closed.order_by("-closed_at", "-pk").values_list("pk", flat=True)
-        ids = {"mine": self.viewer.waiting, "open": self.viewer.inbox.open, "undecidable": self.undecidable}[self.tab]
+        inbox = self.viewer.inbox
+        ids = self.viewer.waiting if self.tab == "mine" else inbox.open if self.tab == "open" else self.undecidable
         if not self.condition:
             return ids
         matching = set(self._gates.open().filter(self.condition).values_list("pk", flat=True))
-        return [pk for pk in ids if pk in matching]
+        return inbox.in_order(pk for pk in ids if pk in matching)
 
     def _stuck(self) -> QuerySet[Plan]:
         return stuck_plans(self.viewer.person, self.viewer.now).select_related("owner", "paused_by")

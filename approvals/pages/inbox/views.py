@@ -1,5 +1,7 @@
 """The inbox: what waits for me?"""
 
+import time
+from random import uniform
 from typing import Any
 
 from django.conf import settings
@@ -15,6 +17,12 @@ from approvals.pages.inbox.listing import Listing
 from approvals.pages.live import Update, live_response
 from approvals.pages.viewer import Viewer, viewer_of
 from plans import waiters
+from plans.runtime import halts
+
+# An inbox that has been updated rests for this long for each one that is open, so that together they ask for a fixed
+# share of the processor, however many they are and however fast gates are decided.
+REST_SECONDS, LONGEST_REST = 0.5, 12
+_watching: set[Request] = set()
 
 
 @never_cache
@@ -25,12 +33,21 @@ def inbox(request: Request) -> HttpResponse:
 async def inbox_live(request: Request) -> HttpResponse:
     def probe() -> Update | None:
         listing = Listing(Viewer(request.user), request.GET)
-        if listing.fingerprint == request.GET.get("seen"):
+        rows, _, around = request.GET.get("seen", "").partition(".")
+        if listing.fingerprint == (rows, around):
             return None
-        context = _context(listing)
+        rest = min(REST_SECONDS * (len(_watching) - 1), LONGEST_REST) * uniform(0.6, 1)  # noqa: S311
+        context = _context(listing, rest=f"{time.time() + rest:.0f}") | {"rows_changed": listing.fingerprint[0] != rows}
         return Update(render_to_string("approvals/inbox/update.html", context, request), context["live_url"])
 
-    return await live_response(request, probe, [waiters.GATES])
+    until = request.GET.get("rest", "")[:12]
+    _watching.add(request)
+    try:
+        if until.isdecimal() and (seconds := int(until) - time.time()) > 0.5:
+            await waiters.wait_for(lambda: None, [], min(seconds, LONGEST_REST))
+        return await live_response(request, probe, [waiters.GATES, halts.TOPIC])
+    finally:
+        _watching.discard(request)
 
 
 def first_plan_command() -> str:
@@ -42,14 +59,15 @@ def first_plan_command() -> str:
     )
 
 
-def _context(listing: Listing) -> dict[str, Any]:
+def _context(listing: Listing, **live: str) -> dict[str, Any]:
     query = listing.query.copy()
-    query.pop("seen", None)
+    for name in ("seen", "rest"):
+        query.pop(name, None)
     return {
         "listing": listing,
         "query": query,
         "waiting": listing.viewer.waiting,
         "first_url": first_url(listing.viewer),
-        "live_url": reverse("inbox-live", query={**query.dict(), "seen": listing.fingerprint}),
+        "live_url": reverse("inbox-live", query={**query.dict(), "seen": ".".join(listing.fingerprint), **live}),
         "first_plan": first_plan_command(),
     }

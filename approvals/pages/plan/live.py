@@ -20,18 +20,20 @@ from ledger.fields import prose
 from ledger.models import Stream
 from plans import waiters
 from plans.drawing.svg import LOOKS
+from plans.runtime import halts
 
 # Hashes of what pages hold, sized in parts. A page that is not found, as after a restart, is sent everything.
 _held: TTLCache[str, dict[tuple[str, str], int]] = TTLCache(200_000, ttl=3600, getsizeof=lambda parts: len(parts) + 50)
 _lock = threading.Lock()
 
 
-def last_event(plan_id: str) -> int:
-    """Read this before the plan: a change between the two is then sent twice, and never missed."""
-    return Stream.objects.filter(name=prose(plan_id)).values_list("seq", flat=True).first() or 0
+def last_event(plan_id: str) -> str:
+    """With the halts. Read this before the plan: a change between the two is then sent twice, and never missed."""
+    seq = Stream.objects.filter(name=prose(plan_id)).values_list("seq", flat=True).first() or 0
+    return f"{seq}.{halts.fingerprint(halts.standing(None))}"
 
 
-def live_address(page: PlanPage, seq: int) -> str:
+def live_address(page: PlanPage, seq: str) -> str:
     """Where a page that has just been brought up to event `seq` asks for more."""
     key, parts = secrets.token_hex(8), _hashes(page)
     with _lock:
@@ -46,7 +48,7 @@ async def plan_live(request: Request, plan_id: str) -> HttpResponse:
         return HttpResponseClientRefresh()
 
     def probe() -> Update | None:
-        if str(seq := last_event(plan_id)) == request.GET.get("after"):
+        if (seq := last_event(plan_id)) == request.GET.get("after"):
             return None
         now = get_plan(request, plan_id)
         if now.purged_at:
@@ -56,7 +58,7 @@ async def plan_live(request: Request, plan_id: str) -> HttpResponse:
             held = _held.pop(request.GET.get("held", ""), {})
         return Update(_changes(page, held), live_address(page, seq))
 
-    return await live_response(request, probe, [waiters.plan_topic(plan.pk)])
+    return await live_response(request, probe, [waiters.plan_topic(plan.pk), halts.TOPIC])
 
 
 def _hashes(page: PlanPage) -> dict[tuple[str, str], int]:
@@ -68,7 +70,7 @@ def _hashes(page: PlanPage) -> dict[tuple[str, str], int]:
 def _changes(page: PlanPage, held: dict[tuple[str, str], int]) -> str:
     changed = [key for key, value in _hashes(page).items() if held.get(key) != value]
     regions = [(id, page.regions[id]) for kind, id in changed if kind == "region"]
-    regions.append(("inbox-count", f"{len(viewer_of(page.request).waiting) or ''}"))
+    regions.append(("inbox-count", viewer_of(page.request).badge))
     nodes = {id: [*LOOKS[page.status.states[id]], page.notes[id]] for kind, id in changed if kind == "node"}
     swaps = format_html_join("", '<div id="{}" hx-swap-oob="innerHTML">{}</div>', regions)
     return swaps + format_html('<div id="paint" hx-swap-oob="innerHTML">{}</div>', json.dumps(nodes))

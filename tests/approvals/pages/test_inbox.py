@@ -1,6 +1,9 @@
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from approvals.pages.inbox.listing import PER_PAGE
 from tests.support.api import pay, step
@@ -115,3 +118,31 @@ def test_more_gates_take_no_more_queries(api, who):
         plan = api.submit([pay(f"p{n}", 500 + n) for n in range(5)])
         plan.decide(plan.gate("p0"), who="finance-1")
     assert queries() == few
+
+
+def test_one_agent_cannot_bury_another(api):
+    client = api.signed_in("reviewer")
+    flood = api.submit([pay(f"p{n}", n) for n in range(110)])
+    (late,) = api.submit([step("a")], "careful").gates()
+    assert late["id"] in listed(client.get("/"), "mine")
+    assert "111 decisions wait" in words(client.get("/"))
+    assert 'id="inbox-count">99+<' in client.get("/plans/").text
+    flood.post("/cancel")
+    assert 'id="inbox-count">1<' in client.get("/plans/").text
+
+
+def test_the_top_bar_finds_a_gate_behind_other_peoples(api, monkeypatch):
+    monkeypatch.setattr("approvals.inbox.MOST_COUNTED", 2)
+    api.apply_policy(rules=[{"id": "board", "tool": "put", "require": {"group": "board"}}])
+    api.submit([*(step(f"u{n}", "put", args={"n": n}) for n in range(6)), pay("p")])
+    assert 'id="inbox-count">1<' in api.signed_in("reviewer").get("/plans/").text
+
+
+def test_a_decision_on_another_page_redraws_no_row(api):
+    client, plan = api.signed_in("reviewer"), api.submit([pay(f"p{n}", n) for n in range(32)])
+    api.wait(60 - timezone.now().second)  # the rows are also redrawn as each minute begins
+    page = client.get("/")
+    (live,) = re.findall('data-live="([^"]+)"', page.text)
+    plan.decide(next(gate for gate in plan.gates() if gate["id"] not in listed(page, "mine")))
+    update = client.get(live)
+    assert ("31 decisions wait" in update.text, listed(update, "mine")) == (True, [])

@@ -231,3 +231,18 @@ def test_a_later_release_migrates_the_rows_forward_and_this_one_then_refuses_the
     later("backup", tmp_path / "later.zip")
     assert b"A GOAL" in members(tmp_path / "later.zip")["tables/plans_plan.jsonl"]
     assert "A later release" in target.cli("verify", status=1).stderr
+
+
+def test_a_halt_from_the_command_line_is_moved_with_the_rest(new_server, target, tmp_path):
+    server = new_server().populate()
+    server.submit([step("a")], plan_id="held")
+    server.cli("halt", "set", status=2)
+    server.cli("halt", "set", "agent", "--reason", "It loops")
+    server.cli("backup", tmp_path / "halted.zip")
+    target.cli("restore", tmp_path / "halted.zip", "--source-stopped")
+    plan = started(target, SimpleNamespace(server=server))("held")
+    assert "It loops" in target.cli("halt", "list").stdout
+    assert plan.claim() is None
+    target.call("reviewer", "POST", "/halts/lift", {"agent": "agent"}, 403)
+    target.cli("halt", "lift", "agent")
+    assert plan.claim()

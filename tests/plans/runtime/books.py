@@ -1,11 +1,15 @@
 """Two sources of context that give different answers, for a policy to move between."""
 
+lookups = []
+
 
 def old(**_):
+    lookups.append("old")
     return "old"
 
 
 def new(**_):
+    lookups.append("new")
     return "new"
 
 

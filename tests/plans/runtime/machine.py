@@ -15,6 +15,7 @@ from accounts.models import User
 from accounts.users import change_user
 from approvals.decide import decide
 from approvals.edit import edit
+from approvals.reject_all import reject_all
 from approvals.revoke import revoke
 from ledger.canonical import canonical
 from plans import progress
@@ -22,7 +23,7 @@ from plans.core.problems import InvalidDocument
 from plans.core.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate
-from plans.runtime import calls, control
+from plans.runtime import calls, control, halts
 from plans.runtime.claim import Claim, claim, wanted
 from plans.runtime.finish import finish
 from plans.runtime.propose import propose
@@ -48,6 +49,9 @@ MOVES = {
     "deactivate_agent": 2,
     "deny_it_happened": 4,
     "hold": 1,
+    "halt": 1,
+    "lift": 3,
+    "reject_together": 0.5,
     "withdraw": 0.5,
     "reject": 3,
     "edit": 3,
@@ -178,7 +182,8 @@ class Machine(RuleBasedStateMachine):
             calls.withdraw(self.agent, self.plan, f"c{self.random.randrange(6)}")
 
     def look_up(self):
-        self.world.work()
+        with self.observer.looking_up():
+            self.world.work()
 
     def succeed(self, kind=None):
         """The attempt may have been fenced long ago, which makes this a late result."""
@@ -247,6 +252,22 @@ class Machine(RuleBasedStateMachine):
 
     def deactivate_agent(self):
         self.agent = change_user(None, self.agent, is_active=self.any_of([False, True, True, True]))
+
+    def halt(self):
+        person, agent = self.any_of(["reviewer", "admin"]), self.any_of([self.agent, self.agent, None])
+        halts.halt(self.users[person], agent)
+        self.observer.note_halt(person, agent)
+
+    def lift(self):
+        person, agent = self.any_of(["reviewer", "admin", "admin"]), self.any_of(self.observer.halts)
+        halts.lift(self.users[person], agent)
+        self.observer.note_lifting(person, agent)
+
+    def reject_together(self):
+        doubts = set(self.plan.gates.open().filter(kind="in_doubt"))
+        reject_all(self.users["finance-1"], self.agent, "It has run wild")
+        assert self.observer.halts, "gates were rejected together with no halt"
+        assert doubts <= set(self.plan.gates.open()), "a doubt was settled unseen"
 
     def hold(self):
         graph = progress.active_graph(self.plan)

@@ -60,6 +60,7 @@ class Observer:
         self.needed = {}  # call → how many of finance it needed when it was sent
         self.spent = {}  # call → the gates whose approval a doubt has used up
         self.answers, self.late = {}, set()  # call id → its final answer; the attempts that were fenced
+        self.halts = {}  # an agent, or None for all → who set its halt
 
     @property
     def plan(self):
@@ -93,6 +94,20 @@ class Observer:
     def note_revocation(self, gate):
         self.revoked.add(gate.pk)
 
+    def note_halt(self, person, agent):
+        assert agent or person == "admin", "a reviewer halted everything"
+        if self.halts.get(agent) != "admin":
+            self.halts[agent] = person
+
+    def note_lifting(self, person, agent):
+        assert self.halts.pop(agent) != "admin" or person == "admin", "a reviewer lifted an admin's halt"
+
+    @contextlib.contextmanager
+    def looking_up(self):
+        before = len(books.lookups)
+        yield
+        assert not self.halts or len(books.lookups) == before, "a halted agent's lookup was made"
+
     def note_result(self, attempt, kind):
         if kind in (None, "partial", "error"):
             self.harmless.discard(attempt.pk)
@@ -106,6 +121,7 @@ class Observer:
         is_undo = attempt.step_name.endswith(":undo")
         approvers, finance = self._approvers(attempt.gate_id)
         assert plan.owner.is_active, "a deactivated agent's call left"
+        assert not self.halts, "a halted agent's call left"
         assert attempt.gate_id not in self.revoked
         if attempt.gate_id:
             assert digest(self.previews[attempt.gate_id]["args"]) == digest(args), "it runs on other values"

@@ -1,0 +1,102 @@
+"""Halts: who is stopped, and how do I stop an agent now?"""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from accounts.http import Request
+from accounts.models import Role, User
+from approvals.agents import agents_seen_by
+from approvals.reject_all import reject_all, survey
+from ledger.fields import prose
+from plans.errors import Refusal
+from plans.runtime import halts
+
+EVERYONE = "*"  # no user's name
+
+
+class HaltForm(forms.Form):
+    agent = forms.ChoiceField(widget=forms.Select({"class": "input"}))
+    reason = forms.CharField(
+        required=False,
+        max_length=halts.LONGEST_REASON,
+        help_text="Optional. People and the agent can read it.",
+        widget=forms.TextInput({"class": "input"}),
+    )
+
+    def __init__(self, person: User, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        names = agents_seen_by(person).values_list("name", "name")
+        everyone = [(EVERYONE, "Every agent")] if person.is_admin else []
+        self.fields["agent"].choices = [("", "Choose an agent"), *everyone, *names]  # type: ignore[attr-defined]
+
+
+class RejectForm(forms.Form):
+    comment = forms.CharField(
+        label="Why", help_text="It goes with each rejection.", widget=forms.Textarea({"class": "input", "rows": 2})
+    )
+    through = forms.IntegerField(min_value=0, max_value=2**63 - 1)
+    rejected = forms.IntegerField(min_value=0, required=False)  # in the rounds before this one
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def page(request: Request) -> HttpResponse:
+    person = request.user
+    if request.method == "POST":
+        person.require("halt an agent", Role.REVIEWER)
+    form = HaltForm(person, request.POST or None, initial={"agent": request.GET.get("agent")})
+    if form.is_valid():
+        agent = _whom(request, form.cleaned_data["agent"])
+        halts.halt(person, agent, form.cleaned_data["reason"])
+        messages.success(request, f"{agent.name if agent else 'Every agent'} is halted.")
+        return redirect("halts")
+    standing = [(halt, halts.obstacle_to_lifting(person, halt)) for halt in halts.standing(person)]
+    context = {"form": form, "standing": standing, "everyone": EVERYONE, "nav_section": "inbox"}
+    if any(halt.agent_id is None for halt, _ in standing):
+        context["asking"] = agents_seen_by(person).filter(plans__gates__state="open", halts=None).distinct()
+    return render(request, "approvals/halts/page.html", context, status=422 if form.errors else 200)
+
+
+@require_POST
+def lift(request: Request) -> HttpResponse:
+    try:
+        halts.lift(request.user, _whom(request, request.POST.get("agent", "")))
+    except Refusal as refusal:
+        messages.error(request, refusal.message)
+    else:
+        messages.success(request, "The halt is lifted.")
+    return redirect("halts")
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def reject(request: Request, name: str) -> HttpResponse:
+    """Asks first. While gates remain after a round, the page that it gives sends the next."""
+    person, agent = request.user, get_object_or_404(agents_seen_by(request.user), name=prose(name))
+    person.require("decide", Role.REVIEWER)
+    form, rejected, found = RejectForm(request.POST or None), None, None
+    if form.is_valid():
+        try:
+            rejected, found = reject_all(person, agent, form.cleaned_data["comment"], form.cleaned_data["through"])
+            rejected += form.cleaned_data["rejected"] or 0
+        except Refusal as refusal:
+            form.add_error(None, refusal.message)
+    context = {
+        "nav_section": "inbox",
+        "agent": agent,
+        "form": form,
+        "found": found or survey(person, agent),
+        "rejected": rejected,
+        "is_halted": halts.halts_of(agent).exists(),
+    }
+    return render(request, "approvals/halts/reject.html", context, status=422 if form.errors else 200)
+
+
+def _whom(request: Request, name: str) -> User | None:
+    return None if name == EVERYONE else get_object_or_404(agents_seen_by(request.user), name=prose(name))
