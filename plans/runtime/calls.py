@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from django.db.models import Q
 from django.http import Http404
+from django.utils import timezone
 from pydantic import AfterValidator, Field
 
 from accounts.models import Role, User
@@ -50,13 +51,17 @@ class Question(Shape):
     why: str | None = None
     timeout: Timeout | None = None
     lease: Timeout | None = None
+    take_over: bool = Field(False, description="With no `plan_id`: take over the same call, if its asker has given up.")
+
+    def fingerprint(self) -> str:
+        return digest([self.tool, binding.by_value(self.args)])
 
 
 @in_turns
 def ask(agent: User, question: Question, waits_until: datetime | None = None) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
-    key, asked = sha256(question.call_id), digest([question.tool, binding.by_value(question.args)])
+    key, asked = sha256(question.call_id), question.fingerprint()
     with _changing_run(agent, question, key) as change:
         call = _known(change, key)
         if call is None:
@@ -107,11 +112,14 @@ def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]
     """A run is made on first use. A call that names none gets one of its own."""
     if plan_pk := _run_of(agent, question, key):
         with changing(plan_pk, agent) as change:
-            yield change
-        return
+            if question.plan_id or _known(change, key):  # or else it was taken over just now
+                yield change
+                return
     with writing():
         lock(f"plan:{question.plan_id}" if question.plan_id else f"call:{agent.pk}:{key}")
         plan_pk, graph = _run_of(agent, question, key), None
+        if plan_pk is None and question.take_over and question.plan_id is None:
+            plan_pk = _take_over_lone(agent, question, key)
         if plan_pk is None:
             goal = (question.goal or "").strip() or (f"Calls by {agent.name}" if question.plan_id else question.tool)
             plan_id = question.plan_id or f"call-{secrets.token_hex(6)}"
@@ -163,6 +171,19 @@ def _take_over(change: Change, call: Call) -> bool:
             change.update(call, step_id=step.pk)
             return True
     return False
+
+
+def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
+    """Give the id to the same call outside any run, and return its plan. Its first asker becomes a stranger to it."""
+    given_up = Q(asked=question.fingerprint(), awaited_until__lte=timezone.now())
+    live = Plan.objects.live().filter(owner=agent, closed=True)
+    for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan", flat=True):
+        with changing(plan_pk, agent) as change:
+            for call in change.select(Call, given_up & Q(plan=plan_pk)):
+                if call.alone_for_id and not change.plan.has_ended:
+                    change.update(call, key=key)
+                    return plan_pk
+    return None
 
 
 def _add(change: Change, question: Question, key: str) -> Step:

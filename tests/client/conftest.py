@@ -14,6 +14,12 @@ def client(server):
 
 
 @pytest.fixture
+def agent_env(server, monkeypatch):
+    monkeypatch.setenv("PLANGATE_URL", server.url)
+    monkeypatch.setenv("PLANGATE_TOKEN", server.tokens["agent"])
+
+
+@pytest.fixture
 def relay(server):
     with Relay(server) as relay:
         yield relay

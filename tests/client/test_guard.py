@@ -1,7 +1,6 @@
 """The guard under the starter policy, which is what a new user has."""
 
 import asyncio
-import enum
 import inspect
 import json
 import re
@@ -100,7 +99,7 @@ def test_each_call_is_one_question_and_a_rejection_is_not_the_end(server, client
                 with pytest.raises(Refused, match="Too much"):
                     call.result(30)
     plan = client.plan(run.plan_id)
-    assert (plan.state, plan.triggers, len(plan.steps), paid) == ("succeeded", [], 1, [5])
+    assert (plan.state, plan.triggers, len(plan.steps), paid) == ("succeeded", [], 3, [5])
     assert [gate["kind"] for gate in gates(server, run.plan_id)] == ["step"] * 3
     assert not driver(server, run.plan_id).events("version.refused")
 
@@ -182,7 +181,7 @@ def test_a_write_that_raises_is_in_doubt_unless_nothing_happened(server, client,
         call = aside(refund)
         decide(server, open_gate(server, run.plan_id))
         assert call.exception(30) is error
-    assert [step.state for step in client.plan(run.plan_id).steps] == states
+    assert [step.state for step in client.plan(run.plan_id).steps] == (states or ["failed"])
     assert [gate["kind"] for gate in gates(server, run.plan_id, "open")] == states
 
 
@@ -200,27 +199,27 @@ def test_a_cancelled_plan_refuses_the_call_that_waits_and_the_next(server, clien
 def test_a_call_that_another_process_claimed_is_not_made(server, client, paid):
     refund = guard(tool="refund", wait=0)(lambda amount: paid.append(amount))
     with Run("Twins", client=client) as run:
-        with pytest.raises(WaitTimeout):
+        with pytest.raises(WaitTimeout) as waiting:
             refund(1)
         decide(server, open_gate(server, run.plan_id))
-        driver(server, run.plan_id).run(None)
+        assert client.ask("refund", {"amount": 1}, call_id=waiting.value.call_id, plan_id=run.plan_id).state == "run"
         with pytest.raises(PlangateError) as error:
             refund(1)
     assert (error.value.code, paid) == ("claimed_elsewhere", [])
 
 
-def another_step(body):
-    return json.dumps(json.loads(body) | {"step_id": "other"}).encode()
+def another_run(body):
+    return json.dumps(json.loads(body) | {"plan_id": "other"}).encode()
 
 
-@pytest.mark.parametrize("spoiler", [lambda _: b"<html>OK</html>", lambda _: b'{"attempt_id": 1}', another_step])
-def test_a_malformed_claim_runs_nothing(server, relay, paid, spoiler):
+@pytest.mark.parametrize("spoiler", [lambda _: b"<html>OK</html>", lambda _: b'{"attempt_id": 1}', another_run])
+def test_a_malformed_answer_runs_nothing(server, relay, paid, spoiler):
     refund = guard(tool="refund", wait=0)(lambda amount: paid.append(amount))
     with Run("Garbled", client=Client(relay.url, server.tokens["agent"])) as run:
         with pytest.raises(WaitTimeout):
             refund(1)
         decide(server, open_gate(server, run.plan_id))
-        relay.spoil = {"/claims": [spoiler]}
+        relay.spoil = {"/calls": [spoiler]}
         with pytest.raises(Unavailable):
             refund(1)
     assert not paid
@@ -234,9 +233,7 @@ def test_no_server_or_a_wrong_token_runs_nothing(server, refund, paid):
     assert not paid
 
 
-@pytest.mark.parametrize(
-    "value", [Decimal(1), float("inf"), (1,), {1: 2}, [{"a": b""}], "\ud800", enum.StrEnum("Kind", "a").a]
-)
+@pytest.mark.parametrize("value", [object(), float("inf"), {1: 2}, [{"a": b""}], "\ud800", iter([1])])
 def test_arguments_that_are_not_json_are_never_submitted(server, client, refund, value):
     with Run("Odd", client=client) as run, pytest.raises(NotJson, match="amount"):
         refund(value)
@@ -262,23 +259,49 @@ def test_the_example_in_the_clients_guide_runs_as_printed(server, start):
     assert agent.communicate(timeout=30) == ("succeeded\n", "")
 
 
-def test_the_langgraph_example_makes_two_calls_at_once(server, start):
-    agent = start(sys.executable, "-m", "plangate.examples.langgraph_agent")
-    small, large = (open_gate(server, order_id=order_id) for order_id in ("W1042", "W1043"))
-    decide(server, large, "reject", "Already refunded")
-    decide(server, small)
-    printed = agent.communicate(timeout=30)[0]
-    assert "tool: Refunded 42.5 on W1042\ntool: Rejected by reviewer: Already refunded\n" in printed
-    assert small["plan_id"] == large["plan_id"]
-    assert driver(server, small["plan_id"]).state == "succeeded"
+def test_a_call_outside_a_run_can_decline_to_block(server, agent_env, paid):
+    refund = guard(tool="refund", wait=0)(lambda amount: paid.append(amount))
+    with pytest.raises(WaitTimeout) as waiting:
+        refund(31)
+    gate = open_gate(server, amount=31)
+    assert (waiting.value.gate_id, waiting.value.gate_url) == (gate["id"], gate["url"])
+    decide(server, gate, "reject", "Not that")
+    with pytest.raises(Refused, match="Not that"):
+        refund(31)
+    assert not paid
 
 
-def test_the_pydantic_ai_example_runs_an_edit(server, start):
-    agent = start(sys.executable, "-m", "plangate.examples.pydantic_ai_agent")
-    gate = open_gate(server, order_id="a")
-    assert gate["preview"]["args"].keys() == {"order_id", "amount"}
-    edit_and_approve(server, gate, order_id="W7", amount=7)
-    assert "The example shop refunded 7 on W7" in agent.communicate(timeout=30)[0]
+def test_the_same_call_id_picks_up_the_decision_and_then_the_result(server, agent_env, paid):
+    @guard(wait=0, call_id=lambda amount: f"job {amount}")
+    def refund(amount: int) -> Decimal:
+        paid.append(amount)
+        return Decimal("1.50")
+
+    with pytest.raises(WaitTimeout) as waiting:
+        refund(32)
+    edit_and_approve(server, open_gate(server, amount=32), amount=3)
+    assert (waiting.value.call_id, refund(32), refund(32), paid) == ("job 32", Decimal("1.50"), Decimal("1.50"), [3])
+
+
+def test_a_cancelled_call_leaves_the_inbox_and_does_not_cancel_anothers(server, client, start):
+    @guard
+    async def refund(amount):
+        raise AssertionError
+
+    async def agent():
+        async with Run("Survive", plan_id="shared", client=client):
+            call = asyncio.create_task(refund(77))
+            gate = await asyncio.to_thread(open_gate, server, "shared")
+            other = start(sys.executable, "-c", RESTARTING.replace("restarting", "shared"))
+            await asyncio.to_thread(other.stderr.readline)
+            call.cancel()
+            await asyncio.gather(call, return_exceptions=True)
+            assert gates(server, "shared")[0] | {"state": "void"} == gates(server, "shared", "void")[0]
+            again = open_gate(server, "shared")
+            decide(server, again)
+            assert (other.communicate(timeout=30)[0], again["id"] > gate["id"]) == ("77\n", True)
+
+    asyncio.run(agent())
 
 
 def test_an_output_with_half_an_emoji_is_stored_and_returned(server):

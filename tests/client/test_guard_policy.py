@@ -1,8 +1,10 @@
 """The guard under a policy that lists its tools."""
 
 import pytest
+from langgraph.errors import GraphInterrupt
+from pydantic_ai import ModelRetry
 
-from plangate_client import Client, Refused, Run, guard
+from plangate_client import Client, Refused, Run, WaitTimeout, guard
 from tests.client.parts import aside, decide, driver, gates, open_gate
 
 
@@ -50,7 +52,7 @@ def test_a_default_that_the_function_cannot_take_is_not_dropped(server, client):
             call.result(30)
 
 
-def test_a_read_that_raises_runs_once_and_is_dropped(client):
+def test_a_read_that_raises_runs_once(client):
     tries = []
 
     @guard
@@ -76,24 +78,25 @@ def test_a_function_that_would_run_after_its_report_is_stopped(client):
     assert not ran
 
 
-def test_a_trigger_that_a_person_raised_stops_the_run(server, client):
-    with Run("Stop", client=client) as run:
+def test_a_trigger_that_a_person_raised_holds_the_run(server, client):
+    with Run("Stop", plan_id="stop", client=client) as run:
         write("first")
         body = {"reason": "authorization_revoked", "evidence": "Wrong customer"}
         driver(server, run.plan_id).post("/triggers", body, 201, "reviewer")
-        assert write("second") == "The plan must be replanned first: Wrong customer"
+        with pytest.raises(WaitTimeout, match="trigger"):
+            guard(tool="write", wait=0)(lambda: "second")()
     assert client.plan(run.plan_id).state == "needs_replan"
 
 
 @pytest.mark.parametrize(
-    ("decisions", "ending"), [("reject approve reject approve", "succeeded"), ("reject", "cancelled")]
+    ("decisions", "ending"), [("reject approve reject approve", "succeeded"), ("reject", "succeeded")]
 )
-def test_calls_that_are_asked_about_in_review(server, careful, decisions, ending):
+def test_calls_that_review_would_have_seen(server, careful, decisions, ending):
     with Run("Reviewed", client=careful) as run:
         for number, decision in enumerate(decisions.split()):
             call = aside(write, number)
             decide(server, open_gate(server, run.plan_id), decision, "Not that")
-            assert call.result(30) == (number if decision == "approve" else "Rejected in review: Not that")
+            assert call.result(30) == (number if decision == "approve" else "Rejected by reviewer: Not that")
     assert careful.plan(run.plan_id).state == ending
     assert len(gates(server, run.plan_id)) == len(decisions.split())
 
@@ -112,3 +115,44 @@ def test_a_result_that_cannot_be_delivered_is_still_returned(server, relay, capl
     with Run("Lost", client=Client(relay.url, server.tokens["agent"], retry_for=0)):
         assert write("done") == "done"
     assert "did not take the result" in caplog.text
+
+
+def test_a_call_that_needs_no_person_is_two_requests(agent_env, caplog):
+    with caplog.at_level("INFO", "httpx"):
+        write("alone")
+    assert [record.args[1].path.rpartition("/")[2] for record in caplog.records] == ["calls", "result"]
+
+
+def test_a_restarted_run_makes_a_finished_call_anew_and_hears_of_a_rejection(server, client):
+    pay = guard(tool="pay", wait=0)(lambda amount, currency="USD": "paid")
+
+    def agent():
+        with Run("Again", plan_id="again", client=client):
+            guard(tool="read")(lambda: reads.append(1))()
+            pay(5)
+
+    reads = []
+    with pytest.raises(WaitTimeout):
+        agent()
+    decide(server, open_gate(server, "again"), "reject", "Not now")
+    with pytest.raises(Refused, match="Not now"):
+        agent()
+    assert reads == [1, 1]
+
+
+@pytest.mark.parametrize(("error", "effects"), [(GraphInterrupt(), 0), (ModelRetry("Try a smaller one"), 1)])
+def test_a_frameworks_control_flow_is_not_in_doubt(server, client, error, effects):
+    @guard
+    def write():
+        raise error
+
+    with Run("Flow", client=client) as run, pytest.raises(type(error)):
+        write()
+    plan = client.plan(run.plan_id)
+    assert (plan.state, len(plan.effects), gates(server, run.plan_id)) == ("succeeded", effects, [])
+
+
+def test_a_lone_read_that_raises_leaves_no_live_plan(client, agent_env):
+    with pytest.raises(ZeroDivisionError):
+        guard(tool="read")(lambda: 1 / 0)()
+    assert [plan.state for plan in client.plans() if plan.goal == "Call read"] == ["failed"]

@@ -162,9 +162,10 @@ class Api:
         wait: float = 0,
         timeout: float | None = None,
         lease: float | None = None,
+        take_over: bool = False,
     ) -> CallAnswer:
         """Ask about one call. Make it only on a CallCleared, with that answer's `args`, and then `report`."""
-        call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id}
+        call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id, "take_over": take_over}
         terms = {"goal": mended(goal), "why": mended(why), "wait": wait, "timeout": timeout, "lease": lease}
         asked_at = time.monotonic()
         answer = await self._post_call("/calls", call | terms, wait)

@@ -12,27 +12,42 @@ def encode(value: Any) -> bytes:
 
 
 def mended(value: Any) -> Any:
-    """`value` with U+FFFD for each half of a character, which UTF-8 cannot hold. It is for what a tool reports."""
+    """What a tool reports, as JSON data, with U+FFFD for each half of a character, which UTF-8 cannot hold."""
     try:
-        text = json.dumps(value, ensure_ascii=False)
+        text = json.dumps(value, ensure_ascii=False, default=_shown)
     except (TypeError, ValueError, RecursionError):
         return value  # `encode` says what is wrong with it
     return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-def require_plain(value: Any, name: str) -> None:
-    """Refuse what JSON would give back as something else, such as a tuple, an enum or a numeric key."""
-    try:
-        encode(value)  # first, as it notices a value that holds itself
-    except NotJson as error:
-        raise NotJson(error.code, f"{name}: {error}") from None
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if type(item) is list:
-            pending += item
-        elif type(item) is dict and all(type(key) is str for key in item):
-            pending += item.values()
-        elif item is not None and type(item) not in (str, int, float, bool):
-            what = "a key that is not text" if type(item) is dict else f"a {type(item).__name__}"
-            raise NotJson("not_json", f"{name} holds {what}, which JSON would not give back as it is.")
+def is_plain(value: Any) -> bool:
+    """Whether JSON gives it back as it is, unlike a tuple, an enum or a numeric key."""
+    if type(value) is list:
+        return all(map(is_plain, value))
+    if type(value) is dict:
+        return all(type(key) is str and is_plain(item) for key, item in value.items())
+    return value is None or type(value) in (str, int, float, bool)
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality as JSON has it: 1 is 1.0, and is not true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(item, other[key]) for key, item in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def in_order_of(asked: Any, cleared: Any) -> Any:
+    """`cleared` with its keys in the order in which they were asked, which the server does not keep."""
+    if isinstance(asked, dict) and isinstance(cleared, dict):
+        return {key: in_order_of(asked.get(key), cleared[key]) for key in asked | cleared if key in cleared}
+    if isinstance(asked, list) and isinstance(cleared, list):
+        return [*map(in_order_of, asked, cleared), *cleared[len(asked) :]]
+    return cleared
+
+
+def _shown(value: Any) -> Any:
+    from plangate_client._typed import shown
+
+    return shown(value)

@@ -29,7 +29,12 @@ class Unavailable(PlangateError):
 
 
 class WaitTimeout(PlangateError):
-    """The time that was allowed for waiting ran out."""
+    """The time that was allowed for waiting ran out. Of a guarded call, it says where that still waits."""
+
+    plan_id: str | None = None
+    call_id: str | None = None
+    gate_id: int | None = None
+    gate_url: str | None = None
 
 
 class Refused(PlangateError):

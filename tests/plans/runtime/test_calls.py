@@ -181,6 +181,17 @@ def test_a_call_with_no_run_is_its_own_plan_and_its_id_outlasts_a_purge(api):
     assert (alone.ask("c2")["code"], refused.state) == ("rejected", "cancelled")
 
 
+def test_a_call_with_no_run_takes_over_only_if_it_asks_to_and_only_its_own_agents(api, run):
+    alone, other = Run(api, None, "agent"), Run(api, None, "careful")
+    in_a_run, first = run.ask("c0"), alone.ask("c1")
+    apart = [other.ask("c1", take_over=True), alone.ask("c2", args={"amount": 6}, take_over=True), alone.ask("c3")]
+    assert len({answer["plan_id"] for answer in (in_a_run, first, *apart)}) == 5
+    PlanDriver(api, first["plan_id"], "agent").decide(first["gate"])
+    taken = alone.ask("c4", take_over=True)
+    assert (taken["state"], taken["plan_id"], alone.ask("c4")["state"]) == ("run", first["plan_id"], "running")
+    assert alone.ask("c1")["gate"]["id"] != first["gate"]["id"]
+
+
 def test_a_run_that_is_left_open_goes_quiet(api, run):
     api.apply_policy(limits={"max_live_plans": 1})
     run.finish(run.ask("c1", "read"))

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections import Counter
 from contextvars import ContextVar
 from functools import lru_cache
 from types import TracebackType
@@ -10,13 +11,49 @@ from typing import Self
 from plangate_client._attempt import logger
 from plangate_client._client import Client
 from plangate_client._guard.call import Call
-from plangate_client._guard.open_plan import OpenPlan
+from plangate_client._guard.outcomes import is_pause
 from plangate_client._loop import block_on, wait_on
 from plangate_client.errors import PlangateError
 
 current_run: ContextVar["Run | None"] = ContextVar("run", default=None)
 
-_lone_plans: set[str] = set()  # those that a call in this process is using
+
+class Calls:
+    """What this process knows of a run's calls or, with no `plan_id`, of those outside any run."""
+
+    def __init__(self, client: Client, plan_id: str | None, goal: str | None, *, resumable: bool) -> None:
+        self.client, self.plan_id, self.goal, self.resumable = client._async, plan_id, goal, resumable
+        self.were_asked = False
+        self.left: dict[str, str] = {}  # the calls that were left waiting: each one's name, by its id
+        self.paused: set[str] = set()  # the names of those whose function paused the agent
+        self._counts = Counter[str]()
+
+    def new_id(self, call: Call) -> str:
+        """In a run the ids are counted, so that a restarted agent comes upon its own again."""
+        if self.plan_id is None:
+            return secrets.token_hex(16)
+        self._counts[call.name] += 1
+        return f"{call.name}-{self._counts[call.name]}"
+
+    async def end(self, error: BaseException | None) -> None:
+        """Close the plan, or cancel it if it cannot finish. One that a restart can go on with is left open."""
+        interrupted = error is not None and (not isinstance(error, Exception) or is_pause(error))
+        if not (self.plan_id and self.were_asked) or (self.resumable and (interrupted or self.left or self.paused)):
+            return
+        try:
+            plan = await self.client.plan(self.plan_id)
+            untried = {step.state for step in plan.steps if not step.attempts}
+            waiting = untried & {"pending", "waiting_approval", "ready"}
+            if plan.has_ended or not plan.open or (waiting and self.resumable):
+                return
+            if waiting:
+                await self.client.cancel(self.plan_id, "The run ended while a call was waiting.")
+            elif error and not any(step.state in ("in_doubt", "waiting", "running") for step in plan.steps):
+                await self.client.cancel(self.plan_id, f"The run ended with {type(error).__name__}.")
+            else:
+                await self.client.close_plan(self.plan_id, drop_failed=True)
+        except PlangateError as failure:  # it must not hide what the run did or raised
+            logger.warning("The plan %s could not be closed: %s", self.plan_id, failure)
 
 
 class Run:
@@ -24,8 +61,7 @@ class Run:
 
     def __init__(self, goal: str, *, plan_id: str | None = None, client: Client | None = None) -> None:
         self.plan_id = plan_id or f"run-{secrets.token_hex(6)}"
-        self._resumable = plan_id is not None
-        self._plan = OpenPlan((client or _default_client())._async, goal, self.plan_id, may_exist=self._resumable)
+        self._calls = Calls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
 
     def __enter__(self) -> Self:
         self._outer = current_run.set(self)
@@ -33,47 +69,29 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         current_run.reset(self._outer)
-        block_on(_end(self._plan, error, resumable=self._resumable))
+        block_on(self._calls.end(error))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         current_run.reset(self._outer)
-        await wait_on(_end(self._plan, error, resumable=self._resumable))
+        await wait_on(self._calls.end(error))
 
 
-async def lone_plan(call: Call) -> OpenPlan:
-    """A plan for one call outside any run: the one that the same call was left waiting in, or else a new one."""
-    client, left = _default_client()._async, None
-    for plan in await client.plans("running", prefix=f"{call.name}."):
-        unclaimed = plan.plan_id.startswith(f"{call.name}.") and not any(step.attempts for step in plan.steps)
-        if unclaimed and plan.open and await client.gates(plan.plan_id) and plan.plan_id not in _lone_plans:
-            left = plan.plan_id
-            break
-    plan_id = left or f"{call.name}.{secrets.token_hex(4)}"
-    _lone_plans.add(plan_id)
-    return OpenPlan(client, f"Call {call.tool}", plan_id, may_exist=left is not None)
+def calls_of(run: Run | None) -> Calls:
+    return run._calls if run else _lone_calls(default_client())
 
 
-async def end_lone_plan(plan: OpenPlan, error: BaseException | None) -> None:
-    try:
-        await _end(plan, error, resumable=isinstance(error, KeyboardInterrupt | SystemExit))
-    finally:
-        _lone_plans.discard(plan.plan_id)
-
-
-async def _end(plan: OpenPlan, error: BaseException | None, *, resumable: bool) -> None:
-    try:
-        await plan.end(error, resumable=resumable)
-    except PlangateError as failure:  # it must not hide what the run did or raised
-        logger.warning("The plan %s could not be closed: %s", plan.plan_id, failure)
-
-
-def _default_client() -> Client:
+def default_client() -> Client:
     return _client_for(os.environ.get("PLANGATE_URL"), os.environ.get("PLANGATE_TOKEN"), os.getpid())
 
 
 @lru_cache(8)
 def _client_for(url: str | None, token: str | None, process: int) -> Client:
     return Client(url, token)
+
+
+@lru_cache(8)
+def _lone_calls(client: Client) -> Calls:
+    return Calls(client, None, None, resumable=False)
