@@ -9,3 +9,7 @@ def nothing():
 
 def clock():
     return time.time()
+
+
+def hang(**args):
+    time.sleep(3600)

@@ -6,6 +6,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 
 import uvicorn
@@ -15,10 +16,10 @@ from django.urls import get_resolver
 
 from plangate.asgi import application
 from plangate.server.background import Background
-from plangate.server.protocol import ACCEPTED_AT_ONCE, BoundedHttp
+from plangate.server.door import Door
+from plangate.server.protocol import BoundedHttp
 from plans import waiters
 
-BACKLOG = 4096
 TICK_SECONDS = 0.5
 
 
@@ -27,7 +28,6 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             application,
             http=BoundedHttp,
-            backlog=ACCEPTED_AT_ONCE,  # asyncio takes this many before any can be turned away
             lifespan="off",
             ws="none",
             log_config=None,
@@ -38,12 +38,14 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=10,
         )
         super().__init__(config)
-        self._on_ready = on_ready
+        self._on_ready, self._door = on_ready, Door(self.server_state.connections)
+        config.app = self._door.closing_when_full(application)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        for listener in sockets or ():
-            listener.listen(BACKLOG)
+        await super().startup([])
+        (listener,) = sockets or ()
+        protocol = partial(BoundedHttp, self.config, self.server_state, {})
+        self._accepting = asyncio.create_task(self._door.keep_open(listener, protocol))
         threading.Thread(target=self._on_ready, name="greeting", daemon=True).start()
 
     async def main_loop(self) -> None:
@@ -52,6 +54,8 @@ class Server(uvicorn.Server):
             await asyncio.sleep(TICK_SECONDS)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
         waiters.release_all()
         await super().shutdown(sockets)
 

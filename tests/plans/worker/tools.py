@@ -1,7 +1,9 @@
 """Functions for `run.python`."""
 
 import sys
+import time
 from decimal import Decimal
+from pathlib import Path
 
 from plangate import tools
 
@@ -22,3 +24,8 @@ def misbehave(how):
     if how == "half":
         return "soon \ud83d"
     return {"raise": lambda: 1 / 0, "exit": sys.exit, "decimal": Decimal, "nan": lambda: float("nan")}[how]()
+
+
+def wait_for_file(path):
+    while not Path(path).exists():
+        time.sleep(0.02)

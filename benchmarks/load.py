@@ -1,0 +1,146 @@
+"""The slowest decision while one agent is as heavy as the limits allow.
+
+Run `python -m benchmarks.load [SETUP] [LOAD ...]`. A reviewer rejects another agent's gates, five times a second.
+"""
+
+import json
+import random
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import count
+
+import psutil
+
+from benchmarks.report import milliseconds, report
+from benchmarks.servers import SETUPS, megabytes, serving
+from benchmarks.waiting import Waiters
+from plangate.server.door import raise_file_limit
+from tests.support.api import pay, step
+
+HEAVY = "heavy"
+TOOLS = {"hang": {"risk": "read", "run": {"python": "benchmarks.tools:hang"}}}
+FLOOD_SECONDS = 15
+
+ids = (f"plan-{n}" for n in count())
+
+
+def post(server, path, **body):
+    """A refusal is as good an answer as any, and a fault is not."""
+    headers = {"Authorization": f"Bearer {server.tokens[HEAVY]}", "Content-Type": "application/json"}
+    answer = server.http.post(f"/api/v1{path}", content=json.dumps(body), headers=headers)
+    assert not answer.is_server_error, answer.text
+    return answer
+
+
+def submit(server, steps, **fields):
+    post(server, "/plans", plan_id=(id := next(ids)), goal="A goal", steps=steps, **fields)
+    return id
+
+
+def together(times, action):
+    with ThreadPoolExecutor(times) as pool:
+        return list(pool.map(action, range(times)))
+
+
+def slow_rules(server):
+    def send(plan):
+        checks = [{"each": "facts.n", "check": f"facts.n.size() > item || item == {plan}{n}"} for n in range(25)]
+        submit(server, [step("s", preconditions=checks)], facts={"n": list(range(2500))})
+
+    together(2, lambda n: send(n + 1))
+
+
+def deep_expression(server):
+    check = "[1]" + ".map(a,{a:a})" * 16 + " == []"
+    post(server, "/validate", goal="A goal", steps=[step("s", preconditions=[{"check": check}])])
+
+
+def references(server):
+    steps = [step(n, args={"n": n, "copies": ["${facts.text}"] * 100}) for n in range(8)]
+    submit(server, steps, facts={"text": random.randbytes(50_000).hex()})
+
+
+def long_run(server):
+    for n in range(300):
+        call = post(server, "/calls", plan_id="run", call_id=f"c{n}", tool="read", args={"text": f"{n:1000}"}).json()
+        post(server, f"/attempts/{call['attempt_id']}/result", status="succeeded")
+
+
+def silent_connections(server):
+    raise_file_limit()
+    process = psutil.Process(server.process.pid)
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (1024, limits[1]))
+    with ExitStack() as stack:
+        stack.callback(process.rlimit, psutil.RLIMIT_NOFILE, limits)
+        for _ in range(1500):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        time.sleep(2)
+
+
+def long_polls(server):
+    process = psutil.Process(server.process.pid)
+    with Waiters(server, [submit(server, [pay("p")])] * 500, HEAVY) as waiters:
+        time.sleep(5)
+        report("threads under 500 long polls", process.num_threads(), "", files=process.num_fds())
+    assert not waiters.errors, waiters.errors[0]
+
+
+def hung_calls(server):
+    for _ in range(40):
+        submit(server, [step(n, "hang", args={"n": n}) for n in range(16)])
+    time.sleep(2)
+
+
+def many_plans(server):
+    """For a set time: it takes minutes to reach the limit on an agent's live plans."""
+    end = time.monotonic() + FLOOD_SECONDS
+
+    def flood(_):
+        while time.monotonic() < end:
+            submit(server, [pay("p")])
+
+    together(16, flood)
+
+
+def gated_steps(server):
+    together(2, lambda _: submit(server, [pay(n, n + 1) for n in range(5000)]))
+
+
+def new_rule(server):
+    """Over whatever gates the earlier loads left."""
+    server.apply_policy(
+        tools=TOOLS, rules=[{"id": "two", "tool": "pay", "when": "args.amount > 1", "require": {"quorum": 2}}]
+    )
+    time.sleep(10)
+
+
+LOADS = (
+    *(slow_rules, deep_expression, references, long_run, silent_connections),
+    *(long_polls, hung_calls, many_plans, gated_steps, new_rule),
+)
+
+
+def measure(server, load, setup):
+    times, start = [], time.monotonic()
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load, server)
+        while not (times and loading.done()):
+            plan = server.submit([pay("p")])
+            times.append(milliseconds(plan.decide, plan.gate("p"), "reject"))
+            time.sleep(0.2)
+        loading.result()
+    about = {"decisions": len(times), "seconds": round(time.monotonic() - start), "MiB": round(megabytes(server))}
+    report(f"the slowest decision during {load.__name__}", max(times), "ms", setup=setup, target=500, **about)
+
+
+if __name__ == "__main__":
+    setup = next((word for word in sys.argv if word in SETUPS), "embedded")
+    with serving(setup) as server:
+        server.add_user(HEAVY, "agent")
+        server.apply_policy(tools=TOOLS)
+        for load in [each for each in LOADS if each.__name__ in sys.argv] or LOADS:
+            measure(server, load, setup)

@@ -1,0 +1,76 @@
+"""Accepting connections, but never so many that the process runs out of files."""
+
+import asyncio
+import resource
+import socket
+from collections.abc import Callable, Sized
+from contextlib import suppress
+from typing import Any
+
+from ledger.db.outages import report
+from plangate.server.protocol import silent
+from plangate.server.proxy import Application
+from plans import waiters
+
+MOST_FILES = 65_536
+CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools
+GRACE_SECONDS = 0.25  # for a new connection to say something
+PAUSE_SECONDS = 0.01
+
+
+def raise_file_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (MOST_FILES, 10_240):  # macOS may refuse more than the second, whatever its hard limit
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+            return
+
+
+class Door:
+    """asyncio's own accepts whatever comes, and so leaves the database no file to open."""
+
+    def __init__(self, connections: Sized) -> None:
+        self._connections = connections
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._connections) >= resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE
+
+    async def keep_open(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
+        loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        while True:
+            if self.is_full:
+                await _make_room()
+                continue
+            try:
+                client, _ = await loop.sock_accept(listener)
+                await loop.connect_accepted_socket(protocol, client)
+            except OSError as error:
+                report("A connection could not be accepted", error)
+                await _make_room()
+
+    def closing_when_full(self, application: Application) -> Application:
+        """A client whose wait was ended early would otherwise ask again on the same connection."""
+
+        async def closing(scope: Any, receive: Any, send: Any) -> None:
+            async def sending(message: Any) -> None:
+                if message["type"] == "http.response.start" and self.is_full:
+                    message["headers"] = [*message["headers"], (b"connection", b"close")]
+                await send(message)
+
+            await application(scope, receive, sending)
+
+        return closing
+
+
+async def _make_room() -> None:
+    connection, since = next(iter(silent.items()), (None, 0))
+    if connection and since < asyncio.get_running_loop().time() - GRACE_SECONDS:
+        connection.drop()
+        await asyncio.sleep(0)
+        return
+    if connection is None:
+        waiters.release_longest()
+    await asyncio.sleep(PAUSE_SECONDS)

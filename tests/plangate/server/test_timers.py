@@ -1,0 +1,76 @@
+"""A timer sleeps until it may have something to do."""
+
+import queue
+import threading
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from plangate.server.timers import Timer
+from plans.models import Gate
+from plans.runtime import alarm, turns
+from plans.runtime.sweep import nudge_workers, sweep
+from tests.support.api import pay, step
+
+
+@pytest.fixture
+def started():
+    stopping, timers = threading.Event(), []
+
+    def start(seconds, *results):
+        runs, left = queue.Queue(), list(results)
+
+        def job():
+            runs.put(None)
+            return left.pop(0)() if left else None
+
+        timers.append(timer := Timer(job, seconds))
+        threading.Thread(target=timer.repeat, args=[stopping], daemon=True).start()
+        runs.get(timeout=10)
+        return timer, runs
+
+    yield start
+    stopping.set()
+    for timer in timers:
+        timer.hurry()
+
+
+def test_it_runs_again_after_a_failure_at_the_time_it_names_and_when_woken_and_not_otherwise(started):
+    timer, runs = started(0.001, lambda: 1 / 0, lambda: timezone.now() + timedelta(seconds=0.02))
+    runs.get(timeout=10)
+    runs.get(timeout=10)
+    with pytest.raises(queue.Empty):
+        runs.get(timeout=0.1)
+    timer.wake()
+    runs.get(timeout=10)
+
+
+def test_only_hurrying_cuts_its_rest_short(started):
+    timer, runs = started(3600)
+    timer.hurry()
+    runs.get(timeout=10)
+    timer.wake()
+    with pytest.raises(queue.Empty):
+        runs.get(timeout=0.1)
+
+
+def test_with_nothing_due_the_sweep_is_one_statement_that_names_the_next_time(api, django_assert_num_queries):
+    assert (sweep(), nudge_workers()) == (None, None)
+    api.submit([pay("p")])
+    due_at = Gate.objects.get().due_at
+    with django_assert_num_queries(1):
+        assert sweep() == due_at
+
+
+def test_a_change_that_leaves_steps_due_wakes_the_sweep(api, monkeypatch, django_capture_on_commit_callbacks):
+    rung = []
+    monkeypatch.setattr(alarm, "listeners", [lambda: rung.append(True)])
+    with django_capture_on_commit_callbacks(execute=True):
+        plan = api.submit([step("a"), *(step(n, after=["a"]) for n in range(50))])
+        claim = plan.claim()
+    assert not rung
+    monkeypatch.setattr(turns, "SLICE_SECONDS", 0)
+    with django_capture_on_commit_callbacks(execute=True):
+        plan.finish(claim)
+    assert rung
