@@ -29,7 +29,7 @@ T = TypeVar("T")
 MAX_WAIT = 60
 # Finds what no wake-up announced, such as a change made by a command on SQLite. A range, so that waiters drift apart.
 RECHECK_SECONDS = (10, 30)
-CROWD = 200  # beyond this many waiters, each looks less often
+CROWD = 200  # beyond this many waiters each looks less often, and at worst when its time is up
 
 GATES = "gates"
 
