@@ -7,6 +7,7 @@ urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("inbox/live/", inbox.inbox_live, name="inbox-live"),
     path("halts/", halts.page, name="halts"),
+    path("halts/live/", halts.live, name="halts-live"),
     path("halts/lift/", halts.lift, name="lift-halt"),
     path("halts/<name>/reject/", halts.reject, name="reject-halted"),
     path("", include("approvals.pages.gate.urls")),

@@ -1,4 +1,7 @@
-"""How long the Inbox and Gate pages take with 1,000 open gates. Run it with `python -m benchmarks.inbox`."""
+"""How long the Inbox and Gate pages take with 1,000 open gates, and then with one agent's 5,000 more.
+
+Run it with `python -m benchmarks.inbox`.
+"""
 
 import statistics
 
@@ -15,12 +18,22 @@ def measure(server):
     server.add_user("admin-2", "admin", ["finance"])
     for number in range(PLANS):
         plan = server.submit([pay(f"pay-{n}", number * GATES_EACH + n) for n in range(GATES_EACH)])
-    pages = {"inbox": "/", "inbox search": "/?q=pay", "gate": f"/gates/{plan.gates()[0]['id']}/"}
+    time_pages(server, plan, 1000)
+    server.add_user("flood", "agent")
+    server.submit([pay(f"pay-{n}", n) for n in range(5000)], "flood")
+    server.add_user("latecomer", "agent")
+    (late,) = server.submit([pay("late")], "latecomer").gates()
+    assert f'"/gates/{late["id"]}/"' in load(signed_in(server, "finance-1"), "/").text
+    time_pages(server, plan, 6000)
+
+
+def time_pages(server, plan, gates):
+    pages = {"plans": "/plans/", "inbox": "/", "inbox search": "/?q=pay", "gate": f"/gates/{plan.gates()[0]['id']}/"}
     for name in ("finance-1", "admin-2"):
         client = signed_in(server, name)
         for page, address in pages.items():
             times = [milliseconds(load, client, address) for _ in range(ROUNDS)]
-            report(page, statistics.median(times), "ms", person=name, target=100)
+            report(page, statistics.median(times), "ms", person=name, gates=gates, target=100)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
@@ -23,7 +23,7 @@ class Whom(Shape):
     all: bool = Field(default=False, description="Every agent, in place of `agent`. For admins.")
 
     @model_validator(mode="after")
-    def _one_or_all(self) -> "Whom":
+    def _one_or_all(self) -> Self:
         if (self.agent is not None) == self.all:
             raise ValueError("Give an `agent`, or else `all: true`.")
         return self

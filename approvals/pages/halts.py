@@ -4,17 +4,22 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from accounts.http import Request
 from accounts.models import Role, User
 from approvals.agents import agents_seen_by
+from approvals.pages.live import Update, live_response
 from approvals.reject_all import reject_all, survey
 from ledger.fields import prose
 from plans.errors import Refusal
+from plans.models import Gate
 from plans.runtime import halts
 
 EVERYONE = "*"  # no user's name
@@ -56,11 +61,18 @@ def page(request: Request) -> HttpResponse:
         halts.halt(person, agent, form.cleaned_data["reason"])
         messages.success(request, f"{agent.name if agent else 'Every agent'} is halted.")
         return redirect("halts")
-    standing = [(halt, halts.obstacle_to_lifting(person, halt)) for halt in halts.standing(person)]
-    context = {"form": form, "standing": standing, "everyone": EVERYONE, "nav_section": "inbox"}
-    if any(halt.agent_id is None for halt, _ in standing):
-        context["asking"] = agents_seen_by(person).filter(plans__gates__state="open", halts=None).distinct()
+    context = {**_standing(person), "form": form, "nav_section": "inbox"}
     return render(request, "approvals/halts/page.html", context, status=422 if form.errors else 200)
+
+
+async def live(request: Request) -> HttpResponse:
+    def probe() -> Update | None:
+        if halts.fingerprint(halts.standing(request.user)) == request.GET.get("seen"):
+            return None
+        context = _standing(request.user)
+        return Update(render_to_string("approvals/halts/update.html", context, request), context["live_url"])
+
+    return await live_response(request, probe, [halts.TOPIC])
 
 
 @require_POST
@@ -96,6 +108,17 @@ def reject(request: Request, name: str) -> HttpResponse:
         "is_halted": halts.halts_of(agent).exists(),
     }
     return render(request, "approvals/halts/reject.html", context, status=422 if form.errors else 200)
+
+
+def _standing(person: User) -> dict[str, Any]:
+    live_url = reverse("halts-live", query={"seen": halts.fingerprint(halts.standing(person))})
+    has_open_gate = Exists(Gate.objects.visible_to(person).open().filter(plan__owner=OuterRef("pk")))
+    return {
+        "live_url": live_url,
+        "standing": [(halt, halts.obstacle_to_lifting(person, halt)) for halt in halts.standing(person)],
+        "asking": agents_seen_by(person).filter(has_open_gate, halts=None),  # listed under a halt of every agent
+        "everyone": EVERYONE,
+    }
 
 
 def _whom(request: Request, name: str) -> User | None:

@@ -14,7 +14,7 @@ from approvals.pages import values
 from approvals.pages.invisible import spelt_out
 from plans.core import wording
 from plans.drawing.svg import LOOKS, Look
-from plans.models import Gate, Plan, Step
+from plans.models import Gate, Plan, Step, Version
 
 register = template.Library()
 
@@ -57,6 +57,20 @@ def state_word(state: str) -> str:
 def state(name: str, style: str = "state") -> SafeString:
     """A state as icon, word and colour. The `style` is `state`, or `tag` for a filled one."""
     return format_html('<span class="{} {}">{}{}</span>', style, tone(name), icon(state_icon(name)), state_word(name))
+
+
+@register.simple_tag
+def plan_state(plan: Plan, style: str = "state") -> SafeString:
+    """An open plan with nothing to do is `running` to its agent. To a person it is quiet."""
+    return state("quiet" if plan.is_quiet and plan.state == Plan.State.RUNNING else plan.state, style)
+
+
+@register.filter
+def version_name(version: Version) -> str:
+    """A published addition is a moment in a run. Its number would only count the calls."""
+    if version.kind != Version.Kind.ADDITION or version.published_at is None:
+        return f"{version}, {version.get_state_display().lower()}"
+    return "As it is now" if version.state == Version.State.ACTIVE else "Earlier in the run"
 
 
 @register.filter

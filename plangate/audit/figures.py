@@ -34,7 +34,7 @@ FIGURES = {
     "valid": Figure(
         "Valid proposals",
         "rate",
-        "Of the plans and versions that were proposed, those that passed validation. Edits are left out.",
+        "Of the plans and versions proposed, those that passed validation. Edits and a run’s calls are left out.",
         "proposals",
     ),
     "problems": Figure(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plangate.audit.models import Measure
 from plangate.audit.story import Story
@@ -37,12 +37,20 @@ def measures(plan: Plan, story: Story) -> list[Measure]:
 
 def _proposals(story: Story) -> Iterator[Share]:
     for event in story.events:
-        if event["type"] == "version.proposed" and event["data"]["kind"] != "edit":
+        if event["type"] == "version.proposed" and event["data"]["kind"] != "edit" and not _is_a_call(event["data"]):
             yield Share("valid", 1, 1)
         elif event["type"] == "version.refused":
             yield Share("valid", 0, 1)
             for code in {problem["code"] for problem in event["data"]["problems"]}:
                 yield Share("problems", 1, label=code)
+
+
+def _is_a_call(proposal: dict[str, Any]) -> bool:
+    """An addition of literal values, which no planner wrote, or the empty version with which a run begins."""
+    if "patch" not in proposal:
+        return bool(proposal["document"].get("open") and not proposal["document"]["steps"])
+    inserted = [operation["step"] for operation in proposal["patch"] if operation["op"] == "insert"]
+    return proposal["kind"] == "addition" and len(inserted) == 1 and bool(inserted[0].get("literal_args"))
 
 
 def _course(plan: Plan, story: Story) -> Iterator[Share]:

@@ -1,5 +1,7 @@
 """The stop button, through the API and the pages."""
 
+import re
+
 import pytest
 
 from approvals import reject_all
@@ -145,3 +147,11 @@ def test_everyone_sees_that_a_halt_stands(api, who):
     assert client.post("/halts/lift/", {"agent": "agent"}).status_code == 403
     api.signed_in("admin").post("/halts/lift/", {"agent": "agent"})
     assert not any("Loops" in client.get(page).text for page in pages)
+
+
+@pytest.mark.parametrize("page", ["/", "/halts/"])
+def test_a_page_that_is_left_open_learns_of_a_halt(api, page):
+    client = api.signed_in("reviewer")
+    (live,) = re.findall('data-live="([^"]+)"', client.get(page).text)
+    halt(api, "admin", all=True, reason="A bad deploy")
+    assert "A bad deploy" in client.get(live).text

@@ -103,6 +103,7 @@ OF_NO_PLAN = {
     "halts/",
     "halts/<name>/reject/",
     "halts/lift/",
+    "halts/live/",
     "healthz",
     "new/",
     "notifications/",  # but to admins, who see every plan, it names those whose messages failed

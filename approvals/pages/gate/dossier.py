@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Prefetch, QuerySet
 
 from accounts.models import User
+from approvals import runs
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
@@ -25,6 +26,7 @@ Kind = Gate.Kind
 
 MOST_UNBLOCKED = 5
 MOST_STEPS = 50
+MOST_CALLS_BEFORE = 5
 
 # What the buttons for `approve` and `reject` say.
 _ANSWERS: dict[str, tuple[str, str]] = {
@@ -59,7 +61,22 @@ class Dossier(GateCard):
 
     @cached_property
     def graph(self) -> Graph:
+        gate, active = self.gate, self.gate.plan.active_id
+        if active and gate.step and gate.step.is_call and gate.step.until is None:
+            return graph_of(active)  # a run's earlier graphs are not kept, and a call is the same in each
         return graph_of(self.version.pk)
+
+    @cached_property
+    def is_in_run(self) -> bool:
+        return self.gate.step is not None and bool(runs.runs_among(self.viewer.person, [self.gate.plan_id]))
+
+    @property
+    def why(self) -> str:
+        """What the agent said with the version. An addition speaks only of its own steps, and a call for itself."""
+        version, step = self.version, self.gate.step
+        if version.kind == Version.Kind.ADDITION:
+            return version.why if step and not step.is_call and step.since == version.number else ""
+        return "" if version.kind == Version.Kind.EDIT else version.why
 
     @cached_property
     def node(self) -> Node | None:
@@ -84,7 +101,7 @@ class Dossier(GateCard):
     @cached_property
     def unblocked(self) -> Unblocked | None:
         step, active = self.gate.step, self.gate.plan.active_id
-        if not (step and active and self.gate.is_open) or step.has_ended or step.undoes_id:
+        if not (step and active and self.gate.is_open) or step.has_ended or step.undoes_id or step.is_call:
             return None
         graph = graph_of(active)
         direct = set(graph.dependents.get(step.step_id, ()))
@@ -108,6 +125,14 @@ class Dossier(GateCard):
         return list(self.gate.preview["artifacts"].items())
 
     # What came before and after
+
+    @cached_property
+    def calls_before(self) -> list[runs.Line]:
+        gate = self.gate
+        places = runs.places(gate.plan) if self.is_in_run else []
+        end = next((n for n, place in enumerate(places) if gate.step and place.step_id == gate.step.step_id), 0)
+        start = max(end - MOST_CALLS_BEFORE, 0)
+        return runs.lines(gate.plan, self.viewer.policy, places[start:end], start + 1) if end else []
 
     @cached_property
     def earlier(self) -> Gate | None:

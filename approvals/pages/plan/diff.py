@@ -14,6 +14,7 @@ from approvals.pages.plan.addresses import address, step_links, version_number
 from approvals.pages.plan.finder import Finder
 from approvals.pages.plan.gauges import Gauge
 from approvals.pages.plan.review import Review
+from approvals.runs import milestones
 from plans.comparison import Comparison
 from plans.core import joins, wording
 from plans.core.diff import FATES, FieldChange
@@ -57,7 +58,7 @@ class DiffPage:
 
     @cached_property
     def versions(self) -> list[Version]:
-        return list(self.plan.versions.only("plan", "number", "state").order_by("-number"))
+        return list(milestones(self.plan, self.old.number, self.new.number))
 
     @property
     def is_against_another(self) -> bool:

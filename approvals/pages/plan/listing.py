@@ -11,9 +11,11 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import User
+from approvals import runs
 from approvals.pages.inbox.views import first_plan_command
 from approvals.pages.plan.gauges import DONE, Gauge
-from plans.models import Gate, Plan, Step
+from plans.models import Call, Gate, Plan, Step
+from plans.policies import in_force
 
 PER_PAGE = 50
 
@@ -40,7 +42,7 @@ def plans(request: Request) -> HttpResponse:
     owners = User.objects.filter(Exists(visible.filter(owner=OuterRef("pk")))).order_by("name")
     context = {
         "paged": paged,
-        "rows": _rows(list(paged)),
+        "rows": _rows(request.user, list(paged)),
         "states": Plan.State.choices,
         "agents": list(owners.values_list("name", flat=True)),
         "first_plan": first_plan_command(),
@@ -48,14 +50,23 @@ def plans(request: Request) -> HttpResponse:
     return render(request, "approvals/plan/list.html", context)
 
 
-def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
-    counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
+def _rows(user: User, plans: Sequence[Plan]) -> list[dict[str, object]]:
+    run_pks = runs.runs_among(user, [plan.pk for plan in plans])
+    tallies = runs.tallies(run_pks)
+    lone = set(Call.objects.filter(plan__in=run_pks, alone_for__isnull=False).values_list("plan", flat=True))
+    summaries = runs.lone_summaries(lone, in_force().policy)
+    counts = (
+        Step.objects.current().filter(plan__in=[plan for plan in plans if plan.pk not in run_pks]).values_list("plan")
+    )
     counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
     steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
     gates = dict(Gate.objects.open().filter(plan__in=plans).values_list("plan").annotate(Count("pk")))
     return [
         {
             "plan": plan,
+            "kind": "One call" if plan.pk in lone else "A run" if plan.pk in run_pks else None,
+            "summary": summaries.get(plan.pk),
+            "tally": tallies.get(plan.pk),
             "steps": steps.get(plan.pk),
             "budget": Gauge(plan.spent, plan.budget, plan.reserved),
             "gates": gates.get(plan.pk, 0),

@@ -7,6 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from accounts.http import Request
+from approvals import runs
 from approvals.comments import Remark, remarks
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
@@ -24,17 +25,25 @@ VERSIONS_LISTED = 20
 class PlanPage:
     def __init__(self, request: Request, plan: Plan) -> None:
         self.request, self.plan, self.user = request, plan, request.user
-        self.status = PlanStatus(plan, version_number(request, "version"), outputs=False)
+        self.is_run = bool(plan.active_id and runs.runs_among(request.user, [plan.pk]))
+        number, tab = version_number(request, "version"), request.GET.get("tab", "")
+        if tab not in tabs.CONTEXTS or (tab == "calls" and not self.is_run):
+            tab = "calls" if number is None and self._opens_on_calls() else "graph"
+        self.tab = tab
+        self.status = PlanStatus(plan, None if tab == "calls" else number, outputs=False)
         self.version = self.status.version
-        self.tab = tab if (tab := request.GET.get("tab", "")) in tabs.CONTEXTS else "graph"
         self.review = Review(self.status, request.user)
         self.may_steer = request.user.is_reviewer and not plan.has_ended
 
     def address(self, name: str = "plan", /, **changes: object) -> str:
-        """Every link names the version on show, so that a newer one never takes its place unasked."""
+        """Every link names the version on show, so that a newer one never takes its place unasked.
+
+        The list of calls is of no one version, and follows the run.
+        """
         query = {name: self.request.GET.get(name) for name in ("view", "q", "state", "page")}
         tab = None if self.tab == "graph" else self.tab
-        return address(self.plan, name, **{"version": self.version.number, "tab": tab, **query, **changes})
+        number = None if self.tab == "calls" else self.version.number
+        return address(self.plan, name, **{"version": number, "tab": tab, **query, **changes})
 
     @cached_property
     def url(self) -> str:
@@ -55,6 +64,20 @@ class PlanPage:
         return Finder(self.request, picture, {"version": self.version.number})
 
     @cached_property
+    def tally(self) -> runs.Tally:
+        return runs.tallies([self.plan.pk]).get(self.plan.pk, runs.Tally())
+
+    @cached_property
+    def is_lone_call(self) -> bool:
+        return self.is_run and self.plan.calls.filter(alone_for__isnull=False).exists()
+
+    @property
+    def at_risk(self) -> bool:
+        """Asked only where there is a limit, since it reads every step."""
+        has_limit = self.plan.budget is not None or progress.deadline(self.plan) is not None
+        return has_limit and self.status.at_risk
+
+    @cached_property
     def steps(self) -> Gauge:
         states = self.status.states.values()
         return Gauge(sum(state in DONE for state in states), len(states))
@@ -68,13 +91,12 @@ class PlanPage:
 
     @cached_property
     def versions(self) -> list[Version]:
-        return list(self.plan.versions.only("plan", "number", "state").order_by("-number")[:VERSIONS_LISTED])
+        return list(runs.milestones(self.plan, self.version.number)[:VERSIONS_LISTED])
 
     @property
     def proposal(self) -> Version | None:
         """A version in review, other than the one on show."""
-        latest = self.versions[0]
-        return latest if latest.pk == self.plan.proposal_id and latest != self.version else None
+        return self.versions[0] if self.plan.proposal_id not in (None, self.version.pk) else None
 
     @property
     def is_open(self) -> bool:
@@ -96,6 +118,11 @@ class PlanPage:
     @cached_property
     def remarks(self) -> list[Remark]:
         return remarks(self.plan)
+
+    def _opens_on_calls(self) -> bool:
+        """A plan with dependencies, which merely had steps added, is better read as a graph."""
+        graph = progress.active_graph(self.plan) if self.is_run else None
+        return bool(graph and (self.plan.calls.exists() or not any(node.edges for node in graph.nodes.values())))
 
     def render(self, template: str, **context: Any) -> str:
         """Without the request: its CSRF token is masked anew each time, which would look like a change."""

@@ -6,10 +6,19 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import QueryDict
 
+from approvals import runs
 from approvals.pages.plan import goal, timeline
 from plans.status import PlanStatus, StepStatus
 
 PER_PAGE = 100
+CALLS_PER_PAGE = 40
+
+
+def calls(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
+    """With no page named, the last, which is where the run goes on."""
+    pages = Paginator(runs.places(status.plan), CALLS_PER_PAGE, orphans=CALLS_PER_PAGE // 2)
+    paged = pages.get_page(query.get("page") or pages.num_pages)
+    return {"paged": paged, "lines": runs.lines(status.plan, status.policy, list(paged), paged.start_index())}
 
 
 def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
@@ -38,6 +47,7 @@ def effects(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
 
 
 CONTEXTS: dict[str, Callable[[PlanStatus, QueryDict], dict[str, Any]]] = {
+    "calls": calls,
     "steps": steps,
     "goal": lambda status, _: goal.context(status),
     "timeline": times,

@@ -3,28 +3,55 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ledger.models import Event
 from plans.core.diff import FATES
 from plans.models import Decision, Gate, Plan, Trigger, Version
+
+
+class Opening(NamedTuple):
+    """Where a chapter begins. Additions that follow one another share one."""
+
+    seq: int
+    number: int
+    is_addition: bool
+    versions: int = 1
 
 
 class Chapter(NamedTuple):
     version: Version
     first_seq: int
+    additions: int
     triggers: list[Trigger]
     reviews: list[Decision]
 
     @property
     def title(self) -> str:
+        if self.additions > 1:
+            return f"{self.additions:,} additions"
         if self.version.number == 1:
-            return "The first plan"
-        return {"edit": "An edit", "addition": "More steps"}.get(self.version.kind, "A replan")
+            return "The first plan" if self.fates or self.version.plan.purged_at else "The run begins"
+        return {"edit": "An edit", "addition": "An addition"}.get(self.version.kind, "A replan")
 
     @property
     def fates(self) -> list[tuple[str, int]]:
         return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff.get(fate)]
 
 
-def chapters(plan: Plan, numbers: Collection[int], openings: list[int]) -> list[Chapter]:
+def openings(plan: Plan) -> list[Opening]:
+    proposals = Event.objects.filter(stream__name=plan.plan_id, type="version.proposed").order_by("seq")
+    kinds = plan.versions.order_by("number").values_list("number", "kind")
+    found: list[Opening] = []
+    for seq, (number, kind) in zip(proposals.values_list("seq", flat=True), kinds, strict=False):
+        is_addition = kind == Version.Kind.ADDITION
+        if is_addition and found and found[-1].is_addition:
+            found[-1] = found[-1]._replace(versions=found[-1].versions + 1)
+        else:
+            found.append(Opening(seq, number, is_addition))
+    return found
+
+
+def chapters(plan: Plan, wanted: Collection[Opening]) -> list[Chapter]:
+    numbers = {opening.number: opening for opening in wanted}
     versions = list(
         plan.versions.filter(number__in=numbers).defer("document").select_related("author").order_by("number")
     )
@@ -34,7 +61,8 @@ def chapters(plan: Plan, numbers: Collection[int], openings: list[int]) -> list[
     return [
         Chapter(
             version,
-            openings[version.number - 1],
+            numbers[version.number].seq,
+            numbers[version.number].versions if numbers[version.number].is_addition else 0,
             [triggers[id] for id in version.resolves],
             [decision for decision in decisions if decision.gate.version == version.number],
         )

@@ -34,14 +34,13 @@ def history(request: Request, plan_id: str) -> HttpResponse:
     status = 200 if form.is_valid() else 400
     timeline = Timeline(plan, **form.chosen)
     moment = _moment(timeline) if timeline.at else None
-    count = len(timeline.openings)
     context = {
         "nav_section": "plans",
         "plan": plan,
         "form": form,
         "timeline": timeline,
         "moment": moment,
-        "contents": chapters(plan, range(max(count - CHAPTERS_LISTED, 0) + 1, count + 1), timeline.openings),
+        "contents": chapters(plan, timeline.openings[-CHAPTERS_LISTED:]),
     }
     return render(request, "audit/history.html", context, status=status)
 

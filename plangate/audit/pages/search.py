@@ -8,6 +8,7 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import Role, User
+from approvals.runs import runs_among
 from plangate.audit.downloads import audit_csv
 from plangate.audit.pages.forms import SearchForm
 from plangate.audit.search import search
@@ -41,7 +42,8 @@ def audit(request: Request) -> HttpResponse:
         (record, _TONES.get(record.outcome, ""), 0 < len(record.args) <= MAX_ARGS_SHOWN and json.loads(record.args))
         for record in found.records
     ]
-    return render(request, "audit/search.html", {**context, "rows": rows, "next": found.next})
+    runs = runs_among(request.user, {record.plan_id for record in found.records})
+    return render(request, "audit/search.html", {**context, "rows": rows, "runs": runs, "next": found.next})
 
 
 @require_safe

@@ -123,6 +123,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
             return "The gate on {subject} was escalated to {detail}.", wording.series(data["groups"], joiner="or")
         case "version.proposed" if data["kind"] == "edit":
             return "{actor} edited a call’s arguments, as v{version}.", ""
+        case "version.proposed" if data["kind"] == "addition" and (added := _inserted(data)):
+            return "{actor} added {detail}.", wording.series(added)
         case "version.published":
             return "v{version} was published. Steps: {detail}.", changes(data["diff"])
         case "trigger.raised":
@@ -137,6 +139,11 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
         case "effect.recorded" if data["tool"]:
             return "{step} had an effect: {detail}.", wording.summary(None, data["tool"], data["args"], "")
     return None
+
+
+def _inserted(data: dict[str, Any]) -> list[str]:
+    steps = [operation["step"] for operation in data.get("patch", ()) if operation["op"] == "insert"]
+    return [f"{step['id']} (a call of {step['tool']})" if step.get("tool") else step["id"] for step in steps]
 
 
 def _decision(data: dict[str, Any]) -> str:

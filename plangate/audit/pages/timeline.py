@@ -13,10 +13,10 @@ from django.urls import reverse
 
 from ledger.canonical import canonical
 from ledger.models import Event
-from plangate.audit.pages.chapters import Chapter, chapters
+from plangate.audit.pages.chapters import Chapter, Opening, chapters, openings
 from plangate.audit.pages.sentences import Sentence, sentence
 from plangate.audit.story import Entry, entries
-from plans.models import Artifact, Plan
+from plans.models import Artifact, Plan, Version
 
 PAGE = 150
 
@@ -70,7 +70,9 @@ class Timeline:
         if self.step:
             wanted &= Q(text__contains=f'"step":{canonical(self.step)},')
         events = Event.objects.filter(stream__name=self.plan.plan_id).order_by("seq")
-        return list(events.filter(wanted | Q(seq=self.at or 0) if wanted else wanted).values_list("seq", flat=True))
+        seqs = events.filter(wanted | Q(seq=self.at or 0) if wanted else wanted).values_list("seq", flat=True)
+        routine = self._additions_published() - {self.at} if self.show in ("", "replans") else set()
+        return [seq for seq in seqs if seq not in routine]
 
     @cached_property
     def start(self) -> int:
@@ -93,20 +95,31 @@ class Timeline:
         return max((seq for seq in self.seqs if seq < at), default=None), next((s for s in self.seqs if s > at), None)
 
     @cached_property
-    def openings(self) -> list[int]:
-        """The event that begins each version's chapter."""
-        proposals = Event.objects.filter(stream__name=self.plan.plan_id, type="version.proposed")
-        return list(proposals.order_by("seq").values_list("seq", flat=True))
+    def openings(self) -> list[Opening]:
+        return openings(self.plan)
+
+    @cached_property
+    def has_additions(self) -> bool:
+        return any(opening.is_addition for opening in self.openings)
 
     @cached_property
     def sections(self) -> list[tuple[Chapter, list[Line]]]:
-        grouped = groupby(self._lines(), lambda line: bisect_right(self.openings, line.event["seq"]))
-        lines = {number: list(group) for number, group in grouped}
-        return [(chapter, lines[chapter.version.number]) for chapter in chapters(self.plan, lines, self.openings)]
+        def opening_of(line: Line) -> Opening:
+            return self.openings[max(bisect_right(self.openings, line.event["seq"], key=lambda each: each.seq) - 1, 0)]
+
+        lines = {opening: list(group) for opening, group in groupby(self._lines(), opening_of)}
+        return list(zip(chapters(self.plan, lines), lines.values(), strict=True))
 
     @cached_property
     def events(self) -> list[Entry]:
         return list(entries(self.plan.plan_id, seqs=self.seqs[self.start : self.start + PAGE]))
+
+    def _additions_published(self) -> set[int]:
+        """Each of these events only repeats the one before it. Versions are published in the order of their numbers."""
+        events = Event.objects.filter(stream__name=self.plan.plan_id, type="version.published").order_by("seq")
+        kinds = self.plan.versions.exclude(published_at=None).order_by("number").values_list("kind", flat=True)
+        pairs = zip(events.values_list("seq", flat=True), kinds, strict=False)
+        return {seq for seq, kind in pairs if kind == Version.Kind.ADDITION}
 
     def _lines(self) -> list[Line]:
         def named(key: str) -> list[int]:
@@ -161,7 +174,8 @@ class Timeline:
         return found
 
     def _link_to(self, artifact: Artifact) -> Link:
-        return Link(str(artifact), step_url(self.plan, artifact.version, artifact.step_id))
+        words = artifact.step_id if self.has_additions else str(artifact)
+        return Link(words, step_url(self.plan, artifact.version, artifact.step_id))
 
 
 def step_url(plan: Plan, version: int, step_id: str) -> str:

@@ -31,7 +31,7 @@ def test_only_admins_manage_people(api, who):
 
 def test_a_new_person_gets_a_link_and_a_new_agent_a_token(api):
     admin, newcomer = api.signed_in("admin"), Client()
-    newcomer.get(secret_in(admin.post("/people/", {"name": "legal-1", "role": "reviewer", "groups": "legal, audit"})))
+    newcomer.post(secret_in(admin.post("/people/", {"name": "legal-1", "role": "reviewer", "groups": "legal, audit"})))
     assert newcomer.get("/").context["user"].groups == ["audit", "legal"]
     assert works(secret_in(admin.post("/people/", {"name": "bot", "role": "agent"})))
 

@@ -15,7 +15,7 @@ from ledger.verify_database import verify_database
 from plangate.audit.purge import forget_purged_plans, purge
 from plans.core import sandbox
 from plans.errors import Conflict
-from plans.models import Plan, Tally
+from plans.models import Call, Plan, Tally
 from tests.ledger.support import exported, paid_plan, verify
 from tests.plangate.audit.marked import MARK, POLICY, marked_plan
 from tests.support.api import pay, step
@@ -77,6 +77,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     plan = marked_plan(api)
     api.call("viewer", "GET", "/insights")
     row = Plan.objects.get()
+    Call.objects.create(plan=row, key="a hash", asked=MARK, step=row.steps.first())
     Notice.objects.create(type="plan.stuck", plan=row, created_at=row.created_at)
     Delivery.objects.create(burst=Burst.objects.create(plan=row, created_at=row.created_at), error=MARK)
     # A new model fails here until this plan has a row in it, and then below until a purge deals with it.
@@ -86,7 +87,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     purged(plan)
     assert tables_holding(MARK) == set()
     left = {model.__name__ for model in hanging_from_plans() if model.objects.exists()}
-    assert left == {"Plan", "Version", "Indexed", "Record", "Measure"}
+    assert left == {"Plan", "Version", "Call", "Indexed", "Record", "Measure"}
     assert verify_database().purged == verify(exported(plan)).purged == len(plan.events()) - 1
 
 

@@ -8,7 +8,7 @@ from accounts import signals
 from plans.core import review
 from plans.core.graph import Graph
 from plans.models import Trigger
-from plans.runtime import claim, examine, verdicts
+from plans.runtime import claim, examine, plan_rows, transaction, verdicts
 from plans.runtime.history import PlanHistory
 from tests.plans.runtime.machine import Machine
 
@@ -83,6 +83,11 @@ FAULTS = {
         (signals.changing, "send", _nothing),
         "quorum met|reads as good",
         ("agent", "quorum", "pay", "approve come_or_go change_groups"),
+    ),
+    "a halt that no change reads": (
+        (transaction, "lock_plan", lambda *args: plan_rows.lock_plan(*args)._replace(is_halted=False)),
+        "a halted agent's",
+        ("agent", "lenient old", "read pay", "halt lift claim look_up"),
     ),
     "a call that is sent again on one person's word": (
         (verdicts, "suffices", lambda *_: True),
