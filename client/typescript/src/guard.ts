@@ -1,0 +1,103 @@
+import { Client } from "./client.js";
+import { Pending, PlangateError, Refused, ToolError } from "./errors.js";
+import type { Answer, Question, Result } from "./models.js";
+import { recorded, restored, shown } from "./values.js";
+
+export interface GuardOptions {
+  client?: Client;
+  /** The id of the run that the call belongs to. With none, the call is a plan by itself. */
+  run?: string;
+  goal?: string;
+  why?: string;
+  /** Seconds to wait for a decision before throwing `Pending`. Default: as long as it takes. */
+  wait?: number;
+  /** Seconds that the function may take. */
+  timeout?: number;
+}
+
+export interface CallOptions extends GuardOptions {
+  /** The same id again picks up the same call: its gate, or its result. Default: a new one. */
+  callId?: string;
+  /** Aborting takes a waiting call out of the inbox. */
+  signal?: AbortSignal;
+}
+
+export interface CallContext {
+  /** The same for each retry of this call. Pass it on to the service that you call. */
+  idempotencyKey: string;
+  signal?: AbortSignal;
+}
+
+const LONGEST_POLL = 50;
+
+/** `make`, behind the policy for `tool`. A call that was already made gives its recorded output, as JSON has it. */
+export function guard<Input extends object, Output>(
+  tool: string,
+  make: (args: Input, context: CallContext) => Output | PromiseLike<Output>,
+  defaults: GuardOptions = {},
+): (args: Input, options?: CallOptions) => Promise<Output> {
+  return async (args, given = {}) => {
+    const { client = new Client(), callId = crypto.randomUUID(), signal, ...options } = { ...defaults, ...given };
+    const { run, goal, why, timeout, wait = Number.POSITIVE_INFINITY } = options;
+    const question = { tool, args: shown(args), call_id: callId, plan_id: run, goal, why, timeout };
+    const asked = structuredClone(args); // the caller's object may change during the wait
+    const answer = await decided(client, question, wait, signal);
+    switch (answer.state) {
+      case "run":
+        break;
+      case "refused":
+        throw new Refused(answer.code, answer.message);
+      case "done":
+        if (!answer.failure) return answer.output as Output;
+        throw new ToolError(answer.failure.kind as ToolError["kind"], answer.failure.message, answer.failure.code);
+      default:
+        throw new Pending(answer, callId);
+    }
+    let hasBegun = false;
+    try {
+      const approved = restored(answer.args, asked) as Input;
+      signal?.throwIfAborted();
+      hasBegun = true;
+      const output = await make(approved, { idempotencyKey: answer.idempotency_key, signal });
+      await report(client, answer.attempt_id, { status: "succeeded", output: recorded(output) });
+      return output;
+    } catch (error) {
+      const { kind, code } = error instanceof ToolError ? error : new ToolError(hasBegun ? "unknown" : "business", "");
+      await report(client, answer.attempt_id, { status: "failed", failure: { kind, code, message: String(error) } });
+      throw error;
+    }
+  };
+}
+
+async function decided(client: Client, question: Question, wait: number, signal?: AbortSignal): Promise<Answer> {
+  signal?.throwIfAborted();
+  const ends = Date.now() + wait * 1000;
+  // Neither held nor aborted, so that it always tells which run to withdraw the call from.
+  let answer = await client.ask(question);
+  try {
+    while (answer.state === "waiting" || answer.state === "running") {
+      signal?.throwIfAborted();
+      const [began, left] = [Date.now(), (ends - Date.now()) / 1000];
+      if (left <= 0) break;
+      answer = await client.ask({ ...question, wait: Math.min(left, LONGEST_POLL) }, signal);
+      // Plangate holds no request while another process has the call.
+      if (answer.state === "running") await new Promise((resolve) => setTimeout(resolve, began + 500 - Date.now()));
+    }
+  } catch (error) {
+    if (signal?.aborted) await client.withdraw(answer.plan_id, question.call_id);
+    throw error;
+  }
+  return answer;
+}
+
+/** The caller gets the function's own outcome, whatever became of the report. Without one, the call goes into doubt. */
+async function report(client: Client, attemptId: number, result: Result): Promise<void> {
+  try {
+    await client.report(attemptId, result);
+  } catch (error) {
+    if (error instanceof PlangateError && [413, 422].includes(error.status ?? 0) && result.output != null) {
+      return report(client, attemptId, { ...result, output: null });
+    }
+    console.warn(`Plangate did not take the result of attempt ${attemptId}: ${error}`);
+  }
+}

@@ -1,0 +1,283 @@
+// Written by scripts/types.js. Do not edit.
+
+export type paths = Record<string, never>;
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /** Call */
+        Call: {
+            /** Tool */
+            tool: string;
+            /**
+             * Args
+             * @default {}
+             */
+            args?: {
+                [key: string]: unknown;
+            };
+        };
+        /** Claim */
+        Claim: {
+            /** Attempt Id */
+            attempt_id: number;
+            /** Plan Id */
+            plan_id: string;
+            /** Version */
+            version: number;
+            /** Step Id */
+            step_id: string;
+            /** Attempt */
+            attempt: number;
+            /** Tool */
+            tool: string | null;
+            /** Args */
+            args: {
+                [key: string]: unknown;
+            };
+            /** Inputs */
+            inputs: {
+                [key: string]: unknown;
+            };
+            /** Missing */
+            missing: string[];
+            /** Idempotency Key */
+            idempotency_key: string;
+            /** Step */
+            step: {
+                [key: string]: unknown;
+            };
+            /** Constraints */
+            constraints: {
+                [key: string]: unknown;
+            }[];
+        };
+        /** Cost */
+        Cost: {
+            /** Spent */
+            spent: number;
+            /** Reserved */
+            reserved: number;
+            /** Budget */
+            budget: number | null;
+            /** At Risk */
+            at_risk: boolean;
+        };
+        /** Effect */
+        Effect: {
+            /** Step Id */
+            step_id: string;
+            /** Version */
+            version: number;
+            /** Tool */
+            tool: string | null;
+            /** Args */
+            args: {
+                [key: string]: unknown;
+            };
+            /** Receipt */
+            receipt: unknown;
+            /** Source */
+            source: string;
+        };
+        /** Error */
+        Error: {
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /** Problems */
+            problems?: components["schemas"]["Problem"][] | null;
+        };
+        /** Failure */
+        Failure: {
+            /**
+             * Kind
+             * @default unknown
+             * @enum {string}
+             */
+            kind?: "retryable" | "waiting" | "business" | "partial" | "error" | "escalate" | "unknown";
+            /**
+             * Code
+             * @default failed
+             */
+            code?: string;
+            /**
+             * Message
+             * @default
+             */
+            message?: string;
+            /** Retry After */
+            retry_after?: number | string | null;
+        };
+        /** NewCall */
+        NewCall: {
+            /** Tool */
+            tool: string;
+            /**
+             * Args
+             * @default {}
+             */
+            args?: {
+                [key: string]: unknown;
+            };
+            /**
+             * Call Id
+             * @description Any text. It is unique in its run, or else for its agent.
+             */
+            call_id: string;
+            /** Plan Id */
+            plan_id?: string | null;
+            /** Goal */
+            goal?: string | null;
+            /** Why */
+            why?: string | null;
+            /** Timeout */
+            timeout?: number | string | null;
+            /** Lease */
+            lease?: number | string | null;
+            /**
+             * Wait
+             * @description Seconds to wait. More than 60 counts as 60.
+             * @default 0
+             */
+            wait?: number;
+        };
+        /** Plan */
+        Plan: {
+            /** Plan Id */
+            plan_id: string;
+            /** Url */
+            url: string;
+            /** Goal */
+            goal: string;
+            /** Agent */
+            agent: string;
+            /** State */
+            state: string;
+            /** Stopped */
+            stopped: string | null;
+            /** Open */
+            open: boolean;
+            /** Version */
+            version: number | null;
+            /** Latest Version */
+            latest_version: number;
+            /** Constraint Version */
+            constraint_version: number;
+            /** Purged At */
+            purged_at: string | null;
+            cost: components["schemas"]["Cost"];
+            /** Steps */
+            steps: components["schemas"]["Step"][];
+            /** Triggers */
+            triggers: components["schemas"]["Trigger"][];
+            /** Effects */
+            effects: components["schemas"]["Effect"][];
+        };
+        /** Problem */
+        Problem: {
+            /** Code */
+            code: string;
+            /** Severity */
+            severity: string;
+            /** Path */
+            path: string;
+            /** Step */
+            step: string | null;
+            /** Message */
+            message: string;
+            /** Line */
+            line: number | null;
+        };
+        /** Receipt */
+        Receipt: {
+            /** Attempt Id */
+            attempt_id: number;
+            /** Step State */
+            step_state: string;
+            /** Plan State */
+            plan_state: string;
+        };
+        /** Result */
+        Result: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "succeeded" | "failed";
+            /** Output */
+            output?: unknown;
+            /** As Of */
+            as_of?: string | null;
+            /** Cost */
+            cost?: number | null;
+            /** Receipt */
+            receipt?: unknown;
+            failure?: components["schemas"]["Failure"] | null;
+        };
+        /** Step */
+        Step: {
+            /** Id */
+            id: string;
+            /** State */
+            state: string;
+            /** Waiting On */
+            waiting_on: string[];
+            /** Why */
+            why: string | null;
+            /** Attempts */
+            attempts: number;
+            /** Output */
+            output: unknown;
+            failure: components["schemas"]["StepFailure"] | null;
+        };
+        /** StepFailure */
+        StepFailure: {
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+        };
+        /** Trigger */
+        Trigger: {
+            /** Id */
+            id: number;
+            /** Reason */
+            reason: string;
+            /** Evidence */
+            evidence: unknown;
+            /** Steps */
+            steps: string[];
+            /** Assumptions */
+            assumptions: string[];
+            /** Scope */
+            scope: string[];
+            /** Resolved By */
+            resolved_by: number | null;
+        };
+        /** Wanted */
+        Wanted: {
+            /** Plan Id */
+            plan_id?: string | null;
+            /** Step Id */
+            step_id?: string | null;
+            /** Tools */
+            tools?: string[] | null;
+            /**
+             * Wait
+             * @description Seconds to wait. More than 60 counts as 60.
+             * @default 0
+             */
+            wait?: number;
+            /** Lease */
+            lease?: number | string | null;
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;

@@ -1,0 +1,62 @@
+// An agent for tests/client/test_typescript.py, which plays the reviewer. It prints what happened as JSON.
+import { generateText, stepCountIs, tool } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
+import { Client, guard, ToolError } from "plangate-client";
+import { guardTools } from "plangate-client/ai";
+import { z } from "zod";
+
+const [scene, given] = process.argv.slice(2);
+const { name = "pay", args = { amount: 5 }, ...options } = JSON.parse(given);
+const client = new Client({ timeout: options.patience, retryFor: options.patience });
+const ran = [];
+
+function work(approved) {
+  ran.push(approved);
+  if (options.throws)
+    throw options.throws === "plain" ? new Error("It broke") : new ToolError(options.throws, "It broke");
+  return { paid: approved.amount, id: 10n ** 20n };
+}
+
+const scenes = {
+  async guard() {
+    await guard(name, work, { client })(args, options);
+    return "returned";
+  },
+
+  dates() {
+    const describe = (approved) => [Object.keys(approved), approved.on instanceof Date && approved.on.toISOString()];
+    return guard(name, describe, { client })({ on: new Date("2030-01-31T00:00:00Z"), amount: 5 }, options);
+  },
+
+  unshowable() {
+    return guard(name, work, { client })({ amount: 5, to: new Set(["someone"]) }, options);
+  },
+
+  aborted() {
+    const controller = new AbortController();
+    process.stdin.once("data", () => controller.abort());
+    return guard(name, work, { client })(args, { ...options, signal: controller.signal });
+  },
+
+  async ai() {
+    const turn = (part, unified) => ({
+      content: [part],
+      finishReason: { unified },
+      usage: { inputTokens: {}, outputTokens: {} },
+      warnings: [],
+    });
+    const call = { type: "tool-call", toolCallId: options.callId, toolName: name, input: JSON.stringify(args) };
+    const turns = [turn(call, "tool-calls"), turn({ type: "text", text: "Done" }, "stop")];
+    const model = new MockLanguageModelV3({ doGenerate: async () => turns.shift() });
+    const pay = tool({ inputSchema: z.object({ amount: z.number() }), execute: (input) => `Paid ${work(input).paid}` });
+    const tools = guardTools({ [name]: pay }, { client, run: options.run, wait: options.wait });
+    await generateText({ model, tools, prompt: "Pay", stopWhen: stepCountIs(2) });
+    return model.doGenerateCalls[1].prompt.at(-1).content[0].output.value;
+  },
+};
+
+const outcome = await Promise.resolve(scenes[scene]()).then(
+  (value) => ({ value }),
+  ({ name, code, message, gateId, url }) => ({ error: name, code, message, gateId, url }),
+);
+console.log(JSON.stringify({ ...outcome, ran }));

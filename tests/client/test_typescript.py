@@ -1,0 +1,135 @@
+"""The TypeScript client, as it is installed from its tarball, against a real server."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from itertools import count
+
+import pytest
+
+from tests.support.api import PlanDriver
+from tests.support.server import ROOT
+from tests.support.services import until
+
+pytestmark = pytest.mark.once
+
+SOURCE = ROOT / "client" / "typescript"
+_numbers = count()
+
+
+def npm(*words, cwd=SOURCE, **options):
+    done = subprocess.run(["npm", *words], cwd=cwd, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    if not shutil.which("npm"):
+        pytest.skip("This needs Node.js 20 or later, with npm.")
+    if not (SOURCE / "node_modules").exists():
+        npm("ci")
+    folder = tmp_path_factory.mktemp("project")
+    npm("pack", "--pack-destination", folder)
+    (folder / "package.json").write_text('{"type": "module"}')
+    npm("install", "--offline", "--no-audit", *folder.glob("*.tgz"), cwd=folder)
+    assert [path.name for path in (folder / "node_modules").glob("[!.]*")] == ["plangate-client"]
+    for package in ("ai", "zod"):
+        (folder / "node_modules" / package).symlink_to(SOURCE / "node_modules" / package)
+    shutil.copy(SOURCE / "test" / "agent.js", folder)
+    return folder
+
+
+class Agent(PlanDriver):
+    def __init__(self, server, project):
+        super().__init__(server, f"typescript-{next(_numbers)}", "agent")
+        self.project = project
+
+    def start(self, scene, url=None, **options):
+        env = {"PATH": os.environ["PATH"], "PLANGATE_URL": url or self.api.url, "PLANGATE_TOKEN": self.api.tokens["agent"]}
+        words = ["node", "agent.js", scene, json.dumps({"run": self.id, "callId": "c1", **options})]
+        return subprocess.Popen(words, cwd=self.project, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def play(self, scene, **options):
+        return outcome(self.start(scene, **options))
+
+    def waiting(self):
+        return until(self.gates)[0]
+
+
+def outcome(process, said=None):
+    return json.loads(process.communicate(said, timeout=90)[0])
+
+
+@pytest.fixture
+def agent(server, project):
+    return Agent(server, project)
+
+
+def test_its_types_are_those_of_the_api(server, project):
+    description = server.send("agent", "GET", "/openapi.json").text
+    npm("run", "types", "--", "--check", input=description)
+    with pytest.raises(AssertionError, match="differs from the API"):
+        npm("run", "types", "--", "--check", input=description.replace('"attempt_id"', '"attempt"'))
+
+
+def test_a_call_that_does_not_wait_is_picked_up_by_another_process_and_made_once(agent):
+    pending, gate = agent.play("guard", wait=0), agent.waiting()
+    assert (pending["error"], pending["gateId"], pending["url"], pending["ran"]) == ("Pending", gate["id"], gate["url"], [])
+    agent.decide(gate)
+    assert agent.play("guard") == {"value": "returned", "ran": [{"amount": 5, "currency": "USD"}]}
+    assert agent.play("guard") == {"value": "returned", "ran": []}
+    assert agent.get()["steps"][0]["output"] == {"paid": 5, "id": str(10**20)}
+
+
+def test_an_edit_comes_back_in_the_functions_own_types_and_order(agent):
+    process = agent.start("dates")
+    agent.decide(agent.edit(agent.waiting(), {"on": "2031-02-01T00:00:00Z"}))
+    assert outcome(process)["value"] == [["on", "amount", "currency"], "2031-02-01T00:00:00.000Z"]
+
+
+def test_what_cannot_be_shown_is_not_asked(agent):
+    assert agent.play("unshowable")["message"] == "The value of 'to' cannot be shown to a reviewer as it is."
+
+
+@pytest.mark.parametrize(("throws", "state"), [("plain", "in_doubt"), ("error", "failed")])
+def test_only_an_error_that_does_not_say_what_happened_is_a_doubt(agent, throws, state):
+    assert agent.play("guard", name="write", throws=throws)["message"] == "It broke"
+    assert list(agent.states().values()) == [state]
+
+
+def test_an_aborted_call_leaves_the_inbox(agent):
+    process = agent.start("aborted")
+    agent.waiting()
+    assert (outcome(process, b"stop")["error"], agent.gates()) == ("AbortError", [])
+
+
+@pytest.mark.parametrize("answer", [None, lambda call: time.sleep(2), (200, {"state": "run"}), (200, b"<p>Sign in</p>"), (204, b""), (503, {})])
+def test_no_tool_runs_while_plangate_is_down_is_slow_or_talks_nonsense(agent, outside, answer):
+    outside.answers["/api/v1/calls"] = answer
+    done = agent.play("guard", url=outside.url(""), name="read", patience=0.5)
+    assert outside.calls
+    assert (done["error"], done["ran"]) == ("PlangateError", [])
+
+
+@pytest.mark.parametrize(
+    ("act", "told", "amounts"),
+    [
+        (lambda agent, gate: agent.decide(gate), "Paid 5", [5]),
+        (lambda agent, gate: agent.decide(agent.edit(gate, {"amount": 4})), 'edited this call. It ran with {"amount":4', [4]),
+        (lambda agent, gate: agent.decide(gate, "reject", comment="Only the postage"), "Only the postage", []),
+    ],
+)
+def test_the_ai_sdks_model_hears_each_decision(agent, act, told, amounts):
+    process = agent.start("ai")
+    act(agent, agent.waiting())
+    done = outcome(process)
+    assert told in done["value"]
+    assert [args["amount"] for args in done["ran"]] == amounts
+
+
+def test_the_ai_sdk_picks_a_gate_up_after_a_restart(agent):
+    assert agent.play("ai", wait=0)["value"].endswith((gate := agent.waiting())["url"])
+    agent.decide(gate)
+    assert agent.play("ai", callId="another")["value"] == "Paid 5"
