@@ -33,7 +33,7 @@ class Withdrawal(Shape):
     call_id: calls.CallId
 
 
-@router.post("/calls", response=answers(schemas.Call), exclude_unset=True)
+@router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
 async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
     wait = min(body.wait, waiters.MAX_WAIT)
@@ -64,7 +64,7 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
         raise
 
 
-@router.post("/calls/withdraw", response=answers(schemas.Call), exclude_unset=True)
+@router.post("/calls/withdraw", response=answers(schemas.CallAnswer), exclude_unset=True)
 def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
     """Take a waiting call out of the inbox. One that has been made, or is being made, stays as it is."""
     plan = get_plan(request, body.plan_id)

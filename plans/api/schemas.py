@@ -161,7 +161,7 @@ class CallFailure(StepFailure):
     kind: str
 
 
-class Call(BaseModel):
+class CallAnswer(BaseModel):
     """Which of the last fields it has depends on `state`."""
 
     plan_id: str

@@ -47,7 +47,11 @@ class Agent(PlanDriver):
         self.project = project
 
     def start(self, scene, url=None, **options):
-        env = {"PATH": os.environ["PATH"], "PLANGATE_URL": url or self.api.url, "PLANGATE_TOKEN": self.api.tokens["agent"]}
+        env = {
+            "PATH": os.environ["PATH"],
+            "PLANGATE_URL": url or self.api.url,
+            "PLANGATE_TOKEN": self.api.tokens["agent"],
+        }
         words = ["node", "agent.js", scene, json.dumps({"run": self.id, "callId": "c1", **options})]
         return subprocess.Popen(words, cwd=self.project, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
@@ -76,7 +80,12 @@ def test_its_types_are_those_of_the_api(server, project):
 
 def test_a_call_that_does_not_wait_is_picked_up_by_another_process_and_made_once(agent):
     pending, gate = agent.play("guard", wait=0), agent.waiting()
-    assert (pending["error"], pending["gateId"], pending["url"], pending["ran"]) == ("Pending", gate["id"], gate["url"], [])
+    assert (pending["error"], pending["gateId"], pending["url"], pending["ran"]) == (
+        "Pending",
+        gate["id"],
+        gate["url"],
+        [],
+    )
     agent.decide(gate)
     assert agent.play("guard") == {"value": "returned", "ran": [{"amount": 5, "currency": "USD"}]}
     assert agent.play("guard") == {"value": "returned", "ran": []}
@@ -105,7 +114,10 @@ def test_an_aborted_call_leaves_the_inbox(agent):
     assert (outcome(process, b"stop")["error"], agent.gates()) == ("AbortError", [])
 
 
-@pytest.mark.parametrize("answer", [None, lambda call: time.sleep(2), (200, {"state": "run"}), (200, b"<p>Sign in</p>"), (204, b""), (503, {})])
+@pytest.mark.parametrize(
+    "answer",
+    [None, lambda call: time.sleep(2), (200, {"state": "run"}), (200, b"<p>Sign in</p>"), (204, b""), (503, {})],
+)
 def test_no_tool_runs_while_plangate_is_down_is_slow_or_talks_nonsense(agent, outside, answer):
     outside.answers["/api/v1/calls"] = answer
     done = agent.play("guard", url=outside.url(""), name="read", patience=0.5)
@@ -117,7 +129,11 @@ def test_no_tool_runs_while_plangate_is_down_is_slow_or_talks_nonsense(agent, ou
     ("act", "told", "amounts"),
     [
         (lambda agent, gate: agent.decide(gate), "Paid 5", [5]),
-        (lambda agent, gate: agent.decide(agent.edit(gate, {"amount": 4})), 'edited this call. It ran with {"amount":4', [4]),
+        (
+            lambda agent, gate: agent.decide(agent.edit(gate, {"amount": 4})),
+            'edited this call. It ran with {"amount":4',
+            [4],
+        ),
         (lambda agent, gate: agent.decide(gate, "reject", comment="Only the postage"), "Only the postage", []),
     ],
 )
@@ -130,6 +146,7 @@ def test_the_ai_sdks_model_hears_each_decision(agent, act, told, amounts):
 
 
 def test_the_ai_sdk_picks_a_gate_up_after_a_restart(agent):
-    assert agent.play("ai", wait=0)["value"].endswith((gate := agent.waiting())["url"])
+    told, gate = agent.play("ai", wait=0)["value"], agent.waiting()
+    assert told.endswith(gate["url"])
     agent.decide(gate)
     assert agent.play("ai", callId="another")["value"] == "Paid 5"

@@ -13,7 +13,7 @@ export type Problem = Schemas["Problem"];
 export type FailureKind = NonNullable<Schemas["Failure"]["kind"]>;
 export type Args = Record<string, unknown>;
 
-type Call = Schemas["Call"];
+type Call = Schemas["CallAnswer"];
 type In<State extends Call["state"], Always extends keyof Call = never, Maybe extends keyof Call = never> = Pick<
   Call,
   "plan_id" | "step_id" | "url" | Maybe

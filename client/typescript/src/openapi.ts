@@ -4,17 +4,49 @@ export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /** Call */
-        Call: {
-            /** Tool */
-            tool: string;
+        /**
+         * CallAnswer
+         * @description Which of the last fields it has depends on `state`.
+         */
+        CallAnswer: {
+            /** Plan Id */
+            plan_id: string;
+            /** Step Id */
+            step_id: string;
+            /** Url */
+            url: string;
             /**
-             * Args
-             * @default {}
+             * State
+             * @enum {string}
              */
+            state: "run" | "waiting" | "refused" | "running" | "in_doubt" | "done";
+            /** Args */
             args?: {
                 [key: string]: unknown;
-            };
+            } | null;
+            /** Attempt Id */
+            attempt_id?: number | null;
+            /** Idempotency Key */
+            idempotency_key?: string | null;
+            /** Why */
+            why?: string | null;
+            gate?: components["schemas"]["GateAnswer"] | null;
+            /** Code */
+            code?: string | null;
+            /** Message */
+            message?: string | null;
+            /** Output */
+            output?: unknown;
+            failure?: components["schemas"]["CallFailure"] | null;
+        };
+        /** CallFailure */
+        CallFailure: {
+            /** Code */
+            code: string;
+            /** Message */
+            message: string;
+            /** Kind */
+            kind: string;
         };
         /** Claim */
         Claim: {
@@ -62,6 +94,22 @@ export interface components {
             /** At Risk */
             at_risk: boolean;
         };
+        /** Decision */
+        Decision: {
+            /** Person */
+            person: string;
+            /** Decision */
+            decision: string;
+            /** Comment */
+            comment: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /** Counts */
+            counts: boolean;
+        };
         /** Effect */
         Effect: {
             /** Step Id */
@@ -108,6 +156,52 @@ export interface components {
             message?: string;
             /** Retry After */
             retry_after?: number | string | null;
+        };
+        /** GateAnswer */
+        GateAnswer: {
+            /** Id */
+            id: number;
+            /** Url */
+            url: string;
+            /** Plan Id */
+            plan_id: string;
+            /** Version */
+            version: number;
+            /** Step Id */
+            step_id: string | null;
+            /** Kind */
+            kind: string;
+            /** State */
+            state: string;
+            /** Summary */
+            summary: string;
+            /** Risk */
+            risk: string;
+            /** Preview */
+            preview: {
+                [key: string]: unknown;
+            };
+            /** Digest */
+            digest: string;
+            /** Show */
+            show: {
+                [key: string]: unknown;
+            }[];
+            /** Flags */
+            flags: string[];
+            /** Requires */
+            requires: components["schemas"]["Requirement"][];
+            /** Decisions */
+            decisions: components["schemas"]["Decision"][];
+            /** Note */
+            note: string;
+            /**
+             * Opened At
+             * Format: date-time
+             */
+            opened_at: string;
+            /** Expires At */
+            expires_at: string | null;
         };
         /** NewCall */
         NewCall: {
@@ -197,6 +291,21 @@ export interface components {
             step_state: string;
             /** Plan State */
             plan_state: string;
+        };
+        /** Requirement */
+        Requirement: {
+            /** Group */
+            group: string | null;
+            /** Quorum */
+            quorum: number;
+            /** Rule */
+            rule: string | null;
+            /** Why */
+            why: string;
+            /** Escalate After */
+            escalate_after: number | null;
+            /** Escalate To */
+            escalate_to: string | null;
         };
         /** Result */
         Result: {

@@ -47,7 +47,7 @@ def _nothing(*_, **__):
     return []
 
 
-# What is taken out and what stands in for it; the complaint; and the agent, policies, tools and moves that come to it soon.
+# What is taken out and what stands in for it; the complaint; and the agent, policies, tools and moves that show it.
 FAULTS = {
     "a claim that trusts an earlier look": (
         (claim, "examine", _nothing),

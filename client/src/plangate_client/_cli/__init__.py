@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from plangate_client._cli import execute, extras, plans
+from plangate_client._cli import execute, extras, plans, proxy
 from plangate_client._cli.output import exit_status, show_error
 from plangate_client.errors import PlangateError
 
@@ -44,5 +44,6 @@ for command in (
     execute.execute,
     extras.mcp,
     extras.plan,
+    proxy.proxy,
 ):
     main.add_command(command)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.command()
 def mcp() -> None:
     """Serve the agent's side of Plangate to an MCP host, over stdio."""
-    _require("mcp", extra="mcp")
+    require("mcp", extra="mcp")
     from plangate_client._mcp import build_server
 
     build_server(AsyncClient()).run("stdio")
@@ -64,7 +64,7 @@ def plan(
     """Have a model plan GOAL, and submit the plan for review."""
     if not goal.strip():
         raise click.BadParameter("It is empty.", param_hint="GOAL")
-    _require("pydantic_ai", extra="planner")
+    require("pydantic_ai", extra="planner")
     from plangate_client.planner import Limits, Planner
 
     client = AsyncClient()
@@ -122,6 +122,6 @@ def _ask(question: str) -> str:
     return str(click.prompt(printable(question), prompt_suffix=" ", err=True))
 
 
-def _require(module: str, *, extra: str) -> None:
+def require(module: str, *, extra: str) -> None:
     if find_spec(module) is None:
         raise click.UsageError(f"This needs the `{extra}` extra. In Plangate's clone: pip install './client[{extra}]'")

@@ -1,0 +1,105 @@
+"""The proxy's run: asking about a call, and finding it again when the host comes back for it."""
+
+import asyncio
+import hashlib
+import json
+import re
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from plangate_client._async_client import AsyncClient
+from plangate_client.errors import ApiError, PlangateError
+from plangate_client.models import CallAnswer, CallCleared, CallRunning, CallWaiting
+from plangate_client.results import BusinessError
+
+POLL_SECONDS = 5  # and so how often the host hears that the call still waits
+
+
+class Asker:
+    def __init__(self, client: AsyncClient, run: str | None, goal: str | None, wait: float) -> None:
+        self.client, self._run, self._goal, self._wait = client, run, goal, wait
+        self._is_named, self._is_used = run is not None, False
+        self._left_waiting: dict[str, list[str]] = {}  # the ids of calls that the host may come back for
+        self._choosing = asyncio.Lock()
+
+    async def ask(
+        self, server: str, tool: str, args: dict[str, Any], on_waiting: Callable[[CallWaiting], Awaitable[None]]
+    ) -> CallAnswer:
+        """The answer once it is more than `waiting`, or when the time is up. Cancelling this withdraws the call."""
+        left = self._left_waiting.setdefault(key := same_call(tool, args), [])
+        call_id, ends = left.pop() if left else uuid.uuid4().hex, time.monotonic() + self._wait
+        # Shielded, or a call could be added, or cleared, with nobody to hear of it.
+        asking = asyncio.ensure_future(self._first(server, name := f"{server}.{tool}", args, call_id))
+        try:
+            answer = await asyncio.shield(asking)
+            while isinstance(answer, CallWaiting | CallRunning) and (rest := ends - time.monotonic()) > 0:
+                await (on_waiting(answer) if isinstance(answer, CallWaiting) else asyncio.sleep(0.2))
+                wait = min(rest, POLL_SECONDS)
+                asking = asyncio.ensure_future(
+                    self.client.ask(name, args, call_id=call_id, plan_id=answer.plan_id, wait=wait)
+                )
+                answer = await asyncio.shield(asking)
+        except asyncio.CancelledError:
+            await self._take_back(asking, call_id)
+            raise
+        if isinstance(answer, CallWaiting | CallRunning):
+            self._left_waiting.setdefault(key, []).append(call_id)
+        elif not left:
+            self._left_waiting.pop(key, None)
+        return answer
+
+    async def close(self) -> None:
+        """A run with a call still waiting stays open, for the next proxy of this server to find."""
+        if self._run and self._is_used and not (self._is_named or any(self._left_waiting.values())):
+            with suppress(PlangateError):
+                await self.client.close_plan(self._run, "The host disconnected.")
+
+    async def _first(self, server: str, tool: str, args: dict[str, Any], call_id: str) -> CallAnswer:
+        async with self._choosing:
+            self._run = self._run or await self._unfinished_run(server) or _new_run(server)
+        goal, self._is_used = self._goal or f"Calls to the MCP server {server}", True
+        try:
+            return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal)
+        except ApiError as error:
+            if self._is_named or not await self._is_over(error):
+                raise
+        self._run = _new_run(server)
+        return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal)
+
+    async def _is_over(self, error: ApiError) -> bool:
+        """Whether the run is full, or another proxy closed it. A person who cancelled it meant to stop us."""
+        if error.code == "plan_ended":
+            return (await self.client.plan(str(self._run))).state == "succeeded"
+        return error.code in ("plan_not_open", "too_many_steps")
+
+    async def _unfinished_run(self, server: str) -> str | None:
+        runs = reversed(await self.client.plans("running", prefix=_prefix(server)))
+        waiting = (run for run in runs if run.open and any(s.state in ("waiting_approval", "ready") for s in run.steps))
+        return next((run.plan_id for run in waiting), None)
+
+    async def _take_back(self, asking: "asyncio.Future[CallAnswer]", call_id: str) -> None:
+        with suppress(PlangateError):
+            if not self._is_used:
+                await asyncio.wait([asking])
+            with suppress(ApiError):  # it may not have arrived yet
+                await self.client.withdraw(str(self._run), call_id)
+            match answer := await asking:
+                case CallCleared():
+                    await self.client.report(answer.attempt_id, BusinessError("The host cancelled the call."))
+                case CallWaiting():
+                    await self.client.withdraw(answer.plan_id, call_id)
+
+
+def same_call(tool: str, args: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([tool, args], sort_keys=True).encode()).hexdigest()
+
+
+def _prefix(server: str) -> str:
+    return f"mcp-{re.sub(r'[^A-Za-z0-9_]+', '-', server)[:60]}."
+
+
+def _new_run(server: str) -> str:
+    return _prefix(server) + uuid.uuid4().hex[:10]

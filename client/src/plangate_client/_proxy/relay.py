@@ -1,0 +1,128 @@
+"""Passing messages between the host and the server, with each tool call held until Plangate clears it."""
+
+import asyncio
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from anyio import BrokenResourceError, ClosedResourceError
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
+
+from plangate_client._proxy import results
+from plangate_client._proxy.asking import Asker, same_call
+from plangate_client._proxy.upstream import Reply, Upstream, connected
+from plangate_client.errors import ApiError, PlangateError
+from plangate_client.models import CallCleared, CallWaiting
+from plangate_client.results import ToolError, ToolResult, UnknownOutcome
+
+REPORT_SECONDS = 2  # for which the host's result waits for Plangate to take the report
+
+
+async def serve(asker: Asker, name: str | None, words: Sequence[str], headers: Mapping[str, str]) -> None:
+    """Until the host or the server hangs up."""
+    async with asker.client, connected(words, headers) as upstream, stdio_server() as (from_host, to_host):
+        await Relay(asker, name, upstream, to_host).run(from_host)
+        await to_host.aclose()
+
+
+class Relay:
+    def __init__(self, asker: Asker, name: str | None, upstream: Upstream, to_host: Any) -> None:
+        self._asker, self._name, self._upstream, self._to_host = asker, name, upstream, to_host
+        self._calls: dict[RequestId, asyncio.Task[None]] = {}
+        self._reports: set[asyncio.Task[None]] = set()
+        self._interrupted: dict[str, CallCleared] = {}  # calls whose server has asked the host for more input
+
+    async def run(self, from_host: Any) -> None:
+        directions = [asyncio.create_task(self._inward(from_host)), asyncio.create_task(self._outward())]
+        await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
+        for task in (tasks := [*directions, *self._calls.values()]):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*self._reports)
+        await self._asker.close()
+
+    async def _inward(self, from_host: Any) -> None:
+        async for received in from_host:
+            message = None if isinstance(received, Exception) else received.message
+            match message:
+                case JSONRPCRequest(method="tools/call"):
+                    self._calls[message.id] = task = asyncio.create_task(self._gate(message))
+                    task.add_done_callback(lambda _, id=message.id: self._calls.pop(id, None))  # type: ignore[misc]
+                case None | JSONRPCNotification(method="tools/call"):  # a lax server would make that call
+                    pass
+                case JSONRPCNotification(method="notifications/cancelled", params={"requestId": id}) if (
+                    id in self._calls
+                ):
+                    self._calls[id].cancel()
+                    await self._upstream.send(message)
+                case _:
+                    await self._upstream.send(message)
+
+    async def _outward(self) -> None:
+        async for message in self._upstream.messages():
+            await self._tell(message)
+
+    async def _gate(self, request: JSONRPCRequest) -> None:
+        try:
+            reply = await self._answer(request)
+        except PlangateError as error:
+            reply = results.error(f"The call was not made, because Plangate could not clear it. {error}")
+        await self._tell(
+            JSONRPCResponse(jsonrpc="2.0", id=request.id, result=reply) if isinstance(reply, dict) else reply
+        )
+
+    async def _answer(self, request: JSONRPCRequest) -> Reply | dict[str, Any]:
+        params, server = request.params or {}, self._name or self._upstream.name
+        tool, args = params.get("name"), params.get("arguments") or {}
+        if not (isinstance(tool, str) and isinstance(args, dict)):
+            return results.error("A call needs a `name`, and `arguments` that are an object.")
+        if server is None:
+            return results.error("The server has not said what it is called. Start the proxy with --name.")
+        beats, token = count(1), (params.get("_meta") or {}).get("progressToken")
+
+        async def on_waiting(answer: CallWaiting) -> None:
+            # Next to nothing, because progress must grow and the server's own will start low.
+            progress = {"progressToken": token, "progress": next(beats) / 10**6}
+            progress["message"] = f"{answer.why} {answer.gate.url if answer.gate else answer.url}"
+            if token is not None:
+                await self._tell(JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=progress))
+
+        key, goes_on = same_call(tool, args), "requestState" in params or "inputResponses" in params
+        answer = (goes_on and self._interrupted.pop(key, None)) or await self._asker.ask(server, tool, args, on_waiting)
+        if not isinstance(answer, CallCleared):
+            return results.in_place_of_the_call(answer)
+        approved = {name: answer.args[name] for name in (*args, *answer.args) if name in answer.args}
+        try:
+            reply = await self._upstream.call(request.model_copy(update={"params": {**params, "arguments": approved}}))
+        except BaseException:
+            self._report(answer, UnknownOutcome("The call was sent, and was cut off before any result came."))
+            raise
+        if isinstance(reply, JSONRPCResponse) and reply.result.get("resultType") == "input_required":
+            self._interrupted[key] = answer
+            return reply
+        await asyncio.wait([self._report(answer, results.outcome_of(reply))], timeout=REPORT_SECONDS)
+        return results.with_edit_told(reply.result, args, approved) if isinstance(reply, JSONRPCResponse) else reply
+
+    def _report(self, cleared: CallCleared, outcome: ToolResult | ToolError) -> "asyncio.Task[None]":
+        async def report() -> None:
+            try:
+                try:
+                    await self._asker.client.report(cleared.attempt_id, outcome)
+                except ApiError as error:
+                    if error.status not in (413, 422) or isinstance(outcome, ToolError):
+                        raise
+                    await self._asker.client.report(cleared.attempt_id, ToolResult(f"It cannot be stored. {error}"))
+            except PlangateError as error:
+                print(f"Plangate did not take the result of {cleared.step_id}: {error}", file=sys.stderr)
+
+        self._reports.add(task := asyncio.create_task(report()))
+        task.add_done_callback(self._reports.discard)
+        return task
+
+    async def _tell(self, message: JSONRPCMessage) -> None:
+        with suppress(BrokenResourceError, ClosedResourceError):
+            await self._to_host.send(SessionMessage(message))
