@@ -1,6 +1,7 @@
 """Passing messages between the host and the server, with each tool call held until Plangate clears it."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -25,7 +26,9 @@ REPORT_SECONDS = 2  # for which the host's result waits for Plangate to take the
 async def serve(asker: Asker, name: str | None, words: Sequence[str], headers: Mapping[str, str]) -> None:
     """Until the host or the server hangs up."""
     async with asker.client, connected(words, headers) as upstream, stdio_server() as (from_host, to_host):
-        await Relay(asker, name, upstream, to_host).run(from_host)
+        if not await Relay(asker, name, upstream, to_host).run(from_host):
+            print("The MCP server hung up.", file=sys.stderr, flush=True)
+            os._exit(1)  # leaving the SDK's transport would wait for the host's next line
         await to_host.aclose()
 
 
@@ -36,14 +39,16 @@ class Relay:
         self._reports: set[asyncio.Task[None]] = set()
         self._interrupted: dict[str, CallCleared] = {}  # calls whose server has asked the host for more input
 
-    async def run(self, from_host: Any) -> None:
+    async def run(self, from_host: Any) -> bool:
+        """Returns whether it was the host that hung up."""
         directions = [asyncio.create_task(self._inward(from_host)), asyncio.create_task(self._outward())]
-        await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
         for task in (tasks := [*directions, *self._calls.values()]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(*self._reports)
         await self._asker.close()
+        return directions[0] in ended and directions[0].exception() is None
 
     async def _inward(self, from_host: Any) -> None:
         async for received in from_host:
