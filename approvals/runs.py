@@ -110,11 +110,11 @@ def tallies(plan_pks: Collection[int]) -> dict[int, Tally]:
     steps = _steps(plan_pks).filter(Q(until=None) | ~Exists(later))
     outcomes: defaultdict[int, Counter[str]] = defaultdict(Counter)
     grouped = steps.annotate(made=Q(attempts__gt=0), withdrawn=_WITHDRAWN).values_list(
-        "plan", "state", "made", "withdrawn"
+        "plan__pk", "state", "made", "withdrawn"
     )
     for plan_pk, state, is_made, is_withdrawn, count in grouped.annotate(count=Count("pk")):
         outcomes[plan_pk][_outcome(state, is_made, is_withdrawn)] += count
-    for plan_pk, state, diff in _unpublished(plan_pks).values_list("plan", "state", "diff"):
+    for plan_pk, state, diff in _unpublished(plan_pks).values_list("plan__pk", "state", "diff"):
         outcomes[plan_pk][_UNPUBLISHED[state]] += len(diff.get("added", ()))
     return {plan_pk: Tally.of(counted) for plan_pk, counted in outcomes.items()}
 
@@ -156,10 +156,11 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
 
 def lone_summaries(plan_pks: Collection[int], policy: Policy) -> dict[int, str]:
     """Of calls that have no run, and whose goal is only their tool's name."""
-    steps = Step.objects.current().filter(plan__in=plan_pks, plan__goal=F("tool"), preview__isnull=False)
+    steps = Step.objects.current().filter(plan__in=plan_pks, plan__goal=F("tool"))
     return {
         plan_pk: wording.summary(policy.tool(call["tool"]).summary, call["tool"], call["args"], "")
-        for plan_pk, call in steps.values_list("plan", "preview")
+        for plan_pk, call in steps.values_list("plan__pk", "preview")
+        if call
     }
 
 

@@ -20,7 +20,8 @@ def measure(server):
         plan = server.submit([pay(f"pay-{n}", number * GATES_EACH + n) for n in range(GATES_EACH)])
     time_pages(server, plan, 1000)
     server.add_user("flood", "agent")
-    server.submit([pay(f"pay-{n}", n) for n in range(5000)], "flood")
+    for _ in range(20):
+        server.submit([pay(f"pay-{n}", n) for n in range(250)], "flood")
     server.add_user("latecomer", "agent")
     (late,) = server.submit([pay("late")], "latecomer").gates()
     assert f'"/gates/{late["id"]}/"' in load(signed_in(server, "finance-1"), "/").text

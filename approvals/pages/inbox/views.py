@@ -37,7 +37,8 @@ async def inbox_live(request: Request) -> HttpResponse:
         if listing.fingerprint == (rows, around):
             return None
         rest = min(REST_SECONDS * (len(_watching) - 1), LONGEST_REST) * uniform(0.6, 1)  # noqa: S311
-        context = _context(listing, rest=f"{time.time() + rest:.0f}") | {"rows_changed": listing.fingerprint[0] != rows}
+        context = _context(listing, rest=f"{time.time() + rest:.0f}")
+        context["rows_changed"] = listing.fingerprint[0] != rows
         return Update(render_to_string("approvals/inbox/update.html", context, request), context["live_url"])
 
     until = request.GET.get("rest", "")[:12]

@@ -53,7 +53,7 @@ def plans(request: Request) -> HttpResponse:
 def _rows(user: User, plans: Sequence[Plan]) -> list[dict[str, object]]:
     run_pks = runs.runs_among(user, [plan.pk for plan in plans])
     tallies = runs.tallies(run_pks)
-    lone = set(Call.objects.filter(plan__in=run_pks, alone_for__isnull=False).values_list("plan", flat=True))
+    lone = set(Call.objects.filter(plan__in=run_pks, alone_for__isnull=False).values_list("plan__pk", flat=True))
     summaries = runs.lone_summaries(lone, in_force().policy)
     counts = (
         Step.objects.current().filter(plan__in=[plan for plan in plans if plan.pk not in run_pks]).values_list("plan")
