@@ -5,6 +5,7 @@ from datetime import datetime
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
+from ledger.db import statements
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
@@ -52,7 +53,7 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
 
 def writer_of(plan: Plan) -> int | None:
     """The user who wrote the plan's active version, if it has one."""
-    return Version.objects.values_list("writer", flat=True).get(pk=plan.active_id) if plan.active_id else None
+    return statements.number(Version, "writer", id=plan.active_id) if plan.active_id else None
 
 
 def _wrote(person: User, gate: Gate, active_writer: int | None) -> bool:

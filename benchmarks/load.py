@@ -23,14 +23,15 @@ from tests.support.api import pay, step
 HEAVY = "heavy"
 TOOLS = {"hang": {"risk": "read", "run": {"python": "benchmarks.tools:hang"}}}
 FLOOD_SECONDS = 15
+SPARE_GATES = 150
 
-ids = (f"plan-{n}" for n in count())
+ids = (f"heavy-{n}" for n in count())
 
 
 def post(server, path, **body):
     """A refusal is as good an answer as any, and a fault is not."""
     headers = {"Authorization": f"Bearer {server.tokens[HEAVY]}", "Content-Type": "application/json"}
-    answer = server.http.post(f"/api/v1{path}", content=json.dumps(body), headers=headers)
+    answer = server.http.post(f"/api/v1{path}", content=json.dumps(body), headers=headers, timeout=600)
     assert not answer.is_server_error, answer.text
     return answer
 
@@ -124,13 +125,20 @@ LOADS = (
 )
 
 
-def measure(server, load, setup):
+def at_a_gate(server):
+    plan = server.submit([pay("p", 1)])
+    return plan, plan.gate("p")
+
+
+def measure(server, load, setup, spare):
+    # Beforehand, or a submission would sit out the very wait that is looked for.
+    spare += [at_a_gate(server) for _ in range(SPARE_GATES - len(spare))]
     times, start = [], time.monotonic()
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(load, server)
         while not (times and loading.done()):
-            plan = server.submit([pay("p")])
-            times.append(milliseconds(plan.decide, plan.gate("p"), "reject"))
+            plan, gate = spare.pop() if spare else at_a_gate(server)
+            times.append(milliseconds(plan.decide, gate, "reject"))
             time.sleep(0.2)
         loading.result()
     about = {"decisions": len(times), "seconds": round(time.monotonic() - start), "MiB": round(megabytes(server))}
@@ -142,5 +150,6 @@ if __name__ == "__main__":
     with serving(setup) as server:
         server.add_user(HEAVY, "agent")
         server.apply_policy(tools=TOOLS)
+        spare = []
         for load in [each for each in LOADS if each.__name__ in sys.argv] or LOADS:
-            measure(server, load, setup)
+            measure(server, load, setup, spare)

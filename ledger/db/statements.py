@@ -41,6 +41,14 @@ def fetch(model: type[M], *conditions: Q, **lookups: Any) -> M | None:
     return table(model).row(database, found[0]) if found else None
 
 
+def number(model: type[Model], name: str, **lookups: Any) -> int | None:
+    """One whole number from a row that is too large to fetch."""
+    where, parameters = as_sql(model, Q(**lookups))
+    sql = f"SELECT {_columns(model, (name,))} FROM {table(model).name} WHERE {where}"  # noqa: S608
+    (found,) = send(connections[DEFAULT_DB_ALIAS], [Statement(sql, parameters)])
+    return found[0][0] if found else None
+
+
 class Table(Generic[M]):
     """One model's statements. What they have in common is worked out once."""
 

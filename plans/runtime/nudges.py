@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from concurrent.futures import Future, wait
+from weakref import WeakValueDictionary
 
 from celery import current_app
 from django.conf import settings
@@ -17,6 +19,7 @@ LOOK_UP_CONTEXT = "plangate.look_up_context"
 MAX_BACKLOG = 1000
 PAUSE_SECONDS = 1
 LEAST_TASKS = 8
+HEAD_START_SECONDS = 0.01
 
 Message = tuple[str, tuple[object, ...]]
 
@@ -28,6 +31,12 @@ def nudge(task: str, *args: object) -> None:
         _outbox.put((task, args))
     elif _embedded:  # a command has none, and the server finds what it left
         _embedded.put((task, args))
+
+
+def give_way(task: str, *args: object) -> None:
+    """Let a task that was nudged in this process have the processor first. Call it with no lock held."""
+    if _embedded and (latest := _embedded.unfinished.get((task, args))):
+        wait([latest], HEAD_START_SECONDS)
 
 
 def run_here() -> None:
@@ -42,11 +51,12 @@ class _Embedded:
     def __init__(self) -> None:
         self._lane = Lane(max(LEAST_TASKS, settings.CELERY_WORKER_CONCURRENCY), threads)
         self._unstarted: set[Message] = set()
+        self.unfinished: WeakValueDictionary[Message, Future[None]] = WeakValueDictionary()
 
     def put(self, message: Message) -> None:
         if message not in self._unstarted:
             self._unstarted.add(message)
-            self._lane.start(lambda: self._run(message))
+            self.unfinished[message] = self._lane.submit(self._run, message)
 
     def _run(self, message: Message) -> None:
         self._unstarted.discard(message)

@@ -21,7 +21,7 @@ from plans.models import Plan, Step
 from plans.runtime import alarm, signals, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
-from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
+from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
 from plans.runtime.offers import offer
 from plans.runtime.plan_rows import PlanRows, lock_plan
 
@@ -61,6 +61,8 @@ def changing(
     kept.rows = change.stored
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
         turns.afterwards(partial(catch_up, plan_pk))
+    if change.wakes_workers and actor and not actor.is_agent:  # the call that they approved, before their answer
+        turns.afterwards(partial(give_way, RUN_STEPS, plan_pk))
     if overtaken:
         raise overtaken
 
