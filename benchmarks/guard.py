@@ -1,52 +1,109 @@
-"""What the guard costs: importing the client, and a call that needs no person. Run `python -m benchmarks.guard`."""
+"""What a guarded call that needs no person costs. Run `python -m benchmarks.guard [CHECKOUT]`.
 
-import statistics
+CHECKOUT is one of 0.1.0, after `uv sync --locked --no-dev`. Each side has its own server and its own agent's process.
+The sides take turns, call by call, so that both meet the same noise.
+"""
+
+import os
+import sqlite3
 import subprocess
 import sys
-import time
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import median
 
 from benchmarks.report import report
-from benchmarks.servers import serving
-from plangate_client import Client, Run, guard
+from tests.support.api import policy_text
+from tests.support.server import Server
 
-CALLS = 305
-RUNS = 3
+HERE = Path(sys.executable).parent
+EARLY, LATE, AROUND = 30, 3000, 25  # one call alone is mostly noise, so its neighbours count too
 IMPORT = "import time; start = time.perf_counter(); import plangate_client; print(time.perf_counter() - start)"
+AGENT = """
+import sys, time
+from plangate_client import Run, guard
+
+write = guard(tool="write")(lambda number: number)
+with Run("Warm up"):
+    for number in range(20):
+        write(number)
+with Run("Measure the guard"):
+    for number, _ in enumerate(sys.stdin):
+        start = time.perf_counter()
+        write(number)
+        print(time.perf_counter() - start, flush=True)
+"""
 
 
-@guard(tool="read")
-def look_up(number):
-    return number
+class Side:
+    def __init__(self, server, agent):
+        self._server, self._agent = server, agent
+
+    def call_ms(self):
+        print(file=self._agent.stdin, flush=True)
+        return 1000 * float(self._agent.stdout.readline())
+
+    def bytes_stored(self):
+        """The size of every value in every table. The file itself grows in leaps."""
+        with closing(sqlite3.connect(self._server.home / "plangate.sqlite3")) as database:
+            columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+            return sum(
+                database.execute(f'SELECT total(length(CAST("{column}" AS BLOB))) FROM "{table}"').fetchone()[0]
+                for table, column in database.execute(columns).fetchall()
+            )
 
 
-def import_seconds():
-    return float(subprocess.run([sys.executable, "-c", IMPORT], capture_output=True, check=True).stdout)
+@contextmanager
+def side(programs):
+    with tempfile.TemporaryDirectory() as home:
+        server = Server(home)
+        server.program = [programs / "plangate"]
+
+        def command(*words):
+            return subprocess.check_output([*server.program, *words], env=server.env, cwd=home, text=True).strip()
+
+        token = command("user", "add", "agent", "--role", "agent", "--token")
+        Path(home, "policy.json").write_text(policy_text())
+        command("policy", "apply", "policy.json")
+        env = {**os.environ, "PLANGATE_URL": server.url, "PLANGATE_TOKEN": token}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        try:
+            server.start()
+            with subprocess.Popen([programs / "python", "-c", AGENT], env=env, cwd=home, **pipes) as agent:
+                yield Side(server, agent)
+        finally:
+            server.kill()
 
 
-def call_seconds(client):
-    seconds = []
-    with Run("Measure the guard", client=client):
-        for number in range(CALLS):
-            start = time.perf_counter()
-            look_up(number)
-            seconds.append(time.perf_counter() - start)
-    return seconds
+def in_turns(sides, calls):
+    return [median(times) for times in zip(*([each.call_ms() for each in sides] for _ in range(calls)), strict=True)]
 
 
-def around(runs, nth):
-    """The median of the nth call and its ten neighbours, as one call alone is mostly noise."""
-    return statistics.median(seconds for run in runs for seconds in run[nth - 6 : nth + 5])
+def beside_the_release(checkout):
+    with side(HERE) as now, side(checkout / ".venv/bin") as release:
+        now_ms, release_ms = in_turns([now, release], 300)
+    report("a call", now_ms, "ms")
+    report("a call at 0.1.0", release_ms, "ms")
+    report("a call / a call at 0.1.0", now_ms / release_ms, "times", target=0.33)
 
 
-def main():
-    report("import", 1000 * statistics.median(import_seconds() for _ in range(7)), "ms", target=300)
-    with serving() as server, Client(server.url, server.tokens["agent"]) as client:
-        runs = [call_seconds(client) for _ in range(RUNS)]
-    report("median call", 1000 * statistics.median(seconds for run in runs for seconds in run), "ms", target=60)
-    report("10th call", 1000 * around(runs, 10), "ms", target=60)
-    report("300th call", 1000 * around(runs, 300), "ms", target=60)
-    report("300th call / 10th call", around(runs, 300) / around(runs, 10), "times", target=2)
+def late_beside_early():
+    with side(HERE) as early, side(HERE) as late:
+        in_turns([late], LATE - AROUND)
+        in_turns([early], EARLY - AROUND)
+        before = early.bytes_stored(), late.bytes_stored()
+        times = in_turns([early, late], 2 * AROUND)
+        sizes = [(each.bytes_stored() - was) / (2 * AROUND) for each, was in zip([early, late], before, strict=True)]
+    for what, unit, (first, last) in (("time", "ms", times), ("storage", "bytes", sizes)):
+        report(f"{what} of call {EARLY}", first, unit)
+        report(f"{what} of call {LATE}", last, unit)
+        report(f"{what} of call {LATE} / call {EARLY}", last / first, "times", target=1.3)
 
 
 if __name__ == "__main__":
-    main()
+    seconds = median(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(7))
+    report("import", 1000 * seconds, "ms", target=300)
+    for checkout in sys.argv[1:]:
+        beside_the_release(Path(checkout).resolve())
+    late_beside_early()

@@ -1,28 +1,28 @@
-"""Run with PLANGATE_TOKEN set. The test model needs no API key and makes up the arguments. No money moves."""
+"""Run with PLANGATE_TOKEN set. The model is scripted, so that no API key is needed, and no money moves."""
 
-import asyncio
+from pydantic_ai import Agent
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
+from pydantic_ai.models.function import AgentInfo, FunctionModel
 
-from pydantic_ai import Agent, RunContext
-from pydantic_ai.models.test import TestModel
-
-from plangate_client import Run, guard
-
-agent = Agent(TestModel(), deps_type=str)
+from plangate_client.adapters.pydantic_ai import Plangate
 
 
-@agent.tool
-@guard(exclude=["ctx"], on_refusal=str)  # the model reads the reviewer's reason as the tool's result
-async def refund(ctx: RunContext[str], order_id: str, amount: float) -> str:
+def refund(order_id: str, amount: float) -> str:
     """Refund part or all of an order."""
-    return f"{ctx.deps} refunded {amount} on {order_id}"
+    return f"Refunded {amount} on {order_id}"
 
 
-async def main() -> None:
-    request = "Refund order W1042"
-    async with Run(request):
-        result = await agent.run(request, deps="The example shop")
-    print(result.output)
+def scripted_model(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
+    if results := [str(part.content) for part in messages[-1].parts if isinstance(part, ToolReturnPart)]:
+        return ModelResponse([TextPart("\n".join(results))])
+    orders = (("W1042", 142.5), ("W1043", 900))
+    return ModelResponse([ToolCallPart("refund", {"order_id": id, "amount": amount}) for id, amount in orders])
+
+
+def main() -> None:
+    agent = Agent(FunctionModel(scripted_model), tools=[refund], capabilities=[Plangate()])
+    print(agent.run_sync("Refund orders W1042 and W1043").output)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

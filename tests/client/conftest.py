@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -5,6 +6,12 @@ import pytest
 from plangate_client import Client
 from tests.client.parts import Relay, environment
 from tests.support.server import ROOT
+
+# Whatever the developer's shell says, no framework sends a trace, from here or from a program that a test starts.
+os.environ.update(
+    {f"{prefix}_TRACING{suffix}": "false" for prefix in ("LANGSMITH", "LANGCHAIN") for suffix in ("", "_V2")}
+)
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 
 
 @pytest.fixture

@@ -1,0 +1,94 @@
+"""What the adapters share: their options, and what a model is told."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from plangate_client._client import Client
+from plangate_client._guard.asking import Asking, MadeElsewhere
+from plangate_client._guard.call import Call
+from plangate_client._guard.passage import Passage
+from plangate_client._guard.run import Calls, current_run, default_client
+from plangate_client._json import in_order_of, same
+from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
+from plangate_client.models import CallDone
+
+# An agent is not paused for what passes by itself, such as a look-up or a call that Plangate makes.
+_GRACE_SECONDS = 5
+
+
+class Options(TypedDict, total=False):
+    wait: float | None
+    timeout: float | None
+    exclude: Collection[str]
+    plan_id: str | Callable[[Any], str] | None
+    client: Client | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    wait: float | None = None
+    timeout: float | None = None
+    exclude: Collection[str] = ()
+    plan_id: str | Callable[[Any], str] | None = None
+    client: Client | None = None
+
+    def excludes(self, name: str) -> bool:
+        return name in ([self.exclude] if isinstance(self.exclude, str) else self.exclude)
+
+    def passage(
+        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None = None, goal: str = ""
+    ) -> Passage:
+        """The run is the one that `plan_id` names, or the current one, or else that of the conversation."""
+        plan_id = self.plan_id(context) if callable(self.plan_id) else self.plan_id
+        if not plan_id and (run := current_run.get()):
+            calls = run._calls
+        else:
+            plan_id = plan_id or (conversation and f"run-{hashlib.sha256(conversation.encode()).hexdigest()[:16]}")
+            calls = Calls(self.client or default_client(), plan_id, goal[:200] or None, resumable=True)
+        call = Call(tool, args, timeout=self.timeout)
+        # With the call's name in its id, arguments that the framework changes on resuming are asked about afresh.
+        return Passage(Asking(calls, call, f"{id} {call.name}", self.wait, _GRACE_SECONDS))
+
+
+class Edit:
+    """The difference between the arguments that were asked about and those that were cleared."""
+
+    def __init__(self, asked: dict[str, Any], parameters: Collection[str]) -> None:
+        self._asked, self._parameters = asked, parameters
+        self.note = ""  # for the model, which would otherwise report what it asked for
+
+    def apply(self, cleared: dict[str, Any]) -> dict[str, Any]:
+        if same(cleared, self._asked):
+            return self._asked
+        if unknown := cleared.keys() - self._asked.keys() - set(self._parameters):
+            raise ValueError(f"it has no parameter '{unknown.pop()}'")
+        edited: dict[str, Any] = in_order_of(self._asked, cleared)
+        self.note = (
+            f"The arguments were changed in review. The call was made with {json.dumps(edited, ensure_ascii=False)}"
+        )
+        return edited
+
+
+def told(error: PlangateError) -> tuple[Any, bool]:
+    """What the model gets for a call that was not made here, and whether that is a success. Raises any other error."""
+    match error:
+        case Refused() | NotJson():
+            return f"The call was not made. {error}", False
+        case MadeElsewhere(answer=CallDone(failure=None) as done):
+            return done.output, True
+        case MadeElsewhere(answer=CallDone(failure=failure)) if failure:
+            return f"The call was made, and failed. {failure.message}", False
+        case MadeElsewhere():
+            return "The call was started earlier, and its outcome is not known yet. Do not make it again.", False
+    raise error
+
+
+def where(waiting: WaitTimeout) -> dict[str, Any]:
+    return {name: getattr(waiting, name) for name in ("plan_id", "call_id", "gate_id", "gate_url")}
+
+
+def as_text(output: Any) -> str:
+    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)

@@ -1,0 +1,98 @@
+"""`create_agent(model, tools, middleware=[PlangateMiddleware()])`"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar, Unpack
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.types import Command, interrupt
+
+from plangate_client._guard.outcomes import Outcome, storable
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, told, where
+from plangate_client.errors import PlangateError, WaitTimeout
+from plangate_client.results import ReportedError, ToolResult
+
+T = TypeVar("T")
+Reply = ToolMessage | Command[Any]
+
+
+class PlangateMiddleware(AgentMiddleware):
+    """List it last, so that no other middleware changes a call after it was cleared."""
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._settings = Settings(**options)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        if self._settings.excludes(request.tool_call["name"]):
+            return handler(request)
+        while True:
+            call = _GatedCall(self._settings, request)
+            try:
+                return call.noted(call.passage.make(partial(call.bind, handler), _judge))
+            except PlangateError as error:
+                if reply := call.in_place_of(error):
+                    return reply
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        if self._settings.excludes(request.tool_call["name"]):
+            return await handler(request)
+        while True:
+            call = _GatedCall(self._settings, request)
+            try:
+                return call.noted(await call.passage.amake(partial(call.bind, handler), _judge))
+            except PlangateError as error:
+                if reply := call.in_place_of(error):
+                    return reply
+
+
+class _GatedCall:
+    def __init__(self, settings: Settings, request: ToolCallRequest) -> None:
+        self._request, call, messages = request, request.tool_call, request.state["messages"]
+        self._edit = Edit(call["args"], request.tool.args if request.tool else ())
+        # Some models number their calls afresh in each turn.
+        turn = next((message.id for message in reversed(messages) if isinstance(message, AIMessage)), "")
+        thread = request.runtime.config.get("configurable", {}).get("thread_id", messages[0].id)
+        goal = next((message.text for message in messages if isinstance(message, HumanMessage)), "")
+        self.passage = settings.passage(call["name"], call["args"], f"{call['id']} {turn}", request, str(thread), goal)
+
+    def bind(self, handler: Callable[[ToolCallRequest], T], cleared: dict[str, Any]) -> Callable[[], T]:
+        request = self._request
+        return partial(handler, request.override(tool_call={**request.tool_call, "args": self._edit.apply(cleared)}))
+
+    def noted(self, reply: Reply) -> Reply:
+        if note := self._edit.note:
+            for message in _messages(reply):
+                content = message.content
+                message.content = (
+                    f"{content}\n\n{note}" if isinstance(content, str) else [*content, {"type": "text", "text": note}]
+                )
+        return reply
+
+    def in_place_of(self, error: PlangateError) -> ToolMessage | None:
+        """None means that the graph was resumed with a value. That decides nothing, so Plangate is asked again."""
+        if self.passage.has_started:
+            raise error
+        if isinstance(error, WaitTimeout):
+            interrupt(where(error))
+            return None
+        (output, succeeded), call = told(error), self._request.tool_call
+        status = "success" if succeeded else "error"
+        return ToolMessage(as_text(output), name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _judge(reply: Reply) -> Outcome:
+    message = next(iter(_messages(reply)), None)
+    if message and message.status == "error":
+        return ReportedError(message.text)
+    return ToolResult(storable(message and message.content))
+
+
+def _messages(reply: Any) -> list[ToolMessage]:
+    if isinstance(reply, list):
+        return [message for each in reply for message in _messages(each)]
+    if isinstance(reply, Command) and isinstance(reply.update, dict):
+        return _messages(reply.update.get("messages"))
+    return [reply] if isinstance(reply, ToolMessage) else []

@@ -1,0 +1,91 @@
+"""`Agent(model, capabilities=[Plangate()])`"""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Unpack
+
+from pydantic_ai import ApprovalRequired, RunContext, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.messages import ModelResponse, UserPromptPart
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from plangate_client._guard.arguments import Argument
+from plangate_client._guard.outcomes import Outcome, of_returned
+from plangate_client._guard.passage import Passage
+from plangate_client._typed import says
+from plangate_client.adapters._common import Edit, Options, Settings, told, where
+from plangate_client.errors import NotJson, PlangateError, WaitTimeout
+
+
+class Plangate(AbstractCapability[Any]):
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._settings = Settings(**options)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")  # so that nothing changes a call after it was cleared
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _GatedToolset(toolset, self._settings)
+
+
+@dataclass
+class _GatedToolset(WrapperToolset[Any]):
+    settings: Settings
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        if self.settings.excludes(name):
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        try:
+            arguments = {key: Argument(key, value) for key, value in tool_args.items()}
+        except NotJson as error:
+            return told(error)[0]
+        shown = {key: argument.shown for key, argument in arguments.items()}
+        passage = self._passage(name, shown, ctx)
+        edit = Edit(shown, tool.tool_def.parameters_json_schema.get("properties", ()))
+
+        def bind(cleared: dict[str, Any]) -> Callable[[], Awaitable[Any]]:
+            edited = edit.apply(cleared)
+            if not edit.note:
+                return partial(make, {key: argument.cleared_as(edited[key]) for key, argument in arguments.items()})
+            args = tool.args_validator.validate_json(json.dumps(edited), by_name=True, context=ctx.validation_context)
+            if not says(edited, args):
+                raise ValueError("the tool would read them as other values")
+            return partial(make, args)
+
+        async def make(args: dict[str, Any]) -> Any:
+            if edit.note and (check := tool.args_validator_func) and inspect.isawaitable(checked := check(ctx, **args)):
+                await checked
+            return await self.wrapped.call_tool(name, args, ctx, tool)
+
+        try:
+            return _noted(await passage.amake(bind, _judge), edit.note)
+        except PlangateError as error:
+            if passage.has_started:
+                raise
+            if isinstance(error, WaitTimeout):
+                raise ApprovalRequired(where(error)) from None
+            return told(error)[0]
+
+    def _passage(self, name: str, args: dict[str, Any], ctx: RunContext[Any]) -> Passage:
+        # Some models number their calls afresh in each turn.
+        turn = next((each.timestamp.timestamp() for each in reversed(ctx.messages) if type(each) is ModelResponse), "")
+        prompts = (part.content for message in ctx.messages for part in message.parts if type(part) is UserPromptPart)
+        goal = next((prompt for prompt in prompts if isinstance(prompt, str)), "")
+        return self.settings.passage(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, goal)
+
+
+def _judge(returned: Any) -> Outcome:
+    return of_returned(returned.return_value if isinstance(returned, ToolReturn) else returned)
+
+
+def _noted(returned: Any, note: str) -> Any:
+    if not note:
+        return returned
+    if isinstance(returned, ToolReturn):
+        return replace(returned, return_value=[returned.return_value, note])
+    return f"{returned}\n\n{note}" if isinstance(returned, str) else [returned, note]

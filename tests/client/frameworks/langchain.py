@@ -1,0 +1,38 @@
+import asyncio
+import copy
+from datetime import date
+
+from langchain.agents import create_agent
+from langchain.tools import ToolRuntime, tool
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+
+from plangate_client.adapters.langchain import PlangateMiddleware
+
+
+class Scripted(GenericFakeChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+
+def run(calls, function, state=None, awaited=False, **options):
+    @tool
+    def refund(amount: int, on: date, runtime: ToolRuntime) -> str:
+        """Refund."""
+        return function(amount, on)
+
+    saver = InMemorySaver()
+    thread, storage, writes, blobs = copy.deepcopy(state) or (next(iter(calls)), {}, {}, {})
+    saver.storage[thread].update(storage)
+    saver.writes.update(writes)
+    saver.blobs.update(blobs)
+    asks = AIMessage("", tool_calls=[{"id": id, "name": "refund", "args": args} for id, args in calls.items()])
+    model = Scripted(messages=iter([AIMessage("Done")] if state else [asks, AIMessage("Done")]))
+    agent = create_agent(model, [refund], middleware=[PlangateMiddleware(**options)], checkpointer=saver)
+    given = None if state else {"messages": ["Settle it"]}, {"configurable": {"thread_id": thread}}
+    result = asyncio.run(agent.ainvoke(*given)) if awaited else agent.invoke(*given)
+    if "__interrupt__" in result:
+        assert all(each.value["gate_url"] for each in result["__interrupt__"])
+        return None, (thread, dict(saver.storage[thread]), dict(saver.writes), dict(saver.blobs))
+    return {each.tool_call_id: each.text for each in result["messages"] if isinstance(each, ToolMessage)}, None
