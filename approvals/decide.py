@@ -7,11 +7,14 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from approvals.authority import authorize
+from plans import progress
+from plans.core import forms
 from plans.errors import Conflict, Overtaken, Unusable
 from plans.models import Decision, Gate, Step
 from plans.runtime import verdicts
 from plans.runtime.change import Change
 from plans.runtime.gates import record_gate
+from plans.runtime.secrecy import safe_output
 from plans.runtime.sweep import has_lapsed
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
@@ -47,6 +50,8 @@ def decide(
         require_open(change, gate)
         if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
+        if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
+            output = safe_output(change, preview, output)
         _check(change, gate, decision, comment, output)
         made = Decision(gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now)
         change.add(made)
@@ -85,10 +90,16 @@ def what_happened(gate: Gate) -> str:
 def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:
     if decision == Choice.REJECT and not comment:
         raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
-    if gate.kind == Gate.Kind.QUESTION and not comment:
+    if gate.kind == Gate.Kind.QUESTION and not comment and output is None:
         raise Unusable("comment_required", "Write the answer in the comment.")
-    if output is not None and (gate.kind, decision) != (Gate.Kind.IN_DOUBT, Choice.APPROVE):
-        raise Unusable("bad_decision", "An `output` goes only with approving an in_doubt gate.")
+    if output is not None:
+        schema = progress.answer_schema(gate)
+        if decision != Choice.APPROVE or not (schema or gate.kind == Gate.Kind.IN_DOUBT):
+            raise Unusable(
+                "bad_decision", "An `output` goes only with approving an in_doubt gate, or a question that has a form."
+            )
+        if schema and (cause := forms.misfit(schema, output)):
+            raise Unusable("bad_output", f"That does not fit: {cause}.")
     if decision == Choice.KEEP and not (
         Gate.Flag.RAN_BEFORE in gate.flags and verdicts.earlier_result(change.plan, change.get(Step, gate.step_id))
     ):

@@ -6,7 +6,7 @@ from accounts.models import Role, User
 from approvals.authority import authorize
 from approvals.decide import require_open, require_preview
 from ledger.canonical import canonical
-from plans.core import binding, judgement, wording
+from plans.core import binding, handles, judgement, wording
 from plans.core.policy import Tool
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
@@ -62,6 +62,7 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     if attempts.doubtful(change, step):
         raise Conflict("already_claimed", "An attempt with these values may already have run.")
     tool, old = change.policy.tool(gate.preview["tool"]), gate.preview["args"]
+    args = handles.concealed_args(tool, args, change.vault)
     edits = {name: value for name, value in args.items() if name not in old or canonical(old[name]) != canonical(value)}
     if not edits:
         raise Unusable("empty_edit", "The edit changes no value.")

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from plans.core import joins
+from plans.core import forms, joins
 from plans.core.document import StepSpec
 from plans.core.graph import Graph
 from plans.core.policy import Policy
 from plans.core.rules import Constraint
+from plans.core.schemas import Schema
 from plans.core.validation import totals
 from plans.graphs import graph_of
-from plans.models import Plan, Step, Trigger
+from plans.models import Gate, Plan, Step, Trigger
 from plans.models.step import standing
 
 _STILL_TO_RUN = {"pending", "waiting_approval", "ready"}
@@ -51,6 +52,13 @@ def graph_holding(plan: Plan, step: Step) -> Graph:
         return graph_of(plan.active_id)
     published = plan.versions.filter(published_at__isnull=False, number__lt=step.until)
     return graph_of(published.values_list("pk", flat=True).latest("number"))
+
+
+def answer_schema(gate: Gate) -> Schema | None:
+    """The form of the `output` that goes with approving this gate."""
+    if gate.kind == Gate.Kind.IN_DOUBT and gate.step and gate.step.undoes_id is None:
+        return forms.of_output(graph_holding(gate.plan, gate.step), gate.step.step_id)
+    return gate.preview.get("answer_schema") if gate.kind == Gate.Kind.QUESTION else None
 
 
 def is_open(plan: Plan) -> bool:

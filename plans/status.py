@@ -52,7 +52,7 @@ class PlanStatus:
             raise Http404(f"The plan has no version {number}.")
         self.plan = plan
         self.version = version
-        self.policy = in_force().policy
+        self.policy, self.policy_number = in_force()[:2]
         self.is_active = version.pk == plan.active_id
         self._outputs = outputs
 

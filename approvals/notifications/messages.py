@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.urls import reverse
 
+from approvals.notifications.discreet import summary_of, without_tokens
 from approvals.notifications.inert import inert
 from approvals.notifications.models import Delivery, Notice, Topic
 from approvals.notifications.news import News
@@ -60,7 +61,7 @@ def about(delivery: Delivery, news: News, notices: list[Notice]) -> Message:
         state=plan.state,
         url=link(plan.get_absolute_url()),
         count=len(notices),
-        events=[_event(notice) for notice in notices[:MOST_EVENTS]],
+        events=[_event(notice, news) for notice in notices[:MOST_EVENTS]],
     )
     return Message(delivery.pk, f"Plangate: {title}", text, payload)
 
@@ -83,7 +84,7 @@ def _gate_lines(gate: Gate, notice: Notice, news: News) -> str:
     if gate.expires_at and gate.expires_at > news.now:
         facts.append(f"expires in {wording.duration((gate.expires_at - news.now).total_seconds())}")
     # The plan's text never starts a line, where it could be a heading, a list or a command.
-    summary = f"{gate.get_kind_display()}: {inert(gate.summary, LONGEST_SUMMARY)}"
+    summary = f"{gate.get_kind_display()}: {inert(summary_of(gate, news.policy), LONGEST_SUMMARY)}"
     return f"{summary}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
 
 
@@ -92,7 +93,7 @@ def _stall_in_words(news: News) -> tuple[str, str]:
     span = wording.duration((news.now - plan.moved_at).total_seconds())
     lines = [
         f"{_plan_line(news)}\n",
-        f"Goal: {inert(plan.goal, LONGEST_SUMMARY)}",
+        f"Goal: {inert(without_tokens(plan.goal), LONGEST_SUMMARY)}",
         f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
         link(plan.get_absolute_url()),
     ]
@@ -103,7 +104,7 @@ def _plan_line(news: News) -> str:
     return f"Plan {inert(news.plan.plan_id, 128)}, by {inert(news.plan.owner.name, 128)}"
 
 
-def _event(notice: Notice) -> dict[str, Any]:
+def _event(notice: Notice, news: News) -> dict[str, Any]:
     event: dict[str, Any] = {"type": notice.type, "at": rfc3339(notice.created_at), "gate": None}
     if gate := notice.gate:
         event["gate"] = {
@@ -111,7 +112,7 @@ def _event(notice: Notice) -> dict[str, Any]:
             "step_id": gate.step.step_id if gate.step else None,
             "kind": gate.kind,
             "state": gate.state,
-            "summary": gate.summary,
+            "summary": summary_of(gate, news.policy),
             "risk": gate.risk,
             "expires_at": gate.expires_at and rfc3339(gate.expires_at),
             "url": link(gate.get_absolute_url()),

@@ -111,6 +111,7 @@ def _delete_progress(plan: Plan) -> None:
         Comment.objects.filter(version__plan=plan),
         Decision.objects.filter(gate__plan=plan),
         plan.answers.all(),
+        plan.secrets.all(),
         plan.constraints.all(),
         plan.triggers.all(),
         plan.checkpoints.all(),

@@ -20,6 +20,7 @@ from plans.api.idempotency import Reply, once
 from plans.core.shapes import Id, Shape
 from plans.runtime import calls
 from plans.runtime.call_answers import CallAnswer
+from plans.vault import StoredVault
 
 router = Router(tags=["Calls"])
 
@@ -45,8 +46,8 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
         return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
 
     def look() -> dict[str, Any] | None:
-        if reply := once(request, act):
-            return dict(reply.body)
+        if reply := once(request, act):  # which is stored, and so holds handles
+            return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
         return None if wait and heard[0].is_worth_waiting_on else _call_json(heard[0])
 
     def look_again() -> dict[str, Any] | None:

@@ -22,6 +22,7 @@ from plans.graphs import graph_of
 from plans.models import Attempt, Step
 from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted, was_refused
 from plans.runtime.finish import finish, heartbeat
+from plans.vault import StoredVault
 
 router = Router(tags=["Claims"])
 
@@ -54,7 +55,12 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         if found is None:
             return None
         given = found.as_json()
-        return Reply(200, given, plan_pk, {key: given[key] for key in given.keys() - {"inputs", "constraints"}})
+        return Reply(
+            200,
+            given | {"args": found.args},
+            plan_pk,
+            {key: given[key] for key in given.keys() - {"inputs", "constraints"}},
+        )
 
     def look() -> Reply | None:
         if not (is_first := next(looks) == 0):
@@ -86,6 +92,7 @@ def _whole(request: Request, stored: dict[str, Any]) -> dict[str, Any]:
     outputs = dict(plan.artifacts.filter(step_id__in=hashes, hash__in=hashes.values()).values_list("hash", "output"))
     graph = graph_of(plan.versions.values_list("pk", flat=True).get(number=attempt.version))
     return stored | {
+        "args": StoredVault(plan.plan_id, plan.pk).opened(stored["args"]),
         "inputs": {id: outputs[hash] for id, hash in hashes.items()},
         "constraints": [rule.as_json() for rule in (*graph.document.constraints, *progress.added_constraints(plan))],
     }

@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from pydantic import BaseModel
 
+from plans import progress
 from plans.models import Gate
 from plans.policies import in_force
 from plans.runtime.gates import lapsed_approvals
@@ -45,6 +46,7 @@ class GateAnswer(BaseModel):
     requires: list[Requirement]
     decisions: list[Decision]
     note: str
+    answer_schema: dict[str, Any] | None
     opened_at: datetime
     expires_at: datetime | None
 
@@ -70,6 +72,7 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "plan_id": gate.plan.plan_id,
         "step_id": gate.step.step_id if gate.step else None,
         "show": gate.shown,
+        "answer_schema": progress.answer_schema(gate) if gate.is_open else None,
         "flags": gate.all_flags,
         "decisions": [
             {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}

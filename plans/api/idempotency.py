@@ -1,6 +1,5 @@
 """`Idempotency-Key`: a request that is sent again gets its first answer again."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,9 +9,11 @@ from accounts.http import Request
 from ledger.canonical import sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
+from plans import vault
 from plans.core.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
 from plans.models import Answer
+from plans.policies import in_force
 from plans.runtime.turns import in_turns
 
 
@@ -42,11 +43,11 @@ def once(
 
 @in_turns
 def _once(request: Request, key: str, act: Callable[[], Reply | None]) -> Reply | None:
-    fingerprint = hashlib.sha256(request.path.encode() + b"\n" + request.body).hexdigest()
+    fingerprints = vault.fingerprints(in_force().policy, request.path.encode() + b"\n" + request.body)
     with writing():
         lock(f"answer:{request.user.pk}:{key}")
         if first := statements.fetch(Answer, user=request.user.pk, key=key):
-            if first.request != fingerprint:
+            if first.request not in fingerprints:
                 raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
             return Reply(first.status, first.body, first.plan_id)
         try:
@@ -56,6 +57,6 @@ def _once(request: Request, key: str, act: Callable[[], Reply | None]) -> Reply 
         else:
             if reply:
                 fields = {"status": reply.status, "body": reply.stored_body or reply.body, "plan_id": reply.plan_pk}
-                Answer.objects.create(user=request.user, key=key, request=fingerprint, **fields)
+                Answer.objects.create(user=request.user, key=key, request=fingerprints[0], **fields)
             return reply
     raise refusal

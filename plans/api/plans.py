@@ -39,7 +39,17 @@ def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
     """The tools that the caller may use."""
     policy = in_force().policy
     grant = policy.grant(request.user.name)
-    public = {"risk", "description", "capabilities", "cost", "idempotent", "repeatable", "args_schema"}
+    public = {
+        "risk",
+        "description",
+        "capabilities",
+        "cost",
+        "idempotent",
+        "repeatable",
+        "secret",
+        "secret_output",
+        "args_schema",
+    }
     tools = [
         {"name": name, **tool.model_dump(include=public), "run_by": "plangate" if tool.run else "agent"}
         for name, tool in (*policy.tools.items(), (THINK, policy.tool(THINK)))

@@ -39,7 +39,7 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
     """Propose a version, as a patch or as a whole document."""
     plan, data = get_plan(request, plan_id), reading.read(request.body, syntax_of(request))
 
-    proposed = Proposed(data)
+    proposed = Proposed(plan, data)
 
     def act() -> Reply:
         version = propose(plan, request.user, proposed)

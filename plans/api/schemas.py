@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from plans.api.common import Problem
-from plans.api.gate_answers import GateAnswer
+from plans.api.gate_answers import GateAnswer, Requirement
 
 
 class StepFailure(BaseModel):
@@ -72,7 +72,16 @@ class CriticalPath(BaseModel):
     seconds: float
 
 
+class Forecast(BaseModel):
+    step: str
+    stops: Literal["will", "may", "no"]
+    requirements: list[Requirement]
+    unknown: list[str]
+    refusal: str | None
+
+
 class Report(BaseModel):
+    forecast: list[Forecast]
     valid: bool
     problems: list[Problem]
     critical_path: CriticalPath
@@ -138,6 +147,8 @@ class Tool(BaseModel):
     cost: float
     idempotent: bool
     repeatable: bool
+    secret: list[str]
+    secret_output: list[str]
     args_schema: dict[str, Any] | None
     run_by: str
 

@@ -54,6 +54,17 @@ def bound_args(
     return with_defaults(tool, args), room - charge(copied)
 
 
+def literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[str, Any]:
+    """The arguments with facts filled in. References to steps stay as their text."""
+
+    def look_up(reference: Reference) -> Any:
+        is_fact = reference.root == "facts"
+        return references.follow(reference, graph.document.facts, reference.path) if is_fact else reference.text
+
+    _, args = spec.call(field)
+    return with_defaults(tool, args if spec.literal_args else references.substitute(args, ROOTS, look_up))
+
+
 def charge(copied: int) -> int:
     """The room that one call takes, if its references copy this much."""
     return max(copied - FREE_BYTES, 0)

@@ -1,11 +1,11 @@
 """The judgement of one bound call: it is free, it is refused, or it needs people. Acting on that is for the runtime."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from plans.core import matching, review, rules, schemas
+from plans.core import handles, matching, review, rules
 from plans.core.document import Document, StepSpec
 from plans.core.policy import Policy, PolicyRule
 from plans.core.quorum import Requirement
@@ -33,6 +33,7 @@ class Case:
     is_undo: bool = False
     is_edited: bool = False
     is_unplanned: bool = False  # asked for by itself, so no review of a version has seen it
+    vault: handles.Vault = field(default_factory=handles.Vault)
 
     @property
     def tool(self) -> str | None:
@@ -95,14 +96,17 @@ Verdict = Free | Refused | NeedsContext | NeedsPeople
 def judge(policy: Policy, case: Case, history: History) -> Verdict:
     if refused := forbidden(policy, case) or breach(case, history) or _unaffordable(policy, case, history):
         return refused
-    if case.lacks_context:
-        return NeedsContext()
+    return NeedsContext() if case.lacks_context else ask_whom(policy, case, history, policy.rules_for(case.tool))
+
+
+def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRule]) -> Free | Refused | NeedsPeople:
+    """The part of the judgement that is about people, under these of the policy's rules."""
     if history.rejections() >= MAX_REJECTIONS:
         message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
         return Refused("rejected", message, "rejected")
     requirements = []
     values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
-    for rule, why in matching.matches(policy.rules_for(case.tool), values, history.total):
+    for rule, why in matching.matches(under, values, history.total):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
@@ -123,8 +127,10 @@ def forbidden(policy: Policy, case: Case) -> Refused | None:
         return Refused("policy_denied", permission.unknown_tool(policy, case.tool), "tool_unavailable")
     if cause := permission.missing_capabilities(policy, case.agent, case.document, case.spec, case.tool):
         return Refused("policy_denied", cause, "authorization_revoked")
-    schema = policy.tool(case.tool).args_schema
-    if schema and (violations := schemas.violations(schema, case.preview["args"])):
+    tool = policy.tool(case.tool)
+    if cause := handles.misplaced(tool, case.preview["args"], case.vault):
+        return Refused("bad_args", cause)
+    if violations := handles.violations(tool, case.preview["args"], case.vault):
         misfits = "; ".join(map(str, violations))
         return Refused("bad_args", f"The arguments do not fit the schema of '{case.tool}': {misfits}")
     return None

@@ -1,6 +1,7 @@
 """The policy: which tools exist, how risky they are, and who must approve what."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from plans.core import compiling, expressions, patterns, references, schemas, wording
 from plans.core.document import THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
-from plans.core.expressions import over
+from plans.core.expressions import Reads, over
 from plans.core.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.reading import Syntax, read, with_lines
 from plans.core.shapes import AnyCase, Cost, Count, Id, Many, Name, Shape, Timeout
@@ -83,6 +84,8 @@ class Tool(Shape):
     context: dict[str, Call] = {}
     show: dict[str, Expression] = {}
     args_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = None
+    secret: Many[str] = []
+    secret_output: Many[str] = []
     editable: Many[str] | None = None
     run: Run | None = None
 
@@ -124,6 +127,10 @@ class PolicyRule(Shape):
         if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
             raise ValueError("`window`, `per` and `total` need a `sum`.")
         return self
+
+    @property
+    def reads(self) -> Reads:
+        return expressions.reads(self.when) | expressions.reads(self.sum) | expressions.reads(self.per)
 
     def covers(self, name: str | None, tool: Tool) -> bool:
         """Whether the rule is about this tool. One that names no tool or capability is about every step."""
@@ -173,6 +180,10 @@ class Policy(Shape):
     @property
     def allows_unlisted(self) -> bool:
         return self.unlisted_tools == "approve" if self.unlisted_tools else not self.tools
+
+    @cached_property
+    def has_secrets(self) -> bool:
+        return any(tool.secret or tool.secret_output for tool in self.tools.values())
 
     def knows(self, name: str | None) -> bool:
         return name in _BUILT_IN or self.entry_for(name or "") is not None or self.allows_unlisted
@@ -236,6 +247,8 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
         if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
             hint = suggestion(mcp.server, policy.mcp_servers)
             yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
+        for at, secret in _secrets_read(policy, name, tool) if tool.secret else ():
+            yield at, f"This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
         if tool.run and patterns.is_pattern(name):
             yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
         for key, lookup in tool.context.items():
@@ -262,3 +275,26 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
                 ("rules", index, "capability"),
                 f"No tool has the capability '{name}'.{suggestion(name, capabilities)}",
             )
+
+
+def _secrets_read(policy: Policy, name: str, tool: Tool) -> Iterator[tuple[Path, str]]:
+    """Each place in the policy that reads a secret argument of this tool. To read `args` whole is to read them all."""
+
+    def keys(reads: Reads) -> list[str]:
+        return tool.secret if reads.all_of("args") else reads.keys("args")
+
+    at: Path = ("tools", name)
+    read: dict[Path, list[str]] = {
+        (*at, "show", label): keys(expressions.reads(text)) for label, text in tool.show.items()
+    }
+    read[*at, "summary"] = wording.arguments_of(tool.summary or "")
+    read[*at, "resources"] = [argument for each in tool.resources for argument in wording.arguments_of(each)]
+    for key, lookup in tool.context.items():
+        with suppress(references.BadReference):
+            read[*at, "context", key] = [str(found.path[0]) for _, found, _ in references.find(lookup.args, ("args",))]
+    for index, rule in enumerate(policy.rules):
+        if rule.covers(name, tool) or any(policy.entry_for(named) == name for named in rule.tool):
+            read["rules", index] = keys(rule.reads)
+    yield from (
+        (place, argument) for place, arguments in read.items() for argument in arguments if argument in tool.secret
+    )

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from plans.core.shapes import AnyCase, Cost, Duration, Shape
+from plans.core.shapes import AnyCase, Cost, Duration, Many, Shape
 
 FailureKind = Literal["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"]
 
@@ -14,6 +14,8 @@ class Failure(Shape):
     code: Annotated[str, Field(max_length=200)] = "failed"
     message: str = ""
     retry_after: Duration | None = None
+    choices: Many[Any] | None = None
+    answer_schema: dict[str, Any] | None = None
 
 
 class Result(Shape):

@@ -25,6 +25,12 @@ def fill(template: str, args: dict[str, Any]) -> str:
     return "".join(parts)
 
 
+def arguments_of(template: str) -> list[str]:
+    """The names of the arguments that the template may read."""
+    fields = [field for _, field, _, _ in Formatter().parse(template) if field]
+    return list(dict.fromkeys([*fields, *(re.split(r"[.\[]", field)[0] for field in fields)]))
+
+
 def summary(template: str | None, tool: str | None, args: dict[str, Any], objective: str) -> str:
     """A call in one sentence. Only the policy and the bound values speak, unless there is no tool."""
     if template:

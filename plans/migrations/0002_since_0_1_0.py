@@ -56,9 +56,22 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField()),
             ],
         ),
+        migrations.CreateModel(
+            name="Secret",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("handle", models.CharField(max_length=64)),
+                ("sealed", models.TextField()),
+            ],
+        ),
         migrations.RemoveIndex(
             model_name="plan",
             name="plan_live",
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="has_secrets",
+            field=models.BooleanField(default=False),
         ),
         migrations.AddField(
             model_name="plan",
@@ -181,6 +194,13 @@ class Migration(migrations.Migration):
                 to=settings.AUTH_USER_MODEL,
             ),
         ),
+        migrations.AddField(
+            model_name="secret",
+            name="plan",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="secrets", to="plans.plan"
+            ),
+        ),
         migrations.AddIndex(
             model_name="call",
             index=models.Index(
@@ -204,6 +224,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 django.db.models.functions.comparison.Coalesce("agent", 0), name="one_halt_per_agent"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="secret",
+            constraint=models.UniqueConstraint(fields=("plan", "handle"), name="one_secret_per_handle"),
         ),
         migrations.RunPython(fill_in, migrations.RunPython.noop),
     ]

@@ -7,6 +7,7 @@ from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
 from plans.models.plan import Constraint, Plan, Trigger, Version
 from plans.models.policy import PolicyVersion
+from plans.models.secret import Secret
 from plans.models.step import Step
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Halt",
     "Plan",
     "PolicyVersion",
+    "Secret",
     "Slot",
     "Source",
     "Step",

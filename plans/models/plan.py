@@ -46,6 +46,7 @@ class Plan(models.Model):
     policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were examined")
     paused_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     closed = models.BooleanField(default=False)
+    has_secrets = models.BooleanField(default=False)
     is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")
     revision = models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows")
 

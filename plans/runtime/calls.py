@@ -13,15 +13,16 @@ from django.utils import timezone
 from pydantic import AfterValidator, Field
 
 from accounts.models import Role, User
-from ledger.canonical import digest, sha256
+from ledger.canonical import canonical, sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
-from plans import progress
-from plans.core import binding
+from plans import progress, vault
+from plans.core import binding, handles
 from plans.core.diff import Diff
 from plans.core.document import Document, StepSpec, addressable
 from plans.core.graph import Graph
 from plans.core.patch import Operation, Proposal
+from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument
 from plans.core.shapes import Id, Name, Shape, Timeout
 from plans.core.validation.totals import too_many_steps
@@ -53,22 +54,22 @@ class Question(Shape):
     lease: Timeout | None = None
     take_over: bool = Field(False, description="With no `plan_id`: take over the same call, if its asker has given up.")
 
-    def fingerprint(self) -> str:
-        return digest([self.tool, binding.by_value(self.args)])
+    def fingerprints(self, policy: Policy) -> list[str]:
+        return vault.fingerprints(policy, canonical([self.tool, binding.by_value(self.args)]).encode())
 
 
 @in_turns
 def ask(agent: User, question: Question, waits_until: datetime | None = None) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
-    key, asked = sha256(question.call_id), question.fingerprint()
+    key = sha256(question.call_id)
     with _changing_run(agent, question, key) as change:
-        call = _known(change, key)
+        call, asked = _known(change, key), question.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
             alone_for = None if question.plan_id else agent.pk
-            call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked, alone_for_id=alone_for))
-        elif call.asked != asked:
+            call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
+        elif call.asked not in asked:
             raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
         if call.step_id is None and not (call.is_withdrawn or _take_over(change, call)) and _can_add(change.plan):
             change.update(call, step_id=_add(change, question, key).pk)
@@ -175,7 +176,7 @@ def _take_over(change: Change, call: Call) -> bool:
 
 def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
     """Give the id to the same call outside any run, and return its plan. Its first asker becomes a stranger to it."""
-    given_up = Q(asked=question.fingerprint(), awaited_until__lte=timezone.now())
+    given_up = Q(asked__in=question.fingerprints(in_force().policy), awaited_until__lte=timezone.now())
     live = Plan.objects.live().filter(owner=agent, closed=True)
     for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan", flat=True):
         with changing(plan_pk, agent) as change:
@@ -193,18 +194,20 @@ def _add(change: Change, question: Question, key: str) -> Step:
         raise InvalidDocument(too_many_steps(len(base.nodes) + 1, change.policy))
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
+    args = handles.concealed_args(change.policy.tool(question.tool), question.args, change.vault)
+    why = handles.without_echoes(question.why, change.vault.arrived.values())
     fields = {
         "id": step_id,
         "tool": question.tool,
-        "args": question.args,
+        "args": args,
         "literal_args": True,
-        "objective": question.why,
+        "objective": why,
         "on_failure": "continue" if question.plan_id else "abort",
         "budget": {"timeout": question.timeout},
         "metadata": {"call_id": question.call_id[:200]},
     }
     spec = StepSpec.parse(fields)
-    why = (question.why or "").strip() or f"A call of {question.tool}."
+    why = (why or "").strip() or f"A call of {question.tool}."
     proposal = Proposal.model_construct(
         base_version=plan.version or 0, why=why[:500], patch=[Operation.model_construct(op="insert", step=spec)]
     )

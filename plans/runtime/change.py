@@ -20,6 +20,7 @@ from plans.graphs import graph_of
 from plans.models import Artifact, Attempt, Gate, Step
 from plans.runtime import turns
 from plans.runtime.plan_rows import Locked
+from plans.vault import StoredVault
 
 LEAST_SLICE = 20  # so that a small plan is never left behind, however slow the machine
 
@@ -68,6 +69,11 @@ class Change:
     @cached_property
     def added_constraints(self) -> list[Constraint]:
         return progress.added_constraints(self.plan)
+
+    @property
+    def vault(self) -> StoredVault:
+        """What it conceals is stored with the change."""
+        return self.stored.vault
 
     @cached_property
     def open_gates_of_agent(self) -> int:

@@ -25,8 +25,10 @@ class Claim:
     attempt: Attempt
     tool: Tool
     details: dict[str, Any]
+    args: dict[str, Any]  # with its secrets, which nothing may store
 
     def as_json(self) -> dict[str, Any]:
+        """With handles in place of secrets."""
         attempt, preview = self.attempt, self.attempt.preview
         return {
             "attempt_id": attempt.pk,
@@ -154,7 +156,8 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
     if attempt.has_effects:
         plan.writes += 1
         change.calls_to_examine.add(step.call)  # any twin of this call is now a repeat
-    return Claim(attempt, tool, {} if step.by_worker else _for_agent(change, step))
+    details = {} if step.by_worker else _for_agent(change, step)
+    return Claim(attempt, tool, details, change.vault.opened(step.preview["args"]))
 
 
 def _for_agent(change: Change, step: Step) -> dict[str, Any]:

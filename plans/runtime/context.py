@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from ledger.canonical import digest
-from plans.core import binding, references, schemas
+from plans.core import binding, handles, references, schemas
 from plans.core.policy import Policy
 from plans.core.references import BadReference
 from plans.models import Step
@@ -74,7 +74,21 @@ def complete_preview(change: Change, as_taken: Step, policy_number: int, found: 
     if isinstance(found, StepFailure):
         fail(change, step, found)
     else:
-        examine(change, step, {**step.preview, "context": found}, context_policy=policy_number)
+        examine(
+            change,
+            step,
+            {**step.preview, "context": concealed(change, step.preview["tool"], found)},
+            context_policy=policy_number,
+        )
+
+
+def concealed(change: Change, name: str | None, context: dict[str, Any]) -> dict[str, Any]:
+    """Without what the lookups' tools call secret."""
+    policy, lookups = change.policy, change.policy.tool(name).context
+    return {
+        key: handles.concealed_output(policy.tool(lookups[key].tool), value, change.vault) if key in lookups else value
+        for key, value in context.items()
+    }
 
 
 def _failure(key: str, cause: str) -> StepFailure:

@@ -11,6 +11,7 @@ from plans.errors import Unusable
 from plans.models import Call, Gate, Step, Version
 from plans.runtime.bind import check_preconditions
 from plans.runtime.change import Change
+from plans.runtime.context import concealed
 from plans.runtime.examine import examine_or_raise
 from plans.runtime.gates import close_gate
 from plans.runtime.propose import prepare, store_version
@@ -46,7 +47,11 @@ def publish_edit(
         is_call=old.is_call,
     )
     change.stored.update_where(Call, Q(step=old.pk), step_id=step.pk)
-    preview = {**gate.preview, "args": args, **({"context": context} if context else {})}
+    preview = {
+        **gate.preview,
+        "args": args,
+        **({"context": concealed(change, gate.preview["tool"], context)} if context else {}),
+    }
     check_preconditions(change, step, change.spec(step).preconditions, preview)
     examine_or_raise(change, step, preview, context_policy=looked_up_under)
     if step.gate_id is None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from ledger.canonical import digest
-from plans.core import binding, cel, expressions, quorum
+from plans.core import binding, cel, expressions, handles, quorum
 from plans.core.judgement import FLAGS, Case, NeedsContext, NeedsPeople, Refused, cost_of, judge
 from plans.core.policy import Tool
 from plans.core.quorum import Requirement
@@ -28,6 +28,7 @@ def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, *
         examine_or_raise(change, step, preview, **fields)
     except StepFailure as failure:
         if preview:
+            preview = _concealed(change, change.policy.tool(preview["tool"]), preview)
             change.update(step, preview=preview, tool=preview["tool"] or "")
         if failure.reason == Reason.REJECTED:
             withdraw_approval(change, step, failure.message)
@@ -38,7 +39,7 @@ def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, *
 
 def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     tool = change.policy.tool((preview or step.preview)["tool"])
-    preview = _under(tool, preview or step.preview)
+    preview = _under(tool, _concealed(change, tool, preview or step.preview))
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.doubtful(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
@@ -81,6 +82,12 @@ def ask_afresh(change: Change, step: Step, note: str) -> None:
     examine(change, step)
     if gate := gates.gate_on_call(change, step):
         change.update(gate, note=note)
+
+
+def _concealed(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+    """A secret argument may have come in the clear: from a default, from an output, or before the policy named it."""
+    args = handles.concealed_args(tool, preview["args"], change.vault)
+    return preview if args is preview["args"] else {**preview, "args": args}
 
 
 def _under(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:

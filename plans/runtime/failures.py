@@ -92,13 +92,19 @@ def expire(change: Change, gate: Gate, step: Step) -> None:
     give_up(change, step, StepFailure("expired", f"{what} before the gate expired.", Reason.AUTHORIZATION_REVOKED))
 
 
-def ask(change: Change, step: Step, failure: StepFailure) -> None:
-    """Put the failure to a person as a question."""
+def ask(change: Change, step: Step, failure: StepFailure, answer_schema: dict[str, Any] | None = None) -> None:
+    """Put the failure to a person as a question. An answer that fits `answer_schema` is the step's output."""
     if doubt(change, step):
         return
     question = failure.message or f"The step {step.step_id} failed with {failure.code}. What should happen now?"
     change.move(step, Step.State.WAITING, {"question": question})
-    preview = {"plan_id": change.plan.plan_id, "step_id": step.step_id, "question": question, "code": failure.code}
+    preview: dict[str, Any] = {
+        "plan_id": change.plan.plan_id,
+        "step_id": step.step_id,
+        "question": question,
+        "code": failure.code,
+    }
+    preview |= {"answer_schema": answer_schema} if answer_schema else {}
     open_gate(change, Gate.Kind.QUESTION, preview, question[:500], step)
 
 

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import digest
-from plans.core import wording
+from plans.core import forms, wording
 from plans.core.policy import amount
 from plans.core.results import Failure, Result
 from plans.errors import Conflict, Overtaken
@@ -19,6 +19,7 @@ from plans.runtime.change import Change
 from plans.runtime.effects import record_effect, store_artifact
 from plans.runtime.failures import Reason, StepFailure
 from plans.runtime.late import take_late_result
+from plans.runtime.secrecy import safe_result
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
 
@@ -30,6 +31,7 @@ def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
 
 
 def take_result(change: Change, attempt: Attempt, result: Result) -> None:
+    result = safe_result(change, attempt.preview, result)
     reported = digest(result.as_json())
     if attempt.state == Attempt.State.FENCED:
         if not attempt.result:
@@ -112,7 +114,7 @@ def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failu
             seconds = 1 if failure.retry_after is None else failure.retry_after
             failures.wait(change, step, cause, seconds, tries=step.tries - 1)
         case "escalate" if step.undoes_id is None:
-            failures.ask(change, step, cause)
+            failures.ask(change, step, cause, forms.of_question(failure))
         case "unknown" if attempt.has_effects and not attempt.idempotent:
             failures.doubt(change, step)
         case "retryable" | "unknown":

@@ -27,6 +27,7 @@ def case_of(change: Change, step: Step, preview: dict[str, Any], *, lacks_contex
         is_undo=step.undoes_id is not None,
         is_edited=bool(step.edits),
         is_unplanned=step.is_call,
+        vault=change.vault,
     )
 
 

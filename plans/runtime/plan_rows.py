@@ -14,6 +14,7 @@ from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
 from plans import policies
 from plans.models import Attempt, Plan, Step
+from plans.vault import StoredVault
 
 M = TypeVar("M", bound=Model)
 
@@ -29,6 +30,7 @@ class PlanRows(UnitOfWork):
         self._steps: dict[str, Step] = {}
         self._has_every_ready_step: bool | None = None
         self._is_kept = False
+        self.vault = StoredVault(plan.plan_id, plan.pk)
 
     def track(self, row: M) -> M:
         row = super().track(row)

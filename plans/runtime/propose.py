@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from accounts.models import User
 from ledger.db.statements import Statement
 from plans import progress, timings
-from plans.core import review, validation
+from plans.core import handles, review, validation
 from plans.core.diff import Diff, compare
 from plans.core.graph import Graph
 from plans.core.patch import Proposal
@@ -29,6 +29,7 @@ from plans.runtime.publish import publish, stored_diff
 from plans.runtime.transaction import steering
 from plans.runtime.triggers import diff_to, withdraw_acceptance
 from plans.runtime.turns import in_turns
+from plans.vault import StoredVault
 
 
 class Candidate(NamedTuple):
@@ -50,9 +51,12 @@ class Candidate(NamedTuple):
 class Proposed:
     """A request for a version, parsed before any lock is taken. What is wrong with it is raised under one."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, plan: Plan, data: Any) -> None:
         policy, budget = in_force().policy, validation.budget()
         self.parsed: Proposal | InvalidDocument
+        self.vault = StoredVault(plan.plan_id)
+        if policy.has_secrets:
+            handles.conceal_in_document(data, policy, self.vault)
         try:
             validation.refuse_oversized(data, "patch", policy, per_step=3)
             validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)
@@ -66,11 +70,12 @@ class Proposed:
 @in_turns
 def propose(plan: Plan, user: User, data: Proposed | Any) -> Version:
     """Add a version, from `{base_version, why, resolves}` with a `plan` or a `patch`."""
-    proposed = data if isinstance(data, Proposed) else Proposed(data)
+    proposed = data if isinstance(data, Proposed) else Proposed(plan, data)
     try:
         if isinstance(proposal := proposed.parsed, InvalidDocument):
             raise proposal
         with steering(plan, user, "replan") as change:
+            change.vault.arrived |= proposed.vault.arrived
             with Budget(proposed.seconds_left).applied():
                 candidate = prepare(change, proposal)
             return store_version(change, candidate, proposal)
@@ -208,6 +213,7 @@ def _situation(change: Change, graph: Graph) -> Situation:
         active=active,
         closed=plan.closed,
         constraints=change.added_constraints,
+        vault=change.vault,
         held_ids=frozenset(gone | current),
         spent_ids=frozenset(
             returning and plan.artifacts.filter(step_id__in=returning).values_list("step_id", flat=True)

@@ -1,6 +1,7 @@
 """Validating a new plan, and storing its first version."""
 
 import secrets
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -11,9 +12,11 @@ from ledger.canonical import canonical
 from ledger.db.transactions import lock, writing
 from ledger.models import SYSTEM
 from plans import timings
-from plans.core import reading, validation
+from plans.core import handles, reading, validation
 from plans.core.document import Document
+from plans.core.forecast import Forecast, forecast
 from plans.core.graph import Graph
+from plans.core.handles import Vault
 from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument, Problem, errors
 from plans.core.reading import Syntax
@@ -25,6 +28,7 @@ from plans.runtime.limits import require_room_for_plan
 from plans.runtime.propose import Candidate, store_version
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
+from plans.vault import StoredVault
 
 
 class Report(NamedTuple):
@@ -32,6 +36,8 @@ class Report(NamedTuple):
     policy: Policy
     document: Document | None = None
     graph: Graph | None = None  # once the graph layer has passed
+    agent: str = ""
+    vault: Vault | None = None  # with the secrets that were taken out of the document
 
     @property
     def valid(self) -> bool:
@@ -43,19 +49,30 @@ class Report(NamedTuple):
             "problems": [problem.as_json() for problem in self.problems],
             "critical_path": self.graph.critical_path._asdict() if self.graph else {"steps": [], "seconds": 0},
             "cost": float(totals.planned_cost(self.graph, self.policy)) if self.graph else 0,
+            "forecast": [{"step": id, **each.as_json()} for id, each in self.forecast().items()],
         }
 
+    def forecast(self) -> dict[str, Forecast]:
+        return forecast(self.policy, self.agent, self.graph) if self.graph and self.valid else {}
 
-def validate(raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: Policy | None = None) -> Report:
+
+def validate(
+    raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: Policy | None = None, new_id: str = ""
+) -> Report:
+    """`new_id` is the id that the plan will get if it names none."""
     policy = policy or in_force().policy
     situation, document, sound = Situation(policy, agent), None, None
     try:
+        data = reading.read(raw, syntax)
+        if policy.has_secrets:
+            situation = replace(situation, vault=StoredVault(str(handles.field_of(data, "plan_id") or new_id)))
+            handles.conceal_in_document(data, policy, situation.vault)
         with situation.budget.applied():
-            document = validation.parse_document(reading.read(raw, syntax), policy)
+            document = validation.parse_document(data, policy)
         graph = Graph(document, timings.durations(document))
         warnings = validation.check_graph(graph, situation)
         sound = graph
-        return Report(validation.check_run(graph, situation, warnings), policy, document, graph)
+        return Report(validation.check_run(graph, situation, warnings), policy, document, graph, agent, situation.vault)
     except InvalidDocument as error:
         return Report(reading.with_lines(error.problems, raw), policy, document, sound)
 
@@ -65,9 +82,10 @@ class Submission:
 
     def __init__(self, user: User, raw: bytes, syntax: Syntax | None = None) -> None:
         user.require("submit plans", Role.AGENT, Role.REVIEWER)
-        self.user, self.report, self.candidate = user, validate(raw, syntax, user.name), None
+        new_id = f"plan-{secrets.token_hex(5)}"
+        self.user, self.report, self.candidate = user, validate(raw, syntax, user.name, new_id=new_id), None
         if self.report.valid and (graph := self.report.graph):
-            plan_id = graph.document.plan_id or f"plan-{secrets.token_hex(5)}"
+            plan_id = graph.document.plan_id or new_id
             graph.document = graph.document.model_copy(update={"plan_id": plan_id})
             self.candidate = Candidate.first(graph, self.report.policy, self.report.problems)
 
@@ -87,6 +105,7 @@ class Submission:
             if existing := _same_plan(user, document):
                 return existing, False
             with changing(new_plan(user, document, report.policy).pk, user) as change:
+                change.vault.arrived |= report.vault.arrived if report.vault else {}
                 store_version(change, candidate)
         return change.plan, True
 

@@ -105,6 +105,9 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
     advance(change)
     if change.entries or stored.has_written:
         settle_plan(change)
+    if stored.vault.arrived and change.entries:
+        stored.vault.save()
+        plan.has_secrets = True
     if change.entries:
         plan.moved_at = change.now
         signals.changed.send(Change, change=change)

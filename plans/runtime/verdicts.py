@@ -7,6 +7,7 @@ from plans.graphs import graph_of
 from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, Version
 from plans.runtime import failures, late, outputs
 from plans.runtime.change import Change
+from plans.runtime.effects import store_artifact
 from plans.runtime.ending import drop_proposal, end_plan
 from plans.runtime.examine import ask_afresh, examine
 from plans.runtime.failures import Reason, StepFailure
@@ -67,6 +68,10 @@ def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> No
             end_plan(change, Plan.State.SUCCEEDED)
         case Kind.IN_DOUBT:
             late.it_happened(change, change.get(Attempt, gate.attempt_id), output, Source.PERSON)
+        case Kind.QUESTION if output is not None:
+            step = change.get(Step, gate.step_id)
+            asker = change.track(Attempt.objects.get(step=step, number=step.attempts))
+            outputs.deliver(change, step, store_artifact(change, asker, output, Source.PERSON))
         case Kind.QUESTION:
             step, question = change.get(Step, gate.step_id), gate.preview["question"]
             answer = f"{question}\n{decision.person.name} answered: {decision.comment}"

@@ -120,7 +120,7 @@ def _steps(job: Job, kept: Kept, claim: Claim | None) -> None:
             occasion = Occasion(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
             job.overdue_at = attempt.timeout_at
             with _sparing_the_pool():
-                result = make_call(claim.tool, attempt.preview["args"], occasion)
+                result = make_call(claim.tool, claim.args, occasion)
             job.overdue_at = None
         job.leave_room()  # so that a long chain takes its turn with those who wait
         claim = _next_claim(job, kept, (attempt, result))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from plans.core import binding, compiling, expressions, matching, references, rules, sandbox, schemas, wording
-from plans.core.document import ROOTS, Document, StepSpec
+from plans.core import binding, compiling, expressions, handles, matching, references, rules, sandbox, schemas, wording
+from plans.core.document import Document, StepSpec
 from plans.core.graph import Graph, Node, Use
+from plans.core.handles import Vault
 from plans.core.policy import Policy, PolicyRule, Tool
 from plans.core.problems import Problem, spell, suggestion
 from plans.core.validation.situation import Situation
@@ -85,17 +86,20 @@ def _call_problems(
     if message := missing_capabilities(policy, situation.agent, graph.document, spec, name):
         yield Problem("capability_denied", message, (*at, "tool"), spec.id)
     tool = policy.tool(name)
+    if cause := _misused_secret(node, field, tool, situation.vault):
+        yield Problem("bad_args", cause, (*at, "args"), spec.id)
+        return
     constraints = [c for c in (*graph.document.constraints, *situation.constraints) if c.applies(name, to_output=False)]
     denials = [rule for rule in policy.rules_for(name) if rule.deny]
     if not (tool.args_schema or constraints or denials):
         return
     unknown = [use for use in node.uses if use.field == field and use.step is not None]
     try:
-        args = _literal_args(graph, spec, field, tool)
+        args = binding.literal_args(graph, spec, field, tool)
     except references.BadReference as error:
         yield Problem("bad_args", str(error), (*at, "args"), spec.id)
         return
-    misfits = [*_schema_problems(tool, args, unknown), *_type_problems(graph, tool, unknown)]
+    misfits = [*_schema_problems(tool, args, unknown, situation.vault), *_type_problems(graph, tool, unknown)]
     for path, message in misfits:
         yield Problem(
             "bad_args", f"This does not fit the schema of '{name}': {message}.", (*at, "args", *path), spec.id
@@ -112,32 +116,27 @@ def _call_problems(
         yield Problem(
             "constraint_violated", f"The constraint {rules.describe(found, testable)}.", (*at, "args"), spec.id
         )
-    certain = [rule for rule in denials if is_literal(_reads(rule))]
+    certain = [rule for rule in denials if is_literal(rule.reads)]
     for rule, why in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
         yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)
+
+
+def _misused_secret(node: Node, field: str, tool: Tool, vault: Vault) -> str | None:
+    for use in node.uses:
+        if use.field == field and (name := use.at[0]) in tool.secret:
+            if use.step is None:
+                return f"'{name}' is secret, so no fact can feed it: people see the facts. Give the value itself."
+            if not use.whole or len(use.at) > 1:
+                return f"'{name}' is secret. Give the value itself, or one reference and nothing else."
+    return handles.misplaced(tool, node.spec.call(field)[1], vault)
 
 
 def denial(rule: PolicyRule, why: str) -> str:
     return f"The rule '{rule.id}' denies this call: {str(rule.deny).rstrip('.')}. {why}"
 
 
-def _reads(rule: PolicyRule) -> expressions.Reads:
-    return expressions.reads(rule.when) | expressions.reads(rule.sum) | expressions.reads(rule.per)
-
-
-def _literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[str, Any]:
-    """The arguments with facts filled in. References to steps stay as their text."""
-
-    def look_up(reference: references.Reference) -> Any:
-        is_fact = reference.root == "facts"
-        return references.follow(reference, graph.document.facts, reference.path) if is_fact else reference.text
-
-    _, args = spec.call(field)
-    return binding.with_defaults(tool, args if spec.literal_args else references.substitute(args, ROOTS, look_up))
-
-
-def _schema_problems(tool: Tool, args: dict[str, Any], unknown: list[Use]) -> Iterator[tuple[Any, str]]:
-    for violation in schemas.violations(tool.args_schema, args) if tool.args_schema else ():
+def _schema_problems(tool: Tool, args: dict[str, Any], unknown: list[Use], vault: Vault) -> Iterator[tuple[Any, str]]:
+    for violation in handles.violations(tool, args, vault):
         path, keywords = violation.path, violation.keywords
         inside = [use for use in unknown if use.at[: len(path)] == path]
         if unknown and not _CONDITIONAL.isdisjoint(keywords):

@@ -78,6 +78,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     api.call("viewer", "GET", "/insights")
     row = Plan.objects.get()
     Call.objects.create(plan=row, key="a hash", asked=MARK, step=row.steps.first())
+    row.secrets.create(handle="a handle", sealed=MARK)
     Notice.objects.create(type="plan.stuck", plan=row, created_at=row.created_at)
     Delivery.objects.create(burst=Burst.objects.create(plan=row, created_at=row.created_at), error=MARK)
     # A new model fails here until this plan has a row in it, and then below until a purge deals with it.

@@ -175,7 +175,7 @@ class Machine(RuleBasedStateMachine):
         self.observer.note_answer(question.call_id, answer)
         if answer.state == "run":
             self.out.append(Attempt.objects.get(pk=answer.details["attempt_id"]))
-            self.observer.check_claim(Claim(self.out[-1], None, {"step": {}}))
+            self.observer.check_claim(Claim(self.out[-1], None, {"step": {}}, {}))
 
     def withdraw(self):
         with contextlib.suppress(Http404):

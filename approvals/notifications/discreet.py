@@ -1,0 +1,41 @@
+"""A gate's summary for places outside Plangate, where many more people can read it."""
+
+import re
+from typing import Any
+
+from plans.core import handles, schemas
+from plans.core.policy import Policy
+from plans.models import Gate
+
+_TOKEN = re.compile(
+    r"""
+      -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----.*
+    | \beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*                                     # a JSON Web Token
+    | \b(?:AKIA|ASIA)[0-9A-Z]{16}\b | \bAIza[\w-]{30,}                      # AWS, Google
+    | \b(?:gh[pousr]|github_pat|npm|hf|pg|pgsecret|whsec|[sr]k_(?:live|test))_[\w-]{16,}
+    | \b(?:sk|glpat|pypi|xox[a-z]|xapp)-[\w-]{10,}
+    | (?<=\bBearer\ )[\w.~+/=-]{12,} | (?<=\bBasic\ )[\w+/=]{16,}
+    | (?<=://)[^/\s:@]+:[^/\s@]+(?=@)                                       # a password in an address
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def summary_of(gate: Gate, policy: Policy) -> str:
+    summary = gate.summary
+    is_a_call = gate.kind in (Gate.Kind.STEP, Gate.Kind.IN_DOUBT)
+    if is_a_call and (schema := policy.tool(gate.preview["tool"]).args_schema):
+        summary = handles.without_echoes(summary, _passwords(schema, gate.preview["args"]))
+    return without_tokens(summary)
+
+
+def without_tokens(text: str) -> str:
+    return _TOKEN.sub(handles.ECHO, text)
+
+
+def _passwords(schema: schemas.Schema, value: Any, at: tuple[str | int, ...] = ()) -> list[Any]:
+    here = schemas.part_at(schema, at) or {}
+    if any(isinstance(way, dict) and way.get("format") == "password" for way in (here, *here.get("anyOf", ()))):
+        return [value]
+    parts = value.items() if isinstance(value, dict) else enumerate(value[:20]) if isinstance(value, list) else ()
+    return [found for key, part in parts for found in _passwords(schema, part, (*at, key))]

@@ -1,0 +1,30 @@
+"""Keeping secrets out of what comes back from a call, before anything of it is stored."""
+
+from contextlib import suppress
+from typing import Any
+
+from plans.core import handles
+from plans.core.results import Result
+from plans.runtime.change import Change
+
+
+def safe_result(change: Change, preview: dict[str, Any], result: Result) -> Result:
+    if not (change.policy.has_secrets or change.plan.has_secrets):
+        return result
+    output = handles.concealed_output(change.policy.tool(preview["tool"]), result.output, change.vault)
+    secrets = change.vault.recent()
+    with suppress(KeyError):
+        secrets += [change.vault.open(value) for value in preview["args"].values() if handles.is_handle(value)]
+
+    def scrubbed(fields: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(fields, handles.without_echoes(list(fields.values()), secrets), strict=True))
+
+    failure = result.failure and result.failure.model_copy(
+        update=scrubbed(result.failure.model_dump(include={"code", "message", "choices", "answer_schema"}))
+    )
+    return result.model_copy(update={**scrubbed({"output": output, "receipt": result.receipt}), "failure": failure})
+
+
+def safe_output(change: Change, preview: dict[str, Any], output: Any) -> Any:
+    """For one that a person states."""
+    return safe_result(change, preview, Result(status="succeeded", output=output)).output
