@@ -53,7 +53,7 @@ class StoredVault(Vault):
 
 
 def fingerprints(policy: Policy, request: bytes) -> list[str]:
-    """Those that a request may have been stored under, the one to store first. A plain hash lets a secret be guessed."""
+    """Those that a request may have been stored under, the one to store first. A bare hash can be guessed at."""
     both = [
         hashlib.sha256(request).hexdigest(),
         salted_hmac("plangate.secrets.requests", request, algorithm="sha256").hexdigest(),

@@ -32,7 +32,7 @@ class Vault:
         self.arrived: dict[str, Any] = {}
 
     def conceal(self, value: Any) -> Any:
-        """The same value has the same handle in its plan, so an approval binds it. Without the key none can guess it."""
+        """The same value has the same handle in its plan, so an approval binds it. Guessing needs the key."""
         if value is None or is_handle(value):
             return value
         handle = (
@@ -96,7 +96,7 @@ def misplaced(tool: Tool, args: dict[str, Any], vault: Vault) -> str | None:
             except KeyError:
                 return f"The secret in '{name}' is not one that this plan can open."
         elif HANDLE.search(canonical({name: value})):
-            return f"'{name[:80]}' holds a secret. One can only be the whole value of an argument that its tool declares secret."
+            return f"'{name[:80]}' holds a secret, which can only be the whole of an argument that is declared secret."
     return None
 
 

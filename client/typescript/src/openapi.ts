@@ -156,6 +156,12 @@ export interface components {
             message?: string;
             /** Retry After */
             retry_after?: number | string | null;
+            /** Choices */
+            choices?: unknown[] | null;
+            /** Answer Schema */
+            answer_schema?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** GateAnswer */
         GateAnswer: {
@@ -195,6 +201,10 @@ export interface components {
             decisions: components["schemas"]["Decision"][];
             /** Note */
             note: string;
+            /** Answer Schema */
+            answer_schema: {
+                [key: string]: unknown;
+            } | null;
             /**
              * Opened At
              * Format: date-time
@@ -229,6 +239,12 @@ export interface components {
             timeout?: number | string | null;
             /** Lease */
             lease?: number | string | null;
+            /**
+             * Take Over
+             * @description With no `plan_id`: take over the same call, if its asker has given up.
+             * @default false
+             */
+            take_over?: boolean;
             /**
              * Wait
              * @description Seconds to wait. More than 60 counts as 60.
