@@ -43,9 +43,9 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
-        (listener,) = sockets or ()
+        assert sockets
         protocol = partial(BoundedHttp, self.config, self.server_state, {})
-        self._accepting = asyncio.create_task(self._door.keep_open(listener, protocol))
+        self._accepting = asyncio.create_task(self._door.keep_open(sockets[0], protocol))
         threading.Thread(target=self._on_ready, name="greeting", daemon=True).start()
 
     async def main_loop(self) -> None:

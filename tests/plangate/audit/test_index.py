@@ -26,9 +26,10 @@ def test_an_index_that_is_cut_short_keeps_its_slices_and_goes_on_from_them(plan,
         return store(*args)
 
     monkeypatch.setattr(index, "RECORDS_PER_SLICE", 2)
-    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+    with monkeypatch.context() as patch:
         patch.setattr(index, "_store", failing_at_the_second)
-        index.catch_up()
+        with pytest.raises(OperationalError):
+            index.catch_up()
     assert Record.objects.count() == 2
     index.catch_up()
     assert list(Record.objects.order_by("seq").values_list("step", flat=True)) == list("01234")
