@@ -13,6 +13,8 @@ from plans.core.expressions import Reads
 from plans.core.problems import Path
 from plans.core.shapes import AnyCase, Id, Name, Shape
 
+MOST_ITEMS, LONGEST_ITEM = 100, 2000  # of those that fail a rule, since they are stored
+
 
 class Rule(Shape):
     variables: ClassVar[frozenset[str]] = frozenset({"facts", "steps", "args", "output"})
@@ -109,7 +111,9 @@ def describe(found: list[Issue], tested: Iterable[Rule] = ()) -> str:
         + (f": {_observation(issue['observed'])}" if issue["observed"] is not False else "")
         for issue in found[:20]
     ]
-    return "\n".join(lines + ([f"and {len(found) - 20} more"] if len(found) > 20 else []))
+    return "\n".join(
+        lines + ([f"and {'at least ' * (len(found) >= MOST_ITEMS)}{len(found) - 20} more"] if len(found) > 20 else [])
+    )
 
 
 def _issues(rule: Rule, scope: dict[str, Any]) -> list[Issue]:
@@ -122,9 +126,14 @@ def _issues(rule: Rule, scope: dict[str, Any]) -> list[Issue]:
         ((result,),) = sandbox.run(cel.values, [rule.check], [scope])
         failing = [] if result is True else [(None, result)]
     return [
-        Issue(rule=rule.name, item=item, observed=_observed(rule.check, result, {**scope, "item": item}))
-        for item, result in failing
+        Issue(rule=rule.name, item=_abridged(item), observed=_observed(rule.check, result, {**scope, "item": item}))
+        for item, result in failing[:MOST_ITEMS]
     ]
+
+
+def _abridged(item: Any) -> Any:
+    text = canonical(item)
+    return item if len(text) <= LONGEST_ITEM else f"{text[:LONGEST_ITEM]}…"
 
 
 def _observed(check: str, result: Any, scope: dict[str, Any]) -> Any:

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from typing import Any, Self
 
+from ledger.canonical import canonical
+from plans.core import binding
 from plans.core.judgement import Refused
 from plans.models import Artifact, Gate, Plan, Step, Trigger
 from plans.runtime import attempts
@@ -14,6 +16,7 @@ from plans.runtime.triggers import raise_trigger
 Reason = Trigger.Reason
 
 MAX_BACK_OFF = 300
+FREE_ATTEMPTS = 3
 
 
 class StepFailure(Exception):
@@ -117,6 +120,12 @@ def retry(change: Change, step: Step, failure: StepFailure, at_least: float = 0)
 
 
 def wait(change: Change, step: Step, failure: StepFailure, seconds: float, **fields: Any) -> None:
+    if step.attempts >= FREE_ATTEMPTS:  # a report of a few bytes would otherwise store a large call without end
+        if (charge := binding.charge(len(canonical(step.preview)))) > change.plan.reference_room:
+            message = f"Its call is too large to be stored for more than {step.attempts} attempts. {failure.message}"
+            fail(change, step, StepFailure("too_many_attempts", message, failure.reason))
+            return
+        change.plan.reference_room -= charge
     why = {"retry_after": seconds, **failure.as_json()}
     change.move(step, Step.State.WAITING, why, due_at=change.now + timedelta(seconds=seconds), **fields)
 

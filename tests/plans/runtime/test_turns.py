@@ -146,3 +146,16 @@ def test_rows_are_not_kept_from_a_change_that_failed(api):
     with pytest.raises(AssertionError):
         claim(fails=True)
     assert claim(fails=False).attempt.number == 1
+
+
+def test_small_reports_cannot_store_a_large_call_without_end(api):
+    plan = api.submit([step("large", args={"text": "x" * 3_000_000}), step("small")])
+    for _ in range(7):
+        for id in plan.states():
+            if claim := plan.claim(id):
+                plan.fail(claim, "waiting", retry_after=0)
+        api.wait(1)
+    assert [(step["attempts"], plan.failure(step["id"])) for step in plan.get()["steps"]] == [
+        (6, "too_many_attempts"),
+        (7, None),
+    ]
