@@ -14,10 +14,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.report import report
-from tests.support.api import policy_text
-from tests.support.server import Server
+from tests.support.server import PLANGATE, ROOT, Server
 
-HERE = Path(sys.executable).parent
 EARLY, LATE, AROUND = 30, 3000, 25  # one call alone is mostly noise, so its neighbours count too
 IMPORT = "import time; start = time.perf_counter(); import plangate_client; print(time.perf_counter() - start)"
 AGENT = """
@@ -55,22 +53,23 @@ class Side:
 
 
 @contextmanager
-def side(programs):
+def side(program=PLANGATE, checkout=ROOT):
     with tempfile.TemporaryDirectory() as home:
         server = Server(home)
-        server.program = [programs / "plangate"]
+        server.program = [program]
 
         def command(*words):
             return subprocess.check_output([*server.program, *words], env=server.env, cwd=home, text=True).strip()
 
         token = command("user", "add", "agent", "--role", "agent", "--token")
-        Path(home, "policy.json").write_text(policy_text())
+        Path(home, "policy.json").write_text('{"review": "never", "tools": {"write": {"risk": "write"}}}')
         command("policy", "apply", "policy.json")
         env = {**os.environ, "PLANGATE_URL": server.url, "PLANGATE_TOKEN": token}
+        env["PYTHONPATH"] = str(checkout / "client/src")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         try:
             server.start()
-            with subprocess.Popen([programs / "python", "-c", AGENT], env=env, cwd=home, **pipes) as agent:
+            with subprocess.Popen([sys.executable, "-c", AGENT], env=env, cwd=home, **pipes) as agent:
                 yield Side(server, agent)
         finally:
             server.kill()
@@ -81,7 +80,7 @@ def in_turns(sides, calls):
 
 
 def beside_the_release(checkout):
-    with side(HERE) as now, side(checkout / ".venv/bin") as release:
+    with side() as now, side(checkout / ".venv/bin/plangate", checkout) as release:
         now_ms, release_ms = in_turns([now, release], 300)
     report("a call", now_ms, "ms")
     report("a call at 0.1.0", release_ms, "ms")
@@ -89,7 +88,7 @@ def beside_the_release(checkout):
 
 
 def late_beside_early():
-    with side(HERE) as early, side(HERE) as late:
+    with side() as early, side() as late:
         in_turns([late], LATE - AROUND)
         in_turns([early], EARLY - AROUND)
         before = early.bytes_stored(), late.bytes_stored()
