@@ -17,7 +17,7 @@ T = TypeVar("T")
 Reply = ToolMessage | Command[Any]
 
 
-class PlangateMiddleware(AgentMiddleware):
+class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
     """List it last, so that no other middleware changes a call after it was cleared."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
