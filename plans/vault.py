@@ -46,6 +46,7 @@ class StoredVault(Vault):
         return values
 
     def save(self) -> None:
+        assert self.plan_pk
         sealed = {handle: self._cipher.encrypt(canonical(value).encode()) for handle, value in self.arrived.items()}
         rows = [Secret(plan_id=self.plan_pk, handle=handle, sealed=text.decode()) for handle, text in sealed.items()]
         Secret.objects.bulk_create(rows, ignore_conflicts=True)

@@ -7,7 +7,8 @@ from typing import Any
 
 from django.utils.safestring import SafeString
 
-from approvals.pages.invisible import spelt_out
+from approvals.pages.invisible import as_markup, spelt_out
+from plans.core.handles import is_handle
 
 MAX_COLUMNS = 7
 MAX_INDENTS = 6  # any deeper, and the margins would fill a phone's screen
@@ -21,12 +22,14 @@ def as_html(value: Any) -> SafeString:
 
 
 def _value(value: Any, depth: int) -> str:
+    if is_handle(value):
+        return f'<span class="v-secret"><span class="tag">Secret</span> <code>{value}</code></span>'
     if isinstance(value, str):
-        return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{_text(value)}<i>"</i></code>'
+        return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{as_markup(value)}<i>"</i></code>'
     if not _is_nested(value):
         return f'<code class="v-plain">{json.dumps(value)}</code>'
     if depth >= MAX_INDENTS:
-        return f'<pre class="v-json">{_text(json.dumps(value, ensure_ascii=False))}</pre>'
+        return f'<pre class="v-json">{as_markup(json.dumps(value, ensure_ascii=False))}</pre>'
     if isinstance(value, dict):
         return f'<dl class="v-object">{"".join(_field(key, item, depth) for key, item in value.items())}</dl>'
     if _is_table(value):
@@ -34,15 +37,10 @@ def _value(value: Any, depth: int) -> str:
     return f'<ol class="v-list">{"".join(f"<li><div>{_value(item, depth + 1)}</div></li>" for item in value)}</ol>'
 
 
-def _text(text: str) -> str:
-    """All outside text comes through here. Its own `<mark>` is escaped, so it cannot pass for a hidden character."""
-    return spelt_out(escape(text), "<mark>⟨U+{:04X}⟩</mark>")
-
-
 def _lines(text: str) -> str:
     """Numbered, so that a line that wraps cannot be taken for two, nor an empty one overlooked."""
     classes = _DIFF_LINES if _HUNK.search(text) else {}
-    lines = "".join(f"<span{classes.get(line[:1], '')}>{line}\n</span>" for line in _text(text).split("\n"))
+    lines = "".join(f"<span{classes.get(line[:1], '')}>{line}\n</span>" for line in as_markup(text).split("\n"))
     return f'<pre class="v-lines">{lines}</pre>'
 
 
@@ -52,7 +50,7 @@ def _field(key: str, item: Any, depth: int) -> str:
 
 
 def _key(key: str) -> str:
-    return _text(key if key and key == key.strip() else f'"{key}"')
+    return as_markup(key if key and key == key.strip() else f'"{key}"')
 
 
 def _table(records: list[dict[str, Any]]) -> str:

@@ -12,6 +12,7 @@ from plans.core import compiling, expressions, patterns, references, schemas, wo
 from plans.core.document import THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.expressions import Reads, over
+from plans.core.formats import Format, Template, unknown_language
 from plans.core.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.reading import Syntax, read, with_lines
 from plans.core.shapes import AnyCase, Cost, Count, Id, Many, Name, Shape, Timeout
@@ -36,7 +37,6 @@ def _empty_entries(entries: Any) -> Any:
 
 Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Risk = Literal["read", "write", "high"]
-Template = Annotated[str, AfterValidator(wording.require_template)]
 Expression = Annotated[str, over("args", "context")]
 
 
@@ -84,6 +84,7 @@ class Tool(Shape):
     context: dict[str, Call] = {}
     show: dict[str, Expression] = {}
     args_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = None
+    formats: dict[str, Format] = {}
     secret: Many[str] = []
     secret_output: Many[str] = []
     editable: Many[str] | None = None
@@ -249,6 +250,9 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
             yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
         for at, secret in _secrets_read(policy, name, tool) if tool.secret else ():
             yield at, f"This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
+        for argument, format in tool.formats.items():
+            if format.code and (cause := unknown_language(format.code)):
+                yield ("tools", name, "formats", argument, "code"), cause
         if tool.run and patterns.is_pattern(name):
             yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
         for key, lookup in tool.context.items():

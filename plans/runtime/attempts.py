@@ -11,6 +11,8 @@ from plans.runtime import totals
 from plans.runtime.change import Change
 from plans.runtime.gates import open_gate
 
+LONGEST_SUMMARY = 2000  # it is a headline, and the gate shows the values whole
+
 
 def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, **fields: Any) -> None:
     """Turn a running attempt's reservation into a charge."""
@@ -61,4 +63,5 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
 def summary_of(change: Change, preview: dict[str, Any]) -> str:
     name = None if "objective" in preview else preview["tool"]
     objective = preview.get("objective") or f"Do the step {preview['step_id']}"
-    return wording.summary(change.policy.tool(name).summary, name, preview["args"], objective)
+    summary = wording.summary(change.policy.tool(name).summary, name, preview["args"], objective)
+    return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

@@ -24,7 +24,7 @@ from approvals.pages.viewer import viewer_of
 from approvals.revoke import revoke
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
-from plans.errors import Refusal
+from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied)
@@ -39,7 +39,7 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
     decision, digest, flags = posted.get("decision", ""), posted.get("digest", ""), posted.getlist("flag")
     try:
         gate = decide(
-            gate, request.user, decision, digest, _comment(request), output=_output(request), flags_seen=flags
+            gate, request.user, decision, digest, _comment(request), output=_output(request, gate), flags_seen=flags
         )
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
@@ -89,7 +89,14 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     for gate in plan.gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
         digest, _, flags = request.POST.get(f"seen-{gate.pk}", "").partition(" ")
         try:
-            decide(gate, request.user, Decision.Choice.APPROVE, digest, flags_seen=flags.split())
+            decide(
+                gate,
+                request.user,
+                Decision.Choice.APPROVE,
+                digest,
+                _comment(request, f"comment-{gate.pk}"),
+                flags_seen=flags.split(),
+            )
             approved += 1
         except REFUSALS as refusal:
             messages.error(request, f"Not approved: {_named(gate)} {refusal}")
@@ -122,13 +129,21 @@ def _status(refusal: Exception) -> int:
     return refusal.status if isinstance(refusal, Refusal) else 403 if isinstance(refusal, PermissionDenied) else 422
 
 
-def _comment(request: Request) -> str:
-    return request.POST.get("comment", "").replace("\r\n", "\n")
+def _comment(request: Request, field: str = "comment") -> str:
+    return request.POST.get(field, "").replace("\r\n", "\n")
 
 
-def _output(request: Request) -> Any:
-    typed = request.POST.get("output", "").strip()
-    return read(typed.encode(), "json") if typed and request.POST.get("decision") == Decision.Choice.APPROVE else None
+def _output(request: Request, gate: Gate) -> Any:
+    """What was typed as JSON, or else filled into the gate's form."""
+    if request.POST.get("decision") != Decision.Choice.APPROVE:
+        return None
+    form = Dossier(gate, viewer_of(request)).answer_form(request.POST)
+    if form and not form.is_valid():
+        raise Unusable("bad_output", " ".join(f"{form[key].label}: {errors[0]}" for key, errors in form.errors.items()))
+    answer, typed = form.answer if form else None, request.POST.get("output", "").strip()
+    if typed and answer is not None:
+        raise Unusable("bad_output", "Fill in the fields, or give the whole output as JSON, but not both.")
+    return read(typed.encode(), "json") if typed else answer
 
 
 def _named(gate: Gate) -> str:

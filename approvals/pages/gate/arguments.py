@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from approvals.pages.gate.drawing import PART_CHARACTERS, Drawing, before_of, draw
 from ledger.canonical import canonical
 from plans.core.graph import Node, Use
+from plans.core.policy import Tool
 from plans.core.problems import spell
 from plans.core.references import EVERY
 from plans.models import Artifact, Gate, Step
@@ -45,6 +47,10 @@ class Difference(NamedTuple):
     def is_large(self) -> bool:
         return any(map(_is_large, self.old + self.new))
 
+    @property
+    def is_huge(self) -> bool:
+        return len(canonical(self.old)) > PART_CHARACTERS // 5
+
 
 class Comparison(NamedTuple):
     arguments: list[Difference]
@@ -56,15 +62,12 @@ class Argument(NamedTuple):
     value: Any
     origin: Origin
     difference: Difference | None
+    drawing: Drawing
+    is_large: bool  # whether it needs the table's whole width
 
     @property
     def type(self) -> str:
         return _TYPES.get(type(self.value), "null")
-
-    @property
-    def is_large(self) -> bool:
-        """Whether it needs the table's whole width."""
-        return _is_large(self.value)
 
 
 def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
@@ -80,11 +83,22 @@ def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
     )
 
 
-def arguments_of(gate: Gate, node: Node | None, since: Comparison | None) -> list[Argument]:
+def arguments_of(gate: Gate, tool: Tool, node: Node | None, since: Comparison | None) -> list[Argument]:
     """The rows of the gate's call. A step that undoes an effect has no `node`."""
     differences = {difference.name: difference for difference in since.arguments} if since else {}
     origins = _origins(gate, node) if node else dict.fromkeys(gate.preview["args"], Origin("undo"))
-    return [Argument(name, value, origins[name], differences.get(name)) for name, value in gate.preview["args"].items()]
+    args = gate.preview["args"]
+    formatted = {name for name, format in tool.formats.items() if format.kind not in ("money", "before")}
+    befores = {name: before for name in args if (before := before_of(tool, args, name))}
+    large = {name for name, value in args.items() if _is_large(value) or name in formatted or name in befores}
+    # A "before" is shown in the difference, unless that would hide where it came from or that it has changed.
+    folded = {b for name, b in befores.items() if origins[b] == origins[name] and b not in (*differences, *befores)}
+    share = 1 / max(len(large - folded), 1)
+    return [
+        Argument(name, value, origins[name], differences.get(name), draw(tool, args, name, share=share), name in large)
+        for name, value in args.items()
+        if name not in folded
+    ]
 
 
 def _is_large(value: Any) -> bool:

@@ -4,15 +4,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db.models import Prefetch, QuerySet
+from django.http import QueryDict
 
 from accounts.models import User
 from approvals import runs
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
+from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
 from ledger.canonical import digest
-from plans import reasons
+from plans import progress, reasons
 from plans.core import quorum
 from plans.core.diff import FATES
 from plans.core.document import StepSpec
@@ -92,7 +94,11 @@ class Dossier(GateCard):
 
     @cached_property
     def arguments(self) -> list[Argument]:
-        return arguments_of(self.gate, self.node, self.since_earlier)
+        return arguments_of(self.gate, self.tool, self.node, self.since_earlier)
+
+    def answer_form(self, posted: QueryDict | None = None) -> AnswerForm | None:
+        schema = progress.answer_schema(self.gate)
+        return AnswerForm(self.gate.pk, schema, posted) if schema else None
 
     @property
     def assumptions(self) -> list[str]:

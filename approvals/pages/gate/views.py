@@ -4,7 +4,7 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.core.paginator import Paginator
-from django.http import HttpResponse, JsonResponse
+from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -12,7 +12,9 @@ from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from approvals.inbox import BY_URGENCY
+from approvals.pages.gate.batches import batched
 from approvals.pages.gate.dossier import Dossier, whole_gates
+from approvals.pages.gate.drawing import draw
 from approvals.pages.live import Update, live_response
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
@@ -20,7 +22,7 @@ from plans import waiters
 from plans.models import Gate
 from plans.runtime import halts
 
-PER_PAGE = 20
+PER_PAGE, MOST_IN_FULL = 200, 20
 
 
 def get_gate(request: Request, gate_id: int) -> Gate:
@@ -38,6 +40,7 @@ def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) ->
     dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), viewer)
     context = {
         **_context(dossier),
+        "answer_form": dossier.answer_form(more["typed"]) if "typed" in more else None,
         "place": _place(viewer.waiting, gate_id),
         "siblings": dossier.gate.plan.gates.open().exclude(pk=gate_id).count(),
     }
@@ -63,14 +66,28 @@ def gate_json(request: Request, gate_id: int) -> HttpResponse:
     return JsonResponse(get_gate(request, gate_id).preview, json_dumps_params={"indent": 2})
 
 
+def gate_argument(request: Request, gate_id: int) -> HttpResponse:
+    """One argument by itself: its exact text, or a later part of a huge one."""
+    gate, start, exact = get_gate(request, gate_id), request.GET.get("from", ""), "exact" in request.GET
+    args = gate.preview["args"] if gate.kind in (Gate.Kind.STEP, Gate.Kind.IN_DOUBT) else {}
+    if (name := request.GET.get("name", next(iter(args), ""))) not in args:
+        raise Http404("The call has no such argument.")
+    tool = viewer_of(request).policy.tool(gate.preview["tool"])
+    drawing = draw(tool, args, name, start=int(start) if start.isdecimal() and len(start) < 10 else 0, exact=exact)
+    context = {"gate": gate, "name": name, "drawing": drawing, "exact": exact}
+    return render(request, "approvals/gate/argument_page.html", context)
+
+
 @never_cache
 def plan_gates(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
     gates = whole_gates(request.user).filter(plan=plan, state=Gate.State.OPEN).order_by(*BY_URGENCY)
     page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
-    dossiers = [Dossier(gate, viewer_of(request)) for gate in page]
+    batches, alone = batched([Dossier(gate, viewer_of(request)) for gate in page])
+    dossiers, others = alone[:MOST_IN_FULL], alone[MOST_IN_FULL:]
     can_tick = sum(dossier.can_decide and dossier.gate.kind == Gate.Kind.STEP for dossier in dossiers) > 1
-    context = {"plan": plan, "page": page, "dossiers": dossiers, "can_tick": can_tick}
+    context = {"plan": plan, "page": page, "batches": batches, "dossiers": dossiers, "others": others}
+    context["can_tick"] = can_tick or any(batch.can_tick for batch in batches)
     return render(request, "approvals/gate/plan_gates.html", context)
 
 

@@ -1,0 +1,64 @@
+"""The form for a question's answer, or for the output of a call in doubt, drawn from a JSON Schema."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from django import forms
+from django.http import QueryDict
+
+from approvals.pages.gate.edit_form import ArgumentField
+from approvals.pages.invisible import spelt_out
+from plans.core import schemas
+from plans.core.references import as_text, unpacked
+
+MOST_CHOICES, MOST_FIELDS = 8, 30
+
+
+class _Choice(forms.TypedChoiceField):
+    def __init__(self, label: str, choices: list[Any]) -> None:
+        options = [(json.dumps([choice]), spelt_out(as_text(choice))) for choice in choices]
+        widget = forms.RadioSelect({"class": "choices"})
+        super().__init__(label=label, choices=options, coerce=json.loads, empty_value=[], widget=widget, required=False)
+
+
+class _Untyped(forms.CharField):
+    def __init__(self, label: str) -> None:
+        super().__init__(
+            label=label, required=False, help_text="Text or a number. Put digits in quotes if they are text"
+        )
+
+    def clean(self, value: Any) -> Any:
+        return [unpacked(typed)] if (typed := super().clean(value)) else []
+
+
+class AnswerForm(forms.Form):
+    """Each field cleans to a list, which is empty if it was left blank. `approvals.decide` judges the whole."""
+
+    def __init__(self, gate_pk: int, schema: schemas.Schema, data: QueryDict | None = None) -> None:
+        super().__init__(data, auto_id=f"%s-{gate_pk}")
+        whole = schemas.part_at(schema, ()) or {}
+        names = list(dict.fromkeys([*whole.get("required", ()), *whole.get("properties", {})]))
+        self.names = {f"answer-{quote(name)}": name for name in names} if len(names) <= MOST_FIELDS else {}
+        for key, name in self.names.items():
+            self.fields[key] = _field(name, schemas.part_at(schema, (name,)) or {}, name in whole.get("required", ()))
+        if not self.names:
+            self.fields["answer"] = _field("Your answer", whole, True)
+
+    @property
+    def answer(self) -> Any:
+        """None if nothing was filled in."""
+        if not self.names:
+            return next(iter(self.cleaned_data["answer"]), None)
+        return {name: value for key, name in self.names.items() for value in self.cleaned_data[key]} or None
+
+
+def _field(name: str, schema: schemas.Schema, is_required: bool) -> forms.Field:
+    label = str(schema.get("title") or name)
+    if 0 < len(choices := schema.get("enum", ())) <= MOST_CHOICES:
+        return _Choice(label, choices)
+    if not (choices or schemas.types(schema)):
+        return _Untyped(label)
+    field = ArgumentField(name, {}, schema)
+    field.label, field.help_text = label, str(field.help_text).removesuffix("Optional" * is_required).rstrip(" ·")
+    return field

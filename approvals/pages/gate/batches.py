@@ -1,0 +1,140 @@
+"""Many similar calls as one table: what they share, what differs, the totals, and the odd ones."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from decimal import Decimal
+from statistics import median
+from typing import Any, NamedTuple
+
+from django.utils.safestring import SafeString
+
+from approvals.pages import values
+from approvals.pages.gate.dossier import Dossier
+from approvals.pages.gate.drawing import money
+from ledger.canonical import canonical
+from plans.core import wording
+from plans.models import Gate
+
+FEWEST = 4
+MOST_COLUMNS, LARGEST_CALL = 6, 2000
+ODD_BY = 3  # times the median, or that part of it
+_NAMES_A_THING = re.compile(r"(?i)(\b|_)(id|no|number|code|year|port|order|ref)$|[a-z]Id$")
+
+
+class Cell(NamedTuple):
+    label: str
+    html: SafeString
+    is_odd: bool = False
+    is_number: bool = False
+
+
+class Line(NamedTuple):
+    dossier: Dossier
+    cells: list[Cell]
+
+    @property
+    def is_odd(self) -> bool:
+        return any(cell.is_odd for cell in self.cells)
+
+
+class Batch:
+    def __init__(self, dossiers: list[Dossier]) -> None:
+        self.first, self.size = dossiers[0], len(dossiers)
+        calls = [_values(dossier.gate) for dossier in dossiers]
+        columns = {key: [call[key] for call in calls] for key in calls[0]}
+        differing = {key: column for key, column in columns.items() if len(set(map(canonical, column))) > 1}
+        self.shared = [self._cell(key, column[0]) for key, column in columns.items() if key not in differing]
+        self.totals = [self._total(key, column) for key, column in differing.items()]
+        self.shared_totals = [
+            total
+            for key, column in columns.items()
+            if key not in differing and (total := self._total(key, column)).html
+        ]
+        odd = {key: _odd(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()}
+        lines = (
+            Line(dossier, [self._cell(key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
+            for n, dossier in enumerate(dossiers)
+        )
+        self.lines = sorted(lines, key=lambda line: not line.is_odd)
+        self.odd = sum(line.is_odd for line in self.lines)
+        self.can_tick = any(dossier.can_decide for dossier in dossiers)
+
+    @property
+    def has_totals(self) -> bool:
+        return any(total.html for total in self.totals)
+
+    def _cell(self, key: tuple[str, str], value: Any, *, is_odd: bool = False) -> Cell:
+        currency, is_number = self._currency(key), type(value) in (int, float)
+        html = money(value, currency) if is_number and currency is not None else values.as_html(value)
+        return Cell(f"{key[1]}{' (looked up)' * (key[0] == 'context')}", html, is_odd, is_number)
+
+    def _total(self, key: tuple[str, str], column: list[Any]) -> Cell:
+        label = self._cell(key, None).label
+        if not self._is_amount(key, column) or any(type(value) not in (int, float) for value in column):
+            return Cell(label, SafeString(""))
+        total, currency = sum(Decimal(str(value)) for value in column), self._currency(key)
+        html = SafeString(f'<code class="v-plain">{wording.number(total)}</code>')
+        return Cell(label, html if currency is None else money(total, currency), is_number=True)
+
+    def _is_amount(self, key: tuple[str, str], column: list[Any]) -> bool:
+        is_numeric = any(type(value) in (int, float) for value in column)
+        return (
+            is_numeric and key[0] == "args" and (self._currency(key) is not None or not _NAMES_A_THING.search(key[1]))
+        )
+
+    def _currency(self, key: tuple[str, str]) -> str | None:
+        format = self.first.tool.formats.get(key[1]) if key[0] == "args" else None
+        return format.filled(self.first.gate.preview["args"]) if format and format.kind == "money" else None
+
+
+def batched(dossiers: list[Dossier]) -> tuple[list[Batch], list[Dossier]]:
+    """The tables, and the gates that stand alone."""
+    groups: dict[Hashable, list[Dossier]] = {}
+    for dossier in dossiers:
+        groups.setdefault(_likeness(dossier) or dossier.gate.pk, []).append(dossier)
+    batches = [Batch(group) for group in groups.values() if len(group) >= FEWEST]
+    batches = [batch for batch in batches if len(batch.totals) <= MOST_COLUMNS]
+    tabled = {line.dossier.gate.pk for batch in batches for line in batch.lines}
+    return batches, [dossier for dossier in dossiers if dossier.gate.pk not in tabled]
+
+
+def _likeness(dossier: Dossier) -> Hashable | None:
+    """Equal for calls that can share a table. One with a warning, or with much to read, needs its own place."""
+    gate = dossier.gate
+    if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview:
+        return None
+    found, formats = _values(gate), dossier.tool.formats
+    if len(canonical(list(found.values()))) > LARGEST_CALL or any(each.kind != "money" for each in formats.values()):
+        return None
+    args = gate.preview["args"]
+    # A total means something only within one currency.
+    currencies = [args.get("currency"), *(format.filled(args) for format in formats.values())]
+    needed = [(each.group, each.quorum, each.rule) for each in gate.requirements]
+    return canonical([gate.preview["tool"], list(found), currencies, needed, gate.step and gate.step.undoes_id is None])
+
+
+def _values(gate: Gate) -> dict[tuple[str, str], Any]:
+    """All that the gate's own page would show of the call."""
+    shown = {("shown", each["label"]): each.get("value", each.get("error")) for each in gate.shown}
+    parts = {
+        (part, name): value
+        for part in ("args", "context")
+        for name, value in sorted(gate.preview.get(part, {}).items())
+    }
+    return {**{key: value for key, value in parts.items() if key[0] == "args"}, **shown, **parts}
+
+
+def _odd(column: list[Any], *, is_amount: bool) -> set[int]:
+    """The places of the values that stand out from a clear majority."""
+    numbers = {n: Decimal(str(value)) for n, value in enumerate(column) if type(value) in (int, float)}
+    if is_amount and len(numbers) > len(column) / 2 and (usual := median(numbers.values())):
+        usual_ones = {n for n, number in numbers.items() if Decimal(1) / ODD_BY <= number / usual <= ODD_BY}
+        # However spread out the rest are, one that dwarfs them is odd.
+        if len(usual_ones) < 0.7 * len(column):
+            usual_ones = {n for n, number in numbers.items() if 0 <= number / usual <= ODD_BY**2}
+    else:
+        texts = list(map(canonical, column))
+        ((commonest, count),) = Counter(texts).most_common(1)
+        usual_ones = {n for n, text in enumerate(texts) if text == commonest or count < 0.7 * len(column)}
+    return set(range(len(column))) - usual_ones
