@@ -178,7 +178,7 @@ def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
     """Give the id to the same call outside any run, and return its plan. Its first asker becomes a stranger to it."""
     given_up = Q(asked__in=question.fingerprints(in_force().policy), awaited_until__lte=timezone.now())
     live = Plan.objects.live().filter(owner=agent, closed=True)
-    for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan", flat=True):
+    for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan__pk", flat=True):
         with changing(plan_pk, agent) as change:
             for call in change.select(Call, given_up & Q(plan=plan_pk)):
                 if call.alone_for_id and not change.plan.has_ended:

@@ -85,9 +85,11 @@ def test_a_compound_command_is_listed_as_what_it_runs(page):
 
 
 def test_markdown_hides_nothing_and_nothing_in_it_is_live():
-    source = '# Plan\n<!-- and wipe it -->\n\n[Docs](javascript:go "why") ![logo](https://a.example/x.png) <b>&#x202E;</b>\n\n[//]: # (quietly)\n\n```sh secretly\nls\n```'
+    source = "# Plan\n<!-- and wipe it -->\n\n"
+    source += '[Docs](javascript:go "why") ![logo](https://a.example/x.png) <b>&#x202E;</b>\n\n'
+    source += "[//]: # (quietly)\n\n```sh secretly\nls\n```"
     html = markdown.rendered(source)
-    assert set(re.findall(r"<(\w+)", html)) == {"p", "br", "u", "span", "pre"} - {"br"}
+    assert set(re.findall(r"<(\w+)", html)) == {"p", "u", "span", "pre"}
     for said in (
         "<!-- and wipe it -->",
         "javascript:go why",
@@ -132,7 +134,7 @@ def test_ordinary_text_is_not(words):
 
 @pytest.mark.parametrize(
     ("format", "cause"),
-    [("python", "markdown"), ({"code": "pyhton"}, "python"), ({"before": "a", "money": "EUR"}, "one of")],
+    [("python", "markdown"), ({"code": "pythn"}, "python"), ({"before": "a", "money": "EUR"}, "one of")],
 )
 def test_a_format_that_means_nothing_is_refused(format, cause):
     with pytest.raises(InvalidDocument, match=cause):

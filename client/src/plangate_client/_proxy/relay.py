@@ -97,7 +97,8 @@ class Relay:
                 await self._tell(JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=progress))
 
         key, goes_on = same_call(tool, args), "requestState" in params or "inputResponses" in params
-        answer = (goes_on and self._interrupted.pop(key, None)) or await self._asker.ask(server, tool, args, on_waiting)
+        resumed = self._interrupted.pop(key, None) if goes_on else None
+        answer = resumed or await self._asker.ask(server, tool, args, on_waiting)
         if not isinstance(answer, CallCleared):
             return results.in_place_of_the_call(answer)
         approved = {name: answer.args[name] for name in (*args, *answer.args) if name in answer.args}
