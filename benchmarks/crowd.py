@@ -20,6 +20,7 @@ from benchmarks.report import milliseconds, report
 from benchmarks.servers import SETUPS, load, megabytes, serving, signed_in
 from benchmarks.waiting import Waiters
 from tests.support.api import pay
+from tests.support.services import until
 
 AGENTS, OPEN_PAGES, SECONDS = 2000, 20, 20
 ARRIVAL_SECONDS = 15
@@ -85,7 +86,9 @@ def measure(setup):
         last = crowd.plans[-1]
         pages = ["/", f"/gates/{last.gates()[0]['id']}/", f"/plans/{last.id}/", "/plans/", f"/plans/{last.id}/history/"]
         with Waiters(server, [plan.id for plan in crowd.plans], arrival_seconds=ARRIVAL_SECONDS) as agents:
-            time.sleep(ARRIVAL_SECONDS + 2)
+            time.sleep(ARRIVAL_SECONDS)
+            until(lambda: process.num_fds() > AGENTS, 120)
+            time.sleep(5)  # for their first looks
             held = {"threads": process.num_threads(), "files": process.num_fds()}
             report("memory while they wait", megabytes(server), "MiB", setup=setup, **held)
             calm = browse(crowd.person, pages, setup=setup, approving=False)

@@ -16,6 +16,7 @@ MOST_FILES = 65_536
 CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools
 GRACE_SECONDS = 0.25  # for a new connection to say something
 PAUSE_SECONDS = 0.01
+ACCEPTED_AT_ONCE = 64
 
 
 def raise_file_limit() -> None:
@@ -35,7 +36,11 @@ class Door:
 
     @property
     def is_full(self) -> bool:
-        return len(self._connections) >= resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE
+        return self._room <= 0
+
+    @property
+    def _room(self) -> int:
+        return int(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE) - len(self._connections)
 
     async def keep_open(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
         loop = asyncio.get_running_loop()
@@ -45,8 +50,12 @@ class Door:
                 await _make_room()
                 continue
             try:
-                client, _ = await loop.sock_accept(listener)
-                await loop.connect_accepted_socket(protocol, client)
+                # Several at once, or under load a person would stand long in the queue behind a crowd of agents.
+                clients = [(await loop.sock_accept(listener))[0]]
+                with suppress(OSError):
+                    while len(clients) < min(ACCEPTED_AT_ONCE, self._room):
+                        clients.append(listener.accept()[0])
+                await asyncio.gather(*(loop.connect_accepted_socket(protocol, client) for client in clients))
             except OSError as error:
                 report("A connection could not be accepted", error)
                 await _make_room()
