@@ -104,3 +104,14 @@ class SignInLink(models.Model):
 
     def __str__(self) -> str:
         return f"Link for {self.user}"
+
+
+class SentForm(models.Model):
+    """One sending of a form. See `accounts.sent_forms`."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    sent_at = models.DateTimeField(db_index=True)
+    led_to = models.TextField(blank=True, help_text="The address of its outcome, once it has one")
+
+    def __str__(self) -> str:
+        return f"Form sent at {self.sent_at}"

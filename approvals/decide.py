@@ -43,7 +43,9 @@ def decide(
         authority = authorize(change, gate)
         require_preview(gate, digest)
         for earlier in change.select(Decision, Q(gate=gate.pk, person=person.pk)):
-            if earlier.decision == decision:
+            # The API's answer holds the gate's state. A page would report an approval that no longer stands.
+            is_overtaken = decision == Choice.APPROVE and gate.state not in (Gate.State.OPEN, Gate.State.APPROVED)
+            if earlier.decision == decision and not (is_overtaken and flags_seen is not None):
                 return gate
             if gate.is_open:
                 raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
@@ -79,6 +81,8 @@ def what_happened(gate: Gate) -> str:
     """How a gate came to be closed, for whoever came too late."""
     last = gate.decisions.select_related("person").last()
     if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
+        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
+            return f"{last.person.name} has already responded to this."
         return f"This was already {gate.state} by {last.person.name}."
     return (
         "This gate has expired."

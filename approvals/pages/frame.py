@@ -3,6 +3,7 @@ from typing import Any
 from django.conf import settings
 
 from accounts.http import Request
+from accounts.typed import take_unsent, typed_words
 from approvals.pages.viewer import viewer_of
 
 # The first part of an address, and the item of the top bar that it belongs to.
@@ -10,11 +11,13 @@ _SECTIONS = {"": "inbox", "gates": "inbox", "new": "plans"}
 
 
 def frame(request: Request) -> dict[str, Any]:
-    """What the top bar needs on every page."""
+    """What the frame of every page needs."""
     first = request.path_info.split("/")[1]
     return {
         "is_demo": settings.PLANGATE_DEMO,
         "nav_section": _SECTIONS.get(first, first),
         # A template calls this only if it draws the bar, so a fragment pays nothing for it.
         "inbox_count": lambda: viewer_of(request).badge,
+        "typed_words": lambda: typed_words(request),
+        "take_unsent": lambda: take_unsent(request),
     }

@@ -80,6 +80,12 @@ def text(value: object) -> str:
 
 
 @register.filter
+def comment(words: str) -> str:
+    """As `text`, for a person's words. The forms of 0.1.0 stored each line break as CR LF."""
+    return text(words.replace("\r\n", "\n"))
+
+
+@register.filter
 def value_html(value: Any) -> SafeString:
     return values.as_html(value)
 

@@ -39,6 +39,7 @@ class AuditRecord(BaseModel):
     digest: str | None
     seq: int
     url: str
+    policy: int | None = Field(description="The number of the policy under which a person decided")
 
 
 class Amount(BaseModel):

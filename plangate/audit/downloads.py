@@ -19,9 +19,9 @@ JSON_LINES = "application/x-ndjson"
 CSV = "text/csv"
 COLUMNS = (
     *("at", "person", "outcome", "plan_id", "agent", "version", "step_id", "tool"),
-    *("summary", "args", "comment", "reasons", "gate", "digest", "seq", "url"),
+    *("summary", "args", "comment", "reasons", "gate", "digest", "seq", "url", "policy"),
 )
-_OURS = {"at", "version", "gate", "seq"}
+_OURS = {"at", "version", "gate", "seq", "policy"}
 
 
 def plan_export(request: Request, plan: Plan) -> StreamingHttpResponse:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-VERDICTS = ("approved", "rejected", "edited")
+VERDICTS = ("approved", "rejected", "edited", "revoked")
 
 
 class Figure(NamedTuple):

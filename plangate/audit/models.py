@@ -34,6 +34,10 @@ class Record(models.Model):
         KEPT = "kept", "Result kept"
         REVOKED = "revoked"
         EXPIRED = "expired"
+        HAPPENED = "happened", "It happened"
+        DID_NOT_HAPPEN = "did_not_happen", "It did not happen"
+        ANSWERED = "answered"
+        DECLINED = "declined"
         EFFECT = "effect"
         TRIGGER = "trigger"
         REPLANNED = "replanned"
@@ -49,7 +53,7 @@ class Record(models.Model):
     seq = models.PositiveIntegerField()
     at = models.DateTimeField()
     actor = models.CharField(max_length=128)
-    outcome = models.CharField(max_length=10, choices=Outcome)
+    outcome = models.CharField(max_length=16, choices=Outcome)
     reasons = models.TextField(blank=True, help_text="Of its triggers, with spaces between")
     version = models.PositiveIntegerField(null=True)
     step = models.CharField(max_length=140, blank=True)
@@ -62,6 +66,8 @@ class Record(models.Model):
     comment = ProseField(blank=True)
 
     objects = RecordQuerySet.as_manager()
+
+    policy: int | None = None  # of a decision. A search reads it from the event
 
     def __str__(self) -> str:
         return f"{self.outcome} by {self.actor}"

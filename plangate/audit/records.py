@@ -16,6 +16,10 @@ Outcome = Record.Outcome
 MAX_EVIDENCE = 2000
 
 _DECISIONS = {"approve": Outcome.APPROVED, "reject": Outcome.REJECTED, "keep": Outcome.KEPT}
+_ANSWERS = {
+    "in_doubt": {"approve": Outcome.HAPPENED, "reject": Outcome.DID_NOT_HAPPEN},
+    "question": {"approve": Outcome.ANSWERED, "reject": Outcome.DECLINED},
+}
 
 
 def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
@@ -32,7 +36,8 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
     data = event["data"]
     match event["type"]:
         case "gate.decided":
-            return {**_gate(story, data["gate"]), "outcome": _DECISIONS[data["decision"]], "comment": data["comment"]}
+            outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
+            return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["comment"]}
         case "gate.void" if edit := story.edits.get(data["gate"]):
             return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
         case "gate.void" if event["actor"] != RUNTIME:

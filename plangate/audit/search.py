@@ -1,7 +1,8 @@
 """Searching the records of all plans, newest first."""
 
+import json
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, tzinfo
 from typing import Annotated, Any, NamedTuple
 
 from django.conf import settings
@@ -10,8 +11,11 @@ from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, Field
 
 from accounts.models import User
+from approvals.on_record import Policies
+from approvals.pages.searching import holds
 from ledger.append import rfc3339
 from ledger.fields import prose
+from ledger.models import EventData
 from plangate.audit.index import catch_up
 from plangate.audit.models import Record
 from plans.models import Plan, Trigger
@@ -24,10 +28,14 @@ class Period(BaseModel):
     until: date | None = Field(None, description="The last day, in UTC")
     agent: Text = Field("", description="Who submitted the plan")
 
+    @property
+    def days_in(self) -> tzinfo:
+        return UTC
+
     def times(self) -> Q:
         """For a model whose time is `at`."""
-        since = Q(at__gte=datetime.combine(self.since, time.min, UTC)) if self.since else Q()
-        return since & (Q(at__lte=datetime.combine(self.until, time.max, UTC)) if self.until else Q())
+        since = Q(at__gte=datetime.combine(self.since, time.min, self.days_in)) if self.since else Q()
+        return since & (Q(at__lte=datetime.combine(self.until, time.max, self.days_in)) if self.until else Q())
 
 
 class Search(Period):
@@ -79,6 +87,7 @@ def as_json(record: Record) -> dict[str, Any]:
         "digest": record.digest or None,
         "seq": record.seq,
         "url": f"{settings.PLANGATE_URL}{reverse('history', args=[plan.plan_id])}?at={record.seq}",
+        "policy": record.policy,
     }
 
 
@@ -92,10 +101,8 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     if wanted.reason:
         found = found.filter(reasons__contains=wanted.reason)
     for word in wanted.q.split()[:10]:
-        named = plans.filter(Q(plan_id__icontains=word) | Q(goal__icontains=word))
-        found = found.filter(
-            Q(summary__icontains=word) | Q(args__icontains=word) | Q(comment__icontains=word) | Q(plan__in=named)
-        )
+        named = plans.filter(holds(("plan_id", "goal"), word))
+        found = found.filter(holds(("summary", "args", "comment"), word) | Q(plan__in=named))
     return found
 
 
@@ -104,4 +111,13 @@ def _page(user: User, matching: QuerySet[Record], after: int, limit: int) -> Fou
     rest = matching.filter(pk__lt=after) if after else matching
     pks = list(rest.order_by("-pk").values_list("pk", flat=True)[: limit + 1])
     rows = Record.objects.visible_to(user).filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
-    return Found(list(rows), pks[limit - 1] if len(pks) > limit else None)
+    return Found(_with_policies(list(rows)), pks[limit - 1] if len(pks) > limit else None)
+
+
+def _with_policies(records: list[Record]) -> list[Record]:
+    decisions = EventData.objects.filter(pk__in=[record.pk for record in records], event__type="gate.decided")
+    texts, policies = dict(decisions.values_list("pk", "text")), Policies()
+    for record in records:
+        if text := texts.get(record.pk):
+            record.policy = policies.number(json.loads(text)["policy"], record.at)
+    return records

@@ -36,7 +36,7 @@ class GateStory:
     rules: list[str]
     open_since: datetime | None
     waited: float = 0
-    verdict: str | None = None  # the last of approved, rejected and edited
+    verdict: str | None = None  # the last of approved, rejected, revoked and edited
 
     @property
     def kind(self) -> str:
@@ -69,6 +69,7 @@ class Story:
                 self._follow_gate(event)
                 if type == "gate.void" and event["actor"] != RUNTIME:
                     voided_by_person = data["gate"]
+                    self.gates[voided_by_person].verdict = "revoked"  # unless an edit follows
 
     def is_replan(self, published: Entry) -> bool:
         """Whether the version answers a trigger or rewrites the plan. Other edits and additions are not replans."""

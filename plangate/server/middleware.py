@@ -1,12 +1,19 @@
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.http import HttpRequest, HttpResponseBase
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.urls import is_valid_path, reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh
 from servestatic.middleware import ServeStaticMiddleware
+
+from accounts.typed import keep_unsent
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -22,8 +29,23 @@ class SignInRequired(LoginRequiredMiddleware):
         if request.path_info.startswith("/api/"):
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
-        # htmx would follow the redirect, and put the sign-in page in the middle of another.
-        return HttpResponseClientRefresh() if refusal and request.headers.get("HX-Request") else refusal
+        if refusal and request.headers.get("HX-Request"):
+            # htmx would follow the redirect, and put the sign-in page in the middle of another.
+            return HttpResponseClientRefresh()
+        if refusal and request.method == "POST":
+            if request.path_info != reverse("logout"):
+                keep_unsent(request)
+            page = request.headers.get("Referer", "")
+            if url_has_allowed_host_and_scheme(page, request.get_host()):
+                return redirect_to_login(urlsplit(page)._replace(scheme="", netloc="").geturl())
+        return refusal
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        """Signing in can lead to an address that only takes a form. That leads on to the page above it."""
+        if response.status_code != 405 or request.method != "GET" or request.path_info.startswith("/api/"):
+            return response
+        above = (f"{path}/" for path in PurePosixPath(request.path_info).parents)
+        return HttpResponseRedirect(next(filter(is_valid_path, above), "/"))
 
 
 def static_files(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:

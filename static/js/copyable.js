@@ -7,6 +7,6 @@ offer();
 document.addEventListener("htmx:afterSettle", offer);
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copyable]")) return;
-  await navigator.clipboard.writeText(target.previousElementSibling.textContent);
-  target.textContent = "Copied";
+  const copying = navigator.clipboard.writeText(target.previousElementSibling.textContent);
+  target.textContent = await copying.then(() => "Copied", () => "Not copied");
 });

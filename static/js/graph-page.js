@@ -1,11 +1,33 @@
 // The Plan page: choosing a step without leaving the page, and painting live changes onto the graph.
+import { clearFailure, showFailure } from "./failure.js";
+
 const graph = document.querySelector("[data-graph]");
 const nodes = new Map([...document.querySelectorAll(".node")].map((node) => [node.dataset.step, node]));
 
+const stepInAddress = () => new URLSearchParams(location.search).get("step") ?? "";
+const mark = (step, reveal) => graph?.dispatchEvent(new CustomEvent("chosen", { detail: { step, reveal } }));
+let shown = { step: stepInAddress(), address: location.href };
+let latest = null;
+
+// The graph and the address never stay on a step that the panel does not show.
 async function show(step, reveal) {
-  graph?.dispatchEvent(new CustomEvent("chosen", { detail: { step, reveal } }));
-  const { source } = document.getElementById("panel").dataset;
-  await htmx.ajax("GET", `${source}&step=${encodeURIComponent(step)}`, { target: "#panel", swap: "outerHTML" });
+  mark(step, reveal);
+  const address = `${document.getElementById("panel").dataset.source}&step=${encodeURIComponent(step)}`;
+  const request = (latest = fetch(address, { headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(30_000) }));
+  const answer = await request.catch(() => null);
+  const html = answer?.ok && (await answer.text().catch(() => null));
+  if (request !== latest) return;
+  if (answer?.headers.has("HX-Refresh")) return location.reload();
+  if (html) {
+    remember();
+    htmx.swap("#panel", html, { swapStyle: "outerHTML", settleDelay: 0 });
+    shown = { step, address: location.href };
+    clearFailure();
+  } else {
+    mark(shown.step, false);
+    history.replaceState(null, "", shown.address);
+    showFailure(step ? `The step “${step}” was not opened.` : "The panel was not changed.", !answer?.ok && answer?.status);
+  }
 }
 
 function choose(link, reveal) {
@@ -24,7 +46,24 @@ document.addEventListener("click", async (event) => {
   if (panel.getBoundingClientRect().top > innerHeight / 2) panel.scrollIntoView({ behavior: "smooth" });
 });
 document.addEventListener("choose", ({ target }) => choose(target, false));
-addEventListener("popstate", () => show(new URLSearchParams(location.search).get("step") ?? "", true));
+addEventListener("popstate", () => show(stepInAddress(), true));
+
+// A comment that was begun in the panel goes along with a request for changes.
+const changes = document.getElementById("request-changes");
+const begun = () => document.querySelector("#panel .comment textarea");
+const isCarried = () => changes.querySelector("textarea").value.includes(begun()?.value.trim() ?? "");
+
+function type(field, value) {
+  field.value = value;
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+changes?.addEventListener("beforetoggle", ({ newState }) => {
+  if (newState !== "open" || isCarried()) return;
+  const field = changes.querySelector("textarea");
+  type(field, `${field.value}\n\n${shown.step && `${shown.step}: `}${begun().value}`.trim());
+});
+changes?.addEventListener("submit", () => begun() && isCarried() && type(begun(), ""));
 
 document.addEventListener("live", () => {
   for (const [step, [tone, icon, word, note]] of Object.entries(JSON.parse(document.getElementById("paint").textContent))) {

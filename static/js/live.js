@@ -18,7 +18,8 @@ async function poll(address) {
     const signal = AbortSignal.any([request.signal, AbortSignal.timeout(40_000)]);
     const answer = await fetch(address, { headers: { "HX-Request": "true" }, signal });
     if (answer.headers.has("HX-Refresh")) location.reload();
-    if (!answer.ok) throw new Error(answer.statusText);
+    if (!answer.ok) throw new Error(answer.statusText, { cause: answer.status });
+    showConnection(true);
     const html = await answer.text();
     if (html) {
       htmx.swap(source, html, { swapStyle: "none" });
@@ -26,18 +27,19 @@ async function poll(address) {
     }
     return answer.headers.get("Live-Next") ?? address;
   } catch (error) {
-    if (error.name !== "AbortError") await reconnect();
+    if (error.name !== "AbortError") await reconnect(error.cause <= 500);
     return address;
   } finally {
     request.abort();
   }
 }
 
-async function reconnect() {
+// A server that is up and refuses the poll leaves the page stale, until a poll is answered.
+async function reconnect(isRefused) {
   showConnection(false);
   do await pause(1000);
   while (!(await fetch("/healthz").then((answer) => answer.ok, () => false)));
-  showConnection(true);
+  showConnection(!isRefused);
 }
 
 if (source) {

@@ -6,6 +6,7 @@ function localize() {
 }
 
 localize();
+for (const field of document.querySelectorAll("[data-zone]")) field.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.addEventListener("htmx:afterSettle", localize);
 document.addEventListener("pointerover", ({ target }) => {
   if (target instanceof HTMLTimeElement) target.title = local(target, "full", "long");

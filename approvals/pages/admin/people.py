@@ -9,6 +9,7 @@ from django.db.models import Count, Q
 from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -119,7 +120,10 @@ def _page(request: Request, subject: User, status: int = 200, **more: Any) -> Ht
         "tokens": subject.tokens.order_by("-pk"),
         "offers_sso": bool(settings.PLANGATE_OIDC),
     }
-    return render(request, "approvals/admin/person.html", context | more, status=status)
+    response = render(request, "approvals/admin/person.html", context | more, status=status)
+    if "token" in more or "link" in more:
+        response["Content-Location"] = reverse("person", args=[subject.name])  # where a reload goes, and makes no other
+    return response
 
 
 def _done(request: Request, subject: User, words: str) -> HttpResponse:

@@ -30,6 +30,12 @@ from plans.models import Decision, Gate
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied)
 
 _DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier result of"}
+_ANSWERED: dict[tuple[str, str], str] = {
+    (Gate.Kind.QUESTION, "approve"): "Answered",
+    (Gate.Kind.QUESTION, "reject"): "Declined to answer",
+    (Gate.Kind.IN_DOUBT, "approve"): "Answered that it happened",
+    (Gate.Kind.IN_DOUBT, "reject"): "Answered that it did not happen",
+}
 
 
 def decide_gate(request: Request, gate_id: int) -> HttpResponse:
@@ -43,9 +49,9 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
         )
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
-    is_answer = gate.kind in (Gate.Kind.QUESTION, Gate.Kind.IN_DOUBT)
+    done = _ANSWERED.get((gate.kind, decision), _DONE[decision])
     rest = " It still waits for others." if gate.is_open else ""
-    return _onward(request, gate, f"{'Answered' if is_answer else _DONE[decision]}: {_named(gate)}{rest}")
+    return _onward(request, gate, f"{done}: {_named(gate)}{rest}")
 
 
 def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
@@ -130,7 +136,7 @@ def _status(refusal: Exception) -> int:
 
 
 def _comment(request: Request, field: str = "comment") -> str:
-    return request.POST.get(field, "").replace("\r\n", "\n")
+    return request.POST.get(field, "")
 
 
 def _output(request: Request, gate: Gate) -> Any:

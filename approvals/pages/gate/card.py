@@ -7,6 +7,8 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from accounts.models import User
+from approvals import on_record
+from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
 from plans.core import wording
 from plans.models import Decision, Gate
@@ -66,6 +68,30 @@ class GateCard:
     @cached_property
     def decisions(self) -> list[Decision]:
         return list(self.gate.decisions.all())
+
+    @cached_property
+    def voider(self) -> str | None:
+        return on_record.voiders([self.gate]).get(self.gate.pk)
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.gate, self.decisions, self.voider)
+
+    @cached_property
+    def decided(self) -> list[tuple[Decision, on_record.Details | None]]:
+        details = on_record.details_of_decisions(self.gate) if self.decisions else {}
+        return [(decision, details.get(decision.person.name)) for decision in self.decisions]
+
+    @cached_property
+    def doubts(self) -> list[Gate]:
+        """The questions whether a call happened: those under this approval, or those before this one."""
+        gate = self.gate
+        doubts = gate.plan.gates.filter(kind=Gate.Kind.IN_DOUBT).defer("preview", "attempt__preview").order_by("pk")
+        if gate.kind == Gate.Kind.IN_DOUBT and gate.step:
+            doubts = doubts.filter(step__step_id=gate.step.step_id, pk__lt=gate.pk)
+        else:
+            doubts = doubts.filter(attempt__gate=gate) if self.decisions else doubts.none()
+        return list(doubts.select_related("attempt").prefetch_related("decisions__person"))
 
     @cached_property
     def approvers(self) -> list[User]:

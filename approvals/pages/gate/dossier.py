@@ -234,9 +234,10 @@ class Dossier(GateCard):
     def fingerprint(self) -> str:
         """Changes with all that the live parts of the page show."""
         gate = self.gate
-        after = [self.newer and [self.newer.pk, self.newer.state], [attempt.state for attempt in self.attempts]]
+        made = [[attempt.state, attempt.outcome] for attempt in self.attempts]
+        after = [self.newer and [self.newer.pk, self.newer.state], made, [doubt.state for doubt in self.doubts]]
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed)]
-        return digest([gate.state, terms, self.stoppage, after])[:16]
+        return digest([gate.state, terms, self.stoppage, after, self.can_revoke])[:16]
 
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")

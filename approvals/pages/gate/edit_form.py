@@ -1,6 +1,7 @@
 """The form for editing a call, drawn from its tool's schema. `approvals.edit` judges the values."""
 
 import json
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +16,8 @@ from plans.core.problems import InvalidDocument
 from plans.core.reading import read
 from plans.models import Gate
 
+_NUMBER_AS_WRITTEN = re.compile(r"[-+]?[\d.,'\s]*\d[\d.,'\s]*")
+
 
 class ArgumentField(forms.CharField):
     """One argument: typed as it is if it is plain text, and otherwise as JSON, which keeps every value exact."""
@@ -24,7 +27,7 @@ class ArgumentField(forms.CharField):
         choices = schema.get("enum") or ([True, False] if types == {"boolean"} else [])
         self.name = name
         self.is_text = not choices and (_is_plain(value) if name in args else types == {"string"})
-        is_number = type(value) in (int, float) or (bool(types) and types <= {"number", "integer"})
+        self.is_number = type(value) in (int, float) or (bool(types) and types <= {"number", "integer"})
         initial: str = "" if name not in args else args[name] if self.is_text else _as_json(value)
         widget: forms.Widget
         if choices:
@@ -34,22 +37,48 @@ class ArgumentField(forms.CharField):
             widget = forms.Textarea({"rows": min(initial.count("\n") + len(initial) // 80 + 2, 20)})
         else:
             widget = forms.TextInput({"autocomplete": "off"})
-        kind = "" if choices else "Text" if self.is_text else "A number" if is_number else "JSON"
+        kind = "" if choices else "Text" if self.is_text else "A number" if self.is_number else "JSON"
         hints = (schema.get("description"), kind, "" if name in args else "Optional")
         help_text = escape(" · ".join(str(hint) for hint in hints if hint))
         super().__init__(label=name, initial=initial, widget=widget, help_text=help_text, required=False, strip=False)
 
     def clean(self, value: Any) -> Any:
         """The new value in a list, or an empty list if the person left it alone."""
-        typed = super().clean(value).replace("\r\n", "\n")
+        typed = super().clean(value)
         if value is None or typed == self.initial:
             return []
         try:
             return [typed if self.is_text else read(typed.encode(), "json")]
         except InvalidDocument as error:
-            raise forms.ValidationError(
-                f"{error.problems[0].message} Write a number as 1200.5, text in quotes."
-            ) from None
+            raise forms.ValidationError(self._why_not(typed.strip(), error)) from None
+
+    def _why_not(self, typed: str, error: InvalidDocument) -> str:
+        how = "Write digits only, with a point before any decimals, as 1200 or 1200.50."
+        if not typed:
+            return "This cannot be left empty."
+        if "," in typed and _NUMBER_AS_WRITTEN.fullmatch(typed):
+            return f"A comma marks thousands in some countries and decimals in others, so “{typed}” is not taken. {how}"
+        if self.is_number:
+            return f"This is not a plain number. {how}"
+        return f"{error.problems[0].message} Write a number as 1200.5, text in quotes."
+
+
+class SecretField(forms.CharField):
+    """An argument that the tool declares secret. It is never sent to the browser, not even after a refusal."""
+
+    def __init__(self, name: str, schema: dict[str, Any]) -> None:
+        types = schemas.types(schema)
+        self.name, self.is_text = name, not types or "string" in types
+        widget = forms.PasswordInput({"autocomplete": "new-password"})
+        hint = f"Secret{'' if self.is_text else ', as JSON'} · Leave it empty to keep it unchanged"
+        super().__init__(label=name, widget=widget, help_text=hint, required=False, strip=False)
+
+    def clean(self, value: Any) -> Any:
+        typed = super().clean(value)
+        try:
+            return [typed if self.is_text else read(typed.encode(), "json")] if typed else []
+        except InvalidDocument:  # whose message may quote it
+            raise forms.ValidationError("This is not JSON.") from None
 
 
 class EditForm(forms.Form):
@@ -60,7 +89,7 @@ class EditForm(forms.Form):
         args, schema = gate.preview["args"], tool.args_schema or {}
         declared = (schemas.part_at(schema, ()) or {}).get("properties", {})
         self.arguments = {
-            f"arg-{quote(name)}": ArgumentField(name, args, schemas.part_at(schema, (name,)) or {})
+            f"arg-{quote(name)}": _field(name, args, tool)
             for name in dict.fromkeys([*declared, *args, *(tool.editable or ())])
             if is_editable(tool, name)
         }
@@ -68,8 +97,19 @@ class EditForm(forms.Form):
         self.fields = {**self.arguments, **self.fields}
 
     @property
+    def dropped_secrets(self) -> list[str]:
+        """Those that were typed into a form which has come back, and so are empty again."""
+        secrets = {key: field.name for key, field in self.arguments.items() if isinstance(field, SecretField)}
+        return [name for key, name in secrets.items() if self.data.get(key)]
+
+    @property
     def edits(self) -> dict[str, Any]:
         return {field.name: value for key, field in self.arguments.items() for value in self.cleaned_data[key]}
+
+
+def _field(name: str, args: dict[str, Any], tool: Tool) -> ArgumentField | SecretField:
+    schema = schemas.part_at(tool.args_schema or {}, (name,)) or {}
+    return SecretField(name, schema) if name in tool.secret else ArgumentField(name, args, schema)
 
 
 def _is_plain(value: Any) -> bool:

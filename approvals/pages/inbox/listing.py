@@ -9,8 +9,10 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import QueryDict
 
 from accounts.models import User
+from approvals import on_record
 from approvals.inbox import PER_PAGE, stuck_plans
 from approvals.pages.gate.card import GateCard
+from approvals.pages.searching import holds
 from approvals.pages.viewer import Viewer
 from ledger.canonical import digest
 from plans.core.diff import FATES
@@ -31,9 +33,11 @@ class FilterForm(forms.Form):
             return Q(pk=None)
         exact = {"kind": self.cleaned_data["kind"], "plan__owner__name": self.cleaned_data["agent"]}
         condition = Q(**{field: value for field, value in exact.items() if value})
-        for word in self.cleaned_data["q"].split():
-            searched = ("summary", "plan__plan_id", "plan__goal", "step__step_id")
-            condition &= Q(*((f"{field}__icontains", word) for field in searched), _connector=Q.OR)
+        for word in self.cleaned_data["q"].split()[:10]:
+            # A gate's note names whoever revoked or edited it.
+            in_gate = holds(("summary", "note", "plan__plan_id", "plan__goal", "step__step_id"), word)
+            decided = Decision.objects.filter(holds(["person__name"], word), gate=OuterRef("pk"))
+            condition &= in_gate | Q(Exists(decided))
         return condition
 
 
@@ -135,14 +139,16 @@ class Listing:
             plan__in={gate.plan for gate in gates.values()}, state=Version.State.IN_REVIEW
         )
         diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
+        voiders = on_record.voiders(gates.values())
         return [
-            Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)) if gate.kind == Gate.Kind.REVIEW else None)
+            Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)), voiders.get(pk))
             for pk in ids
             if (gate := gates.get(pk))
         ]
 
 
 class Row(GateCard):
-    def __init__(self, gate: Gate, viewer: Viewer, diff: dict[str, Any] | None) -> None:
+    def __init__(self, gate: Gate, viewer: Viewer, diff: dict[str, Any] | None, voider: str | None) -> None:
         super().__init__(gate, viewer)
+        self.voider, diff = voider, diff if gate.kind == Gate.Kind.REVIEW else None
         self.fates = [(fate, len(diff[fate])) for fate in FATES if diff and fate != "kept" and diff[fate]]

@@ -53,7 +53,7 @@ class ConstraintForm(PlanForm):
     check = forms.CharField(
         label="Check (optional)",
         required=False,
-        help_text="CEL over args or output, such as args.amount &lt;= 500. Without it, the agent only reads the words.",
+        help_text="CEL over args or output, such as args.amount <= 500. Without it, the agent only reads the words.",
     )
     tool = forms.CharField(label="Tool (optional)", required=False, help_text="Without it, every call is checked.")
 

@@ -14,6 +14,7 @@ from accounts.models import User
 from approvals import runs
 from approvals.pages.inbox.views import first_plan_command
 from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.searching import holds
 from plans.models import Call, Gate, Plan, Step
 from plans.policies import in_force
 
@@ -29,7 +30,7 @@ class PlanFilter(forms.Form):
         if not self.is_valid():
             return plans.none()
         for word in self.cleaned_data["q"].split()[:10]:
-            plans = plans.filter(Q(goal__icontains=word) | Q(plan_id__icontains=word))
+            plans = plans.filter(holds(("goal", "plan_id"), word))
         exact = {"state": self.cleaned_data["state"], "owner__name": self.cleaned_data["agent"]}
         return plans.filter(**{field: value for field, value in exact.items() if value})
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from accounts.http import Request
-from approvals import runs
+from approvals import on_record, runs
 from approvals.comments import Remark, remarks
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
@@ -70,6 +70,10 @@ class PlanPage:
     @cached_property
     def is_lone_call(self) -> bool:
         return self.is_run and self.plan.calls.filter(alone_for__isnull=False).exists()
+
+    @property
+    def cancellation(self) -> on_record.Cancellation | None:
+        return on_record.cancellation(self.plan)
 
     @property
     def at_risk(self) -> bool:

@@ -44,17 +44,20 @@ class Reading(NamedTuple):
     def basis(self) -> str:
         total, figure = self.total, self.total.figure
         if figure.kind == "count":
-            return figure.unit
+            return self._unit(total.part)
         if not total.whole:
             return "Nothing to count"
         if figure.kind == "ratio":
             return f"{self.amount(total.part)} against {self.amount(total.whole)}"
         if figure.kind == "mean":
-            return f"{wording.duration(total.part)} in all, at {total.whole:,.0f} {figure.unit}"
-        return f"{total.part:,.0f} of {total.whole:,.0f} {figure.unit}"
+            return f"{wording.duration(total.part)} in all, at {total.whole:,.0f} {self._unit(total.whole)}"
+        return f"{total.part:,.0f} of {total.whole:,.0f} {self._unit(total.whole)}"
 
     def amount(self, value: float) -> str:
         return wording.duration(value) if self.total.figure.unit == "seconds" else wording.number(round(value, 2))
+
+    def _unit(self, count: float) -> str:
+        return self.total.figure.unit.removesuffix("s" if count == 1 else "")
 
 
 class Segment(NamedTuple):
@@ -96,7 +99,7 @@ def bars(total: Total) -> list[Reading]:
 
 
 def stacks(totals: dict[str, Total], group: str) -> list[Stack]:
-    """Approved, rejected and edited for each tool or rule, the busiest first."""
+    """The verdicts on each tool or rule, the busiest first."""
     names = [f"{group}_{verdict}" for verdict in VERDICTS]
     counts = {
         label: [int(totals[name].by_label.get(label, Total(name)).part) for name in names]
@@ -109,7 +112,7 @@ def stacks(totals: dict[str, Total], group: str) -> list[Stack]:
             label_words(group, label),
             [
                 Segment(name, tone, row[n], _percent(sum(row[:n]), most), _percent(row[n], most))
-                for n, (name, tone) in enumerate(zip(names, ("succeeded", "failed", "changed"), strict=True))
+                for n, (name, tone) in enumerate(zip(names, ("succeeded", "failed", "changed", "waiting"), strict=True))
             ],
         )
         for label, row in sorted(counts.items(), key=lambda item: -sum(item[1]))

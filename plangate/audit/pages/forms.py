@@ -1,6 +1,9 @@
 """The filters of the three pages, which live in their addresses."""
 
+from datetime import UTC, date, timedelta, tzinfo
+from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from django import forms
 
@@ -22,6 +25,19 @@ def _position() -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=0, max_value=2**62, widget=forms.HiddenInput)
 
 
+_zones = cache(available_timezones)
+
+
+class LocalSearch(Search):
+    """A search whose days are the reader's own."""
+
+    zone: str = ""
+
+    @property
+    def days_in(self) -> tzinfo:
+        return ZoneInfo(self.zone) if self.zone else UTC
+
+
 class Filters(forms.Form):
     @property
     def chosen(self) -> dict[str, Any]:
@@ -36,6 +52,9 @@ class PeriodForm(Filters):
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        for name, day in (("since", since), ("until", until)):
+            if day and day in (date.min, date.max):  # in another zone, it would be off the calendar
+                self.cleaned_data[name] = day + timedelta(1 if day == date.min else -1)
         if since and until and until < since:
             self.add_error("until", "This is before the first day.")
 
@@ -49,11 +68,22 @@ class SearchForm(PeriodForm):
     tool = _text("Tool", list="tools")
     outcome = forms.ChoiceField(required=False, choices=[("", "Any"), *Record.Outcome.choices])
     reason = forms.ChoiceField(label="Replan reason", required=False, choices=[("", "Any"), *Trigger.Reason.choices])
+    zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))
 
     field_order = ["q", "person", "agent", "tool", "outcome", "reason"]
 
+    def clean_zone(self) -> str:
+        """A zone that the server does not know gives UTC, and the page says which it used."""
+        zone: str = self.cleaned_data["zone"]
+        return zone if zone and zone in _zones() else ""
+
+    @property
+    def zone_of_days(self) -> str | None:
+        """If days were chosen, their zone. Times are then shown in it, so that none seems to be of another day."""
+        return self.chosen.get("zone", "UTC") if {"since", "until"} & self.chosen.keys() else None
+
     def search(self) -> Search:
-        return Search(**self.chosen)
+        return LocalSearch(**self.chosen)
 
 
 class HistoryForm(Filters):

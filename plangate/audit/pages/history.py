@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, get_args
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
@@ -10,9 +11,10 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from ledger.errors import Broken
+from ledger.keys import Signer
 from ledger.models import Stream
 from ledger.types import EventType
-from ledger.verify_database import stored_keyring, verify_stream
+from ledger.verify_database import verify_stream
 from plangate.audit.downloads import plan_export
 from plangate.audit.pages.chapters import chapters
 from plangate.audit.pages.forms import HistoryForm
@@ -52,7 +54,9 @@ def chain(request: Request, plan_id: str) -> HttpResponse:
     stream = Stream.objects.get(name=plan.plan_id)
     context: dict[str, Any] = {"nav_section": "plans", "plan": plan, "stream": stream}
     try:
-        context["chain"] = verify_stream(stream, stored_keyring())
+        key = Signer.read(settings.LEDGER_KEY_FILE)  # as it is, so that a wrong key is named by the event that it fails
+        context["public_key"] = key.public
+        context["chain"] = verify_stream(stream, key.keyring)
     except (Broken, ImproperlyConfigured) as error:
         context["fault"] = str(error)
     return render(

@@ -18,8 +18,8 @@ PAGE = 50
 MAX_ARGS_SHOWN = 2000  # longer ones are read on the gate's page, where nothing is left out
 
 _TONES = {
-    **dict.fromkeys(("approved", "succeeded"), "succeeded"),
-    **dict.fromkeys(("rejected", "revoked", "expired", "failed"), "failed"),
+    **dict.fromkeys(("approved", "happened", "answered", "succeeded"), "succeeded"),
+    **dict.fromkeys(("rejected", "declined", "revoked", "expired", "failed"), "failed"),
     **dict.fromkeys(("edited", "trigger", "replanned"), "changed"),
     "effect": "running",
 }

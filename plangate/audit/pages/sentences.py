@@ -106,7 +106,7 @@ def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
         detail=spelt_out(_shortened(detail.rstrip("."))),
     )
     tone, icon = _LOOKS.get(data.get("decision") or event["type"].partition(".")[2], ("pending", "pending"))
-    return Sentence(words, _shortened(_quote(event["type"], data)), tone, icon)
+    return Sentence(words, _shortened(_quote(event["type"], data).replace("\r\n", "\n")), tone, icon)
 
 
 def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | None:
@@ -119,6 +119,12 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
             is_own = data["self_approval"] and data["decision"] == "approve"
             template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
             return template, summaries.get(data["gate"], "")
+        case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question"):
+            return "The gate on {subject} closed with that response.", ""
+        case "gate.void" if event["actor"] != RUNTIME:
+            return "{actor} voided the gate on {subject}.", ""
+        case "attempt.failed" if (data.get("failure") or {}).get("kind") == "unknown":
+            return "Attempt {attempt} at {step} ended, and its outcome was not known.", ""
         case "gate.escalated":
             return "The gate on {subject} was escalated to {detail}.", wording.series(data["groups"], joiner="or")
         case "version.proposed" if data["kind"] == "edit":
@@ -151,7 +157,7 @@ def _decision(data: dict[str, Any]) -> str:
     return {
         "step": verb + " {step}: {detail}.",
         "in_doubt": "said that {step} " + ("happened." if data["decision"] == "approve" else "did not happen."),
-        "question": "answered the question of {step}.",
+        "question": ("answered" if data["decision"] == "approve" else "declined") + " the question of {step}.",
         "checkpoint": verb + " the result of {step}.",
     }.get(data["kind"], verb + " {subject}.")
 

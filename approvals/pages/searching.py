@@ -1,0 +1,34 @@
+"""Finding a word as a person types it, alike on both databases."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+_AMOUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d+))?", re.ASCII)
+
+
+def holds(fields: Iterable[str], word: str) -> Q:
+    """One of the fields has the word in any case or, if it is an amount, however that is written."""
+    return Q(*(_holds(field, word) for field in fields), _connector=Q.OR)
+
+
+def _holds(field: str, word: str) -> Q:
+    if not word.isascii():
+        # SQLite knows the case of ASCII letters only, and so does PostgreSQL in the C locale.
+        forms = {unicodedata.normalize(form, word) for form in ("NFC", "NFD")}
+        return Q(**{f"{field}__regex": "|".join("".join(map(_in_any_case, form)) for form in sorted(forms))})
+    found = Q(**{f"{field}__icontains": word})
+    if amount := _AMOUNT.fullmatch(word):
+        whole, fraction = amount[1].replace(",", ""), (amount[2] or "").rstrip("0")
+        digits = re.sub(r"\B(?=(\d{3})+$)", ",?", whole) + (rf"\.{fraction}0*" if fraction else r"(\.0+)?")
+        exactly = rf"(?<![0-9.])(?<![0-9],){digits}(?![0-9]|\.[0-9]|,[0-9]{{3}})"
+        # The plain test goes first, and spares most rows the slow one.
+        found |= Q(**{f"{field}__contains": whole[-3:]}) & Q(**{f"{field}__regex": exactly})
+    return found
+
+
+def _in_any_case(letter: str) -> str:
+    cases = {letter, letter.lower(), letter.upper(), letter.casefold(), *("ς" if letter.casefold() == "σ" else "")}
+    return f"(?:{'|'.join(map(re.escape, sorted(cases)))})"

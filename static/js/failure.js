@@ -1,0 +1,17 @@
+// Says that a request which a script made has failed, since the page would otherwise only stay as it was.
+const notice = document.getElementById("failure");
+
+export function showFailure(what, status) {
+  const cause = status ? `The server answered with error ${status}.` : "The server could not be reached.";
+  notice.querySelector("p").textContent = `${what} ${cause}`;
+  notice.hidden = false;
+}
+
+export function clearFailure() {
+  notice.hidden = true;
+}
+
+notice.querySelector("button").addEventListener("click", clearFailure);
+for (const type of ["htmx:responseError", "htmx:sendError"]) {
+  document.addEventListener(type, ({ detail }) => showFailure("Part of this page is out of date.", detail.xhr.status));
+}
