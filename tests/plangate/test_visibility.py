@@ -220,8 +220,10 @@ FOR_NOBODY = (
 )
 # Queries that are safe for a reason that their text does not show.
 EXCUSED = {
+    ("approvals/authority.py", "Version"): "the active version of a plan that was found",
     ("approvals/inbox.py", "Trigger"): "a condition on plans that are visible",
     ("approvals/notifications/news.py", "Plan"): "each receiver decides whether it hears of it",
+    ("approvals/on_record.py", "Event"): "the streams of plans that were found",
     ("plangate/audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
     ("plangate/audit/story.py", "Event"): "the stream of a plan that was found",
     ("plangate/monitoring/metrics.py", "Stream"): "the size of the ledger",

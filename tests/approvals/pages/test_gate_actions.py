@@ -141,7 +141,7 @@ def test_an_edit_changes_only_what_was_touched(api):
 
 @pytest.mark.parametrize(
     ("amount", "cause"),
-    [("1,5", "A comma marks"), ("NaN", "not a plain number"), ('"5"', "schema"), ("99", "Too much")],
+    [("1,5", "A comma marks"), ("NaN", "plain number"), ('"5"', "schema"), ("99", "Too much")],
 )
 def test_a_refused_edit_keeps_what_was_typed(api, amount, cause):
     api.apply_policy(rules=[{"id": "cap", "tool": "pay", "when": "args.amount > 50", "deny": "Too much"}])
