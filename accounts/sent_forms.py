@@ -62,7 +62,7 @@ class OnlyOnce:
 def _key(request: HttpRequest) -> str:
     """Keyed, because a field may be a password."""
     files = []
-    for upload in request.FILES.values():
+    for upload in (upload for name in request.FILES for upload in request.FILES.getlist(name)):
         files.append(hashlib.sha256(upload.read()).hexdigest())
         upload.seek(0)
     form = [request.user.pk, request.get_full_path(), sorted(request.POST.lists()), files]

@@ -1,5 +1,6 @@
 // Says that a request which a script made has failed, since the page would otherwise only stay as it was.
 const notice = document.getElementById("failure");
+const STALE = "Part of this page is out of date.";
 
 export function showFailure(what, status) {
   const cause = status ? `The server answered with error ${status}.` : "The server could not be reached.";
@@ -13,5 +14,8 @@ export function clearFailure() {
 
 notice.querySelector("button").addEventListener("click", clearFailure);
 for (const type of ["htmx:responseError", "htmx:sendError"]) {
-  document.addEventListener(type, ({ detail }) => showFailure("Part of this page is out of date.", detail.xhr.status));
+  document.addEventListener(type, ({ detail }) => showFailure(STALE, detail.xhr.status));
 }
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful && notice.querySelector("p").textContent.startsWith(STALE)) clearFailure();
+});

@@ -66,7 +66,8 @@ def test_the_record_says_who_revoked_and_cancelled(server, new_page):
 
 
 def test_without_javascript_a_reload_or_a_race_acts_once(server, new_page):
-    page = new_page(server, "admin", java_script_enabled=False)
+    server.add_user("operator", "admin")
+    page = new_page(server, "operator", java_script_enabled=False)
     page.goto(f"{server.url}/people/careful/")
     page.fill("[name=label]", "laptop")
     page.press("[name=label]", "Enter")

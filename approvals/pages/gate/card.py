@@ -93,6 +93,10 @@ class GateCard:
             doubts = doubts.filter(attempt__gate=gate) if self.decisions else doubts.none()
         return list(doubts.select_related("attempt").prefetch_related("decisions__person"))
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return any(doubt.is_open for doubt in self.doubts)
+
     @cached_property
     def approvers(self) -> list[User]:
         return approvers(self.gate, self.decisions, self.viewer.policy)

@@ -112,7 +112,7 @@ def stacks(totals: dict[str, Total], group: str) -> list[Stack]:
             label_words(group, label),
             [
                 Segment(name, tone, row[n], _percent(sum(row[:n]), most), _percent(row[n], most))
-                for n, (name, tone) in enumerate(zip(names, ("succeeded", "failed", "changed", "waiting"), strict=True))
+                for n, (name, tone) in enumerate(zip(names, ("succeeded", "failed", "changed", "skipped"), strict=True))
             ],
         )
         for label, row in sorted(counts.items(), key=lambda item: -sum(item[1]))
