@@ -48,12 +48,12 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,
-        "running": 2,
+        "running": 3,
         "needs_replan": 2,
     }
     waiting = "SELECT p.plan_id FROM plans_gate g JOIN plans_plan p ON p.id = g.plan_id WHERE g.state = 'open'"
     inbox = [plan_id for (plan_id,) in query(server, f"{waiting} ORDER BY g.expires_at")]
-    assert inbox == ["refund-A-1042", "return-A-1043", "trousers", "csv-export"]
+    assert inbox == ["refund-A-1042", "return-A-1043", "trousers", "csv-export", *["postage"] * 14]
     assert stored(tmp_path / "demo", "shop", "SELECT count(*) FROM refunds") == [(13,)]
     assert query(server, "SELECT count(*) FROM plans_policyversion") == [(1,)]
     assert query(server, "SELECT count(*) - count(DISTINCT user_id) FROM accounts_token") == [(0,)]
@@ -70,3 +70,9 @@ def test_an_example_runs_by_itself_beside_a_package_named_examples(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=SEEDING_SECONDS)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("=> succeeded") == 3
+
+
+def test_the_postage_example_goes_through_with_no_replan(tmp_path):
+    command = [sys.executable, "-m", "plangate.examples.postage"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=SEEDING_SECONDS)
+    assert (done.returncode, done.stdout.count("=> succeeded")) == (0, 1), done.stderr

@@ -79,6 +79,22 @@ class Escalate(ToolError):
 
     kind = "escalate"
 
+    def __init__(
+        self,
+        message: str,
+        *,
+        choices: list[Any] | None = None,
+        answer_schema: dict[str, Any] | None = None,
+        **more: Any,
+    ) -> None:
+        """With `choices` or an `answer_schema`, the answer can be the step's output."""
+        super().__init__(message, **more)
+        self._form = {key: value for key, value in (("choices", choices), ("answer_schema", answer_schema)) if value}
+
+    def as_json(self) -> dict[str, Any]:
+        result = super().as_json()
+        return result | {"failure": result["failure"] | mended(self._form)}
+
 
 class UnknownOutcome(ToolError):
     """It may have happened. Any other exception means the same."""

@@ -53,7 +53,13 @@ class ToolError(Exception):
             "message": readable(message),
             "retry_after": retry_after,
         }
-        self.result = {"status": "failed", "failure": failure, "cost": cost, "output": output, "receipt": receipt}
+        self.result: dict[str, Any] = {
+            "status": "failed",
+            "failure": failure,
+            "cost": cost,
+            "output": output,
+            "receipt": receipt,
+        }
 
 
 class RetryableError(ToolError):
@@ -90,6 +96,18 @@ class Escalate(ToolError):
     """Nothing happened, and the message is a question for a person."""
 
     kind = "escalate"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        choices: list[Any] | None = None,
+        answer_schema: dict[str, Any] | None = None,
+        **more: Any,
+    ) -> None:
+        """With `choices` or an `answer_schema`, the answer can be the step's output."""
+        super().__init__(message, **more)
+        self.result["failure"] |= {"choices": choices, "answer_schema": answer_schema}
 
 
 class UnknownOutcome(ToolError):
