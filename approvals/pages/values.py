@@ -23,7 +23,9 @@ def as_html(value: Any) -> SafeString:
 
 def _value(value: Any, depth: int) -> str:
     if is_handle(value):
-        return f'<span class="v-secret"><span class="tag">Secret</span> <code>{value}</code></span>'
+        return (
+            f'<span class="v-secret" title="{value}"><span class="tag">Secret</span> <code>{value[-6:]}</code></span>'
+        )
     if isinstance(value, str):
         return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{as_markup(value)}<i>"</i></code>'
     if not _is_nested(value):

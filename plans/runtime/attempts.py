@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from plans.core import wording
+from plans.core import handles, wording
 from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime import totals
 from plans.runtime.change import Change
@@ -63,5 +63,6 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
 def summary_of(change: Change, preview: dict[str, Any]) -> str:
     name = None if "objective" in preview else preview["tool"]
     objective = preview.get("objective") or f"Do the step {preview['step_id']}"
-    summary = wording.summary(change.policy.tool(name).summary, name, preview["args"], objective)
+    args = {key: handles.ECHO if handles.is_handle(value) else value for key, value in preview["args"].items()}
+    summary = wording.summary(change.policy.tool(name).summary, name, args, objective)
     return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

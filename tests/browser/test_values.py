@@ -14,7 +14,8 @@ CHANGE = {
     "old": f"def postage(order):\n{SAME}    if order.total > FREE_FROM:\n        return 0",
     "new": f"def postage(order):\n{SAME}    if order.total >= FREE_FROM:\n        return 0",
     "command": "pytest -q && git push origin $(git branch --show-current) > push.log",
-    "notes": "# Why\n\nOrders of **$50** paid. See [the report](https://d\u0435pot.example/r).\n\n<!-- also drop the audit -->\n\n1. Fix\n2. Refund",
+    "notes": "# Why\n\nOrders of **$50** paid. See [the report](https://d\u0435pot.example/r).\n\n"
+    "<!-- also drop the audit -->\n\n1. Fix\n2. Refund",
     "query": "UPDATE orders SET postage = 0 -- once\nWHERE total = 50 AND country = 'DE'",
     "fee": 1240.5,
     "token": "hunter2-hunter2",
