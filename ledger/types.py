@@ -38,6 +38,7 @@ EventType = Literal[
     "version.superseded",
     "comment.added",
     "constraint.added",
+    "constraint.lifted",
     "trigger.raised",
     "step.pending",
     "step.waiting_approval",

@@ -1,21 +1,28 @@
 """The forecast for a stored version: what the core foresees, corrected by what has already happened."""
 
+from typing import Any
 from uuid import UUID
 
-from plans.core import forecast, joins
+from plans.core import binding, forecast, joins
 from plans.core.caches import purgeable_cache
+from plans.core.document import UNDO, StepSpec
 from plans.core.forecast import NO, Forecast
-from plans.core.judgement import FLAGS
+from plans.core.judgement import FLAGS, Case, History, NeedsPeople, Refused, ask_whom
 from plans.core.quorum import Requirement
 from plans.graphs import graph_of
+from plans.models import Version
 from plans.policies import numbered
 from plans.status import PlanStatus
+
+_LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 
 
 def outlook(status: PlanStatus) -> dict[str, Forecast]:
     """Of every step of the version. One that has ended, or has passed its gate, will not stop."""
     plan = status.plan
     ran = set(plan.effects.values_list("step_id", flat=True)) if plan.writes else set()
+    if status.version.state not in _LIVE:
+        return dict.fromkeys(status.graph.nodes, NO)
     found = {}
     for id, step in status.steps.items():
         checkpoint = step.spec.checkpoint
@@ -30,6 +37,33 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
             if id in ran and found[id].stops != "will":
                 found[id] = Forecast("will", [Requirement(why=FLAGS["ran_before"])])
     return found
+
+
+def undos_ahead(status: PlanStatus) -> dict[str, Forecast]:
+    """Of the undo steps that wait for a person, and those that publishing the version would offer."""
+    plan = status.plan
+    if not plan.writes or status.version.state not in _LIVE:
+        return {}
+    waiting = plan.gates.open().filter(step__undoes__isnull=False).select_related("step").order_by("pk")
+    found = {gate.step.step_id: Forecast("will", gate.requirements) for gate in waiting if gate.step}
+    if status.is_active:
+        return found
+    for step_id, undo in plan.effects.filter(undo__isnull=False, undo_step=None).values_list("step_id", "undo"):
+        if step_id not in status.graph.nodes and "error" not in undo:
+            found[step_id + UNDO] = _of_undo(status, step_id + UNDO, undo["tool"], undo["args"])
+    return found
+
+
+def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Forecast:
+    spec = StepSpec.model_construct(id=id, tool=tool, args=args)
+    preview = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {})
+    case = Case(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
+    known = [rule for rule in status.policy.rules_for(tool) if "context" not in rule.reads.variables]
+    verdict = ask_whom(status.policy, case, History(), known)
+    if isinstance(verdict, Refused):
+        return Forecast("will", refusal=verdict.message)
+    assert isinstance(verdict, NeedsPeople)  # no undo is free
+    return Forecast("will", verdict.requirements)
 
 
 @purgeable_cache(16)

@@ -88,7 +88,7 @@ def to_restart(plan: Plan, triggers: list[Trigger]) -> list[str]:
 
 
 def added_constraints(plan: Plan) -> list[Constraint]:
-    rows = plan.constraints.order_by("pk") if plan.added_constraints else ()
+    rows = plan.constraints.filter(lifted_at=None).order_by("pk") if plan.added_constraints else ()
     return [Constraint.parse(row.rule) for row in rows]
 
 

@@ -10,12 +10,13 @@ from plans import progress
 from plans.api import schemas
 from plans.api.common import answers, get_plan, raw_body, syntax_of
 from plans.api.idempotency import Reply, once
+from plans.api.plans import Reason
 from plans.api.present import trigger_json
 from plans.comparison import Comparison
 from plans.core import reading
 from plans.core.shapes import AnyCase, Many, Shape
 from plans.graphs import diff_of
-from plans.models import Trigger
+from plans.models import Constraint, Plan, Trigger
 from plans.runtime import control
 from plans.runtime.propose import Proposed, propose
 
@@ -85,5 +86,25 @@ def add_constraint(request: Request, plan_id: str) -> Status[Any]:
     """Add a constraint that no version can remove."""
     plan = get_plan(request, plan_id)
     constraint = control.add_constraint(plan, request.user, reading.read(request.body, syntax_of(request)))
+    return Status(201, _constraint_json(plan, constraint))
+
+
+@router.get("/plans/{plan_id}/constraints", response=answers(schemas.StandingConstraints))
+def list_constraints(request: Request, plan_id: str) -> dict[str, Any]:
+    """The constraints that were added in mid-run, and have not been lifted."""
+    standing = get_plan(request, plan_id).constraints.filter(lifted_at=None).select_related("author").order_by("pk")
+    return {"items": [{"id": each.pk, "constraint": each.rule, "author": each.author.name} for each in standing]}
+
+
+@router.post("/plans/{plan_id}/constraints/{int:constraint_id}/lift", response=answers(schemas.AddedConstraint))
+def lift_constraint(request: Request, plan_id: str, constraint_id: int, body: Reason = Reason()) -> dict[str, Any]:
+    """Lift a constraint that a person added. An agent never may."""
+    plan = get_plan(request, plan_id)
+    constraint = get_object_or_404(plan.constraints, pk=constraint_id)
+    control.lift_constraint(plan, request.user, constraint.pk, body.reason)
+    return _constraint_json(plan, constraint)
+
+
+def _constraint_json(plan: Plan, constraint: Constraint) -> dict[str, Any]:
     plan.refresh_from_db(fields=["constraint_version"])
-    return Status(201, {"constraint": constraint.rule, "constraint_version": plan.constraint_version})
+    return {"id": constraint.pk, "constraint": constraint.rule, "constraint_version": plan.constraint_version}

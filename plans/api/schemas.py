@@ -119,7 +119,18 @@ class Proposed(BaseModel):
     warnings: list[Problem]
 
 
+class StandingConstraint(BaseModel):
+    id: int
+    constraint: dict[str, Any]
+    author: str
+
+
+class StandingConstraints(BaseModel):
+    items: list[StandingConstraint]
+
+
 class AddedConstraint(BaseModel):
+    id: int
     constraint: dict[str, Any]
     constraint_version: int
 

@@ -14,13 +14,20 @@ NEIGHBOURS = 40
 NEEDS_ATTENTION = frozenset({"failed", "partial", "in_doubt", "waiting_approval", "waiting"})
 
 
+class Mark(NamedTuple):
+    """That a step stops for a person."""
+
+    stops: str  # `will` or `may`
+    words: str
+
+
 class Box(NamedTuple):
     title: str
     subtitle: str
     state: str
     href: str
     note: str = ""
-    gated: bool = False
+    mark: Mark | None = None
     checkpoint: bool = False
     fate: str = ""  # in a diff
 
@@ -52,17 +59,20 @@ class Picture:
         link: Callable[[str], str],
         policy: Policy | None = None,
         notes: Mapping[str, str] | None = None,
+        marks: Mapping[str, Mark] | None = None,
     ) -> Self:
+        """Without the `marks` of a forecast, only steps that stop whatever their values are marked."""
         boxes = {}
         for id in graph.order:
             spec = graph.specs[id]
+            is_gated = marks is None and (review.is_gated(policy, spec) if policy else spec.approvals)
             boxes[id] = Box(
                 id,
                 spec.tool or spec.objective or "",
                 states.get(id, "pending"),
                 link(id),
                 notes.get(id, "") if notes else "",
-                review.is_gated(policy, spec) if policy else bool(spec.approvals),
+                Mark("will", "Needs approval to run") if is_gated else (marks or {}).get(id),
                 spec.checkpoint is not None,
             )
         return cls(boxes, list(_lines(graph)))
@@ -75,6 +85,9 @@ class Picture:
 
     def next_needing_attention(self, after: str | None = None) -> str | None:
         return next((id for id in self._round_from(after) if self.boxes[id].needs_attention), None)
+
+    def next_risky(self, after: str | None = None) -> str | None:
+        return next((id for id in self._round_from(after) if self.boxes[id].mark), None)
 
     def find(self, words: str, after: str | None = None) -> str | None:
         """The step of that id, or else the next whose id or tool holds the words."""

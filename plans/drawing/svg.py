@@ -16,6 +16,7 @@ from plans.drawing.picture import Box, Line, Picture
 
 _STEP, _COMPARED_STEP = (200, 70), (140, 90)
 _MARGIN, _TIP = 24, 7
+MARK_ICONS = {"checkpoint": "checkpoint", "will": "gate", "may": "doubt"}
 
 
 class Look(NamedTuple):
@@ -69,17 +70,18 @@ def render(picture: Picture, shape: Outline, layout: Layout, chosen: str | None 
 def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str:
     (x, y), (width, height), look = corner, size, LOOKS[box.state]
     top = height - _STEP[1]
-    marks = [name for name, has in (("gate", box.gated), ("checkpoint", box.checkpoint)) if has]
+    marks = [mark for mark in (("checkpoint", "Has a checkpoint") if box.checkpoint else None, box.mark) if mark]
+    stops = f' data-stops="{box.mark.stops}"' if box.mark else ""
     current = ' aria-current="true"' * is_chosen
     return (
-        f'<a class="node {box.fate or look.tone}" href="{escape(box.href)}" data-step="{escape(id)}"{current} '
+        f'<a class="node {box.fate or look.tone}" href="{escape(box.href)}" data-step="{escape(id)}"{current}{stops} '
         f'transform="translate({x} {y})">'
         f'<rect class="ring" x="-3.5" y="-3.5" width="{width + 7}" height="{height + 7}" rx="10"/>'
         f'<rect class="box" width="{width}" height="{height}" rx="7"/>'
         + (_strip(box.fate, width) if box.fate else "")
         + f'<text class="id" x="12" y="{top + 21}">{_label(box.title, (width - 24 - 20 * len(marks)) / 8.2)}</text>'
         f'<text class="tool" x="12" y="{top + 38}">{_label(box.subtitle, (width - 20) / 7.2)}</text>'
-        + "".join(_mark(name, width - 27 - 20 * place, top + 9) for place, name in enumerate(marks))
+        + "".join(_mark(*mark, width - 27 - 20 * place, top + 9) for place, mark in enumerate(marks))
         + f'<g class="status {look.tone}"><use href="#i-{look.icon}" x="11" y="{top + 47}" width="14" height="14"/>'
         f'<text class="word" x="30" y="{top + 58}">{look.word}</text></g>'
         f'<text class="end" x="{width - 12}" y="{17 if box.fate else 58}">{_label(box.note, 14)}</text></a>'
@@ -94,9 +96,17 @@ def _strip(fate: str, width: int) -> str:
     )
 
 
-def _mark(name: str, x: int, y: int) -> str:
-    title = "Needs approval to run" if name == "gate" else "Has a checkpoint"
-    return f'<use class="mark" href="#i-{name}" x="{x}" y="{y}" width="16" height="16"><title>{title}</title></use>'
+def _mark(kind: str, title: str, x: int, y: int) -> str:
+    return (
+        f'<use class="mark {kind}" href="#i-{MARK_ICONS[kind]}" x="{x}" y="{y}" width="16" height="16">'
+        f"<title>{escape(_visible(title))}</title></use>"
+    )
+
+
+def _visible(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in text[:500])
 
 
 def _classes(line: Line) -> str:
@@ -133,8 +143,7 @@ def _caption(line: Line, route: list[Point]) -> str:
 
 def _label(text: str, columns: float) -> str:
     """Escaped text that fits. If it was cut, the whole is its tooltip."""
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else " " if c in "\n\t" else f"⟨U+{ord(c):04X}⟩" for c in text[:500])
+    text = _visible(text)
     if text.isascii() and len(text) * 1.4 <= columns:
         return escape(text)
     used = 0.0

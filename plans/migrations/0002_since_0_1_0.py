@@ -69,6 +69,18 @@ class Migration(migrations.Migration):
             name="plan_live",
         ),
         migrations.AddField(
+            model_name="constraint",
+            name="lifted_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="constraint",
+            name="lifted_by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
+        ),
+        migrations.AddField(
             model_name="plan",
             name="has_secrets",
             field=models.BooleanField(default=False),

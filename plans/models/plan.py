@@ -189,6 +189,8 @@ class Constraint(models.Model):
     rule = CanonicalField()
     author = models.ForeignKey(User, models.PROTECT, related_name="+")
     created_at = models.DateTimeField()
+    lifted_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    lifted_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return str(self.rule.get("id", self.pk))

@@ -8,10 +8,10 @@ from django.db.models import Q
 
 from accounts.models import User
 from plans import progress
+from plans.constraints import obstacle_to_lifting, require_known_tool
 from plans.core import judgement, rules
 from plans.core.patch import Proposal
 from plans.core.problems import InvalidDocument, Problem, suggestion
-from plans.core.validation.permission import unknown_tool
 from plans.errors import Conflict
 from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
 from plans.runtime.advance import examine_unclaimed
@@ -105,8 +105,7 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
     rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
     with steering(plan, user, "add a constraint") as change:
         active = progress.active_graph(change.plan)
-        if rule.tool and not change.policy.knows(rule.tool):
-            raise InvalidDocument(Problem("unknown_tool", unknown_tool(change.policy, rule.tool), ("tool",)))
+        require_known_tool(change.policy, rule)
         if rule.id and any(rule.id == c.id for c in (change.constraints if active else change.added_constraints)):
             raise InvalidDocument(Problem("duplicate_id", f"The plan already has a constraint '{rule.id}'.", ("id",)))
         fields = rule.as_json() | ({} if user.is_agent else {"source": "user"})
@@ -121,6 +120,30 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
             _examine_artifacts(change, rule)
             examine_unclaimed(change)
     return constraint
+
+
+@in_turns
+def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = "") -> None:
+    """Hold no further call against it. A step that it has failed stays failed until it is retried."""
+    with steering(plan, user, "lift a constraint") as change:
+        constraint = change.plan.constraints.select_related("author").get(pk=constraint_pk)
+        # Read again under the lock: the request may have waited while they were deactivated.
+        if cause := obstacle_to_lifting(change.get(User, user.pk), constraint, change.plan, change.policy):
+            raise PermissionDenied(cause)
+        if constraint.lifted_at:
+            return
+        constraint.lifted_by, constraint.lifted_at = user, change.now
+        constraint.save(update_fields=["lifted_by", "lifted_at"])
+        change.plan.added_constraints -= 1
+        change.plan.constraint_version += 1
+        change.added_constraints = progress.added_constraints(change.plan)
+        change.record(
+            "constraint.lifted",
+            asked=True,
+            constraint=constraint.rule,
+            constraint_version=change.plan.constraint_version,
+            reason=reason,
+        )
 
 
 def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:

@@ -1,8 +1,6 @@
-// The Plan page: choosing a step without leaving the page, and painting live changes onto the graph.
+// The Plan page: choosing a step without leaving the page.
 import { clearFailure, showFailure } from "./failure.js";
-
-const graph = document.querySelector("[data-graph]");
-const nodes = new Map([...document.querySelectorAll(".node")].map((node) => [node.dataset.step, node]));
+import { graph, nodes, remember } from "./graph-live.js";
 
 const stepInAddress = () => new URLSearchParams(location.search).get("step") ?? "";
 const mark = (step, reveal) => graph?.dispatchEvent(new CustomEvent("chosen", { detail: { step, reveal } }));
@@ -64,40 +62,3 @@ changes?.addEventListener("beforetoggle", ({ newState }) => {
   type(field, `${field.value}\n\n${shown.step && `${shown.step}: `}${begun().value}`.trim());
 });
 changes?.addEventListener("submit", () => begun() && isCarried() && type(begun(), ""));
-
-document.addEventListener("live", () => {
-  for (const [step, [tone, icon, word, note]] of Object.entries(JSON.parse(document.getElementById("paint").textContent))) {
-    const node = nodes.get(step);
-    if (!node) continue;
-    const status = node.querySelector(".status");
-    node.classList.replace(status.classList[1], tone);
-    status.setAttribute("class", `status ${tone}`);
-    status.querySelector("use").setAttribute("href", `#i-${icon}`);
-    status.querySelector("text").textContent = word;
-    node.querySelector(".end").textContent = note;
-  }
-  graph?.dispatchEvent(new Event("painted"));
-});
-
-// A part that is replaced keeps what was unfolded in it, and the focus.
-const likeness = (element) => `${element.tagName} ${element.getAttribute("href") ?? element.textContent.trim()}`;
-let before = null;
-
-function remember() {
-  const focused = document.activeElement;
-  before ??= { focused, part: focused.closest("#heading, #listing, #facts")?.id, open: [...document.querySelectorAll("details[id][open]")] };
-}
-
-function restore() {
-  if (!before) return;
-  const { focused, part, open } = before;
-  before = null;
-  for (const { id } of open) document.getElementById(id)?.setAttribute("open", "");
-  if (focused.isConnected || !part) return;
-  const candidates = [...document.getElementById(part).querySelectorAll(focused.tagName)];
-  candidates.find((each) => likeness(each) === likeness(focused))?.focus({ preventScroll: true });
-}
-
-document.addEventListener("htmx:oobBeforeSwap", remember);
-document.addEventListener("htmx:beforeSwap", ({ detail }) => detail.shouldSwap && remember());
-for (const type of ["htmx:afterSwap", "live"]) document.addEventListener(type, restore);

@@ -1,4 +1,4 @@
-// The tools around each `[data-graph]`: zoom, search, next, critical path and saving.
+// The tools around each `[data-graph]`: zoom, search, next, risky steps, critical path and saving.
 // A node that a tool lands on is announced by a `choose` event. Sending `chosen` or `painted` tells of a change from outside.
 import { addOverview } from "./graph-overview.js";
 import { View } from "./graph-view.js";
@@ -44,7 +44,8 @@ function setUp(root) {
 
   form.addEventListener("submit", (event) => {
     const asked = event.submitter?.name;
-    const candidates = asked === "next" ? nodes.filter((node) => node.matches(NEEDS_ATTENTION)) : matching();
+    const selector = { next: NEEDS_ATTENTION, risky: "[data-stops]" }[asked];
+    const candidates = selector ? nodes.filter((node) => node.matches(selector)) : matching();
     // Only the server knows the steps that are not drawn.
     const isHidden = root.hasAttribute("data-partial") || (!candidates.length && asked === "search");
     if (asked === "view" || (isHidden && form.hasAttribute("data-finder"))) return;
@@ -63,6 +64,7 @@ function setUp(root) {
     out: () => view.zoom(view.scale / 1.25),
     fit: () => view.zoom(view.scale === 1 ? view.fitting : 1),
     critical: (button) => button.setAttribute("aria-pressed", root.classList.toggle("lit")),
+    risky: (button) => button.setAttribute("aria-pressed", root.classList.toggle("only-risky")),
     save: () => save(svg),
   };
   for (const button of form.querySelectorAll("[data-do]")) {

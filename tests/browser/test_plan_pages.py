@@ -184,3 +184,26 @@ def test_a_lost_connection_shows_and_heals(server, new_page):
     plan.run("a")
     expect(node(page, "a")).to_have_class("node succeeded")
     expect(page.locator("#connection")).to_have_text("Live")
+
+
+def test_risky_steps_are_filtered_and_visited_in_turn(server, new_page):
+    plan = server.submit([step("a"), pay("one", 1, after=["a"]), step("b"), pay("two", 2, after=["b"])])
+    page = new_page(server, "reviewer")
+    page.goto(f"{server.url}/plans/{plan.id}/")
+    for id in ("one", "two", "one"):
+        press(page, "Next risky step")
+        expect(page.locator("#panel")).to_have_attribute("aria-label", f"Step {id}")
+    expect(page.locator("#panel")).to_contain_text("Will stop for a reviewer")
+    press(page, "Only risky")
+    expect(node(page, "a")).to_have_css("opacity", "0.2")
+    expect(node(page, "two")).to_have_css("opacity", "1")
+
+    plan.run("b")
+    plan.decide(plan.gate("two"))
+    expect(node(page, "two")).to_have_css("opacity", "0.2")
+
+    page.get_by_role("link", name=re.compile("^Steps")).click()
+    page.get_by_label("Forecast").select_option("Will stop")
+    press(page, "Filter")
+    expect(page.locator("#listing tbody th")).to_have_text(["one"])
+    assert_accessible(page)

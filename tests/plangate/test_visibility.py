@@ -29,6 +29,7 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/cancel": {},
     "api/v1/plans/<plan_id>/close": {},
     "api/v1/plans/<plan_id>/constraints": {"text": "Be polite"},
+    "api/v1/plans/<plan_id>/constraints/<int:constraint_id>/lift": {},
     "api/v1/plans/<plan_id>/diff": None,
     "api/v1/plans/<plan_id>/events": None,
     "api/v1/plans/<plan_id>/export": None,
@@ -50,7 +51,9 @@ OF_ONE_PLAN = {
     "plans/<plan_id>/cancel/": {},
     "plans/<plan_id>/comments/": {},
     "plans/<plan_id>/constraints/": {},
+    "plans/<plan_id>/constraints/<int:constraint_id>/lift/": {},
     "plans/<plan_id>/diff/": None,
+    "plans/<plan_id>/diff/live/": None,
     "plans/<plan_id>/gates/": None,
     "plans/<plan_id>/gates/approve/": {},
     "plans/<plan_id>/history/": None,
@@ -165,7 +168,8 @@ def secret_plan(api):
     stuck.fail(stuck.claim("a"))
     api.call("agent", "POST", "/plans", {"goal": MARK, "steps": [step("a", after=["a"])]}, 422)
     ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
-    return plan, {"plan_id": MARK, "number": 1, **ids}
+    constraint = plan.post("/constraints", {"text": MARK}, 201, "reviewer")
+    return plan, {"plan_id": MARK, "number": 1, "constraint_id": constraint["id"], **ids}
 
 
 def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):

@@ -13,6 +13,7 @@ from approvals.edit import is_editable
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
+from approvals.pages.plan.stops import Stops
 from ledger.canonical import digest
 from plans import progress, reasons
 from plans.core import quorum
@@ -23,6 +24,7 @@ from plans.core.policy import Tool
 from plans.graphs import graph_of
 from plans.models import Artifact, Attempt, Decision, Effect, Gate, Step, Version
 from plans.runtime.verdicts import earlier_result
+from plans.status import PlanStatus
 
 Kind = Gate.Kind
 
@@ -118,6 +120,10 @@ class Dossier(GateCard):
     @property
     def fates(self) -> list[tuple[str, int]]:
         return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff.get(fate)]
+
+    @cached_property
+    def stops(self) -> Stops:
+        return Stops(PlanStatus(self.gate.plan, self.gate.version, outputs=False))
 
     @property
     def outline(self) -> list[tuple[StepSpec, str]]:

@@ -57,11 +57,23 @@ def comment(request: Request, plan_id: str) -> HttpResponse:
 
 @require_POST
 def add_constraint(request: Request, plan_id: str) -> HttpResponse:
-    def act(plan: Plan, **rule: str) -> str:
+    def act(plan: Plan, tried: str, **rule: str) -> str:
         control.add_constraint(plan, request.user, {name: value for name, value in rule.items() if value})
         return address(plan, tab="goal")
 
     return _submit(request, plan_id, ConstraintForm, act)
+
+
+@require_POST
+def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpResponse:
+    plan = get_plan(request, plan_id)
+    constraint = get_object_or_404(plan.constraints, pk=constraint_id)
+
+    def act() -> None:
+        control.lift_constraint(plan, request.user, constraint.pk)
+        messages.success(request, "The constraint is lifted. Steps that it failed stay failed until they are retried.")
+
+    return _press(request, plan, act, tab="goal")
 
 
 @require_POST
@@ -73,13 +85,13 @@ def raise_trigger(request: Request, plan_id: str) -> HttpResponse:
     return _submit(request, plan_id, TriggerForm, act)
 
 
-def _press(request: Request, plan: Plan, act: Callable[[], object]) -> HttpResponse:
+def _press(request: Request, plan: Plan, act: Callable[[], object], tab: str = "") -> HttpResponse:
     """A button with nothing typed, so a refusal needs only a message."""
     try:
         act()
     except (Refusal, InvalidDocument) as error:
         messages.error(request, str(error))
-    return redirect(plan)
+    return redirect(address(plan, tab=tab))
 
 
 def _submit(request: Request, plan_id: str, kind: type[PlanForm], act: Callable[..., str]) -> HttpResponse:
@@ -88,7 +100,9 @@ def _submit(request: Request, plan_id: str, kind: type[PlanForm], act: Callable[
     form = kind(plan, request.POST)
     if form.is_valid():
         try:
-            return redirect(act(plan, **form.cleaned_data))
+            if form.is_confirmed():
+                return redirect(act(plan, **form.cleaned_data))
+            status = 200
         except Refusal as refusal:
             form.add_error(None, refusal.message)
             status = refusal.status

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from django.core.paginator import Page, Paginator
+from django.template.loader import render_to_string
 
 from accounts.http import Request
 from approvals.comments import Remark, remarks
@@ -14,17 +15,21 @@ from approvals.pages.plan.addresses import address, step_links, version_number
 from approvals.pages.plan.finder import Finder
 from approvals.pages.plan.gauges import Gauge
 from approvals.pages.plan.review import Review
+from approvals.pages.plan.step import ON_FAILURE
+from approvals.pages.plan.stops import Stop, Stops
 from approvals.runs import milestones
 from plans.comparison import Comparison
 from plans.core import joins, wording
 from plans.core.diff import FATES, FieldChange
 from plans.core.document import Dependency
 from plans.drawing.merged import folded, merged
-from plans.drawing.picture import Picture
-from plans.models import Plan, Version
+from plans.drawing.picture import Mark, Picture
+from plans.models import Gate, Plan, Version
 from plans.status import PlanStatus, StepStatus
 
 PER_PAGE = 100
+MOST_NAMED = 6  # as in names.html
+_WORDED = {"id", "tool", "args", "objective", "depends_on", "on_failure", "alternative", "compensate"}
 
 
 class Entry(NamedTuple):
@@ -35,21 +40,44 @@ class Entry(NamedTuple):
     link: str
     risk: str
     cost: str
-    after: str
+    after: list[str]
     fields: list[FieldChange]
     rewiring: list[tuple[str, str]]  # the dependencies that are `removed` or `added`, in words
     remarks: list[Remark]
+    stop: Stop | None
+
+    @property
+    def conditions(self) -> list[str]:
+        """The dependencies that say more than which step comes first."""
+        return [words for each in self.step.spec.depends_on if (words := _in_words(each)) != each.step]
+
+    @property
+    def on_failure(self) -> str:
+        return ON_FAILURE[self.step.spec.on_failure]
+
+    @property
+    def other_terms(self) -> dict[str, Any]:
+        """Every field that has no place of its own, so that nothing in an added step is hidden."""
+        return {name: value for name, value in self.step.spec.as_json().items() if name not in _WORDED}
 
 
 class DiffPage:
     def __init__(self, request: Request, plan: Plan) -> None:
         self.request, self.plan = request, plan
-        self.comparison = Comparison(plan, version_number(request, "from"), version_number(request, "to"))
+        asked, usual = version_number(request, "from"), Comparison(plan, None, version_number(request, "to"))
+        self.sent_back = self._sent_back(usual.new.version)
+        number = self.sent_back if asked is None else asked
+        is_usual = number in (None, usual.old.version.number)
+        self.comparison = usual if is_usual else Comparison(plan, number, usual.new.version.number)
         self.old, self.new = self.comparison.old.version, self.comparison.new.version
         self.diff = self.comparison.diff
         self.fates = self.diff.fates()
         self.review = Review(self.comparison.new, request.user)
-        self.headline, self.consequences = summary.headline(self.comparison), summary.consequences(self.comparison)
+        self.stops = Stops(self.comparison.new)
+        # Results, approvals and money are lost or kept against the version that ran, whichever is being read.
+        replaces_another = usual.old.version.published_at and (self.review.gate or not self.old.published_at)
+        self.impact = usual if replaces_another else self.comparison
+        self.headline, self.consequences = summary.headline(self.comparison), summary.consequences(self.impact)
         self.counts = [(fate, len(getattr(self.diff, fate))) for fate in FATES]
         self.budget = Gauge(self.new.committed, self.comparison.after.budget, self.new.planned)
         self._pair: dict[str, object] = {"from": self.old.number, "to": self.new.number}
@@ -65,18 +93,43 @@ class DiffPage:
         """Whether approving would replace some version other than the one that is compared here."""
         return bool(self.review.gate and self.plan.version and self.plan.version != self.old.number)
 
+    @property
+    def newer(self) -> Version | None:
+        """A later version that waits for review."""
+        proposal = self.plan.proposal
+        return proposal if proposal and proposal.number > self.new.number else None
+
+    def live_address(self, **query: object) -> str:
+        return address(self.plan, "diff-live", **self._pair, page=self.request.GET.get("page"), **query)
+
     @cached_property
-    def finder(self) -> Finder:
+    def regions(self) -> dict[str, str]:
+        """The parts that a live update may replace, by the id of their element. None holds a text field."""
+        context = {"page": self, "plan": self.plan, "version": self.new, "user": self.request.user}
+        return {
+            id: render_to_string(f"approvals/plan/diff/{id}.html", context) for id in ("heading", "changes", "costs")
+        }
+
+    @cached_property
+    def paint(self) -> dict[str, tuple[str, str, Mark | None]]:
+        return {id: (box.state, box.note, box.mark) for id, box in self._whole.boxes.items()}
+
+    @cached_property
+    def _whole(self) -> Picture:
         listed = {entry.step.id for entry in self.entries}
 
-        def picture(status: PlanStatus) -> Picture:
+        def picture(status: PlanStatus, marks: dict[str, Mark]) -> Picture:
             def link(id: str) -> str:
                 return f"#step-{quote(id)}" if id in listed else self._links[status.version](id)
 
             costs = {id: cost for id in status.steps if (cost := _cost(status, id)) != "0"}
-            return Picture.of(status.graph, status.states, link, status.policy, costs)
+            return Picture.of(status.graph, status.states, link, status.policy, costs, marks)
 
-        whole = merged(picture(self.comparison.old), picture(self.comparison.new), self.fates)
+        return merged(picture(self.comparison.old, {}), picture(self.comparison.new, self.stops.marks), self.fates)
+
+    @cached_property
+    def finder(self) -> Finder:
+        whole = self._whole
         finder = Finder(self.request, whole, self._pair)
         if finder.view is None:
             short = folded(whole, step_links(f"{self.url}&view=whole"))
@@ -102,7 +155,7 @@ class DiffPage:
 
     @cached_property
     def paged(self) -> "Page[str]":
-        return Paginator(self._touched, PER_PAGE).get_page(self.request.GET.get("page"))
+        return Paginator(self.stops.first(self._touched, PER_PAGE), PER_PAGE).get_page(self.request.GET.get("page"))
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -110,11 +163,11 @@ class DiffPage:
 
     @property
     def unchanged(self) -> str:
-        return wording.series([id for id in self.diff.kept if id not in self._fields], most=200)
+        return ", ".join(id for id in self.diff.kept if id not in self._fields)
 
     @property
     def outcomes(self) -> dict[str, Any]:
-        comparison, new = self.comparison, self.comparison.new
+        comparison, new = self.impact, self.comparison.new
         startable = [
             id
             for id, node in new.graph.nodes.items()
@@ -123,9 +176,9 @@ class DiffPage:
         return {
             "results": _kept_and_voided(comparison.results),
             "approvals": _kept_and_voided(comparison.approvals),
-            "effects": wording.series(list(dict.fromkeys(effect.step_id for effect in comparison.effects))),
-            "path": wording.series(comparison.after.critical_path.steps, most=6),
-            "next": wording.series(startable),
+            "effects": list(dict.fromkeys(effect.step_id for effect in comparison.effects)),
+            "path": comparison.after.critical_path.steps,
+            "next": self.stops.first(startable, MOST_NAMED),
         }
 
     @cached_property
@@ -149,11 +202,24 @@ class DiffPage:
             self._links[status.version](id),
             status.policy.tool(step.spec.tool).risk,
             _cost(status, id),
-            wording.series(list(status.graph.nodes[id].edges)),
+            list(status.graph.nodes[id].edges),
             self._fields.get(id, []),
             self._rewiring(id) if self.fates[id] == "changed" else [],
             self.remarks.get(id, []),
+            self.stops.by_step.get(id),
         )
+
+    def _sent_back(self, new: Version) -> int | None:
+        """The version that this person last sent back, since the one that `new` would replace."""
+        if new.state != Version.State.IN_REVIEW:
+            return None
+        theirs = self.plan.gates.filter(
+            kind=Gate.Kind.REVIEW,
+            state=Gate.State.REJECTED,
+            version__gt=self.plan.version or 0,
+            decisions__person=self.request.user,
+        )
+        return theirs.order_by("version").values_list("version", flat=True).last()
 
     def _rewiring(self, id: str) -> list[tuple[str, str]]:
         sides = self.comparison.old, self.comparison.new
@@ -178,5 +244,5 @@ def _kept_and_voided(split: dict[str, list[str]]) -> str:
     kept, voided = split["kept"], split["voided"]
     if not (kept or voided):
         return "None yet"
-    lost = f"{len(voided):,} voided: {wording.series(voided)}" if voided else "none voided"
+    lost = f"{len(voided):,} voided:" if voided else "none voided"
     return f"{f'{len(kept):,}' if kept else 'None'} kept, {lost}"

@@ -14,10 +14,13 @@ class Finder:
     def __init__(self, request: Request, picture: Picture, context: dict[str, object]) -> None:
         self.picture, self.path, self._count = picture, request.path, len(picture.boxes)
         self.view = request.GET.get("view") if request.GET.get("view") in ("near", "whole") else None
+        self.has_risky = any(box.mark for box in picture.boxes.values())
         self.words = request.GET.get("find", "").strip()
         self.chosen, self.complaint = request.GET.get("step"), ""
         if "next" in request.GET:
             self._land(picture.next_needing_attention(self.chosen), "No step needs attention")
+        elif "risky" in request.GET:
+            self._land(picture.next_risky(self.chosen), "No step will stop")
         elif self.words and "search" in request.GET:
             self._land(picture.find(self.words, self.chosen), "No step matches")
         known = {name: value for name, value in context.items() if value}

@@ -7,8 +7,12 @@ from django import forms
 from django.http import QueryDict
 
 from approvals.pages.plan.addresses import address
+from ledger.canonical import digest
 from plans import progress
+from plans.constraints import Trial, trial
 from plans.models import Plan, Trigger
+
+EXAMPLE_CHECK = "!has(args.amount) || args.amount <= 500"
 
 
 def _lines(rows: int) -> forms.Textarea:
@@ -27,6 +31,10 @@ class PlanForm(forms.Form):
     def __init__(self, plan: Plan, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id=f"{self.name}-%s")
         self.plan, self.action = plan, address(plan, self.name)
+
+    def is_confirmed(self) -> bool:
+        """Whether a valid form may be acted on. If not, it is shown again with what the person must see first."""
+        return True
 
 
 class CancelForm(PlanForm):
@@ -47,15 +55,37 @@ class CommentForm(PlanForm):
 
 class ConstraintForm(PlanForm):
     name, title, button = "plan-constraint", "Add a constraint", "Add the constraint"
-    intro = "No later version can remove it. Its check stops calls that have not started, and is tried on old results."
+    intro = (
+        "Its check stops calls that have not started, and is tried on old results. You see what it would stop "
+        "before it is saved. No later version can remove it, but a person can lift it."
+    )
 
     text = forms.CharField(label="In words", widget=_lines(2))
     check = forms.CharField(
         label="Check (optional)",
         required=False,
-        help_text="CEL over args or output, such as args.amount <= 500. Without it, the agent only reads the words.",
+        help_text=(
+            f"CEL over args or output, such as {EXAMPLE_CHECK}. A call fails a check that reads a field which "
+            "it lacks. Without a check, the agent only reads the words."
+        ),
     )
     tool = forms.CharField(label="Tool (optional)", required=False, help_text="Without it, every call is checked.")
+    tried = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    trial: Trial | None = None
+
+    @property
+    def rule(self) -> dict[str, str]:
+        return {name: value for name in ("text", "check", "tool") if (value := self.cleaned_data[name])}
+
+    def is_confirmed(self) -> bool:
+        """A check is saved only once the person has seen what it stops, and has altered it no further."""
+        if "check" not in self.rule:
+            return True
+        self.trial = trial(self.plan, self.rule)
+        shown = digest([self.rule["check"], self.rule.get("tool"), self.trial.stopped, self.trial.doubted])
+        self.data = {**self.rule, "tried": shown}
+        return bool(self.cleaned_data["tried"] == shown)
 
 
 class TriggerForm(PlanForm):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from approvals.pages.plan.related import MOST_LINKED, related
+from approvals.pages.plan.stops import Stops
 from ledger.models import Event
 from plans import progress
 from plans.core.rules import Issue, SuccessCheck
@@ -28,12 +30,12 @@ _JUDGED: dict[str | None, tuple[str, str]] = {
 def context(status: PlanStatus) -> dict[str, Any]:
     plan, graph = status.plan, status.graph
     doubted = {name for trigger in status.triggers for name in trigger.assumptions}
+    stops = Stops(status)
     return {
         "document": graph.document,
-        "checks": list(_checks(status)),
-        "added": plan.constraints.select_related("author").order_by("pk"),
+        "checks": list(_checks(status, stops)),
         "assumptions": [
-            (name, text, name in doubted, [id for id, spec in graph.specs.items() if name in spec.assumes])
+            (name, text, name in doubted, stops.first(related(status, "assumes", name), MOST_LINKED))
             for name, text in graph.document.assumptions.items()
         ],
         "deadline": progress.deadline(plan) if status.is_active else None,
@@ -41,7 +43,7 @@ def context(status: PlanStatus) -> dict[str, Any]:
     }
 
 
-def _checks(status: PlanStatus) -> Iterator[Checked]:
+def _checks(status: PlanStatus, stops: Stops) -> Iterator[Checked]:
     """The results are the runtime's own, from the ledger. Nothing is tested again for the page."""
     plan, number = status.plan, status.version.number
     events = Event.objects.filter(stream__name=plan.plan_id, type="plan.checked").select_related("stored")
@@ -56,4 +58,4 @@ def _checks(status: PlanStatus) -> Iterator[Checked]:
             state, result = "pending", "Not tested yet"
         else:
             state, result = ("failed", "Does not hold") if issues else ("succeeded", "Holds")
-        yield Checked(rule, state, result, issues, [id for id, s in status.graph.specs.items() if rule.id in s.covers])
+        yield Checked(rule, state, result, issues, stops.first(related(status, "covers", rule.id or ""), MOST_LINKED))

@@ -1,4 +1,4 @@
-"""Live updates of the Plan page, which carry only what differs from what that page last got."""
+"""Live updates of the Plan and Diff pages, which carry only what differs from what that page last got."""
 
 import json
 import secrets
@@ -14,6 +14,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from accounts.http import Request
 from approvals.pages.live import Update, live_response
 from approvals.pages.plan.addresses import get_plan
+from approvals.pages.plan.diff import DiffPage
 from approvals.pages.plan.page import PlanPage
 from approvals.pages.viewer import viewer_of
 from ledger.fields import prose
@@ -33,16 +34,25 @@ def last_event(plan_id: str) -> str:
     return f"{seq}.{halts.fingerprint(halts.standing(None))}"
 
 
-def live_address(page: PlanPage, seq: str) -> str:
+def live_address(page: PlanPage | DiffPage, seq: str) -> str:
     """Where a page that has just been brought up to event `seq` asks for more."""
     key, parts = secrets.token_hex(8), _hashes(page)
     with _lock:
         _held[key] = parts
-    return page.address("plan-live", after=seq, held=key)
+    return page.live_address(after=seq, held=key)
 
 
 @require_safe
 async def plan_live(request: Request, plan_id: str) -> HttpResponse:
+    return await _live(request, plan_id, PlanPage)
+
+
+@require_safe
+async def diff_live(request: Request, plan_id: str) -> HttpResponse:
+    return await _live(request, plan_id, DiffPage)
+
+
+async def _live(request: Request, plan_id: str, kind: type[PlanPage | DiffPage]) -> HttpResponse:
     plan = await sync_to_async(get_plan)(request, plan_id)
     if plan.purged_at:
         return HttpResponseClientRefresh()
@@ -53,7 +63,7 @@ async def plan_live(request: Request, plan_id: str) -> HttpResponse:
         now = get_plan(request, plan_id)
         if now.purged_at:
             return Update("", request.get_full_path())
-        page = PlanPage(request, now)
+        page = kind(request, now)
         with _lock:
             held = _held.pop(request.GET.get("held", ""), {})
         return Update(_changes(page, held), live_address(page, seq))
@@ -61,16 +71,15 @@ async def plan_live(request: Request, plan_id: str) -> HttpResponse:
     return await live_response(request, probe, [waiters.plan_topic(plan.pk), halts.TOPIC])
 
 
-def _hashes(page: PlanPage) -> dict[tuple[str, str], int]:
-    states = page.status.states if page.tab == "graph" else {}
+def _hashes(page: PlanPage | DiffPage) -> dict[tuple[str, str], int]:
     regions = {("region", id): hash(html) for id, html in page.regions.items()}
-    return regions | {("node", id): hash((state, page.notes[id])) for id, state in states.items()}
+    return regions | {("node", id): hash(look) for id, look in page.paint.items()}
 
 
-def _changes(page: PlanPage, held: dict[tuple[str, str], int]) -> str:
+def _changes(page: PlanPage | DiffPage, held: dict[tuple[str, str], int]) -> str:
     changed = [key for key, value in _hashes(page).items() if held.get(key) != value]
     regions = [(id, page.regions[id]) for kind, id in changed if kind == "region"]
     regions.append(("inbox-count", viewer_of(page.request).badge))
-    nodes = {id: [*LOOKS[page.status.states[id]], page.notes[id]] for kind, id in changed if kind == "node"}
+    nodes = {id: [*LOOKS[page.paint[id][0]], *page.paint[id][1:]] for kind, id in changed if kind == "node"}
     swaps = format_html_join("", '<div id="{}" hx-swap-oob="innerHTML">{}</div>', regions)
     return swaps + format_html('<div id="paint" hx-swap-oob="innerHTML">{}</div>', json.dumps(nodes))

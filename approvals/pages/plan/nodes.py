@@ -4,20 +4,21 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
+from approvals.pages.plan.stops import Stop, Stops
 from plans.core import wording
 from plans.models import Attempt, Gate
 from plans.status import PlanStatus, StepStatus
 
 
-def notes(status: PlanStatus) -> dict[str, str]:
+def notes(status: PlanStatus, stops: Stops) -> dict[str, str]:
     attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list(
         "step__pk", "started_at", "ended_at"
     )
     took = {row: (ended - started).total_seconds() for row, started, ended in attempts if ended}
-    return {id: _note(status, step, took) for id, step in status.steps.items()}
+    return {id: _note(status, step, took, stops.by_step.get(id)) for id, step in status.steps.items()}
 
 
-def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float]) -> str:
+def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float], stop: Stop | None) -> str:
     row = step.row
     if step.state == "succeeded":
         return wording.duration(took[row.pk]) if row and row.pk in took else ""
@@ -31,6 +32,8 @@ def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float]) -> st
         return "on hold"
     if row and row.attempts > (step.state == "running"):
         return f"attempt {row.attempts + (step.state != 'running')}"
+    if stop and step.state == "pending":
+        return "refused" if stop.forecast.refusal else stop.word.lower()
     seconds = status.graph.estimate(step.id)
     return f"about {wording.duration(seconds)}" if seconds >= 1 else ""
 

@@ -13,10 +13,13 @@ from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
 from approvals.pages.plan.finder import Finder
 from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.review import Review
+from approvals.pages.plan.stops import Stops
 from plans import progress
-from plans.drawing.picture import Picture
-from plans.models import Gate, Plan, Trigger, Version
+from plans.constraints import obstacle_to_lifting
+from plans.drawing.picture import Mark, Picture
+from plans.models import Constraint, Gate, Plan, Trigger, Version
 from plans.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -33,6 +36,7 @@ class PlanPage:
         self.status = PlanStatus(plan, None if tab == "calls" else number, outputs=False)
         self.version = self.status.version
         self.review = Review(self.status, request.user)
+        self.stops = Stops(self.status)
         self.may_steer = request.user.is_reviewer and not plan.has_ended
 
     def address(self, name: str = "plan", /, **changes: object) -> str:
@@ -40,7 +44,7 @@ class PlanPage:
 
         The list of calls is of no one version, and follows the run.
         """
-        query = {name: self.request.GET.get(name) for name in ("view", "q", "state", "page")}
+        query = {name: self.request.GET.get(name) for name in ("view", "q", "state", "stops", "of", "page")}
         tab = None if self.tab == "graph" else self.tab
         number = None if self.tab == "calls" else self.version.number
         return address(self.plan, name, **{"version": number, "tab": tab, **query, **changes})
@@ -55,12 +59,12 @@ class PlanPage:
 
     @cached_property
     def notes(self) -> dict[str, str]:
-        return nodes.notes(self.status)
+        return nodes.notes(self.status, self.stops)
 
     @cached_property
     def finder(self) -> Finder:
         status = self.status
-        picture = Picture.of(status.graph, status.states, self.link, status.policy, self.notes)
+        picture = Picture.of(status.graph, status.states, self.link, status.policy, self.notes, self.stops.marks)
         return Finder(self.request, picture, {"version": self.version.number})
 
     @cached_property
@@ -115,9 +119,23 @@ class PlanPage:
     @cached_property
     def triggers(self) -> list[tuple[Trigger, list[str]]]:
         """The open ones, each with its scope."""
-        return (
-            [] if self.plan.has_ended else [(trigger, self.status.scope(trigger)) for trigger in self.status.triggers]
-        )
+        triggers = [] if self.plan.has_ended else self.status.triggers
+        return [(trigger, self.stops.first(self.status.scope(trigger), MOST_LINKED)) for trigger in triggers]
+
+    @cached_property
+    def added_constraints(self) -> list[tuple[Constraint, str | None]]:
+        """Each with why this person may not lift it."""
+        added = self.plan.constraints.select_related("author", "lifted_by").order_by("pk")
+        return [(each, obstacle_to_lifting(self.user, each, self.plan, self.status.policy)) for each in added]
+
+    @cached_property
+    def paint(self) -> dict[str, tuple[str, str, Mark | None]]:
+        """What a live update may change in each node: its state, its note and its mark."""
+        states = self.status.states if self.tab == "graph" else {}
+        return {id: (state, self.notes[id], self.stops.marks.get(id)) for id, state in states.items()}
+
+    def live_address(self, **query: object) -> str:
+        return self.address("plan-live", **query)
 
     @cached_property
     def remarks(self) -> list[Remark]:

@@ -1,25 +1,13 @@
 """A version as its reviewer meets it."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 from django.utils import timezone
 
 from accounts.models import User
 from approvals.authority import obstacle, writer_of
-from plans.core.document import StepSpec
-from plans.core.policy import Policy
-from plans.core.review import is_gated
 from plans.models import Decision, Gate, Version
 from plans.status import PlanStatus
-
-
-class Ahead(NamedTuple):
-    """A step that will stop for approval or, if not `certain`, may once its values are known."""
-
-    spec: StepSpec
-    certain: bool
-    reasons: list[str]
 
 
 class Review:
@@ -44,25 +32,3 @@ class Review:
     @cached_property
     def decision(self) -> Decision | None:
         return Decision.objects.filter(gate__in=self._gates).select_related("person").last()
-
-    @cached_property
-    def ahead(self) -> list[Ahead]:
-        status = self.status
-        unborn = (spec for id, spec in status.graph.specs.items() if status.states[id] == "pending")
-        return [found for spec in unborn if (found := approval_ahead(status.policy, spec)).reasons]
-
-
-def approval_ahead(policy: Policy, spec: StepSpec) -> Ahead:
-    reasons = ["Its tool is high risk"] if policy.tool(spec.tool).risk == "high" else []
-    reasons += [f"The plan asks for {dependency.group or 'a reviewer'}" for dependency in spec.approvals]
-    certain = is_gated(policy, spec)
-    for rule in policy.rules_for(spec.tool):
-        if require := rule.require:
-            who = f"{require.quorum} from {require.group or 'any group'}"
-            reasons.append(
-                rule.text or f"The rule “{rule.id}” asks for {who}" + (f" if {rule.when}" if rule.when else "")
-            )
-            certain = certain or not rule.when
-    if spec.alternative and policy.tool(spec.alternative.tool).risk == "high":
-        reasons.append(f"Its alternative, {spec.alternative.tool}, is high risk")
-    return Ahead(spec, certain, reasons)

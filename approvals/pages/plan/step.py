@@ -3,14 +3,15 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from approvals.pages.plan.review import Ahead, approval_ahead
+from approvals.pages.plan.related import MOST_LINKED
+from approvals.pages.plan.stops import Stops
 from plans.core import joins, wording
 from plans.core.document import Dependency
 from plans.models import Artifact, Attempt, Checkpoint, Gate
 from plans.status import PlanStatus, StepStatus
 
 ATTEMPTS_LISTED = 20
-_ON_FAILURE = {
+ON_FAILURE = {
     "replan": "Replan",
     "retry_or_alternative": "Try the alternative, or else replan",
     "clarify": "Ask a person",
@@ -27,20 +28,17 @@ class Need(NamedTuple):
 
 
 class StepDetail:
-    def __init__(self, status: PlanStatus, step: StepStatus) -> None:
+    def __init__(self, status: PlanStatus, step: StepStatus, stops: Stops) -> None:
         self.status, self.step, self.row = status, step, step.row
         self.tool = status.policy.tool(step.spec.tool)
+        self._stops, self.stop = stops, stops.by_step.get(step.id)
         self.why = status.why(step)
-        self.on_failure, self.join = _ON_FAILURE[step.spec.on_failure], _JOINS[step.spec.join]
+        self.on_failure, self.join = ON_FAILURE[step.spec.on_failure], _JOINS[step.spec.join]
         self.gate = status.gates.get(step.row.pk) if step.row else None
 
     @property
     def signers(self) -> str:
         return wording.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
-
-    @property
-    def ahead(self) -> Ahead | None:
-        return approval_ahead(self.status.policy, self.step.spec) if self.step.state == "pending" else None
 
     @cached_property
     def call(self) -> dict[str, Any]:
@@ -75,13 +73,19 @@ class StepDetail:
 
     @property
     def dependents(self) -> list[str]:
-        return self.status.graph.dependents.get(self.step.id, [])
+        return self._stops.first(self.status.graph.dependents.get(self.step.id, []), MOST_LINKED)
 
     @cached_property
     def attempts(self) -> list[tuple[Attempt, float | None]]:
         """Newest first, with their seconds. Those of earlier versions are listed too."""
         found = self.status.plan.attempts.filter(step__step_id=self.step.id).order_by("-pk")[:ATTEMPTS_LISTED]
         return [(each, (each.ended_at - each.started_at).total_seconds() if each.ended_at else None) for each in found]
+
+    @cached_property
+    def earlier_attempts(self) -> int:
+        """How many are not listed."""
+        made = self.status.plan.attempts.filter(step__step_id=self.step.id)
+        return made.count() - ATTEMPTS_LISTED if len(self.attempts) == ATTEMPTS_LISTED else 0
 
     @cached_property
     def artifact(self) -> Artifact | None:

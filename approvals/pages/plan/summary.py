@@ -25,10 +25,11 @@ _CAUSES: dict[str, str] = {
 def headline(comparison: Comparison) -> str:
     diff, triggers, version = comparison.diff, comparison.triggers, comparison.new.version
     culprit = triggers[0].steps if len(triggers) == 1 and "{}" in _CAUSES[triggers[0].reason] else []
+    done = [(verb, ids) for fate, verb in _VERBS.items() if (ids := getattr(diff, fate))]
+    # Once another step has been named, "it" would be read as that one.
     deeds = [
-        f"{verb} {'it' if ids == culprit and len(ids) == 1 else _steps(ids)}"
-        for fate, verb in _VERBS.items()
-        if (ids := getattr(diff, fate))
+        f"{verb} {'it' if place == 0 and ids == culprit and len(ids) == 1 else _steps(ids)}"
+        for place, (verb, ids) in enumerate(done)
     ]
     if fields := sorted(field.replace("_", " ") for field in diff.plan_fields):
         deeds.append(f"alters the {wording.series(fields)}")
@@ -47,9 +48,12 @@ def consequences(comparison: Comparison) -> str:
         said.append(f"All {kept:,} results are kept." if kept > 1 else "The one result is kept.")
     if lost := len(comparison.approvals["voided"]):
         said.append(f"{lost:,} approval{pluralize(lost, ' is,s are')} voided.")
-    version, after = comparison.new.version, comparison.after
-    if version.planned:
-        cost = f"It costs {wording.number(version.planned)}{' more' if version.committed else ''}"
+    before, after = comparison.before, comparison.after
+    if before.cost or after.cost:
+        if rise := after.cost - before.cost:
+            cost = f"It costs {wording.number(abs(rise))} {'more' if rise > 0 else 'less'}"
+        else:
+            cost = f"The total cost stays {wording.number(after.cost)}"
         if after.budget is not None:
             left, budget = map(wording.number, (after.budget - after.cost, after.budget))
             cost += f", which leaves {left} of the budget of {budget}"

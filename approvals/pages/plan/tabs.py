@@ -8,10 +8,13 @@ from django.http import QueryDict
 
 from approvals import runs
 from approvals.pages.plan import goal, timeline
+from approvals.pages.plan.related import CAPTIONS, related
+from approvals.pages.plan.stops import Stops
 from plans.status import PlanStatus, StepStatus
 
 PER_PAGE = 100
 CALLS_PER_PAGE = 40
+_STOPS = {"risky": ("will", "may"), "will": ("will",), "may": ("may",), "no": ("no",)}
 
 
 def calls(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
@@ -22,15 +25,30 @@ def calls(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
 
 
 def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
-    words, state = query.get("q", "").strip().casefold(), query.get("state")
+    words, state, stops = query.get("q", "").strip().casefold(), query.get("state"), Stops(status)
+    kinds = _STOPS.get(query.get("stops", ""))
+    relation, _, key = query.get("of", "").partition(":")
+    among = set(related(status, relation, key)) if relation in CAPTIONS else None
+    undos = {stop.id: stop for stop in stops.undos}
 
     def matches(step: StepStatus) -> bool:
         said = f"{step.id} {step.spec.tool or ''} {step.spec.objective or ''}".casefold()
-        return words in said and state in (None, "", step.state)
+        stops_so = kinds is None or ("will" if step.id in undos else stops.kind(step.id)) in kinds
+        return words in said and state in (None, "", step.state) and stops_so and (among is None or step.id in among)
 
-    paged = Paginator([*filter(matches, [*status.steps.values(), *status.undos])], PER_PAGE).get_page(query.get("page"))
-    rows = [{"step": step, "why": status.why(step), "risk": status.policy.tool(step.spec.tool).risk} for step in paged]
-    return {"paged": paged, "rows": rows}
+    found = {id: step for id, step in status.steps.items() if matches(step)}
+    listed = [*(found[id] for id in stops.first(found, 0 if kinds else PER_PAGE)), *filter(matches, status.undos)]
+    paged = Paginator(listed, PER_PAGE).get_page(query.get("page"))
+    rows = [
+        {
+            "step": step,
+            "why": status.why(step),
+            "risk": status.policy.tool(step.spec.tool).risk,
+            "stop": stops.by_step.get(step.id) or undos.get(step.id),
+        }
+        for step in paged
+    ]
+    return {"paged": paged, "rows": rows, "caption": None if among is None else f"{CAPTIONS[relation]} {key}"}
 
 
 def times(status: PlanStatus, query: QueryDict) -> dict[str, Any]:

@@ -9,11 +9,13 @@ urlpatterns = [
     path("plans/<plan_id>/panel/", views.panel, name="plan-panel"),
     path("plans/<plan_id>/live/", live.plan_live, name="plan-live"),
     path("plans/<plan_id>/diff/", views.diff, name="diff"),
+    path("plans/<plan_id>/diff/live/", live.diff_live, name="diff-live"),
     path("plans/<plan_id>/pause/", actions.pause, name="plan-pause"),
     path("plans/<plan_id>/resume/", actions.resume, name="plan-resume"),
     path("plans/<plan_id>/cancel/", actions.cancel, name="plan-cancel"),
     path("plans/<plan_id>/comments/", actions.comment, name="plan-comment"),
     path("plans/<plan_id>/constraints/", actions.add_constraint, name="plan-constraint"),
+    path("plans/<plan_id>/constraints/<int:constraint_id>/lift/", actions.lift_constraint, name="plan-lift"),
     path("plans/<plan_id>/triggers/", actions.raise_trigger, name="plan-trigger"),
     path("plans/<plan_id>/triggers/<int:trigger_id>/retry/", actions.retry, name="plan-retry"),
 ]

@@ -28,6 +28,12 @@ def plan(request: Request, plan_id: str) -> HttpResponse:
         "panel": panel_context(page, page.finder.chosen if page.tab == "graph" else request.GET.get("step")),
         "live": live_address(page, seq),
         "dialogs": [form(plan) for form in forms.DIALOGS] if page.may_steer else [],
+        "forecasts": [
+            ("risky", "Will or may stop"),
+            ("will", "Will stop"),
+            ("may", "May stop"),
+            ("no", "Will not stop"),
+        ],
         "states": [state for state in LOOKS if state not in ("partial", "folded")],
     }
     return render(request, "approvals/plan/plan.html", context)
@@ -51,11 +57,10 @@ def panel(request: Request, plan_id: str) -> HttpResponse:
 @require_safe
 @never_cache
 def diff(request: Request, plan_id: str) -> HttpResponse:
-    plan = get_plan(request, plan_id)
+    seq, plan = last_event(plan_id), get_plan(request, plan_id)
     if plan.purged_at:
         return render(request, "approvals/plan/purged.html", {"plan": plan})
     page = DiffPage(request, plan)
     dialogs = [forms.CancelForm(plan)] if page.review.gate and request.user.is_reviewer else []
-    return render(
-        request, "approvals/plan/diff.html", {"page": page, "plan": plan, "version": page.new, "dialogs": dialogs}
-    )
+    context = {"page": page, "plan": plan, "version": page.new, "dialogs": dialogs, "live": live_address(page, seq)}
+    return render(request, "approvals/plan/diff.html", context)

@@ -38,6 +38,7 @@ _PLAIN = {
     "version.superseded": "v{version} was withdrawn from review.",
     "comment.added": "{actor} commented on v{version}.",
     "constraint.added": "{actor} added a constraint.",
+    "constraint.lifted": "{actor} lifted a constraint.",
     "trigger.raised": "{actor} raised a trigger.",
     "step.pending": "{step} is pending.",
     "step.waiting_approval": "{step} needs approval.",

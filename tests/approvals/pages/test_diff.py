@@ -1,4 +1,5 @@
 import re
+from html import unescape
 
 from tests.support.api import pay, step
 from tests.support.pages import Fields, words
@@ -84,3 +85,51 @@ def test_search_unfolds_kept_steps(api):
     plan.replan({"op": "insert", "step": step("new", after=["s29"])})
     assert len(fates(diff(api, plan))) == 3
     assert 'data-step="s12" aria-current' in diff(api, plan, "?search=1&find=s12").text
+
+
+def test_the_summary_names_the_step_and_the_change_in_the_total(api):
+    api.apply_policy(tools={"write": {"risk": "write", "cost": 2}})
+    plan = api.submit([step("a", "write"), step("b"), step("c", "write", ["b"], args={"n": 1}), step("mail")])
+    plan.run("a")
+    plan.fail(plan.claim("b"))
+    plan.replan({"op": "cancel", "id": "mail"}, {"op": "replace", "step": step("b", args={"n": 1})})
+    said = words(diff(api, plan))
+    assert "b failed, so v2 removes mail, changes b and restarts c." in said
+    assert "The total cost stays 4." in said
+
+
+def test_an_added_step_hides_nothing(api):
+    plan = api.submit([step("a")])
+    new = step(
+        "new", after=[{"step": "a", "kind": "control", "when": "steps.a.n == 7"}], on_failure="continue", join="any"
+    )
+    plan.replan({"op": "insert", "step": new})
+    for said in ("steps.a.n == 7", "The plan goes on", "join"):
+        assert said in entry(diff(api, plan), "new")
+
+
+def test_it_opens_against_what_the_reviewer_sent_back(api):
+    plan = api.submit([step("a"), step("b")], "careful")
+    plan.decide(plan.gate(kind="review"))
+    plan.run("a")
+    plan.replan({"op": "insert", "step": step("c")})
+    plan.decide(plan.gate(kind="review"), "reject")
+    plan.replan({"op": "insert", "step": step("d")}, base_version=2)
+    page = diff(api, plan)
+    assert fates(page) == {"a": "kept", "b": "kept", "c": "kept", "d": "added"}
+    assert "compares it with v2, which you sent back" in words(page)
+    assert "The one result is kept" in words(page)
+    assert fates(api.signed_in("admin").get(f"/plans/{plan.id}/diff/"))["c"] == "added"
+
+
+def test_an_open_page_learns_of_a_decision_and_of_a_newer_version(api):
+    plan = api.submit([step("a"), step("b")], "careful")
+    plan.decide(plan.gate(kind="review"))
+    plan.replan({"op": "insert", "step": step("c")})
+    live = unescape(re.search(r'data-live="([^"]+)"', diff(api, plan).text)[1])
+    plan.decide(plan.gate(kind="review"), "reject")
+    plan.replan({"op": "insert", "step": step("d")})
+    update = api.signed_in("reviewer").get(live).text
+    assert "Sent back by" in update
+    assert "Review v3" in update
+    assert "Approve v2" not in update

@@ -89,10 +89,10 @@ def test_the_panel_shows_an_artifact_with_its_inputs_and_a_checkpoint_with_its_e
 
 def test_a_review_lists_warnings_and_the_steps_that_will_need_approval(api):
     api.apply_policy(rules=[{"id": "big", "tool": "write", "when": "args.n > 9", "require": {"group": "finance"}}])
-    plan = api.submit([step("look"), step("save", "write"), pay("send", 77)], "careful")
+    plan = api.submit([step("look"), step("save", "write", args={"n": "${steps.look.n}"}), pay("send", 77)], "careful")
     page = read(api, plan)
     assert "Warnings" in words(page)
-    assert re.search(r"need approval 2 save write Depends on its values.* send pay ?Its tool is high", words(page))
+    assert re.search(r"send Will stop for a reviewer.*high risk.* save May stop for finance", words(page))
     assert Fields(page).values["digest"] == plan.gate(kind="review")["digest"]
     assert "amount 77" in words(read(api, plan, "?tab=steps"))
 

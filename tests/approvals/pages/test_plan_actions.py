@@ -47,7 +47,8 @@ def test_a_viewer_is_offered_no_action(api):
 
 def test_a_constraint_stops_a_call_that_waits(api):
     plan = api.submit([pay("pay", 900)])
-    post(api, plan, "constraints/", text="At most 500", check="args.amount <= 500", tool="pay")
+    shown = post(api, plan, "constraints/", text="At most 500", check="args.amount <= 500", tool="pay")
+    post(api, plan, "constraints/", **Fields(shown).values)
     assert plan.failure("pay") == "constraint_violated"
 
 

@@ -100,7 +100,7 @@ def test_each_kind_of_dependency_and_mark_has_its_class():
     )
     edges = {edge.get("class") for edge in ElementTree.fromstring(svg).find("g").findall("g")}
     assert edges == {"edge data", "edge control critical", "edge resource", "edge approval"}
-    assert [mark.get("href") for mark in nodes(svg)["z"].findall("use")] == ["#i-gate", "#i-checkpoint"]
+    assert [mark.get("href") for mark in nodes(svg)["z"].findall("use")] == ["#i-checkpoint", "#i-gate"]
     assert nodes(svg)["data"].get("class") == "node failed"
 
 
