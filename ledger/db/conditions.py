@@ -18,7 +18,7 @@ from django.db.models import (
     Q,
 )
 
-from ledger.fields import CanonicalField, ProseField
+from ledger.fields import CanonicalField, ProseField, prose
 
 _COMPARISONS = {"exact": ("=", operator.eq), "lte": ("<=", operator.le), "gt": (">", operator.gt)}
 
@@ -88,7 +88,10 @@ def _test(model: type[Model], lookup: str, value: Any) -> tuple[str, list[Any]]:
 
 def _passes(row: Model, lookup: str, value: Any) -> bool:
     name, _, kind = lookup.partition("__")
-    actual = getattr(row, field_of(type(row), name).attname)
+    field = field_of(type(row), name)
+    actual = getattr(row, field.attname)
+    if isinstance(field, ProseField) and value is not None and kind != "isnull":  # compared as it is stored
+        actual, value = prose(actual), list(map(prose, value)) if kind == "in" else prose(value)
     if kind == "in":
         return actual in value
     if kind == "isnull" or value is None:

@@ -74,7 +74,7 @@ def test_the_replan_has_the_scope_and_the_diff_that_the_guide_gives(submit):
 
 
 def test_the_deny_rule_keeps_to_one_site(api):
-    apply_policy(blocks("policy-reference", "yaml")[0].encode())
+    apply_policy(next(block for block in blocks("policy-reference", "yaml") if "fetch_page" in block).encode())
 
     def codes(url):
         problems = api.problems([{"id": "fetch", "tool": "fetch_page", "args": {"url": url}}])

@@ -43,7 +43,7 @@ def coloured(text: str, language: str) -> list[Row]:
         raise ValueError("The lexer changed the text.")
     lines: list[list[Piece]] = [[]]
     for kind, part in tokens:
-        style = next((name for family, name in styles.items() if kind in family), "")
+        style = next((name for family, name in styles.items() if token.is_token_subtype(kind, family)), "")
         for index, fragment in enumerate(part.split("\n")):
             if index:
                 lines.append([])
@@ -69,7 +69,7 @@ def patch(text: str) -> list[Row]:
 
 def difference(before: str, after: str) -> list[Row]:
     """Every line of both. Those far from any change have the style `far`, and may be folded."""
-    old, new, rows = before.split("\n"), after.split("\n"), []
+    old, new, rows = before.split("\n"), after.split("\n"), list[Row]()
     for kind, i1, i2, j1, j2 in SequenceMatcher(None, old, new).get_opcodes():
         if kind == "equal":
             for index in range(j1, j2):
@@ -96,7 +96,9 @@ def _marked(old: list[str], new: list[str]) -> tuple[list[list[Piece]], list[lis
         return [[("", line)] for line in old], [[("", line)] for line in new]
     words = [_WORD.findall("\n".join(lines)) for lines in (old, new)]
     sides: tuple[list[list[Piece]], list[list[Piece]]] = [[]], [[]]
-    for kind, i1, i2, j1, j2 in SequenceMatcher(None, *words, autojunk=len(words[1]) > _MOST_WORDS).get_opcodes():
+    for kind, i1, i2, j1, j2 in SequenceMatcher(
+        None, words[0], words[1], autojunk=len(words[1]) > _MOST_WORDS
+    ).get_opcodes():
         for lines, run in zip(sides, (words[0][i1:i2], words[1][j1:j2]), strict=True):
             first, *rest = "".join(run).split("\n")
             style = "" if kind == "equal" else "word"

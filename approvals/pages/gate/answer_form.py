@@ -15,11 +15,14 @@ from plans.core.references import as_text, unpacked
 MOST_CHOICES, MOST_FIELDS = 8, 30
 
 
-class _Choice(forms.TypedChoiceField):
+class _Choice(forms.ChoiceField):
     def __init__(self, label: str, choices: list[Any]) -> None:
         options = [(json.dumps([choice]), spelt_out(as_text(choice))) for choice in choices]
         widget = forms.RadioSelect({"class": "choices"})
-        super().__init__(label=label, choices=options, coerce=json.loads, empty_value=[], widget=widget, required=False)
+        super().__init__(label=label, choices=options, widget=widget, required=False)
+
+    def clean(self, value: Any) -> Any:
+        return json.loads(super().clean(value) or "[]")
 
 
 class _Untyped(forms.CharField):

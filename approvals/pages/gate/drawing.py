@@ -84,7 +84,7 @@ def _rows(text: str, format: Format, args: dict[str, Any]) -> list[Row]:
 
 
 def _part(every: list[Row], start: int, share: float, **more: Any) -> Drawing:
-    end, characters, count = start, 0, 0
+    end, characters, count = start, 0, 0.0
     while end < len(every) and characters < PART_CHARACTERS * share and count < PART_ROWS * share:
         weight = 0.2 if every[end].style == "far" else 1  # a folded row is not laid out
         end, characters, count = end + 1, characters + int(every[end].length * weight), count + weight
