@@ -95,7 +95,8 @@ def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any)
     if decision == Choice.REJECT and not comment:
         raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
     if gate.kind == Gate.Kind.QUESTION and not comment and output is None:
-        raise Unusable("comment_required", "Write the answer in the comment.")
+        how = "Answer in the form, or write" if progress.answer_schema(gate) else "Write"
+        raise Unusable("comment_required", f"{how} the answer in the comment.")
     if output is not None:
         schema = progress.answer_schema(gate)
         if decision != Choice.APPROVE or not (schema or gate.kind == Gate.Kind.IN_DOUBT):

@@ -151,15 +151,18 @@ def _forms(secret: Any) -> Iterator[str]:
 
 
 def _concealed_field(value: Any, field: str, vault: Vault) -> Any:
-    """A dot in `field` leads into an object, and a list is gone through."""
+    """A dot in `field` leads into an object. It is looked for at any depth, since services wrap their results."""
     if isinstance(value, list):
         return [_concealed_field(item, field, vault) for item in value]
     if not isinstance(value, dict):
         return value
-    if field in value:
-        return value | {field: vault.conceal(value[field])}
     first, _, rest = field.partition(".")
-    return value | {first: _concealed_field(value[first], rest, vault)} if rest and first in value else value
+    return {
+        key: vault.conceal(item)
+        if key == field
+        else _concealed_field(item, rest if rest and key == first else field, vault)
+        for key, item in value.items()
+    }
 
 
 def _concealed_text(value: Any, vault: Vault, *, is_literal: Any) -> Any:

@@ -250,6 +250,13 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
             yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
         for at, secret in _secrets_read(policy, name, tool) if tool.secret else ():
             yield at, f"This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
+        for argument in tool.secret:
+            if "." in argument and argument not in (tool.args_schema or {}).get("properties", {}):
+                whole = argument.partition(".")[0]
+                yield (
+                    ("tools", name, "secret"),
+                    f"Only a whole argument can be secret. Name '{whole}', not '{argument}'.",
+                )
         for argument, format in tool.formats.items():
             if format.code and (cause := unknown_language(format.code)):
                 yield ("tools", name, "formats", argument, "code"), cause

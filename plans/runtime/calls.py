@@ -194,7 +194,10 @@ def _add(change: Change, question: Question, key: str) -> Step:
         raise InvalidDocument(too_many_steps(len(base.nodes) + 1, change.policy))
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
-    args = handles.concealed_args(change.policy.tool(question.tool), question.args, change.vault)
+    args, policy = question.args, change.policy
+    # A misspelt tool is refused, and stays on the record. Its arguments may be another tool's secrets.
+    for tool in [policy.tool(question.tool)] if policy.knows(question.tool) else policy.tools.values():
+        args = handles.concealed_args(tool, args, change.vault)
     why = handles.without_echoes(question.why, change.vault.arrived.values())
     fields = {
         "id": step_id,

@@ -61,6 +61,10 @@ class Batch:
         self.can_tick = any(dossier.can_decide for dossier in dossiers)
 
     @property
+    def can_be_undone(self) -> bool:
+        return all(line.dossier.node and line.dossier.node.spec.compensate for line in self.lines)
+
+    @property
     def has_totals(self) -> bool:
         return any(total.html for total in self.totals)
 

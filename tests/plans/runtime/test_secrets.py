@@ -90,6 +90,17 @@ def test_an_output_that_comes_as_text(api, output):
     assert "pgsecret_" in plan.step("m")["output"]
 
 
+def test_a_wrapped_result_and_a_misspelt_tool(api):
+    run = Run(api, "run", "agent")
+    assert run.ask("c1", "logon", {"password": SECRET})["state"] == "refused"
+    run.finish(run.ask("c2", "mint"), {"result": [{"key": "Wrapped Otter"}]})
+
+
+def test_part_of_an_argument_cannot_be_named():
+    with pytest.raises(InvalidDocument, match="Name 'config'"):
+        load_policy(policy_text(tools={"use": {"risk": "write", "secret": "config.password"}}).encode())
+
+
 def test_what_a_person_types_for_a_call_in_doubt(api):
     plan = api.submit([step("m", "mint"), step("u", "use", args={"key": "${steps.m.key}"})])
     plan.fail(plan.claim("m"), "unknown")
