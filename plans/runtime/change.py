@@ -17,7 +17,7 @@ from plans.core.document import StepSpec
 from plans.core.graph import Graph
 from plans.core.rules import Constraint
 from plans.graphs import graph_of
-from plans.models import Artifact, Attempt, Gate, Step
+from plans.models import Artifact, Attempt, Gate, Step, Version
 from plans.runtime import turns
 from plans.runtime.plan_rows import Locked
 from plans.vault import StoredVault
@@ -40,6 +40,7 @@ class Change:
         self.entries: list[Entry] = []
         self._blocked: set[str] | None = None
         self._graphs: dict[UUID, Graph] = {}
+        self._writers: dict[UUID, tuple[int, int]] = {}
         self._slice_ends, self._slice_size = time.monotonic() + turns.SLICE_SECONDS, 0
 
         # What `advance` has yet to follow up
@@ -65,6 +66,13 @@ class Change:
         if version_id not in self._graphs:  # asked for many times, and the shared cache takes a lock
             self._graphs[version_id] = graph_of(version_id)
         return self._graphs[version_id]
+
+    def number_and_writer(self, version_id: UUID | None) -> tuple[int, int]:
+        """Of a version. Each gate asks, and the row can be megabytes."""
+        assert version_id
+        if version_id not in self._writers:
+            self._writers[version_id] = Version.objects.values_list("number", "writer__pk").get(pk=version_id)
+        return self._writers[version_id]
 
     @cached_property
     def added_constraints(self) -> list[Constraint]:

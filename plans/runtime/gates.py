@@ -14,7 +14,7 @@ from ledger.types import EventType
 from plans.core import quorum
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
-from plans.models import Decision, Gate, Step, Version
+from plans.models import Decision, Gate, Step
 from plans.runtime.change import Change
 
 ONE_REVIEWER = (Requirement(),)
@@ -30,8 +30,7 @@ def open_gate(
     **fields: Any,
 ) -> Gate:
     plan = change.plan
-    state = Version.State.IN_REVIEW if kind == Gate.Kind.REVIEW else Version.State.ACTIVE
-    number, writer = plan.versions.values_list("number", "writer").get(state=state)
+    number, writer = change.number_and_writer(plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id)
     if step:
         fields.setdefault("risk", change.policy.tool(step.preview["tool"] if step.preview else None).risk)
         fields["critical"] = not step.is_call and step.step_id in change.graph.critical_path.steps
