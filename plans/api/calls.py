@@ -54,14 +54,17 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
         authenticate_again(request)
         return None if heard[0].still_stands() else look()
 
-    if found := await sync_to_async(look)():
-        return found
-    plan_pk, left = heard[0].plan_pk, (waits_until - timezone.now()).total_seconds()
-    topics = [waiters.plan_topic(plan_pk), waiters.claims_topic(request.user.pk, plan_pk)]
+    first_look = asyncio.ensure_future(sync_to_async(look)())
     try:
+        # Shielded, since its thread goes on when the asker hangs up, and notes that they are listening.
+        if found := await asyncio.shield(first_look):
+            return found
+        plan_pk, left = heard[0].plan_pk, (waits_until - timezone.now()).total_seconds()
+        topics = [waiters.plan_topic(plan_pk), waiters.claims_topic(request.user.pk, plan_pk)]
         return await waiters.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
     except asyncio.CancelledError:
-        await sync_to_async(calls.stop_listening)(heard[0])
+        if not await first_look:
+            await sync_to_async(calls.stop_listening)(heard[0])
         raise
 
 

@@ -1,5 +1,6 @@
 """What the policy says an argument is, so that a reviewer is shown it as that."""
 
+import difflib
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
@@ -47,4 +48,4 @@ def unknown_language(name: str) -> str | None:
     known = [alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases]
     if "{" in name or name.lower() in known:
         return None
-    return f"'{name}' is not a language that Pygments knows.{suggestion(name, known)}"
+    return f"'{name}' is not a language that Pygments knows.{suggestion(name, difflib.get_close_matches(name[:40].lower(), known))}"

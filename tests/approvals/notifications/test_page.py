@@ -32,8 +32,10 @@ def test_every_action_needs_a_signed_in_person(api, tail):
 
 
 @pytest.mark.parametrize("tail", ["stop/", "retry/", "test/any/"])
-def test_following_a_link_does_nothing(api, tail):
-    assert api.signed_in("admin").get(PAGE + tail).status_code == 405
+def test_following_a_link_does_nothing(api, failed, subscribe, tail):
+    subscribe("admin")
+    assert api.signed_in("admin").get(PAGE + tail).url == PAGE
+    assert (Delivery.objects.get().state, Subscription.objects.count()) == ("failed", 1)
 
 
 @pytest.mark.parametrize(("who", "status"), [("viewer", 403), ("reviewer", 302), ("admin", 302)])

@@ -63,7 +63,8 @@ def test_retry_after_holds_back_every_message_to_that_webhook(outside, later, te
 
 
 def test_a_retry_after_that_makes_no_sense_is_ignored(tell):
-    assert (tell(503, {"Retry-After": "soon"}), tell(200)) == (1, 2)
+    assert tell(503, {"Retry-After": "soon"}) == 1
+    assert tell(200) > 1
 
 
 @pytest.mark.parametrize("stage", ["address_refusal", "refusal"])

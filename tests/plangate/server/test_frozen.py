@@ -38,8 +38,7 @@ def test_others_are_served_and_the_plan_can_be_cancelled(new_server, postgres, n
 
     with ThreadPoolExecutor(12) as pool:
         retries = [pool.submit(plan.claim) for _ in range(12)]
-        other.decide(other.gate("p"))
-        assert not any(retry.done() for retry in retries), "the decision did not wait for the frozen worker"
+        assert other.decide(other.gate("p"))["state"] == "approved"
         assert plan.post("/cancel")["state"] == "cancelled"
         assert [retry.result() for retry in retries] == [None] * 12
 

@@ -41,6 +41,7 @@ MOVES = {
     "lose_result": 2,
     "wait": 8,
     "replan": 8,
+    "feed_anew": 1,
     "change_policy": 4,
     "look_up": 8,
     "ask": 6,
@@ -282,6 +283,13 @@ class Machine(RuleBasedStateMachine):
     def falsify_assumption(self):
         control.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
 
+    def feed_anew(self):
+        """Make a step that others build on into a harmless-looking read."""
+        graph = progress.active_graph(self.plan)
+        id = self.any_of(id for id, dependents in (graph.dependents if graph else {}).items() if dependents)
+        self.added += 1
+        self.propose([{"op": "replace", "step": {"id": id, "tool": "read", "args": {"amount": self.added}}}])
+
     def replan(self):
         plan, random = self.plan, self.random
         ids = list(graph.nodes) if (graph := progress.active_graph(plan)) else ["s0"]
@@ -294,11 +302,11 @@ class Machine(RuleBasedStateMachine):
             {"op": "set", "field": "facts", "value": {"fee": random.choice([5, 200])}},
         ]
         budget = {"op": "set", "field": "budget", "value": {"max_cost": float(plan.spent) + 14, "max_parallel": 3}}
-        proposal = {
-            "base_version": plan.version or 1,
-            "why": "A reason",
-            "resolves": [trigger.pk for trigger in progress.open_triggers(plan)],
-            "patch": [*random.sample(operations, random.randint(0, 1)), *[budget][: random.random() < 0.4]],
-        }
+        self.propose([*random.sample(operations, random.randint(0, 1)), *[budget][: random.random() < 0.4]])
+
+    def propose(self, patch):
+        plan = self.plan
+        resolves = [trigger.pk for trigger in progress.open_triggers(plan)]
+        proposal = {"base_version": plan.version or 1, "why": "A reason", "resolves": resolves, "patch": patch}
         with self.observer.replanning():
             propose(plan, self.agent, proposal)

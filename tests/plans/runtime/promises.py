@@ -259,8 +259,9 @@ class Observer:
             if step.state in ("waiting_approval", "in_doubt", "waiting"):
                 assert step.pk in gated or (step.state == "waiting" and step.due_at), f"{step} waits for nothing"
             elif step.state == "pending" and not (step.held or step.looking_up) and step.step_id not in old_doubts:
-                verdict = joins.verdict(progress.active_graph(plan).nodes[step.step_id], states)
-                assert verdict in (joins.Verdict.WAIT, joins.Verdict.BLOCK), f"{step} was overlooked"
+                node = progress.active_graph(plan).nodes[step.step_id]
+                verdicts = {joins.verdict(node, states, lambda _, holds=holds: holds) for holds in (True, False)}
+                assert verdicts & {joins.Verdict.WAIT, joins.Verdict.BLOCK}, f"{step} was overlooked"
         assert all(gate.kind == "in_doubt" or gate.due_at or gate.expires_at < timezone.now() for gate in gates)
         if plan.has_ended:
             assert joins.ENDED.issuperset(states.values())

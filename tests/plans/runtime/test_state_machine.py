@@ -62,7 +62,7 @@ FAULTS = {
     "a write that is fed unseen": (
         (review, "needs_review", _only_what_is_rewritten),
         "a step that nobody saw",
-        ("bold", "lenient", "read write", "claim approve succeed replan"),
+        ("bold", "lenient", "read write", "claim approve succeed feed_anew"),
     ),
     "a call that goes round review": (
         (review, "reviews_call", _nothing),
