@@ -1,0 +1,153 @@
+"""What each bound admits. Commands are held against a real bash, and paths against the ways programs read them."""
+
+import ntpath
+import posixpath
+import random
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote, urljoin, urlsplit
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plans.core import bounds, paths, shell
+from plans.core.bounds import Bound
+from plans.core.problems import InvalidDocument
+
+HANDLE = "pgsecret_" + "0" * 32
+
+
+@pytest.mark.parametrize(
+    ("bound", "inside", "outside"),
+    [
+        ({"equals": 1}, [1, 1.0], [True, "1", [1], None]),
+        ({"equals": False}, [False], [0, None, ""]),
+        ({"equals": None}, [None], [0, False, "null"]),
+        ({"one_of": ["a", {"b": [1]}]}, ["a", {"b": [1.0]}], ["A", {"b": [True]}, {"b": [1], "c": 2}, ["a"]]),
+        ({"min": 0, "max": 50}, [0, 50, 4.99], [-0.01, 50.01, "5", True, None, [5]]),
+        ({"max": 2**53}, [-(10**400), 2**53], [2**53 + 1, 10**400]),
+        ({"any": True}, [None, HANDLE, {}], []),
+        (
+            {"under": "/srv/app/"},
+            ["/srv/app", "/srv/app/a b.py", "/srv//app/./x/../[...id].ts", "/srv/app/..a", "/srv/app/100%.txt"],
+            [
+                *("/srv/app2", "/srv/app/..", "srv/app/x", "/srv/app/%2e%2e/x", "/srv/app/%252e%252e/x", "/SRV/app"),
+                *("/srv/app/..\\x", "/srv/app/x\0", "/srv/app/\uff0e\uff0e/x", "/srv/app/.. /x", "/srv/app/$(id)", 5),
+            ],
+        ),
+        ({"under": "."}, ["a", "./a/b"], ["", "../a", "/a", "~/a", "~root", "$HOME/a", "C:a", "a://b", "%2fa", HANDLE]),
+        ({"under": "C:\\work"}, ["c:/work/a", "C:\\work\\a"], ["C:\\work\\..\\a", "D:\\work\\a", "C:work"]),
+        (
+            {"under": "https://shop.example/api"},
+            ["HTTPS://Shop.Example:443/api/a?b=../..#c", "https://shop.example/api"],
+            [
+                *("http://shop.example/api", "https://shop.example.other.example/api", "https://shop.example:1/api"),
+                *("https://shop.example@other.example/api", "https://other.example\\@shop.example/api"),
+                *(
+                    "https://shop.example/api/..;/x",
+                    "https://shop.example/api/.\t./x",
+                    "https://shop.example/api//../x",
+                ),
+                *("https://shop.example/api/%c0%ae%c0%ae/x", "https://shop.example/api/..%2fx", "//shop.example/api"),
+            ],
+        ),
+        (
+            {"commands": ["git status", "pytest"]},
+            ["git  'status' -s", "pytest t/*.py 2>&1 | pytest;\ngit status\n", 'pytest -k "a; \\$b" &&\n pytest'],
+            [
+                *("", ";", "git", "git statusx", "'git status'", "git stat*", "pytest &", "pytest &&", "pytest > a"),
+                *("pytest $(a)", 'pytest "`a`"', "pytest $A", "A=1 pytest", "(pytest)", "pytest <(a)", "pytest 'a"),
+                *("pytest\ra", "pytest #'\na #'", "pytest 2>&1a", "pytest ;; pytest", "pytest |& pytest", ["pytest"]),
+            ],
+        ),
+    ],
+)
+def test_what_a_bound_admits(bound, inside, outside):
+    parsed = Bound.parse(Bound.parse(bound).as_json())
+    assert [value for value in [*inside, *outside] if parsed.admits(value)] == inside
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        *({}, {"min": 2, "max": 1}, {"max": True}, {"max": "5"}, {"max": 1, "equals": 1}, {"any": False}, 5),
+        *({"one_of": []}, {"under": ""}, {"under": "../a"}, {"under": "https://a.example/?b"}, {"commands": [""]}),
+        *({"commands": ["a; b"]}, {"commands": ["a *"]}, {"commands": ["time"]}, {"commands": []}),
+    ],
+)
+def test_a_bound_that_is_unclear_is_refused(bound):
+    with pytest.raises(InvalidDocument):
+        Bound.parse(bound)
+
+
+def test_an_argument_needs_a_bound_and_a_bound_its_argument():
+    given = {"amount": Bound(max=5), "note": bounds.ANY}
+    calls = [{"amount": 1}, {"amount": 1, "to": "x"}, {"note": ""}]
+    assert [bounds.passed(given, args) for args in calls] == [None, "to", "amount"]
+
+
+def joined(pieces, most):
+    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
+
+
+def mixtures(pieces, most, count):
+    """Far more cases a second than a strategy gives."""
+    chance = random.Random(0)
+    return ["".join(chance.choices(pieces, k=chance.randint(0, most))) for _ in range(count)]
+
+
+SEGMENTS = ["/", "/", "/", "a", "b", "..", ".", "/../", "\\", "%2e", "%2f", "%5c", "%252e", ";", " ", "?", "#", "@"]
+PIECES = [*" \n\t;|&'\"\\$`(){}<>#!*=~,", " ", " ", "&&", "2>&1", "ok", "ok", " ok go", "go", "no", " no", "$(no)", "é"]
+VALUES = st.none() | st.booleans() | st.integers() | joined(SEGMENTS, 4) | joined(PIECES, 4) | st.just(HANDLE)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.dictionaries(st.sampled_from("ab"), VALUES), min_size=1, max_size=3))
+def test_the_narrowest_bounds_admit_their_calls(calls):
+    fitted = {name: Bound.parse(bound.as_json()) for name, bound in bounds.narrowest(calls, ["a"]).items()}
+    assert not any(bounds.passed(fitted, args) for args in calls)
+
+
+def test_no_reading_of_an_admitted_path_leaves_its_root():
+    def readings(path):
+        for text in (path, unquote(path), unquote(unquote(path))):
+            yield posixpath.normpath(text)
+            yield posixpath.normpath(re.sub(r";[^/]*", "", text))
+            yield ntpath.normpath(text).replace("\\", "/")
+
+    for tail in mixtures(SEGMENTS, 8, 10_000):
+        if paths.is_under(path := f"/a/b/{tail}", "/a/b"):
+            assert all(f"{reading}/".startswith("/a/b/") for reading in readings(path))
+        if paths.is_under(url := f"https://h.example/a/b/{tail}", "https://h.example/a/b"):
+            found = [*readings(urlsplit(url).path), urlsplit(urljoin("https://h.example", path)).path]
+            assert all(f"{reading}/".startswith("/a/b/") for reading in found)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["a", "b", "..", ".", ""]), max_size=6))
+def test_a_plain_path_is_admitted_if_it_is_inside(names):
+    path = "/".join(["/x/y/z/w/v/u/a", *names])
+    assert paths.is_under(path, "/x/y/z/w/v/u/a") == f"{posixpath.normpath(path)}/".startswith("/x/y/z/w/v/u/a/")
+
+
+def test_bash_runs_only_what_was_read_in_an_admitted_line(tmp_path):
+    """No program is on the path, so every command reaches the handler, which writes down its words."""
+    ends = ["", "; ok go", "' no'", '" no"', " | ok go a"]
+    tried = (f"ok go {text}{ends[n % 5]}" for n, text in enumerate(mixtures(PIECES, 7, 1500)))
+    lines = {line for line in tried if shell.runs_only(line, ["ok go"])}
+    assert len(lines) > 100
+    log, folder = tmp_path / "log", tmp_path / "empty"
+    folder.mkdir()
+    handler = f"""command_not_found_handle() {{ local IFS=^; printf '%s@' "${{*//$'\\n'/%}}" >> {log}; }}\n"""
+    for line in sorted(lines):
+        log.write_text("")
+        command = [shutil.which("bash"), "--norc", "-c", handler + line]
+        done = subprocess.run(command, cwd=folder, env={"PATH": str(folder)}, capture_output=True, check=False)
+        ran = [tuple(words.replace("%", "\n").split("^")) for words in log.read_text().split("@")[:-1]]
+        read = shell.plain_commands(line)
+        assert (done.stderr, list(folder.iterdir())) == (b"", []), line
+        assert len(ran) == len(read) or "||" in line, line
+        for words in ran:
+            assert any(words == c.words or (c.exact < len(c.words) and words[:2] == c.words[:2]) for c in read), line
