@@ -12,6 +12,8 @@ EventType = Literal[
     "token.issued",
     "token.revoked",
     "policy.applied",
+    "policy.proposed",
+    "policy.withdrawn",
     "document.refused",
     "key.rotated",
     "backup.restored",

@@ -58,7 +58,7 @@ def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Fo
     spec = StepSpec.model_construct(id=id, tool=tool, args=args)
     preview = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {})
     case = Case(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
-    known = [rule for rule in status.policy.rules_for(tool) if "context" not in rule.reads.variables]
+    known = [rule for rule in status.policy.rules_for(tool, [case.agent]) if "context" not in rule.reads.variables]
     verdict = ask_whom(status.policy, case, History(), known)
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)

@@ -38,7 +38,7 @@ def numbered(number: int) -> InForce:
 
 
 def stored(number: int | None, hash: str | None) -> InForce:
-    return _stored(number, hash) if number else _starter()
+    return _stored(number or 0, hash) if hash else _starter()
 
 
 def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:

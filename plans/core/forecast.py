@@ -84,7 +84,7 @@ def _of_call(policy: Policy, agent: str, graph: Graph, node: Node, field: str, e
         args = binding.literal_args(graph, spec, field, tool)
     preview = binding.preview_of("", spec.id, spec, name, args, {})
     earlier.call = binding.call_hash(preview) if tool.has_effects and not (tool.repeatable or awaited) else None
-    rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name)}
+    rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name, [agent])}
     known = [rule for rule, unknown in rules.values() if not unknown]
     verdict = ask_whom(policy, Case(agent, graph.document, spec, preview), earlier, known)
     earlier.made[earlier.call or ""] += 1

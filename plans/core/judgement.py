@@ -96,7 +96,9 @@ Verdict = Free | Refused | NeedsContext | NeedsPeople
 def judge(policy: Policy, case: Case, history: History) -> Verdict:
     if refused := forbidden(policy, case) or breach(case, history) or _unaffordable(policy, case, history):
         return refused
-    return NeedsContext() if case.lacks_context else ask_whom(policy, case, history, policy.rules_for(case.tool))
+    if case.lacks_context:
+        return NeedsContext()
+    return ask_whom(policy, case, history, policy.rules_for(case.tool, [case.agent]))
 
 
 def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRule]) -> Free | Refused | NeedsPeople:

@@ -1,6 +1,6 @@
 """The policy: which tools exist, how risky they are, and who must approve what."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from plans.core import compiling, expressions, patterns, references, schemas, wording
 from plans.core.document import THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
+from plans.core.examples import Example
 from plans.core.expressions import Reads, over
 from plans.core.formats import Format, Template, unknown_language
 from plans.core.problems import InvalidDocument, Path, Problem, suggestion
@@ -22,6 +23,8 @@ STARTER = """\
 # is listed, every call to a tool waits for a person and is then run by its agent.
 review: always
 self_approval: allow
+# Who may change the policy in the browser: nobody, one_admin, or two_admins together.
+edited_by: one_admin
 """
 
 
@@ -110,6 +113,7 @@ class Require(Shape):
 class PolicyRule(Shape):
     id: Id
     text: str | None = None
+    agent: Many[Name] = []
     tool: Many[Name] = []
     capability: Many[Name] = []
     sum: Expression | None = None
@@ -150,9 +154,14 @@ class Limits(Shape):
     max_open_gates: Count = 10_000
 
 
-class Agent(Shape):
+class AgentDefaults(Shape):
     capabilities: Many[Name] | None = None
     review: Review | None = None
+    seen_by: Many[Name] | None = None
+
+
+class Agent(AgentDefaults):
+    """What one user who submits plans has in place of the defaults."""
 
 
 _BUILT_IN = {None: Tool(risk="write"), THINK: Tool(risk="read", description="The agent chooses, ranks or drafts.")}
@@ -163,11 +172,14 @@ class Policy(Shape):
     review: Review = "always"
     self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
     unlisted_tools: Annotated[Literal["refuse", "approve"], AnyCase] | None = None
+    edited_by: Annotated[Literal["nobody", "one_admin", "two_admins"], AnyCase] = "nobody"
     limits: Limits = Limits()
     resources: dict[str, Count] = {}
     tools: Annotated[dict[str, Tool], BeforeValidator(_empty_entries)] = {}
     rules: Many[PolicyRule] = []
     agents: Annotated[dict[str, Agent], BeforeValidator(_empty_entries)] = {}
+    agent_defaults: AgentDefaults = AgentDefaults()
+    examples: Many[Example] = []
     notify: Many[Notify] = []
     mcp_servers: dict[str, McpServer] = {}
 
@@ -203,15 +215,36 @@ class Policy(Shape):
     def _patterns(self) -> list[str]:
         return sorted(filter(patterns.is_pattern, self.tools), key=lambda pattern: (-len(pattern), pattern))
 
-    def rules_for(self, name: str | None) -> list[PolicyRule]:
-        return [rule for rule in self.rules if rule.covers(name, self.tool(name))]
+    def rules_for(self, name: str | None, agents: Collection[str]) -> list[PolicyRule]:
+        """The rules about this tool when any of these agents is behind the call."""
+        tool = self.tool(name)
+        return [r for r in self.rules if r.covers(name, tool) and (not r.agent or any(a in agents for a in r.agent))]
 
     def grant(self, agent: str) -> list[str] | None:
         """The agent's capabilities, or None if it has them all."""
-        return self.agents[agent].capabilities if agent in self.agents else None
+        return self._terms(agent).capabilities
 
     def review_for(self, agent: str) -> str:
-        return (self.agents[agent].review if agent in self.agents else None) or self.review
+        return self._terms(agent).review or self.review
+
+    def seen_by(self, agent: str) -> list[str] | None:
+        """The groups for which the agent's plans exist, or None if they do for everyone."""
+        return self._terms(agent).seen_by
+
+    @cached_property
+    def has_teams(self) -> bool:
+        return any(terms.seen_by is not None for terms in (self.agent_defaults, *self.agents.values()))
+
+    def _terms(self, agent: str) -> AgentDefaults:
+        return self._with_defaults.get(agent, self.agent_defaults)
+
+    @cached_property
+    def _with_defaults(self) -> dict[str, AgentDefaults]:
+        defaults = self.agent_defaults.model_dump(exclude_none=True)
+        return {
+            name: own.model_copy(update={key: value for key, value in defaults.items() if getattr(own, key) is None})
+            for name, own in self.agents.items()
+        }
 
     def reservation(self, name: str | None, spec: StepSpec) -> Decimal:
         return amount(max(self.tool(name).cost, spec.budget.max_cost or 0))

@@ -57,5 +57,10 @@ def is_met(requirements: Collection[Requirement], approvers: Collection[Collecti
     return bool(requirements) and all(r.count(approvers, age) >= r.quorum for r in requirements)
 
 
+def named_by_rules(requirements: Iterable[Requirement], age: float) -> list[str]:
+    """The groups that the policy asks. One that only the plan asks for is left out: a planner chose it."""
+    return sorted({group for r in requirements if r.rule for group in r.groups(age)})
+
+
 def expiry(requirements: Iterable[Requirement]) -> float:
     return min((r.expires for r in requirements if r.expires), default=DEFAULT_EXPIRY)

@@ -22,6 +22,39 @@ def fill_in(apps, _schema_editor):
         counts[tally.series] += tally.attempt is None or tally.attempt.outcome in ("unknown", "happened")
         tally.amount, tally.running = "1", str(counts[tally.series])
         tally.save()
+    _invite(apps.get_model("plans", "Gate"))
+    _keep_starter(apps.get_model("plans", "PolicyVersion"), apps.get_model("accounts", "User"))
+
+
+def _invite(gate_model):
+    from django.utils import timezone
+
+    now = timezone.now()
+    for gate in list(gate_model.objects.only("requires", "opened_at", "closed_at")):
+        age = ((gate.closed_at or now) - gate.opened_at).total_seconds()
+        asked = [each for each in gate.requires if each["rule"] and each["group"]]
+        escalated = [each["escalate_to"] for each in asked if each["escalate_to"] and age >= each["escalate_after"]]
+        if groups := sorted({*(each["group"] for each in asked), *escalated}):
+            gate_model.objects.filter(pk=gate.pk).update(invited=groups)
+
+
+def _keep_starter(version_model, user_model):
+    """Today's starter policy lets admins edit it, and an upgrade must give them no power."""
+    import hashlib
+
+    from django.utils import timezone
+
+    if user_model.objects.exists():
+        document = '{"self_approval":"allow"}'
+        version_model.objects.create(
+            number=0,
+            text="# The starter policy holds until you apply your own. Every plan is reviewed, and while no tool\n"
+            "# is listed, every call to a tool waits for a person and is then run by its agent.\n"
+            "review: always\nself_approval: allow\n",
+            document=document,
+            hash=hashlib.sha256(document.encode()).hexdigest(),
+            applied_at=timezone.now(),
+        )
 
 
 class Migration(migrations.Migration):
@@ -57,6 +90,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PolicyProposal",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("base", models.PositiveIntegerField(help_text="The number of the policy that it would replace")),
+                ("text", ledger.fields.ProseField()),
+                (
+                    "vouchers",
+                    ledger.fields.CanonicalField(
+                        default=list, help_text="Those behind its author's sign-in: see `accounts.credentials`"
+                    ),
+                ),
+                ("why", ledger.fields.ProseField()),
+                ("created_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Secret",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -81,6 +130,13 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="gate",
+            name="invited",
+            field=ledger.fields.CanonicalField(
+                default=list, help_text="The groups that its rules ask, who see it from any team"
+            ),
+        ),
+        migrations.AddField(
             model_name="plan",
             name="has_secrets",
             field=models.BooleanField(default=False),
@@ -99,6 +155,33 @@ class Migration(migrations.Migration):
             model_name="plan",
             name="revision",
             field=models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows"),
+        ),
+        migrations.AddField(
+            model_name="policyversion",
+            name="author",
+            field=models.ForeignKey(
+                help_text="None: the operator",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="policyversion",
+            name="second",
+            field=models.ForeignKey(
+                help_text="The admin who agreed",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="policyversion",
+            name="why",
+            field=ledger.fields.ProseField(blank=True),
         ),
         migrations.AddField(
             model_name="step",
@@ -204,6 +287,13 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="+",
                 to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="policyproposal",
+            name="author",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
             ),
         ),
         migrations.AddField(

@@ -6,7 +6,7 @@ from plans.models.call import Call
 from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
 from plans.models.plan import Constraint, Plan, Trigger, Version
-from plans.models.policy import PolicyVersion
+from plans.models.policy import PolicyProposal, PolicyVersion
 from plans.models.secret import Secret
 from plans.models.step import Step
 
@@ -22,6 +22,7 @@ __all__ = [
     "Gate",
     "Halt",
     "Plan",
+    "PolicyProposal",
     "PolicyVersion",
     "Secret",
     "Slot",

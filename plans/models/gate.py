@@ -60,6 +60,7 @@ class Gate(models.Model):
 
     flags = CanonicalField(default=list, help_text="All but on_hold, which is derived")
     requires = CanonicalField()
+    invited = CanonicalField(default=list, help_text="The groups that its rules ask, who see it from any team")
     authors = CanonicalField(help_text="The users for whom a decision would be self-approval")
     edited = models.BooleanField(default=False)
     note = ProseField(blank=True, help_text="Why it was voided or reopened")

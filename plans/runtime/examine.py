@@ -150,14 +150,15 @@ def _recount(change: Change, gate: Gate, requirements: list[Requirement], flags:
         change.update(
             gate, expires_at=min(gate.expires_at, change.now + timedelta(seconds=quorum.expiry(requirements)))
         )
-        change.update(gate, due_at=gates.next_due(gate, change.now))
+        gates.reschedule(change, gate)
         gates.record_gate(change, "gate.changed", gate, **gates.terms(gate))
     met = gates.has_quorum(change, gate)
     if met and gate.is_open:
         gates.close_gate(change, gate, Gate.State.APPROVED)
     elif not met and not gate.is_open:
         note = "More approval is needed than when it was approved." if changed else "An approver no longer qualifies."
-        change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None, due_at=gates.next_due(gate, change.now))
+        change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None)
+        gates.reschedule(change, gate)
         gates.record_gate(change, "gate.reopened", gate, note=note)
 
 

@@ -49,7 +49,7 @@ def open_gate(
     )
     if kind != Gate.Kind.IN_DOUBT:  # time does not settle whether money moved
         gate.expires_at = change.now + timedelta(seconds=quorum.expiry(requirements))
-    gate.due_at = next_due(gate, change.now)
+    gate.due_at, gate.invited = next_due(gate, change.now), quorum.named_by_rules(requirements, 0)
     change.add(gate)
     record_gate(change, "gate.opened", gate, preview=preview, summary=summary, shown=gate.shown, **terms(gate))
     return gate
@@ -81,6 +81,13 @@ def record_gate(change: Change, type: EventType, gate: Gate, *, asked: bool = Fa
 
 def terms(gate: Gate) -> dict[str, Any]:
     return {"flags": gate.flags, "requires": gate.requires, "expires_at": gate.expires_at and rfc3339(gate.expires_at)}
+
+
+def reschedule(change: Change, gate: Gate) -> None:
+    """After its requirements have changed, or it has grown old enough to escalate."""
+    change.update(gate, due_at=next_due(gate, change.now))
+    if gate.is_open:
+        change.update(gate, invited=quorum.named_by_rules(gate.requirements, gate.age(change.now)))
 
 
 def next_due(gate: Gate, now: datetime) -> datetime | None:

@@ -163,7 +163,7 @@ def _gate_timer(change: Change, gate: Gate) -> None:
     elif gate.expires_at and gate.expires_at <= change.now:
         change.update(gate, due_at=None)  # `examine` tests the expiry again before any retry
     else:
-        change.update(gate, due_at=gates.next_due(gate, change.now))
+        gates.reschedule(change, gate)
         if gate.is_open:
             groups = sorted({group for r in gate.requirements for group in r.groups(gate.age(change.now))})
             gates.record_gate(change, "gate.escalated", gate, groups=groups)

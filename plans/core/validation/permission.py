@@ -90,7 +90,7 @@ def _call_problems(
         yield Problem("bad_args", cause, (*at, "args"), spec.id)
         return
     constraints = [c for c in (*graph.document.constraints, *situation.constraints) if c.applies(name, to_output=False)]
-    denials = [rule for rule in policy.rules_for(name) if rule.deny]
+    denials = [rule for rule in policy.rules_for(name, [situation.agent]) if rule.deny]
     if not (tool.args_schema or constraints or denials):
         return
     unknown = [use for use in node.uses if use.field == field and use.step is not None]
