@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from accounts.http import TokenAuth
 from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
-from plans.api import calls, claims, plans
+from plans.api import calls, claims, hooks, plans
 from plans.core import reading
 from plans.core.patch import Proposal
 
@@ -23,7 +23,8 @@ _RETRY_AFTER = {"description": "Seconds to wait", "required": True, "schema": {"
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        is_report = request.resolver_match and request.resolver_match.url_name == claims.report_result.__name__
+        route = request.resolver_match and request.resolver_match.url_name
+        is_report = route in (claims.report_result.__name__, hooks.answer_hook.__name__)
         return reading.read_output(request.body) if is_report else reading.read(request.body, "json")
 
 
@@ -60,6 +61,7 @@ api = Api(
 )
 for router in (
     calls.router,
+    hooks.router,
     plans.router,
     versions.router,
     claims.router,

@@ -14,7 +14,7 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
-from plans.core import cel_loops
+from plans.core import cel_functions, cel_loops
 from plans.core import cel_tree as tree
 
 VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})
@@ -177,7 +177,8 @@ def _parsed(expression: str) -> bytes:
 @cache
 def _environment(variables: frozenset[str]) -> cel.Env:
     functions = [cel.FunctionDecl(name, _overloads(name, operation)) for name, operation in _ARITHMETIC.values()]
-    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=[*functions, *cel_loops.DECLARATIONS])
+    functions += [*cel_loops.DECLARATIONS, *cel_functions.DECLARATIONS]
+    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=functions)
 
 
 def _overloads(name: str, operation: Callable[[Any, Any], Any]) -> list[cel.Overload]:

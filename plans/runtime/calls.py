@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from django.db.models import Q
 from django.http import Http404
@@ -44,6 +44,9 @@ CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique 
 
 
 class Question(Shape):
+    # Whether it also takes over a call that people refused after its asker gave up, and so hears their reason.
+    hears_late_refusal: ClassVar[bool] = False
+
     tool: Name
     args: dict[str, Any] = {}
     call_id: CallId
@@ -53,6 +56,14 @@ class Question(Shape):
     timeout: Timeout | None = None
     lease: Timeout | None = None
     take_over: bool = Field(False, description="With no `plan_id`: take over the same call, if its asker has given up.")
+
+    @property
+    def budget(self) -> dict[str, Any]:
+        return {"timeout": self.timeout}
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {"call_id": self.call_id[:200]}
 
     def fingerprints(self, policy: Policy) -> list[str]:
         return vault.fingerprints(policy, canonical([self.tool, binding.by_value(self.args)]).encode())
@@ -71,7 +82,11 @@ def ask(agent: User, question: Question, waits_until: datetime | None = None) ->
             call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
         elif call.asked not in asked:
             raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
-        if call.step_id is None and not (call.is_withdrawn or _take_over(change, call)) and _can_add(change.plan):
+        if (
+            call.step_id is None
+            and not (call.is_withdrawn or _take_over(change, call, question))
+            and _can_add(change.plan)
+        ):
             change.update(call, step_id=_add(change, question, key).pk)
         advance(change)
         step = change.get(Step, call.step_id) if call.step_id else None
@@ -90,15 +105,28 @@ def withdraw(agent: User, plan: Plan, call_id: str) -> CallAnswer:
         call = _known(change, sha256(call_id))
         if call is None:
             raise Http404("The run has no call with that call_id.")
-        step = change.get(Step, call.step_id) if call.step_id else None
-        if step is None:
-            change.update(call, is_withdrawn=True)
-        elif not step.has_ended and step.state not in (Step.State.RUNNING, Step.State.IN_DOUBT):
-            note = f"{agent.name} withdrew the call."
-            gates.void_gates(change, step.gates.open().exclude(kind=Gate.Kind.IN_DOUBT), note)
-            failures.fail(change, step, failures.StepFailure("withdrawn", note))
-        change.update(call, awaited_until=None)
+        take_back(change, call, f"{agent.name} withdrew the call.")
         return answer_to(change, call, "")
+
+
+def take_back(change: Change, call: Call, note: str) -> None:
+    step = change.get(Step, call.step_id) if call.step_id else None
+    if step is None:
+        change.update(call, is_withdrawn=True)
+    elif not step.has_ended and step.state not in (Step.State.RUNNING, Step.State.IN_DOUBT):
+        gates.void_gates(change, step.gates.open().exclude(kind=Gate.Kind.IN_DOUBT), note)
+        failures.fail(change, step, failures.StepFailure("withdrawn", note))
+    change.update(call, awaited_until=None)
+
+
+@in_turns
+def start_run(agent: User, plan_id: str, goal: str) -> None:
+    """Make a run before its first call, unless it exists."""
+    with writing():
+        lock(f"plan:{plan_id}")
+        if statements.fetch(Plan, plan_id=plan_id) is None:
+            with _changing_new_run(agent, plan_id, goal):
+                pass
 
 
 def stop_listening(answer: CallAnswer) -> None:
@@ -118,18 +146,22 @@ def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]
                 return
     with writing():
         lock(f"plan:{question.plan_id}" if question.plan_id else f"call:{agent.pk}:{key}")
-        plan_pk, graph = _run_of(agent, question, key), None
+        plan_pk = _run_of(agent, question, key)
         if plan_pk is None and question.take_over and question.plan_id is None:
             plan_pk = _take_over_lone(agent, question, key)
-        if plan_pk is None:
-            goal = (question.goal or "").strip() or (f"Calls by {agent.name}" if question.plan_id else question.tool)
-            plan_id = question.plan_id or f"call-{secrets.token_hex(6)}"
-            graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
-            plan_pk = new_plan(agent, graph.document, in_force().policy).pk
-        with changing(plan_pk, agent) as change:
-            if graph:  # it holds no step, and each call that review would have seen waits at its own gate
-                store_version(change, Candidate.first(graph, change.policy), skip_review=True)
+        goal = (question.goal or "").strip() or (f"Calls by {agent.name}" if question.plan_id else question.tool)
+        plan_id = question.plan_id or f"call-{secrets.token_hex(6)}"
+        with changing(plan_pk, agent) if plan_pk else _changing_new_run(agent, plan_id, goal) as change:
             yield change
+
+
+@contextmanager
+def _changing_new_run(agent: User, plan_id: str, goal: str) -> Iterator[Change]:
+    graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
+    with changing(new_plan(agent, graph.document, in_force().policy).pk, agent) as change:
+        # It holds no step, and each call that review would have seen waits at its own gate.
+        store_version(change, Candidate.first(graph, change.policy), skip_review=True)
+        yield change
 
 
 def _run_of(agent: User, question: Question, key: str) -> int | None:
@@ -161,12 +193,13 @@ def _can_add(plan: Plan) -> bool:
     return progress.is_open(plan) and not (plan.proposal_id or plan.has_ended)
 
 
-def _take_over(change: Change, call: Call) -> bool:
+def _take_over(change: Change, call: Call, question: Question) -> bool:
     """Give the call the step of the same call whose asker last heard `waiting`, and is not listening any more."""
     given_up = Q(plan=change.plan.pk, asked=call.asked, awaited_until__lte=change.now, step__isnull=False)
     for other in change.select(Call, given_up, ["id"]):
         step = change.get(Step, other.step_id)
-        if step.gate_id and step.state not in (Step.State.FAILED, Step.State.CANCELLED):
+        is_unheard = question.hears_late_refusal and (step.failure or {}).get("code") in ("rejected", "revoked")
+        if is_unheard or (step.gate_id and step.state not in (Step.State.FAILED, Step.State.CANCELLED)):
             change.update(other, step_id=None, awaited_until=None)  # should it come back, it is asked afresh
             change.stored.send()  # a step answers to one id
             change.update(call, step_id=step.pk)
@@ -206,8 +239,8 @@ def _add(change: Change, question: Question, key: str) -> Step:
         "literal_args": True,
         "objective": why,
         "on_failure": "continue" if question.plan_id else "abort",
-        "budget": {"timeout": question.timeout},
-        "metadata": {"call_id": question.call_id[:200]},
+        "budget": question.budget,
+        "metadata": question.metadata,
     }
     spec = StepSpec.parse(fields)
     why = (why or "").strip() or f"A call of {question.tool}."

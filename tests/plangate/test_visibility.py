@@ -96,6 +96,7 @@ OF_NO_PLAN = {
     "api/v1/halts",  # whom these may name is tested with halts
     "api/v1/halts/lift",
     "api/v1/halts/reject",
+    "api/v1/hooks/<assistant>",  # only ever of the caller's own
     "api/v1/ledger/key",
     "api/v1/openapi.json",
     "api/v1/tools",

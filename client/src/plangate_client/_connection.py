@@ -8,19 +8,18 @@ import random
 import re
 import time
 import uuid
-from ipaddress import ip_address
 from typing import Any, TypeVar
 
 import httpx
 import msgspec
 from socksio import SOCKSError
 
+from plangate_client._address import DEFAULT_URL, is_this_machine
 from plangate_client.errors import ApiError, Unavailable
 from plangate_client.models import Problem
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 _ANSWER_SECONDS = 30
 _BUSY = (429, 502, 503, 504)
 
@@ -119,7 +118,7 @@ def _http_client(root: httpx.URL, token: str) -> httpx.AsyncClient:
     # Long polls must not be able to take the last connection from a heartbeat.
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
     # Given a transport, httpx ignores the proxy variables. A proxy would see the token, and look on its own machine.
-    direct = httpx.AsyncHTTPTransport(limits=limits) if _is_this_machine(root.host) else None
+    direct = httpx.AsyncHTTPTransport(limits=limits) if is_this_machine(root.host) else None
     headers = {"Authorization": f"Bearer {token}"}
     try:
         return httpx.AsyncClient(base_url=root, headers=headers, limits=limits, transport=direct)
@@ -129,14 +128,6 @@ def _http_client(root: httpx.URL, token: str) -> httpx.AsyncClient:
             "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be read. "
             "A proxy's address begins with http://, https://, socks5:// or socks5h://.",
         ) from None
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ip_address(host.removeprefix("::ffff:"))
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 def _timeout(wait: float) -> httpx.Timeout:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from plangate_client._cli import execute, extras, plans, proxy
+from plangate_client._cli import connect, execute, extras, plans, proxy
 from plangate_client._cli.output import exit_status, show_error
 from plangate_client.errors import PlangateError
 
@@ -45,5 +45,7 @@ for command in (
     extras.mcp,
     extras.plan,
     proxy.proxy,
+    connect.connect,
+    connect.hook,
 ):
     main.add_command(command)

@@ -1,0 +1,1 @@
+"""Coding assistants. Nothing here imports more than the standard library."""

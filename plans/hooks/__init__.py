@@ -1,0 +1,1 @@
+"""A coding assistant's hooks, translated into the calls of a run and back."""

@@ -1,0 +1,88 @@
+"""`plangate-agent connect` and `hook`, always in a home folder of their own."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.client.parts import AGENT
+from tests.support.services import free_port
+
+pytestmark = pytest.mark.once
+
+CALL = {"session_id": "1", "hook_event_name": "PreToolUse", "tool_name": "read", "tool_input": {}, "tool_use_id": "1"}
+THEIRS = {
+    "model": "größer",
+    "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./lint"}]}], "Stop": []},
+}
+
+
+@pytest.fixture
+def agent(server, tmp_path):
+    def run(*words, stdin=CALL, status=0, python=(), **env):
+        (home := tmp_path / "home").mkdir(exist_ok=True)
+        env = {"HOME": str(home), "PLANGATE_URL": server.url, "PLANGATE_TOKEN": server.tokens["agent"], **env}
+        command, options = [sys.executable, *python, AGENT, *words], {"capture_output": True, "text": True}
+        done = subprocess.run(command, input=json.dumps(stdin), env=env, cwd=tmp_path, timeout=60, **options)
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+def refusal(output):
+    answer = json.loads(output)["hookSpecificOutput"]
+    assert answer["permissionDecision"] == "deny"
+    return answer["permissionDecisionReason"]
+
+
+def test_connect_keeps_what_is_there_can_be_run_twice_and_is_undone(agent, server, tmp_path):
+    (path := tmp_path / ".claude/settings.json").parent.mkdir()
+    path.write_text(json.dumps(THEIRS))
+    assert "as the agent agent" in agent("connect", "claude-code", "--command")
+    agent("connect", "claude-code", "--wait", "90")
+    theirs, ours = json.loads(path.read_text())["hooks"]["PreToolUse"]
+    assert theirs == THEIRS["hooks"]["PreToolUse"][0]
+    assert [(hook["url"][-7:], hook["timeout"], hook["onFailure"]) for hook in ours["hooks"]] == [
+        ("wait=90", 100, "block")
+    ]
+    assert server.tokens["agent"] not in path.read_text()
+    agent("connect", "claude-code", "--undo", PLANGATE_TOKEN="")
+    assert json.loads(path.read_text()) == THEIRS
+
+
+def test_connect_writes_nothing_unless_all_is_well(agent, server, tmp_path):
+    assert "only an agent's token" in agent("connect", "codex", status=6, PLANGATE_TOKEN=server.tokens["admin"])
+    agent("connect", "codex", status=6, PLANGATE_URL=f"http://127.0.0.1:{free_port()}")
+    assert not (tmp_path / ".codex").exists()
+    (path := tmp_path / "home/.codex/hooks.json").parent.mkdir()
+    path.write_text("{oops")
+    assert "left as it is" in agent("connect", "codex", "--user", status=1)
+    assert path.read_text() == "{oops"
+
+
+def test_a_hook_passes_a_free_call_with_no_heavy_import(agent):
+    lines = agent("hook", "codex", python=["-X", "importtime"]).splitlines()
+    assert all(line.startswith("import time:") for line in lines)
+    assert not {line.split()[-1] for line in lines} & {"click", "httpx", "pydantic", "asyncio"}
+
+
+@pytest.mark.parametrize("answer", [(200, {}), (200, b"<html>"), (302, {}), (500, {"message": "Broken"}), None])
+def test_a_hook_refuses_when_the_server_is_wrong(agent, outside, answer):
+    outside.answers["/api/v1/hooks/codex?wait=0"] = answer
+    assert "not done" in refusal(agent("hook", "codex", "--wait", "0", "--url", outside.url("")))
+    assert outside.calls
+    assert not outside.calls_to("/elsewhere")
+
+
+def test_a_hook_refuses_when_the_server_is_slow_or_it_is_not_set_up(agent):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert "in time" in refusal(agent("hook", "codex", "--wait", "0", PLANGATE_URL=url))
+    assert "PLANGATE_TOKEN" in refusal(agent("hook", "codex", PLANGATE_TOKEN=""))
+    assert "401" in refusal(agent("hook", "codex", PLANGATE_TOKEN="revoked"))
+    assert "http://" in refusal(agent("hook", "codex", PLANGATE_URL="plangate.example"))
+    agent("hook", "codex", stdin=[], status=2)
+    agent("hook", "nobody", status=2)

@@ -1,0 +1,42 @@
+"""An assistant's side of its hooks."""
+
+import itertools
+import uuid
+
+from tests.support.api import PlanDriver
+
+_numbers = itertools.count(1)
+
+
+class Conversation(PlanDriver):
+    def __init__(self, api, prompt="Fix the discount", assistant="claude-code", owner="agent"):
+        super().__init__(api, None, owner)
+        self.route, self.session, self.last = f"/hooks/{assistant}", str(uuid.uuid4()), None
+        self.hook("UserPromptSubmit", prompt=prompt)
+        self.id = max(api.call(owner, "GET", "/plans?limit=1000")["items"], key=lambda p: p["created_at"])["plan_id"]
+
+    def hook(self, event, wait=0, **fields):
+        body = {"session_id": self.session, "cwd": "/project", "hook_event_name": event, **fields}
+        return self.api.call(self.owner, "POST", f"{self.route}?wait={wait}", body).get("hookSpecificOutput", {})
+
+    def ask(self, tool, args, **fields):
+        self.last = {"tool_name": tool, "tool_input": args, "tool_use_id": f"toolu_{next(_numbers)}"}
+        return self.hook("PreToolUse", **self.last, **fields)
+
+    def bash(self, command, **fields):
+        return self.ask("Bash", {"command": command}, **fields)
+
+    def report(self, event="PostToolUse", **fields):
+        return self.hook(event, **self.last, **fields)
+
+    def propose(self, plan, **fields):
+        """The decision on a plan."""
+        self.last = {"tool_name": "ExitPlanMode", "tool_input": {"plan": plan}}
+        return self.hook("PermissionRequest", **self.last, **fields)["decision"]
+
+    def open_gate(self):
+        (gate,) = self.gates()
+        return gate
+
+    def steps(self):
+        return self.get()["steps"]
