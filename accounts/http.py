@@ -1,7 +1,6 @@
 """Who is asking."""
 
 from django.http import HttpRequest
-from ninja.errors import AuthenticationError
 from ninja.security import HttpBearer
 
 from accounts.models import User
@@ -29,9 +28,3 @@ class TokenAuth(HttpBearer):
             if self._rate_limited:
                 count_request(sha256(token))
         return user
-
-
-def authenticate_again(request: HttpRequest) -> None:
-    """For a request that has waited: its token may have been revoked since, or its user changed."""
-    if not TokenAuth(rate_limited=False)(request):
-        raise AuthenticationError

@@ -34,6 +34,9 @@ class User(AbstractBaseUser):
     sso_subject = models.CharField(max_length=255, blank=True, default="")
     created_at = models.DateTimeField(auto_now_add=True)
 
+    # For one request: the delegated attempt whose token it came with
+    acts_for: int | None = None
+
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
     USERNAME_FIELD = "name"

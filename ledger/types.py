@@ -69,6 +69,9 @@ EventType = Literal[
     "checkpoint.passed",
     "checkpoint.failed",
     "effect.recorded",
+    "delegation.started",
+    "delegation.accepted",
+    "delegation.ended",
     # Never stored
     "export.end",
 ]

@@ -4,9 +4,9 @@
 class Refusal(Exception):
     status: int
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, **details: str | None) -> None:
         super().__init__(message)
-        self.code, self.message = code, message
+        self.code, self.message, self.details = code, message, details
 
 
 class Conflict(Refusal):

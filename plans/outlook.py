@@ -33,7 +33,7 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
         elif step.state != "pending":
             found[id] = forecast.AT_CHECKPOINT if checkpoint and checkpoint.needs_person else NO
         else:
-            found[id] = _foreseen(status.version.pk, status.policy_number, plan.owner.name)[id]
+            found[id] = _foreseen(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
             if id in ran and found[id].stops != "will":
                 found[id] = Forecast("will", [Requirement(why=FLAGS["ran_before"])])
     return found
@@ -58,7 +58,8 @@ def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Fo
     spec = StepSpec.model_construct(id=id, tool=tool, args=args)
     preview = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {})
     case = Case(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
-    known = [rule for rule in status.policy.rules_for(tool, [case.agent]) if "context" not in rule.reads.variables]
+    rules = status.policy.rules_for(tool, [*status.plan.chain, case.agent])
+    known = [rule for rule in rules if "context" not in rule.reads.variables]
     verdict = ask_whom(status.policy, case, History(), known)
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)
@@ -67,5 +68,5 @@ def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Fo
 
 
 @purgeable_cache(16)
-def _foreseen(version_id: UUID, policy_number: int, agent: str) -> dict[str, Forecast]:
-    return forecast.forecast(numbered(policy_number).policy, agent, graph_of(version_id))
+def _foreseen(version_id: UUID, policy_number: int, chain: tuple[str, ...]) -> dict[str, Forecast]:
+    return forecast.forecast(numbered(policy_number).policy, chain, graph_of(version_id))

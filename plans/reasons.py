@@ -11,6 +11,7 @@ from plans.runtime.gates import approvers
 
 HELD_BY_TRIGGER = "An open trigger puts it in question."
 HELD_BY_REVIEW = "A version in review would change it."
+PAUSED_ABOVE = "A plan above this one is paused, or holds the step that delegated it."
 RETRYING = "Its last attempt did not work, and it will be tried again."
 LOOKING_UP = "Plangate is looking up the context for its call."
 
@@ -32,6 +33,12 @@ def stoppage(agent: User) -> str | None:
     return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
 
 
+def stoppage_of(plan: Plan) -> str | None:
+    """The same, for the plan's agent and every agent above it."""
+    above = User.objects.filter(name__in=plan.chain).order_by("pk") if plan.chain else ()
+    return next(filter(None, map(stoppage, [plan.owner, *above])), None)
+
+
 def at_gate(gate: Gate, policy: Policy) -> str:
     if gate.kind != Gate.Kind.STEP:
         return _AT_GATE[gate.kind]
@@ -51,6 +58,8 @@ def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> s
     is_planned = step.undoes_id is None
     if is_planned and plan.paused_by_id:
         return "The plan is paused."
+    if is_planned and plan.paused_above:
+        return PAUSED_ABOVE
     if busy:
         return f"Another step holds {wording.series(busy)}."
     if is_planned and plan.running >= max_parallel:
@@ -59,4 +68,4 @@ def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> s
         return "Running steps have reserved the budget that it needs."
     if step.by_worker:
         return "It waits for a worker."
-    return f"It waits for {plan.owner.name} to {'ask again' if step.is_call else 'claim it'}."
+    return f"It waits for {step.delegate or plan.owner.name} to {'ask again' if step.is_call else 'claim it'}."

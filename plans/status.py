@@ -103,12 +103,16 @@ class PlanStatus:
     @cached_property
     def stoppage(self) -> str | None:
         """Why none of the plan's calls starts, where the cause lies with its agent."""
-        return reasons.stoppage(self.plan.owner)
+        return reasons.stoppage_of(self.plan)
 
     @cached_property
     def at_risk(self) -> bool:
         states = self.states if self.is_active else progress.states(self.plan)
         return progress.is_at_risk(self.plan, self.policy, states, timezone.now())
+
+    def child_of(self, step: StepStatus) -> Plan | None:
+        """The latest child plan of a step that delegates."""
+        return self._children.get(step.row.pk) if step.row else None
 
     def scope(self, trigger: Trigger) -> list[str]:
         return progress.scope(self.plan, [trigger], self.states if self.is_active else None)
@@ -171,6 +175,11 @@ class PlanStatus:
         return progress.derived(self.graph, past.stored)
 
     @cached_property
+    def _children(self) -> dict[int | None, Plan]:
+        children = self.plan.children.select_related("owner").order_by("pk") if self.plan.child_count else ()
+        return {child.parent_step_id: child for child in children}
+
+    @cached_property
     def _busy(self) -> set[str]:
         wanted = {name for row in self.rows.values() if row.state == Step.State.READY for name in row.resources}
         return set(slots.busy(self.policy, sorted(wanted)))
@@ -182,7 +191,7 @@ class PlanStatus:
 
 _PROGRESS = (
     *("plan", "step_id", "state", "artifact", "failure", "attempts"),
-    *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at"),
+    *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at", "delegate"),
 )
 _ENDINGS: dict[str, str | None] = {
     "running": None,

@@ -51,6 +51,11 @@ def claims_topic(owner_pk: int, plan_pk: int | None = None) -> str:
     return f"claims:{owner_pk}:{plan_pk or ''}"
 
 
+def delegate_topic(name: str) -> str:
+    """For an agent that waits for a step which is delegated to it."""
+    return f"delegate:{name}"
+
+
 def announce(topics: Collection[str], unit: UnitOfWork | None = None) -> None:
     """Wake the waiters on these topics once the current transaction commits. A `unit` sends what it holds with this."""
     unit = unit or UnitOfWork()

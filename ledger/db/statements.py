@@ -57,7 +57,7 @@ class Table(Generic[M]):
         self.model, self.name, self.names = model, f'"{meta.db_table}"', _names(meta.concrete_fields)
         self.columns = _columns(model, self.names)
         self._given = _names(field for field in meta.concrete_fields if field is not meta.auto_field)
-        self._locking = " FOR NO KEY UPDATE" * (database.vendor == "postgresql")
+        self.locking = " FOR NO KEY UPDATE" * (database.vendor == "postgresql")
         self._converters = [
             (field.attname, convert, column)
             for field in meta.concrete_fields
@@ -65,9 +65,7 @@ class Table(Generic[M]):
             for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database))
         ]
 
-    def select(
-        self, condition: Q, order: Sequence[str] = (), limit: int | None = None, *, lock: bool = False
-    ) -> Statement:
+    def select(self, condition: Q, order: Sequence[str] = (), limit: int | None = None) -> Statement:
         where, parameters = as_sql(self.model, condition)
         sql = f"SELECT {self.columns} FROM {self.name} WHERE {where}"  # noqa: S608
         if order:
@@ -75,7 +73,7 @@ class Table(Generic[M]):
             sql += f" ORDER BY {', '.join(keys)}"
         if limit is not None:
             sql += f" LIMIT {limit:d}"
-        return Statement(sql + self._locking * lock, parameters)
+        return Statement(sql, parameters)
 
     def row(self, database: BaseDatabaseWrapper, values: Values) -> M:
         """The object for the values of `columns`. It is made as unpickling makes one, since `__init__` is slow."""

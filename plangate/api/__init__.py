@@ -15,6 +15,7 @@ from accounts.http import TokenAuth
 from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
 from plans.api import calls, claims, hooks, plans
+from plans.api.delegation import ApiAuth
 from plans.core import reading
 from plans.core.patch import Proposal
 
@@ -54,7 +55,7 @@ api = Api(
     title="Plangate",
     version="1",
     description="Errors are `{code, message}`. Lists are `{items, next}`: pass `next` as `after` for the next page.",
-    auth=TokenAuth(),
+    auth=ApiAuth(),
     parser=StrictParser(),
     docs_decorator=_for_users,
     urls_namespace="api",

@@ -59,7 +59,7 @@ def unavailable(error: Exception) -> HttpResponse:
 def _handle(request: HttpRequest, error: Exception) -> HttpResponse:
     match error:
         case Refusal():
-            return answer(error.status, error.code, error.message)
+            return answer(error.status, error.code, error.message, **error.details)
         case InvalidDocument():
             problems = [problem.as_json() for problem in error.problems]
             return answer(422, errors(error.problems)[0].code, str(error), problems=problems)

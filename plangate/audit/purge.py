@@ -88,7 +88,12 @@ def _require_finished(plan: Plan) -> None:
 def _keep_running_totals(change: Change) -> None:
     """Leave the plan's amounts in the windows that still count them, or a purge would free an agent to spend more."""
     plan, rules = change.plan, change.policy.rules
-    windows = {totals.agent_series(change, rule): rule.window for rule in rules if rule.sum and rule.window}
+    windows = {
+        series: rule.window
+        for rule in rules
+        if rule.sum and rule.window
+        for series in totals.agent_series(change, rule)
+    }
     own = Tally.objects.filter(attempt__plan=plan)
     # Tallies are cumulative, so they go by whole runs. Any other series is filled again from attempts if it is read.
     Tally.objects.filter(series__in=own.exclude(series__in=windows).values("series")).delete()

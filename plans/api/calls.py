@@ -11,10 +11,11 @@ from django.urls import reverse
 from django.utils import timezone
 from ninja import Router
 
-from accounts.http import Request, authenticate_again
+from accounts.http import Request
 from plans import waiters
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
+from plans.api.delegation import authenticate_again
 from plans.api.gate_answers import gate_json
 from plans.api.idempotency import Reply, once
 from plans.core.shapes import Id, Shape

@@ -10,24 +10,27 @@ from django.http import Http404
 from django.utils import timezone
 from ninja import Router, Status
 
-from accounts.http import Request, TokenAuth, authenticate_again
+from accounts.http import Request
 from accounts.models import Role
+from ledger.db import statements
 from plans import progress, waiters
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
+from plans.api.delegation import ApiAuth, authenticate_again, token_for
 from plans.api.idempotency import Reply, once
 from plans.core.results import Result
 from plans.core.shapes import Id, Many, Shape, Timeout
 from plans.graphs import graph_of
-from plans.models import Attempt, Step
-from plans.runtime.claim import claim, has_ready_step, plans_with_work, wanted, was_refused
+from plans.models import Attempt, Plan, Step
+from plans.runtime.claim import claim, for_whom, has_ready_step, plans_with_work, wanted, was_refused
 from plans.runtime.finish import finish, heartbeat
+from plans.runtime.new_plans import child_for
 from plans.vault import StoredVault
 
 router = Router(tags=["Claims"])
 
 # The call has been made by now, and a report that a limit held back would put it in doubt.
-_ANY_RATE = TokenAuth(rate_limited=False)
+_ANY_RATE = ApiAuth(rate_limited=False)
 _NOTHING = Reply(204, None)
 
 
@@ -39,14 +42,17 @@ class Wanted(Shape):
     lease: Timeout | None = None
 
 
-@router.post("/claims", response=answers(schemas.Claim) | {204: None})
+@router.post("/claims", response=answers(schemas.Claim) | {204: None}, exclude_unset=True)
 async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
-    """Claim a ready step of one of the caller's plans. With `lease`, send a heartbeat within that many seconds."""
+    """Claim a ready step of one of the caller's plans, or one that is delegated to the caller.
+
+    With `lease`, send a heartbeat within that many seconds.
+    """
     agent, which = request.user, wanted(body.step_id, body.tools)
     agent.require("claim steps", Role.AGENT, Role.REVIEWER)
-    plan = await sync_to_async(get_plan)(request, body.plan_id) if body.plan_id else None
-    if plan and plan.owner_id != agent.pk:
-        raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
+    plan = await sync_to_async(_plan_to_claim_from)(request, body.plan_id) if body.plan_id or agent.acts_for else None
+    if agent.acts_for and plan is None:
+        return Status(204, None)
 
     looks, began = count(), timezone.now()
 
@@ -57,7 +63,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         given = found.as_json()
         return Reply(
             200,
-            given | {"args": found.args},
+            given | {"args": found.args} | _token(found.attempt),
             plan_pk,
             {key: given[key] for key in given.keys() - {"inputs", "constraints"}},
         )
@@ -67,14 +73,14 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
             authenticate_again(request)  # before and not after, or a step would be claimed for nobody
         if plan:
             # A try takes the plan's lock. The first is always made, since it also applies a new policy.
-            is_worthwhile = is_first or has_ready_step(plan.pk, which)
+            is_worthwhile = is_first or has_ready_step(plan.pk, which & for_whom(agent, plan))
             reply = once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
             return reply or (_NOTHING if body.wait and was_refused(plan, body.step_id, began) else None)
         replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or once(request, lambda: None)
 
     topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
-    reply = await waiters.wait_in_line((topic, which), look, [topic], body.wait)
+    reply = await waiters.wait_in_line((topic, which), look, [topic, waiters.delegate_topic(agent.name)], body.wait)
     if reply is None or reply is _NOTHING:
         if body.wait:
             await sync_to_async(authenticate_again)(request)
@@ -84,18 +90,43 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
     )
 
 
+def _plan_to_claim_from(request: Request, plan_id: str | None) -> Plan | None:
+    """An agent that a step is delegated to may name that step's plan, though it cannot see it."""
+    agent = request.user
+    if plan_id is None:
+        return child_for(agent)
+    plan = None if agent.acts_for else statements.fetch(Plan, plan_id=plan_id)
+    if plan is None or (plan.owner_id != agent.pk and not _delegates_to(plan, agent.name)):
+        plan = get_plan(request, plan_id)
+        if plan.owner_id != agent.pk:
+            raise PermissionDenied("Only the user who submitted a plan may claim its steps.")
+    return plan
+
+
+def _delegates_to(plan: Plan, name: str) -> bool:
+    return any(name in graph_of(version).delegates for version in (plan.active_id, plan.proposal_id) if version)
+
+
+def _token(attempt: Attempt) -> dict[str, str]:
+    return {"token": token_for(attempt)} if attempt.delegate else {}
+
+
 def _whole(request: Request, stored: dict[str, Any]) -> dict[str, Any]:
     """A stored claim with the parts that many claims share, and that are therefore not stored with each."""
-    plan = get_plan(request, stored["plan_id"])
-    attempt = plan.attempts.get(pk=stored["attempt_id"])
-    hashes = attempt.preview["inputs"]
+    attempt = _own_attempt(request, stored["attempt_id"])
+    plan, hashes = attempt.plan, attempt.preview["inputs"]
     outputs = dict(plan.artifacts.filter(step_id__in=hashes, hash__in=hashes.values()).values_list("hash", "output"))
     graph = graph_of(plan.versions.values_list("pk", flat=True).get(number=attempt.version))
-    return stored | {
-        "args": StoredVault(plan.plan_id, plan.pk).opened(stored["args"]),
-        "inputs": {id: outputs[hash] for id, hash in hashes.items()},
-        "constraints": [rule.as_json() for rule in (*graph.document.constraints, *progress.added_constraints(plan))],
-    }
+    constraints = () if attempt.delegate else (*graph.document.constraints, *progress.added_constraints(plan))
+    return (
+        stored
+        | _token(attempt)
+        | {
+            "args": StoredVault(plan.plan_id, plan.pk).opened(stored["args"]),
+            "inputs": {id: outputs[hash] for id, hash in hashes.items()},
+            "constraints": [rule.as_json() for rule in constraints],
+        }
+    )
 
 
 @router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat), auth=_ANY_RATE)
@@ -114,9 +145,15 @@ def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, 
 
 def _own_attempt(request: Request, attempt_id: int) -> Attempt:
     user = request.user
-    attempt = Attempt.objects.visible_to(user).filter(pk=attempt_id).only("plan", "step", "agent", "by_worker").first()
-    if attempt is None:
-        raise Http404("There is no such attempt.")
-    if attempt.agent_id != user.pk or attempt.by_worker:
+    attempt = statements.fetch(Attempt, id=attempt_id) if attempt_id < 2**63 else None
+    if attempt and user.acts_for and not statements.fetch(Plan, id=attempt.plan_id, parent_attempt=user.acts_for):
+        attempt = None
+    if (
+        attempt
+        and not attempt.by_worker
+        and (attempt.delegate == user.name if attempt.delegate else attempt.agent_id == user.pk)
+    ):
+        return attempt
+    if attempt and Attempt.objects.visible_to(user).filter(pk=attempt.pk).exists():
         raise PermissionDenied("Only whoever claimed an attempt may report on it.")
-    return attempt
+    raise Http404("There is no such attempt.")

@@ -72,6 +72,10 @@ def syntax_of(request: HttpRequest) -> Syntax | None:
 def get_plan(request: Request, plan_id: str) -> Plan:
     """The plan, if the caller may know that it exists."""
     plan = statements.fetch(Plan, plan_id=prose(plan_id))
-    if plan is None or not plan.is_visible_to(request.user):
+    if (
+        plan is None
+        or not plan.is_visible_to(request.user)
+        or request.user.acts_for not in (None, plan.parent_attempt_id)
+    ):
         raise Http404("There is no such plan.")
     return plan

@@ -14,10 +14,11 @@ from django.utils import timezone
 from ninja import Field, Query, Router
 from ninja.errors import AuthenticationError
 
-from accounts.http import Request, TokenAuth, authenticate_again
+from accounts.http import Request, TokenAuth
 from accounts.rate_limits import RateLimited
 from plans import waiters
 from plans.api.common import answers
+from plans.api.delegation import authenticate_again
 from plans.core.problems import InvalidDocument
 from plans.errors import Refusal
 from plans.hooks import answers as replies

@@ -32,6 +32,8 @@ def once(
     A body that takes long to write out is left to `present`, which gets the plan's number once no lock is held.
     """
     key = request.headers.get("Idempotency-Key")
+    if key and request.user.acts_for:  # sub-agents share a user, and must not get each other's answers
+        key = f"{key}\n{request.user.acts_for}"
     reply = _once(request, sha256(key), act) if key else act()
     if reply and present and reply.plan_pk and reply.body is None:
         reply = reply._replace(body=present(reply.plan_pk))

@@ -3,13 +3,14 @@
 from typing import Any
 
 from asgiref.sync import sync_to_async
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Status
 
-from accounts.http import Request, authenticate_again
+from accounts.http import Request
 from ledger.models import Event
 from plans import waiters
 from plans.api import schemas
 from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
+from plans.api.delegation import authenticate_again
 from plans.api.idempotency import Reply, once
 from plans.api.present import plan_json
 from plans.core.document import THINK
@@ -17,6 +18,7 @@ from plans.core.shapes import Id, Shape
 from plans.models import Plan
 from plans.policies import in_force
 from plans.runtime import control
+from plans.runtime.new_plans import above_new_plan
 from plans.runtime.submit import Submission, validate
 
 router = Router(tags=["Plans"])
@@ -28,6 +30,7 @@ class Reason(Shape):
 
 class Closing(Reason):
     drop_failed: bool = False
+    result: Any = Field(None, description="Of a sub-agent's run: the output of the step that delegated it.")
 
 
 class EventPaging(Paging):
@@ -38,7 +41,8 @@ class EventPaging(Paging):
 def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
     """The tools that the caller may use."""
     policy = in_force().policy
-    grant = policy.grant(request.user.name)
+    above = above_new_plan(request.user).lineage.grants(policy)
+    grants = [grant for grant in (policy.grant(request.user.name), *(each for _, each in above)) if grant is not None]
     public = {
         "risk",
         "description",
@@ -53,7 +57,7 @@ def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
     tools = [
         {"name": name, **tool.model_dump(include=public), "run_by": "plangate" if tool.run else "agent"}
         for name, tool in (*policy.tools.items(), (THINK, policy.tool(THINK)))
-        if grant is None or set(tool.capabilities) <= set(grant)
+        if all(set(tool.capabilities) <= set(grant) for grant in grants)
     ]
     end = paging.after + paging.limit
     return {"items": tools[paging.after : end], "next": end if end < len(tools) else None}
@@ -62,7 +66,7 @@ def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
 @router.post("/validate", response=answers(schemas.Report), openapi_extra=raw_body("Document"))
 def validate_plan(request: Request) -> dict[str, Any]:
     """Find a document's problems, and store nothing."""
-    return validate(request.body, syntax_of(request), request.user.name).as_json()
+    return validate(request.body, syntax_of(request), request.user.name, above=above_new_plan(request.user)).as_json()
 
 
 @router.post("/plans", response=answers(schemas.Plan, 200, 201), openapi_extra=raw_body("Document"))
@@ -85,7 +89,7 @@ def list_plans(
     request: Request, paging: Query[Paging], state: Plan.State | None = None, prefix: Id | None = None
 ) -> dict[str, Any]:
     """`prefix` is how the plans' ids begin, in any letter case."""
-    filters = {"state": state, "plan_id__istartswith": prefix}
+    filters = {"state": state, "plan_id__istartswith": prefix, "parent_attempt": request.user.acts_for}
     plans = Plan.objects.visible_to(request.user).filter(**{name: value for name, value in filters.items() if value})
     return paging.page(plans, plan_json)
 
@@ -134,5 +138,7 @@ def cancel_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict
 @router.post("/plans/{plan_id}/close", response=answers(schemas.Plan))
 def close_plan(request: Request, plan_id: str, body: Closing = Closing()) -> dict[str, Any]:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
-    control.close(get_plan(request, plan_id), request.user, body.reason, drop_failed=body.drop_failed)
+    control.close(
+        get_plan(request, plan_id), request.user, body.reason, drop_failed=body.drop_failed, result=body.result
+    )
     return read_plan(request, plan_id)

@@ -22,6 +22,7 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "url": settings.PLANGATE_URL + plan.get_absolute_url(),
         "goal": plan.goal,
         "agent": plan.owner.name,
+        "parent": plan.parent and plan.parent.plan_id,
         "state": plan.state,
         "stopped": None if plan.has_ended else status.stoppage,
         "open": progress.is_open(plan),
@@ -62,4 +63,5 @@ def _step_json(status: PlanStatus, step: StepStatus) -> dict[str, Any]:
         "attempts": step.row.attempts if step.row else 0,
         "output": step.output,
         "failure": step.failure,
+        "child": child.plan_id if (child := status.child_of(step)) else None,
     }

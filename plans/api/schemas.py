@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from plans.api.common import Problem
 from plans.api.gate_answers import GateAnswer, Requirement
@@ -21,6 +21,7 @@ class Step(BaseModel):
     attempts: int
     output: Any
     failure: StepFailure | None
+    child: str | None = Field(description="Of a delegated step: the plan_id of its latest child plan.")
 
 
 class Trigger(BaseModel):
@@ -54,6 +55,7 @@ class Plan(BaseModel):
     url: str
     goal: str
     agent: str
+    parent: str | None = Field(description="Of a child plan: the plan_id of the plan that delegated it.")
     state: str
     stopped: str | None
     open: bool
@@ -177,6 +179,7 @@ class Claim(BaseModel):
     idempotency_key: str
     step: dict[str, Any]
     constraints: list[dict[str, Any]]
+    token: str | None = Field(None, description="Of a delegated step: for the sub-agent, and for one child plan.")
 
 
 class CallFailure(StepFailure):

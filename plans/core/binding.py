@@ -27,6 +27,13 @@ def bound_args(
     graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any], room: int
 ) -> tuple[dict[str, Any], int]:
     """The arguments with references resolved and defaults filled in, and the room then left. Raises BadReference."""
+    _, args = spec.call(field)
+    if args and not spec.literal_args:
+        args, room = bound(graph, args, outputs, room)
+    return with_defaults(tool, args), room
+
+
+def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], room: int) -> tuple[Any, int]:
     copied, unpack = 0, cache(references.unpacked)
 
     @cache
@@ -45,13 +52,11 @@ def bound_args(
             raise BadReference(NO_ROOM)
         return value_of(reference)
 
-    _, args = spec.call(field)
-    if args and not spec.literal_args:
-        try:
-            args = checked(references.substitute(args, ROOTS, look_up))
-        except InvalidDocument as error:
-            raise BadReference(f"The bound arguments cannot be stored. {error}") from None
-    return with_defaults(tool, args), room - charge(copied)
+    try:
+        value = checked(references.substitute(value, ROOTS, look_up))
+    except InvalidDocument as error:
+        raise BadReference(f"The bound arguments cannot be stored. {error}") from None
+    return value, room - charge(copied)
 
 
 def literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[str, Any]:
@@ -82,8 +87,10 @@ def preview_of(
     plan_id: str, step_id: str, spec: StepSpec, name: str | None, args: dict[str, Any], inputs: dict[str, str]
 ) -> dict[str, Any]:
     """What an approver signs. It holds no version number, so that an approval can outlive a replan."""
-    preview = {"plan_id": plan_id, "step_id": step_id, "tool": name, "args": args, "inputs": inputs}
-    return preview | ({"objective": spec.objective} if spec.follows_objective and name == spec.tool else {})
+    preview: dict[str, Any] = {"plan_id": plan_id, "step_id": step_id, "tool": name, "args": args, "inputs": inputs}
+    if spec.follows_objective and name == spec.tool:
+        preview |= {"objective": spec.objective} | ({"delegate": spec.delegate} if spec.delegate else {})
+    return preview
 
 
 def run_hash(tool: Tool) -> str | None:

@@ -23,6 +23,7 @@ from plans.core.shapes import AnyCase, Cost, Count, Duration, Id, Many, Name, Sh
 ROOTS = ("steps", "facts")
 THINK = "think"
 UNDO = ":undo"
+DELEGATE = ":delegate"  # the built-in tool of a step that delegates, which no document names
 
 
 def _not_reserved(step_id: str) -> str:
@@ -35,6 +36,14 @@ def addressable(plan_id: str) -> str:
     if not plan_id.strip("."):
         raise ValueError("A plan's id is part of its address, so it cannot be only dots.")
     return plan_id
+
+
+def _references_parse(value: Any) -> Any:
+    try:
+        list(references.find(value, ROOTS))
+    except references.BadReference as error:
+        raise PydanticCustomError("bad_expression", "{message}", {"message": str(error)}) from None
+    return value
 
 
 def _deadline(value: Any) -> float | datetime:
@@ -123,7 +132,8 @@ class StepSpec(Shape):
     objective: str | None = None
     non_goals: Many[str] = []
     covers: Many[Id] = []
-    tool: Name | None = None
+    delegate: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    tool: Name | None = Field(None, exclude_if=lambda tool: tool == DELEGATE)
     literal_args: bool = False
     args: dict[str, Any] = {}
     output: Name | None = None
@@ -150,16 +160,19 @@ class StepSpec(Shape):
             groups = (checkpoint.get("rules") or [], acceptance)
             rules = [rule for group in groups for rule in (group if isinstance(group, list) else [group])]
             fields["checkpoint"] = {**checkpoint, "rules": rules}
+        if fields.get("tool") == DELEGATE:
+            raise ValueError("To hand a step to another agent, name that agent under `delegate`.")
+        if "delegate" in fields:
+            if extra := [key for key in ("tool", "compensate") if key in fields]:
+                raise ValueError(f"A step that delegates makes no call of its own, so it takes no `{extra[0]}`.")
+            fields["tool"] = DELEGATE
         return fields
 
     @field_validator("args", "alternative", "compensate")
     @classmethod
-    def _references_parse(cls, value: Any, info: Any) -> Any:
+    def _calls_parse(cls, value: Any, info: Any) -> Any:
         if value and not info.data.get("literal_args"):
-            try:
-                list(references.find(value.args if isinstance(value, Call) else value, ROOTS))
-            except references.BadReference as error:
-                raise PydanticCustomError("bad_expression", "{message}", {"message": str(error)}) from None
+            _references_parse(value.args if isinstance(value, Call) else value)
         return value
 
     @property
@@ -173,7 +186,7 @@ class StepSpec(Shape):
     @property
     def follows_objective(self) -> bool:
         """Whether the objective, and no tool, says what is done."""
-        return self.tool in (None, THINK)
+        return self.tool in (None, THINK, DELEGATE)
 
     def call(self, field: str = "args") -> tuple[str | None, dict[str, Any]]:
         """The tool and the unbound arguments in `args`, `alternative` or `compensate`."""
@@ -222,6 +235,7 @@ class Document(Shape):
     allowed_capabilities: Many[Name] | None = None
     budget: Budget = Budget()
     steps: Many[StepSpec]
+    result: Annotated[Any, AfterValidator(_references_parse)] = None
     metadata: Any = None
 
     def heading(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Which steps will stop for a person, said before their values are all known. It is the runtime's own judgement."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -33,14 +34,17 @@ NO = Forecast("no")
 AT_CHECKPOINT = Forecast("will", [Requirement(why="A person must judge its result.")])
 
 
-def forecast(policy: Policy, agent: str, graph: Graph) -> dict[str, Forecast]:
-    """Of a version whose steps all run, in the graph's order, with nothing before them."""
+def forecast(policy: Policy, chain: Sequence[str], graph: Graph) -> dict[str, Forecast]:
+    """Of a version whose steps all run, in the graph's order, with nothing before them.
+
+    `chain` is its agent, after those who delegated the work.
+    """
     earlier, found = _Earlier(), {}
     with sandbox.Budget(SECONDS).applied():
         for id in graph.order:
             node = graph.nodes[id]
             try:
-                found[id] = _of_step(policy, agent, graph, node, earlier)
+                found[id] = _of_step(policy, chain, graph, node, earlier)
             except sandbox.BudgetSpent:
                 found[id] = Forecast("may", unknown=["rules that there was no time to work out"])
     return {id: found[id] for id in graph.nodes if id in found}
@@ -63,19 +67,19 @@ class _Earlier(History):
         return ["repeat"] if self.call and self.made[self.call] else []
 
 
-def _of_step(policy: Policy, agent: str, graph: Graph, node: Node, earlier: _Earlier) -> Forecast:
+def _of_step(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, earlier: _Earlier) -> Forecast:
     spec = node.spec
-    found = _of_call(policy, agent, graph, node, "args", earlier)
+    found = _of_call(policy, chain, graph, node, "args", earlier)
     if found.stops != "will" and spec.checkpoint and spec.checkpoint.needs_person:
         return AT_CHECKPOINT
     if found.stops == "no" and spec.alternative:
-        other = _of_call(policy, agent, graph, node, "alternative", _Earlier())
+        other = _of_call(policy, chain, graph, node, "alternative", _Earlier())
         if other.stops != "no":
             return Forecast("may", other.requirements, ["whether it fails, and its alternative is called"])
     return found
 
 
-def _of_call(policy: Policy, agent: str, graph: Graph, node: Node, field: str, earlier: _Earlier) -> Forecast:
+def _of_call(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, field: str, earlier: _Earlier) -> Forecast:
     spec = node.spec
     name, tool = spec.call(field)[0], policy.tool(spec.call(field)[0])
     awaited = {str(use.at[0]): use.reference.text for use in node.uses if use.field == field and use.step is not None}
@@ -84,9 +88,9 @@ def _of_call(policy: Policy, agent: str, graph: Graph, node: Node, field: str, e
         args = binding.literal_args(graph, spec, field, tool)
     preview = binding.preview_of("", spec.id, spec, name, args, {})
     earlier.call = binding.call_hash(preview) if tool.has_effects and not (tool.repeatable or awaited) else None
-    rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name, [agent])}
+    rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name, chain)}
     known = [rule for rule, unknown in rules.values() if not unknown]
-    verdict = ask_whom(policy, Case(agent, graph.document, spec, preview), earlier, known)
+    verdict = ask_whom(policy, Case(chain[-1], graph.document, spec, preview), earlier, known)
     earlier.made[earlier.call or ""] += 1
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)

@@ -48,4 +48,5 @@ def unknown_language(name: str) -> str | None:
     known = [alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases]
     if "{" in name or name.lower() in known:
         return None
-    return f"'{name}' is not a language that Pygments knows.{suggestion(name, difflib.get_close_matches(name[:40].lower(), known))}"
+    close = difflib.get_close_matches(name[:40].lower(), known)
+    return f"'{name}' is not a language that Pygments knows.{suggestion(name, close)}"

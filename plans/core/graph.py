@@ -73,13 +73,13 @@ class Graph:
         """This graph and one more step. For a step that stands alone, nothing about the others is worked out again."""
         document = self.document.model_copy(update={"steps": [*self.document.steps, spec]})
         node = self._node(spec)
-        if node.edges or spec.output or "." in spec.id:
+        if node.edges or spec.output or spec.delegate or "." in spec.id:
             return Graph(document, self.durations, self)
         remaining, graph = self.remaining, copy.copy(self)
         graph.document, graph.specs, graph.nodes = document, self.specs | {spec.id: spec}, self.nodes | {spec.id: node}
         graph.dependents = self.dependents | {spec.id: []}
         graph.remaining = remaining | {spec.id: (graph.estimate(spec.id), 1)}
-        for name in ("order", "depth", "critical_path"):
+        for name in ("order", "levels", "heights", "depth", "critical_path"):
             vars(graph).pop(name, None)
         return graph
 
@@ -114,11 +114,34 @@ class Graph:
         return found
 
     @cached_property
-    def depth(self) -> int:
+    def levels(self) -> dict[str, int]:
+        """For each step, the most steps on a chain that ends with it."""
         levels: dict[str, int] = {}
         for id in self.order:
             levels[id] = 1 + max((levels.get(source, 0) for source in self.nodes[id].edges), default=0)
-        return max(levels.values(), default=0)
+        return levels
+
+    @cached_property
+    def heights(self) -> dict[str, int]:
+        """For each step, the most steps on a chain that starts with it."""
+        heights: dict[str, int] = {}
+        for id in reversed(self.order):
+            heights[id] = 1 + max((heights.get(dependent, 0) for dependent in self.dependents[id]), default=0)
+        return heights
+
+    @cached_property
+    def depth(self) -> int:
+        return max(self.levels.values(), default=0)
+
+    @cached_property
+    def delegates(self) -> set[str]:
+        return {spec.delegate for spec in self.specs.values() if spec.delegate}
+
+    @property
+    def result_sources(self) -> set[str]:
+        """The steps that the document's `result` reads."""
+        found = (reference for _, reference, _ in references.find(self.document.result, ROOTS))
+        return {reference.split(self.specs)[0] for reference in found if reference.root == "steps"}
 
     @cached_property
     def critical_path(self) -> CriticalPath:

@@ -7,6 +7,7 @@ from typing import Any
 
 from plans.core import handles, matching, review, rules
 from plans.core.document import Document, StepSpec
+from plans.core.lineage import NONE, Lineage
 from plans.core.policy import Policy, PolicyRule
 from plans.core.quorum import Requirement
 from plans.core.validation import permission
@@ -34,6 +35,12 @@ class Case:
     is_edited: bool = False
     is_unplanned: bool = False  # asked for by itself, so no review of a version has seen it
     vault: handles.Vault = field(default_factory=handles.Vault)
+    lineage: Lineage = NONE
+
+    @property
+    def chain(self) -> list[str]:
+        """Its agent, after those who delegated the work."""
+        return self.lineage.chain(self.agent)
 
     @property
     def tool(self) -> str | None:
@@ -98,7 +105,7 @@ def judge(policy: Policy, case: Case, history: History) -> Verdict:
         return refused
     if case.lacks_context:
         return NeedsContext()
-    return ask_whom(policy, case, history, policy.rules_for(case.tool, [case.agent]))
+    return ask_whom(policy, case, history, policy.rules_for(case.tool, case.chain))
 
 
 def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRule]) -> Free | Refused | NeedsPeople:
@@ -127,7 +134,9 @@ def forbidden(policy: Policy, case: Case) -> Refused | None:
     """Why the agent may not call this tool with arguments of this shape, if it may not."""
     if not policy.knows(case.tool):
         return Refused("policy_denied", permission.unknown_tool(policy, case.tool), "tool_unavailable")
-    if cause := permission.missing_capabilities(policy, case.agent, case.document, case.spec, case.tool):
+    if cause := case.lineage.broken_link(policy, case.agent, case.preview.get("delegate")):
+        return Refused("delegation_denied", cause, "authorization_revoked")
+    if cause := permission.missing_capabilities(policy, case.agent, case.document, case.spec, case.tool, case.lineage):
         return Refused("policy_denied", cause, "authorization_revoked")
     tool = policy.tool(case.tool)
     if cause := handles.misplaced(tool, case.preview["args"], case.vault):
@@ -147,6 +156,8 @@ def breach(case: Case, history: History, **output: Any) -> Refused | None:
         tested = [c for c in constraints if c.applies(case.tool, to_output=bool(output))]
         if issues := issues_of(tested, case, history, **output):
             return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
+    if cause := case.lineage.breach(case.tool, {"args": case.preview["args"], **output}):
+        return Refused("constraint_violated", cause)
     return None
 
 
@@ -182,8 +193,8 @@ def _reasons_to_ask(policy: Policy, case: Case, flags: list[str]) -> Iterator[st
     tool = policy.tool(case.tool)
     if tool.risk == "high":
         yield "The policy rates this tool as high risk."
-    elif case.is_unplanned and review.reviews_call(policy, case.agent, tool):
-        yield f"The policy has a person review such calls of {case.agent}."
+    elif case.is_unplanned and review.reviews_call(policy, agent := case.lineage.strictest(policy, case.agent), tool):
+        yield f"The policy has a person review such calls of {agent}."
     if case.is_undo:
         yield "It would undo an earlier effect."
     if case.is_edited:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plans.core import compiling, expressions, patterns, references, schemas, wording
-from plans.core.document import THINK, Call, Document, StepSpec
+from plans.core.document import DELEGATE, THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.examples import Example
 from plans.core.expressions import Reads, over
@@ -152,6 +152,7 @@ class Limits(Shape):
     max_cost: Cost | None = None
     max_live_plans: Count = 2500
     max_open_gates: Count = 10_000
+    max_delegation: Count = 3
 
 
 class AgentDefaults(Shape):
@@ -163,8 +164,15 @@ class AgentDefaults(Shape):
 class Agent(AgentDefaults):
     """What one user who submits plans has in place of the defaults."""
 
+    delegates_to: Many[Name] = []
+    delegated_only: bool = False
 
-_BUILT_IN = {None: Tool(risk="write"), THINK: Tool(risk="read", description="The agent chooses, ranks or drafts.")}
+
+_BUILT_IN = {
+    None: Tool(risk="write"),
+    THINK: Tool(risk="read", description="The agent chooses, ranks or drafts."),
+    DELEGATE: Tool(risk="read", description="Another agent does this step, in a plan of its own."),
+}
 _UNLISTED = Tool(risk="high")
 
 
@@ -217,6 +225,8 @@ class Policy(Shape):
 
     def rules_for(self, name: str | None, agents: Collection[str]) -> list[PolicyRule]:
         """The rules about this tool when any of these agents is behind the call."""
+        if name == DELEGATE:  # no call is made, and the child's own calls meet the rules
+            return []
         tool = self.tool(name)
         return [r for r in self.rules if r.covers(name, tool) and (not r.agent or any(a in agents for a in r.agent))]
 
@@ -230,6 +240,12 @@ class Policy(Shape):
     def seen_by(self, agent: str) -> list[str] | None:
         """The groups for which the agent's plans exist, or None if they do for everyone."""
         return self._terms(agent).seen_by
+
+    def delegates_of(self, agent: str) -> list[str]:
+        return self.agents[agent].delegates_to if agent in self.agents else []
+
+    def is_delegated_only(self, agent: str) -> bool:
+        return agent in self.agents and self.agents[agent].delegated_only
 
     @cached_property
     def has_teams(self) -> bool:

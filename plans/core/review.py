@@ -8,7 +8,7 @@ from plans.core.document import StepSpec
 from plans.core.graph import Graph
 from plans.core.policy import Policy, Tool
 
-_TERMS = {"goal", "facts", "constraints", "success_checks", "allowed_capabilities", "budget"}
+_TERMS = {"goal", "facts", "constraints", "success_checks", "allowed_capabilities", "budget", "result"}
 
 
 def is_addition(diff: Diff, failed: Collection[str]) -> bool:

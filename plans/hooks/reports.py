@@ -17,7 +17,7 @@ from plans.hooks.questions import goal_of
 from plans.models import Attempt, Call, Plan, Step
 from plans.runtime import calls
 from plans.runtime.change import Change
-from plans.runtime.finish import take_result
+from plans.runtime.reports import take_result
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
 

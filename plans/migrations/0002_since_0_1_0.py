@@ -138,6 +138,23 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="plan",
+            name="above",
+            field=models.ManyToManyField(related_name="below", to="plans.plan"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="chain",
+            field=ledger.fields.CanonicalField(
+                default=list, help_text="The names of the agents above it, the root's first"
+            ),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="child_count",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="plan",
             name="has_secrets",
             field=models.BooleanField(default=False),
         ),
@@ -148,6 +165,32 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="plan",
+            name="parent",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="children", to="plans.plan"
+            ),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="parent_attempt",
+            field=models.OneToOneField(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="child", to="plans.attempt"
+            ),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="parent_step",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="children", to="plans.step"
+            ),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="paused_above",
+            field=models.BooleanField(default=False, help_text="A plan above is paused, or holds its step"),
+        ),
+        migrations.AddField(
+            model_name="plan",
             name="reference_room",
             field=models.BigIntegerField(default=10485760, help_text="What its references may still copy"),
         ),
@@ -155,6 +198,13 @@ class Migration(migrations.Migration):
             model_name="plan",
             name="revision",
             field=models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="root",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="plans.plan"
+            ),
         ),
         migrations.AddField(
             model_name="policyversion",
@@ -187,6 +237,11 @@ class Migration(migrations.Migration):
             model_name="step",
             name="context_policy",
             field=models.PositiveIntegerField(default=0, help_text="The policy under which its context was looked up"),
+        ),
+        migrations.AddField(
+            model_name="step",
+            name="delegate",
+            field=models.CharField(blank=True, help_text="Who claims it in place of the plan's agent", max_length=128),
         ),
         migrations.AddField(
             model_name="step",
@@ -230,6 +285,10 @@ class Migration(migrations.Migration):
             index=models.Index(
                 condition=models.Q(("ended_at", None), ("is_quiet", False)), fields=["owner"], name="plan_live_by_owner"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="plan",
+            index=models.Index(condition=models.Q(("child_count__gt", 0)), fields=["owner"], name="plan_delegating"),
         ),
         migrations.AddIndex(
             model_name="step",

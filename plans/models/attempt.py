@@ -93,6 +93,11 @@ class Attempt(models.Model):
         return str(self.preview["step_id"])
 
     @property
+    def delegate(self) -> str:
+        """The agent that claimed it, if its step delegates."""
+        return str(self.preview.get("delegate", ""))
+
+    @property
     def source(self) -> Source:
         return Source.PLANGATE if self.by_worker else Source.AGENT
 

@@ -99,7 +99,7 @@ class Gate(models.Model):
     @property
     def all_flags(self) -> list[str]:
         step = self.step if self.state in (self.State.OPEN, self.State.APPROVED) else None
-        on_hold = step and not step.has_ended and not step.undoes_id and (step.held or self.plan.paused_by_id)
+        on_hold = step and not step.has_ended and not step.undoes_id and (step.held or self.plan.is_paused)
         return [*self.flags, *([self.Flag.ON_HOLD.value] if on_hold else [])]
 
     def age(self, now: datetime) -> float:

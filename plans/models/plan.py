@@ -19,6 +19,10 @@ class PlanQuerySet(VisibleQuerySet["Plan"]):
     def live(self) -> Self:
         return self.filter(ended_at=None, is_quiet=False)
 
+    def under(self, agent: User | int) -> Self:
+        """The agent's plans, and every plan below one of them."""
+        return self.filter(Q(owner=agent) | Q(pk__in=Plan.objects.filter(above__owner=agent).values("pk")))
+
 
 class Plan(models.Model):
     """One goal and all its versions. Its row is the lock for every change to it."""
@@ -50,6 +54,15 @@ class Plan(models.Model):
     is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")
     revision = models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows")
 
+    # Of a child plan. A purge takes away the step and the attempt.
+    root = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    parent_step = models.ForeignKey("Step", models.SET_NULL, null=True, related_name="children")
+    parent_attempt = models.OneToOneField("Attempt", models.SET_NULL, null=True, related_name="child")
+    above = models.ManyToManyField("self", symmetrical=False, related_name="below")
+    chain = CanonicalField(default=list, help_text="The names of the agents above it, the root's first")
+    paused_above = models.BooleanField(default=False, help_text="A plan above is paused, or holds its step")
+
     budget = models.DecimalField(max_digits=30, decimal_places=9, null=True)
     spent = models.DecimalField(max_digits=30, decimal_places=9, default=Decimal(0))
     reserved = models.DecimalField(max_digits=30, decimal_places=9, default=Decimal(0))
@@ -58,6 +71,7 @@ class Plan(models.Model):
     running = models.PositiveIntegerField(default=0)
     open_triggers = models.PositiveIntegerField(default=0)
     added_constraints = models.PositiveIntegerField(default=0)
+    child_count = models.PositiveIntegerField(default=0)
     writes = models.PositiveIntegerField(default=0, help_text="Attempts at tools with effects")
     rejections = models.PositiveIntegerField(default=0, help_text="Calls that a person rejected or edited")
 
@@ -78,6 +92,7 @@ class Plan(models.Model):
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="plan_due"),
             models.Index(fields=["policy_version"], condition=Q(ended_at=None, is_quiet=False), name="plan_live"),
             models.Index(fields=["owner"], condition=Q(ended_at=None, is_quiet=False), name="plan_live_by_owner"),
+            models.Index(fields=["owner"], condition=Q(child_count__gt=0), name="plan_delegating"),
         ]
 
     def __str__(self) -> str:
@@ -88,6 +103,22 @@ class Plan(models.Model):
 
     def is_visible_to(self, user: User) -> bool:
         return sees(user, self.owner_id)
+
+    @property
+    def is_in_tree(self) -> bool:
+        return bool(self.root_id or self.child_count)
+
+    def tree(self) -> PlanQuerySet:
+        """Its root and every plan below that."""
+        root = self.root_id or self.pk
+        return Plan.objects.filter(Q(pk=root) | Q(root=root))
+
+    def subtree(self) -> PlanQuerySet:
+        return Plan.objects.filter(Q(pk=self.pk) | Q(pk__in=self.below.values("pk")))
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.paused_by_id or self.paused_above)
 
     @property
     def has_ended(self) -> bool:

@@ -25,12 +25,15 @@ class StepQuerySet(VisibleQuerySet["Step"]):
         return self.planned().filter(Q(until=None) | Q(until__gt=number), since__lte=number)
 
     def unstopped(self) -> Self:
-        """Without those whose agent is halted, or may no longer run plans."""
+        """Without those whose agent, or one above it, is halted or may no longer run plans."""
         halts = Halt.objects.filter(Q(agent=None) | Q(agent=OuterRef("plan__owner")))
-        return self.filter(~Exists(halts), plan__owner__is_active=True).exclude(plan__owner__role=Role.VIEWER)
+        stopped = User.objects.filter(Q(is_active=False) | Q(role=Role.VIEWER) | Q(pk__in=Halt.objects.values("agent")))
+        above = Plan.objects.filter(below=OuterRef("plan"), owner__in=stopped)
+        going = self.filter(~Exists(halts), Q(plan__root=None) | ~Exists(above), plan__owner__is_active=True)
+        return going.exclude(plan__owner__role=Role.VIEWER)
 
     def startable(self) -> Self:
-        unpaused = Q(plan__paused_by=None) | Q(undoes__isnull=False)
+        unpaused = Q(plan__paused_by=None, plan__paused_above=False) | Q(undoes__isnull=False)
         return self.unstopped().filter(unpaused, state=Step.State.READY, held=False)
 
 
@@ -80,6 +83,7 @@ class Step(models.Model):
     missing = CanonicalField(default=list)
     edits = CanonicalField(default=dict, help_text="Who edited each argument")
     by_worker = models.BooleanField(default=False)
+    delegate = models.CharField(max_length=128, blank=True, help_text="Who claims it in place of the plan's agent")
     resources = CanonicalField(default=list)
     cost = models.DecimalField(
         max_digits=30, decimal_places=9, default=Decimal(0), help_text="What an attempt reserves"

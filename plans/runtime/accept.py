@@ -6,7 +6,9 @@ from typing import Any
 from plans.core import rules
 from plans.core.graph import Graph
 from plans.core.policy import Policy
+from plans.core.references import BadReference
 from plans.models import Gate, Plan, Trigger
+from plans.runtime import results
 from plans.runtime.change import Change
 from plans.runtime.ending import end_plan, set_state
 from plans.runtime.gates import open_gate
@@ -27,8 +29,8 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
     failed = [id for id, state in states.items() if state in ("failed", "partial")]
     # Its agent heard of a call that was refused or failed, and went on.
     failed = [id for id, step in change.steps(failed).items() if not step.is_call]
-    if issues:
-        raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, f"The success check {rules.describe(issues, checks)}")
+    if cause := f"The success check {rules.describe(issues, checks)}" if issues else _unbound_result(change):
+        raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, cause)
         set_state(change, Plan.State.NEEDS_REPLAN)
     elif any(check.check is None for check in checks) or (failed and not checks):
         summary = f"Accept the result of “{graph.document.goal[:500]}”"
@@ -37,6 +39,14 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
         set_state(change, Plan.State.AWAITING_ACCEPTANCE)
     else:
         end_plan(change, Plan.State.SUCCEEDED)
+
+
+def _unbound_result(change: Change) -> str | None:
+    try:
+        results.of(change)
+    except BadReference as error:
+        return f"The plan's result cannot be worked out. {error}"
+    return None
 
 
 def highest_risk(policy: Policy, graph: Graph) -> str:

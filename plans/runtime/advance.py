@@ -41,7 +41,8 @@ def advance(change: Change) -> None:
             change.may_block = False
             _consider_dependents(change, list(change.blocked))
         elif change.calls_to_examine:
-            examine_unclaimed(change, Q(call=change.calls_to_examine.pop()))
+            examine_unclaimed(change, Q(call=(call := change.calls_to_examine.pop())))
+            change.calls_for_tree.add(call)
         elif change.is_behind and change.has_time():
             due = Q(plan=change.plan.pk, due_at__lte=change.now, looking_up=False)
             change.consider(*(found := change.select(Step, due, ["due_at", "id"], LEAST_SLICE)))
@@ -77,7 +78,7 @@ def settle_plan(change: Change) -> None:
         return
     if plan.active_id is None:
         set_state(change, Plan.State.IN_REVIEW if plan.proposal_id else Plan.State.NEEDS_REPLAN)
-    elif plan.paused_by_id:
+    elif plan.is_paused:
         set_state(change, Plan.State.PAUSED)
     elif plan.running or change.stored.has_work or change.select(Step, Q(plan=plan.pk) & _MOVING, limit=1):
         set_state(change, Plan.State.RUNNING)

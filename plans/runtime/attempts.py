@@ -5,9 +5,10 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.db.statements import Statement
 from plans.core import handles, wording
 from plans.models import Attempt, Effect, Gate, Step
-from plans.runtime import totals
+from plans.runtime import children, slots, totals
 from plans.runtime.change import Change
 from plans.runtime.gates import open_gate
 
@@ -22,14 +23,31 @@ def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, 
         plan.running -= 1
         plan.reserved -= attempt.cost
         plan.spent += cost
+        change.frees_tree |= plan.is_in_tree and is_tree_full(change, besides=1)
         if was_full or (cost < attempt.cost and plan.budget is not None):
             change.wake_claimers()
     change.update(attempt, state=state, cost=cost, ended_at=change.now, **fields)
 
 
+def is_tree_full(change: Change, besides: int = 0) -> bool:
+    """Whether its tree makes as many calls at once as the policy allows. A live child stands for its step."""
+    plan, root = change.plan, change.plan.root_id or change.plan.pk
+    elsewhere = Statement(
+        "SELECT SUM(running - CASE WHEN root_id IS NULL THEN 0 ELSE 1 END) FROM plans_plan "
+        "WHERE (id = %s OR root_id = %s) AND id <> %s AND ended_at IS NULL",
+        [root, root, plan.pk],
+    )
+    ((others,),) = change.stored.send(elsewhere)
+    return int(others or 0) + plan.running - bool(plan.root_id) + besides >= change.policy.limits.max_parallel
+
+
 def fence(change: Change, attempt: Attempt, cause: str) -> None:
     """From now on its result feeds nothing. It keeps its slots, because it may well be running still."""
-    stop(change, attempt, Attempt.State.FENCED, attempt.cost)
+    stop(change, attempt, Attempt.State.FENCED, children.used_by(change, attempt) if attempt.delegate else attempt.cost)
+    if attempt.delegate:  # which makes no call, so nothing more is awaited of it
+        slots.free(change, attempt)
+        change.update(attempt, due_at=None)
+        change.concerns_children = True
     change.record("attempt.fenced", attempt, cause=cause, cost=float(attempt.cost))
 
 
@@ -63,6 +81,8 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
 def summary_of(change: Change, preview: dict[str, Any]) -> str:
     name = None if "objective" in preview else preview["tool"]
     objective = preview.get("objective") or f"Do the step {preview['step_id']}"
+    if "delegate" in preview:
+        return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
     args = {key: handles.ECHO if handles.is_handle(value) else value for key, value in preview["args"].items()}
     summary = wording.summary(change.policy.tool(name).summary, name, args, objective)
     return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

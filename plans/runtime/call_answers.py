@@ -96,7 +96,7 @@ def _why(change: Change, step: Step, gate: Gate | None) -> str:
         return reasons.HELD_BY_TRIGGER if plan.open_triggers else reasons.HELD_BY_REVIEW
     if step.state == Step.State.WAITING:
         return reasons.RETRYING
-    if change.is_stopped and (stoppage := reasons.stoppage(plan.owner)):
+    if change.is_stopped and (stoppage := reasons.stoppage_of(plan)):
         return stoppage
     if step.state == Step.State.PENDING:
         return reasons.LOOKING_UP

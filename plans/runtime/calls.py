@@ -23,20 +23,19 @@ from plans.core.document import Document, StepSpec, addressable
 from plans.core.graph import Graph
 from plans.core.patch import Operation, Proposal
 from plans.core.policy import Policy
-from plans.core.problems import InvalidDocument
 from plans.core.shapes import Id, Name, Shape, Timeout
-from plans.core.validation.totals import too_many_steps
 from plans.errors import Conflict
 from plans.graphs import graph_of
-from plans.models import Call, Gate, Plan, Step, Version
+from plans.models import Attempt, Call, Gate, Plan, Step, Version
 from plans.policies import in_force
 from plans.runtime import failures, gates
 from plans.runtime.advance import advance
 from plans.runtime.call_answers import CallAnswer, answer_to
 from plans.runtime.change import Change
 from plans.runtime.claim import claim_next
+from plans.runtime.limits import require_room_for_steps
+from plans.runtime.new_plans import child_for, lock_tree_for, starting
 from plans.runtime.propose import Candidate, store_version
-from plans.runtime.submit import new_plan
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
 
@@ -73,7 +72,7 @@ class Question(Shape):
 def ask(agent: User, question: Question, waits_until: datetime | None = None) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
-    key = sha256(question.call_id)
+    key, question = sha256(question.call_id), _in_child_run(agent, question) if agent.acts_for else question
     with _changing_run(agent, question, key) as change:
         call, asked = _known(change, key), question.fingerprints(change.policy)
         if call is None:
@@ -136,6 +135,15 @@ def stop_listening(answer: CallAnswer) -> None:
             change.update(call, awaited_until=change.now - timedelta(microseconds=1))
 
 
+def _in_child_run(agent: User, question: Question) -> Question:
+    """All the calls of a sub-agent are one run. Its id comes from the attempt, so first calls that race agree on it."""
+    if child := child_for(agent):
+        return question.model_copy(update={"plan_id": question.plan_id or child.plan_id})
+    attempt = Attempt.objects.get(pk=agent.acts_for or 0)
+    plan_id = question.plan_id or f"run-{sha256(f'{attempt.pk} {attempt.started_at}')[:12]}"
+    return question.model_copy(update={"plan_id": plan_id, "goal": question.goal or attempt.preview["objective"]})
+
+
 @contextmanager
 def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]:
     """A run is made on first use. A call that names none gets one of its own."""
@@ -158,7 +166,8 @@ def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]
 @contextmanager
 def _changing_new_run(agent: User, plan_id: str, goal: str) -> Iterator[Change]:
     graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
-    with changing(new_plan(agent, graph.document, in_force().policy).pk, agent) as change:
+    lock_tree_for(agent)
+    with starting(agent, graph.document, in_force().policy) as change:
         # It holds no step, and each call that review would have seen waits at its own gate.
         store_version(change, Candidate.first(graph, change.policy), skip_review=True)
         yield change
@@ -169,7 +178,7 @@ def _run_of(agent: User, question: Question, key: str) -> int | None:
         call = statements.fetch(Call, alone_for=agent.pk, key=key)
         return call.plan_id if call else None
     plan = statements.fetch(Plan, plan_id=question.plan_id)
-    if plan and plan.owner_id != agent.pk:
+    if plan and (plan.owner_id != agent.pk or agent.acts_for not in (None, plan.parent_attempt_id)):
         raise Conflict("plan_id_taken", f"The id '{question.plan_id}' is taken. Name your run otherwise.")
     return plan.pk if plan else None
 
@@ -223,8 +232,7 @@ def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
 def _add(change: Change, question: Question, key: str) -> Step:
     """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
     plan, base, step_id = change.plan, change.graph, _step_id(question, key)
-    if len(base.nodes) >= change.policy.limits.max_steps:
-        raise InvalidDocument(too_many_steps(len(base.nodes) + 1, change.policy))
+    require_room_for_steps(change, len(base.nodes) + 1)
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
     args, policy = question.args, change.policy

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
 from typing import Any, cast
 from uuid import UUID
@@ -34,7 +35,8 @@ class Change:
         self.track, self.add, self.update = self.stored.track, self.stored.add, self.stored.update
         self.steps = self.stored.steps
         self.in_force, self.policy = locked.in_force, locked.in_force.policy
-        self.is_stopped = locked.is_halted or not self.plan.owner.may_run_plans
+        self.above = locked.above
+        self.is_stopped = locked.is_halted or self.above.is_stopped or not self.plan.owner.may_run_plans
         # Read once, under the lock, so that an expiry and a decision cannot both win.
         self.now = timezone.now()
         self.entries: list[Entry] = []
@@ -53,10 +55,15 @@ class Change:
 
         self.just_examined: tuple[int, int] | None = None  # a step, and how many events there were then
 
+        # What the other plans of its tree must follow up
+        self.concerns_children = False
+        self.new_constraints: list[Constraint] = []
+        self.calls_for_tree: set[str] = set()
+
         # Who must hear of it after commit
         self.wakes_workers = False
         self.wakes_agent = False
-        self.frees_slots = False
+        self.frees_slots = self.frees_tree = False
         self.lookups: list[int] = []
 
     @property
@@ -77,6 +84,15 @@ class Change:
     @cached_property
     def added_constraints(self) -> list[Constraint]:
         return progress.added_constraints(self.plan)
+
+    @property
+    def deadline(self) -> datetime | None:
+        return self.above.lineage.deadline(progress.deadline(self.plan, self.graph))
+
+    @cached_property
+    def tree(self) -> list[int]:
+        """The plans that share totals and flags with this one, itself among them."""
+        return list(self.plan.tree().values_list("pk", flat=True)) if self.plan.is_in_tree else [self.plan.pk]
 
     @property
     def vault(self) -> StoredVault:

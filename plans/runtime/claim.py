@@ -10,6 +10,7 @@ from django.db.models import Min, Q
 from accounts.models import User
 from ledger.canonical import digest
 from ledger.db import statements
+from plans import reasons
 from plans.core.policy import Tool
 from plans.models import Attempt, Gate, Plan, Step
 from plans.runtime import attempts, slots
@@ -18,6 +19,17 @@ from plans.runtime.change import Change
 from plans.runtime.examine import examine
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
+
+_CONTRACT = (
+    "id",
+    "delegate",
+    "objective",
+    "non_goals",
+    "allowed_capabilities",
+    "budget",
+    "output_schema",
+    "checkpoint",
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,8 @@ class Claim:
             "version": attempt.version,
             "attempt": attempt.number,
             "idempotency_key": attempt.idempotency_key,
-            **{key: preview[key] for key in ("plan_id", "step_id", "tool", "args")},
+            **{key: preview[key] for key in ("plan_id", "step_id", "args")},
+            "tool": None if attempt.delegate else preview["tool"],
             **self.details,
         }
 
@@ -46,9 +59,15 @@ def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
     return Q(by_worker=False) & named & (Q() if tools is None else Q(tool__in=tools))
 
 
+def for_whom(agent: User, plan: Plan) -> Q:
+    """The plan's steps that are this agent's to claim."""
+    return Q(delegate__in=["", agent.name]) if plan.owner_id == agent.pk else Q(delegate=agent.name)
+
+
 def plans_with_work(agent: User, which: Q) -> list[int]:
-    """The agent's plans that have such a step ready, the one that has stood still longest first."""
-    ready = Step.objects.startable().filter(which, plan__owner=agent).values("plan")
+    """The plans that have such a step ready for the agent, the one that has stood still longest first."""
+    theirs = Q(plan__owner=agent, delegate="") | Q(delegate=agent.name)
+    ready = Step.objects.startable().filter(which, theirs).values("plan")
     return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan__pk", flat=True))
 
 
@@ -69,7 +88,9 @@ def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
 @in_turns
 def claim(plan_pk: int, agent: User | None, which: Q, lease: float | None = None) -> Claim | None:
     with changing(plan_pk, agent) as change:
-        return claim_next(change, which, lease)
+        if agent and agent.pk != change.plan.owner_id and reasons.stoppage(agent):
+            return None
+        return claim_next(change, which & for_whom(agent, change.plan) if agent else which, lease)
 
 
 def claim_next(
@@ -98,7 +119,8 @@ def _best_candidate(change: Change, which: Q) -> Step | None:
     if plan.active_id is None or change.is_stopped:
         return None
     ready = which & Q(held=False)
-    if plan.paused_by_id or plan.running >= change.policy.max_parallel(change.graph.document):
+    is_full = plan.running >= change.policy.max_parallel(change.graph.document)
+    if plan.is_paused or is_full or (plan.is_in_tree and attempts.is_tree_full(change)):
         ready &= Q(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:
         ready &= Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False)
@@ -161,9 +183,11 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
 
 
 def _for_agent(change: Change, step: Step) -> dict[str, Any]:
+    """Whoever a step is delegated to gets its contract and inputs, and nothing else of the plan."""
+    spec = change.spec(step).as_json()
     return {
         "inputs": change.outputs(step.preview["inputs"]),
         "missing": step.missing,
-        "step": change.spec(step).as_json(),
-        "constraints": [constraint.as_json() for constraint in change.constraints],
+        "step": {key: spec[key] for key in _CONTRACT if key in spec} if step.delegate else spec,
+        "constraints": [] if step.delegate else [constraint.as_json() for constraint in change.constraints],
     }

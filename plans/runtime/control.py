@@ -9,20 +9,23 @@ from django.db.models import Q
 from accounts.models import User
 from plans import progress
 from plans.constraints import obstacle_to_lifting, require_known_tool
-from plans.core import judgement, rules
+from plans.core import rules
 from plans.core.patch import Proposal
 from plans.core.problems import InvalidDocument, Problem, suggestion
-from plans.errors import Conflict
+from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import Change
 from plans.runtime.ending import end_plan
 from plans.runtime.failures import StepFailure, fail
-from plans.runtime.history import PlanHistory, case_of
+from plans.runtime.outputs import examine_artifacts
 from plans.runtime.propose import prepare, propose, store_version
+from plans.runtime.secrecy import safe_output
 from plans.runtime.transaction import steering
 from plans.runtime.triggers import raise_trigger
 from plans.runtime.turns import in_turns
+
+_NO_CALL: dict[str, Any] = {"tool": None, "args": {}}
 
 
 @in_turns
@@ -32,6 +35,7 @@ def pause(plan: Plan, user: User, reason: str = "") -> None:
         if change.plan.paused_by is None or (change.plan.paused_by.is_agent and not user.is_agent):
             change.plan.paused_by = user
             change.record("plan.pause_set", asked=True, reason=reason)
+            change.concerns_children = True
 
 
 @in_turns
@@ -43,6 +47,9 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
             change.plan.paused_by = None
             change.record("plan.pause_lifted", asked=True, reason=reason)
             change.wake_claimers()
+            change.concerns_children = True
+        elif change.plan.paused_above:
+            raise Conflict("paused_above", "A plan above this one is paused, or holds its step. Lift that instead.")
 
 
 @in_turns
@@ -56,15 +63,18 @@ def cancel(plan: Plan, user: User, reason: str = "") -> None:
 
 
 @in_turns
-def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False) -> None:
+def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False, result: Any = None) -> None:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
+    if result is not None and not (plan.parent_id and user.pk == plan.owner_id):
+        raise Unusable("bad_result", "Only a sub-agent gives a `result`, as it closes its own run.")
     try:
         with steering(plan, user, "close a plan") as change:
             if drop_failed and progress.is_open(change.plan):
                 _drop_failed(change, reason)
             if not change.plan.closed:
                 change.plan.closed = True
-                change.record("plan.closed", asked=True, reason=reason)
+                stated = {} if result is None else {"result": safe_output(change, _NO_CALL, result)}
+                change.record("plan.closed", asked=True, reason=reason, **stated)
                 _give_up_retries(change)
     except Conflict as conflict:
         if conflict.code != "plan_ended" or not Plan.objects.filter(pk=plan.pk, closed=True).exists():
@@ -116,8 +126,9 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
         change.record(
             "constraint.added", asked=True, constraint=fields, constraint_version=change.plan.constraint_version
         )
+        change.concerns_children, change.new_constraints = True, change.added_constraints[-1:]
         if active:
-            _examine_artifacts(change, rule)
+            examine_artifacts(change, change.new_constraints)
             examine_unclaimed(change)
     return constraint
 
@@ -144,22 +155,6 @@ def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = ""
             constraint_version=change.plan.constraint_version,
             reason=reason,
         )
-
-
-def _examine_artifacts(change: Change, rule: rules.Constraint) -> None:
-    if not rule.applies(rule.tool, to_output=True):
-        return
-    with_output = change.plan.steps.current().filter(artifact__isnull=False).order_by("pk")
-    breaches = {}
-    for step in change.rows(with_output):
-        if not rule.applies(step.preview["tool"], to_output=True):
-            continue
-        artifact = change.artifacts([step.step_id])[step.step_id]
-        case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
-        if issues := judgement.issues_of([rule], case, history, output=artifact.output):
-            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, [rule])}"
-    if breaches:
-        raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)
 
 
 def _drop_failed(change: Change, reason: str) -> None:

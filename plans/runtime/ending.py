@@ -44,6 +44,7 @@ def end_plan(change: Change, state: Plan.State, *, asked: bool = False, **why: A
     void_gates(change, plan.gates.open().filter(step=None), note)
     supersede_proposal(change, note)
     plan.ended_at, plan.due_at, plan.paused_by = change.now, None, None
+    plan.paused_above, change.concerns_children = False, True
     set_state(change, state, asked=asked, **why)
     if state != Plan.State.SUCCEEDED:
         offer_undos(change, plan.effects.all())

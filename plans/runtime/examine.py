@@ -119,7 +119,8 @@ def _call_fields(change: Change, step: Step, case: Case, tool: Tool) -> dict[str
         "digest": digest(case.preview),
         "tool": case.tool or "",
         "by_worker": tool.run is not None,
-        "resources": resources,
+        "delegate": case.preview.get("delegate", ""),
+        "resources": change.above.lent(resources),
         "cost": cost_of(change.policy, case),
         "rank": 0 if case.is_undo else change.graph.rank(step.step_id),
     }

@@ -43,7 +43,7 @@ def open_gate(
         digest=digest(preview),
         summary=summary,
         requires=[requirement.as_json() for requirement in requirements],
-        authors=sorted({plan.owner_id, writer, *([step.writer_id] if step else [])}),
+        authors=sorted({plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors}),
         opened_at=change.now,
         **fields,
     )

@@ -65,7 +65,7 @@ def lift(by: User | None, agent: User | None) -> None:
         stands.delete()
         waiters.announce([TOPIC])
         record("halt.lifted", by.name if by else RUNTIME, agent=agent and agent.name)
-    offer(Step.objects.filter(plan__owner=agent) if agent else Step.objects.all())
+    offer(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
 
 
 def obstacle_to_lifting(person: User, halt: Halt) -> str | None:
@@ -96,7 +96,7 @@ def _outlast_changes(agent: User | None) -> None:
     if connection.vendor != "postgresql":
         return
     undoing = Step.objects.filter(state__in=Step.UNCLAIMED, undoes__isnull=False).values("plan")
-    plans = Plan.objects.filter(Q(ended_at=None) | Q(pk__in=undoing), Q(owner=agent) if agent else Q())
+    plans = (Plan.objects.under(agent) if agent else Plan.objects).filter(Q(ended_at=None) | Q(pk__in=undoing))
     pks = plans.values_list("pk", flat=True)
     with writing():
         busy = set(pks) - set(pks.select_for_update(no_key=True, skip_locked=True))

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from plans import progress
 from plans.core import binding, matching
 from plans.core.judgement import Case, History
 from plans.core.policy import PolicyRule
@@ -28,6 +27,7 @@ def case_of(change: Change, step: Step, preview: dict[str, Any], *, lacks_contex
         is_edited=bool(step.edits),
         is_unplanned=step.is_call,
         vault=change.vault,
+        lineage=change.above.lineage,
     )
 
 
@@ -36,7 +36,7 @@ class PlanHistory(History):
         self._change, self._plan, self._step, self._preview = change, change.plan, step, preview
         self.added_constraints = change.added_constraints
         self.budget, self.spent = change.plan.budget, change.plan.spent
-        deadline = progress.deadline(change.plan, change.graph)
+        deadline = change.deadline
         self.is_past_deadline = deadline is not None and change.now >= deadline
 
     @cached_property
@@ -56,7 +56,7 @@ class PlanHistory(History):
         plan, step_id = self._plan, self._step.step_id
         found = {
             Gate.Flag.RAN_BEFORE: plan.writes and attempts.effects_of(self._change, self._step),
-            Gate.Flag.REPEAT: self._was_sent and self._repeated.exclude(step__step_id=step_id).exists(),
+            Gate.Flag.REPEAT: self._was_sent and self._repeated.exclude(plan=plan, step__step_id=step_id).exists(),
             Gate.Flag.REJECTED_BEFORE: self._refusals,
         }
         return [flag.value for flag, applies in found.items() if applies]
@@ -75,11 +75,13 @@ class PlanHistory(History):
 
     @property
     def _sent(self) -> QuerySet[Attempt]:
-        return self._plan.attempts.filter(call=self.call, has_effects=True)
+        return Attempt.objects.filter(plan__in=self._change.tree, call=self.call, has_effects=True)
 
     @cached_property
     def _was_sent(self) -> bool:
-        return bool(self._plan.writes and self._change.select(Attempt, Q(plan=self._plan.pk, call=self.call), limit=1))
+        change = self._change
+        may_be = self._plan.writes or (self._plan.is_in_tree and change.policy.tool(self._preview["tool"]).has_effects)
+        return bool(may_be and change.select(Attempt, Q(plan__in=change.tree, call=self.call), limit=1))
 
     @property
     def _repeated(self) -> QuerySet[Attempt]:
@@ -91,9 +93,8 @@ class PlanHistory(History):
     @cached_property
     def _refusals(self) -> list[str]:
         """The states of the gates at which this same call was rejected, or edited into another."""
-        if not self._plan.rejections:
+        if not (self._plan.rejections or self._plan.is_in_tree):
             return []
-        closed = self._plan.gates.filter(
-            state__in=[Gate.State.REJECTED, Gate.State.VOID], call=self.call, kind=Gate.Kind.STEP
-        )
-        return [state for state, edited in closed.values_list("state", "edited") if edited or state == "rejected"]
+        same = Q(plan__in=self._change.tree, call=self.call, kind=Gate.Kind.STEP)
+        closed = self._change.select(Gate, same & Q(state__in=[Gate.State.REJECTED, Gate.State.VOID]))
+        return [gate.state for gate in closed if gate.edited or gate.state == Gate.State.REJECTED]

@@ -2,7 +2,10 @@
 
 from accounts.models import User
 from plans.core.policy import Policy
+from plans.core.problems import InvalidDocument
+from plans.core.validation.totals import too_many_steps
 from plans.errors import Conflict
+from plans.lineage import steps_elsewhere
 from plans.models import Gate, Plan
 from plans.runtime.change import Change
 
@@ -28,3 +31,9 @@ def too_many_gates(change: Change) -> str | None:
 def _gates_message(agent: User, policy: Policy) -> str:
     most = policy.limits.max_open_gates
     return f"{agent.name} has {most:,} open gates, and the policy allows no more. People must decide some first."
+
+
+def require_room_for_steps(change: Change, count: int) -> None:
+    """Refuse to let the plan have this many, if its tree would then have too many."""
+    if count + (elsewhere := steps_elsewhere(change.plan)) > change.policy.limits.max_steps:
+        raise InvalidDocument(too_many_steps(count, change.policy, elsewhere))

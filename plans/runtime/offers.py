@@ -6,10 +6,11 @@ from plans.runtime.nudges import RUN_STEPS, nudge
 
 
 def offer(steps: StepQuerySet) -> None:
-    for by_worker, owner_pk, plan_pk in (
-        steps.startable().values_list("by_worker", "plan__owner", "plan__pk").distinct()
-    ):
+    ready = steps.startable().values_list("by_worker", "delegate", "plan__owner", "plan__pk").distinct()
+    for by_worker, delegate, owner_pk, plan_pk in ready:
         if by_worker:
             nudge(RUN_STEPS, plan_pk)
+        elif delegate:
+            waiters.announce([waiters.delegate_topic(delegate)])
         else:
             waiters.announce([waiters.claims_topic(owner_pk), waiters.claims_topic(owner_pk, plan_pk)])

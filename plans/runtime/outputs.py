@@ -5,11 +5,12 @@ from typing import Any
 from plans.core import judgement, rules, sandbox, schemas
 from plans.core.document import StepSpec
 from plans.core.rules import Issue
-from plans.models import Artifact, Checkpoint, Gate, Step
+from plans.models import Artifact, Checkpoint, Gate, Step, Trigger
 from plans.runtime.change import Change
 from plans.runtime.failures import StepFailure, fail
 from plans.runtime.gates import open_gate
 from plans.runtime.history import PlanHistory, case_of
+from plans.runtime.triggers import raise_trigger
 
 
 def deliver(change: Change, step: Step, artifact: Artifact) -> None:
@@ -108,3 +109,23 @@ def _ask_for_verdict(change: Change, step: Step, spec: StepSpec, artifact: Artif
     to_judge = [rule.words for rule in spec.checkpoint.rules if rule.check is None] or [spec.checkpoint.id or ""]
     summary = f"Check the result of {step.step_id}: {'; '.join(to_judge)}".removesuffix(": ")
     open_gate(change, Gate.Kind.CHECKPOINT, preview, summary[:500], step)
+
+
+def examine_artifacts(change: Change, constraints: list[rules.Constraint], *, from_above: bool = False) -> None:
+    """Hold the outputs that the plan already has against constraints that have just been added, here or above."""
+    if not any(rule.applies(rule.tool, to_output=True) for rule in constraints):
+        return
+    breaches = {}
+    for step in change.rows(change.plan.steps.current().filter(artifact__isnull=False).order_by("pk")):
+        if not (tested := [rule for rule in constraints if rule.applies(step.preview["tool"], to_output=True)]):
+            continue
+        artifact = change.artifacts([step.step_id])[step.step_id]
+        case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
+        if from_above:
+            values = {"args": step.preview["args"], "output": artifact.output}
+            if cause := case.lineage.breach(case.tool, values, tested.__contains__):
+                breaches[step.step_id] = f"{artifact}: {cause}"
+        elif issues := judgement.issues_of(tested, case, history, output=artifact.output):
+            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, tested)}"
+    if breaches:
+        raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.models import User
@@ -17,12 +17,13 @@ from plans.runtime.transaction import catch_up
 def mark_approvals(user: User, **_: object) -> None:
     """Receives `accounts.signals.changing`, in its transaction, so that not even a crash can lose the recount."""
     steps = Step.objects.filter(state__in=Step.UNCLAIMED, pk__in=_approved_by(user))
-    # In order, and no other lock: a change holds one plan, and may be waiting for its agent.
-    plans = Plan.objects.filter(pk__in=steps.values("plan")).order_by("pk").select_for_update(no_key=True)
+    # In order, which puts a root before its tree, and no other lock: a change may be waiting for its agent.
+    concerned = Q(pk__in=steps.values("plan")) | Q(pk__in=steps.values("plan__root"))
+    plans = Plan.objects.filter(concerned).order_by("pk").select_for_update(no_key=True)
     plan_pks = list(plans.values_list("pk", flat=True))
     Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
     steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
-    transaction.on_commit(partial(offer, Step.objects.filter(plan__owner=user)), robust=True)
+    transaction.on_commit(partial(offer, Step.objects.filter(plan__in=Plan.objects.under(user))), robust=True)
 
 
 def recount(user: User, **_: object) -> None:

@@ -12,7 +12,7 @@ from ledger.db.conditions import holds
 from ledger.db.statements import Statement, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
-from plans import policies
+from plans import lineage, policies
 from plans.models import Attempt, Plan, Step
 from plans.vault import StoredVault
 
@@ -79,12 +79,13 @@ class Locked(NamedTuple):
     rows: PlanRows
     in_force: policies.InForce
     is_halted: bool
+    above: lineage.Above
 
 
 def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
-    """Lock the plan. Rows that were `kept` serve again only if nothing has been written to the plan since.
+    """Lock the plan, after its root. Rows that were `kept` serve again only if nothing has been written to it since.
 
-    Nothing from outside the plan is kept: its owner, the policy and any halt are read here, after the lock is held.
+    Nothing from outside the plan is kept: its owner, the policy, any halt and the plans above are read under the lock.
     """
     database = connections[DEFAULT_DB_ALIAS]
     plans, users = table(Plan), table(User)
@@ -94,13 +95,18 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
         f"{users.columns} FROM accounts_user WHERE id = (SELECT owner_id FROM plans_plan WHERE id = %s)",
         [plan_pk],
     )
-    found, around = send(database, [plans.select(Q(id=plan_pk), lock=True), grounds])
+    with_root = Statement(
+        f"SELECT {plans.columns} FROM plans_plan "  # noqa: S608
+        f"WHERE id IN (%s, (SELECT root_id FROM plans_plan WHERE id = %s)) ORDER BY id{plans.locking}",
+        [plan_pk, plan_pk],
+    )
+    found, around = send(database, [with_root, grounds])
     if not found:
         raise ObjectDoesNotExist(f"There is no plan {plan_pk}.")
-    revision, (number, hash, is_halted, *owner) = found[0][plans.names.index("revision")], around[0]
-    rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[0]))
+    revision, (number, hash, is_halted, *owner) = found[-1][plans.names.index("revision")], around[0]
+    rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[-1]))
     rows.plan.owner = users.row(database, owner)
-    return Locked(rows, policies.stored(number, hash), bool(is_halted))
+    return Locked(rows, policies.stored(number, hash), bool(is_halted), lineage.above(rows.plan))
 
 
 def _is_under_way(row: Model) -> bool:

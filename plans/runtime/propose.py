@@ -19,6 +19,7 @@ from plans.core.validation import Situation
 from plans.core.validation.totals import planned_cost
 from plans.errors import Conflict
 from plans.graphs import graph_of, remember
+from plans.lineage import steps_elsewhere
 from plans.models import Gate, Plan, Version
 from plans.policies import in_force
 from plans.runtime.accept import highest_risk
@@ -169,7 +170,7 @@ def _needs_review(change: Change, candidate: Candidate, version: Version) -> boo
     resolved = (trigger for trigger in progress.open_triggers(plan) if trigger.pk in version.resolves)
     return review.needs_review(
         change.policy,
-        plan.owner.name,
+        change.above.lineage.strictest(change.policy, plan.owner.name),
         progress.active_graph(plan),
         candidate.graph,
         candidate.diff,
@@ -214,6 +215,9 @@ def _situation(change: Change, graph: Graph) -> Situation:
         closed=plan.closed,
         constraints=change.added_constraints,
         vault=change.vault,
+        lineage=change.above.lineage,
+        steps_elsewhere=steps_elsewhere(plan),
+        depth_above=change.above.depth,
         held_ids=frozenset(gone | current),
         spent_ids=frozenset(
             returning and plan.artifacts.filter(step_id__in=returning).values_list("step_id", flat=True)

@@ -29,9 +29,9 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
         _retire(change, version, diff, list(dropped.values()))
     change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=stored_diff(version.kind, diff))
     plan.active_id, plan.version, plan.proposal = version.pk, version.number, None
-    plan.goal, plan.budget = graph.document.goal, change.policy.budget(graph.document)
+    plan.goal, plan.budget = graph.document.goal, change.above.lineage.budget_for(change.policy, graph.document)
     plan.started_at = plan.started_at or change.now
-    plan.due_at = progress.deadline(plan, graph)
+    plan.due_at = change.deadline
     plan.constraint_version += "constraints" in diff.plan_fields
     if version.resolves:
         plan.open_triggers -= plan.triggers.filter(pk__in=version.resolves, resolved_by=None).update(
@@ -41,6 +41,8 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
     _add_steps(change, version, graph, diff, dropped)
     if was_active:
         forget(was_active)
+        change.concerns_children |= version.kind != Version.Kind.ADDITION or version.author_id != plan.owner_id
+        change.concerns_children |= bool(diff.removed)
         if had_holds:
             refresh_holds(change)
         if diff.removed:

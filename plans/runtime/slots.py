@@ -7,6 +7,7 @@ from ledger.db.transactions import lock
 from plans.core.policy import Policy
 from plans.models import Attempt, Slot
 from plans.runtime.change import Change
+from plans.runtime.children import hand_down_slots
 
 
 def busy(policy: Policy, resources: list[str]) -> list[str]:
@@ -29,6 +30,8 @@ def take(attempt: Attempt, resources: list[str]) -> None:
 
 
 def free(change: Change, attempt: Attempt) -> None:
+    if attempt.holds_slots and attempt.delegate:
+        hand_down_slots(change, attempt)
     if attempt.holds_slots and attempt.slots.all().delete()[0]:
         change.frees_slots = True
 

@@ -1,16 +1,14 @@
 """Validating a new plan, and storing its first version."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
-
-from django.utils import timezone
 
 from accounts.models import Role, User
 from ledger.append import record
 from ledger.canonical import canonical
 from ledger.db.transactions import lock, writing
-from ledger.models import SYSTEM
 from plans import timings
 from plans.core import handles, reading, validation
 from plans.core.document import Document
@@ -21,12 +19,12 @@ from plans.core.policy import Policy
 from plans.core.problems import InvalidDocument, Problem, errors
 from plans.core.reading import Syntax
 from plans.core.validation import Situation, totals
-from plans.errors import Conflict
+from plans.lineage import NOTHING, Above
 from plans.models import Plan, Version
 from plans.policies import in_force
-from plans.runtime.limits import require_room_for_plan
+from plans.runtime.limits import require_room_for_steps
+from plans.runtime.new_plans import above_new_plan, lock_tree_for, starting
 from plans.runtime.propose import Candidate, store_version
-from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
 from plans.vault import StoredVault
 
@@ -36,7 +34,7 @@ class Report(NamedTuple):
     policy: Policy
     document: Document | None = None
     graph: Graph | None = None  # once the graph layer has passed
-    agent: str = ""
+    chain: Sequence[str] = ()  # its agent, after those above it
     vault: Vault | None = None  # with the secrets that were taken out of the document
 
     @property
@@ -53,15 +51,23 @@ class Report(NamedTuple):
         }
 
     def forecast(self) -> dict[str, Forecast]:
-        return forecast(self.policy, self.agent, self.graph) if self.graph and self.valid else {}
+        return forecast(self.policy, self.chain, self.graph) if self.graph and self.valid else {}
 
 
 def validate(
-    raw: bytes, syntax: Syntax | None = None, agent: str = "", policy: Policy | None = None, new_id: str = ""
+    raw: bytes,
+    syntax: Syntax | None = None,
+    agent: str = "",
+    policy: Policy | None = None,
+    new_id: str = "",
+    above: Above = NOTHING,
 ) -> Report:
     """`new_id` is the id that the plan will get if it names none."""
     policy = policy or in_force().policy
-    situation, document, sound = Situation(policy, agent), None, None
+    situation = Situation(
+        policy, agent, lineage=above.lineage, steps_elsewhere=above.steps_in_tree, depth_above=above.depth
+    )
+    document, sound = None, None
     try:
         data = reading.read(raw, syntax)
         if policy.has_secrets:
@@ -72,7 +78,8 @@ def validate(
         graph = Graph(document, timings.durations(document))
         warnings = validation.check_graph(graph, situation)
         sound = graph
-        return Report(validation.check_run(graph, situation, warnings), policy, document, graph, agent, situation.vault)
+        warnings = validation.check_run(graph, situation, warnings)
+        return Report(warnings, policy, document, graph, above.lineage.chain(agent), situation.vault)
     except InvalidDocument as error:
         return Report(reading.with_lines(error.problems, raw), policy, document, sound)
 
@@ -83,7 +90,8 @@ class Submission:
     def __init__(self, user: User, raw: bytes, syntax: Syntax | None = None) -> None:
         user.require("submit plans", Role.AGENT, Role.REVIEWER)
         new_id = f"plan-{secrets.token_hex(5)}"
-        self.user, self.report, self.candidate = user, validate(raw, syntax, user.name, new_id=new_id), None
+        self.report = validate(raw, syntax, user.name, new_id=new_id, above=above_new_plan(user))
+        self.user, self.candidate = user, None
         if self.report.valid and (graph := self.report.graph):
             plan_id = graph.document.plan_id or new_id
             graph.document = graph.document.model_copy(update={"plan_id": plan_id})
@@ -102,9 +110,12 @@ class Submission:
         document = candidate.graph.document
         with writing():
             lock(f"plan:{document.plan_id}")
+            lock_tree_for(user)
             if existing := _same_plan(user, document):
                 return existing, False
-            with changing(new_plan(user, document, report.policy).pk, user) as change:
+            with starting(user, document, report.policy) as change:
+                if change.above.attempt:  # its siblings may have grown since it was validated
+                    require_room_for_steps(change, len(candidate.graph.nodes))
                 change.vault.arrived |= report.vault.arrived if report.vault else {}
                 store_version(change, candidate)
         return change.plan, True
@@ -114,26 +125,9 @@ def submit(user: User, raw: bytes, syntax: Syntax | None = None) -> tuple[Plan, 
     return Submission(user, raw, syntax).store()
 
 
-def new_plan(user: User, document: Document, policy: Policy) -> Plan:
-    """A plan with no version yet. Call it under the lock of its id."""
-    if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
-        raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
-    require_room_for_plan(user, policy)
-    now = timezone.now()
-    return Plan.objects.create(
-        plan_id=str(document.plan_id),
-        owner=user,
-        goal=document.goal,
-        constraint_version=1 if document.constraint_version is None else document.constraint_version,
-        policy_version=0,
-        budget=policy.budget(document),
-        created_at=now,
-        moved_at=now,
-    )
-
-
 def _same_plan(user: User, document: Document) -> Plan | None:
     if document.plan_id is None:
         return None
-    first = Version.objects.filter(plan__plan_id=document.plan_id, plan__owner=user, number=1).first()
+    firsts = Version.objects.filter(plan__plan_id=document.plan_id, plan__owner=user, number=1)
+    first = (firsts.filter(plan__parent_attempt=user.acts_for) if user.acts_for else firsts).first()
     return first.plan if first and canonical(first.document) == canonical(document.as_json()) else None

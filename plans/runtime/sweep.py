@@ -17,8 +17,8 @@ from plans.policies import LATEST, in_force
 from plans.runtime import attempts, gates, verdicts
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import LEAST_SLICE, Change
-from plans.runtime.finish import time_out
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
+from plans.runtime.reports import time_out
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
 from plans.threads import Lane, threads

@@ -1,8 +1,8 @@
 """Running totals for the policy's rules, in a fixed number of lookups however many calls came before.
 
-A series is the calls that one rule counts, in one plan or of one agent. Each `Tally` row holds the sum up to and
-including its call, so any span is the difference of two rows. Series are filled from attempts when they are read,
-which lets a new rule count the calls that were made before it.
+A series is the calls that one rule counts, in one tree of plans or under one agent. Each `Tally` row holds the sum
+up to and including its call, so any span is the difference of two rows. Series are filled from attempts when they
+are read, which lets a new rule count the calls that were made before it.
 
 A call whose share is not known has no amount to add. Such calls are counted apart, in the same way, and a total is
 known only over a span that holds none of them.
@@ -16,34 +16,49 @@ from django.db.models import Max, QuerySet
 
 from ledger.canonical import digest
 from plans.core import matching, patterns
+from plans.core.document import DELEGATE
 from plans.core.matching import Share
 from plans.core.policy import PolicyRule
-from plans.models import Attempt, Tally
+from plans.models import Attempt, Plan, Tally
 from plans.runtime.change import Change
 
 
 def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal | None:
-    """The calls of this plan and, within the rule's window, those of the agent's other plans. None if not known."""
-    in_plan = _series(change, rule, ["plan", change.plan.pk], change.plan.attempts.all())
-    of_agent = agent_series(change, rule) if rule.window else None
+    """The calls of this tree and, within the rule's window, the agent's other calls. None if that is not known.
+
+    In a child it is the highest total that any agent of its chain has.
+    """
+    plan = change.plan
+    in_plan = _series(change, rule, ["plan", plan.root_id or plan.pk], Attempt.objects.filter(plan__in=change.tree))
+    of_agents = agent_series(change, rule) if rule.window else []
 
     def total(key: str) -> Decimal:
-        if of_agent is None:
+        if not of_agents:
             return _running(in_plan, key)
         start = change.now - timedelta(seconds=rule.window or 0)
-        return _running(in_plan, key, start) + _running(of_agent, key) - _running(of_agent, key, start)
+        in_window = max(_running(series, key) - _running(series, key, start) for series in of_agents)
+        return max(_running(in_plan, key, start) + in_window, _running(in_plan, key) if plan.root_id else Decimal(0))
 
     unknown = {_unknown_of(None), _unknown_of(per)}
-    seen = Tally.objects.filter(series__in=[in_plan, of_agent or in_plan], per__in=unknown)
+    seen = Tally.objects.filter(series__in=[in_plan, *of_agents], per__in=unknown)
     return None if seen.exists() and any(map(total, unknown)) else total(per)
 
 
-def agent_series(change: Change, rule: PolicyRule) -> str:
-    """The series of the agent's calls for a rule with a window, brought up to date."""
+def agent_series(change: Change, rule: PolicyRule) -> list[str]:
+    """For a rule with a window, the series of each agent of the plan's chain that it is about, brought up to date.
+
+    An agent's holds the calls that others made below its plans, too.
+    """
     assert rule.window
-    start = change.now - timedelta(seconds=rule.window)
-    recent = Attempt.objects.filter(agent_id=change.plan.owner_id, started_at__gte=start)
-    return _series(change, rule, ["agent", change.plan.owner_id, rule.window], recent)
+    recent = Attempt.objects.filter(started_at__gte=change.now - timedelta(seconds=rule.window))
+    found = []
+    for agent in {*change.above.agents, change.plan.owner}:
+        if rule.agent and agent.name not in rule.agent:
+            continue
+        has_delegated = Plan.objects.filter(owner=agent, child_count__gt=0).exists()
+        calls = recent.filter(plan__in=Plan.objects.under(agent)) if has_delegated else recent.filter(agent=agent)
+        found.append(_series(change, rule, ["agent", agent.pk, rule.window], calls))
+    return found
 
 
 def adjust(attempt: Attempt, *, counts: bool) -> None:
@@ -69,7 +84,7 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
     new = attempts.filter(pk__gt=last)
     if wide:
         tools = [name for name in new.values_list("tool", flat=True).distinct() if rule.covers(name, policy.tool(name))]
-    new = new if everything else new.filter(tool__in=tools)
+    new = new.exclude(tool=DELEGATE) if everything else new.filter(tool__in=tools)
     rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "preview"))
     latest: dict[str, Tally] = {}
     while batch := list(islice(rows, 200)):

@@ -1,6 +1,7 @@
 """The one way to change a plan.
 
-Locks are taken in one order: the plan, its agent, and resources by name. The plan's lock stands for its stream's.
+Locks are taken in one order: the root of the plan's tree, the plan, the tree's agents by number, and resources by name.
+The plan's lock stands for its stream's. Whoever holds a root may take the plans below it in any order.
 """
 
 import secrets
@@ -18,7 +19,7 @@ from plans import waiters
 from plans.core import sandbox
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
-from plans.runtime import alarm, signals, turns
+from plans.runtime import alarm, signals, tree, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
@@ -47,9 +48,11 @@ def changing(
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
             if any(rule.window for rule in locked.in_force.policy.rules):
-                lock(f"agent:{locked.rows.plan.owner_id}")
+                _lock_agents(locked.rows.plan)
             change = Change(locked, actor)
             before = dict(vars(change.plan))
+            if change.above.attempt and not change.plan.has_ended:
+                _inherit(change)
             if change.plan.policy_version != change.in_force.number:
                 _adopt_policy(change)
             try:
@@ -57,6 +60,9 @@ def changing(
             except Overtaken as error:
                 overtaken = error
             _conclude(change, before)
+        for relative_pk, follow_up in list(tree.follow_ups(change, before)) if change.plan.is_in_tree else ():
+            with changing(relative_pk) as relative:
+                follow_up(relative)
     change.stored.keep()
     kept.rows = change.stored
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
@@ -90,11 +96,25 @@ def steering(plan: Plan, user: User, action: str) -> Iterator[Change]:
         yield change
 
 
+def _lock_agents(plan: Plan) -> None:
+    owners = plan.tree().values_list("owner", flat=True).distinct() if plan.is_in_tree else [plan.owner_id]
+    for owner_pk in sorted(owners):
+        lock(f"agent:{owner_pk}")
+
+
+def _inherit(change: Change) -> None:
+    """Bring up to date what a child's row caches of the plans above."""
+    change.plan.paused_above = change.above.is_paused
+    if change.plan.active_id:
+        change.plan.budget = change.above.lineage.budget_for(change.policy, change.graph.document)
+
+
 def _adopt_policy(change: Change) -> None:
     plan = change.plan
     plan.policy_version = change.in_force.number
     if plan.active_id:
-        plan.budget = plan.budget if plan.has_ended else change.policy.budget(change.graph.document)
+        if not plan.has_ended:
+            plan.budget = change.above.lineage.budget_for(change.policy, change.graph.document)
         examine_unclaimed(change)
         advance(change)
         change.wake_claimers()
@@ -103,7 +123,7 @@ def _adopt_policy(change: Change) -> None:
 def _conclude(change: Change, before: dict[str, object]) -> None:
     plan, stored = change.plan, change.stored
     advance(change)
-    if change.entries or stored.has_written:
+    if change.entries or stored.has_written or plan.paused_above != before["paused_above"]:
         settle_plan(change)
     if stored.vault.arrived and change.entries:
         stored.vault.save()
@@ -128,6 +148,8 @@ def _spread_the_word(change: Change) -> None:
         waiters.claims_topic(plan.owner_id): change.wakes_agent,
         waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
     }
+    if plan.active_id and (change.wakes_agent or types & _REFUSALS):
+        topics |= dict.fromkeys(map(waiters.delegate_topic, change.graph.delegates), True)
     if woken := [topic for topic, applies in topics.items() if applies]:
         waiters.announce(woken, change.stored)
     if change.wakes_workers:
@@ -137,5 +159,7 @@ def _spread_the_word(change: Change) -> None:
     if change.frees_slots:
         # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
         transaction.on_commit(lambda: offer(Step.objects.exclude(resources=[])), robust=True)
+    if change.frees_tree:
+        transaction.on_commit(lambda: offer(Step.objects.filter(plan__in=plan.tree())), robust=True)
     for step_pk in change.lookups:
         transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))

@@ -62,6 +62,7 @@ def refresh_holds(change: Change) -> None:
     for value, ids in ((True, held - were_held), (False, were_held - held)):
         if ids:
             change.stored.update_where(Step, Q(plan=plan.pk, step_id__in=ids, until=None), held=value)
+    change.concerns_children |= held != were_held
     if released := were_held - held:
         change.put_off(Q(step_id__in=released, state=Step.State.PENDING))
         change.wake_claimers()

@@ -27,8 +27,8 @@ from plans.runtime import context
 from plans.runtime.advance import advance
 from plans.runtime.change import Change
 from plans.runtime.claim import Claim, claim_next
-from plans.runtime.finish import take_result
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
+from plans.runtime.reports import take_result
 from plans.runtime.transaction import Kept, changing
 from plans.runtime.turns import in_turns
 from plans.threads import threads

@@ -193,7 +193,7 @@ class Dossier(GateCard):
         """Why no call of its agent starts, while that bears on this gate."""
         gate = self.gate
         is_unused = gate.state == Gate.State.APPROVED and gate.step and gate.step.state in Step.UNCLAIMED
-        return reasons.stoppage(gate.plan.owner) if gate.is_open or is_unused else None
+        return reasons.stoppage_of(gate.plan) if gate.is_open or is_unused else None
 
     # What this person can do
 

@@ -82,6 +82,11 @@ export interface components {
             constraints: {
                 [key: string]: unknown;
             }[];
+            /**
+             * Token
+             * @description Of a delegated step: for the sub-agent, and for one child plan.
+             */
+            token?: string | null;
         };
         /** Cost */
         Cost: {
@@ -262,6 +267,11 @@ export interface components {
             goal: string;
             /** Agent */
             agent: string;
+            /**
+             * Parent
+             * @description Of a child plan: the plan_id of the plan that delegated it.
+             */
+            parent: string | null;
             /** State */
             state: string;
             /** Stopped */
@@ -355,6 +365,11 @@ export interface components {
             /** Output */
             output: unknown;
             failure: components["schemas"]["StepFailure"] | null;
+            /**
+             * Child
+             * @description Of a delegated step: the plan_id of its latest child plan.
+             */
+            child: string | null;
         };
         /** StepFailure */
         StepFailure: {

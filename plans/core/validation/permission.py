@@ -5,9 +5,10 @@ from decimal import Decimal
 from typing import Any
 
 from plans.core import binding, compiling, expressions, handles, matching, references, rules, sandbox, schemas, wording
-from plans.core.document import Document, StepSpec
+from plans.core.document import DELEGATE, Document, StepSpec
 from plans.core.graph import Graph, Node, Use
 from plans.core.handles import Vault
+from plans.core.lineage import NONE, Lineage
 from plans.core.policy import Policy, PolicyRule, Tool
 from plans.core.problems import Problem, spell, suggestion
 from plans.core.validation.situation import Situation
@@ -23,6 +24,11 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     if extra := _beyond(document.allowed_capabilities, grant):
         message = f"The plan asks for {extra}, which the policy does not grant to {situation.agent}."
         yield Problem("capability_denied", message, ("allowed_capabilities",))
+    for holder, allowed in situation.lineage.grants(policy):
+        if extra := _beyond(document.allowed_capabilities, allowed):
+            yield Problem(
+                "capability_denied", f"The plan asks for {extra}, beyond {holder}.", ("allowed_capabilities",)
+            )
     for index, constraint in enumerate(document.constraints):
         if constraint.tool and not policy.knows(constraint.tool):
             yield Problem("unknown_tool", unknown_tool(policy, constraint.tool), ("constraints", index, "tool"))
@@ -33,6 +39,8 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
         if extra := _beyond(node.spec.allowed_capabilities, _narrowest(grant, document.allowed_capabilities)):
             message = f"The step asks for {extra}, which is more than its plan may use."
             yield Problem("capability_denied", message, ("allowed_capabilities",), id)
+        if node.spec.delegate and (cause := situation.lineage.broken_link(policy, situation.agent, node.spec.delegate)):
+            yield Problem("delegation_denied", cause, ("delegate",), id)
         for field in node.spec.call_fields:
             try:
                 for problem in _call_problems(graph, node, field, situation, test_rules=not costly):
@@ -52,7 +60,7 @@ def unknown_tool(policy: Policy, name: str | None) -> str:
 
 
 def missing_capabilities(
-    policy: Policy, agent: str, document: Document, spec: StepSpec, name: str | None
+    policy: Policy, agent: str, document: Document, spec: StepSpec, name: str | None, lineage: Lineage = NONE
 ) -> str | None:
     """Why the step may not call this tool, if it may not."""
     needed = policy.tool(name).capabilities
@@ -60,6 +68,7 @@ def missing_capabilities(
         (f"the grant of {agent}", policy.grant(agent)),
         ("the plan's allowed_capabilities", document.allowed_capabilities),
         ("the step's allowed_capabilities", spec.allowed_capabilities),
+        *lineage.grants(policy),
     ):
         if extra := _beyond(needed, allowed):
             return f"'{name}' needs {extra}, which is not in {holder}."
@@ -80,18 +89,18 @@ def _call_problems(
 ) -> Iterator[Problem]:
     spec, policy = node.spec, situation.policy
     name, at = spec.call(field)[0], () if field == "args" else (field,)
-    if not policy.knows(name):
+    if not policy.knows(name) or (name == DELEGATE and field != "args"):
         yield Problem("unknown_tool", unknown_tool(policy, name), (*at, "tool"), spec.id)
         return
-    if message := missing_capabilities(policy, situation.agent, graph.document, spec, name):
+    if message := missing_capabilities(policy, situation.agent, graph.document, spec, name, situation.lineage):
         yield Problem("capability_denied", message, (*at, "tool"), spec.id)
     tool = policy.tool(name)
     if cause := _misused_secret(node, field, tool, situation.vault):
         yield Problem("bad_args", cause, (*at, "args"), spec.id)
         return
     constraints = [c for c in (*graph.document.constraints, *situation.constraints) if c.applies(name, to_output=False)]
-    denials = [rule for rule in policy.rules_for(name, [situation.agent]) if rule.deny]
-    if not (tool.args_schema or constraints or denials):
+    denials = [rule for rule in policy.rules_for(name, situation.lineage.chain(situation.agent)) if rule.deny]
+    if not (tool.args_schema or constraints or denials or situation.lineage.parents):
         return
     unknown = [use for use in node.uses if use.field == field and use.step is not None]
     try:
@@ -116,6 +125,8 @@ def _call_problems(
         yield Problem(
             "constraint_violated", f"The constraint {rules.describe(found, testable)}.", (*at, "args"), spec.id
         )
+    if cause := situation.lineage.breach(name, {"args": args}, lambda constraint: is_literal(constraint.reads)):
+        yield Problem("constraint_violated", f"{cause}.", (*at, "args"), spec.id)
     certain = [rule for rule in denials if is_literal(rule.reads)]
     for rule, why in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
         yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from plans.core import compiling
 from plans.core.graph import Graph
 from plans.core.handles import Vault
+from plans.core.lineage import NONE, Lineage
 from plans.core.policy import Policy
 from plans.core.rules import Constraint
 from plans.core.sandbox import Budget
@@ -32,5 +33,9 @@ class Situation:
     committed: Decimal = Decimal(0)
     # This version's place among those that count toward `max_versions`, or 0 if it does not count.
     version_count: int = 1
+    lineage: Lineage = NONE
+    # What the other plans of its tree add to its number of steps, and to its longest chain.
+    steps_elsewhere: int = 0
+    depth_above: int = 0
     vault: Vault = field(default_factory=Vault)
     budget: Budget = field(default_factory=compiling.budget)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from plans.core import references, schemas, wording
+from plans.core.document import ROOTS
 from plans.core.expressions import Reads
 from plans.core.graph import Graph, Node
 from plans.core.problems import Path, Problem, suggestion
@@ -22,11 +23,24 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
         if node.uses:
             yield from _undeclared_fields(graph, node)
     yield from _cycles(graph)
+    yield from _result(graph, is_open=graph.document.open and not situation.closed)
     for index, constraint in enumerate(graph.document.constraints):
         for message in _unknown_reads(graph, constraint.reads):
             yield Problem("unknown_reference", message, ("constraints", index))
     yield from _success_checks(graph, is_open=graph.document.open and not situation.closed)
     yield from _unused_steps(graph, situation)
+
+
+def _result(graph: Graph, *, is_open: bool) -> Iterator[Problem]:
+    for at, reference, _ in references.find(graph.document.result, ROOTS):
+        if reference.root == "facts":
+            try:
+                references.follow(reference, graph.document.facts, reference.path)
+            except references.BadReference as error:
+                yield Problem("unknown_reference", str(error), ("result", *at))
+        elif (id := reference.split(graph.specs)[0]) not in graph.specs:
+            message = f"{reference.text} leads nowhere. {_no_step(graph, id)}"
+            yield Problem("unknown_reference", message, ("result", *at), severity="warning" if is_open else "error")
 
 
 def _duplicates(graph: Graph) -> Iterator[Problem]:
@@ -143,8 +157,9 @@ def _unused_steps(graph: Graph, situation: Situation) -> Iterator[Problem]:
     checks = graph.document.success_checks
     if not checks or graph.document.open or any(check.reads.all_of("steps") for check in checks):
         return
-    read = {id for check in checks for id in check.reads.keys("steps")}
+    read = {id for check in checks for id in check.reads.keys("steps")} | graph.result_sources
     for id, spec in graph.specs.items():
-        if not (graph.dependents[id] or id in read or spec.covers or situation.policy.tool(spec.tool).has_effects):
+        may_act = spec.delegate or situation.policy.tool(spec.tool).has_effects
+        if not (graph.dependents[id] or id in read or spec.covers or may_act):
             message = f"No step or success check uses the result of '{id}', and it has no effect."
             yield Problem("unused_step", message, (), id, "warning")

@@ -17,23 +17,26 @@ from plans.core.wording import duration, number
 
 def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     policy, limits = situation.policy, situation.policy.limits
-    if (count := len(situation.held_ids | graph.nodes.keys())) > limits.max_steps:
-        yield too_many_steps(count, policy)
-    if len(graph.nodes) > limits.max_depth and graph.depth > limits.max_depth:
-        message = f"The longest chain has {graph.depth:,} steps, and the policy allows {limits.max_depth:,}."
+    if (count := len(situation.held_ids | graph.nodes.keys())) + situation.steps_elsewhere > limits.max_steps:
+        yield too_many_steps(count, policy, situation.steps_elsewhere)
+    if len(graph.nodes) > (room := limits.max_depth - situation.depth_above) and graph.depth > room:
+        above = f", with {situation.depth_above:,} more in the plans above" if situation.depth_above else ""
+        message = f"The longest chain has {graph.depth:,} steps{above}, and the policy allows {limits.max_depth:,}."
         yield Problem("too_deep", message, ("steps",))
     if situation.version_count > limits.max_versions:
         yield Problem(
             "too_many_versions", f"The policy allows a plan {limits.max_versions} versions. Start a new plan."
         )
-    budget = policy.budget(graph.document)
+    budget = situation.lineage.budget_for(policy, graph.document)
     if budget is not None and situation.committed + (planned := planned_cost(graph, policy, situation.done)) > budget:
         spent = f", {number(situation.committed)} is already spent or reserved," if situation.committed else ""
         message = (
             f"One attempt at each step still to run costs {number(planned)}{spent} and the budget is {number(budget)}."
         )
+        if budget == situation.lineage.budget:
+            message += " That is what the step which delegated has reserved, with its `budget.max_cost`."
         yield Problem("budget_exceeded", message, ("budget", "max_cost"))
-    if ends := deadline(graph.document, situation.started_at or situation.now):
+    if ends := situation.lineage.deadline(deadline(graph.document, situation.started_at or situation.now)):
         left = (ends - situation.now).total_seconds()
         needed = max((graph.remaining[id][0] for id in graph.nodes if id not in situation.done), default=0)
         if needed > left:
@@ -61,10 +64,10 @@ def reference_problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
             room -= binding.charge(copied)
 
 
-def too_many_steps(count: int, policy: Policy) -> Problem:
-    message = (
-        f"The plan has {count:,} steps, counting any that it dropped. The policy allows {policy.limits.max_steps:,}."
-    )
+def too_many_steps(count: int, policy: Policy, elsewhere: int = 0) -> Problem:
+    others = f", and the other plans of its tree have {elsewhere:,}" if elsewhere else ""
+    message = f"The plan has {count:,} steps, counting any that it dropped{others}."
+    message += f" The policy allows {policy.limits.max_steps:,}."
     return Problem("too_many_steps", message, ("steps",))
 
 

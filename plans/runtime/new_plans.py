@@ -1,0 +1,90 @@
+"""The row of a new plan, which is a root or, for a sub-agent's token, the child of the step that delegated."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import F
+from django.utils import timezone
+
+from accounts.models import User
+from ledger.models import SYSTEM, Stream
+from plans import lineage
+from plans.core.document import Document
+from plans.core.policy import Policy
+from plans.errors import Conflict
+from plans.lineage import Above
+from plans.models import Attempt, Plan
+from plans.runtime.change import Change
+from plans.runtime.limits import require_room_for_plan
+from plans.runtime.plan_rows import lock_plan
+from plans.runtime.transaction import changing
+
+
+def above_new_plan(user: User) -> Above:
+    return lineage.from_attempt(user.acts_for) if user.acts_for else lineage.NOTHING
+
+
+def child_for(user: User) -> Plan | None:
+    """The one plan that a sub-agent's token reaches, once that exists."""
+    return Plan.objects.filter(parent_attempt=user.acts_for).first() if user.acts_for else None
+
+
+def lock_tree_for(user: User) -> None:
+    """So that of two requests with one sub-agent's token, the second sees the child that the first made."""
+    if user.acts_for:
+        lock_plan(Attempt.objects.values_list("plan__pk", flat=True).get(pk=user.acts_for), None)
+
+
+@contextmanager
+def starting(user: User, document: Document, policy: Policy) -> Iterator[Change]:
+    """The first change to a plan, which has no version yet. Call it under `lock_tree_for`, and the lock of its id."""
+    above = above_new_plan(user)
+    _require_leave(user, above, policy)
+    if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
+        raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
+    require_room_for_plan(user, policy)
+    now = timezone.now()
+    plan = Plan(
+        plan_id=str(document.plan_id),
+        owner=user,
+        goal=document.goal,
+        constraint_version=1 if document.constraint_version is None else document.constraint_version,
+        policy_version=0,
+        budget=above.lineage.budget_for(policy, document),
+        created_at=now,
+        moved_at=now,
+    )
+    if above.attempt:
+        plan.root, (plan.parent, plan.parent_step) = above.links[0].plan, above.links[-1]
+        plan.parent_attempt, plan.chain = above.attempt, [agent.name for agent in above.agents]
+    plan.save()
+    if above.attempt:
+        plan.above.set([link.plan for link in above.links])
+    with changing(plan.pk, user) as change:
+        if above.attempt:
+            _accept(change, above.attempt, above.links[-1].plan)
+        yield change
+
+
+def _require_leave(user: User, above: Above, policy: Policy) -> None:
+    if above.attempt is None:
+        if policy.is_delegated_only(user.name):
+            raise PermissionDenied(f"The policy lets {user.name} do only work that is delegated to it.")
+    elif child := child_for(user):
+        raise Conflict("child_exists", f"This token is for one plan, and that is '{child}'. Add a version to it.")
+    elif above.attempt.state != Attempt.State.RUNNING:
+        raise Conflict("delegation_ended", "The step that delegated this work has ended.")
+
+
+def _accept(change: Change, attempt: Attempt, parent: Plan) -> None:
+    change.record(
+        "delegation.accepted",
+        asked=True,
+        parent=parent.plan_id,
+        step=attempt.step_name,
+        attempt=attempt.number,
+        digest=attempt.digest,
+        chain=change.plan.chain,
+        head=Stream.objects.values("seq", hash=F("head")).get(name=parent.plan_id),
+    )

@@ -1,0 +1,105 @@
+"""Keeping a tree of plans in step. A change to one is followed, in its transaction, by changes to those it concerns."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from django.db.models import Q
+
+from ledger.models import Event
+from plans import progress
+from plans.core.rules import Constraint
+from plans.models import Attempt, Gate, Plan, Step
+from plans.runtime import results
+from plans.runtime.advance import examine_unclaimed
+from plans.runtime.change import Change
+from plans.runtime.children import Ending
+from plans.runtime.effects import offer_undos
+from plans.runtime.ending import end_plan
+from plans.runtime.outputs import examine_artifacts
+from plans.runtime.reports import take_result
+
+FollowUp = tuple[int, Callable[[Change], None]]
+
+MOST_FAILURES = 5
+
+
+def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
+    """Of a change that has been stored. `before` has the columns that the plan had when it began."""
+    plan = change.plan
+    if plan.parent_id and plan.parent_attempt_id:
+        if any(entry.type == "delegation.accepted" for entry in change.entries):
+            yield plan.parent_id, partial(_child_began, plan, _head(change))
+        if plan.has_ended and (plan.state, plan.spent) != (before["state"], before["spent"]):
+            yield plan.parent_id, partial(_child_ended, plan.parent_attempt_id, _ending(change))
+    if change.concerns_children and plan.child_count:
+        is_given_up = plan.state in (Plan.State.FAILED, Plan.State.CANCELLED) or change.above.is_abandoned
+        dropped = Q() if is_given_up else Q(parent_step__until__isnull=False)
+        to_undo = dropped & Q(state=Plan.State.SUCCEEDED) & (Q(writes__gt=0) | Q(child_count__gt=0))
+        for pk in plan.children.filter(Q(ended_at=None) | to_undo).order_by("pk").values_list("pk", flat=True):
+            yield pk, partial(_parent_changed, change.new_constraints)
+    if change.calls_for_tree:
+        twins = Step.objects.filter(plan__in=plan.tree(), call__in=change.calls_for_tree, state__in=Step.UNCLAIMED)
+        for pk in set(twins.values_list("plan__pk", flat=True)) - {plan.pk}:
+            yield pk, partial(examine_unclaimed, which=Q(call__in=change.calls_for_tree))
+
+
+def _child_began(child: Plan, head: dict[str, Any], change: Change) -> None:
+    attempt = change.get(Attempt, child.parent_attempt_id)
+    change.plan.child_count += 1
+    change.frees_tree = True  # its step no longer counts as a call
+    change.update(attempt, lease=None, due_at=attempt.timeout_at)
+    change.record("delegation.started", attempt, child=child.plan_id, agent=child.owner.name, head=head)
+
+
+def _child_ended(attempt_pk: int, ending: Ending, change: Change) -> None:
+    """It is heard of again whenever a late result changes what it spent."""
+    attempt = change.get(Attempt, attempt_pk)
+    data = {"child": ending.plan_id, "state": ending.state, "cost": float(ending.spent), "head": ending.head}
+    change.record("delegation.ended", attempt, **data)
+    if attempt.state == Attempt.State.RUNNING:
+        take_result(change, attempt, ending.as_result())
+    else:
+        change.plan.spent += ending.spent - attempt.cost
+        change.update(attempt, cost=ending.spent)
+        change.wake_claimers()
+
+
+def _parent_changed(constraints: list[Constraint], change: Change) -> None:
+    plan, above = change.plan, change.above
+    assert above.attempt
+    change.concerns_children, change.new_constraints = True, constraints
+    if plan.has_ended:
+        offer_undos(change, plan.effects.all())
+    elif above.attempt.state != Attempt.State.RUNNING:
+        end_plan(change, Plan.State.CANCELLED, reason="The step that delegated it has ended.")
+    else:
+        for gate in change.select(Gate, Q(plan=plan.pk, state=Gate.State.OPEN)):
+            change.update(gate, authors=sorted(above.authors.union(gate.authors)))
+        if plan.active_id:
+            plan.due_at = change.deadline
+            examine_artifacts(change, constraints, from_above=True)
+            examine_unclaimed(change)
+            change.wake_claimers()
+
+
+def _head(change: Change) -> dict[str, Any]:
+    """The newest event of the plan's stream, by which another stream vouches for all of it so far."""
+    stream = change.stored.stream
+    return {"seq": stream.seq, "hash": stream.head}
+
+
+def _ending(change: Change) -> Ending:
+    plan, has_succeeded = change.plan, change.plan.state == Plan.State.SUCCEEDED
+    result, evidence = (results.of(change), "") if has_succeeded else (None, _evidence(plan))
+    return Ending(plan.plan_id, plan.state, plan.spent, _head(change), result, evidence)
+
+
+def _evidence(plan: Plan) -> str:
+    end = Event.objects.filter(stream__name=plan.plan_id, type=f"plan.{plan.state}").latest("seq")
+    how = "failed" if plan.state == Plan.State.FAILED else f"was cancelled by {end.actor}"
+    failed = plan.steps.current().filter(state=Step.State.FAILED).order_by("pk")[:MOST_FAILURES]
+    lines = [f"{step.step_id}: {step.failure['message'] or step.failure['code']}" for step in failed]
+    lines += [str(trigger.evidence) for trigger in progress.open_triggers(plan)[:MOST_FAILURES] if not trigger.steps]
+    heading = f"The child plan {plan.plan_id} of {plan.owner.name} {how}. {(end.data or {}).get('reason', '')}"
+    return "\n".join([heading.strip(), *lines])
