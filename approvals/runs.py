@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from django.db.models import Count, Exists, F, Max, Min, OuterRef, Prefetch, Q, QuerySet, TextField
+from django.db.models import Case, Count, Exists, F, Max, Min, OuterRef, Prefetch, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast
 from django.db.models.lookups import Contains
 
@@ -30,7 +30,11 @@ _LOOKS = {
     "cut_off": ("cancelled", "Cut off"),
 }
 _UNPUBLISHED: dict[str, str] = {Version.State.IN_REVIEW: "in_review", Version.State.REJECTED: "refused"}
-_WITHDRAWN = Contains(Cast("failure", TextField()), '"code":"withdrawn"')
+# The failures that are outcomes of their own.
+_OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled"}
+_CODE = Case(
+    *(When(Contains(Cast("failure", TextField()), f'"code":"{code}"'), then=Value(code)) for code in _OF_FAILURE)
+)
 
 
 class Place(NamedTuple):
@@ -66,6 +70,7 @@ class Line(NamedTuple):
     step: Step | None
     gate: Gate | None  # the last at which people were asked about it
     at: datetime | None
+    sub_agent: str = ""
 
     @property
     def look(self) -> str:
@@ -109,11 +114,9 @@ def tallies(plan_pks: Collection[int]) -> dict[int, Tally]:
     later = Step.objects.filter(plan=OuterRef("plan"), step_id=OuterRef("step_id"), pk__gt=OuterRef("pk"))
     steps = _steps(plan_pks).filter(Q(until=None) | ~Exists(later))
     outcomes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    grouped = steps.annotate(made=Q(attempts__gt=0), withdrawn=_WITHDRAWN).values_list(
-        "plan__pk", "state", "made", "withdrawn"
-    )
-    for plan_pk, state, is_made, is_withdrawn, count in grouped.annotate(count=Count("pk")):
-        outcomes[plan_pk][_outcome(state, is_made, is_withdrawn)] += count
+    grouped = steps.annotate(made=Q(attempts__gt=0), code=_CODE).values_list("plan__pk", "state", "made", "code")
+    for plan_pk, state, is_made, code, count in grouped.annotate(count=Count("pk")):
+        outcomes[plan_pk][_outcome(state, is_made, code)] += count
     for plan_pk, state, diff in _unpublished(plan_pks).values_list("plan__pk", "state", "diff"):
         outcomes[plan_pk][_UNPUBLISHED[state]] += len(diff.get("added", ()))
     return {plan_pk: Tally.of(counted) for plan_pk, counted in outcomes.items()}
@@ -143,15 +146,22 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
         step, version = steps.get(place.row), added[place.version]
         spec = progress.spec_of(plan, step) if step else graph_of(version.pk).specs[place.step_id]
         if step:
-            outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code") == "withdrawn")
+            outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
         else:
             outcome = _UNPUBLISHED[version.state]
         gate = on_calls.get(place.row)
         summary = gate.summary if gate else _summary(policy, spec, step)
         gate = gate or reviews.get(place.version)
-        return Line(number, place.step_id, summary, spec.objective or "", outcome, step, gate, version.created_at)
+        why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
+        return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent)
 
     return [line(number, place) for number, place in enumerate(shown, first_number)]
+
+
+def noted(spec: StepSpec, key: str) -> str:
+    """What a hook noted about a call. A planner's `metadata` can be anything."""
+    value = spec.metadata.get(key) if isinstance(spec.metadata, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def lone_summaries(plan_pks: Collection[int], policy: Policy) -> dict[int, str]:
@@ -176,9 +186,9 @@ def _unpublished(plan_pks: Collection[int]) -> QuerySet[Version]:
     return Version.objects.filter(plan__in=plan_pks, kind=ADDITION, state__in=_UNPUBLISHED)
 
 
-def _outcome(state: str, is_made: bool, is_withdrawn: bool | None) -> str:
-    if is_withdrawn:
-        return "withdrawn"
+def _outcome(state: str, is_made: bool, code: str | None) -> str:
+    if code in _OF_FAILURE:
+        return _OF_FAILURE[code]
     if state == Step.State.CANCELLED and is_made:
         return "cut_off"
     return "refused" if state == Step.State.FAILED and not is_made else state

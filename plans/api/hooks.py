@@ -4,14 +4,14 @@ import asyncio
 import logging
 from datetime import timedelta
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 from asgiref.sync import sync_to_async
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.utils import timezone
-from ninja import Field, Query, Router
+from ninja import Field, Query, Router, Schema
 from ninja.errors import AuthenticationError
 
 from accounts.http import Request, TokenAuth
@@ -35,13 +35,15 @@ MAX_WAIT = 3600
 # The asker says this often that it still listens, so that its gate is soon free to be picked up if the server dies.
 SPELL_SECONDS = 10
 
-Wait = Annotated[float, Field(ge=0, allow_inf_nan=False, description="Seconds. More than 3600 counts as 3600.")]
+
+class Patience(Schema):
+    wait: float = Field(50, ge=0, allow_inf_nan=False, description="Seconds. More than 3600 counts as 3600.")
 
 
 # Only a question counts toward the rate limit: a report that was held back would falsify the record.
 @router.post("/hooks/{assistant}", response=answers(dict[str, Any]), auth=TokenAuth(rate_limited=False))
 async def answer_hook(
-    request: Request, response: HttpResponse, assistant: Assistant, body: Event, wait: Query[Wait] = 50
+    request: Request, response: HttpResponse, assistant: Assistant, body: Event, patience: Query[Patience]
 ) -> dict[str, Any]:
     """Take a hook's JSON, and answer as a hook does. A call that waits for people is held for `wait` seconds."""
     if not request.user.is_agent:
@@ -51,7 +53,7 @@ async def answer_hook(
         return await sync_to_async(reports.take)(assistant, request.user, body)
     # An assistant can take an error status for leave to go on, so whatever goes wrong is a refusal.
     try:
-        return await _ask(request, assistant, body, min(wait, MAX_WAIT))
+        return await _ask(request, assistant, body, min(patience.wait, MAX_WAIT))
     except (Refusal, InvalidDocument, PermissionDenied, RateLimited) as error:
         return replies.refusal(body, f"Plangate did not allow this. {error}")
     except AuthenticationError:
@@ -88,9 +90,10 @@ async def _ask(request: Request, assistant: Assistant, event: Event, wait: float
         calls.stop_listening(heard[0])
         return reply()
 
-    found, clock = await sync_to_async(look_first)(), asyncio.get_running_loop().time
-    topics = [waiters.plan_topic(heard[0].plan_pk), waiters.claims_topic(agent.pk, heard[0].plan_pk)]
+    first_look, clock = asyncio.ensure_future(sync_to_async(look_first)()), asyncio.get_running_loop().time
     try:
+        found = await asyncio.shield(first_look)  # whose thread goes on when the asker hangs up
+        topics = [waiters.plan_topic(heard[0].plan_pk), waiters.claims_topic(agent.pk, heard[0].plan_pk)]
         while not found and (left := (ends - timezone.now()).total_seconds()) > 0:
             spell_ends = clock() + SPELL_SECONDS
             found = await waiters.wait_for(look_again, topics, min(left, SPELL_SECONDS))
@@ -98,6 +101,7 @@ async def _ask(request: Request, assistant: Assistant, event: Event, wait: float
                 break
             found = await sync_to_async(partial(look_again, renews=True))()
     except asyncio.CancelledError:
-        await sync_to_async(calls.stop_listening)(heard[0])
+        if not await first_look:
+            await sync_to_async(calls.stop_listening)(heard[0])
         raise
     return found[0] if found else await sync_to_async(give_up)()

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plans.core import compiling, expressions, patterns, references, schemas, wording
+from plans.core.built_in import REVIEW, REVIEW_TOOL
 from plans.core.document import DELEGATE, THINK, Call, Document, StepSpec
 from plans.core.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.examples import Example
@@ -90,6 +91,7 @@ class Tool(Shape):
     formats: dict[str, Format] = {}
     secret: Many[str] = []
     secret_output: Many[str] = []
+    keep_output: bool = False
     editable: Many[str] | None = None
     run: Run | None = None
 
@@ -172,6 +174,7 @@ _BUILT_IN = {
     None: Tool(risk="write"),
     THINK: Tool(risk="read", description="The agent chooses, ranks or drafts."),
     DELEGATE: Tool(risk="read", description="Another agent does this step, in a plan of its own."),
+    REVIEW: Tool.parse(REVIEW_TOOL),
 }
 _UNLISTED = Tool(risk="high")
 
@@ -291,8 +294,9 @@ def load_policy(raw: bytes, syntax: Syntax | None = None) -> Policy:
 
 def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
     """Names that lead nowhere. A rule on a misspelt tool would silently guard nothing."""
-    if THINK in policy.tools:
-        yield ("tools", THINK), f"'{THINK}' is built in, and cannot be redefined."
+    for name in (THINK, REVIEW):
+        if name in policy.tools:
+            yield ("tools", name), f"'{name}' is built in, and cannot be redefined."
     for name, tool in policy.tools.items():
         if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
             hint = suggestion(mcp.server, policy.mcp_servers)
@@ -328,7 +332,7 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
         seen.add(rule.id)
         for name in rule.tool:
             is_listed = policy.entry_for(name) or any(patterns.covers(name, listed) for listed in policy.tools)
-            if not is_listed and name != THINK:
+            if not is_listed and name not in (THINK, REVIEW):
                 yield ("rules", index, "tool"), f"'{name}' is not among the tools.{suggestion(name, policy.tools)}"
         for name in set(rule.capability) - capabilities:
             yield (

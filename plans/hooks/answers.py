@@ -10,13 +10,14 @@ from plans.core import wording
 from plans.hooks.events import Assistant, Event
 from plans.models import Decision, Step
 from plans.runtime.call_answers import CallAnswer
+from plans.vault import StoredVault
 
 
 def to_call(assistant: Assistant, event: Event, asked: dict[str, Any], answer: CallAnswer) -> dict[str, Any]:
     if answer.state != "run":
         return refusal(event, _why_not(answer))
     assert answer.step
-    step, args = answer.step, answer.details["args"]
+    step, args = answer.step, StoredVault(answer.plan_id, answer.plan_pk).opened(answer.details["args"])
     is_changed, whole = canonical(args) != canonical(asked), event.tool_input | args
     if event.hook_event_name == "PermissionRequest":  # where `allow` counts only with the input
         return _output(event, decision={"behavior": "allow", "updatedInput": whole}) if _is_approved(step) else {}

@@ -37,6 +37,7 @@ class Event(ToolUse):
 
     hook_event_name: str
     session_id: str = Field(min_length=1)
+    cwd: str | None = None
     permission_mode: str | None = None
     prompt: str | None = None
     agent_id: str | None = Field(None, description="Of a sub-agent")

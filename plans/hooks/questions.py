@@ -21,6 +21,7 @@ class HookQuestion(calls.Question):
     hears_late_refusal = True
 
     sub_agent: str | None = None
+    folder: str | None = None  # where the assistant works, as it says
 
     @property
     def budget(self) -> dict[str, Any]:
@@ -28,7 +29,7 @@ class HookQuestion(calls.Question):
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return super().metadata | ({"sub_agent": self.sub_agent} if self.sub_agent else {})
+        return super().metadata | self.model_dump(include={"sub_agent", "folder"}, exclude_none=True)
 
 
 def goal_of(assistant: Assistant, event: Event) -> str:
@@ -53,5 +54,6 @@ def question_of(assistant: Assistant, agent: User, event: Event) -> HookQuestion
             "why": why,
             "timeout": CALL_SECONDS,
             "sub_agent": event.sub_agent,
+            "folder": event.cwd if event.tool_name == PLAN_TOOL else None,
         }
     )

@@ -72,8 +72,8 @@ def supersede_plans(plan_pk: int, agent: User, *, but: int) -> None:
         _withdraw_plans(change, "The assistant has sent another plan.", Q(awaited_until__lte=change.now) & ~Q(pk=but))
 
 
-def _withdraw_plans(change: Change, note: str, which: Q = Q()) -> None:
-    waiting = Call.objects.filter(which, plan=change.plan, step__tool=PLAN_TOOL, step__state__in=Step.UNCLAIMED)
+def _withdraw_plans(change: Change, note: str, *which: Q) -> None:
+    waiting = Call.objects.filter(*which, plan=change.plan, step__tool=PLAN_TOOL, step__state__in=Step.UNCLAIMED)
     for call in change.rows(waiting):
         calls.take_back(change, call, note)
 

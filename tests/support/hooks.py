@@ -12,8 +12,12 @@ class Conversation(PlanDriver):
     def __init__(self, api, prompt="Fix the discount", assistant="claude-code", owner="agent"):
         super().__init__(api, None, owner)
         self.route, self.session, self.last = f"/hooks/{assistant}", str(uuid.uuid4()), None
+        before = self._runs()
         self.hook("UserPromptSubmit", prompt=prompt)
-        self.id = max(api.call(owner, "GET", "/plans?limit=1000")["items"], key=lambda p: p["created_at"])["plan_id"]
+        (self.id,) = self._runs() - before
+
+    def _runs(self):
+        return {plan["plan_id"] for plan in self.api.call(self.owner, "GET", "/plans?limit=1000")["items"]}
 
     def hook(self, event, wait=0, **fields):
         body = {"session_id": self.session, "cwd": "/project", "hook_event_name": event, **fields}

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 _TAIL_BYTES = 8 * 2**20
@@ -15,7 +16,7 @@ _STOPPED = re.compile(
 def calls_in(path: str) -> list[dict[str, Any]]:
     """The latest calls that Codex has answered, each with whether it was made. Their output stays here."""
     found = []
-    with suppress(OSError), open(path, "rb") as transcript:
+    with suppress(OSError), Path(path).open("rb") as transcript:
         transcript.seek(max(os.fstat(transcript.fileno()).st_size - _TAIL_BYTES, 0))
         for line in transcript:
             with suppress(ValueError, LookupError, TypeError):
