@@ -25,6 +25,12 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
             hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
             message = f"No user is named '{name}', so this entry limits nobody.{hint}"
             yield _warning("unknown_agent", message, ("agents", name))
+        for index, delegate in enumerate(policy.delegates_of(name)):
+            if delegate not in users:
+                message = (
+                    f"No user is named '{delegate}', so nobody can take its steps.{suggestion(delegate, list(users))}"
+                )
+                yield _warning("unknown_agent", message, ("agents", name, "delegates_to", index))
 
 
 def _empty_groups(policy: Policy) -> Iterator[Problem]:

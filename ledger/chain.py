@@ -7,6 +7,7 @@ from ledger.canonical import sha256
 from ledger.errors import Broken
 from ledger.gated import GatedCalls
 from ledger.keyring import Keyring
+from ledger.tree_links import Links
 
 EXPORT_END: Final = "export.end"
 
@@ -28,6 +29,7 @@ class Chain:
         self.head: str | None = None
         self.purged = 0
         self.calls = GatedCalls()
+        self.links = Links()
         self._unexplained: int | None = None  # the first event whose data is gone, with no purge after it yet
 
     def add(self, line: Line) -> dict[str, Any]:
@@ -40,6 +42,7 @@ class Chain:
             event: dict[str, Any] = json.loads(line.event)
             self._check_place(event)
             self._check_data(event, line.data)
+            self.links.note(event, line.data, line.hash)
         except (KeyError, TypeError, ValueError):
             raise self.broken("it is signed, but it is not a well-formed event.") from None
         self.seq, self.head = self.seq + 1, line.hash

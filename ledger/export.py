@@ -1,7 +1,7 @@
 """A stream as JSON Lines that can be verified without this server."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.utils import timezone
@@ -15,7 +15,15 @@ BATCH = 500
 LINE_COLUMNS = ("text", "stored__text", "hash", "sig", "key")
 
 
-def export(stream: Stream) -> Iterator[str]:
+def export_together(streams: Sequence[Stream]) -> Iterator[str]:
+    """One export after another. The first one's closing line names the heads of the others, so that none can be cut."""
+    first, *others = streams
+    yield from export(first, tree={stream.name: [stream.seq, stream.head] for stream in others})
+    for stream in sorted(others, key=lambda stream: stream.name):  # as canonical text has them
+        yield from export(stream)
+
+
+def export(stream: Stream, **closing: Any) -> Iterator[str]:
     """Whole lines, a batch at a time, up to the head that `stream` was read with."""
     key = signer()
     # They come first so that a verifier needs one pass.
@@ -25,7 +33,9 @@ def export(stream: Stream) -> Iterator[str]:
         lines[0] |= opening
         opening = {}
         yield "".join(f"{json.dumps(line)}\n" for line in lines)
-    end = signed_line(key, stream.name, stream.seq + 1, stream.head, Entry(EXPORT_END, RUNTIME), timezone.now())
+    end = signed_line(
+        key, stream.name, stream.seq + 1, stream.head, Entry(EXPORT_END, RUNTIME, closing), timezone.now()
+    )
     yield f"{json.dumps(end._asdict())}\n"
 
 

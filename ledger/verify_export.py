@@ -1,38 +1,58 @@
 """Verifying an export, with nothing but the file and a public key."""
 
 import json
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from ledger.chain import EXPORT_END, Chain, Line
 from ledger.errors import Broken
 from ledger.keyring import Keyring, PublicKey
+from ledger.tree_links import check_links
 
 
-def verify_export(
-    file: Iterable[bytes], key: PublicKey, on_event: Callable[[], object] = lambda: None
-) -> tuple[Chain, dict[str, Any]]:
-    """The verified chain, which includes the closing line, and that line's fields. Raises Broken."""
-    chain, end = None, None
-    for number, raw in enumerate(file, 1):
-        if not raw.strip():
-            continue
-        if end:
-            raise Broken(f"Line {number}", "it comes after the end of the export.")
-        line, handovers = _parse(raw, number, is_first=chain is None)
-        chain = chain or Chain(Keyring(key, handovers))
+class Verified(NamedTuple):
+    chains: list[Chain]  # each includes its closing line
+    made_at: str
+    links: int
+
+
+def verify_export(file: Iterable[bytes], key: PublicKey, on_event: Callable[[], object] = lambda: None) -> Verified:
+    """Of one stream, or of a tree's. Raises Broken."""
+    lines = ((number, raw) for number, raw in enumerate(file, 1) if raw.strip())
+    first, end, closing = _stream(lines, key, on_event, None)
+    tree = json.loads(closing.data or "{}").get("tree")
+    chains = {str(first.stream): first}
+    for name, (seq, head) in (tree or {}).items():
+        chain, its_end, _ = _stream(lines, key, on_event, name)
+        if (its_end["seq"] - 1, its_end["prev"]) != (seq, head):
+            raise Broken(f"The stream of {name}", "it is not the one that was exported with this tree.")
+        chains[name] = chain
+    for number, _ in lines:
+        raise Broken(f"Line {number}", "it comes after the end of the export.")
+    links = 0 if tree is None else check_links({name: chain.links for name, chain in chains.items()})
+    return Verified(list(chains.values()), end["at"], links)
+
+
+def _stream(
+    lines: Iterator[tuple[int, bytes]], key: PublicKey, on_event: Callable[[], object], name: str | None
+) -> tuple[Chain, dict[str, Any], Line]:
+    """The next stream, with its closing event and line."""
+    chain = None
+    for number, raw in lines:
+        line, handovers = _parse(raw, number, is_first=chain is None and name is None)
+        chain = chain or Chain(Keyring(key, handovers), name)
         event = chain.add(line)
+        on_event()
         if event["type"] == EXPORT_END:
-            end = event
             if line.key != chain.keyring.newest.id:
                 raise Broken(f"Line {number}", f"the export is closed with the retired key {line.key}.")
-        on_event()
-    if chain is None:
-        raise Broken("Not a Plangate export", "the file is empty.")
-    if end is None:
+            chain.finish()
+            return chain, event, line
+    if chain:
         raise chain.broken("the file stops before it, with no closing line. The export was cut off.")
-    chain.finish()
-    return chain, end
+    if name:
+        raise Broken(f"The stream of {name}", "the file stops before it. The export was cut off.")
+    raise Broken("Not a Plangate export", "the file is empty.")
 
 
 def _parse(raw: bytes, number: int, *, is_first: bool) -> tuple[Line, Any]:

@@ -4,7 +4,7 @@
 class Refusal(Exception):
     status: int
 
-    def __init__(self, code: str, message: str, **details: str | None) -> None:
+    def __init__(self, code: str, message: str, **details: str) -> None:
         super().__init__(message)
         self.code, self.message, self.details = code, message, details
 

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.models import User
 from ledger.db.statements import Statement, send, table
+from ledger.models import Stream
 from plans import progress
 from plans.core.lineage import Lineage, Parent
 from plans.models import Attempt, Plan, Step
@@ -113,6 +114,13 @@ def from_attempt(attempt_pk: int) -> Above:
 def steps_elsewhere(plan: Plan) -> int:
     """How many steps the other plans of its tree have held."""
     return _steps_of(plan.tree().exclude(pk=plan.pk)) if plan.is_in_tree else 0
+
+
+def events_under(plan_id: str) -> int:
+    """How many events the plan and those below it have, so a number that grows with any change to them."""
+    below = Plan.objects.filter(above__plan_id=plan_id).values("plan_id")
+    heads = Stream.objects.values_list("seq", flat=True)
+    return sum(heads.filter(name=plan_id).union(heads.filter(name__in=below), all=True))
 
 
 def deadline(plan: Plan) -> datetime | None:

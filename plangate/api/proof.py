@@ -23,9 +23,12 @@ class Key(BaseModel):
 
 
 @router.get("/plans/{plan_id}/export", response=answers(None), openapi_extra={"responses": {200: _LINES}})
-def export_plan(request: Request, plan_id: str) -> StreamingHttpResponse:
-    """The plan's events as JSON Lines, for `plangate verify` or a verifier of your own."""
-    return plan_export(request, get_plan(request, plan_id))
+def export_plan(request: Request, plan_id: str, tree: bool = False) -> StreamingHttpResponse:
+    """The plan's events as JSON Lines, for `plangate verify` or a verifier of your own.
+
+    With `tree`, those of every plan of its tree, one stream after another.
+    """
+    return plan_export(request, get_plan(request, plan_id), tree=tree)
 
 
 @router.get("/ledger/key", response=answers(Key))

@@ -5,11 +5,12 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from accounts.http import Request
 from approvals.pages.invisible import spelt_out
-from ledger.export import export
+from ledger.export import export, export_together
 from ledger.models import Stream
 from plangate.audit.search import Search, as_json, search_all
 from plangate.server.streaming import download
@@ -24,8 +25,17 @@ COLUMNS = (
 _OURS = {"at", "version", "gate", "seq", "policy"}
 
 
-def plan_export(request: Request, plan: Plan) -> StreamingHttpResponse:
-    return download(request, export(Stream.objects.get(name=plan.plan_id)), f"{plan.plan_id}.jsonl", JSON_LINES)
+def plan_export(request: Request, plan: Plan, *, tree: bool = False) -> StreamingHttpResponse:
+    if tree:
+        lines, name = tree_export(plan.tree().visible_to(request.user)), f"{plan.plan_id}-tree"
+    else:
+        lines, name = export(Stream.objects.get(name=plan.plan_id)), plan.plan_id
+    return download(request, lines, f"{name}.jsonl", JSON_LINES)
+
+
+def tree_export(plans: QuerySet[Plan]) -> Iterator[str]:
+    """One statement reads every head, so no stream names an event that another has yet to get."""
+    return export_together(list(Stream.objects.filter(name__in=plans.values("plan_id")).order_by("pk")))
 
 
 def audit_csv(request: Request, wanted: Search) -> StreamingHttpResponse:

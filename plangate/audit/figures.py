@@ -25,6 +25,7 @@ FIGURES = {
         "Skipped steps are left out.",
         "steps",
     ),
+    "children": Figure("Child plans", "count", "Plans that sub-agents made for a delegated step.", "plans"),
     "success": Figure(
         "Task success",
         "rate",

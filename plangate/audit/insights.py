@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 
 from accounts.models import User
 from ledger.fields import prose
@@ -16,6 +16,7 @@ from plangate.audit.figures import FIGURES, Figure
 from plangate.audit.index import catch_up
 from plangate.audit.models import Measure
 from plangate.audit.search import Period
+from plans.models import Plan
 from plans.models.visibility import refusals_seen_by
 
 TRENDS = ("completion", "success")
@@ -101,8 +102,10 @@ class Insights:
     def _measures(self) -> QuerySet[Measure]:
         days = {"day__gte": self.period.since, "day__lte": self.period.until}
         found = Measure.objects.visible_to(self.user).filter(**{name: day for name, day in days.items() if day})
-        if name := self.period.agent:
-            found = found.filter(agent=User.objects.filter(name=name).values_list("pk", flat=True).first() or 0)
+        if self.period.agent:
+            agent = self.period.agent_pk
+            below = Plan.objects.visible_to(self.user).filter(above__owner=agent).values("pk")
+            found = found.filter(Q(agent=agent) | Q(plan__in=below) if below.exists() else Q(agent=agent))
         return found
 
     @cached_property

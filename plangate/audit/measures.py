@@ -26,7 +26,8 @@ class Share(NamedTuple):
 
 def measures(plan: Plan, story: Story) -> list[Measure]:
     shares: dict[tuple[str, str], list[Share]] = defaultdict(list)
-    for share in chain([Share("plans", 1)], _proposals(story), _course(plan, story), _estimates(plan), _gates(story)):
+    own = [Share("children", 1)] if plan.parent_id else [Share("plans", 1), *_estimates(plan)]
+    for share in chain(own, _proposals(story), _course(plan, story), _gates(story)):
         shares[share.figure, share.label[:MAX_LABEL]].append(share)
     of_plan = {"plan": plan, "agent_id": plan.owner_id, "day": plan.created_at.date()}
     return [
@@ -54,12 +55,14 @@ def _is_a_call(proposal: dict[str, Any]) -> bool:
 
 
 def _course(plan: Plan, story: Story) -> Iterator[Share]:
+    """A tree is one task, which its root counts. A step that has a child counts through that child's steps."""
     replay = Replay()
+    delegated = {event["step"] for event in story.events if event["type"] == "delegation.started"}
     passed: set[str] = set()  # the steps whose present artifact passed its checkpoint
     for event in story.events:
         data = event["data"]
         match event["type"]:
-            case "step.succeeded" | "step.failed" if not event["step"].endswith(UNDO):
+            case "step.succeeded" | "step.failed" if not (event["step"].endswith(UNDO) or event["step"] in delegated):
                 yield Share("steps", event["type"] == "step.succeeded", 1)
                 yield Share("violations", data.get("code") == "constraint_violated", 1)
             case "checkpoint.passed":
@@ -79,10 +82,11 @@ def _course(plan: Plan, story: Story) -> Iterator[Share]:
     # A plan that is stuck counts, or leaving failures open would raise the rate of success.
     if replay.plan_state in (*Plan.FINAL, Plan.State.NEEDS_REPLAN):
         succeeded = replay.plan_state == Plan.State.SUCCEEDED
-        yield Share("success", succeeded, 1)
-        if story.triggers:
-            yield Share("recovery", succeeded, 1)
-        if due := [state for state in replay.stored.values() if state != "skipped"]:
+        if not plan.parent_id:
+            yield Share("success", succeeded, 1)
+            if story.triggers:
+                yield Share("recovery", succeeded, 1)
+        if due := [state for id, state in replay.stored.items() if state != "skipped" and id not in delegated]:
             yield Share("completion", due.count("succeeded"), len(due))
 
 
@@ -103,6 +107,6 @@ def _gates(story: Story) -> Iterator[Share]:
     for gate in story.gates.values():
         if gate.open_since is None:
             yield Share("waiting", gate.waited, 1, gate.kind)
-        if gate.kind == "step" and gate.verdict:
+        if gate.kind == "step" and gate.verdict and "delegate" not in gate.call:
             yield Share(f"tool_{gate.verdict}", 1, label=gate.call["tool"] or "")
             yield from (Share(f"rule_{gate.verdict}", 1, label=rule) for rule in gate.rules or [""])

@@ -11,7 +11,7 @@ from django.utils import timezone
 from approvals.models import Comment
 from approvals.notifications.models import Burst, Notice
 from ledger import erasure
-from ledger.db.transactions import take_time
+from ledger.db.transactions import take_time, writing
 from plangate.audit.figures import BY_TOOL
 from plangate.audit.index import index_plan
 from plangate.audit.models import Record
@@ -22,6 +22,7 @@ from plans.errors import Conflict
 from plans.models import Decision, Plan, Step, Tally, Version
 from plans.runtime import totals
 from plans.runtime.change import Change
+from plans.runtime.plan_rows import lock_plan
 from plans.runtime.transaction import changing
 
 PURGED_GOAL = "Purged plan"
@@ -30,10 +31,23 @@ FORGET_WITHIN = timedelta(seconds=30)
 
 def purge(plan: Plan) -> int:
     """Returns how many events lost their data. Follow it with `scrub_files`. A second purge does no harm."""
-    with changing(plan.pk) as change:
+    if plan.root:
+        message = f"{plan} is part of {plan.root}, which holds its result. Purge that, and its whole tree goes."
+        raise Conflict("child_plan", message)
+    with writing():
         take_time()
+        lock_plan(plan.pk, None)
+        tree = list(plan.tree().order_by("pk"))
+        for each in tree:
+            _require_finished(each)
+        erased = sum(_purge(each.pk) for each in reversed(tree))  # a child reads its parent's steps
+    _empty_caches()
+    return erased
+
+
+def _purge(plan_pk: int) -> int:
+    with changing(plan_pk) as change:
         plan = change.plan
-        _require_finished(plan)
         index_plan(plan)
         _keep_running_totals(change)
         _delete_progress(plan)
@@ -42,9 +56,9 @@ def purge(plan: Plan) -> int:
         plan.measures.filter(figure__in=BY_TOOL).delete()
         plan.goal, plan.purged_at = PURGED_GOAL, change.now
         plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
+        plan.parent_step = plan.parent_attempt = None
         erased = erasure.erase_data(plan.plan_id)
         change.record("plan.purged", events=erased)
-    _empty_caches()
     return erased
 
 

@@ -78,4 +78,4 @@ def _gate(story: Story, id: int) -> dict[str, Any]:
 
 
 def _call(call: dict[str, Any]) -> dict[str, Any]:
-    return {"tool": call["tool"] or "", "args": canonical(call["args"])} if call else {}
+    return {"tool": "" if "delegate" in call else call["tool"] or "", "args": canonical(call["args"])} if call else {}

@@ -26,11 +26,15 @@ Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]
 class Period(BaseModel):
     since: date | None = Field(None, description="The first day, in UTC")
     until: date | None = Field(None, description="The last day, in UTC")
-    agent: Text = Field("", description="Who submitted the plan")
+    agent: Text = Field("", description="Who submitted the plan, or one above it")
 
     @property
     def days_in(self) -> tzinfo:
         return UTC
+
+    @property
+    def agent_pk(self) -> int:
+        return User.objects.filter(name=self.agent).values_list("pk", flat=True).first() or 0
 
     def times(self) -> Q:
         """For a model whose time is `at`."""
@@ -95,7 +99,7 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     plans = Plan.objects.visible_to(user)
     found = Record.objects.visible_to(user).filter(wanted.times())
     if wanted.agent:
-        found = found.filter(plan__in=plans.filter(owner__name=wanted.agent))
+        found = found.filter(plan__in=plans.under(wanted.agent_pk))
     equal = {"actor": wanted.person, "tool": wanted.tool, "outcome": wanted.outcome}
     found = found.filter(**{column: value for column, value in equal.items() if value})
     if wanted.reason:

@@ -34,15 +34,19 @@ def verify(export: BinaryIO | None, key: str | None, seals: Path | None) -> None
 
 @click.command()
 @click.argument("stream", metavar="PLAN_ID")
-def export(stream: str) -> None:
+@click.option("--tree", is_flag=True, help="With every plan of its tree: its root, and all that was delegated.")
+def export(stream: str, tree: bool) -> None:
     """Print a plan's export. `system` is the stream of users, tokens and policies."""
     set_up()
     from ledger import export
     from ledger.models import Stream
+    from plangate.audit.downloads import tree_export
+    from plans.models import Plan
 
     if not (found := Stream.objects.filter(name=stream).first()):
         raise click.ClickException(f"There is no plan '{stream}'.")
-    for lines in export.export(found):
+    plan = Plan.objects.filter(plan_id=stream).first() if tree else None
+    for lines in tree_export(plan.tree()) if plan else export.export(found):
         click.echo(lines, nl=False)
 
 
@@ -59,7 +63,7 @@ def seal() -> None:
 @click.argument("plan_id")
 @click.option("--no-rewrite", is_flag=True, help="Do not rewrite the database's files, which holds writers up.")
 def purge(plan_id: str, no_rewrite: bool) -> None:
-    """Erase a finished plan's content for good. Its chain of events still verifies."""
+    """Erase the content of a finished plan, and of the plans below it, for good. Their events still verify."""
     set_up()
     from plangate.audit import purge
     from plans.errors import Refusal
@@ -106,9 +110,12 @@ def _verify_export(file: BinaryIO, key: str) -> None:
         trusted = PublicKey(key.strip())
     except ValueError:
         raise click.ClickException("--key is not an Ed25519 public key: 32 bytes, in base64.") from None
-    chain, end = verify_export(file, trusted, _progress(""))
-    click.echo(f"The export of {chain.stream}, made at {end['at']}, is intact.")
-    click.echo(_counts(chain.seq - 1, chain.purged, chain.calls.checked))
+    chains, made_at, links = verify_export(file, trusted, _progress(""))
+    click.echo(f"The export of {chains[0].stream}, made at {made_at}, is intact.")
+    if len(chains) > 1:
+        click.echo(f"Plans in its tree: {len(chains):,}. Links between a step and its child that hold: {links:,}.")
+    events, purged = sum(chain.seq - 1 for chain in chains), sum(chain.purged for chain in chains)
+    click.echo(_counts(events, purged, sum(chain.calls.checked for chain in chains)))
 
 
 def _verify_database(seals: Path | None) -> None:

@@ -8,7 +8,7 @@ from asgiref.sync import sync_to_async
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from django.utils import timezone
-from ninja import Router, Status
+from ninja import Field, Router, Status
 
 from accounts.http import Request
 from accounts.models import Role
@@ -18,6 +18,7 @@ from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import ApiAuth, authenticate_again, token_for
 from plans.api.idempotency import Reply, once
+from plans.core.document import DELEGATE
 from plans.core.results import Result
 from plans.core.shapes import Id, Many, Shape, Timeout
 from plans.graphs import graph_of
@@ -38,6 +39,7 @@ class Wanted(Shape):
     plan_id: Id | None = None
     step_id: Id | None = None
     tools: Many[str] | None = None
+    delegated: bool = Field(False, description="Only steps that are delegated to the caller.")
     wait: Wait = 0
     lease: Timeout | None = None
 
@@ -48,7 +50,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
 
     With `lease`, send a heartbeat within that many seconds.
     """
-    agent, which = request.user, wanted(body.step_id, body.tools)
+    agent, which = request.user, wanted(body.step_id, [DELEGATE] if body.delegated else body.tools)
     agent.require("claim steps", Role.AGENT, Role.REVIEWER)
     plan = await sync_to_async(_plan_to_claim_from)(request, body.plan_id) if body.plan_id or agent.acts_for else None
     if agent.acts_for and plan is None:

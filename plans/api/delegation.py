@@ -47,7 +47,9 @@ class ApiAuth(TokenAuth):
         if attempt.state != Attempt.State.RUNNING and route not in _REPORTS:
             child = statements.fetch(Plan, parent_attempt=attempt.pk)
             message = "The step that this token was for has ended."
-            raise Ended("delegation_ended", message, plan_state=child.state if child else None)
+            raise Ended(
+                "delegation_ended", message, **({"plan_id": child.plan_id, "plan_state": child.state} if child else {})
+            )
         if route not in _ROUTES:
             raise PermissionDenied("A sub-agent's token can only validate, submit and run its one plan.")
         user.role, user.acts_for = Role.AGENT, attempt.pk

@@ -184,6 +184,11 @@ class StepSpec(Shape):
         return [dependency for dependency in self.depends_on if dependency.kind == "approval"]
 
     @property
+    def doer(self) -> str | None:
+        """Its tool, or the agent that it is handed to, for people to read."""
+        return f"delegated to {self.delegate}" if self.delegate else self.tool
+
+    @property
     def follows_objective(self) -> bool:
         """Whether the objective, and no tool, says what is done."""
         return self.tool in (None, THINK, DELEGATE)

@@ -150,3 +150,9 @@ def test_the_ai_sdk_picks_a_gate_up_after_a_restart(agent):
     assert told.endswith(gate["url"])
     agent.decide(gate)
     assert agent.play("ai", callId="another")["value"] == "Paid 5"
+
+
+def test_it_does_a_delegated_step_as_a_run_of_calls(server, agent):
+    parent = server.submit([{"id": "part", "objective": "Do a part", "delegate": "agent", "args": {"amount": 7}}])
+    agent.play("delegated", name="write")
+    assert (parent.state, parent.step("part")["output"]) == ("succeeded", {"paid": 7})

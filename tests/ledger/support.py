@@ -23,7 +23,7 @@ def exported(plan):
 
 
 def verify(rows, key=None):
-    chain, _ = verify_export((json.dumps(row).encode() for row in rows), PublicKey(key or signer().public.text))
+    (chain,), *_ = verify_export((json.dumps(row).encode() for row in rows), PublicKey(key or signer().public.text))
     return chain
 
 

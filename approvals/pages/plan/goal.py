@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from approvals.pages.plan.related import MOST_LINKED, related
 from approvals.pages.plan.stops import Stops
 from ledger.models import Event
-from plans import progress
+from plans import lineage
 from plans.core.rules import Issue, SuccessCheck
 from plans.models import Gate
 from plans.status import PlanStatus
@@ -38,7 +38,7 @@ def context(status: PlanStatus) -> dict[str, Any]:
             (name, text, name in doubted, stops.first(related(status, "assumes", name), MOST_LINKED))
             for name, text in graph.document.assumptions.items()
         ],
-        "deadline": progress.deadline(plan) if status.is_active else None,
+        "deadline": lineage.deadline(plan) if status.is_active else None,
         "max_parallel": status.policy.max_parallel(graph.document),
     }
 

@@ -18,8 +18,7 @@ from approvals.pages.plan.diff import DiffPage
 from approvals.pages.plan.page import PlanPage
 from approvals.pages.viewer import viewer_of
 from ledger.fields import prose
-from ledger.models import Stream
-from plans import waiters
+from plans import lineage, waiters
 from plans.drawing.svg import LOOKS
 from plans.runtime import halts
 
@@ -30,8 +29,7 @@ _lock = threading.Lock()
 
 def last_event(plan_id: str) -> str:
     """With the halts. Read this before the plan: a change between the two is then sent twice, and never missed."""
-    seq = Stream.objects.filter(name=prose(plan_id)).values_list("seq", flat=True).first() or 0
-    return f"{seq}.{halts.fingerprint(halts.standing(None))}"
+    return f"{lineage.events_under(prose(plan_id))}.{halts.fingerprint(halts.standing(None))}"
 
 
 def live_address(page: PlanPage | DiffPage, seq: str) -> str:

@@ -4,18 +4,21 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
+from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stop, Stops
 from plans.core import wording
 from plans.models import Attempt, Gate
 from plans.status import PlanStatus, StepStatus
 
 
-def notes(status: PlanStatus, stops: Stops) -> dict[str, str]:
+def notes(status: PlanStatus, stops: Stops, family: Family) -> dict[str, str]:
     attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list(
         "step__pk", "started_at", "ended_at"
     )
     took = {row: (ended - started).total_seconds() for row, started, ended in attempts if ended}
-    return {id: _note(status, step, took, stops.by_step.get(id)) for id, step in status.steps.items()}
+    running = (step for step in status.steps.values() if step.state == "running")
+    of_children = {step.id: child.note for step in running if (child := family.child_of(step.row))}
+    return {id: _note(status, step, took, stops.by_step.get(id)) for id, step in status.steps.items()} | of_children
 
 
 def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float], stop: Stop | None) -> str:

@@ -11,6 +11,7 @@ from approvals import on_record, runs
 from approvals.comments import Remark, remarks
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
+from approvals.pages.plan.family import Family
 from approvals.pages.plan.finder import Finder
 from approvals.pages.plan.gauges import DONE, Gauge
 from approvals.pages.plan.related import MOST_LINKED
@@ -37,6 +38,7 @@ class PlanPage:
         self.version = self.status.version
         self.review = Review(self.status, request.user)
         self.stops = Stops(self.status)
+        self.family = Family(plan, request.user)
         self.may_steer = request.user.is_reviewer and not plan.has_ended
 
     def address(self, name: str = "plan", /, **changes: object) -> str:
@@ -59,7 +61,7 @@ class PlanPage:
 
     @cached_property
     def notes(self) -> dict[str, str]:
-        return nodes.notes(self.status, self.stops)
+        return nodes.notes(self.status, self.stops, self.family)
 
     @cached_property
     def finder(self) -> Finder:
@@ -93,7 +95,7 @@ class PlanPage:
     @cached_property
     def budget(self) -> Gauge:
         if self.version.state == Version.State.IN_REVIEW:
-            limit = self.status.policy.budget(self.status.graph.document)
+            limit = self.family.lineage.budget_for(self.status.policy, self.status.graph.document)
             return Gauge(self.version.committed, limit, self.version.planned)
         return Gauge(self.plan.spent, self.plan.budget, self.plan.reserved)
 
@@ -112,9 +114,9 @@ class PlanPage:
 
     @cached_property
     def gates(self) -> list[Gate]:
-        """The open ones, but for a review, which has its own place."""
+        """The open ones, also of the plans below, but for its own review, which has its own place."""
         gates = self.plan.gates.open().exclude(kind=Gate.Kind.REVIEW)
-        return list(gates.only("plan", "kind", "summary", "risk").order_by("pk"))
+        return [*gates.only("plan", "kind", "summary", "risk").order_by("pk"), *self.family.gates_below]
 
     @cached_property
     def triggers(self) -> list[tuple[Trigger, list[str]]]:

@@ -15,9 +15,8 @@ def panel_context(page: PlanPage, step_id: str | None) -> dict[str, Any]:
     step_id = step.id if step else None
     said = [remark for remark in page.remarks if remark.step_id == step_id or step is None]
     if step:
-        facts = page.render(
-            "approvals/plan/panel/step.html", step=step, detail=StepDetail(status, step, page.stops), remarks=said
-        )
+        detail, child = StepDetail(status, step, page.stops), page.family.child_of(step.row)
+        facts = page.render("approvals/plan/panel/step.html", step=step, detail=detail, child=child, remarks=said)
     elif page.tab == "calls":
         facts = page.render("approvals/plan/panel/run.html", remarks=said)
     else:

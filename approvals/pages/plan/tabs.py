@@ -32,7 +32,7 @@ def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     undos = {stop.id: stop for stop in stops.undos}
 
     def matches(step: StepStatus) -> bool:
-        said = f"{step.id} {step.spec.tool or ''} {step.spec.objective or ''}".casefold()
+        said = f"{step.id} {step.spec.doer or ''} {step.spec.objective or ''}".casefold()
         stops_so = kinds is None or ("will" if step.id in undos else stops.kind(step.id)) in kinds
         return words in said and state in (None, "", step.state) and stops_so and (among is None or step.id in among)
 
@@ -43,6 +43,7 @@ def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
         {
             "step": step,
             "why": status.why(step),
+            "child": status.child_of(step),
             "risk": status.policy.tool(step.spec.tool).risk,
             "stop": stops.by_step.get(step.id) or undos.get(step.id),
         }

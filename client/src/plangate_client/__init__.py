@@ -9,7 +9,15 @@ if TYPE_CHECKING:
     from plangate_client._client import Client
     from plangate_client._guard.decorator import guard
     from plangate_client._guard.run import Run
-    from plangate_client.errors import ApiError, NotJson, PlangateError, Refused, Unavailable, WaitTimeout
+    from plangate_client.errors import (
+        ApiError,
+        DelegationEnded,
+        NotJson,
+        PlangateError,
+        Refused,
+        Unavailable,
+        WaitTimeout,
+    )
     from plangate_client.results import (
         BusinessError,
         Escalate,
@@ -27,6 +35,7 @@ __all__ = [
     "AsyncClient",
     "BusinessError",
     "Client",
+    "DelegationEnded",
     "Escalate",
     "NotJson",
     "PartialResult",

@@ -8,12 +8,13 @@ from urllib.parse import quote
 
 from plangate_client._deadline import Deadline
 from plangate_client._json import encode, mended
-from plangate_client.errors import PlangateError, Unavailable, WaitTimeout
+from plangate_client.errors import DelegationEnded, PlangateError, Unavailable, WaitTimeout
 from plangate_client.models import (
     ENDED,
     CallAnswer,
     CallCleared,
     Claim,
+    Cost,
     Event,
     Gate,
     Heartbeat,
@@ -47,6 +48,12 @@ class Api:
 
     async def aclose(self) -> None:
         await self._connection.close()
+
+    def sub_agent(self, claim: Claim) -> Self:
+        """A client with the token of a delegated step's claim. It can submit and run one plan, or one run of calls."""
+        if claim.token is None:
+            raise ValueError(f"The step {claim.step_id} is not delegated, so its claim has no token.")
+        return type(self)(self._connection.url, claim.token, retry_for=self._connection.retry_for)
 
     async def tools(self) -> list[Tool]:
         """The tools that this agent may use."""
@@ -89,7 +96,16 @@ class Api:
                 return
 
     async def wait(self, plan_id: str, *, until: Collection[str] = (), timeout: float | None = None) -> Plan:
-        """Wait until the plan has ended, needs a new version from its agent, or is in one of the states `until`."""
+        """Wait until the plan has ended, needs a new version from its agent, or is in one of the states `until`.
+
+        A sub-agent can no longer read its plan once that has ended, and gets only its `plan_id` and `state`.
+        """
+        try:
+            return await self._wait(plan_id, until, timeout)
+        except DelegationEnded as ended:
+            return last_word(ended)
+
+    async def _wait(self, plan_id: str, until: Collection[str], timeout: float | None) -> Plan:
         deadline, after = Deadline(timeout), 0
         plan = await self.plan(plan_id)
         while not (plan.has_ended or plan.state in until or await self._needs_agent(plan)):
@@ -124,9 +140,14 @@ class Api:
         body = {"base_version": base_version, "why": why, "resolves": resolves, "patch": patch, "plan": plan}
         return await self._post(f"{_path(plan_id)}/versions", body, Proposed)
 
-    async def close_plan(self, plan_id: str, reason: str = "", *, drop_failed: bool = False) -> Plan:
-        """Say that no more steps will follow. `drop_failed` drops the failed steps and resolves their triggers."""
-        body = {"reason": mended(reason), "drop_failed": drop_failed}
+    async def close_plan(
+        self, plan_id: str, reason: str = "", *, drop_failed: bool = False, result: Any = None
+    ) -> Plan:
+        """Say that no more steps will follow. `drop_failed` drops the failed steps and resolves their triggers.
+
+        A sub-agent's `result` becomes the output of the step that delegated.
+        """
+        body = {"reason": mended(reason), "drop_failed": drop_failed} | ({} if result is None else {"result": result})
         return await self._post(f"{_path(plan_id)}/close", body, Plan)
 
     async def cancel(self, plan_id: str, reason: str = "") -> Plan:
@@ -140,9 +161,14 @@ class Api:
         tools: Sequence[str] | None = None,
         wait: float = 0,
         lease: float | None = None,
+        delegated: bool = False,
     ) -> Claim | None:
-        """Start a ready step, if there is one within `wait` seconds. With a `lease`, send heartbeats within it."""
-        body = encode({"plan_id": plan_id, "step_id": step_id, "tools": tools, "wait": wait, "lease": lease})
+        """Start a ready step, if there is one within `wait` seconds. With a `lease`, send heartbeats within it.
+
+        `delegated` takes only a step that is delegated to this agent.
+        """
+        which = {"plan_id": plan_id, "step_id": step_id, "tools": tools} | ({"delegated": True} if delegated else {})
+        body = encode(which | {"wait": wait, "lease": lease})
         asked_at = time.monotonic()
         answer = await self._connection.post("/claims", body, wait=wait)
         if answer.status_code == 204:
@@ -225,6 +251,12 @@ class Api:
             if page.next is None:
                 return items
             query["after"] = page.next
+
+
+def last_word(ended: DelegationEnded) -> Plan:
+    if not (ended.plan_id and ended.plan_state):
+        raise ended
+    return Plan(ended.plan_id, "", "", ended.plan_state, False, None, 0, 0, Cost(0, 0, None, False), [], [], [])
 
 
 def _path(plan_id: str) -> str:

@@ -1,12 +1,13 @@
 """The agent's side of the HTTP API, for blocking callers."""
 
 from collections.abc import Callable, Coroutine, Iterator
+from copy import copy
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from plangate_client._async_client import AsyncClient
 from plangate_client._loop import block_on
-from plangate_client.models import Event
+from plangate_client.models import Claim, Event
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,6 +55,12 @@ class Client:
     heartbeat = _blocking(AsyncClient.heartbeat)
     report = _blocking(AsyncClient.report)
     work = _blocking(AsyncClient.work)
+
+    def sub_agent(self, claim: Claim) -> Self:
+        """A client with the token of a delegated step's claim. It can submit and run one plan, or one run of calls."""
+        client = copy(self)
+        client._async = self._async.sub_agent(claim)
+        return client
 
     def follow(self, plan_id: str, after: int = 0) -> Iterator[Event]:
         """The plan's events as they happen, until it has ended."""

@@ -15,7 +15,7 @@ import msgspec
 from socksio import SOCKSError
 
 from plangate_client._address import DEFAULT_URL, is_this_machine
-from plangate_client.errors import ApiError, Unavailable
+from plangate_client.errors import ApiError, DelegationEnded, Unavailable
 from plangate_client.models import Problem
 
 T = TypeVar("T")
@@ -30,6 +30,8 @@ class _Refusal(msgspec.Struct):
     code: str
     message: str
     problems: list[Problem] | None = None
+    plan_id: str | None = None
+    plan_state: str | None = None
 
 
 class Connection:
@@ -39,7 +41,7 @@ class Connection:
         if not (token and token.isascii() and token.isprintable()):
             hint = "`plangate user add NAME --role agent --token` prints one."
             raise Unavailable("not_configured", f"Set PLANGATE_TOKEN to an agent's token. {hint}")
-        self._retry_for = retry_for
+        self.retry_for = retry_for
         self._http = _http_client(_api_root(self.url), token)
 
     async def close(self) -> None:
@@ -62,6 +64,10 @@ class Connection:
         if response.is_success:
             return self._parse(response, shape)
         refusal = self._parse(response, _Refusal)
+        if refusal.code == "delegation_ended":
+            ended = DelegationEnded(refusal.code, refusal.message, status=response.status_code)
+            ended.plan_id, ended.plan_state = refusal.plan_id, refusal.plan_state
+            raise ended
         raise ApiError(refusal.code, refusal.message, refusal.problems or (), response.status_code)
 
     def _parse(self, response: httpx.Response, shape: type[T]) -> T:
@@ -85,7 +91,7 @@ class Connection:
                 may_have_arrived = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             except SOCKSError as error:  # which httpx lets through
                 cause, may_have_arrived = f"the SOCKS proxy failed: {error}", False
-            give_up_at = give_up_at or time.monotonic() + self._retry_for
+            give_up_at = give_up_at or time.monotonic() + self.retry_for
             if time.monotonic() >= give_up_at or (may_have_arrived and not repeatable):
                 raise Unavailable("unreachable", f"Plangate cannot be reached at {self.url}: {cause}")
             await asyncio.sleep(pause * random.uniform(0.5, 1))  # noqa: S311 - only spreads the retries
@@ -98,7 +104,7 @@ class Connection:
             seconds = response.headers.get("Retry-After", "")
             if response.status_code != 429 or not re.fullmatch(r"[0-9]{1,4}", seconds):
                 return response
-            if not self._retry_for:
+            if not self.retry_for:
                 raise Unavailable("rate_limited", f"The token has used up its rate limit for the next {seconds} s")
             logger.warning("The token has used up its rate limit. Waiting %s s.", seconds)
             await asyncio.sleep(int(seconds) + random.uniform(0.05, 0.5))  # noqa: S311 - only spreads the retries

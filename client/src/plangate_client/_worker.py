@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from plangate_client._api import Api
+from plangate_client._api import Api, last_word
 from plangate_client._attempt import Attempt, failure_of, logger, result_of
 from plangate_client._deadline import POLL_SECONDS
-from plangate_client.errors import Unavailable
+from plangate_client.errors import DelegationEnded, Unavailable
 from plangate_client.models import Claim, Plan
 from plangate_client.results import BusinessError, ToolError, ToolResult
 
@@ -33,6 +33,8 @@ class Worker:
             loops.append(asyncio.create_task(self._client.wait(plan_id)))
         try:
             return await next(asyncio.as_completed(loops))
+        except DelegationEnded as ended:
+            return last_word(ended)
         finally:
             for loop in loops:
                 loop.cancel()

@@ -24,6 +24,13 @@ class ApiError(PlangateError):
         self.status = status
 
 
+class DelegationEnded(ApiError):
+    """A sub-agent's token no longer works, as its step has ended. These say what became of its plan, if it had one."""
+
+    plan_id: str | None = None
+    plan_state: str | None = None
+
+
 class Unavailable(PlangateError):
     """No usable answer came: `unreachable`, `rate_limited`, `bad_answer`, `too_late` or `not_configured`."""
 

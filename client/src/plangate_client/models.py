@@ -63,6 +63,7 @@ class Step(Struct, frozen=True):
     attempts: int
     output: Any
     failure: Failure | None
+    child: str | None = None
 
 
 class Trigger(Struct, frozen=True):
@@ -102,6 +103,7 @@ class Plan(Struct, frozen=True):
     steps: list[Step]
     triggers: list[Trigger]
     effects: list[Effect]
+    parent: str | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -175,6 +177,7 @@ class Claim(Struct, frozen=True):
     idempotency_key: str
     step: dict[str, Any]
     constraints: list[dict[str, Any]]
+    token: str | None = None  # of a delegated step, for its sub-agent
 
 
 class Heartbeat(Struct, frozen=True):

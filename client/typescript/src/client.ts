@@ -58,9 +58,16 @@ export class Client {
     return this.request("POST", "/claims", wanted, { wait: wanted.wait, signal });
   }
 
-  /** End a run, once its calls have. */
-  close(planId: string): Promise<Plan> {
-    return this.request("POST", `/plans/${encodeURIComponent(planId)}/close`, {});
+  /** A client with the token of a delegated step's claim. It can submit and run one plan, or one run of calls. */
+  subAgent({ token, step_id }: Claim): Client {
+    if (!token) throw new PlangateError("no_token", `The step ${step_id} is not delegated, so its claim has no token.`);
+    const url = this.#url.replace(/\/api\/v1$/, "");
+    return new Client({ url, token, timeout: this.#timeout, retryFor: this.#retryFor });
+  }
+
+  /** End a run, once its calls have. A sub-agent's `result` becomes the output of the step that delegated. */
+  close(planId: string, result?: unknown): Promise<Plan> {
+    return this.request("POST", `/plans/${encodeURIComponent(planId)}/close`, { result });
   }
 
   /** Any route. Each try carries the same `Idempotency-Key`, so an answer that was lost is given again. */

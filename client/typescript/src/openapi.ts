@@ -404,6 +404,12 @@ export interface components {
             /** Tools */
             tools?: string[] | null;
             /**
+             * Delegated
+             * @description Only steps that are delegated to the caller.
+             * @default false
+             */
+            delegated?: boolean;
+            /**
              * Wait
              * @description Seconds to wait. More than 60 counts as 60.
              * @default 0

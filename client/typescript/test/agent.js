@@ -23,6 +23,13 @@ const scenes = {
     return "returned";
   },
 
+  async delegated() {
+    const claim = await client.claim({ delegated: true, wait: 30 });
+    const sub = client.subAgent(claim);
+    const output = await guard(name, work, { client: sub })(claim.args, options);
+    return (await sub.close(options.run, { paid: output.paid })).state;
+  },
+
   dates() {
     const describe = (approved) => [Object.keys(approved), approved.on instanceof Date && approved.on.toISOString()];
     return guard(name, describe, { client })({ on: new Date("2030-01-31T00:00:00Z"), amount: 5 }, options);

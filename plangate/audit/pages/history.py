@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from accounts.http import Request
+from approvals.pages.plan.family import Family
 from ledger.errors import Broken
 from ledger.keys import Signer
 from ledger.models import Stream
@@ -39,6 +40,7 @@ def history(request: Request, plan_id: str) -> HttpResponse:
     context = {
         "nav_section": "plans",
         "plan": plan,
+        "family": Family(plan, request.user),
         "form": form,
         "timeline": timeline,
         "moment": moment,
@@ -66,7 +68,7 @@ def chain(request: Request, plan_id: str) -> HttpResponse:
 
 @require_safe
 def export(request: Request, plan_id: str) -> StreamingHttpResponse:
-    return plan_export(request, get_plan(request, plan_id))
+    return plan_export(request, get_plan(request, plan_id), tree=request.GET.get("tree") == "true")
 
 
 def _moment(timeline: Timeline) -> dict[str, Any]:

@@ -33,6 +33,7 @@ def insights(request: Request) -> HttpResponse:
     totals = found.totals
     drawn = {
         "plans": int(totals["plans"].part),
+        "children": int(totals["children"].part),
         "refused": found.refused_documents(),
         "readings": {name: charts.rate(total) for name, total in totals.items()},
         "bars": {name: charts.bars(totals[name]) for name in ("problems", "replans", "waiting")},

@@ -11,6 +11,7 @@ from ledger.append import RUNTIME
 from plangate.audit.records import changes
 from plangate.audit.story import Entry
 from plans.core import rules, wording
+from plans.core.document import DELEGATE
 from plans.core.references import as_text
 from plans.models import Trigger
 
@@ -67,6 +68,9 @@ _PLAIN = {
     "checkpoint.passed": "{step} passed its checkpoint.",
     "checkpoint.failed": "{step} failed its checkpoint.",
     "effect.recorded": "{step} had an effect.",
+    "delegation.started": "A child plan began, to do {step}.",
+    "delegation.accepted": "{actor} began this plan, to do a step of another.",
+    "delegation.ended": "The child plan of {step} ended.",
 }
 _VERBS = {"approve": "approved", "reject": "rejected", "keep": "kept the earlier result, in place of"}
 _QUOTED = ("comment", "evidence", "text", "question", "message", "note", "cause", "reason")
@@ -137,6 +141,14 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
         case "trigger.raised":
             about = f", about {wording.series(data['steps'])}" if data["steps"] else ""
             return "{actor} raised a trigger: {detail}.", Trigger.Reason(data["reason"]).label.lower() + about
+        case "attempt.started" if data["tool"] == DELEGATE:
+            return "{actor} took over {step}, as attempt {attempt}.", ""
+        case "delegation.started":
+            return "{detail} began a child plan, to do {step}.", data["agent"]
+        case "delegation.accepted":
+            return "{actor} began this plan for {detail}.", data["chain"][-1]
+        case "delegation.ended":
+            return "The child plan of {step} {detail}.", data["state"].replace("cancelled", "was cancelled")
         case "plan.checked":
             return "A success check failed." if data["issues"] else "No success check failed.", ""
         case "step.pending" if data.get("alternative"):

@@ -141,6 +141,8 @@ class Timeline:
                 return [Link("What was approved", reverse("gate", args=[data["gate"]]))]
             case "gate.opened" | "gate.decided" if data:
                 return [Link("What they saw", reverse("gate", args=[data["gate"]]))]
+            case "delegation.started" | "delegation.ended" if data:
+                return [Link("Its history", reverse("history", args=[data["child"]]))]
             case "attempt.succeeded" | "attempt.failed" if artifact := self._artifact_of(event):
                 return [self._link_to(artifact)]
         return []

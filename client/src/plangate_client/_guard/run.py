@@ -6,7 +6,7 @@ from collections import Counter
 from contextvars import ContextVar
 from functools import lru_cache
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from plangate_client._attempt import logger
 from plangate_client._client import Client
@@ -35,12 +35,15 @@ class Calls:
         self._counts[call.name] += 1
         return f"{call.name}-{self._counts[call.name]}"
 
-    async def end(self, error: BaseException | None) -> None:
+    async def end(self, error: BaseException | None, result: Any = None) -> None:
         """Close the plan, or cancel it if it cannot finish. One that a restart can go on with is left open."""
         interrupted = error is not None and (not isinstance(error, Exception) or is_pause(error))
-        if not (self.plan_id and self.were_asked) or (self.resumable and (interrupted or self.left or self.paused)):
+        is_needed = self.were_asked or (result is not None and error is None)
+        if not (self.plan_id and is_needed) or (self.resumable and (interrupted or self.left or self.paused)):
             return
         try:
+            if not self.were_asked:  # a result needs a run to carry it
+                await self.client.submit({"plan_id": self.plan_id, "goal": self.goal, "open": True, "steps": []})
             plan = await self.client.plan(self.plan_id)
             untried = {step.state for step in plan.steps if not step.attempts}
             waiting = untried & {"pending", "waiting_approval", "ready"}
@@ -51,16 +54,20 @@ class Calls:
             elif error and not any(step.state in ("in_doubt", "waiting", "running") for step in plan.steps):
                 await self.client.cancel(self.plan_id, f"The run ended with {type(error).__name__}.")
             else:
-                await self.client.close_plan(self.plan_id, drop_failed=True)
+                await self.client.close_plan(self.plan_id, drop_failed=True, result=result)
         except PlangateError as failure:  # it must not hide what the run did or raised
             logger.warning("The plan %s could not be closed: %s", self.plan_id, failure)
 
 
 class Run:
-    """Use it in `with` or `async with`. Given the same `plan_id`, a restarted agent picks up the same gates."""
+    """Use it in `with` or `async with`. Given the same `plan_id`, a restarted agent picks up the same gates.
+
+    With a sub-agent's client, set `result` before it ends. That becomes the output of the delegated step.
+    """
 
     def __init__(self, goal: str, *, plan_id: str | None = None, client: Client | None = None) -> None:
         self.plan_id = plan_id or f"run-{secrets.token_hex(6)}"
+        self.result: Any = None
         self._calls = Calls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
 
     def __enter__(self) -> Self:
@@ -69,14 +76,14 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         current_run.reset(self._outer)
-        block_on(self._calls.end(error))
+        block_on(self._calls.end(error, self.result))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         current_run.reset(self._outer)
-        await wait_on(self._calls.end(error))
+        await wait_on(self._calls.end(error, self.result))
 
 
 def calls_of(run: Run | None) -> Calls:

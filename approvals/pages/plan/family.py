@@ -1,0 +1,70 @@
+"""A plan's place in its tree, as far as one person may see it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Count, Q
+
+from accounts.models import User
+from approvals.pages.plan.gauges import DONE, Gauge
+from plans import lineage
+from plans.core.lineage import Lineage
+from plans.core.rules import Constraint
+from plans.models import Gate, Plan, Step
+
+
+class Child(NamedTuple):
+    plan: Plan
+    steps: Gauge
+    gates: list[Gate]  # the open ones, in it and below it
+
+    @property
+    def note(self) -> str:
+        return "waits for a person" if self.gates else f"{self.steps.done} of {self.steps.whole} done"
+
+
+class Family:
+    def __init__(self, plan: Plan, user: User) -> None:
+        self.plan, self.user = plan, user
+
+    @cached_property
+    def above(self) -> list[Plan]:
+        """The root first."""
+        return list(self.plan.above.visible_to(self.user).order_by("pk")) if self.plan.parent_id else []
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return lineage.above(self.plan).lineage
+
+    @property
+    def constraints(self) -> list[tuple[Plan, Sequence[Constraint]]]:
+        """Those of each plan above that has any."""
+        parents = zip(self.above[::-1], self.lineage.parents[::-1], strict=False)
+        held = ((plan, [*parent.document.constraints, *parent.added_constraints]) for plan, parent in parents)
+        return [(plan, rules) for plan, rules in held if rules]
+
+    @cached_property
+    def gates_below(self) -> list[Gate]:
+        if not self.plan.child_count:
+            return []
+        gates = Gate.objects.visible_to(self.user).open().filter(plan__in=self.plan.below.all())
+        return list(gates.only("plan", "kind", "summary", "risk").order_by("pk"))
+
+    @cached_property
+    def children(self) -> dict[int | None, Child]:
+        """The latest child of each step that delegated, by the step's row."""
+        if not self.plan.child_count:
+            return {}
+        plans = list(self.plan.children.visible_to(self.user).select_related("owner").order_by("pk"))
+        counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
+        counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
+        steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
+        branch = dict(self.plan.below.filter(above__parent=self.plan).values_list("pk", "above"))
+        gates: dict[int, list[Gate]] = {plan.pk: [] for plan in plans}
+        for gate in self.gates_below:
+            gates.get(branch.get(gate.plan_id, gate.plan_id), []).append(gate)
+        return {plan.parent_step_id: Child(plan, steps.get(plan.pk, Gauge(0, 0)), gates[plan.pk]) for plan in plans}
+
+    def child_of(self, row: Step | None) -> Child | None:
+        return self.children.get(row.pk) if row else None
