@@ -12,7 +12,7 @@ from plans.core.quorum import Requirement
 from plans.models import Gate, Plan, Step, Version
 from plans.runtime.advance import look_at
 from plans.runtime.change import Change
-from plans.runtime.gates import qualifies
+from plans.runtime.gates import groups_in, qualifies
 
 
 def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
@@ -21,15 +21,18 @@ def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_wri
         return "An agent never decides." if person.is_agent else f"The role '{person.role}' may not decide."
     if not qualifies(person, gate, policy) or (policy.self_approval == "deny" and _wrote(person, gate, active_writer)):
         return "You submitted this plan or wrote its version, so someone else must decide."
-    if not admitting(person, gate, now):
+    if not admitting(person, gate, policy, now):
+        if not gate.plan.has_on_team(person, policy):
+            return "This plan is another team's, and no rule asks for one of your groups here."
         groups = sorted({group for requirement in gate.requirements for group in requirement.groups(gate.age(now))})
         return f"Only people in {wording.series(groups, joiner='or')} may decide this."
     return None
 
 
-def admitting(person: User, gate: Gate, now: datetime) -> list[Requirement]:
+def admitting(person: User, gate: Gate, policy: Policy, now: datetime) -> list[Requirement]:
     """The requirements toward which the person counts."""
-    return [requirement for requirement in gate.requirements if requirement.admits(person.groups, gate.age(now))]
+    groups = groups_in(gate.plan, person, policy)
+    return [requirement for requirement in gate.requirements if requirement.admits(groups, gate.age(now))]
 
 
 def authorize(change: Change, gate: Gate) -> dict[str, object]:
@@ -39,10 +42,10 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     person = change.get(User, change.actor.pk)
     if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
         look_at(change, step)  # who may decide is a matter for the policy in force
-    writer = writer_of(change.plan)
+    gate.plan, writer = change.plan, writer_of(change.plan)
     if cause := obstacle(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)
-    requirements = admitting(person, gate, change.now)
+    requirements = admitting(person, gate, change.policy, change.now)
     return {
         "policy": change.in_force.hash,
         "rules": [requirement.rule for requirement in requirements if requirement.rule],

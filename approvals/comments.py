@@ -34,6 +34,7 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
     if step_id and step_id not in graph_of(version.pk).nodes:
         raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
     with changing(version.plan_id, person) as change:
+        change.plan.require_team(person, change.policy, "comment on it")
         if change.plan.purged_at:
             raise Conflict("plan_purged", "The plan has been purged.")
         Comment.objects.create(version=version, step_id=step_id or "", author=person, text=text, created_at=change.now)

@@ -51,6 +51,8 @@ def is_editable(tool: Tool, name: str) -> bool:
 
 def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments that really change, and all the values of the new call."""
+    assert change.actor
+    change.plan.require_team(change.actor, change.policy, "edit its calls")
     authorize(change, gate)
     require_preview(gate, digest)
     require_open(change, gate)

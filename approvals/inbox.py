@@ -16,6 +16,7 @@ from plans.core import quorum
 from plans.core.caches import purgeable_cache
 from plans.core.policy import Policy
 from plans.models import Decision, Gate, Plan, Trigger
+from plans.runtime.gates import groups_in
 
 PER_PAGE = 30
 MOST_COUNTED = 99
@@ -30,6 +31,8 @@ class Terms(NamedTuple):
 
     kind: str
     writer: int | None
+    owner: int
+    chain: str
     requires: str
     authors: str
     age: float = 0  # as of its last escalation
@@ -47,14 +50,14 @@ class Inbox:
         self._gates = Gate.objects.visible_to(person).open() if among is None else among
         self._places: dict[int, tuple[int, int]] = {}  # by urgency, and whose it is
         self._by_terms: dict[Terms, list[int]] = {}
-        unparsed = Cast("requires", TextField()), Cast("authors", TextField())
+        unparsed = (Cast(field, TextField()) for field in ("plan__chain", "requires", "authors"))
         rows = self._gates.order_by(*BY_URGENCY).values_list(
-            "pk", "plan__owner", "kind", "plan__active__writer", *unparsed
+            "pk", "kind", "plan__active__writer", "plan__owner", *unparsed
         )
-        alike: dict[tuple[str, int | None, str, str], list[int]] = {}
+        alike: dict[tuple[str, int | None, int, str, str, str], list[int]] = {}
         for place, row in enumerate(rows):
-            self._places[row[0]] = place, row[1]
-            alike.setdefault(row[2:], []).append(row[0])
+            self._places[row[0]] = place, row[3]
+            alike.setdefault(row[1:], []).append(row[0])
         for shared, pks in alike.items():
             self._sort_by_age(Terms(*shared), pks)
 
@@ -79,8 +82,9 @@ class Inbox:
         people = list(User.objects.filter(is_active=True, role__in=[Role.REVIEWER, Role.ADMIN]))
 
         def lacks_people(gate: Gate, writer: int | None) -> bool:
-            able = [person.groups for person in people if not obstacle(person, gate, self.policy, self.now, writer)]
-            return not quorum.is_met(gate.requirements, able, gate.age(self.now))
+            able = (person for person in people if not obstacle(person, gate, self.policy, self.now, writer))
+            groups = [groups_in(gate.plan, person, self.policy) for person in able]
+            return not quorum.is_met(gate.requirements, groups, gate.age(self.now))
 
         return self.in_order(self._where(lacks_people))
 
@@ -109,20 +113,27 @@ class Inbox:
         """Apart, because parsing the times costs more than all the rest."""
         return dict(self._gates.values_list("pk", "opened_at"))
 
+    @cached_property
+    def _owners(self) -> dict[int, User]:
+        """Their names matter only to teams."""
+        return User.objects.in_bulk({terms.owner for terms in self._by_terms}) if self.policy.has_teams else {}
+
     def _where(self, holds: Callable[[Gate, int | None], bool]) -> list[int]:
         def stand_in(terms: Terms) -> Gate:
             opened_at = self.now - timedelta(seconds=terms.age)
             requires, authors = json.loads(terms.requires), json.loads(terms.authors)
-            return Gate(kind=terms.kind, opened_at=opened_at, requires=requires, authors=authors)
+            plan = Plan(owner=self._owners.get(terms.owner), chain=json.loads(terms.chain))  # type: ignore[misc]
+            return Gate(plan=plan, kind=terms.kind, opened_at=opened_at, requires=requires, authors=authors)
 
         return [pk for terms, pks in self._by_terms.items() if holds(stand_in(terms), terms.writer) for pk in pks]
 
 
 def count_waiting(person: User, policy: Policy, now: datetime) -> int:
     """How many gates wait for the person. It stops reading once it is past `MOST_COUNTED`."""
-    gates, size = Gate.objects.visible_to(person).open(), 2 * MOST_COUNTED
+    visible = Gate.objects.visible_to(person)
+    gates, size = visible.open(), 2 * MOST_COUNTED
     while True:
-        some = Inbox(person, policy, now, Gate.objects.visible_to(person).filter(pk__in=gates.values("pk")[:size]))
+        some = Inbox(person, policy, now, visible.filter(pk__in=gates.values("pk")[:size]))
         if (count := len(some.waiting())) > MOST_COUNTED or some.count < size:
             return count
         size *= 50

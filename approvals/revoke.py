@@ -12,11 +12,12 @@ from plans.runtime.turns import in_turns
 
 @in_turns
 def revoke(gate: Gate, person: User, comment: str) -> Gate:
-    """Any reviewer may, since it only ever stops a call."""
+    """Any reviewer of the plan's team may, since it only ever stops a call."""
     person.require("revoke a gate", Role.REVIEWER)
     if not comment.strip():
         raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
     with changing(gate.plan_id, person) as change:
+        change.plan.require_team(person, change.policy, "revoke its gates")
         gate = change.get(Gate, gate.pk)
         if gate.step_id is None or gate.kind == Gate.Kind.IN_DOUBT:
             raise Conflict("not_revocable", "This gate holds no approval of a step. Decide it instead.")

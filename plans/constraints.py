@@ -25,6 +25,8 @@ def obstacle_to_lifting(person: User, constraint: Constraint, plan: Plan, policy
     """Why the person may not lift it, or None if they may."""
     if not person.is_reviewer:
         return "An agent never lifts a constraint." if person.is_agent else "Only a reviewer may lift a constraint."
+    if not plan.is_steered_by(person, policy):
+        return "Only the plan's own team may lift a constraint."
     if constraint.author.is_agent:
         return "An agent added this constraint for its user, who is not here to ask, so it cannot be lifted."
     if person.pk == constraint.author_id or policy.self_approval == "allow":

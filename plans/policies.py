@@ -1,49 +1,29 @@
 """The policy in force, and applying a new one."""
 
 import json
-from functools import cache, lru_cache
-from typing import NamedTuple
 
-from django.db import connection
 from django.utils import timezone
 
+from accounts.models import User
 from ledger.append import RUNTIME, record
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
-from plans.core.policy import STARTER, Policy, load_policy
+from plans.core.policy import Policy, load_policy
 from plans.core.reading import Syntax
 from plans.models import PolicyVersion
+from plans.models.in_force import LATEST, InForce, in_force, numbered, stored
+
+__all__ = ["LATEST", "InForce", "apply_policy", "in_force", "numbered", "put_in_force", "stored"]
 
 
-class InForce(NamedTuple):
-    policy: Policy
-    number: int  # 0 is the starter policy
-    hash: str
-    text: str
+def apply_policy(raw: bytes, syntax: Syntax | None = None, why: str = "") -> InForce:
+    """Put a policy in force, as the operator. A bad one raises InvalidDocument and changes nothing."""
+    return put_in_force(load_policy(raw, syntax), raw.decode("utf-8-sig"), why)
 
 
-# As SQL, since every change and most requests ask: see `ledger.db.statements`.
-LATEST = "(SELECT {} FROM plans_policyversion ORDER BY number DESC LIMIT 1)"
-
-
-def in_force() -> InForce:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {LATEST.format('number')}, {LATEST.format('hash')}")
-        return stored(*cursor.fetchone())
-
-
-def numbered(number: int) -> InForce:
-    """The policy that was in force under that number."""
-    return stored(number, PolicyVersion.objects.filter(number=number).values_list("hash", flat=True).first())
-
-
-def stored(number: int | None, hash: str | None) -> InForce:
-    return _stored(number or 0, hash) if hash else _starter()
-
-
-def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:
-    """Put a policy in force. A bad one raises InvalidDocument and changes nothing."""
-    policy, text = load_policy(raw, syntax), raw.decode("utf-8-sig")
+def put_in_force(
+    policy: Policy, text: str, why: str, author: User | None = None, second: User | None = None
+) -> InForce:
     document = policy.as_json()
     with writing():
         lock("policy")
@@ -57,25 +37,16 @@ def apply_policy(raw: bytes, syntax: Syntax | None = None) -> InForce:
             document=json.dumps(document),
             hash=applied.hash,
             applied_at=timezone.now(),
+            author=author,
+            second=second,
+            why=why,
         )
-        record("policy.applied", RUNTIME, number=applied.number, hash=applied.hash, policy=_without_secrets(policy))
+        facts = {"number": applied.number, "hash": applied.hash, "why": why, "second": second and second.name}
+        record("policy.applied", author.name if author else RUNTIME, **facts, policy=_without_secrets(policy))
     return applied
 
 
 def _without_secrets(policy: Policy) -> dict[str, object]:
     """Addresses and headers stay out of the ledger, in case someone wrote a credential into one."""
-    return policy.model_dump(
-        mode="json", exclude_defaults=True, exclude={"notify": True, "mcp_servers": True, "tools": {"__all__": {"run"}}}
-    )
-
-
-@lru_cache(4)
-def _stored(number: int, hash: str) -> InForce:
-    stored = PolicyVersion.objects.get(number=number)
-    return InForce(Policy.parse(json.loads(stored.document)), number, hash, stored.text)
-
-
-@cache
-def _starter() -> InForce:
-    policy = load_policy(STARTER.encode())
-    return InForce(policy, 0, digest(policy.as_json()), STARTER)
+    left_out = {"notify": True, "mcp_servers": True, "examples": True, "tools": {"__all__": {"run"}}}
+    return policy.model_dump(mode="json", exclude_defaults=True, exclude=left_out)  # type: ignore[arg-type]

@@ -64,7 +64,7 @@ def attempt(delivery: Delivery) -> None:
         news = News.load(burst.plan_id, burst.notices.all(), policy)
         if not (notices := [notice for notice in news.notices if receiver.hears(notice, news)]):
             return _record(delivery, Delivery.State.DROPPED)
-        message = messages.about(delivery, news, notices)
+        message = messages.about(delivery, news, notices, sees_plan=receiver.sees_plan(news))
 
     release_connection()
     fault = _send(receiver, message)

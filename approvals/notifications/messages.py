@@ -50,9 +50,10 @@ def test(delivery: Delivery) -> Message:
     return Message(delivery.pk, "Plangate: a test", text, _payload("test", delivery, url=url))
 
 
-def about(delivery: Delivery, news: News, notices: list[Notice]) -> Message:
+def about(delivery: Delivery, news: News, notices: list[Notice], *, sees_plan: bool = True) -> Message:
     plan = news.plan
-    title, text = _gates_in_words(news, notices) if any(notice.gate for notice in notices) else _stall_in_words(news)
+    has_gates = any(notice.gate for notice in notices)
+    title, text = _gates_in_words(news, notices, sees_plan=sees_plan) if has_gates else _stall_in_words(news)
     payload = _payload(
         "plan.needs_attention",
         delivery,
@@ -66,14 +67,15 @@ def about(delivery: Delivery, news: News, notices: list[Notice]) -> Message:
     return Message(delivery.pk, f"Plangate: {title}", text, payload)
 
 
-def _gates_in_words(news: News, notices: list[Notice]) -> tuple[str, str]:
+def _gates_in_words(news: News, notices: list[Notice], *, sees_plan: bool) -> tuple[str, str]:
     latest = {notice.gate: notice for notice in notices if notice.gate}
     paragraphs = [_plan_line(news), *(_gate_lines(gate, latest[gate], news) for gate in list(latest)[:MOST_GATES])]
     if len(latest) == 1:
         [(gate, notice)] = latest.items()
         return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
     more = f"And {len(latest) - MOST_GATES:,} more. " if len(latest) > MOST_GATES else ""
-    paragraphs.append(f"{more}All of this plan's open gates:\n{link(reverse('plan-gates', args=[news.plan.plan_id]))}")
+    of_plan = f"All of this plan's open gates:\n{link(reverse('plan-gates', args=[news.plan.plan_id]))}"
+    paragraphs.append(more + (of_plan if sees_plan else f"All that waits for you:\n{link(reverse('inbox'))}"))
     urgent = sum(notice.topic == Topic.EXPIRING for notice in latest.values())
     title = f"{len(latest):,} gates wait for a decision" + (f", {urgent:,} about to expire" if urgent else "")
     return title, "\n\n".join(paragraphs)

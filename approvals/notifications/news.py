@@ -24,13 +24,14 @@ class News:
     @classmethod
     def load(cls, plan_pk: int, notices: QuerySet[Notice], policy: Policy) -> Self:
         plan = Plan.objects.select_related("owner").get(pk=plan_pk)
+        whole = notices.select_related("gate__step").defer("gate__preview", "gate__shown", "gate__step__preview")
+        found = list(whole.order_by("pk"))
+        for notice in found:
+            if notice.gate:
+                notice.gate.plan = plan
         return cls(
             plan,
-            list(
-                notices.select_related("gate__step")
-                .defer("gate__preview", "gate__shown", "gate__step__preview")
-                .order_by("pk")
-            ),
+            found,
             policy,
             timezone.now(),
             plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first(),

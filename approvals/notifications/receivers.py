@@ -12,8 +12,9 @@ from approvals.notifications.messages import Message
 from approvals.notifications.models import Notice, Subscription
 from approvals.notifications.news import News
 from ledger.canonical import digest
-from plans.core import wording
+from plans.core import teams, wording
 from plans.core.policy import Notify, Policy
+from plans.core.quorum import Guest
 
 
 class Receiver(ABC):
@@ -24,6 +25,10 @@ class Receiver(ABC):
 
     @abstractmethod
     def hears(self, notice: Notice, news: News) -> bool: ...
+
+    def sees_plan(self, news: News) -> bool:
+        """If not, it hears only of gates at which a rule asks for it."""
+        return True
 
     @abstractmethod
     def send(self, message: Message) -> None:
@@ -46,11 +51,16 @@ class Listed(Receiver):
 
     def hears(self, notice: Notice, news: News) -> bool:
         gate = notice.gate
-        groups = [entry.group for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
-        if gate is None or None in groups:
-            return True
-        named, age = [group for group in groups if group], gate.age(news.now)
-        return bool(named) and any(requirement.admits(named, age) for requirement in gate.requirements)
+        entries = (entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED)
+        for groups in ([entry.group] if entry.group else [] for entry in entries):
+            if not teams.may_read(news.policy, news.plan.agents, groups):
+                continue
+            if gate is None or not groups:
+                return True
+            counted = groups if teams.on_team(news.policy, news.plan.agents, groups) else Guest(groups)
+            if any(requirement.admits(counted, gate.age(news.now)) for requirement in gate.requirements):
+                return True
+        return False
 
 
 class Webhook(Listed):
@@ -91,13 +101,16 @@ class Subscriber(Receiver):
     def hears(self, notice: Notice, news: News) -> bool:
         if notice.topic not in self.subscription.topics or not news.still_waits(notice):
             return False
-        if not news.plan.is_visible_to(self.person):
-            return False
         gate = notice.gate
-        return gate is None or not (
+        if gate is None:
+            return self.sees_plan(news)
+        return not (
             (gate.pk, self.person.pk) in news.decided
             or obstacle(self.person, gate, news.policy, news.now, news.active_writer)
         )
+
+    def sees_plan(self, news: News) -> bool:
+        return news.plan.is_visible_to(self.person, news.policy)
 
     def send(self, message: Message) -> None:
         mail.send(self.subscription.address, message)

@@ -9,6 +9,10 @@ from plans.core.policy import PolicyRule
 DEFAULT_EXPIRY = 7 * 86400
 
 
+class Guest(frozenset[str]):
+    """The groups of someone who is not on the plan's team, and counts only where a rule of the policy names one."""
+
+
 @dataclass(frozen=True)
 class Requirement:
     """`quorum` different people of `group`, or any reviewers if there is no group."""
@@ -36,6 +40,8 @@ class Requirement:
         return [self.group, *([self.escalate_to] if self.escalate_to and escalated else [])]
 
     def admits(self, groups: Collection[str], age: float) -> bool:
+        if isinstance(groups, Guest) and not (self.rule and self.group):
+            return False
         return self.group is None or any(group in groups for group in self.groups(age))
 
     def count(self, people: Iterable[Collection[str]], age: float) -> int:

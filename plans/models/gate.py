@@ -11,10 +11,15 @@ from plans.core.quorum import Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step
-from plans.models.visibility import VisibleQuerySet
+from plans.models.visibility import VisibleQuerySet, invited
 
 
 class GateQuerySet(VisibleQuerySet["Gate"]):
+    def visible_to(self, user: User) -> Self:
+        """Also the gates at which a rule asks for one of their groups, though the plan does not exist for them."""
+        seen = self._in_plans_seen_by(user)
+        return self.filter(seen | invited(user)) if seen else self.all()
+
     def open(self) -> Self:
         return self.filter(state=Gate.State.OPEN)
 

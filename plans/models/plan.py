@@ -2,6 +2,7 @@ import uuid
 from decimal import Decimal
 from typing import Self
 
+from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -10,11 +11,13 @@ from accounts.models import User
 from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
 from plans.core.binding import PLAN_ROOM
-from plans.models.visibility import VisibleQuerySet, sees
+from plans.core.policy import Policy
+from plans.models.in_force import in_force
+from plans.models.visibility import VisibleQuerySet, on_team, sees
 
 
 class PlanQuerySet(VisibleQuerySet["Plan"]):
-    owner = "owner"
+    plan, owner = "", "owner"
 
     def live(self) -> Self:
         return self.filter(ended_at=None, is_quiet=False)
@@ -101,8 +104,27 @@ class Plan(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("plan", args=[self.plan_id])
 
-    def is_visible_to(self, user: User) -> bool:
-        return sees(user, self.owner_id)
+    def is_visible_to(self, user: User, policy: Policy | None = None) -> bool:
+        if user.pk == self.owner_id or user.is_admin:
+            return True
+        policy = policy or in_force().policy
+        return not (policy.has_teams or user.is_agent) or sees(user, self.agents, policy)
+
+    def has_on_team(self, user: User, policy: Policy) -> bool:
+        """Others may read it as a child, or be asked at one of its gates. They are no "any reviewer" here."""
+        return not (policy.has_teams or user.is_agent) or on_team(user, self.agents, policy)
+
+    def is_steered_by(self, user: User, policy: Policy) -> bool:
+        return user.pk == self.owner_id or (user.is_reviewer and self.has_on_team(user, policy))
+
+    def require_team(self, user: User, policy: Policy, action: str) -> None:
+        if not self.is_steered_by(user, policy):
+            raise PermissionDenied(f"This plan is another team's, so you may not {action}.")
+
+    @property
+    def agents(self) -> list[str]:
+        """The name of its agent, after those of the agents above it."""
+        return [*self.chain, self.owner.name]
 
     @property
     def is_in_tree(self) -> bool:

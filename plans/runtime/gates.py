@@ -1,6 +1,6 @@
 """Opening and closing gates, and counting who has approved."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from ledger.types import EventType
 from plans.core import quorum
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
-from plans.models import Decision, Gate, Step
+from plans.models import Decision, Gate, Plan, Step
 from plans.runtime.change import Change
 
 ONE_REVIEWER = (Requirement(),)
@@ -100,6 +100,11 @@ def qualifies(person: User, gate: Gate, policy: Policy) -> bool:
     return person.is_reviewer and (policy.self_approval == "allow" or person.pk not in gate.authors)
 
 
+def groups_in(plan: Plan, person: User, policy: Policy) -> Collection[str]:
+    """The person, as the requirements of this plan's gates count them."""
+    return person.groups if plan.has_on_team(person, policy) else quorum.Guest(person.groups)
+
+
 def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list[User]:
     """Those who approved and still qualify."""
     people = (decision.person for decision in decisions if decision.decision == Decision.Choice.APPROVE)
@@ -110,13 +115,13 @@ def has_quorum(change: Change, gate: Gate) -> bool:
     decisions = change.select(Decision, Q(gate=gate.pk))
     for decision in decisions:
         decision.person = change.get(User, decision.person_id)
-    people = approvers(gate, decisions, change.policy)
-    return quorum.is_met(gate.requirements, [person.groups for person in people], gate.age(change.now))
+    people = [groups_in(change.plan, person, change.policy) for person in approvers(gate, decisions, change.policy)]
+    return quorum.is_met(gate.requirements, people, gate.age(change.now))
 
 
 def suffices(change: Change, gate: Gate, person: User) -> bool:
     """Whether this person's approval alone would meet the gate."""
-    is_met = quorum.is_met(gate.requirements, [person.groups], gate.age(change.now))
+    is_met = quorum.is_met(gate.requirements, [groups_in(change.plan, person, change.policy)], gate.age(change.now))
     return is_met and qualifies(person, gate, change.policy)
 
 
@@ -128,6 +133,6 @@ def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
         for decision in gate.decisions.all()
         if not (
             qualifies(decision.person, gate, policy)
-            and any(requirement.admits(decision.person.groups, age) for requirement in gate.requirements)
+            and any(r.admits(groups_in(gate.plan, decision.person, policy), age) for r in gate.requirements)
         )
     ]

@@ -13,6 +13,7 @@ from plans import waiters
 from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
 from plans.models.visibility import seen_by, sees
+from plans.policies import in_force
 from plans.runtime.offers import offer
 
 TOPIC = "halts"
@@ -87,7 +88,7 @@ def _require_reach(by: User | None, agent: User | None, verb: str) -> None:
         by.require(f"{verb} every agent")
         return
     by.require(f"{verb} an agent", Role.REVIEWER)
-    if not sees(by, agent.pk):
+    if not sees(by, [agent.name], in_force().policy):
         raise PermissionDenied(f"You may not {verb} an agent whose plans you cannot see.")
 
 

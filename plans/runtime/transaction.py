@@ -88,9 +88,10 @@ def _next_slice(plan_pk: int) -> bool:
 
 @contextmanager
 def steering(plan: Plan, user: User, action: str) -> Iterator[Change]:
-    """A change to a live plan, by its agent or by a reviewer."""
+    """A change to a live plan, by its agent or by a reviewer of its team."""
     user.require(action, Role.REVIEWER, *([Role.AGENT] if user.pk == plan.owner_id else []))
     with changing(plan.pk, user) as change:
+        change.plan.require_team(user, change.policy, action)
         if change.plan.has_ended:
             raise Conflict("plan_ended", f"The plan has ended: it is {change.plan.state}.")
         yield change

@@ -6,7 +6,6 @@ import pytest
 
 from approvals import reject_all
 from ledger.models import Event
-from plans.models import visibility
 from tests.plans.runtime import books
 from tests.support.api import pay, step
 from tests.support.pages import Fields, page_of, payment, words
@@ -95,9 +94,9 @@ def test_a_halt_outlasts_another_and_whoever_set_it(api):
     assert plan.claim() is None
 
 
-def test_an_agent_whose_plans_cannot_be_seen_does_not_exist(api, monkeypatch):
+def test_an_agent_whose_plans_cannot_be_seen_does_not_exist(api):
     halt(api, "admin")
-    monkeypatch.setattr(visibility, "visible_owners", lambda user: [user.pk])
+    api.apply_policy(agents={"agent": {"seen_by": ["finance"]}})
     for act in (halt, lift, reject):
         act(api, status=404)
     assert api.call("reviewer", "GET", "/halts")["items"] == []

@@ -2,17 +2,22 @@
 
 import ast
 import re
+import uuid
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from django.urls import get_resolver
 
 from approvals.pages import live
-from plans.models import visibility
 from tests.support.api import pay, step
 
 ROOT = Path(__file__).parents[2]
 MARK = "zanzibar"
+TEAMS = {
+    "agents": {"agent": {"seen_by": ["finance"]}},
+    "rules": [{"id": "board", "tool": "put", "require": {"group": "board"}}],
+}
 DECISION = {"decision": "approve", "digest": "0"}
 
 # Routes that name a plan or a part of one, with the body to POST, or None for a GET. An outsider gets 404.
@@ -140,12 +145,13 @@ def test_every_route_is_known():
 
 @pytest.fixture
 def ask(api, monkeypatch):
-    """Asks as `outsider` or `admin`. They have the same role, and only the one rule tells them apart."""
-    api.add_user("outsider", "admin")
-    rule = visibility.visible_owners
-    monkeypatch.setattr(visibility, "visible_owners", lambda user: [user.pk] if user.name == "outsider" else rule(user))
+    """Asks as `outsider` or `insider`, who differ only in their group."""
+    api.add_user("outsider", "reviewer", ["platform", "Finance"])
+    api.add_user("insider", "reviewer", ["finance"])
+    api.reader = "insider"
+    api.apply_policy(**TEAMS)
     monkeypatch.setattr(live, "WAIT_SECONDS", 0)
-    browsers = {who: api.signed_in(who) for who in ("outsider", "admin")}
+    browsers = {who: api.signed_in(who) for who in ("outsider", "insider")}
 
     def ask(who, route, known, body=None, query=""):
         path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(known[part[1]]), route) + f"?{query}"
@@ -161,15 +167,14 @@ def ask(api, monkeypatch):
 
 def secret_plan(api):
     """One that is in every list: decided, open, undecidable and stuck, with a refused document beside it."""
-    api.apply_policy(rules=[{"id": "board", "tool": "put", "require": {"group": "board"}}])
     plan = api.submit([step("a"), step("b"), pay("p"), pay("q", 6), step("u", "put")], plan_id=MARK, goal=MARK)
-    plan.decide(plan.gate("q"))
+    plan.decide(plan.gate("q"), who="insider")
     trigger = plan.post("/triggers", {"reason": "new_information", "evidence": MARK, "steps": ["b"]}, 201)
     stuck = api.submit([step("a")], goal=MARK)
     stuck.fail(stuck.claim("a"))
     api.call("agent", "POST", "/plans", {"goal": MARK, "steps": [step("a", after=["a"])]}, 422)
     ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
-    constraint = plan.post("/constraints", {"text": MARK}, 201, "reviewer")
+    constraint = plan.post("/constraints", {"text": MARK}, 201, "insider")
     return plan, {"plan_id": MARK, "number": 1, "constraint_id": constraint["id"], **ids}
 
 
@@ -180,7 +185,26 @@ def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):
     assert got == dict.fromkeys(OF_ONE_PLAN, 404)
     assert plan.events() == before
     # Each address was a real one.
-    assert [route for route, body in OF_ONE_PLAN.items() if ask("admin", route, known, body).status_code == 404] == []
+    assert [route for route, body in OF_ONE_PLAN.items() if ask("insider", route, known, body).status_code == 404] == []
+
+
+def test_no_route_gives_an_outsider_a_word_of_the_plan(api, ask):
+    _, known = secret_plan(api)
+    known |= {"name": "agent", "figure": "plans", "secret": "x", "token_id": 1, "receiver_key": "x"}
+    known = defaultdict(lambda: 1, known | {"delivery_id": uuid.uuid4(), "plan_id": "payroll"})
+    api.submit([pay("p", objective=MARK)], plan_id="payroll", goal=MARK)
+
+    def marked(who):
+        found = set()
+        for route in {*OF_ONE_PLAN, *ACROSS_PLANS, *OF_NO_PLAN} - {"^api/", "accounts/logout/"}:
+            tries = [(None, query) for query in ACROSS_PLANS.get(route, [""])]
+            for body, query in tries + ([(OF_ONE_PLAN.get(route) or {}, "")] if who == "outsider" else []):
+                if MARK in b"".join(ask(who, route, known, body, query)).decode():
+                    found.add(route)
+        return found
+
+    assert marked("outsider") == set()
+    assert {"", "plans/", "plans/<plan_id>/", "api/v1/plans", "audit.csv"} <= marked("insider")
 
 
 def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
@@ -201,10 +225,10 @@ def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
                 found[route, query] = noise.sub("", text).split()
         return found
 
-    before = {who: answers(who) for who in ("outsider", "admin")}
+    before = {who: answers(who) for who in ("outsider", "insider")}
     secret_plan(api)
     assert answers("outsider") == before["outsider"]
-    assert [asked for asked, answer in answers("admin").items() if answer == before["admin"][asked]] == []
+    assert [asked for asked, answer in answers("insider").items() if answer == before["insider"][asked]] == []
 
 
 READERS = ("approvals", "plangate", "plans/api")

@@ -45,6 +45,8 @@ def pay(id, amount=5, after=(), **fields):
 class Api:
     """Subclasses give `tokens`, `request` and `apply_policy`."""
 
+    reader = "viewer"  # who looks at plans for the test
+
     def send(self, who, method, path, body=None, headers=None):
         """Returns the response. `body` is sent as JSON unless it is bytes."""
         token = {"Authorization": f"Bearer {self.tokens[who]}"} if who else {}
@@ -70,7 +72,7 @@ class PlanDriver:
         self.api, self.id, self.owner = api, id, owner
 
     def get(self, tail=""):
-        return self.api.call("viewer", "GET", f"/plans/{self.id}{tail}")
+        return self.api.call(self.api.reader, "GET", f"/plans/{self.id}{tail}")
 
     def post(self, tail, body=None, status=200, who=None):
         return self.api.call(who or self.owner, "POST", f"/plans/{self.id}{tail}", body, status)
@@ -95,7 +97,7 @@ class PlanDriver:
         return [event for event in self.get("/events?limit=1000")["items"] if type in (None, event["type"])]
 
     def gates(self, state="open"):
-        return self.api.call("viewer", "GET", f"/gates?plan={self.id}&state={state}")["items"]
+        return self.api.call(self.api.reader, "GET", f"/gates?plan={self.id}&state={state}")["items"]
 
     def gate(self, step_id=None, kind="step"):
         """The open gate, or None."""

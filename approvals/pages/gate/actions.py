@@ -70,6 +70,7 @@ def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
 def edit_gate(request: Request, gate_id: int) -> HttpResponse:
     request.user.require("edit a call", Role.REVIEWER)
     gate = get_object_or_404(whole_gates(request.user), pk=gate_id, kind=Gate.Kind.STEP)
+    gate.plan.require_team(request.user, viewer_of(request).policy, "edit its calls")
     if request.method != "POST" and not gate.is_open:
         return redirect(gate)
     dossier = Dossier(gate, viewer_of(request))
@@ -115,9 +116,10 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
 
 def _onward(request: Request, gate: Gate, done: str) -> HttpResponse:
     """On to where the form asked for, or else to the next gate, or with none left to the plan."""
-    plan = gate.plan
-    address = _asked_for(request) or first_url(viewer_of(request)) or plan.get_absolute_url()
-    messages.success(request, done, "" if address.partition("?")[0] == plan.get_absolute_url() else plan.plan_id)
+    plan = gate.plan if gate.plan.is_visible_to(request.user) else None
+    address = _asked_for(request) or first_url(viewer_of(request)) or (plan or gate).get_absolute_url()
+    is_elsewhere = plan and address.partition("?")[0] != plan.get_absolute_url()
+    messages.success(request, done, plan.plan_id if plan and is_elsewhere else "")
     return redirect(address)
 
 

@@ -1,5 +1,6 @@
 """A gate at a glance: what a row of the inbox and the head of its own page both say."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
 from plans.core import wording
 from plans.models import Decision, Gate
-from plans.runtime.gates import approvers, lapsed_approvals
+from plans.runtime.gates import approvers, groups_in, lapsed_approvals
 
 URGENT_WITHIN = timedelta(hours=4)
 
@@ -34,6 +35,14 @@ class Count(NamedTuple):
 class GateCard:
     def __init__(self, gate: Gate, viewer: Viewer) -> None:
         self.gate, self.viewer = gate, viewer
+
+    @cached_property
+    def sees_plan(self) -> bool:
+        """If not, a rule has asked them to this gate alone, and nothing may lead to the rest or tell of it."""
+        return self.gate.plan.is_visible_to(self.viewer.person, self.viewer.policy)
+
+    def groups_of(self, person: User) -> Collection[str]:
+        return groups_in(self.gate.plan, person, self.viewer.policy)
 
     @property
     def icon(self) -> str:
@@ -91,7 +100,7 @@ class GateCard:
             doubts = doubts.filter(step__step_id=gate.step.step_id, pk__lt=gate.pk)
         else:
             doubts = doubts.filter(attempt__gate=gate) if self.decisions else doubts.none()
-        return list(doubts.select_related("attempt").prefetch_related("decisions__person"))
+        return list(doubts.select_related("attempt").prefetch_related("decisions__person")) if self.sees_plan else []
 
     @property
     def is_in_doubt(self) -> bool:
@@ -108,7 +117,7 @@ class GateCard:
     @cached_property
     def counts(self) -> list[Count]:
         """One for each set of people who must approve, the furthest from its quorum first."""
-        age, people = self.gate.age(self.viewer.now), [person.groups for person in self.approvers]
+        age, people = self.gate.age(self.viewer.now), list(map(self.groups_of, self.approvers))
         counts = {}
         for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
             who = wording.series(required.groups(age), joiner="or") or "any reviewer"

@@ -72,12 +72,15 @@ class Dossier(GateCard):
 
     @cached_property
     def is_in_run(self) -> bool:
-        return self.gate.step is not None and bool(runs.runs_among(self.viewer.person, [self.gate.plan_id]))
+        step = self.gate.step
+        return step is not None and (step.is_call or bool(runs.runs_among(self.viewer.person, [self.gate.plan_id])))
 
     @property
     def why(self) -> str:
         """What the agent said with the version. An addition speaks only of its own steps, and a call for itself."""
         version, step = self.version, self.gate.step
+        if not self.sees_plan:
+            return ""
         if version.kind == Version.Kind.ADDITION:
             return version.why if step and not step.is_call and step.since == version.number else ""
         return "" if version.kind == Version.Kind.EDIT else version.why
@@ -109,7 +112,8 @@ class Dossier(GateCard):
     @cached_property
     def unblocked(self) -> Unblocked | None:
         step, active = self.gate.step, self.gate.plan.active_id
-        if not (step and active and self.gate.is_open) or step.has_ended or step.undoes_id or step.is_call:
+        is_shown = self.gate.is_open and self.sees_plan
+        if not (step and active and is_shown) or step.has_ended or step.undoes_id or step.is_call:
             return None
         graph = graph_of(active)
         direct = set(graph.dependents.get(step.step_id, ()))
@@ -141,7 +145,7 @@ class Dossier(GateCard):
     @cached_property
     def calls_before(self) -> list[runs.Line]:
         gate = self.gate
-        places = runs.places(gate.plan) if self.is_in_run else []
+        places = runs.places(gate.plan) if self.is_in_run and self.sees_plan else []
         end = next((n for n, place in enumerate(places) if gate.step and place.step_id == gate.step.step_id), 0)
         start = max(end - MOST_CALLS_BEFORE, 0)
         return runs.lines(gate.plan, self.viewer.policy, places[start:end], start + 1) if end else []
@@ -175,7 +179,7 @@ class Dossier(GateCard):
     def repeated(self) -> QuerySet[Attempt]:
         assert self.gate.step
         same = self.gate.plan.attempts.filter(call=self.gate.call, has_effects=True, outcome__in=Attempt.COUNTED)
-        return same.exclude(step__step_id=self.gate.step.step_id).order_by("pk")[:3]
+        return same.exclude(step__step_id=self.gate.step.step_id).order_by("pk")[: 3 if self.sees_plan else 0]
 
     @property
     def rejections(self) -> QuerySet[Decision]:
@@ -211,7 +215,7 @@ class Dossier(GateCard):
     @property
     def is_last(self) -> bool:
         """Whether this person's approval would complete the quorum."""
-        people = [person.groups for person in (*self.approvers, self.viewer.person)]
+        people = [self.groups_of(person) for person in (*self.approvers, self.viewer.person)]
         return quorum.is_met(self.gate.requirements, people, self.gate.age(self.viewer.now))
 
     @property
@@ -219,7 +223,14 @@ class Dossier(GateCard):
         return _ANSWERS[self.gate.kind]
 
     @property
+    def can_steer(self) -> bool:
+        person = self.viewer.person
+        return person.is_reviewer and self.gate.plan.is_steered_by(person, self.viewer.policy)
+
+    @property
     def can_edit(self) -> bool:
+        if not self.can_steer:
+            return False
         names = [*self.gate.preview.get("args", ()), *(self.tool.editable or ())] if self.is_call else []
         return self.gate.kind == Kind.STEP and bool(self.node) and any(is_editable(self.tool, name) for name in names)
 
@@ -231,7 +242,7 @@ class Dossier(GateCard):
     @property
     def can_revoke(self) -> bool:
         gate, step = self.gate, self.gate.step
-        if step is None or gate.kind == Kind.IN_DOUBT or not self.viewer.person.is_reviewer:
+        if step is None or gate.kind == Kind.IN_DOUBT or not self.can_steer:
             return False
         is_unused = step.gate_id == gate.pk and (step.state in Step.UNCLAIMED or step.due_at is not None)
         return gate.is_open or (gate.state == Gate.State.APPROVED and is_unused)
@@ -247,4 +258,5 @@ class Dossier(GateCard):
 
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")
+        gates = gates if self.sees_plan else gates.visible_to(self.viewer.person)
         return gates.filter(step__step_id=self.gate.step.step_id) if self.gate.step else gates

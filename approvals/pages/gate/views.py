@@ -42,7 +42,7 @@ def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) ->
         **_context(dossier),
         "answer_form": dossier.answer_form(more["typed"]) if "typed" in more else None,
         "place": _place(viewer.waiting, gate_id),
-        "siblings": dossier.gate.plan.gates.open().exclude(pk=gate_id).count(),
+        "siblings": dossier.gate.plan.gates.open().exclude(pk=gate_id).count() if dossier.sees_plan else 0,
     }
     return render(request, "approvals/gate/page.html", context | more, status=status)
 
@@ -74,7 +74,13 @@ def gate_argument(request: Request, gate_id: int) -> HttpResponse:
         raise Http404("The call has no such argument.")
     tool = viewer_of(request).policy.tool(gate.preview["tool"])
     drawing = draw(tool, args, name, start=int(start) if start.isdecimal() and len(start) < 10 else 0, exact=exact)
-    context = {"gate": gate, "name": name, "drawing": drawing, "exact": exact}
+    context = {
+        "dossier": Dossier(gate, viewer_of(request)),
+        "gate": gate,
+        "name": name,
+        "drawing": drawing,
+        "exact": exact,
+    }
     return render(request, "approvals/gate/argument_page.html", context)
 
 

@@ -39,7 +39,8 @@ class PlanPage:
         self.review = Review(self.status, request.user)
         self.stops = Stops(self.status)
         self.family = Family(plan, request.user)
-        self.may_steer = request.user.is_reviewer and not plan.has_ended
+        self.may_comment = request.user.is_reviewer and plan.is_steered_by(request.user, self.status.policy)
+        self.may_steer = self.may_comment and not plan.has_ended
 
     def address(self, name: str = "plan", /, **changes: object) -> str:
         """Every link names the version on show, so that a newer one never takes its place unasked.

@@ -26,6 +26,10 @@ class Review:
         return obstacle(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
 
     @property
+    def may_steer(self) -> bool:
+        return self.person.is_reviewer and self.status.plan.is_steered_by(self.person, self.status.policy)
+
+    @property
     def may_decide(self) -> bool:
         return self.gate is not None and self.obstacle is None
 

@@ -61,6 +61,6 @@ def diff(request: Request, plan_id: str) -> HttpResponse:
     if plan.purged_at:
         return render(request, "approvals/plan/purged.html", {"plan": plan})
     page = DiffPage(request, plan)
-    dialogs = [forms.CancelForm(plan)] if page.review.gate and request.user.is_reviewer else []
+    dialogs = [forms.CancelForm(plan)] if page.review.gate and page.review.may_steer else []
     context = {"page": page, "plan": plan, "version": page.new, "dialogs": dialogs, "live": live_address(page, seq)}
     return render(request, "approvals/plan/diff.html", context)

@@ -13,6 +13,7 @@ from plangate.audit.figures import FIGURES
 from plangate.audit.insights import Insights, Total
 from plangate.audit.pages import charts
 from plangate.audit.pages.forms import PeriodForm
+from plans.models.visibility import seen_by
 
 PAGE = 50
 
@@ -21,11 +22,12 @@ PAGE = 50
 def insights(request: Request) -> HttpResponse:
     form, today = PeriodForm(request.GET), timezone.now().date()
     presets = {f"{days} days": (today - timedelta(days - 1)).isoformat() for days in (7, 30, 90)}
+    agents = User.objects.filter(seen_by(request.user, "pk"), role=Role.AGENT)
     context = {
         "nav_section": "insights",
         "form": form,
         "presets": {**presets, "All time": None},
-        "suggestions": {"agents": User.objects.filter(role=Role.AGENT).values_list("name", flat=True)},
+        "suggestions": {"agents": agents.values_list("name", flat=True)},
     }
     if not form.is_valid():
         return render(request, "audit/insights.html", context, status=400)

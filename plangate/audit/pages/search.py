@@ -12,6 +12,7 @@ from approvals.runs import runs_among
 from plangate.audit.downloads import audit_csv
 from plangate.audit.pages.forms import SearchForm
 from plangate.audit.search import search
+from plans.models.visibility import seen_by
 from plans.policies import in_force
 
 PAGE = 50
@@ -31,7 +32,7 @@ def audit(request: Request) -> HttpResponse:
     names = User.objects.order_by("name").values_list("name", flat=True)
     suggestions = {
         "people": names.exclude(role=Role.AGENT),
-        "agents": names.filter(role=Role.AGENT),
+        "agents": names.filter(seen_by(request.user, "pk"), role=Role.AGENT),
         "tools": in_force().policy.tools,
     }
     context = {"nav_section": "audit", "form": form, "suggestions": suggestions}
