@@ -17,7 +17,6 @@ _WRAPPERS = {"builtin", "busybox", "chroot", "command", "doas", "env", "exec", "
 _WRAPPERS |= {"nohup", "npx", "setsid", "stdbuf", "sudo", "time", "timeout", "uv", "xargs"}
 _SHELLS = {".", "alias", "ash", "bash", "dash", "eval", "fish", "ksh", "sh", "source", "su", "trap", "watch", "zsh"}
 _WILD = re.compile(r"[*?]|\[.*\]|\{.*\}")
-_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*?)\s*$", re.MULTILINE)
 
 Texts = str | Sequence[str]
 
@@ -80,8 +79,7 @@ def under(path: str, roots: Texts) -> bool:
 
 
 def patched_paths(patch: str) -> list[str]:
-    """The files that a patch in Codex's form adds, changes, moves or deletes."""
-    if not (found := _PATCHED.findall(patch)):
+    if not (found := paths.patched_files(patch)):
         raise ValueError("the patch names no file")
     return found
 

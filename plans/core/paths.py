@@ -120,3 +120,10 @@ def _decoded(segment: str) -> str | None:
             return None if re.search(r"%u[0-9a-f]{4}", plain, re.IGNORECASE) else plain
         segment = plain
     return None
+
+
+def patched_files(patch: str) -> list[str]:
+    """Those that a patch in Codex's form adds, changes, moves or deletes."""
+    marked = (line.strip().partition(":") for line in patch.split("\n"))
+    marks = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
+    return [path.strip() for mark, _, path in marked if mark in marks]

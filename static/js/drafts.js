@@ -1,6 +1,6 @@
 // Keeps what is typed into a form for as long as the tab is open, until that form has been sent and accepted.
 const { person } = document.body.dataset;
-const FIELDS = "form[method=post] :is(textarea, input[type=text])";
+const FIELDS = ":is(textarea, input[type=text]):is(form[method=post] *, [form])";
 const LONGEST = 200_000; // the storage is small, and throws when it is full
 
 function keyOf({ form, name }) {
@@ -9,7 +9,12 @@ function keyOf({ form, name }) {
 }
 
 function restore() {
-  for (const field of document.querySelectorAll(FIELDS)) field.value ||= sessionStorage.getItem(keyOf(field)) ?? "";
+  for (const field of document.querySelectorAll(FIELDS)) {
+    const draft = sessionStorage.getItem(keyOf(field));
+    if (field.value || !draft) continue;
+    field.value = draft;
+    field.closest("details")?.setAttribute("open", ""); // or it would be sent unseen
+  }
 }
 
 function forgetSent() {

@@ -46,7 +46,7 @@ def next_gate(server):
 
 def outcomes(run):
     """Each command that was let through, with the code of its failure."""
-    commands = {event["step_id"]: event["data"]["args"].get("command") for event in run.events("attempt.started")}
+    commands = {event["step"]: event["data"]["args"].get("command") for event in run.events("attempt.started")}
     return {command: run.failure(id) or run.step(id)["state"] for id, command in commands.items()}
 
 

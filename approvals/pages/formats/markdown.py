@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from html import unescape
 
 from markdown_it import MarkdownIt
@@ -26,6 +27,37 @@ class _Parser(MarkdownIt):
 
 
 def rendered(text: str) -> str:
+    return _checked(text)[1]
+
+
+def blocks(text: str) -> list[tuple[int, int, str]]:
+    """The passages, each with its first and last line. An item of a list is a passage by itself."""
+    lines, found = text.split("\n"), []
+
+    def keep(tokens: list[Token], around: str = "{}") -> None:
+        start, end = tokens[0].map or (0, 1)
+        while end > start + 1 and not lines[end - 1].strip():
+            end -= 1
+        found.append((start + 1, end, around.format(_html(tokens, lines))))
+
+    for block in _split(_checked(text)[0]):
+        if not block[0].type.endswith("_list_open"):
+            keep(block)
+            continue
+        for number, item in enumerate(_split(block[1:-1]), int(block[0].attrs.get("start", 1))):
+            keep(item, "<ul>{}</ul>" if block[0].tag == "ul" else f'<ol start="{number}">{{}}</ol>')
+    return found
+
+
+def _split(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = depth = 0
+    for end, token in enumerate(tokens, 1):
+        if not (depth := depth + token.nesting):
+            yield tokens[start:end]
+            start = end
+
+
+def _checked(text: str) -> tuple[list[Token], str]:
     """Raises ValueError if any word of the text would be left out, as a table's surplus cells are."""
     if "\0" in text or re.search("\r(?!\n)", text):
         raise ValueError("The parser would replace these characters.")
@@ -34,7 +66,7 @@ def rendered(text: str) -> str:
     html = _html(tokens, text.split("\n"))
     if Counter(_WORD.findall(text)) - Counter(_WORD.findall(unescape(re.sub("<[^>]*>", " ", html)))):
         raise ValueError("Some of the text would not be shown.")
-    return html
+    return tokens, html
 
 
 def _html(tokens: list[Token], lines: list[str]) -> str:

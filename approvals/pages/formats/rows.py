@@ -87,6 +87,19 @@ def replacement(before: str, after: str) -> list[Row]:
     return [row._replace(style=style) for style, text in (("was", before), ("now", after)) for row in plain(text)]
 
 
+def span_of(every: list[Row], first: int, last: int) -> slice:
+    """The rows of a difference that hold these lines of the earlier text, with whatever took their place."""
+    line, inside = 0, []
+    for index, row in enumerate(every):
+        line += row.style != "now" and row.number != "…"
+        if row.style != "now" and first <= line <= last:
+            inside.append(index)
+    end = inside[-1] + 1
+    while end < len(every) and every[end - 1].style in ("was", "now") and every[end].style in ("was", "now"):
+        end += 1
+    return slice(inside[0], end)
+
+
 def _marked(old: list[str], new: list[str]) -> tuple[list[list[Piece]], list[list[Piece]]]:
     """Two passages, line by line, with the words that differ."""
     if len(old) == len(new) > 1:

@@ -55,7 +55,7 @@ def draw(
     kind, before = format.kind if format else None, None if exact else before_of(tool, args, name)
     if before:
         texts = _as_text(args[before]), _as_text(value)
-        found = _tried(rows.difference, *texts) or rows.replacement(*texts)
+        found = tried(rows.difference, *texts) or rows.replacement(*texts)
         return _part(found, start, share, is_exact=False, before=before)
     if format and kind == "money" and type(value) in (int, float):
         return Drawing(money(value, format.filled(args)))
@@ -63,9 +63,9 @@ def draw(
     is_huge = len(text) > PART_CHARACTERS * share or text.count("\n" if text is value else ",") > PART_ROWS * share
     if not (format and isinstance(value, str)) or kind in ("money", "before"):
         return _part(rows.plain(_as_text(value)), start, share) if is_huge or start else Drawing(values.as_html(value))
-    if kind == "markdown" and len(text) <= PART_CHARACTERS * share and (html := _tried(markdown.rendered, text)):
+    if kind == "markdown" and len(text) <= PART_CHARACTERS * share and (html := tried(markdown.rendered, text)):
         return Drawing(SafeString(f'<div class="v-markdown">{html}</div>'), is_exact=False)
-    script = _tried(shell.parse, text) if kind == "shell" and len(text) <= MOST_COLOURED else None
+    script = tried(shell.parse, text) if kind == "shell" and len(text) <= MOST_COLOURED else None
     return _part(_rows(text, format, args), start, share, script=script)
 
 
@@ -76,11 +76,22 @@ def money(amount: float | Decimal, currency: str) -> SafeString:
     return format_html('<code class="v-plain v-money">{} {}</code>', f"{exact:,.{places}f}", spelt_out(currency))
 
 
+def fits(text: str) -> bool:
+    """Whether one page can hold it whole."""
+    return len(text) <= PART_CHARACTERS and text.count("\n") <= PART_ROWS
+
+
+def as_rows(every: list[Row]) -> SafeString:
+    runs = [(is_far, list(run)) for is_far, run in groupby(every, lambda row: row.style == "far")]
+    html = "".join(_folded(run) if is_far and len(run) >= _LEAST_FOLDED else _pre(run) for is_far, run in runs)
+    return SafeString(f'<div class="v-rows">{html}</div>')
+
+
 def _rows(text: str, format: Format, args: dict[str, Any]) -> list[Row]:
     if format.kind == "patch":
-        return _tried(rows.patch, text) or rows.plain(text)
+        return tried(rows.patch, text) or rows.plain(text)
     language = format.filled(args) if format.kind == "code" else {"shell": "bash"}.get(format.kind, format.kind)
-    return (len(text) <= MOST_COLOURED and language and _tried(rows.coloured, text, language)) or rows.plain(text)
+    return (len(text) <= MOST_COLOURED and language and tried(rows.coloured, text, language)) or rows.plain(text)
 
 
 def _part(every: list[Row], start: int, share: float, **more: Any) -> Drawing:
@@ -88,10 +99,8 @@ def _part(every: list[Row], start: int, share: float, **more: Any) -> Drawing:
     while end < len(every) and characters < PART_CHARACTERS * share and count < PART_ROWS * share:
         weight = 0.2 if every[end].style == "far" else 1  # a folded row is not laid out
         end, characters, count = end + 1, characters + int(every[end].length * weight), count + weight
-    runs = [(is_far, list(run)) for is_far, run in groupby(every[start:end], lambda row: row.style == "far")]
-    html = "".join(_folded(run) if is_far and len(run) >= _LEAST_FOLDED else _pre(run) for is_far, run in runs)
     return Drawing(
-        SafeString(f'<div class="v-rows">{html}</div>'),
+        as_rows(every[start:end]),
         start=start,
         end=end if end < len(every) else None,
         characters_left=sum(row.length for row in every[end:]),
@@ -116,7 +125,7 @@ def _pre(run: list[Row]) -> str:
     return f'<pre class="v-lines">{"".join(lines)}</pre>'
 
 
-def _tried(function: Callable[..., T], *args: Any) -> T | None:
+def tried(function: Callable[..., T], *args: Any) -> T | None:
     """These libraries can be made to run for very long. The plain text will then do."""
     try:
         return sandbox.run(function, *args, seconds=1)

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from accounts.http import Request
 from accounts.models import Role
+from approvals import pasted
 from plans.core.problems import InvalidDocument, Problem, spell
 from plans.errors import Refusal
+from plans.models import Gate
 from plans.runtime.submit import submit, validate
 
 PROBLEMS_LISTED = 100
@@ -28,11 +30,21 @@ steps:
 @require_http_methods(["GET", "HEAD", "POST"])
 def new_plan(request: Request) -> HttpResponse:
     request.user.require("submit plans", Role.REVIEWER)
+    revised = _revised(request)
+    page = {"example": EXAMPLE, "revised": revised, "why": request.POST.get("why", "")}
     if request.method != "POST":
-        return render(request, "approvals/plan/new.html", {"example": EXAMPLE})
+        return render(
+            request, "approvals/plan/new.html", page | {"typed": revised.preview["args"]["plan"] if revised else ""}
+        )
     upload, report = request.FILES.get("file"), None
     raw = upload.read() if upload else request.POST.get("document", "").encode()
+    typed = raw.decode(errors="replace")
     try:
+        if revised or _is_text(request, raw, typed):
+            if "check" in request.POST:
+                return render(request, "approvals/plan/new.html", page | {"typed": typed, "is_text": True})
+            text, run_id = typed.removeprefix("\ufeff").replace("\r\n", "\n"), revised.plan.plan_id if revised else None
+            return redirect(pasted.submit_text(request.user, text, request.POST.get("why", ""), run_id))
         if "check" not in request.POST:
             return redirect(submit(request.user, raw)[0])
         report = validate(raw, agent=request.user.name)
@@ -41,11 +53,29 @@ def new_plan(request: Request) -> HttpResponse:
         problems, status = error.problems, 422
     except Refusal as refusal:
         problems, status = [Problem(refusal.code, refusal.message)], refusal.status
-    typed = raw.decode(errors="replace")
-    context = {"example": EXAMPLE, "typed": typed, "report": report, "count": len(problems)}
+    context = {**page, "typed": typed, "report": report, "count": len(problems)}
     return render(
         request, "approvals/plan/new.html", {**context, "problems": _in_place(problems, typed)}, status=status
     )
+
+
+def _revised(request: Request) -> Gate | None:
+    """The gate of the person's own pasted plan, if this is its revision."""
+    if not (number := request.GET.get("revises")):
+        return None
+    own = Gate.objects.visible_to(request.user).filter(plan__owner=request.user)
+    gate = own.filter(pk=number).first() if number.isdecimal() and len(number) < 19 else None
+    if gate is None or not pasted.is_pasted(gate):
+        raise Http404("You have pasted no such plan.")
+    return gate
+
+
+def _is_text(request: Request, raw: bytes, typed: str) -> bool:
+    """Prose around a fenced plan document is that document."""
+    try:
+        return pasted.is_markdown(typed) and not validate(raw, agent=request.user.name).valid
+    except InvalidDocument:
+        return True
 
 
 def _in_place(problems: list[Problem], typed: str) -> list[dict[str, Any]]:

@@ -3,18 +3,22 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from approvals import revisions
 from ledger.models import Event
 from plans.core.diff import FATES
 from plans.models import Decision, Gate, Plan, Trigger, Version
+from plans.policies import in_force
 
 
 class Opening(NamedTuple):
-    """Where a chapter begins. Additions that follow one another share one."""
+    """Where a chapter begins. Additions that follow one another share one, unless they put a text to people."""
 
     seq: int
     number: int
     is_addition: bool
     versions: int = 1
+    text: Gate | None = None
+    answers: Gate | None = None  # the text that was sent back before it
 
 
 class Chapter(NamedTuple):
@@ -23,14 +27,24 @@ class Chapter(NamedTuple):
     additions: int
     triggers: list[Trigger]
     reviews: list[Decision]
+    text: Gate | None
+    answers: Gate | None
 
     @property
     def title(self) -> str:
+        if self.text and self.additions:
+            return "A revision" if self.answers else "A text for review"
         if self.additions > 1:
             return f"{self.additions:,} additions"
         if self.version.number == 1:
             return "The first plan" if self.fates or self.version.plan.purged_at else "The run begins"
         return {"edit": "An edit", "addition": "An addition"}.get(self.version.kind, "A replan")
+
+    @property
+    def why(self) -> str:
+        """A call that gave no reason has a stand-in."""
+        step = self.text.step if self.text and self.additions else None
+        return "" if step and self.version.why == f"A call of {step.tool}." else self.version.why
 
     @property
     def fates(self) -> list[tuple[str, int]]:
@@ -40,13 +54,13 @@ class Chapter(NamedTuple):
 def openings(plan: Plan) -> list[Opening]:
     proposals = Event.objects.filter(stream__name=plan.plan_id, type="version.proposed").order_by("seq")
     kinds = plan.versions.order_by("number").values_list("number", "kind")
-    found: list[Opening] = []
+    found, texts = list[Opening](), revisions.in_run(plan, in_force().policy)
     for seq, (number, kind) in zip(proposals.values_list("seq", flat=True), kinds, strict=False):
         is_addition = kind == Version.Kind.ADDITION
-        if is_addition and found and found[-1].is_addition:
+        if is_addition and number not in texts and found and found[-1].is_addition and not found[-1].text:
             found[-1] = found[-1]._replace(versions=found[-1].versions + 1)
         else:
-            found.append(Opening(seq, number, is_addition))
+            found.append(Opening(seq, number, is_addition, 1, *texts.get(number, (None, None))))
     return found
 
 
@@ -65,6 +79,8 @@ def chapters(plan: Plan, wanted: Collection[Opening]) -> list[Chapter]:
             numbers[version.number].versions if numbers[version.number].is_addition else 0,
             [triggers[id] for id in version.resolves],
             [decision for decision in decisions if decision.gate.version == version.number],
+            numbers[version.number].text,
+            numbers[version.number].answers,
         )
         for version in versions
     ]
