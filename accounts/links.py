@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.urls import reverse
 from django.utils import timezone
 
+from accounts.credentials import vouchers_for
 from accounts.models import SignInLink, User
 from accounts.users import manager
 from ledger.append import record
@@ -25,7 +26,9 @@ def issue_link(by: User | None, user: User) -> str:
     secret = secrets.token_urlsafe(32)
     with writing():
         SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
-        SignInLink.objects.create(user=user, hash=sha256(secret), expires_at=timezone.now() + LIFETIME)
+        SignInLink.objects.create(
+            user=user, hash=sha256(secret), vouchers=vouchers_for(by, user), expires_at=timezone.now() + LIFETIME
+        )
         record("user.link_issued", actor, name=user.name)
     return f"{settings.PLANGATE_URL}{reverse('sign-in-link', args=[secret])}"
 
@@ -36,7 +39,7 @@ def find_link(secret: str) -> SignInLink | None:
     return links.filter(user__is_active=True, user__sso_subject="").select_related("user").first()
 
 
-def redeem_link(secret: str) -> User | None:
+def redeem_link(secret: str) -> SignInLink | None:
     with writing():
         link = find_link(secret)
-        return link.user if link and link.delete()[0] else None
+        return link if link and link.delete()[0] else None

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -32,10 +33,13 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     sso_issuer = models.TextField(blank=True, default="")
     sso_subject = models.CharField(max_length=255, blank=True, default="")
+    sign_in_vouchers = CanonicalField(default=list, blank=True, help_text="Behind their password or single sign-on")
     created_at = models.DateTimeField(auto_now_add=True)
 
     # For one request: the delegated attempt whose token it came with
     acts_for: int | None = None
+    # For one request: who else is behind its token or sign-in. See `accounts.credentials`
+    vouchers: Sequence[str] = ()
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
@@ -91,6 +95,7 @@ class Token(models.Model):
     hash = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=12)
     label = ProseField(blank=True)
+    vouchers = CanonicalField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True)
 
@@ -103,6 +108,7 @@ class SignInLink(models.Model):
 
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
     hash = models.CharField(max_length=64, unique=True)
+    vouchers = CanonicalField(default=list)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ import secrets
 
 from django.utils import timezone
 
+from accounts.credentials import vouchers_for
 from accounts.models import Token, User
 from accounts.users import manager
 from ledger.append import record
@@ -17,7 +18,9 @@ def issue_token(by: User | None, user: User, label: str = "") -> str:
     user.refuse_if_sso("a token")
     secret = f"pg_{secrets.token_urlsafe(32)}"
     with writing():
-        token = Token.objects.create(user=user, hash=sha256(secret), prefix=secret[:9], label=label)
+        token = Token.objects.create(
+            user=user, hash=sha256(secret), prefix=secret[:9], label=label, vouchers=vouchers_for(by, user)
+        )
         record("token.issued", actor, name=user.name, token=token.pk, label=label)
     return secret
 
@@ -32,4 +35,7 @@ def revoke_token(by: User | None, token: Token) -> None:
 def holder_of(secret: str) -> User | None:
     token = statements.fetch(Token, hash=sha256(secret))
     user = statements.fetch(User, id=token.user_id) if token and token.revoked_at is None else None
-    return user if user and user.is_active and not user.uses_sso else None
+    if not (token and user and user.is_active) or user.uses_sso:
+        return None
+    user.vouchers = token.vouchers
+    return user

@@ -6,6 +6,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from accounts import signals
+from accounts.credentials import vouchers_for
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from accounts.sessions import end_sessions
@@ -39,6 +40,7 @@ def add_user(
             raise ValidationError({"password": "An agent signs in with a token, not a password."})
         validate_password(password, user)
     user.set_password(password)
+    user.sign_in_vouchers = vouchers_for(by, user)
     user.clean_fields()
     with writing():
         lock("users")

@@ -1,6 +1,6 @@
 """Signing in and out, and choosing a password."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.contrib import messages
@@ -14,6 +14,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from accounts.credentials import note_sign_in, vouchers_for
 from accounts.http import Request
 from accounts.links import find_link, redeem_link
 from accounts.models import User
@@ -29,7 +30,9 @@ class LoginView(auth_views.LoginView):
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         with writing():
             response = super().form_valid(form)
-            record("user.signed_in", form.get_user().get_username(), method="password")
+            user = cast(User, form.get_user())
+            note_sign_in(self.request, user.sign_in_vouchers)
+            record("user.signed_in", user.name, method="password")
         return response
 
 
@@ -40,10 +43,11 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     """Only the button spends the link, because mail scanners and chats fetch it before its owner does."""
     if request.method == "POST":
         with writing():
-            if user := redeem_link(secret):
-                login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+            if link := redeem_link(secret):
+                login(request, link.user, backend="django.contrib.auth.backends.ModelBackend")
                 request.session["by_link"] = True
-                record("user.signed_in", user.name, method="link")
+                note_sign_in(request, link.vouchers)
+                record("user.signed_in", link.user.name, method="link")
                 return redirect("/")
     elif link := find_link(secret):
         return render(request, "accounts/link.html", {"person": link.user})
@@ -60,7 +64,9 @@ def password(request: Request) -> HttpResponse:
         form.save(commit=False)
         with writing():
             # Not `save`: an admin may have handed the account to single sign-on since the request began.
-            User.objects.filter(pk=request.user.pk, sso_subject="").update(password=request.user.password)
+            User.objects.filter(pk=request.user.pk, sso_subject="").update(
+                password=request.user.password, sign_in_vouchers=vouchers_for(request.user, request.user)
+            )
             record("user.password_set", request.user.name)
         request.session.pop("by_link", None)
         update_session_auth_hash(request, request.user)

@@ -1,9 +1,35 @@
+import json
+from collections import defaultdict
+
 from django.db import migrations, models
+
+import ledger.fields
+
+
+def find_vouchers(apps, _schema_editor):
+    """The ledger does not say which link led to which password, so all who ever let a person in stay behind them."""
+    types = ("user.added", "user.changed", "user.link_issued", "token.issued")
+    events = apps.get_model("ledger", "Event").objects.filter(stream__name="system", type__in=types)
+    behind, signing_in = defaultdict(set), defaultdict(set)
+    for type, actor, text in list(events.order_by("seq").values_list("type", "actor", "stored__text")):
+        data = json.loads(text or "{}")
+        if actor == "plangate" or not data or (type == "user.changed" and "sso_subject" not in data):
+            continue
+        vouchers = {actor, *behind[actor]} - {data["name"]}
+        behind[data["name"]] |= vouchers
+        if type == "token.issued":
+            apps.get_model("accounts", "Token").objects.filter(pk=data["token"]).update(vouchers=sorted(vouchers))
+        else:
+            signing_in[data["name"]] |= vouchers
+    for name, vouchers in signing_in.items():
+        apps.get_model("accounts", "User").objects.filter(name=name).update(sign_in_vouchers=sorted(vouchers))
+        apps.get_model("accounts", "SignInLink").objects.filter(user__name=name).update(vouchers=sorted(vouchers))
 
 
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0001_initial"),
+        ("ledger", "0001_initial"),
     ]
 
     operations = [
@@ -15,4 +41,22 @@ class Migration(migrations.Migration):
                 ("led_to", models.TextField(blank=True, help_text="The address of its outcome, once it has one")),
             ],
         ),
+        migrations.AddField(
+            model_name="signinlink",
+            name="vouchers",
+            field=ledger.fields.CanonicalField(default=list),
+        ),
+        migrations.AddField(
+            model_name="token",
+            name="vouchers",
+            field=ledger.fields.CanonicalField(default=list),
+        ),
+        migrations.AddField(
+            model_name="user",
+            name="sign_in_vouchers",
+            field=ledger.fields.CanonicalField(
+                blank=True, default=list, help_text="Behind their password or single sign-on"
+            ),
+        ),
+        migrations.RunPython(find_vouchers, migrations.RunPython.noop),
     ]

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from accounts import signals
+from accounts.credentials import vouchers_for
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from accounts.sso.claims import groups_held, name_for
@@ -57,7 +58,8 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
             raise ValidationError(f"That id belongs to {holder.name}.")
         user.sso_issuer, user.sso_subject = issuer, subject
         user.set_unusable_password()  # which also ends their sessions
-        user.save(update_fields=["sso_issuer", "sso_subject", "password"])
+        user.sign_in_vouchers = vouchers_for(by, user)  # they could have given an id of their own
+        user.save(update_fields=["sso_issuer", "sso_subject", "password", "sign_in_vouchers"])
         SignInLink.objects.filter(user=user).delete()
         for token in user.tokens.filter(revoked_at=None):
             revoke_token(by, token)
