@@ -28,9 +28,7 @@ class Remark(NamedTuple):
 @in_turns
 def add_comment(version: Version, person: User, text: str, step_id: str | None = None) -> Remark:
     person.require("comment", Role.REVIEWER)
-    text = text.strip()
-    if not 0 < len(text) <= MAX_LENGTH:
-        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
+    text = checked_text(text)
     if step_id and step_id not in graph_of(version.pk).nodes:
         raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
     with changing(version.plan_id, person) as change:
@@ -42,9 +40,15 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
     return Remark(version.number, step_id or None, person.name, text, change.now)
 
 
+def checked_text(text: str) -> str:
+    if not 0 < len(text := text.strip()) <= MAX_LENGTH:
+        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
+    return text
+
+
 def remarks(plan: Plan) -> list[Remark]:
     """All that reviewers have said about the plan's versions, oldest first."""
-    comments = Comment.objects.filter(version__plan=plan)
+    comments = Comment.objects.filter(version__plan=plan, gate=None)
     decisions = Decision.objects.filter(gate__plan=plan, gate__kind=Gate.Kind.REVIEW).exclude(comment="")
     written = comments.values_list("version__number", "step_id", "author__name", "text", "created_at")
     decided = decisions.values_list("gate__version", "person__name", "comment", "decided_at", "decision")

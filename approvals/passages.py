@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from accounts.models import Role, User
 from approvals import revisions
+from approvals.authority import authorize
 from approvals.comments import checked_text
 from approvals.models import Comment
 from plans.core import wording
@@ -38,6 +39,8 @@ def comment_on(gate: Gate, person: User, drafts: Sequence[Draft]) -> list[Commen
     with changing(gate.plan_id, person) as change:
         if change.plan.purged_at or not (held := change.get(Gate, gate.pk)).is_open:
             raise Conflict("gate_closed", "This gate has closed, so the agent would never hear the comment.")
+        if not change.plan.is_steered_by(person, change.policy):
+            authorize(change, held)  # whoever is asked to decide may also comment
         return store(change, held, drafts)
 
 

@@ -32,10 +32,10 @@ def earlier_gates(gate: Gate) -> list[Gate]:
     return found
 
 
-def next_gate(gate: Gate) -> Gate | None:
+def next_gate(gate: Gate, person: User) -> Gate | None:
     """That of the revision which follows this one."""
     later = _alike(gate).filter(pk__gt=gate.pk).order_by("pk").first()
-    return later if later and gate in earlier_gates(later) else None
+    return later if later and gate in earlier_gates(later) and _seen_by(person, [later]) else None
 
 
 def approved_plan(run: Plan, policy: Policy) -> Gate | None:
@@ -54,7 +54,7 @@ def takes_plan(tool: Tool) -> bool:
 
 def last_read(gate: Gate, person: User) -> Gate | None:
     """The earlier revision that this person answered or, if they answered none, the last that anyone did."""
-    earlier = earlier_gates(gate)
+    earlier = _seen_by(person, earlier_gates(gate))
     readers = {other.pk: _readers(other) for other in earlier}
     own = (other for other in earlier if person.pk in readers[other.pk])
     return next(own, None) or next((other for other in earlier if readers[other.pk] or other.edited), None)
@@ -90,6 +90,12 @@ def _alike(gate: Gate) -> QuerySet[Gate]:
 
 def _on_calls(plan: Plan) -> QuerySet[Gate]:
     return plan.gates.filter(kind=Gate.Kind.STEP).select_related("step").defer("step__preview")
+
+
+def _seen_by(person: User, gates: list[Gate]) -> list[Gate]:
+    """A person from another team may have been asked about only some revisions."""
+    seen = set(Gate.objects.visible_to(person).filter(pk__in=[gate.pk for gate in gates]).values_list("pk", flat=True))
+    return [gate for gate in gates if gate.pk in seen]
 
 
 def _readers(gate: Gate) -> set[int]:

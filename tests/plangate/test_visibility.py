@@ -47,6 +47,7 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/versions/<int:number>/comments": {"text": "Why?"},
     "gates/<int:gate_id>/": None,
     "gates/<int:gate_id>/argument/": None,
+    "gates/<int:gate_id>/comments/": {},
     "gates/<int:gate_id>/decide/": DECISION,
     "gates/<int:gate_id>/edit/": None,
     "gates/<int:gate_id>/json/": None,

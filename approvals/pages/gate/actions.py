@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import Truncator
 from django.views.decorators.cache import never_cache
@@ -18,9 +19,11 @@ from approvals.edit import edit
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.edit_form import EditForm
+from approvals.pages.gate.texts import drafts_in, without_drafts
 from approvals.pages.gate.views import gate_page, get_gate
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import viewer_of
+from approvals.passages import comment_on
 from approvals.revoke import revoke
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
@@ -52,6 +55,26 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
     done = _ANSWERED.get((gate.kind, decision), _DONE[decision])
     rest = " It still waits for others." if gate.is_open else ""
     return _onward(request, gate, f"{done}: {_named(gate)}{rest}")
+
+
+def comment_on_text(request: Request, gate_id: int) -> HttpResponse:
+    """Save what was typed beside passages. It comes with the rest of the decision's form, which must not be lost."""
+    gate = get_gate(request, gate_id)
+    if request.method != "POST":
+        return redirect(gate)
+    try:
+        if not (drafts := drafts_in(request.POST)):
+            raise Unusable("bad_comment", "Write the comment first.")
+        comment_on(gate, request.user, drafts)
+    except REFUSALS as refusal:
+        return _refused(request, gate, refusal)
+    rest, onward = without_drafts(request.POST), _asked_for(request)
+    address = reverse("gate", args=[gate.pk], query={"next": onward} if onward else None)
+    if not (_comment(request) or rest.get("grant")):
+        return redirect(address)
+    response = gate_page(request, gate.pk, typed=rest, next=onward)
+    response["Content-Location"] = address
+    return response
 
 
 def revoke_gate(request: Request, gate_id: int) -> HttpResponse:

@@ -7,12 +7,13 @@ from django.db.models import Prefetch, QuerySet
 from django.http import QueryDict
 
 from accounts.models import User
-from approvals import runs
+from approvals import passages, pasted, revisions, runs
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
+from approvals.pages.gate.texts import Text
 from approvals.pages.plan.stops import Stops
 from ledger.canonical import digest
 from plans import progress, reasons
@@ -56,6 +57,8 @@ def whole_gates(user: User) -> QuerySet[Gate]:
 
 
 class Dossier(GateCard):
+    typed: QueryDict | None = None  # the form, if it has come back
+
     # What is asked
 
     @cached_property
@@ -100,6 +103,22 @@ class Dossier(GateCard):
     @cached_property
     def arguments(self) -> list[Argument]:
         return arguments_of(self.gate, self.tool, self.node, self.since_earlier)
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        names = revisions.texts_of(self.gate, self.viewer.policy)
+        return [Text(self.gate, name, self.viewer.person, self.typed) for name in names]
+
+    @property
+    def rows(self) -> list[tuple[Argument, Text | None]]:
+        texts = {text.name: text for text in self.texts}
+        return [(argument, texts.get(argument.name)) for argument in self.arguments]
+
+    @property
+    def sub_agent(self) -> str:
+        return (
+            runs.noted(self.node.spec, "sub_agent") if self.node and self.gate.step and self.gate.step.is_call else ""
+        )
 
     def answer_form(self, posted: QueryDict | None = None) -> AnswerForm | None:
         schema = progress.answer_schema(self.gate)
@@ -166,6 +185,19 @@ class Dossier(GateCard):
         return self._same_question().filter(pk__gt=self.gate.pk).last() if is_dropped else None
 
     @cached_property
+    def revision(self) -> Gate | None:
+        """The gate of the text that followed this one."""
+        return revisions.next_gate(self.gate, self.viewer.person) if self.texts and not self.gate.is_open else None
+
+    @property
+    def words(self) -> list[tuple[Decision, dict[str, Any], str]]:
+        """Each decision, with what it said besides the comments that stand by their passages."""
+        return [
+            (each, details, passages.own_words(each, self.gate) if self.texts else each.comment)
+            for each, details in self.decided
+        ]
+
+    @cached_property
     def until_newer(self) -> Comparison | None:
         return compare(self.gate.preview, self.newer.preview) if self.newer and self.is_call else None
 
@@ -220,7 +252,19 @@ class Dossier(GateCard):
 
     @property
     def answers(self) -> tuple[str, str]:
+        if self.texts:
+            return "Approve this plan" if revisions.takes_plan(self.tool) else _ANSWERS[Kind.STEP][0], "Request changes"
         return _ANSWERS[self.gate.kind]
+
+    @cached_property
+    def can_comment(self) -> bool:
+        return bool(self.texts) and self.gate.is_open and (self.can_decide or self.can_steer)
+
+    @property
+    def can_revise(self) -> bool:
+        gate = self.gate
+        is_own = gate.plan.owner_id == self.viewer.person.pk and pasted.is_pasted(gate)
+        return is_own and not (gate.is_open or gate.plan.closed or gate.plan.has_ended or self.revision)
 
     @property
     def can_steer(self) -> bool:
@@ -254,7 +298,8 @@ class Dossier(GateCard):
         made = [[attempt.state, attempt.outcome] for attempt in self.attempts]
         after = [self.newer and [self.newer.pk, self.newer.state], made, [doubt.state for doubt in self.doubts]]
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed)]
-        return digest([gate.state, terms, self.stoppage, after, self.can_revoke])[:16]
+        said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
+        return digest([gate.state, terms, self.stoppage, after, said, self.can_revoke])[:16]
 
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")

@@ -8,6 +8,7 @@ urlpatterns = [
     path("gates/<int:gate_id>/json/", views.gate_json, name="gate-json"),
     path("gates/<int:gate_id>/argument/", views.gate_argument, name="gate-argument"),
     path("gates/<int:gate_id>/decide/", actions.decide_gate, name="decide"),
+    path("gates/<int:gate_id>/comments/", actions.comment_on_text, name="comment-on-text"),
     path("gates/<int:gate_id>/revoke/", actions.revoke_gate, name="revoke"),
     path("gates/<int:gate_id>/edit/", actions.edit_gate, name="edit"),
     path("plans/<plan_id>/gates/", views.plan_gates, name="plan-gates"),

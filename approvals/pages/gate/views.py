@@ -38,6 +38,7 @@ def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) ->
     """The gate as it stands now. A refused request comes back here, with its `error` and what was `typed`."""
     viewer = viewer_of(request)
     dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), viewer)
+    dossier.typed = more.get("typed")
     context = {
         **_context(dossier),
         "answer_form": dossier.answer_form(more["typed"]) if "typed" in more else None,

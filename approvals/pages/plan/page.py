@@ -7,7 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from accounts.http import Request
-from approvals import on_record, runs
+from approvals import on_record, revisions, runs
 from approvals.comments import Remark, remarks
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
@@ -17,6 +17,7 @@ from approvals.pages.plan.gauges import DONE, Gauge
 from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.stops import Stops
+from approvals.pages.viewer import viewer_of
 from plans import progress
 from plans.constraints import obstacle_to_lifting
 from plans.drawing.picture import Mark, Picture
@@ -31,10 +32,16 @@ class PlanPage:
         self.request, self.plan, self.user = request, plan, request.user
         self.is_run = bool(plan.active_id and runs.runs_among(request.user, [plan.pk]))
         number, tab = version_number(request, "version"), request.GET.get("tab", "")
-        if tab not in tabs.CONTEXTS or (tab == "calls" and not self.is_run):
-            tab = "calls" if number is None and self._opens_on_calls() else "graph"
-        self.tab = tab
-        self.status = PlanStatus(plan, None if tab == "calls" else number, outputs=False)
+        self.approved_plan = revisions.approved_plan(plan, viewer_of(request).policy) if self.is_run else None
+        if (
+            tab not in tabs.CONTEXTS
+            or (tab == "calls" and not self.is_run)
+            or (tab == "work" and not self.approved_plan)
+        ):
+            of_run = "work" if self.approved_plan else "calls"
+            tab = of_run if number is None and self._opens_on_calls() else "graph"
+        self.tab, self.follows_run = tab, tab in ("calls", "work")
+        self.status = PlanStatus(plan, None if self.follows_run else number, outputs=False)
         self.version = self.status.version
         self.review = Review(self.status, request.user)
         self.stops = Stops(self.status)
@@ -49,7 +56,7 @@ class PlanPage:
         """
         query = {name: self.request.GET.get(name) for name in ("view", "q", "state", "stops", "of", "page")}
         tab = None if self.tab == "graph" else self.tab
-        number = None if self.tab == "calls" else self.version.number
+        number = None if self.follows_run else self.version.number
         return address(self.plan, name, **{"version": number, "tab": tab, **query, **changes})
 
     @cached_property

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.http import QueryDict
+from django.http import Http404, QueryDict
 
-from approvals import runs
+from approvals import revisions, runs
+from approvals.pages.gate.drawing import draw
 from approvals.pages.plan import goal, timeline
 from approvals.pages.plan.related import CAPTIONS, related
 from approvals.pages.plan.stops import Stops
+from approvals.work import work_of
 from plans.status import PlanStatus, StepStatus
 
 PER_PAGE = 100
@@ -22,6 +24,19 @@ def calls(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     pages = Paginator(runs.places(status.plan), CALLS_PER_PAGE, orphans=CALLS_PER_PAGE // 2)
     paged = pages.get_page(query.get("page") or pages.num_pages)
     return {"paged": paged, "lines": runs.lines(status.plan, status.policy, list(paged), paged.start_index())}
+
+
+def work(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
+    run, policy = status.plan, status.policy
+    if (approved := revisions.approved_plan(run, policy)) is None:
+        raise Http404("People have approved no plan in this run.")
+    tool = approved.preview["tool"]
+    return {
+        "approved": approved,
+        "drawing": draw(policy.tool(tool), approved.preview["args"], revisions.PLAN),
+        "revision": run.gates.open().filter(step__tool=tool).defer("preview").last(),
+        "work": work_of(run, policy, approved),
+    }
 
 
 def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
@@ -66,6 +81,7 @@ def effects(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
 
 
 CONTEXTS: dict[str, Callable[[PlanStatus, QueryDict], dict[str, Any]]] = {
+    "work": work,
     "calls": calls,
     "steps": steps,
     "goal": lambda status, _: goal.context(status),

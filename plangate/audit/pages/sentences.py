@@ -130,6 +130,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
             return "{actor} voided the gate on {subject}.", ""
         case "attempt.failed" if (data.get("failure") or {}).get("kind") == "unknown":
             return "Attempt {attempt} at {step} ended, and its outcome was not known.", ""
+        case "comment.added" if "passage" in data:
+            return "{actor} commented on “{detail}”.", " ".join(data["passage"].split())[:120]
         case "gate.escalated":
             return "The gate on {subject} was escalated to {detail}.", wording.series(data["groups"], joiner="or")
         case "version.proposed" if data["kind"] == "edit":
