@@ -1,6 +1,6 @@
 """Deciding at a gate. Pages and the API both come through here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.models import Q
@@ -9,9 +9,10 @@ from accounts.models import Role, User
 from approvals.authority import authorize
 from plans import progress
 from plans.core import forms
+from plans.core.allowances import Terms
 from plans.errors import Conflict, Overtaken, Unusable
 from plans.models import Decision, Gate, Step
-from plans.runtime import verdicts
+from plans.runtime import allowances, verdicts
 from plans.runtime.change import Change
 from plans.runtime.gates import record_gate
 from plans.runtime.secrecy import safe_output
@@ -32,11 +33,17 @@ def decide(
     *,
     output: Any = None,
     flags_seen: Collection[str] | None = None,
+    allow: Sequence[Terms] = (),
 ) -> Gate:
-    """Record a decision on the preview with this digest. A page also says which flags it showed."""
+    """Record a decision on the preview with this digest. A page also says which flags it showed.
+
+    With an approval, the person may `allow` more: each is an allowance that they grant in the same change.
+    """
     person.require("decide", Role.REVIEWER)
     if decision not in Choice.values:
         raise Unusable("bad_decision", "A decision is approve, reject or keep.")
+    if allow and (decision != Choice.APPROVE or gate.kind not in (Gate.Kind.STEP, Gate.Kind.REVIEW)):
+        raise Unusable("bad_decision", "`allow` goes only with approving a call or a version.")
     comment = comment.strip()
     with changing(gate.plan_id, person) as change:
         gate = change.get(Gate, gate.pk)
@@ -49,20 +56,37 @@ def decide(
                 return gate
             if gate.is_open:
                 raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
-        require_open(change, gate)
+        if not (decision == Choice.APPROVE and takes_approvals(change, gate)):
+            require_open(change, gate)
         if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
         if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
             output = safe_output(change, preview, output)
         _check(change, gate, decision, comment, output)
-        made = Decision(gate=gate, person=person, decision=decision, comment=comment, decided_at=change.now)
-        change.add(made)
-        details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
-        record_gate(
-            change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output})
-        )
-        verdicts.carry_out(change, gate, made, output)
+        _make(change, gate, decision, comment, authority, output)
+        for terms in allow:
+            granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
+            _make(change, granted, Choice.APPROVE, comment, authorize(change, granted))
     return gate
+
+
+def takes_approvals(change: Change, gate: Gate) -> bool:
+    """Whether it is the gate of an allowance that stands, to which others may add their approval."""
+    if gate.kind != Gate.Kind.ALLOWANCE or gate.is_open:
+        return False
+    if has_lapsed(change, gate):
+        verdicts.lapse(change, gate)
+    return allowances.at(change, gate).state == "granted"
+
+
+def _make(
+    change: Change, gate: Gate, decision: str, comment: str, authority: dict[str, Any], output: Any = None
+) -> None:
+    made = Decision(gate=gate, person=change.actor, decision=decision, comment=comment, decided_at=change.now)
+    change.add(made)
+    details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
+    record_gate(change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output}))
+    verdicts.carry_out(change, gate, made, output)
 
 
 def require_preview(gate: Gate, digest: str) -> None:

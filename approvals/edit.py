@@ -1,4 +1,4 @@
-"""Editing a call's arguments before approving it."""
+"""Editing a call's arguments, or an allowance's terms, before approving."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ from approvals.authority import authorize
 from approvals.decide import require_open, require_preview
 from ledger.canonical import canonical
 from plans.core import binding, handles, judgement, wording
+from plans.core.allowances import Terms
 from plans.core.policy import Tool
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
 from plans.policies import InForce
-from plans.runtime import attempts
+from plans.runtime import allowances, attempts
 from plans.runtime.change import Change
 from plans.runtime.context import look_up
 from plans.runtime.edit import publish_edit
@@ -24,6 +25,8 @@ from plans.runtime.turns import in_turns
 def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: str = "") -> Gate:
     """Change these arguments, as a new version. Returns the gate on the new call; a refusal changes nothing."""
     person.require("edit a call", Role.REVIEWER)
+    if gate.kind == Gate.Kind.ALLOWANCE:
+        return edit_allowance(gate, person, digest, Terms.of(gate.preview).edited(args), comment)
 
     @in_turns
     def check() -> tuple[InForce, dict[str, Any]]:
@@ -43,6 +46,23 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
         return publish(look_up(in_force.policy, gate.plan_id, gate.preview["tool"], values), in_force.number)
     except StepFailure as failure:
         raise Unusable(failure.code, failure.message) from None
+
+
+@in_turns
+def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment: str = "") -> Gate:
+    """Put other terms in place of those that were asked for. Returns their gate, which is still to be approved."""
+    with changing(gate.plan_id, person) as change:
+        gate = change.get(Gate, gate.pk)
+        authorize(change, gate)
+        require_preview(gate, digest)
+        require_open(change, gate)
+        asked = allowances.at(change, gate)
+        if canonical(terms.in_full()) == canonical(asked.terms.in_full()):
+            raise Unusable("empty_edit", "The edit changes no value.")
+        change.update(gate, edited=True)
+        note = f"{person.name} edited the terms{f': {comment.strip()}' if comment.strip() else '.'}"
+        allowances.end(change, asked, allowances.Ending.EDITED, note, asked=True)
+        return allowances.ask_for(change, terms)
 
 
 def is_editable(tool: Tool, name: str) -> bool:

@@ -1,10 +1,10 @@
-"""Taking back a gate or an approval, before its call is claimed."""
+"""Taking back an allowance, or a gate or an approval before its call is claimed."""
 
 from accounts.models import Role, User
 from approvals.decide import what_happened
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
-from plans.runtime import verdicts
+from plans.runtime import allowances, verdicts
 from plans.runtime.sweep import is_unclaimed
 from plans.runtime.transaction import changing
 from plans.runtime.turns import in_turns
@@ -19,6 +19,11 @@ def revoke(gate: Gate, person: User, comment: str) -> Gate:
     with changing(gate.plan_id, person) as change:
         change.plan.require_team(person, change.policy, "revoke its gates")
         gate = change.get(Gate, gate.pk)
+        if gate.kind == Gate.Kind.ALLOWANCE:
+            if allowances.at(change, gate).ending:
+                raise Conflict("gate_closed", "The plan has ended." if change.plan.has_ended else what_happened(gate))
+            verdicts.revoke(change, gate, comment.strip())
+            return gate
         if gate.step_id is None or gate.kind == Gate.Kind.IN_DOUBT:
             raise Conflict("not_revocable", "This gate holds no approval of a step. Decide it instead.")
         if not (gate.is_open or (gate.kind, gate.state) == (Gate.Kind.STEP, Gate.State.APPROVED)):

@@ -69,6 +69,8 @@ EventType = Literal[
     "checkpoint.passed",
     "checkpoint.failed",
     "effect.recorded",
+    "allowance.inherited",
+    "allowance.drawn",
     "delegation.started",
     "delegation.accepted",
     "delegation.ended",

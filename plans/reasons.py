@@ -50,7 +50,8 @@ def at_gate(gate: Gate, policy: Policy) -> str:
         for r in gate.requirements
         if (short := r.quorum - r.count(signed, age)) > 0
     ]
-    return f"It needs {wording.series(list(dict.fromkeys(needs))) or 'approval'}."
+    outside = "".join(f" Allowance {one['allowance']} does not cover it. {one['why']}" for one in gate.not_covered[-1:])
+    return f"It needs {wording.series(list(dict.fromkeys(needs))) or 'approval'}.{outside}"
 
 
 def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> str:

@@ -1,8 +1,9 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
+from pydantic import Field
 
 from accounts.http import Request
 from approvals.decide import decide
@@ -10,6 +11,7 @@ from approvals.edit import edit
 from approvals.revoke import revoke
 from plans.api.common import Page, Paging, answers
 from plans.api.gate_answers import GateAnswer, gate_json
+from plans.core.allowances import Terms
 from plans.core.shapes import Id, Shape
 from plans.models import Gate
 
@@ -21,6 +23,7 @@ class NewDecision(Shape):
     digest: str
     comment: str = ""
     output: Any = None
+    allow: Annotated[list[Terms], Field(max_length=20, description="Allowances to grant with the approval.")] = []
 
 
 class Edit(Shape):
@@ -53,20 +56,21 @@ def read_gate(request: Request, gate_id: int) -> dict[str, Any]:
 @router.post("/gates/{int:gate_id}/decisions", response=answers(GateAnswer))
 def decide_gate(request: Request, gate_id: int, body: NewDecision) -> dict[str, Any]:
     """Decide on the preview that has this `digest`. A rejection needs a comment."""
-    decide(_gate(request, gate_id), request.user, body.decision, body.digest, body.comment, output=body.output)
+    gate = _gate(request, gate_id)
+    decide(gate, request.user, body.decision, body.digest, body.comment, output=body.output, allow=body.allow)
     return read_gate(request, gate_id)
 
 
 @router.post("/gates/{int:gate_id}/edit", response=answers(GateAnswer, 201))
 def edit_gate(request: Request, gate_id: int, body: Edit) -> Status[Any]:
-    """Change some of the call's arguments. The answer is the gate on the new call."""
+    """Change some of a call's arguments, or of an allowance's bounds and terms. The answer is the new gate."""
     new = edit(_gate(request, gate_id), request.user, body.digest, body.args, body.comment)
     return Status(201, read_gate(request, new.pk))
 
 
 @router.post("/gates/{int:gate_id}/revoke", response=answers(GateAnswer))
 def revoke_gate(request: Request, gate_id: int, body: Revocation) -> dict[str, Any]:
-    """Void a gate or an approval whose call has not been claimed. Its step fails."""
+    """Void a gate or an approval whose call has not been claimed, which fails its step. Or end an allowance."""
     revoke(_gate(request, gate_id), request.user, body.comment)
     return read_gate(request, gate_id)
 

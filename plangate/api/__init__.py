@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from accounts.http import TokenAuth
 from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
-from plans.api import calls, claims, hooks, plans
+from plans.api import allowances, calls, claims, hooks, plans
 from plans.api.delegation import ApiAuth
 from plans.core import reading
 from plans.core.patch import Proposal
@@ -66,6 +66,7 @@ for router in (
     plans.router,
     versions.router,
     claims.router,
+    allowances.router,
     gates.router,
     halts.router,
     users.router,

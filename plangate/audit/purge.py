@@ -136,6 +136,7 @@ def _delete_progress(plan: Plan) -> None:
         plan.checkpoints.all(),
         plan.effects.all(),
         plan.artifacts.all(),
+        plan.allowances.all(),
         plan.gates.all(),
         plan.attempts.all(),
         plan.steps.all(),

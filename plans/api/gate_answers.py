@@ -7,7 +7,7 @@ from django.conf import settings
 from pydantic import BaseModel
 
 from plans import progress
-from plans.models import Gate
+from plans.models import Allowance, Gate
 from plans.policies import in_force
 from plans.runtime.gates import lapsed_approvals
 
@@ -29,6 +29,21 @@ class Decision(BaseModel):
     counts: bool
 
 
+class NotCovered(BaseModel):
+    allowance: int
+    code: str
+    about: str
+    why: str
+
+
+class AllowanceUse(BaseModel):
+    state: str
+    calls: int
+    calls_left: int
+    totals: dict[str, float]
+    totals_left: dict[str, float]
+
+
 class GateAnswer(BaseModel):
     id: int
     url: str
@@ -46,6 +61,8 @@ class GateAnswer(BaseModel):
     requires: list[Requirement]
     decisions: list[Decision]
     note: str
+    allowance: AllowanceUse | None
+    not_covered: list[NotCovered]
     answer_schema: dict[str, Any] | None
     opened_at: datetime
     expires_at: datetime | None
@@ -63,6 +80,7 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "digest",
         "requires",
         "note",
+        "not_covered",
         "opened_at",
         "expires_at",
     )
@@ -74,9 +92,21 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "show": gate.shown,
         "answer_schema": progress.answer_schema(gate) if gate.is_open else None,
         "flags": gate.all_flags,
+        "allowance": _use(gate.allowance) if gate.kind == Gate.Kind.ALLOWANCE else None,
         "decisions": [
             {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}
             | {"counts": made.pk not in lapsed}
             for made in gate.decisions.all()
         ],
+    }
+
+
+def _use(allowance: Allowance) -> dict[str, Any]:
+    terms, drawn = allowance.terms, allowance.drawn
+    return {
+        "state": allowance.state,
+        "calls": drawn.calls,
+        "calls_left": terms.max_calls - drawn.calls,
+        "totals": {name: float(drawn.total(name)) for name in terms.max_total},
+        "totals_left": {name: float(drawn.left(terms, name)) for name in terms.max_total},
     }

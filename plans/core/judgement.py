@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from plans.core import handles, matching, review, rules
+from plans.core.allowances import Outside
 from plans.core.document import Document, StepSpec
 from plans.core.lineage import NONE, Lineage
 from plans.core.policy import Policy, PolicyRule
@@ -95,6 +96,7 @@ class NeedsContext:
 class NeedsPeople:
     requirements: list[Requirement]
     flags: list[str]
+    in_person: Outside | None = None  # why no allowance can stand in for them
 
 
 Verdict = Free | Refused | NeedsContext | NeedsPeople
@@ -113,12 +115,13 @@ def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRul
     if history.rejections() >= MAX_REJECTIONS:
         message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
         return Refused("rejected", message, "rejected")
-    requirements = []
+    requirements, matched = [], []
     values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
     for rule, why in matching.matches(under, values, history.total):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
+        matched.append(rule)
     groups = dict.fromkeys(dependency.group for dependency in case.spec.approvals)
     requirements += [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
     flags = history.flags()
@@ -127,7 +130,7 @@ def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRul
     for earlier in history.needed_before():
         if not any(requirement.implies(earlier) for requirement in requirements):
             requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
-    return NeedsPeople(requirements, flags) if requirements else Free()
+    return NeedsPeople(requirements, flags, next(_in_person(case, flags, matched), None)) if requirements else Free()
 
 
 def forbidden(policy: Policy, case: Case) -> Refused | None:
@@ -186,6 +189,12 @@ def _unaffordable(policy: Policy, case: Case, history: History) -> Refused | Non
     if history.is_past_deadline:
         return Refused("budget_exhausted", "It would start after the plan's deadline.", "budget_exhausted")
     return None
+
+
+def _in_person(case: Case, flags: list[str], matched: list[PolicyRule]) -> Iterator[Outside]:
+    marks = {"edited": case.is_edited, "undo": case.is_undo, "flag": flags, "approval": case.spec.approvals}
+    yield from (Outside(code) for code, applies in marks.items() if applies)
+    yield from (Outside("rule", rule.id) for rule in matched if not (rule.require and rule.require.allowances))
 
 
 def _reasons_to_ask(policy: Policy, case: Case, flags: list[str]) -> Iterator[str]:

@@ -76,6 +76,13 @@ class Run(Shape):
         return self
 
 
+class MostAllowed(Shape):
+    """The most that one allowance may hold."""
+
+    max_calls: Count
+    expires: Timeout
+
+
 class Tool(Shape):
     risk: Annotated[Risk, AnyCase]
     description: str | None = None
@@ -93,6 +100,7 @@ class Tool(Shape):
     secret_output: Many[str] = []
     keep_output: bool = False
     editable: Many[str] | None = None
+    allowances: MostAllowed | None = None
     run: Run | None = None
 
     @property
@@ -110,6 +118,7 @@ class Require(Shape):
     quorum: Count = 1
     expires: Timeout | None = None
     escalate: Escalation | None = None
+    allowances: bool = False
 
 
 class PolicyRule(Shape):

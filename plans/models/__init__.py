@@ -1,5 +1,6 @@
 """Stored state. Only `plans.runtime` changes it."""
 
+from plans.models.allowance import Allowance
 from plans.models.answer import Answer
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
 from plans.models.call import Call
@@ -11,6 +12,7 @@ from plans.models.secret import Secret
 from plans.models.step import Step
 
 __all__ = [
+    "Allowance",
     "Answer",
     "Artifact",
     "Attempt",

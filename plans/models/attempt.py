@@ -54,6 +54,9 @@ class Attempt(models.Model):
     tool = ProseField(blank=True)
     idempotency_key = models.CharField(max_length=64)
     gate = models.ForeignKey("Gate", models.PROTECT, null=True, related_name="+", help_text="Its approval")
+    allowance = models.ForeignKey("Allowance", models.SET_NULL, null=True, related_name="attempts", db_index=False)
+    lent = CanonicalField(null=True, help_text="The requirements that its allowance met")
+    allowed_by = CanonicalField(null=True, help_text="The names of those whose approval its allowance lent")
     has_effects = models.BooleanField()
     idempotent = models.BooleanField()
     by_worker = models.BooleanField()
@@ -83,6 +86,7 @@ class Attempt(models.Model):
             # Partial, or SQLite would look through all of a tool's calls to find those of one plan.
             models.Index(fields=["tool", "-id"], condition=Q(state="succeeded"), name="attempt_by_tool"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
+            models.Index(fields=["allowance"], condition=Q(allowance__isnull=False), name="attempt_allowed"),
         ]
 
     def __str__(self) -> str:

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from accounts.models import User
 from ledger.fields import CanonicalField, ProseField
+from plans.core.allowances import Outside
 from plans.core.quorum import Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
@@ -34,6 +35,7 @@ class Gate(models.Model):
         QUESTION = "question"
         IN_DOUBT = "in_doubt", "In doubt"
         ACCEPTANCE = "acceptance"
+        ALLOWANCE = "allowance"
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -67,6 +69,7 @@ class Gate(models.Model):
     requires = CanonicalField()
     invited = CanonicalField(default=list, help_text="The groups that its rules ask, who see it from any team")
     authors = CanonicalField(help_text="The users for whom a decision would be self-approval")
+    outside = CanonicalField(default=list, help_text="Why each allowance for its tool does not cover the call")
     edited = models.BooleanField(default=False)
     note = ProseField(blank=True, help_text="Why it was voided or reopened")
 
@@ -100,6 +103,10 @@ class Gate(models.Model):
     @property
     def requirements(self) -> list[Requirement]:
         return [Requirement(**fields) for fields in self.requires]
+
+    @property
+    def not_covered(self) -> list[dict[str, Any]]:
+        return [each | {"why": str(Outside(each["code"], each["about"]))} for each in self.outside]
 
     @property
     def all_flags(self) -> list[str]:

@@ -75,6 +75,7 @@ class Plan(models.Model):
     open_triggers = models.PositiveIntegerField(default=0)
     added_constraints = models.PositiveIntegerField(default=0)
     child_count = models.PositiveIntegerField(default=0)
+    live_allowances = models.PositiveIntegerField(default=0, help_text="Asked for or granted, and not ended")
     writes = models.PositiveIntegerField(default=0, help_text="Attempts at tools with effects")
     rejections = models.PositiveIntegerField(default=0, help_text="Calls that a person rejected or edited")
 
@@ -96,6 +97,7 @@ class Plan(models.Model):
             models.Index(fields=["policy_version"], condition=Q(ended_at=None, is_quiet=False), name="plan_live"),
             models.Index(fields=["owner"], condition=Q(ended_at=None, is_quiet=False), name="plan_live_by_owner"),
             models.Index(fields=["owner"], condition=Q(child_count__gt=0), name="plan_delegating"),
+            models.Index(fields=["policy_version"], condition=Q(live_allowances__gt=0), name="plan_allowing"),
         ]
 
     def __str__(self) -> str:

@@ -90,6 +90,11 @@ class Step(models.Model):
     )
     rank = models.FloatField(default=0)
     gate = models.ForeignKey("Gate", models.PROTECT, null=True, related_name="+", help_text="The gate on the call")
+    allowance = models.ForeignKey(
+        "Allowance", models.SET_NULL, null=True, related_name="steps", db_index=False, help_text="In place of a gate"
+    )
+    lent = CanonicalField(null=True, help_text="The requirements that its allowance meets")
+    is_asked_afresh = models.BooleanField(default=False, help_text="So no allowance covers it")
 
     attempts = models.PositiveIntegerField(default=0)
     tries = models.PositiveIntegerField(default=0, help_text="The attempts that count toward max_attempts")
@@ -112,6 +117,7 @@ class Step(models.Model):
             models.Index(fields=["state", "by_worker", "plan"], name="step_to_claim"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="step_due"),
             models.Index(fields=["plan", "due_at", "id"], condition=Q(due_at__isnull=False), name="step_due_in_plan"),
+            models.Index(fields=["allowance", "state"], condition=Q(allowance__isnull=False), name="step_allowed"),
         ]
 
     def __str__(self) -> str:

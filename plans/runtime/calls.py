@@ -208,7 +208,8 @@ def _take_over(change: Change, call: Call, question: Question) -> bool:
     for other in change.select(Call, given_up, ["id"]):
         step = change.get(Step, other.step_id)
         is_unheard = question.hears_late_refusal and (step.failure or {}).get("code") in ("rejected", "revoked")
-        if is_unheard or (step.gate_id and step.state not in (Step.State.FAILED, Step.State.CANCELLED)):
+        needed_people = step.gate_id or step.allowance_id
+        if is_unheard or (needed_people and step.state not in (Step.State.FAILED, Step.State.CANCELLED)):
             change.update(other, step_id=None, awaited_until=None)  # should it come back, it is asked afresh
             change.stored.send()  # a step answers to one id
             change.update(call, step_id=step.pk)

@@ -59,6 +59,7 @@ class Change:
         self.concerns_children = False
         self.new_constraints: list[Constraint] = []
         self.calls_for_tree: set[str] = set()
+        self.draws_above: list[tuple[int, dict[str, Any]]] = []  # a plan, and what was drawn on its allowance
 
         # Who must hear of it after commit
         self.wakes_workers = False

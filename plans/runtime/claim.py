@@ -13,7 +13,7 @@ from ledger.db import statements
 from plans import reasons
 from plans.core.policy import Tool
 from plans.models import Attempt, Gate, Plan, Step
-from plans.runtime import attempts, slots
+from plans.runtime import attempts, cover, slots
 from plans.runtime.advance import advance
 from plans.runtime.change import Change
 from plans.runtime.examine import examine
@@ -82,6 +82,7 @@ def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
     """
     lost = plan.steps.filter(state__in=[Step.State.FAILED, Step.State.CANCELLED], until=None)
     refused = plan.gates.filter(state__in=[Gate.State.REJECTED, Gate.State.EXPIRED], step=None, closed_at__gte=since)
+    refused = refused.exclude(kind=Gate.Kind.ALLOWANCE)  # its calls can still be approved one by one
     return (lost.filter(step_id=step_id) if step_id else lost.filter(ended_at__gte=since)).exists() or refused.exists()
 
 
@@ -133,6 +134,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
     if earlier := attempts.doubtful(change, step):
         attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
     timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
+    lenders, allowed = cover.draw(change, step)
     attempt = Attempt(
         plan_id=plan.pk,
         agent_id=plan.owner_id,
@@ -146,6 +148,9 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         tool=step.tool,
         idempotency_key=digest([plan.plan_id, step.step_id, step.call, effects]),
         gate_id=step.gate_id,
+        allowance_id=step.allowance_id,
+        lent=step.lent,
+        allowed_by=lenders,
         has_effects=tool.has_effects or earlier is not None,
         idempotent=tool.idempotent,
         by_worker=step.by_worker,
@@ -173,6 +178,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         idempotency_key=attempt.idempotency_key,
         policy=change.in_force.hash,
         reserved=float(step.cost),
+        **allowed,
     )
     change.move(step, Step.State.RUNNING, attempts=attempt.number, tries=step.tries + 1)
     if attempt.has_effects:

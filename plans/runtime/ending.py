@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from ledger.types import EventType
 from plans.models import Attempt, Gate, Plan, Step, Version
-from plans.runtime import attempts
+from plans.runtime import allowances, attempts
 from plans.runtime.change import Change
 from plans.runtime.effects import offer_undos
 from plans.runtime.gates import close_gate, gate_on_call, void_gates
@@ -41,6 +41,7 @@ def end_plan(change: Change, state: Plan.State, *, asked: bool = False, **why: A
     plan = change.plan
     note = f"The plan {'was cancelled' if state == Plan.State.CANCELLED else state}."
     cancel_steps(change, change.rows(plan.steps.current().exclude(state__in=Step.ENDED).order_by("pk")), note)
+    allowances.end_all(change, allowances.Ending.PLAN_ENDED, note)
     void_gates(change, plan.gates.open().filter(step=None), note)
     supersede_proposal(change, note)
     plan.ended_at, plan.due_at, plan.paused_by = change.now, None, None

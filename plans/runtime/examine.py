@@ -17,6 +17,7 @@ from plans.models import Gate, Step
 from plans.policies import numbered
 from plans.runtime import attempts, gates, limits
 from plans.runtime.change import Change
+from plans.runtime.cover import Cover, cover
 from plans.runtime.ending import withdraw_approval
 from plans.runtime.failures import Reason, StepFailure, expire, fail, refuse
 from plans.runtime.history import PlanHistory, case_of
@@ -57,15 +58,25 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
     gate = _still_fitting(change, step, fields["digest"], flags)
     if gate and gate.expires_at and gate.expires_at <= change.now and not attempts.doubtful(change, step):
         expire(change, gate, step)
-    elif gate:
+        return
+    if gate:
         # What was put to people is not taken out of their hands, even if nothing asks for them any more.
         _recount(change, gate, requirements or gate.requirements, flags)
+    found = Cover()
+    if isinstance(verdict, NeedsPeople) and (gate is None or gate.is_open):
+        found = cover(change, step, preview, history.call, verdict)
+    fields |= {"allowance_id": found.allowance and found.allowance.pk, "lent": found.lent}
+    if found.allowance:
+        withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} covers this call.")
+        change.move(step, Step.State.READY, {"allowance": found.allowance.gate_id}, gate=None, **fields)
+    elif gate:
+        change.update(gate, outside=list(found.outside) or gate.outside)
         change.move(step, Step.State.WAITING_APPROVAL if gate.is_open else Step.State.READY, **fields)
     elif requirements:
         if cause := limits.too_many_gates(change):
             raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
         change.move(step, Step.State.WAITING_APPROVAL, **fields)
-        details = {"call": step.call, "flags": flags, "shown": _shown(tool, preview)}
+        details = {"call": step.call, "flags": flags, "shown": _shown(tool, preview), "outside": list(found.outside)}
         summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
         change.update(
             step, gate=gates.open_gate(change, Gate.Kind.STEP, preview, summary, step, requirements, **details)
@@ -78,7 +89,7 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
 def ask_afresh(change: Change, step: Step, note: str) -> None:
     """Let the approval of a step's call count no longer, and tell the people at its next gate why."""
     withdraw_approval(change, step, note)
-    change.update(step, gate=None)
+    change.update(step, gate=None, is_asked_afresh=True)
     examine(change, step)
     if gate := gates.gate_on_call(change, step):
         change.update(gate, note=note)

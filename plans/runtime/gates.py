@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, cast
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -27,10 +28,12 @@ def open_gate(
     summary: str,
     step: Step | None = None,
     requirements: Sequence[Requirement] = ONE_REVIEWER,
+    version_id: UUID | None = None,
     **fields: Any,
 ) -> Gate:
     plan = change.plan
-    number, writer = change.number_and_writer(plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id)
+    version_id = version_id or (plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id)
+    number, writer = change.number_and_writer(version_id)
     if step:
         fields.setdefault("risk", change.policy.tool(step.preview["tool"] if step.preview else None).risk)
         fields["critical"] = not step.is_call and step.step_id in change.graph.critical_path.steps
@@ -43,7 +46,7 @@ def open_gate(
         digest=digest(preview),
         summary=summary,
         requires=[requirement.as_json() for requirement in requirements],
-        authors=sorted({plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors}),
+        authors=_authors(change, writer, step),
         opened_at=change.now,
         **fields,
     )
@@ -55,9 +58,21 @@ def open_gate(
     return gate
 
 
+def stand_in(change: Change, step: Step, requires: list[dict[str, Any]]) -> Gate:
+    """The gate that would open on the step's call now, to count people against. It is never stored."""
+    authors = _authors(change, change.number_and_writer(change.plan.active_id)[1], step)
+    gate = Gate(plan=change.plan, step=step, kind=Gate.Kind.STEP, requires=requires, authors=authors)
+    gate.opened_at, gate.invited = change.now, quorum.named_by_rules(gate.requirements, 0)
+    return gate
+
+
+def _authors(change: Change, writer: int, step: Step | None) -> list[int]:
+    return sorted({change.plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors})
+
+
 def close_gate(change: Change, gate: Gate, state: Gate.State, note: str = "", *, asked: bool = False) -> None:
     # An approval can still expire, until its call is made.
-    lasts = state == Gate.State.APPROVED and gate.kind == Gate.Kind.STEP
+    lasts = state == Gate.State.APPROVED and gate.kind in (Gate.Kind.STEP, Gate.Kind.ALLOWANCE)
     change.update(gate, state=state, note=note, closed_at=change.now, due_at=gate.expires_at if lasts else None)
     record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note)
 
@@ -80,7 +95,8 @@ def record_gate(change: Change, type: EventType, gate: Gate, *, asked: bool = Fa
 
 
 def terms(gate: Gate) -> dict[str, Any]:
-    return {"flags": gate.flags, "requires": gate.requires, "expires_at": gate.expires_at and rfc3339(gate.expires_at)}
+    told = {"flags": gate.flags, "requires": gate.requires, "expires_at": gate.expires_at and rfc3339(gate.expires_at)}
+    return told | ({"outside": gate.outside} if gate.outside else {})
 
 
 def reschedule(change: Change, gate: Gate) -> None:
@@ -112,11 +128,17 @@ def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list
 
 
 def has_quorum(change: Change, gate: Gate) -> bool:
-    decisions = change.select(Decision, Q(gate=gate.pk))
+    return bool(quorate(change, gate, gate))
+
+
+def quorate(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
+    """Those who approved at `decided_at` and count at `gate`, if together they meet it."""
+    decisions = change.select(Decision, Q(gate=decided_at.pk), ["id"])
     for decision in decisions:
         decision.person = change.get(User, decision.person_id)
-    people = [groups_in(change.plan, person, change.policy) for person in approvers(gate, decisions, change.policy)]
-    return quorum.is_met(gate.requirements, people, gate.age(change.now))
+    people = approvers(gate, decisions, change.policy)
+    groups = [groups_in(change.plan, person, change.policy) for person in people]
+    return people if quorum.is_met(gate.requirements, groups, gate.age(change.now)) else []
 
 
 def suffices(change: Change, gate: Gate, person: User) -> bool:

@@ -69,9 +69,9 @@ class PlanHistory(History):
             return []
         # A person's word that it did not happen is no proof, so that sending counts too.
         denied = self._sent.filter(doubts__state=Gate.State.REJECTED)
-        earlier = Q(pk__in=self._repeated.exclude(step=self._step).values("gate")) | Q(pk__in=denied.values("gate"))
-        terms = Gate.objects.filter(earlier).order_by("pk").values_list("requires", flat=True)
-        return [Requirement(**fields) for requires in terms for fields in requires]
+        earlier = Q(pk__in=self._repeated.exclude(step=self._step).values("pk")) | Q(pk__in=denied.values("pk"))
+        terms = Attempt.objects.filter(earlier).order_by("pk").values_list("gate__requires", "lent")
+        return [Requirement(**fields) for requires, lent in terms for fields in requires or lent or ()]
 
     @property
     def _sent(self) -> QuerySet[Attempt]:

@@ -2,21 +2,20 @@
 
 import secrets
 from functools import partial
-from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
-from plans.models import Decision, Plan, Step
+from plans.models import Allowance, Decision, Plan, Step
 from plans.runtime.offers import offer
 from plans.runtime.transaction import catch_up
 
 
 def mark_approvals(user: User, **_: object) -> None:
     """Receives `accounts.signals.changing`, in its transaction, so that not even a crash can lose the recount."""
-    steps = Step.objects.filter(state__in=Step.UNCLAIMED, pk__in=_approved_by(user))
+    steps = Step.objects.filter(_approved_by(user), state__in=Step.UNCLAIMED)
     # In order, which puts a root before its tree, and no other lock: a change may be waiting for its agent.
     concerned = Q(pk__in=steps.values("plan")) | Q(pk__in=steps.values("plan__root"))
     plans = Plan.objects.filter(concerned).order_by("pk").select_for_update(no_key=True)
@@ -28,10 +27,15 @@ def mark_approvals(user: User, **_: object) -> None:
 
 def recount(user: User, **_: object) -> None:
     """Receives `accounts.signals.changed`."""
-    due = Step.objects.filter(pk__in=_approved_by(user), state__in=Step.UNCLAIMED, due_at__isnull=False)
+    due = Step.objects.filter(_approved_by(user), state__in=Step.UNCLAIMED, due_at__isnull=False)
     for plan_pk in set(due.values_list("plan__pk", flat=True)):
         catch_up(plan_pk)
 
 
-def _approved_by(user: User) -> QuerySet[Decision, Any]:
-    return user.decisions.filter(decision=Decision.Choice.APPROVE).values("gate__step")
+def _approved_by(user: User) -> Q:
+    """The steps at whose gates the user has approved, and those that an allowance of theirs might cover."""
+    approvals = user.decisions.filter(decision=Decision.Choice.APPROVE)
+    lent = Allowance.objects.filter(gate__in=approvals.values("gate"), ending="")
+    below = Plan.above.through.objects.filter(to_plan__in=lent.values("plan")).values("from_plan")
+    may_be_lent = (Q(plan__in=lent.values("plan")) | Q(plan__in=below)) & Q(tool__in=lent.values("tool"))
+    return Q(pk__in=approvals.values("gate__step")) | may_be_lent

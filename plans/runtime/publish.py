@@ -10,6 +10,7 @@ from plans.core.diff import Diff
 from plans.core.graph import Graph
 from plans.graphs import forget, graph_of
 from plans.models import Step, Version
+from plans.runtime import allowances
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.bind import one_to_await
 from plans.runtime.change import Change
@@ -29,6 +30,7 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
         _retire(change, version, diff, list(dropped.values()))
     change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=stored_diff(version.kind, diff))
     plan.active_id, plan.version, plan.proposal = version.pk, version.number, None
+    has_new_goal = not was_active or plan.goal != graph.document.goal
     plan.goal, plan.budget = graph.document.goal, change.above.lineage.budget_for(change.policy, graph.document)
     plan.started_at = plan.started_at or change.now
     plan.due_at = change.deadline
@@ -38,6 +40,8 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
             resolved_by=version
         )
     change.record("version.published", why=version.why, triggers=version.resolves, diff=version.diff)
+    if has_new_goal:
+        allowances.follow_goal(change)
     _add_steps(change, version, graph, diff, dropped)
     if was_active:
         forget(was_active)

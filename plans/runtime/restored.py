@@ -9,6 +9,7 @@ from accounts.models import Role, User
 from ledger.append import RUNTIME
 from plans.core.quorum import Requirement
 from plans.models import Gate, Plan, Step
+from plans.runtime import allowances
 from plans.runtime.change import Change
 from plans.runtime.examine import ask_afresh
 from plans.runtime.sweep import is_unclaimed
@@ -26,6 +27,7 @@ def hold_unfinished(backed_up_at: datetime) -> int:
             if not change.plan.has_ended:
                 change.plan.paused_by = _runtime()
                 change.record("plan.pause_set", reason=reason)
+            allowances.end_all(change, allowances.Ending.RESTORED, reason)  # what is left of them is not known
             for step in change.rows(Step.objects.filter(plan=plan_pk, gate__isnull=False).order_by("pk")):
                 if is_unclaimed(change, step) and _needs_more_than_a_pause(change, step):
                     ask_afresh(change, step, reason)

@@ -14,7 +14,7 @@ from ledger.db.transactions import impatiently, writing
 from plans.core import sandbox
 from plans.models import Answer, Attempt, Gate, Plan, Step
 from plans.policies import LATEST, in_force
-from plans.runtime import attempts, gates, verdicts
+from plans.runtime import allowances, attempts, gates, verdicts
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import LEAST_SLICE, Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
@@ -45,9 +45,12 @@ def _next_due() -> datetime | None:
     times = [
         first.format(name, " AND NOT looking_up" * (name == "step")) for name in ("attempt", "step", "gate", "plan")
     ]
-    outdated = f"ended_at IS NULL AND NOT is_quiet AND policy_version < {LATEST.format('number')}"
+    outdated = " OR ".join(
+        f"EXISTS(SELECT 1 FROM plans_plan WHERE {which} AND policy_version < {LATEST.format('number')})"  # noqa: S608
+        for which in ("ended_at IS NULL AND NOT is_quiet", "live_allowances > 0")
+    )
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT EXISTS(SELECT 1 FROM plans_plan WHERE {outdated}), {', '.join(times)}")  # noqa: S608
+        cursor.execute(f"SELECT {outdated}, {', '.join(times)}")
         is_outdated, *found = cursor.fetchone()
     if is_outdated:
         return timezone.now()
@@ -56,13 +59,14 @@ def _next_due() -> datetime | None:
 
 
 def _due_plans() -> list[int]:
-    due = Q(due_at__lte=timezone.now())
+    due, outdated = Q(due_at__lte=timezone.now()), Plan.objects.filter(policy_version__lt=in_force().number)
     plans = {
         *Attempt.objects.filter(due).values_list("plan__pk", flat=True),
         *Step.objects.filter(due, looking_up=False).values_list("plan__pk", flat=True).distinct(),
         *Gate.objects.filter(due).values_list("plan__pk", flat=True).distinct(),
         *Plan.objects.filter(due).values_list("pk", flat=True),
-        *Plan.objects.live().filter(policy_version__lt=in_force().number).values_list("pk", flat=True)[:50],
+        *outdated.live().values_list("pk", flat=True)[:50],
+        *outdated.filter(live_allowances__gt=0).values_list("pk", flat=True)[:50],
     }
     return sorted(plans - _set_aside)
 
@@ -126,6 +130,8 @@ def has_lapsed(change: Change, gate: Gate) -> bool:
     """Whether the gate's time is up. While its call may be under way, it waits for the outcome."""
     if gate.expires_at is None or gate.expires_at > change.now:
         return False
+    if gate.kind == Gate.Kind.ALLOWANCE:
+        return not allowances.at(change, gate).ending
     if gate.kind != Gate.Kind.STEP:
         return gate.is_open
     step = change.get(Step, gate.step_id)

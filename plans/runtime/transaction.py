@@ -19,7 +19,7 @@ from plans import waiters
 from plans.core import sandbox
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
-from plans.runtime import alarm, signals, tree, turns
+from plans.runtime import alarm, allowances, signals, tree, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
@@ -112,6 +112,7 @@ def _inherit(change: Change) -> None:
 
 def _adopt_policy(change: Change) -> None:
     plan = change.plan
+    allowances.follow_policy(change)
     plan.policy_version = change.in_force.number
     if plan.active_id:
         if not plan.has_ended:

@@ -10,7 +10,7 @@ from ledger.models import Event
 from plans import progress
 from plans.core.rules import Constraint
 from plans.models import Attempt, Gate, Plan, Step
-from plans.runtime import results
+from plans.runtime import cover, results
 from plans.runtime.advance import examine_unclaimed
 from plans.runtime.change import Change
 from plans.runtime.children import Ending
@@ -27,6 +27,8 @@ MOST_FAILURES = 5
 def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
     """Of a change that has been stored. `before` has the columns that the plan had when it began."""
     plan = change.plan
+    for holder_pk, drawn in change.draws_above:
+        yield holder_pk, partial(cover.drawn_below, drawn)
     if plan.parent_id and plan.parent_attempt_id:
         if any(entry.type == "delegation.accepted" for entry in change.entries):
             yield plan.parent_id, partial(_child_began, plan, _head(change))

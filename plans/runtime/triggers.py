@@ -10,6 +10,7 @@ from plans.core.diff import Diff, compare
 from plans.core.graph import Graph
 from plans.graphs import graph_of
 from plans.models import Gate, Step, Trigger, Version
+from plans.runtime import allowances
 from plans.runtime.change import Change
 from plans.runtime.gates import void_gates
 
@@ -33,6 +34,8 @@ def raise_trigger(
     change.record("trigger.raised", asked=asked, trigger=trigger.pk, **named)
     change.holds_changed = True
     withdraw_acceptance(change, "A trigger was raised.")
+    if reason == Trigger.Reason.GOAL_CHANGED:
+        allowances.end_all(change, allowances.Ending.GOAL_CHANGED, "The plan's goal changed.")
     return trigger
 
 

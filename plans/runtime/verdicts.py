@@ -5,13 +5,13 @@ from typing import Any
 from plans.core.rules import Issue
 from plans.graphs import graph_of
 from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, Version
-from plans.runtime import failures, late, outputs
+from plans.runtime import allowances, failures, late, outputs
 from plans.runtime.change import Change
 from plans.runtime.effects import store_artifact
 from plans.runtime.ending import drop_proposal, end_plan
 from plans.runtime.examine import ask_afresh, examine
 from plans.runtime.failures import Reason, StepFailure
-from plans.runtime.gates import close_gate, suffices
+from plans.runtime.gates import close_gate, stand_in, suffices
 from plans.runtime.publish import publish
 from plans.runtime.triggers import diff_to, raise_trigger
 
@@ -19,7 +19,11 @@ Kind = Gate.Kind
 
 
 def carry_out(change: Change, gate: Gate, decision: Decision, output: Any = None) -> None:
-    if decision.decision == Decision.Choice.REJECT:
+    if gate.kind == Kind.ALLOWANCE and decision.decision == Decision.Choice.APPROVE:
+        allowances.grant(change, allowances.at(change, gate))
+    elif gate.kind == Kind.ALLOWANCE:
+        allowances.end(change, allowances.at(change, gate), allowances.Ending.REJECTED)
+    elif decision.decision == Decision.Choice.REJECT:
         close_gate(change, gate, Gate.State.REJECTED)
         _rejected(change, gate, decision)
     elif decision.decision == Decision.Choice.KEEP:
@@ -34,6 +38,9 @@ def carry_out(change: Change, gate: Gate, decision: Decision, output: Any = None
 def revoke(change: Change, gate: Gate, comment: str) -> None:
     assert change.actor
     message = f"Revoked by {change.actor.name}: {comment}"
+    if gate.kind == Kind.ALLOWANCE:
+        allowances.end(change, allowances.at(change, gate), allowances.Ending.REVOKED, message, asked=True)
+        return
     close_gate(change, gate, Gate.State.VOID, message, asked=True)
     failures.refuse(
         change, change.get(Step, gate.step_id), StepFailure("revoked", message, Reason.AUTHORIZATION_REVOKED)
@@ -44,6 +51,9 @@ def lapse(change: Change, gate: Gate) -> None:
     """End a gate or an approval whose time is up."""
     if gate.step_id:
         failures.expire(change, gate, change.get(Step, gate.step_id))
+        return
+    if gate.kind == Kind.ALLOWANCE:
+        allowances.end(change, allowances.at(change, gate), allowances.Ending.EXPIRED)
         return
     close_gate(change, gate, Gate.State.EXPIRED)
     what = f"version {gate.version}" if gate.kind == Kind.REVIEW else "the plan's result"
@@ -111,7 +121,10 @@ def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> Non
     step, code = change.get(Step, attempt.step_id), (attempt.failure or {}).get("code", "timeout")
     late.it_did_not(change, attempt, StepFailure(code, said, Reason.STEP_FAILED))
     is_retried = step.state == Step.State.WAITING and step.due_at is not None
-    if is_retried and attempt.gate_id and not suffices(change, change.get(Gate, attempt.gate_id), decision.person):
+    if not is_retried or not (attempt.gate_id or attempt.lent):
+        return
+    gate = change.get(Gate, attempt.gate_id) if attempt.gate_id else stand_in(change, step, attempt.lent)
+    if not suffices(change, gate, decision.person):
         ask_afresh(change, step, f"This call was sent once, and no result came. {said}")
 
 
