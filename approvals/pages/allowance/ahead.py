@@ -1,0 +1,130 @@
+"""The calls that wait or will stop, the narrowest terms that fit them, and which of them some terms would cover."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from accounts.models import User
+from approvals.pages.gate.oddities import is_amount, odd_places
+from approvals.pages.plan.addresses import address
+from plans import progress
+from plans.core import allowances, binding, bounds, forecast, judgement, quorum, references, wording
+from plans.core.allowances import Drawn, Outside, Terms
+from plans.core.policy import Policy
+from plans.core.quorum import Requirement
+from plans.models import Gate, Plan
+from plans.outlook import outlook
+from plans.runtime.gates import groups_in
+from plans.status import PlanStatus
+
+MOST_READ = 1000
+USUAL_CALLS, USUAL_SECONDS = 10, 3600
+
+
+class Ahead(NamedTuple):
+    """A call that needs people."""
+
+    tool: str
+    args: dict[str, Any]
+    summary: str
+    url: str
+    requirements: list[Requirement]
+    in_person: Outside | None
+    awaited: Collection[str] = ()  # the arguments that earlier steps have yet to give
+    gate: int | None = None
+
+
+class Coverage(NamedTuple):
+    covered: list[Ahead]
+    left: list[tuple[Ahead, str]]  # each with why
+
+    @property
+    def whole(self) -> int:
+        return len(self.covered) + len(self.left)
+
+
+def waiting(plan: Plan, policy: Policy, tool: str) -> list[Ahead]:
+    gates = plan.gates.open().filter(kind=Gate.Kind.STEP, step__tool=tool).select_related("step").order_by("pk")
+    return [at_gate(plan, policy, gate) for gate in gates[:MOST_READ]]
+
+
+def at_gate(plan: Plan, policy: Policy, gate: Gate) -> Ahead:
+    step, call, needed = gate.step, gate.preview, gate.requirements
+    assert step
+    marks = {"is_edited": bool(step.edits), "is_undo": step.undoes_id is not None}
+    barred = judgement.in_person(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
+    return Ahead(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
+
+
+def foreseen(status: PlanStatus) -> Iterator[Ahead]:
+    """Of a version's steps, those that will or may stop, and whose tool takes allowances."""
+    policy, graph, made = status.policy, status.graph, Counter[str]()
+    for id, stop in outlook(status).items():
+        spec = graph.specs[id]
+        tool = policy.tool(spec.tool)
+        if not (spec.tool and tool.allowances and stop.requirements) or stop is forecast.AT_CHECKPOINT:
+            continue
+        awaited = {str(use.at[0]) for use in graph.nodes[id].uses if use.field == "args" and use.step is not None}
+        with suppress(references.BadReference):
+            args = binding.literal_args(graph, spec, "args", tool)
+            call = binding.call_hash({"tool": spec.tool, "args": args})
+            flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
+            made[call] += 1
+            summary = f"{id}: {wording.summary(None if awaited else tool.summary, spec.tool, args, '')}"
+            url = address(status.plan, version=status.version.number, step=id)
+            barred = judgement.in_person(policy, spec, stop.requirements, flags)
+            yield Ahead(spec.tool, args, summary, url, stop.requirements, barred, awaited)
+
+
+def obstacle(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) -> Outside | None:
+    """Why no allowance of these people's could cover the call."""
+    is_met = quorum.is_met(call.requirements, [groups_in(plan, person, policy) for person in people], 0)
+    return call.in_person or (None if is_met else Outside("authority"))
+
+
+def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, people: Sequence[User]) -> Coverage:
+    found, drawn = Coverage([], []), Drawn()
+    for call in calls:
+        why = (
+            obstacle(call, plan, policy, people)
+            or allowances.outside_bounds(terms, call.args)
+            or allowances.overdrawn(terms, drawn, call.args)
+        )
+        if why is None:
+            drawn = drawn.plus(terms, call.args)
+            found.covered.append(call)
+        elif why.code in ("bound", "uncountable") and why.about in call.awaited:
+            found.left.append((call, f"That depends on “{why.about}”, which an earlier step will give."))
+        else:
+            found.left.append((call, str(why)))
+    return found
+
+
+def alike(calls: Sequence[Ahead], policy: Policy) -> list[Ahead]:
+    """Without those that stand out from the rest."""
+    ((usual, _),) = Counter(frozenset(call.args) for call in calls).most_common(1)
+    calls = [call for call in calls if call.args.keys() == usual]
+    columns = {name: [call.args[name] for call in calls] for name in usual}
+    tool = policy.tool(calls[0].tool)
+    odd = {n for name, each in columns.items() for n in odd_places(each, is_amount=is_amount(tool, name, each))}
+    return [call for n, call in enumerate(calls) if n not in odd] or calls
+
+
+def fitted(calls: Sequence[Ahead], policy: Policy, to_make: int) -> Terms:
+    """The narrowest terms that admit these calls, of which so many are still to be made."""
+    tool = policy.tool(calls[0].tool)
+    assert tool.allowances
+    kinds = {name: format.kind for name, format in tool.formats.items()}
+    args = bounds.narrowest([call.args for call in calls], [name for name, kind in kinds.items() if kind == "shell"])
+    unknown = {name for call in calls for name in call.awaited}.union(tool.secret)
+    args |= dict.fromkeys(unknown & args.keys(), bounds.ANY)
+    money = [name for name, bound in args.items() if kinds.get(name) == "money" and bound.kind == "range" and to_make]
+    sums = {name: sum(bounds.exact(call.args[name]).copy_abs() for call in calls) for name in money}
+    return Terms.model_construct(
+        tool=calls[0].tool,
+        args=args,
+        max_calls=min(to_make or USUAL_CALLS, tool.allowances.max_calls),
+        max_total={name: int(total) if total == int(total) else float(total) for name, total in sums.items() if total},
+        expires=min(USUAL_SECONDS, tool.allowances.expires),
+    )

@@ -1,0 +1,188 @@
+"""An allowance's terms as fields. A posted form says what it is about, so it can stand inside any other."""
+
+import json
+from typing import Any, NamedTuple
+
+from django import forms
+from django.forms import BoundField
+from django.http import QueryDict
+
+from plans.core import allowances, bounds
+from plans.core.allowances import Terms
+from plans.core.bounds import Bound
+from plans.core.policy import Policy
+from plans.core.problems import InvalidDocument
+from plans.core.reading import read
+from plans.errors import Unusable
+from plans.models import Gate, Plan
+
+MOST_ARGUMENTS, MOST_TICKED = 200, 20
+REQUEST = "request-"
+
+_KINDS = {
+    "one_of": "Only these values",
+    "range": "A number in this range",
+    "under": "Inside this folder or URL",
+    "commands": "Commands that begin with",
+    "any": "Anything",
+    "absent": "Must be left out",
+}
+
+
+class Row(NamedTuple):
+    """The fields of one argument."""
+
+    name: str
+    kind: BoundField
+    values: BoundField
+    min: BoundField
+    max: BoundField
+    total: BoundField
+
+    @property
+    def errors(self) -> list[str]:
+        return [str(error) for field in self[1:] if isinstance(field, BoundField) for error in field.errors]
+
+
+class TermsForm(forms.Form):
+    about = forms.CharField(widget=forms.HiddenInput)
+    max_calls = forms.IntegerField(label="At most this many calls", min_value=1)
+    expires = forms.CharField(label="For this long", max_length=64)
+    why = forms.CharField(label="Why (optional)", required=False, max_length=2000)
+    delegable = forms.BooleanField(label="Sub-agents may use it too, from the same count and total", required=False)
+
+    terms: Terms | None  # those that it starts from or, once it is validated, those that were typed
+
+    def __init__(self, policy: Policy, prefix: str, given: Terms | QueryDict) -> None:
+        is_posted = isinstance(given, QueryDict)
+        super().__init__(given if is_posted else None, prefix=prefix, use_required_attribute=False)  # type: ignore[arg-type]
+        self.policy, self.terms = policy, None if isinstance(given, QueryDict) else given
+        if self.terms:
+            self.tool, self.names, self.initial = self.terms.tool, list(self.terms.args), _initial(self.terms)
+        else:
+            self.tool, self.names = _about(self.data.get(self.add_prefix("about"), ""))
+        tool = policy.tool(self.tool)
+        self.most = tool.allowances
+        for n, name in enumerate(self.names):
+            kinds = [(kind, words) for kind, words in _KINDS.items() if name not in tool.secret or kind in ("any", "absent")]
+            self.fields[f"kind{n}"] = forms.ChoiceField(choices=kinds)
+            lines = min(len(self.initial.get(f"values{n}", "").splitlines()) + 1, 4)
+            widget = forms.Textarea({"rows": lines, "spellcheck": "false", "autocapitalize": "off"})
+            self.fields[f"values{n}"] = forms.CharField(required=False, widget=widget)
+            for part in ("min", "max", "total"):
+                number = forms.TextInput({"inputmode": "decimal", "placeholder": "No limit"})
+                self.fields[f"{part}{n}"] = forms.CharField(required=False, widget=number)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(name, *(self[f"{part}{n}"] for part in Row._fields[1:])) for n, name in enumerate(self.names)]
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        typed, numbered = self.cleaned_data, list(enumerate(self.names))
+        fields = {name: typed[name] for name in ("max_calls", "expires", "why", "delegable")}
+        args = {name: self._bound(n) for n, name in numbered if typed[f"kind{n}"] != "absent"}
+        totals = {name: _value(typed[f"total{n}"]) for n, name in numbered if typed[f"total{n}"] and name in args}
+        try:
+            terms = Terms.parse({"tool": self.tool, "args": args, "max_total": totals, **fields})
+        except InvalidDocument as error:
+            for problem in error.problems:
+                self.add_error(self._field_at(problem.path), problem.message)
+            return
+        if cause := allowances.not_permitted(self.policy, terms):
+            self.add_error(None, cause)
+        self.terms = None if self.errors else terms
+
+    def _bound(self, n: int) -> dict[str, Any]:
+        typed, kind = self.cleaned_data, self.cleaned_data[f"kind{n}"]
+        if kind == "any":
+            return {"any": True}
+        if kind == "range":
+            ends = {end: _value(typed[f"{end}{n}"]) for end in ("min", "max") if typed[f"{end}{n}"]}
+            return ends or self._refuse(n, "Give the least, the most, or both.")
+        lines = [line.strip() for line in typed[f"values{n}"].split("\n") if line.strip()]
+        if not lines or (kind == "under" and len(lines) > 1):
+            return self._refuse(n, "Give one folder or URL." if kind == "under" else "Give at least one, each on a line.")
+        if kind == "one_of":
+            return {"one_of": list(map(_value, lines))} if len(lines) > 1 else {"equals": _value(lines[0])}
+        texts = [value if isinstance(value := _value(line), str) else line for line in lines]
+        return {kind: texts[0] if kind == "under" else texts}
+
+    def _refuse(self, n: int, message: str) -> dict[str, Any]:
+        self.add_error(f"kind{n}", message)
+        return bounds.ANY.as_json()
+
+    def _field_at(self, path: tuple[str | int, ...]) -> str | None:
+        match path:
+            case ("args" | "max_total") as part, str(name), *_ if name in self.names:
+                return f"{'kind' if part == 'args' else 'total'}{self.names.index(name)}"
+            case (str(name),) if name in self.fields:
+                return name
+        return None
+
+
+def posted_terms(posted: QueryDict, plan: Plan, policy: Policy) -> list[Terms]:
+    """What was ticked as `allow`: each is the prefix of a `TermsForm`, or names an agent's request."""
+    found = []
+    for ticked in list(dict.fromkeys(posted.getlist("allow")))[:MOST_TICKED]:
+        if (pk := ticked.removeprefix(REQUEST)) != ticked:
+            asked = plan.gates.filter(kind=Gate.Kind.ALLOWANCE, pk=int(pk) if pk.isdecimal() and len(pk) < 19 else 0)
+            if not (gate := asked.open().first()):
+                raise Unusable("gate_closed", "A request that you ticked is no longer open.")
+            found.append(Terms.of(gate.preview))
+        elif (form := TermsForm(policy, ticked, posted)).is_valid() and form.terms:
+            found.append(form.terms)
+        else:
+            raise Unusable("bad_allowance", " ".join(str(error) for each in form.errors.values() for error in each))
+    return found
+
+
+def _initial(terms: Terms) -> dict[str, Any]:
+    initial = terms.model_dump(include={"max_calls", "why", "delegable"}) | {"expires": _duration(terms.expires)}
+    initial["about"] = json.dumps([terms.tool, *terms.args])
+    for n, (name, bound) in enumerate(terms.args.items()):
+        numbers = {"min": bound.min, "max": bound.max, "total": terms.max_total.get(name)}
+        initial |= {f"{part}{n}": json.dumps(number) for part, number in numbers.items() if number is not None}
+        initial |= {f"kind{n}": bound.kind.replace("equals", "one_of"), f"values{n}": "\n".join(map(_line, _listed(bound)))}
+    return initial
+
+
+def _about(text: str) -> tuple[str, list[str]]:
+    match _value(text):
+        case [str(tool), *names] if len(names) <= MOST_ARGUMENTS and all(isinstance(name, str) for name in names):
+            return tool, names
+    return "", []
+
+
+def _listed(bound: Bound) -> list[Any]:
+    return bound.choices or bound.commands or ([] if bound.under is None else [bound.under])
+
+
+def _line(value: Any) -> str:
+    """Text as it is, unless it would be read back as something else, or could not be seen."""
+    if isinstance(value, str) and value and value.isprintable() and value == value.strip() and _value(value) == value:
+        return value
+    written = json.dumps(value, ensure_ascii=False)
+    return written if written.isprintable() else json.dumps(value)
+
+
+def _value(line: str) -> Any:
+    try:
+        return read(f"[{line}]".encode(), "json")[0] if _is_json(line) else line
+    except InvalidDocument:
+        return line
+
+
+def _is_json(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _duration(seconds: float) -> str:
+    """Exactly, which `wording.duration` is not."""
+    whole = (f"{seconds / size:.0f}{unit}" for unit, size in (("d", 86400), ("h", 3600), ("m", 60)) if not seconds % size)
+    return next(whole, f"{seconds:f}".rstrip("0").rstrip(".") + "s")

@@ -1,0 +1,114 @@
+"""The allowances that a person may grant together with an approval."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from django.http import QueryDict
+
+from approvals.pages.allowance import ahead
+from approvals.pages.allowance.ahead import Ahead, Coverage
+from approvals.pages.allowance.forms import MOST_TICKED, REQUEST, TermsForm
+from approvals.pages.viewer import Viewer
+from plans.core.allowances import Terms
+from plans.graphs import graph_of
+from plans.models import Gate, Plan
+from plans.status import PlanStatus
+
+
+class Offer(NamedTuple):
+    """What `approvals/allowance/offer.html` draws. `posted_terms` reads it back."""
+
+    key: str
+    form: TermsForm | None  # an agent's request is granted as it is, or edited at its own gate
+    terms: Terms | None  # None while the form has errors
+    coverage: Coverage | None = None
+    request: Gate | None = None
+    is_ticked: bool = False
+    is_optional: bool = True
+    delegates: bool = False
+
+
+class Offers:
+    """At a call's gate, calls like it. At a review, the agent's requests, and what the forecast says will stop."""
+
+    def __init__(self, gate: Gate, viewer: Viewer, fit: str = "", posted: QueryDict | None = None) -> None:
+        self.gate, self.plan, self.viewer, self.policy, self.posted = gate, gate.plan, viewer, viewer.policy, posted
+        self.is_review, self._fit = gate.kind == Gate.Kind.REVIEW, fit
+
+    @cached_property
+    def exist(self) -> bool:
+        """Whether there are any, at little cost where the policy has no allowances."""
+        gate, plan, policy = self.gate, self.plan, self.policy
+        if not (policy.has_allowances and gate.is_open and plan.is_steered_by(self.viewer.person, policy)):
+            return False
+        if self.is_review:
+            return bool(self.requests or self._coverable)
+        if gate.kind != Gate.Kind.STEP or not policy.tool(gate.preview["tool"]).allowances or plan.has_ended:
+            return False
+        is_alone = plan.closed and plan.calls.filter(alone_for__isnull=False).exists()
+        return not (is_alone or (gate.step and gate.step.undoes_id))
+
+    @cached_property
+    def requests(self) -> list[Gate]:
+        asked = self.plan.gates.open().filter(kind=Gate.Kind.ALLOWANCE).order_by("pk")
+        return list(asked[: MOST_TICKED // 2]) if self.is_review else []
+
+    @cached_property
+    def fits(self) -> dict[str, list[Ahead]]:
+        """The sets of calls that the bounds can start from, the narrowest first."""
+        own = [] if self.is_review else [ahead.at_gate(self.plan, self.policy, self.gate)]
+        every = [*own, *self._coverable]
+        usual = [call for calls in _by_tool(every).values() for call in ahead.alike(calls, self.policy)]
+        found = {"call": own, "alike": usual if len(own) < len(usual) < len(every) else [], "all": every}
+        return {name: calls for name, calls in found.items() if calls and (name != "all" or len(every) > len(own))}
+
+    @property
+    def fit(self) -> str:
+        return self._fit if self._fit in self.fits else next(iter(self.fits), "")
+
+    @cached_property
+    def all(self) -> list[Offer]:
+        asked = [self._offer(f"{REQUEST}{gate.pk}", None, gate) for gate in self.requests]
+        if self.posted is not None:
+            keys = self.posted.getlist("offered")[: MOST_TICKED // 2]
+            return asked + [self._offer(key, TermsForm(self.policy, key, self.posted)) for key in keys]
+        fitted = [
+            ahead.fitted(calls, self.policy, sum(call.gate != self.gate.pk for call in calls))
+            for calls in list(_by_tool(self.fits.get(self.fit, [])).values())[: MOST_TICKED // 2]
+        ]
+        forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(fitted)]
+        return asked + [self._offer(str(form.prefix), form) for form in forms]
+
+    def _offer(self, key: str, form: TermsForm | None, request: Gate | None = None) -> Offer:
+        if form and form.is_bound:
+            form.full_clean()
+        terms = Terms.of(request.preview) if request else form.terms if form else None
+        calls = [call for call in self._calls if terms and call.tool == terms.tool]
+        covered = terms and ahead.coverage(terms, calls, self.plan, self.policy, [self.viewer.person])
+        is_ticked = not self.is_review or (self.posted is not None and key in self.posted.getlist("allow"))
+        return Offer(key, form, terms, covered, request, is_ticked, self.is_review, delegates(self.plan))
+
+    @cached_property
+    def _calls(self) -> list[Ahead]:
+        """Without the one that is being approved."""
+        if self.is_review:
+            return list(ahead.foreseen(PlanStatus(self.plan, self.gate.version, outputs=False)))
+        calls = ahead.waiting(self.plan, self.policy, self.gate.preview["tool"])
+        return [call for call in calls if call.gate != self.gate.pk]
+
+    @cached_property
+    def _coverable(self) -> list[Ahead]:
+        return [call for call in self._calls if not ahead.obstacle(call, self.plan, self.policy, [self.viewer.person])]
+
+
+def delegates(plan: Plan) -> bool:
+    """Whether it has work for a sub-agent, in the version that runs or in the one in review."""
+    return bool(plan.child_count) or any(graph_of(pk).delegates for pk in (plan.active_id, plan.proposal_id) if pk)
+
+
+def _by_tool(calls: Sequence[Ahead]) -> dict[str, list[Ahead]]:
+    found: dict[str, list[Ahead]] = {}
+    for call in calls:
+        found.setdefault(call.tool, []).append(call)
+    return found

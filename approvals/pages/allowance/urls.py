@@ -1,0 +1,8 @@
+from django.urls import path
+
+from approvals.pages.allowance import views
+
+urlpatterns = [
+    path("gates/<int:gate_id>/allow/", views.approve_and_allow, name="allow"),
+    path("gates/<int:gate_id>/terms/", views.edit_terms, name="edit-terms"),
+]

@@ -1,0 +1,57 @@
+"""The pages on which terms are typed. Sent with no `decision`, each form only says what its terms would cover."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+
+from accounts.http import Request
+from accounts.models import Role
+from approvals.edit import edit_allowance
+from approvals.pages.allowance import ahead
+from approvals.pages.allowance.forms import TermsForm
+from approvals.pages.allowance.offers import Offer, Offers, delegates
+from approvals.pages.gate.actions import REFUSALS, decide_gate, status_of
+from approvals.pages.gate.dossier import Dossier, whole_gates
+from approvals.pages.viewer import viewer_of
+from plans.core.allowances import Terms
+from plans.models import Gate
+
+
+@never_cache
+def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
+    request.user.require("decide", Role.REVIEWER)
+    gate, viewer = get_object_or_404(whole_gates(request.user), pk=gate_id), viewer_of(request)
+    dossier, is_meant = Dossier(gate, viewer), "decision" in request.POST
+    offers = Offers(gate, viewer, request.GET.get("fit", ""), request.POST or None)
+    if not (dossier.can_decide and offers.exist):
+        return decide_gate(request, gate_id) if is_meant else redirect(gate)
+    if is_meant and all(offer.terms for offer in offers.all if offer.is_ticked):
+        return decide_gate(request, gate_id)
+    typed = request.POST or request.GET
+    context = {"dossier": dossier, "gate": gate, "offers": offers, "typed": typed}
+    return render(request, "approvals/allowance/allow.html", context, status=422 if is_meant else 200)
+
+
+@never_cache
+def edit_terms(request: Request, gate_id: int) -> HttpResponse:
+    request.user.require("edit an allowance", Role.REVIEWER)
+    gate = get_object_or_404(whole_gates(request.user), pk=gate_id, kind=Gate.Kind.ALLOWANCE)
+    if request.method != "POST" and not gate.is_open:
+        return redirect(gate)
+    plan, policy, is_meant = gate.plan, viewer_of(request).policy, "decision" in request.POST
+    form, status = TermsForm(policy, "terms", request.POST or Terms.of(gate.preview)), 422 if is_meant else 200
+    if form.is_valid() and form.terms and is_meant:
+        try:
+            new = edit_allowance(gate, request.user, request.POST.get("digest", ""), form.terms)
+        except REFUSALS as refusal:
+            form.add_error(None, str(refusal))
+            status = status_of(refusal)
+        else:
+            messages.success(request, "Your edit is saved. Nothing is allowed until these new terms are approved.")
+            return redirect(new)
+    calls = ahead.waiting(plan, policy, gate.preview["tool"])
+    covered = form.terms and ahead.coverage(form.terms, calls, plan, policy, [request.user])
+    offer = Offer("terms", form, form.terms, covered, is_ticked=True, is_optional=False, delegates=delegates(plan))
+    context = {"dossier": Dossier(gate, viewer_of(request)), "gate": gate, "offer": offer}
+    return render(request, "approvals/allowance/edit.html", context, status=status)
