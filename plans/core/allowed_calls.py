@@ -127,7 +127,9 @@ def check_shared(streams: Iterable[tuple[str, AllowedCalls]]) -> None:
     for name, calls in by_name.items():
         for id, own in calls.allowances.items():
             if own.holder is None:
-                children = {child for child, *_ in own.shared if child in by_name and id not in by_name[child].allowances}
+                children = {
+                    child for child, *_ in own.shared if child in by_name and id not in by_name[child].allowances
+                }
                 for child in sorted(children):
                     raise Broken(f"The stream of {child}", f"it has no call under allowance {id}, and {name} has one.")
             elif own.holder in by_name and not _agree(name, own, by_name[own.holder].allowances.get(id)):

@@ -64,7 +64,9 @@ class TermsForm(forms.Form):
         tool = policy.tool(self.tool)
         self.most = tool.allowances
         for n, name in enumerate(self.names):
-            kinds = [(kind, words) for kind, words in _KINDS.items() if name not in tool.secret or kind in ("any", "absent")]
+            kinds = [
+                (kind, words) for kind, words in _KINDS.items() if name not in tool.secret or kind in ("any", "absent")
+            ]
             self.fields[f"kind{n}"] = forms.ChoiceField(choices=kinds)
             lines = min(len(self.initial.get(f"values{n}", "").splitlines()) + 1, 4)
             widget = forms.Textarea({"rows": lines, "spellcheck": "false", "autocapitalize": "off"})
@@ -103,7 +105,9 @@ class TermsForm(forms.Form):
             return ends or self._refuse(n, "Give the least, the most, or both.")
         lines = [line.strip() for line in typed[f"values{n}"].split("\n") if line.strip()]
         if not lines or (kind == "under" and len(lines) > 1):
-            return self._refuse(n, "Give one folder or URL." if kind == "under" else "Give at least one, each on a line.")
+            return self._refuse(
+                n, "Give one folder or URL." if kind == "under" else "Give at least one, each on a line."
+            )
         if kind == "one_of":
             return {"one_of": list(map(_value, lines))} if len(lines) > 1 else {"equals": _value(lines[0])}
         texts = [value if isinstance(value := _value(line), str) else line for line in lines]
@@ -144,7 +148,10 @@ def _initial(terms: Terms) -> dict[str, Any]:
     for n, (name, bound) in enumerate(terms.args.items()):
         numbers = {"min": bound.min, "max": bound.max, "total": terms.max_total.get(name)}
         initial |= {f"{part}{n}": json.dumps(number) for part, number in numbers.items() if number is not None}
-        initial |= {f"kind{n}": bound.kind.replace("equals", "one_of"), f"values{n}": "\n".join(map(_line, _listed(bound)))}
+        initial |= {
+            f"kind{n}": bound.kind.replace("equals", "one_of"),
+            f"values{n}": "\n".join(map(_line, _listed(bound))),
+        }
     return initial
 
 
@@ -184,5 +191,7 @@ def _is_json(line: str) -> bool:
 
 def _duration(seconds: float) -> str:
     """Exactly, which `wording.duration` is not."""
-    whole = (f"{seconds / size:.0f}{unit}" for unit, size in (("d", 86400), ("h", 3600), ("m", 60)) if not seconds % size)
+    whole = (
+        f"{seconds / size:.0f}{unit}" for unit, size in (("d", 86400), ("h", 3600), ("m", 60)) if not seconds % size
+    )
     return next(whole, f"{seconds:f}".rstrip("0").rstrip(".") + "s")
