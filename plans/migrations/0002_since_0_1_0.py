@@ -65,6 +65,33 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Allowance",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("tool", ledger.fields.ProseField()),
+                ("calls", models.PositiveIntegerField(default=0)),
+                ("totals", ledger.fields.CanonicalField(default=dict, help_text="As text, which no database rounds")),
+                ("granted_at", models.DateTimeField(null=True)),
+                (
+                    "ending",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("rejected", "Rejected"),
+                            ("edited", "Edited"),
+                            ("revoked", "Revoked"),
+                            ("expired", "Expired"),
+                            ("withdrawn", "Withdrawn by the policy"),
+                            ("goal_changed", "Ended by a new goal"),
+                            ("plan_ended", "Ended with the plan"),
+                            ("restored", "Ended by a restore"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Call",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -118,6 +145,18 @@ class Migration(migrations.Migration):
             name="plan_live",
         ),
         migrations.AddField(
+            model_name="attempt",
+            name="allowed_by",
+            field=ledger.fields.CanonicalField(
+                help_text="The names of those whose approval its allowance lent", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="lent",
+            field=ledger.fields.CanonicalField(help_text="The requirements that its allowance met", null=True),
+        ),
+        migrations.AddField(
             model_name="constraint",
             name="lifted_at",
             field=models.DateTimeField(null=True),
@@ -134,6 +173,13 @@ class Migration(migrations.Migration):
             name="invited",
             field=ledger.fields.CanonicalField(
                 default=list, help_text="The groups that its rules ask, who see it from any team"
+            ),
+        ),
+        migrations.AddField(
+            model_name="gate",
+            name="outside",
+            field=ledger.fields.CanonicalField(
+                default=list, help_text="Why each allowance for its tool does not cover the call"
             ),
         ),
         migrations.AddField(
@@ -162,6 +208,11 @@ class Migration(migrations.Migration):
             model_name="plan",
             name="is_quiet",
             field=models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="live_allowances",
+            field=models.PositiveIntegerField(default=0, help_text="Asked for or granted, and not ended"),
         ),
         migrations.AddField(
             model_name="plan",
@@ -245,13 +296,39 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="step",
+            name="is_asked_afresh",
+            field=models.BooleanField(default=False, help_text="So no allowance covers it"),
+        ),
+        migrations.AddField(
+            model_name="step",
             name="is_call",
             field=models.BooleanField(default=False, help_text="Its agent asked about it by itself: see `Call`"),
+        ),
+        migrations.AddField(
+            model_name="step",
+            name="lent",
+            field=ledger.fields.CanonicalField(help_text="The requirements that its allowance meets", null=True),
         ),
         migrations.AddField(
             model_name="version",
             name="patch",
             field=ledger.fields.CanonicalField(help_text="What an addition or an edit does to its base", null=True),
+        ),
+        migrations.AlterField(
+            model_name="gate",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("review", "Plan review"),
+                    ("step", "Approval"),
+                    ("checkpoint", "Checkpoint"),
+                    ("question", "Question"),
+                    ("in_doubt", "In doubt"),
+                    ("acceptance", "Acceptance"),
+                    ("allowance", "Allowance"),
+                ],
+                max_length=10,
+            ),
         ),
         migrations.AlterField(
             model_name="step",
@@ -291,9 +368,64 @@ class Migration(migrations.Migration):
             index=models.Index(condition=models.Q(("child_count__gt", 0)), fields=["owner"], name="plan_delegating"),
         ),
         migrations.AddIndex(
+            model_name="plan",
+            index=models.Index(
+                condition=models.Q(("live_allowances__gt", 0)), fields=["policy_version"], name="plan_allowing"
+            ),
+        ),
+        migrations.AddField(
+            model_name="allowance",
+            name="gate",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.PROTECT, related_name="allowance", to="plans.gate"
+            ),
+        ),
+        migrations.AddField(
+            model_name="allowance",
+            name="plan",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="allowances", to="plans.plan"
+            ),
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="allowance",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="attempts",
+                to="plans.allowance",
+            ),
+        ),
+        migrations.AddField(
+            model_name="step",
+            name="allowance",
+            field=models.ForeignKey(
+                db_index=False,
+                help_text="In place of a gate",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="steps",
+                to="plans.allowance",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("allowance__isnull", False)), fields=["allowance"], name="attempt_allowed"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="step",
             index=models.Index(
                 condition=models.Q(("due_at__isnull", False)), fields=["plan", "due_at", "id"], name="step_due_in_plan"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="step",
+            index=models.Index(
+                condition=models.Q(("allowance__isnull", False)), fields=["allowance", "state"], name="step_allowed"
             ),
         ),
         migrations.AddField(
