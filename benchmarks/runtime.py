@@ -1,5 +1,6 @@
 """How the runtime's costs grow, in one process and with durable commits. Run `python -m benchmarks.runtime`."""
 
+import copy
 import gc
 import itertools
 import json
@@ -88,6 +89,29 @@ def steps():
         compare(f"claim and result in a {shape.__name__}", "ms", *costs, 1.3)
 
 
+def children():
+    """A chain in a root, in its child and in a child three levels down, a step of each in turn."""
+
+    def below(parent, steps):
+        sub = copy.copy(parent.owner)
+        sub.acts_for = claim(parent.pk, parent.owner, wanted()).attempt.pk
+        return started(steps, sub)
+
+    def at_depth(depth):
+        agent = add_user(None, next(names), "agent")
+        handing = [{"id": "part", "objective": "A part", "delegate": agent.name, "budget": {"timeout": "1h"}}]
+        plan = started(handing if depth else chain(500), agent)
+        for level in range(1, depth + 1):
+            plan = below(plan, handing if level < depth else chain(500))
+        return plan
+
+    plans = [at_depth(depth) for depth in (0, 1, 3)]
+    root, child, deep = map(mean, zip(*([milliseconds(run_one, p) for p in plans] for _ in range(499)), strict=True))
+    report("claim and result in a root", root, "ms")
+    report("in a child: ratio", child / root, "times", target=1.5)
+    report("three levels down: ratio", deep / root, "times", target=1.5)
+
+
 def patches():
     def time(size):
         plan = started([step(n, after=[n - 10][: n >= 10]) for n in range(size)])
@@ -121,6 +145,6 @@ if __name__ == "__main__":
     call_command("migrate", verbosity=0)
     apply_policy(policy_text().encode())
     gc.freeze()  # as the server does
-    for part in (validation, steps, patches, windows):
+    for part in (validation, steps, children, patches, windows):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -112,7 +112,7 @@ def test_flags_are_shared(api):
 @pytest.mark.parametrize("stopped", ["agent", "helper"])
 def test_a_halt_or_a_leaver_anywhere_in_the_chain_stops_the_child(api, stopped):
     mine = child(api.submit([handed()]), [step("a")])
-    api.call("admin", "POST", "/halts", {"agent": stopped, "reason": "Odd"}, 201)
+    api.call("admin", "POST", "/halts", {"agent": stopped, "reason": "Odd"})
     assert mine.claim("a") is None
     assert "halted" in mine.get()["stopped"]
     api.call("admin", "POST", "/halts/lift", {"agent": stopped}, 204)

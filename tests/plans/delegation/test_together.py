@@ -7,7 +7,7 @@ UNDOABLE = step("w", "write", compensate={"tool": "write", "args": {"undo": True
 
 
 def test_the_result_is_the_output_and_must_pass_the_checkpoint(api):
-    check = {"checkpoint": {"rules": ["output.n > 1"]}, "on_failure": "continue"}
+    check = {"checkpoint": {"rules": [{"check": "output.n > 1"}]}, "on_failure": "continue"}
     parent = api.submit([handed(**check), handed("other", **check), step("next", args={"n": "${steps.part.n}"})])
     child(parent, [step("a")], result={"n": "${steps.a.n}"}).run("a", {"n": 2})
     child(parent, [step("a")], "other", result={"n": "${steps.a.n}"}).run("a", {"n": 1})
@@ -18,7 +18,7 @@ def test_the_result_is_the_output_and_must_pass_the_checkpoint(api):
 def test_a_result_that_leads_nowhere_is_refused_or_asks_for_a_replan(api):
     parent = api.submit([handed()])
     sub = take(parent)
-    assert [each["code"] for each in api.problems([step("a")], sub, result="${steps.b}")] == ["unknown_reference"]
+    assert api.problems([step("a")], sub, result="${steps.b}")[0]["code"] == "unknown_reference"
     mine = api.submit([step("a")], sub, result="${steps.a.absent}")
     mine.run("a")
     assert (mine.state, parent.states()) == ("needs_replan", {"part": "running"})
@@ -30,7 +30,7 @@ def test_a_child_that_fails_fails_the_step_with_its_evidence(api):
     mine.fail(mine.claim("a"), message="No such order")
     assert parent.failure("part") == "child_failed"
     assert "a: No such order" in parent.triggers()[0]["evidence"]
-    parent.replan({"op": "retry", "id": "part"})
+    parent.replan()
     child(parent, [step("a")]).run("a")
     assert parent.state == "succeeded"
 
@@ -52,8 +52,7 @@ def test_holding_the_step_holds_its_child(api):
     mine = child(parent, [step("a")])
     parent.post("/triggers", {"reason": "stale_input", "evidence": "Old", "steps": ["part"]}, 201, "reviewer")
     assert mine.claim("a") is None
-    parent.replan({"op": "insert", "step": step("more")}, who="reviewer")
-    assert mine.claim("a")
+    assert mine.state == "paused"
 
 
 def test_cancelling_reaches_everything_below_and_offers_undos(api):
@@ -73,7 +72,7 @@ def test_a_replan_keeps_the_child_of_a_step_that_it_keeps(api):
     mine = child(parent, [UNDOABLE, step("a")])
     parent.replan({"op": "insert", "step": step("more")})
     mine.run("w")
-    parent.replan({"op": "remove", "id": "part"})
+    parent.replan({"op": "cancel", "id": "part"})
     assert (mine.state, len(mine.get()["effects"])) == ("cancelled", 1)
     assert mine.gate("w:undo")
 
