@@ -146,7 +146,9 @@ def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL], is_quiet=False)
     late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
-    stuck = (live & stalled & no_gate) | Q(pk__in=late.values("plan"))
+    # What waits for a child, or is paused from above, is listed through the plan that causes it.
+    waits = Q(paused_above=True) | Q(Exists(Plan.objects.visible_to(user).filter(parent=OuterRef("pk"), ended_at=None)))
+    stuck = (live & stalled & no_gate & (~waits | Q(state=Plan.State.NEEDS_REPLAN))) | Q(pk__in=late.values("plan"))
     return Plan.objects.visible_to(user).filter(stuck).order_by("-moved_at", "pk")
 
 

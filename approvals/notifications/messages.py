@@ -103,7 +103,8 @@ def _stall_in_words(news: News) -> tuple[str, str]:
 
 
 def _plan_line(news: News) -> str:
-    return f"Plan {inert(news.plan.plan_id, 128)}, by {inert(news.plan.owner.name, 128)}"
+    agents = (inert(name, 128) for name in (news.plan.owner.name, *news.plan.chain[::-1]))
+    return f"Plan {inert(news.plan.plan_id, 128)}, by {', for '.join(agents)}"
 
 
 def _event(notice: Notice, news: News) -> dict[str, Any]:

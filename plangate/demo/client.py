@@ -63,8 +63,10 @@ class Plan:
 
     @property
     def is_at_rest(self) -> bool:
-        """Whether nothing will happen until a person or the agent acts."""
-        return self.state != "running" or (bool(self.gates) and not self.in_state("ready", "running"))
+        """Whether nothing will happen until a person or the agent acts. A child plan is looked at by itself."""
+        moving = self.in_state("ready", "running")
+        children = [id for id in moving if self.steps[id]["child"]]
+        return self.state != "running" or (bool(self.gates or children) and moving == children)
 
     @cached_property
     def document(self) -> Json:

@@ -150,6 +150,8 @@ def _spread_the_word(change: Change) -> None:
         waiters.claims_topic(plan.owner_id): change.wakes_agent,
         waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
     }
+    if types:  # a parent's page shows its children's progress
+        topics |= {waiters.plan_topic(link.plan.pk): True for link in change.above.links}
     if plan.active_id and (change.wakes_agent or types & _REFUSALS):
         topics |= dict.fromkeys(map(waiters.delegate_topic, change.graph.delegates), True)
     if woken := [topic for topic, applies in topics.items() if applies]:

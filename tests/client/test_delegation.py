@@ -31,7 +31,7 @@ def test_a_sub_agent_submits_and_works_a_child_plan(server, agent):
 @pytest.mark.parametrize("calls", [0, 1])
 def test_a_sub_agent_makes_a_run_of_guarded_calls(server, agent, calls):
     parent = server.submit([handed(to="agent")])
-    read = guard(name="read")(lambda: 5)
+    read = guard(tool="read")(lambda: 5)
     with agent.sub_agent(agent.claim(delegated=True)) as sub, Run("Look", client=sub) as run:
         run.result = {"seen": [read() for _ in range(calls)]}
     assert (parent.state, parent.step("part")["output"]) == ("succeeded", {"seen": [5] * calls})

@@ -44,16 +44,16 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
     assert not {*links} & {*first_links}
     assert "invented" in use_link(httpx.Client(trust_env=False, follow_redirects=True), links[0]).text
     assert Counter(states(server).values()) == {
-        "succeeded": 11,
+        "succeeded": 12,
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,
-        "running": 3,
+        "running": 5,
         "needs_replan": 2,
     }
     waiting = "SELECT p.plan_id FROM plans_gate g JOIN plans_plan p ON p.id = g.plan_id WHERE g.state = 'open'"
     inbox = [plan_id for (plan_id,) in query(server, f"{waiting} ORDER BY g.expires_at")]
-    assert inbox == ["refund-A-1042", "return-A-1043", "trousers", "csv-export", *["postage"] * 14]
+    assert inbox == ["refund-A-1042", "return-A-1043", "trousers", "csv-export", *["postage"] * 14, "recall-refunds"]
     assert stored(tmp_path / "demo", "shop", "SELECT count(*) FROM refunds") == [(13,)]
     assert query(server, "SELECT count(*) FROM plans_policyversion") == [(1,)]
     assert query(server, "SELECT count(*) - count(DISTINCT user_id) FROM accounts_token") == [(0,)]
@@ -74,5 +74,11 @@ def test_an_example_runs_by_itself_beside_a_package_named_examples(tmp_path):
 
 def test_the_postage_example_goes_through_with_no_replan(tmp_path):
     command = [sys.executable, "-m", "plangate.examples.postage"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=SEEDING_SECONDS)
+    assert (done.returncode, done.stdout.count("=> succeeded")) == (0, 1), done.stderr
+
+
+def test_the_recall_example_has_its_helpers_finish(tmp_path):
+    command = [sys.executable, "-m", "plangate.examples.recall"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=SEEDING_SECONDS)
     assert (done.returncode, done.stdout.count("=> succeeded")) == (0, 1), done.stderr

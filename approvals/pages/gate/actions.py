@@ -116,7 +116,8 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     request.user.require("decide", Role.REVIEWER)
     plan, approved = get_plan(request, plan_id), 0
     ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
-    for gate in plan.gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
+    gates = Gate.objects.visible_to(request.user).filter(plan__in=plan.subtree())
+    for gate in gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
         digest, _, flags = request.POST.get(f"seen-{gate.pk}", "").partition(" ")
         try:
             decide(

@@ -115,7 +115,8 @@ def _likeness(dossier: Dossier) -> Hashable | None:
     # A total means something only within one currency.
     currencies = [args.get("currency"), *(format.filled(args) for format in formats.values())]
     needed = [(each.group, each.quorum, each.rule) for each in gate.requirements]
-    return canonical([gate.preview["tool"], list(found), currencies, needed, gate.step and gate.step.undoes_id is None])
+    is_planned = gate.step and gate.step.undoes_id is None
+    return canonical([gate.plan_id, gate.preview["tool"], list(found), currencies, needed, is_planned])
 
 
 def _values(gate: Gate) -> dict[tuple[str, str], Any]:

@@ -14,6 +14,7 @@ from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
 from approvals.pages.gate.texts import Text
+from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stops
 from ledger.canonical import digest
 from plans import progress, reasons
@@ -23,7 +24,7 @@ from plans.core.document import StepSpec
 from plans.core.graph import Graph, Node
 from plans.core.policy import Tool
 from plans.graphs import graph_of
-from plans.models import Artifact, Attempt, Decision, Effect, Gate, Step, Version
+from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, Version
 from plans.runtime.verdicts import earlier_result
 from plans.status import PlanStatus
 
@@ -77,6 +78,11 @@ class Dossier(GateCard):
     def is_in_run(self) -> bool:
         step = self.gate.step
         return step is not None and (step.is_call or bool(runs.runs_among(self.viewer.person, [self.gate.plan_id])))
+
+    @cached_property
+    def toward(self) -> Plan | None:
+        """Of a child's gate: the highest plan above that this person may see."""
+        return next(iter(Family(self.gate.plan, self.viewer.person).above), None)
 
     @property
     def why(self) -> str:
@@ -210,12 +216,15 @@ class Dossier(GateCard):
     @property
     def repeated(self) -> QuerySet[Attempt]:
         assert self.gate.step
-        same = self.gate.plan.attempts.filter(call=self.gate.call, has_effects=True, outcome__in=Attempt.COUNTED)
-        return same.exclude(step__step_id=self.gate.step.step_id).order_by("pk")[: 3 if self.sees_plan else 0]
+        same = Attempt.objects.filter(plan__in=self._tree, call=self.gate.call, has_effects=True)
+        others = same.filter(outcome__in=Attempt.COUNTED).exclude(
+            plan=self.gate.plan, step__step_id=self.gate.step.step_id
+        )
+        return others.order_by("pk")[: 3 if self.sees_plan else 0]
 
     @property
     def rejections(self) -> QuerySet[Decision]:
-        same = Decision.objects.filter(gate__plan=self.gate.plan, gate__call=self.gate.call, gate__lt=self.gate.pk)
+        same = Decision.objects.filter(gate__plan__in=self._tree, gate__call=self.gate.call, gate__lt=self.gate.pk)
         return same.filter(decision=Decision.Choice.REJECT).select_related("person")
 
     @cached_property
@@ -300,6 +309,11 @@ class Dossier(GateCard):
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed)]
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
         return digest([gate.state, terms, self.stoppage, after, said, self.can_revoke])[:16]
+
+    @property
+    def _tree(self) -> QuerySet[Plan] | list[Plan]:
+        plan = self.gate.plan
+        return plan.tree().visible_to(self.viewer.person) if plan.is_in_tree else [plan]
 
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")

@@ -88,7 +88,7 @@ def gate_argument(request: Request, gate_id: int) -> HttpResponse:
 @never_cache
 def plan_gates(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
-    gates = whole_gates(request.user).filter(plan=plan, state=Gate.State.OPEN).order_by(*BY_URGENCY)
+    gates = whole_gates(request.user).filter(plan__in=plan.subtree(), state=Gate.State.OPEN).order_by(*BY_URGENCY)
     page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
     batches, alone = batched([Dossier(gate, viewer_of(request)) for gate in page])
     dossiers, others = alone[:MOST_IN_FULL], alone[MOST_IN_FULL:]

@@ -50,7 +50,7 @@ def test_trees_whose_agents_come_in_either_order_share_a_window_without_deadlock
         for n, (lead, to) in enumerate(pairs)
     ]
     assert sum(claim is not None for claim in at_once(*(partial(each.claim, "c") for each in children))) == 2
-    assert "deadlock" not in server.log()
+    assert "deadlock" not in server.log
 
 
 def test_a_cancel_that_races_results_and_claims_leaves_nothing_below_alive(server):
@@ -66,7 +66,7 @@ def test_a_cancel_that_races_results_and_claims_leaves_nothing_below_alive(serve
         assert {middle.state, ending.state} in ({"cancelled"}, {"succeeded"})
         cancelled_at = root.events("plan.cancelled")[0]["at"]
         assert all(event["at"] < cancelled_at for event in going.events("attempt.started"))
-    assert "deadlock" not in server.log()
+    assert "deadlock" not in server.log
 
 
 def test_a_long_poll_hears_of_a_delegated_step(server):
@@ -82,5 +82,7 @@ def test_a_token_and_its_tree_survive_a_restart(server, tmp_path):
     server.start()
     mine.run("a", {"n": 1})
     assert parent.step("part")["output"] == {"n": 1}
-    (export := tmp_path / "tree.jsonl").write_text(server.cli("export", parent.id, "--tree"))
-    assert "Plans in its tree: 2" in server.cli("verify", export, "--key", server.cli("key", "show").strip())
+    (export := tmp_path / "tree.jsonl").write_text(server.cli("export", parent.id, "--tree").stdout)
+    assert (
+        "Plans in its tree: 2" in server.cli("verify", export, "--key", server.cli("key", "show").stdout.strip()).stdout
+    )

@@ -1,0 +1,1 @@
+"""A lead hands the two halves of a product recall to helpers."""

@@ -1,0 +1,5 @@
+from plangate.demo.alone import run
+
+from .stories import SCRIPTED
+
+run(SCRIPTED)
