@@ -39,9 +39,22 @@ RULES = [
     {"id": "lead", "agent": "agent", "tool": "wire", "when": "args.amount > 50", "require": {"group": "finance"}},
 ]
 MOVES = {
-    "delegate": 20, "claim": 20, "succeed": 14, "approve": 10, "fail": 2, "reject": 2, "wait": 2,
-    "pause": 2, "resume": 4, "cancel": 0.5, "replan": 3, "add_constraint": 2, "change_policy": 2,
-    "halt": 1, "lift": 3, "come_or_go": 2,
+    "delegate": 20,
+    "claim": 20,
+    "succeed": 14,
+    "approve": 10,
+    "fail": 2,
+    "reject": 2,
+    "wait": 2,
+    "pause": 2,
+    "resume": 4,
+    "cancel": 0.5,
+    "replan": 3,
+    "add_constraint": 2,
+    "change_policy": 2,
+    "halt": 1,
+    "lift": 3,
+    "come_or_go": 2,
 }
 
 
