@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from accounts.models import Role, User
+from approvals import passages, pasted
 from approvals.authority import authorize
 from plans import progress
 from plans.core import forms
@@ -34,10 +35,12 @@ def decide(
     output: Any = None,
     flags_seen: Collection[str] | None = None,
     allow: Sequence[Terms] = (),
+    drafts: Sequence[passages.Draft] = (),
 ) -> Gate:
     """Record a decision on the preview with this digest. A page also says which flags it showed.
 
     With an approval, the person may `allow` more: each is an allowance that they grant in the same change.
+    `drafts` are their last comments on the passages of a text.
     """
     person.require("decide", Role.REVIEWER)
     if decision not in Choice.values:
@@ -62,8 +65,11 @@ def decide(
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
         if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
             output = safe_output(change, preview, output)
-        _check(change, gate, decision, comment, output)
-        _make(change, gate, decision, comment, authority, output)
+        passages.store(change, gate, drafts)
+        said = passages.with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
+        _check(change, gate, decision, said, output)
+        _make(change, gate, decision, said, authority, output)
+        pasted.close_if_agreed(change, gate)
         for terms in allow:
             granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
             _make(change, granted, Choice.APPROVE, comment, authorize(change, granted))

@@ -91,7 +91,11 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
     name = draft.argument or (next(iter(texts)) if len(texts) == 1 else None)
     if name not in texts:
         raise Unusable("bad_comment", f"Name the `argument`: {wording.series(list(texts), joiner='or')}.")
-    lines, first, last = texts[name].split("\n"), draft.first_line, draft.last_line or draft.first_line
+    lines, first, last = (
+        texts[name].split("\n"),
+        draft.first_line,
+        draft.first_line if draft.last_line is None else draft.last_line,
+    )
     if not 1 <= first <= last <= len(lines):
         raise Unusable("bad_comment", f"Give a first and a last line from 1 to {len(lines):,}, in that order.")
     passage = "\n".join(lines[first - 1 : last])

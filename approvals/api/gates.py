@@ -1,13 +1,16 @@
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from accounts.http import Request
 from approvals.decide import decide
 from approvals.edit import edit
+from approvals.models import Comment
+from approvals.passages import Draft, comment_on
 from approvals.revoke import revoke
 from plans.api.common import Page, Paging, answers
 from plans.api.gate_answers import GateAnswer, gate_json
@@ -34,6 +37,23 @@ class Edit(Shape):
 
 class Revocation(Shape):
     comment: str
+
+
+class NewPassageComment(Shape):
+    text: str
+    first_line: int = Field(description="Lines count from 1.")
+    last_line: int | None = None
+    argument: str | None = Field(None, description="Needed if the call has several in Markdown.")
+
+
+class PassageComment(BaseModel):
+    argument: str
+    first_line: int
+    last_line: int
+    passage: str
+    author: str
+    text: str
+    at: datetime
 
 
 @router.get("/gates", response=answers(Page[GateAnswer]))
@@ -73,6 +93,23 @@ def revoke_gate(request: Request, gate_id: int, body: Revocation) -> dict[str, A
     """Void a gate or an approval whose call has not been claimed, which fails its step. Or end an allowance."""
     revoke(_gate(request, gate_id), request.user, body.comment)
     return read_gate(request, gate_id)
+
+
+@router.get("/gates/{int:gate_id}/comments", response=answers(Page[PassageComment]))
+def list_passage_comments(request: Request, gate_id: int, paging: Query[Paging]) -> dict[str, Any]:
+    return paging.page(_gate(request, gate_id).comments.select_related("author"), _comment_json)
+
+
+@router.post("/gates/{int:gate_id}/comments", response=answers(PassageComment, 201))
+def comment_on_passage(request: Request, gate_id: int, body: NewPassageComment) -> Status[Any]:
+    """Comment on lines of an argument in Markdown. A rejection carries every comment to the agent."""
+    (comment,) = comment_on(_gate(request, gate_id), request.user, [Draft(**body.model_dump())])
+    return Status(201, _comment_json(comment))
+
+
+def _comment_json(comment: Comment) -> dict[str, Any]:
+    same = {name: getattr(comment, name) for name in ("argument", "first_line", "last_line", "passage", "text")}
+    return same | {"author": comment.author.name, "at": comment.created_at}
 
 
 def _gate(request: Request, gate_id: int) -> Gate:

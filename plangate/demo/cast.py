@@ -55,7 +55,7 @@ def _token_of(user: User) -> str:
 def _joined_policy(examples: Sequence[Example]) -> str:
     joined: dict[str, Any] = {}
     for example in examples:
-        for key, value in load(example.policy).items():
+        for key, value in example.adapt(load(example.policy)).items():
             if isinstance(value, dict):
                 value = joined.get(key, {}) | value
             elif isinstance(value, list):

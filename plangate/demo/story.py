@@ -72,6 +72,7 @@ class Example:
     policy: Path
     past: Sequence[Story]
     live: Sequence[Story]
+    adapt: Callable[[Json], Json] = dict  # from its policy to its part of the demo's
 
     @property
     def agents(self) -> set[str]:

@@ -43,6 +43,9 @@ def note(event: Event, text: str) -> dict[str, Any]:
 
 def approval_of(step: Step) -> str:
     """Who approved the call, and what they said."""
+    if step.gate_id is None and step.allowance_id:
+        lenders = step.plan.attempts.filter(step=step).values_list("allowed_by", flat=True).latest("pk")
+        return f"Allowed in Plangate, by an allowance from {wording.series(lenders)}."
     if step.gate_id is None:
         return ""
     made = list(Decision.objects.filter(gate=step.gate_id).values_list("person__name", "comment"))
@@ -51,7 +54,8 @@ def approval_of(step: Step) -> str:
 
 
 def _is_approved(step: Step) -> bool:
-    return step.gate_id is not None
+    """An allowance lends its approvers' approval."""
+    return step.gate_id is not None or step.allowance_id is not None
 
 
 def _edits(step: Step) -> str:

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from accounts.models import User
 from ledger.canonical import digest
 
 # Claude Code's call for leave to start work. Its argument `plan` is the plan, in Markdown.
@@ -55,6 +54,7 @@ class Event(ToolUse):
     def sub_agent(self) -> str | None:
         return (self.agent_type or self.agent_id)[:200] if self.agent_id else None
 
-    def run_id(self, assistant: Assistant, agent: User) -> str:
-        """The same after a resume. Another agent that names the same conversation gets a run of its own."""
-        return f"{assistant}-{digest([agent.name, self.session_id])[:12]}"
+
+def run_id(assistant: Assistant, agent: str, session_id: str) -> str:
+    """The same after a resume. Another agent that names the same conversation gets a run of its own."""
+    return f"{assistant}-{digest([agent, session_id])[:12]}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from accounts.models import User
 from plans.errors import Unusable
-from plans.hooks.events import PLAN_TOOL, Assistant, Event
+from plans.hooks.events import PLAN_TOOL, Assistant, Event, run_id
 from plans.runtime import calls
 
 MAX_GOAL = 2000
@@ -46,7 +46,7 @@ def question_of(assistant: Assistant, agent: User, event: Event) -> HookQuestion
         why = args.pop("description")
     return HookQuestion.parse(
         {
-            "plan_id": event.run_id(assistant, agent),
+            "plan_id": run_id(assistant, agent.name, event.session_id),
             "goal": goal_of(assistant, event),
             "call_id": secrets.token_hex(12) if event.tool_name == PLAN_TOOL else event.tool_use_id,
             "tool": event.tool_name,

@@ -12,7 +12,7 @@ from ledger.db import statements
 from plans.core.results import Failure, Result
 from plans.errors import Overtaken
 from plans.hooks import answers
-from plans.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse
+from plans.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse, run_id
 from plans.hooks.questions import goal_of
 from plans.models import Attempt, Call, Plan, Step
 from plans.runtime import calls
@@ -28,11 +28,11 @@ _NOT_MADE = Result(
 
 
 def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
-    run_id = event.run_id(assistant, agent)
-    plan = statements.fetch(Plan, plan_id=run_id, owner=agent.pk)
+    plan_id = run_id(assistant, agent.name, event.session_id)
+    plan = statements.fetch(Plan, plan_id=plan_id, owner=agent.pk)
     match event.hook_event_name:
         case "UserPromptSubmit" if plan is None:
-            calls.start_run(agent, run_id, goal_of(assistant, event))
+            calls.start_run(agent, plan_id, goal_of(assistant, event))
         case "PostToolUse" | "PostToolUseFailure" if plan:
             step = _record_made(plan, agent, event)
             if step and event.tool_name == PLAN_TOOL:  # the answer that let it through had no room for words

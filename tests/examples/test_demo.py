@@ -44,7 +44,7 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
     assert not {*links} & {*first_links}
     assert "invented" in use_link(httpx.Client(trust_env=False, follow_redirects=True), links[0]).text
     assert Counter(states(server).values()) == {
-        "succeeded": 12,
+        "succeeded": 13,
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,

@@ -17,7 +17,7 @@ def panel_context(page: PlanPage, step_id: str | None) -> dict[str, Any]:
     if step:
         detail, child = StepDetail(status, step, page.stops), page.family.child_of(step.row)
         facts = page.render("approvals/plan/panel/step.html", step=step, detail=detail, child=child, remarks=said)
-    elif page.tab == "calls":
+    elif page.follows_run:
         facts = page.render("approvals/plan/panel/run.html", remarks=said)
     else:
         facts = page.render("approvals/plan/panel/version.html", review=page.review, remarks=said)

@@ -1,0 +1,5 @@
+from plangate.demo.alone import run
+
+from .stories import EXAMPLE
+
+run(EXAMPLE)

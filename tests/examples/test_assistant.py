@@ -1,0 +1,15 @@
+from plangate.examples.assistant import policy_for
+from plangate.examples.assistant.stories import AGENT, EXAMPLE, STORY
+from plans.policies import apply_policy
+from tests.examples.stage import Stage
+from tests.support.pages import words
+
+
+def test_the_conversation_leaves_its_plan_beside_its_work(api):
+    stage = Stage(api, EXAMPLE)
+    apply_policy(policy_for(AGENT).encode(), "yaml")
+    run = stage.play(STORY)
+    assert run.state == stage.play(STORY).state == "succeeded"
+    page = words(api.signed_in("viewer").get(f"/plans/{run.id}/"))
+    told = ("add a case", "Files changed 2", "Commands run 4", "HEAD:round-once", "not made 1", "needs no keys")
+    assert [each for each in told if each not in page] == []
