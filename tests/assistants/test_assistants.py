@@ -1,13 +1,14 @@
-"""The real Claude Code and Codex, connected by the real command."""
+"""The real Claude Code and Codex, connected by the real command, under the starter policy."""
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from plangate.examples.assistant import policy_for
 from tests.assistants.model import PLAN_FILE
 from tests.assistants.programs import PATIENCE, ClaudeCode, Codex
-from tests.plans.hooks.test_hooks import TOOLS
 from tests.support.api import PlanDriver
 from tests.support.services import free_port, until
 
@@ -17,11 +18,9 @@ PLAN = "# Fix the discount\n\n1. Round the total.\n2. Delete the old tests.\n"
 
 
 @pytest.fixture(scope="module")
-def server(server):
-    server.apply_policy(
-        tools=TOOLS | {"Write": {"risk": "write"}, "ToolSearch": {"risk": "read"}},
-        rules=[{"id": "t", "tool": "Bash", "when": 'args.command.contains("touch")', "require": {}}],
-    )
+def server(server, tmp_path_factory):
+    (policy := tmp_path_factory.mktemp("policy") / "policy.yaml").write_text(policy_for("agent"))
+    server.cli("policy", "apply", policy)
     return server
 
 
@@ -29,9 +28,9 @@ def server(server):
 def connected(server, tmp_path):
     made = []
 
-    def connect(kind):
+    def connect(kind, wait=60):
         made.append(assistant := kind(tmp_path, server.tokens["agent"]))
-        assistant.connect(server.url, "--wait", "60")
+        assistant.connect(server.url, "--wait", str(wait))
         return assistant
 
     yield connect
@@ -85,12 +84,18 @@ def test_commands_are_allowed_edited_and_rejected_in_one_run_across_a_resume(ser
     }
 
 
+@pytest.mark.parametrize("fault", ["dead", "slow", "wrong"])
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex])
-def test_nothing_runs_while_the_server_is_dead(server, connected, kind):
-    assistant = connected(kind)
-    (settings,) = assistant.home.glob(".*/*.json")
-    settings.write_text(settings.read_text().replace(server.url, f"http://127.0.0.1:{free_port()}"))
-    assistant.talk("Tidy up", assistant.shell("touch unchecked"))
+def test_nothing_runs_without_an_answer(server, connected, outside, kind, fault):
+    assistant = connected(kind, wait=0)
+    outside.answers[f"/api/v1/hooks/{kind.name}?wait=0"] = (500, {"message": "Broken"})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1] if fault == "slow" else free_port()
+        url = outside.url("") if fault == "wrong" else f"http://127.0.0.1:{port}"
+        (path,) = assistant.home.glob(".*/*.json")
+        asking = json.dumps({"hooks": {"PreToolUse": json.loads(path.read_text())["hooks"]["PreToolUse"]}})
+        path.write_text(asking.replace(server.url, url))
+        assert "hook" in assistant.talk("Tidy up", assistant.shell("touch unchecked")).partition("touch unchecked")[2]
     assert not (assistant.project / "unchecked").exists()
 
 
@@ -99,14 +104,32 @@ def test_a_plan_is_sent_back_with_a_comment_and_then_edited_and_approved(server,
     calls = [("ToolSearch", {"query": "select:ExitPlanMode"})]
     for text in (PLAN, better):
         calls += [("Write", {"file_path": PLAN_FILE, "content": text}), ("ExitPlanMode", {})]
+    calls.append(("Write", {"file_path": str(claude.project / "fixed.py"), "content": "x = 1\n"}))
+    bounds = {"file_path": {"under": str(claude.project)}, "content": {"any": True}}
+    allow = [{"tool": "Write", "args": bounds, "max_calls": 5, "expires": "2h"}]
     options = ["--permission-mode", "plan", "--permission-prompt-tool", "stdio"]
     with ThreadPoolExecutor() as pool:
         talking = pool.submit(claude.talk, "Fix the discount", *calls, options=options)
         run, gate = next_gate(server)
-        run.decide(gate, "reject", comment="Keep the tests")
+        server.call("reviewer", "POST", f"/gates/{gate['id']}/comments", {"first_line": 4, "text": "Keep them"}, 201)
+        run.decide(gate, "reject", comment="")
         gate = next_gate(server)[1]
         assert gate["preview"]["args"]["plan"] == better
-        run.decide(run.edit(gate, {"plan": f"{better}3. Tell support.\n"}), comment="Go ahead")
+        run.decide(run.edit(gate, {"plan": f"{better}3. Tell support.\n"}), comment="Go ahead", allow=allow)
         heard = talking.result()
-    assert all(words in heard for words in ("Keep the tests", "Tell support", "Go ahead"))
-    assert sorted(run.states().values()) == ["failed", *["succeeded"] * 4]
+    assert all(
+        words in heard for words in (r"> 2. Delete the old tests.\nreviewer: Keep them", "Tell support", "Go ahead")
+    )
+    assert (claude.project / "fixed.py").exists()
+    assert sorted(run.states().values()) == ["failed", *["succeeded"] * 5]
+
+
+def test_a_patch_that_nobody_decided_in_time_picks_up_its_gate_after_a_resume(server, connected):
+    codex, patch = connected(Codex, wait=0), "*** Begin Patch\n*** Add File: new.py\n+x = 1\n*** End Patch\n"
+    heard = codex.talk("Add a file", ("apply_patch", patch))
+    run, gate = next_gate(server)
+    assert (gate["url"] in heard, (codex.project / "new.py").exists()) == (True, False)
+    run.decide(gate)
+    codex.talk("Try again", ("apply_patch", patch))
+    assert (codex.project / "new.py").exists()
+    assert list(run.states().values()) == ["succeeded"]
