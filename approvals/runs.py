@@ -71,6 +71,8 @@ class Line(NamedTuple):
     gate: Gate | None  # the last at which people were asked about it
     at: datetime | None
     sub_agent: str = ""
+    allowance: int | None = None  # the gate of the one that covers it
+    allowed_by: Sequence[str] = ()
 
     @property
     def look(self) -> str:
@@ -141,6 +143,9 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
     gates = gates.prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
     on_calls = {gate.step_id: gate for gate in gates.filter(kind=Gate.Kind.STEP, step__in=steps)}
     reviews = {gate.version: gate for gate in gates.filter(kind=Gate.Kind.REVIEW, version__in=added)}
+    covered = [step.pk for step in steps.values() if step.allowance_id]
+    allowances = dict(plan.steps.filter(pk__in=covered).values_list("pk", "allowance__gate"))
+    lenders = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
 
     def line(number: int, place: Place) -> Line:
         step, version = steps.get(place.row), added[place.version]
@@ -153,7 +158,8 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
         summary = gate.summary if gate else _summary(policy, spec, step)
         gate = gate or reviews.get(place.version)
         why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
-        return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent)
+        allowed = allowances.get(place.row), lenders.get(place.row) or ()
+        return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent, *allowed)
 
     return [line(number, place) for number, place in enumerate(shown, first_number)]
 

@@ -1,7 +1,8 @@
 """Verifying one stream, an event at a time. No Django: this also runs offline."""
 
 import json
-from typing import Any, Final, NamedTuple
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple, Protocol
 
 from ledger.canonical import sha256
 from ledger.errors import Broken
@@ -22,9 +23,21 @@ class Line(NamedTuple):
     key: str
 
 
+class Check(Protocol):
+    """A check of one stream that needs more than the ledger knows, such as the bounds of an allowance."""
+
+    checked: int
+
+    def objection(self, event: dict[str, Any], data_text: str) -> str | None: ...
+
+
+NewCheck = Callable[[], Check] | None
+
+
 class Chain:
-    def __init__(self, keyring: Keyring, stream: str | None = None) -> None:
+    def __init__(self, keyring: Keyring, stream: str | None = None, new_check: NewCheck = None) -> None:
         self.keyring, self.stream = keyring, stream
+        self.check = new_check() if new_check else None
         self.seq = 0
         self.head: str | None = None
         self.purged = 0
@@ -43,7 +56,7 @@ class Chain:
             self._check_place(event)
             self._check_data(event, line.data)
             self.links.note(event, line.data, line.hash)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, ArithmeticError):
             raise self.broken("it is signed, but it is not a well-formed event.") from None
         self.seq, self.head = self.seq + 1, line.hash
         return event
@@ -73,5 +86,5 @@ class Chain:
             self._unexplained = self._unexplained or self.seq + 1
         elif sha256(data) != event["data_hash"]:
             raise self.broken("its data was altered.")
-        elif objection := self.calls.objection(event, data):
+        elif objection := self.calls.objection(event, data) or (self.check and self.check.objection(event, data)):
             raise self.broken(objection)

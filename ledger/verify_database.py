@@ -8,7 +8,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 
-from ledger.chain import Chain, Line
+from ledger.chain import Chain, Line, NewCheck
 from ledger.export import LINE_COLUMNS, batches
 from ledger.keyring import Keyring
 from ledger.keys import Signer
@@ -24,30 +24,36 @@ class Totals:
     events: int = 0
     purged: int = 0
     gated_attempts: int = 0
+    allowed_attempts: int = 0
     seals: int = 0
 
 
-def verify_database(seals: Path | None = None, on_event: Callable[[], object] = lambda: None) -> Totals:
+def verify_database(
+    seals: Path | None = None, on_event: Callable[[], object] = lambda: None, new_check: NewCheck = None
+) -> Totals:
     """Verify every stream, and then the seals: these, or else the data folder's. Raises Broken."""
     totals = Totals()
     for streams in _streams():
         keyring = stored_keyring()  # read after the heads, in case of a rotation meanwhile
         for stream in streams:
-            chain = verify_stream(stream, keyring, on_event)
+            chain = verify_stream(stream, keyring, on_event, new_check)
             if stream.has_more:  # type: ignore[attr-defined]
                 raise chain.broken("it is stored, but the stream's head was moved back to before it.")
             totals.streams += 1
             totals.events += chain.seq
             totals.purged += chain.purged
             totals.gated_attempts += chain.calls.checked
+            totals.allowed_attempts += chain.check.checked if chain.check else 0
     path = seals or seal_file()
     if path.exists() and path.stat().st_size:
         totals.seals = verify_seals(path, stored_keyring())
     return totals
 
 
-def verify_stream(stream: Stream, keyring: Keyring, on_event: Callable[[], object] = lambda: None) -> Chain:
-    chain = Chain(keyring, stream.name)
+def verify_stream(
+    stream: Stream, keyring: Keyring, on_event: Callable[[], object] = lambda: None, new_check: NewCheck = None
+) -> Chain:
+    chain = Chain(keyring, stream.name, new_check)
     for rows in batches(stream, *LINE_COLUMNS, "type", "actor", "at"):
         for *line, type, actor, at in rows:
             event = chain.add(Line(*line))

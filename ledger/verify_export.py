@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ledger.chain import EXPORT_END, Chain, Line
+from ledger.chain import EXPORT_END, Chain, Line, NewCheck
 from ledger.errors import Broken
 from ledger.keyring import Keyring, PublicKey
 from ledger.tree_links import check_links
@@ -16,14 +16,16 @@ class Verified(NamedTuple):
     links: int
 
 
-def verify_export(file: Iterable[bytes], key: PublicKey, on_event: Callable[[], object] = lambda: None) -> Verified:
+def verify_export(
+    file: Iterable[bytes], key: PublicKey, on_event: Callable[[], object] = lambda: None, new_check: NewCheck = None
+) -> Verified:
     """Of one stream, or of a tree's. Raises Broken."""
     lines = ((number, raw) for number, raw in enumerate(file, 1) if raw.strip())
-    first, end, closing = _stream(lines, key, on_event, None)
+    first, end, closing = _stream(lines, key, on_event, new_check, None)
     tree = json.loads(closing.data or "{}").get("tree")
     chains = {str(first.stream): first}
     for name, (seq, head) in (tree or {}).items():
-        chain, its_end, _ = _stream(lines, key, on_event, name)
+        chain, its_end, _ = _stream(lines, key, on_event, new_check, name)
         if (its_end["seq"] - 1, its_end["prev"]) != (seq, head):
             raise Broken(f"The stream of {name}", "it is not the one that was exported with this tree.")
         chains[name] = chain
@@ -34,13 +36,17 @@ def verify_export(file: Iterable[bytes], key: PublicKey, on_event: Callable[[], 
 
 
 def _stream(
-    lines: Iterator[tuple[int, bytes]], key: PublicKey, on_event: Callable[[], object], name: str | None
+    lines: Iterator[tuple[int, bytes]],
+    key: PublicKey,
+    on_event: Callable[[], object],
+    new_check: NewCheck,
+    name: str | None,
 ) -> tuple[Chain, dict[str, Any], Line]:
     """The next stream, with its closing event and line."""
     chain = None
     for number, raw in lines:
         line, handovers = _parse(raw, number, is_first=chain is None and name is None)
-        chain = chain or Chain(Keyring(key, handovers), name)
+        chain = chain or Chain(Keyring(key, handovers), name, new_check)
         event = chain.add(line)
         on_event()
         if event["type"] == EXPORT_END:

@@ -94,6 +94,13 @@ FIGURES = {
     "waiting": Figure(
         "Waiting for people", "mean", "The mean time that a gate was open, of those that have closed.", "gates"
     ),
+    "allowances": Figure("Allowances", "count", "Allowances that people granted.", "allowances"),
+    "saved": Figure(
+        "Questions saved",
+        "count",
+        "Calls that ran under an allowance, each of which would have waited for a person. Retries count as one.",
+        "calls",
+    ),
     **{
         f"{group}_{verdict}": Figure(
             f"{verdict.capitalize()} by {group}",

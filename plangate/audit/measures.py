@@ -15,6 +15,7 @@ from plans.models import Plan
 
 MAX_LABEL = 200  # a tool's name can be any text, and an index takes only so much
 NO_TRIGGER = "no_trigger"
+_GRANT = ("gate.approved", "allowance")
 
 
 class Share(NamedTuple):
@@ -104,6 +105,8 @@ def _estimates(plan: Plan) -> Iterator[Share]:
 
 
 def _gates(story: Story) -> Iterator[Share]:
+    yield from (Share("saved", 1) for _ in story.allowed)
+    yield from (Share("allowances", 1) for e in story.events if (e["type"], e["data"].get("kind")) == _GRANT)
     for gate in story.gates.values():
         if gate.open_since is None:
             yield Share("waiting", gate.waited, 1, gate.kind)

@@ -38,6 +38,7 @@ class Record(models.Model):
         DID_NOT_HAPPEN = "did_not_happen", "It did not happen"
         ANSWERED = "answered"
         DECLINED = "declined"
+        ALLOWED = "allowed", "Allowed by"
         EFFECT = "effect"
         TRIGGER = "trigger"
         REPLANNED = "replanned"

@@ -27,7 +27,7 @@ def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
     for event in story.events:
         if event["type"] == "attempt.started":
             approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
-        elif event["seq"] > after and (fields := _described(story, event, approvals)):
+        if event["seq"] > after and (fields := _described(story, event, approvals)):
             place = {name: event[name] for name in ("seq", "at", "actor", "version")}
             yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
 
@@ -41,7 +41,12 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
         case "gate.void" if edit := story.edits.get(data["gate"]):
             return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
         case "gate.void" if event["actor"] != RUNTIME:
-            return {**_gate(story, data["gate"]), "outcome": Outcome.REVOKED, "comment": data["note"]}
+            outcome = Outcome.EDITED if data.get("ending") == "edited" else Outcome.REVOKED
+            return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["note"]}
+        case "attempt.started" if event["seq"] in story.allowed:
+            summary = wording.summary(None, data["tool"], data["args"], "")
+            people, allowed = ", ".join(data["allowed_by"])[:128], {"gate": data["allowance"], "digest": data["digest"]}
+            return {**_call(data), **allowed, "outcome": Outcome.ALLOWED, "actor": people, "summary": summary}
         case "gate.expired":
             return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
         case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
@@ -74,7 +79,8 @@ def changes(diff: dict[str, list[str]]) -> str:
 def _gate(story: Story, id: int) -> dict[str, Any]:
     gate = story.gates[id]
     shown = gate.opened["data"]
-    return {"gate": id, "digest": shown["digest"], "summary": shown["summary"], **_call(gate.call)}
+    about = shown["preview"] if gate.kind == "allowance" else gate.call
+    return {"gate": id, "digest": shown["digest"], "summary": shown["summary"], **_call(about)}
 
 
 def _call(call: dict[str, Any]) -> dict[str, Any]:

@@ -100,7 +100,10 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     found = Record.objects.visible_to(user).filter(wanted.times())
     if wanted.agent:
         found = found.filter(plan__in=plans.under(wanted.agent_pk))
-    equal = {"actor": wanted.person, "tool": wanted.tool, "outcome": wanted.outcome}
+    if name := wanted.person:  # several people may have allowed one call
+        among = Q(actor__startswith=f"{name}, ") | Q(actor__contains=f", {name}, ") | Q(actor__endswith=f", {name}")
+        found = found.filter(Q(actor=name) | (Q(outcome=Record.Outcome.ALLOWED) & among))
+    equal = {"tool": wanted.tool, "outcome": wanted.outcome}
     found = found.filter(**{column: value for column, value in equal.items() if value})
     if wanted.reason:
         found = found.filter(reasons__contains=wanted.reason)

@@ -55,11 +55,16 @@ class Story:
         self.triggers: dict[int, Entry] = {}
         self.proposals: dict[int, Entry] = {}
         self.edits: dict[int, Entry] = {}  # the version that an edit proposed, by the gate that it replaced
-        voided_by_person = None
+        self.allowed: set[int] = set()  # the first attempt at each call that an allowance covered
+        voided_by_person, tried = None, set()
         for event in self.events:
             type, data = event["type"], event["data"]
             if type == "trigger.raised":
                 self.triggers[data["trigger"]] = event
+            elif type == "attempt.started" and "allowance" in data:
+                if (call := (event["step"], data["digest"], data["allowance"])) not in tried or event["attempt"] == 1:
+                    self.allowed.add(event["seq"])
+                tried.add(call)
             elif type == "version.proposed":
                 self.proposals[event["version"]] = event
                 if data["kind"] == "edit" and voided_by_person:

@@ -16,6 +16,7 @@ from ledger.seals import verify_seals
 from ledger.verify_database import Totals, stored_keyring, verify_database
 from plangate.backup import archive, database, folder, tables
 from plangate.backup.archive import BackupError
+from plans.core.allowed_calls import AllowedCalls
 from plans.models import Attempt, Gate, Trigger
 from plans.runtime.restored import hold_unfinished
 
@@ -49,7 +50,7 @@ def restore(path: Path, *, source_stopped: bool, verify: bool) -> Restored:
 
 def _verify() -> Totals:
     try:
-        return verify_database()
+        return verify_database(new_check=AllowedCalls)
     except Broken as error:
         raise BackupError(f"The backup's ledger does not verify. {error} --no-verify restores it as it is.") from None
 

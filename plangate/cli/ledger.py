@@ -106,16 +106,19 @@ def rotate() -> None:
 
 
 def _verify_export(file: BinaryIO, key: str) -> None:
+    from plans.core.allowed_calls import AllowedCalls, check_shared
+
     try:
         trusted = PublicKey(key.strip())
     except ValueError:
         raise click.ClickException("--key is not an Ed25519 public key: 32 bytes, in base64.") from None
-    chains, made_at, links = verify_export(file, trusted, _progress(""))
+    chains, made_at, links = verify_export(file, trusted, _progress(""), AllowedCalls)
+    allowed = check_shared(chains)
     click.echo(f"The export of {chains[0].stream}, made at {made_at}, is intact.")
     if len(chains) > 1:
         click.echo(f"Plans in its tree: {len(chains):,}. Links between a step and its child that hold: {links:,}.")
     events, purged = sum(chain.seq - 1 for chain in chains), sum(chain.purged for chain in chains)
-    click.echo(_counts(events, purged, sum(chain.calls.checked for chain in chains)))
+    click.echo(_counts(events, purged, sum(chain.calls.checked for chain in chains), allowed))
 
 
 def _verify_database(seals: Path | None) -> None:
@@ -124,17 +127,19 @@ def _verify_database(seals: Path | None) -> None:
 
     from ledger.models import Stream
     from ledger.verify_database import verify_database
+    from plans.core.allowed_calls import AllowedCalls
 
     expected = Stream.objects.aggregate(events=Sum("seq", default=0))["events"]
-    totals = verify_database(seals, _progress(f" of {expected:,}"))
+    totals = verify_database(seals, _progress(f" of {expected:,}"), AllowedCalls)
     click.echo(f"The ledger is intact. Streams: {totals.streams:,}. Seals: {totals.seals:,}.")
-    click.echo(_counts(totals.events, totals.purged, totals.gated_attempts))
+    click.echo(_counts(totals.events, totals.purged, totals.gated_attempts, totals.allowed_attempts))
     if totals.events and not totals.seals:
         click.echo("With no seal, a stream that was deleted or rolled back would not show. Run `plangate seal`.")
 
 
-def _counts(events: int, purged: int, gated: int) -> str:
-    return f"Events: {events:,}. Purged: {purged:,}. Gated attempts that ran as approved: {gated:,}."
+def _counts(events: int, purged: int, gated: int, allowed: int) -> str:
+    counts = f"Events: {events:,}. Purged: {purged:,}. Gated attempts that ran as approved: {gated:,}."
+    return counts + (f" Attempts that stayed inside an allowance: {allowed:,}." if allowed else "")
 
 
 def _progress(out_of: str) -> Callable[[], None]:

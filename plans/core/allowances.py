@@ -69,6 +69,11 @@ class Terms(AllowanceRequest):
         return self.model_dump(mode="json") | {"args": {name: bound.as_json() for name, bound in self.args.items()}}
 
     @property
+    def by_argument(self) -> list[tuple[str, Bound, float | None]]:
+        """Each argument with its bound, and its total if it has one."""
+        return [(name, bound, self.max_total.get(name)) for name, bound in self.args.items()]
+
+    @property
     def summary(self) -> str:
         calls = "1 call" if self.max_calls == 1 else f"up to {self.max_calls:,} calls"
         return f"Allow {calls} to {self.tool}, for {wording.duration(self.expires)}"

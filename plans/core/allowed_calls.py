@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ledger.canonical import digest
+from ledger.chain import Chain
 from ledger.errors import Broken
 from plans.core import binding
 from plans.core.allowances import Drawn, Terms, outside_bounds, overdrawn
@@ -121,9 +122,14 @@ class AllowedCalls:
         return allowance.lapse(datetime.fromisoformat(data["at"])) or _draw(allowance, data["amounts"])
 
 
-def check_shared(streams: Iterable[tuple[str, AllowedCalls]]) -> None:
-    """Hold what each child says that it inherited and drew against the holder's stream, if both are here whole."""
-    by_name = dict(streams)
+def check_shared(chains: Iterable[Chain]) -> int:
+    """Hold what each child says that it inherited and drew against the holder's stream, if both are here whole.
+
+    Returns how many attempts the streams have under allowances.
+    """
+    by_name = {
+        str(each.stream): each.check for each in chains if isinstance(each.check, AllowedCalls) and not each.purged
+    }
     for name, calls in by_name.items():
         for id, own in calls.allowances.items():
             if own.holder is None:
@@ -134,6 +140,7 @@ def check_shared(streams: Iterable[tuple[str, AllowedCalls]]) -> None:
                     raise Broken(f"The stream of {child}", f"it has no call under allowance {id}, and {name} has one.")
             elif own.holder in by_name and not _agree(name, own, by_name[own.holder].allowances.get(id)):
                 raise Broken(f"The stream of {name}", f"its use of allowance {id} is not what {own.holder} records.")
+    return sum(calls.checked for calls in by_name.values())
 
 
 def _agree(child: str, inherited: _Allowance, held: _Allowance | None) -> bool:

@@ -115,13 +115,12 @@ def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRul
     if history.rejections() >= MAX_REJECTIONS:
         message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
         return Refused("rejected", message, "rejected")
-    requirements, matched = [], []
+    requirements = []
     values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
     for rule, why in matching.matches(under, values, history.total):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
-        matched.append(rule)
     groups = dict.fromkeys(dependency.group for dependency in case.spec.approvals)
     requirements += [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
     flags = history.flags()
@@ -130,7 +129,26 @@ def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRul
     for earlier in history.needed_before():
         if not any(requirement.implies(earlier) for requirement in requirements):
             requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
-    return NeedsPeople(requirements, flags, next(_in_person(case, flags, matched), None)) if requirements else Free()
+    if not requirements:
+        return Free()
+    barred = in_person(policy, case.spec, requirements, flags, is_edited=case.is_edited, is_undo=case.is_undo)
+    return NeedsPeople(requirements, flags, barred)
+
+
+def in_person(
+    policy: Policy,
+    spec: StepSpec,
+    requirements: Sequence[Requirement],
+    flags: Sequence[str],
+    *,
+    is_edited: bool = False,
+    is_undo: bool = False,
+) -> Outside | None:
+    """Why people must see this very call, whatever allowance there is."""
+    marks = {"edited": is_edited, "undo": is_undo, "flag": flags, "approval": spec.approvals}
+    lenient = {rule.id for rule in policy.rules if rule.require and rule.require.allowances}
+    strict = [Outside("rule", each.rule) for each in requirements if each.rule and each.rule not in lenient]
+    return next(iter([*(Outside(code) for code, applies in marks.items() if applies), *strict]), None)
 
 
 def forbidden(policy: Policy, case: Case) -> Refused | None:
@@ -189,12 +207,6 @@ def _unaffordable(policy: Policy, case: Case, history: History) -> Refused | Non
     if history.is_past_deadline:
         return Refused("budget_exhausted", "It would start after the plan's deadline.", "budget_exhausted")
     return None
-
-
-def _in_person(case: Case, flags: list[str], matched: list[PolicyRule]) -> Iterator[Outside]:
-    marks = {"edited": case.is_edited, "undo": case.is_undo, "flag": flags, "approval": case.spec.approvals}
-    yield from (Outside(code) for code, applies in marks.items() if applies)
-    yield from (Outside("rule", rule.id) for rule in matched if not (rule.require and rule.require.allowances))
 
 
 def _reasons_to_ask(policy: Policy, case: Case, flags: list[str]) -> Iterator[str]:

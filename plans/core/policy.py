@@ -218,6 +218,10 @@ class Policy(Shape):
     def has_secrets(self) -> bool:
         return any(tool.secret or tool.secret_output for tool in self.tools.values())
 
+    @cached_property
+    def has_allowances(self) -> bool:
+        return any(tool.allowances for tool in self.tools.values())
+
     def knows(self, name: str | None) -> bool:
         return name in _BUILT_IN or self.entry_for(name or "") is not None or self.allows_unlisted
 

@@ -70,7 +70,9 @@ def end(change: Change, allowance: Allowance, ending: Ending, note: str = "", *,
     if ending == Ending.PLAN_ENDED and allowance.granted_at:  # its approval is history, and was not taken back
         change.update(allowance.gate, due_at=None)
         return
-    close_gate(change, allowance.gate, _GATE_STATES.get(ending, Gate.State.VOID), note, asked=asked)
+    close_gate(
+        change, allowance.gate, _GATE_STATES.get(ending, Gate.State.VOID), note, asked=asked, ending=ending.value
+    )
     if allowance.granted_at:
         look_again(change, allowance)
 

@@ -70,11 +70,13 @@ def _authors(change: Change, writer: int, step: Step | None) -> list[int]:
     return sorted({change.plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors})
 
 
-def close_gate(change: Change, gate: Gate, state: Gate.State, note: str = "", *, asked: bool = False) -> None:
+def close_gate(
+    change: Change, gate: Gate, state: Gate.State, note: str = "", *, asked: bool = False, **data: Any
+) -> None:
     # An approval can still expire, until its call is made.
     lasts = state == Gate.State.APPROVED and gate.kind in (Gate.Kind.STEP, Gate.Kind.ALLOWANCE)
     change.update(gate, state=state, note=note, closed_at=change.now, due_at=gate.expires_at if lasts else None)
-    record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note)
+    record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note, **data)
 
 
 def void_gates(change: Change, gates: QuerySet[Gate], note: str) -> None:

@@ -7,6 +7,7 @@ from ledger.guards import install_guards
 from ledger.keyring import PublicKey
 from ledger.keys import signer
 from ledger.verify_export import verify_export
+from plans.core.allowed_calls import AllowedCalls
 from tests.support.api import pay
 
 
@@ -23,7 +24,8 @@ def exported(plan):
 
 
 def verify(rows, key=None):
-    (chain,), *_ = verify_export((json.dumps(row).encode() for row in rows), PublicKey(key or signer().public.text))
+    lines, trusted = (json.dumps(row).encode() for row in rows), PublicKey(key or signer().public.text)
+    (chain,), *_ = verify_export(lines, trusted, new_check=AllowedCalls)
     return chain
 
 

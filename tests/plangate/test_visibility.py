@@ -31,6 +31,7 @@ OF_ONE_PLAN = {
     "api/v1/gates/<int:gate_id>/edit": {"args": {}, "digest": "0"},
     "api/v1/gates/<int:gate_id>/revoke": {"comment": "No"},
     "api/v1/plans/<plan_id>": None,
+    "api/v1/plans/<plan_id>/allowances": None,
     "api/v1/plans/<plan_id>/cancel": {},
     "api/v1/plans/<plan_id>/close": {},
     "api/v1/plans/<plan_id>/constraints": {"text": "Be polite"},
@@ -46,6 +47,8 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/versions/<int:number>": None,
     "api/v1/plans/<plan_id>/versions/<int:number>/comments": {"text": "Why?"},
     "gates/<int:gate_id>/": None,
+    "gates/<int:gate_id>/allow/": None,
+    "gates/<int:gate_id>/terms/": None,
     "gates/<int:gate_id>/argument/": None,
     "gates/<int:gate_id>/comments/": {},
     "gates/<int:gate_id>/decide/": DECISION,
@@ -235,7 +238,7 @@ def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
 READERS = ("approvals", "plangate", "plans/api")
 TABLES = {
     *("Plan", "Version", "Step", "Trigger", "Constraint", "Attempt", "Artifact", "Effect", "Gate", "Decision"),
-    *("Comment", "Record", "Measure", "Event", "Stream"),
+    *("Allowance", "Comment", "Record", "Measure", "Event", "Stream"),
 }
 # Work that shows nothing to a user.
 FOR_NOBODY = (

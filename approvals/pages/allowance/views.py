@@ -29,15 +29,15 @@ def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
     if is_meant and all(offer.terms for offer in offers.all if offer.is_ticked):
         return decide_gate(request, gate_id)
     typed = request.POST or request.GET
-    context = {"dossier": dossier, "gate": gate, "offers": offers, "typed": typed}
+    context = {"dossier": dossier, "gate": gate, "offers": offers, "typed": typed, "flags": typed.getlist("flag")}
     return render(request, "approvals/allowance/allow.html", context, status=422 if is_meant else 200)
 
 
 @never_cache
 def edit_terms(request: Request, gate_id: int) -> HttpResponse:
     request.user.require("edit an allowance", Role.REVIEWER)
-    gate = get_object_or_404(whole_gates(request.user), pk=gate_id, kind=Gate.Kind.ALLOWANCE)
-    if request.method != "POST" and not gate.is_open:
+    gate = get_object_or_404(whole_gates(request.user), pk=gate_id)
+    if gate.kind != Gate.Kind.ALLOWANCE or (request.method != "POST" and not gate.is_open):
         return redirect(gate)
     plan, policy, is_meant = gate.plan, viewer_of(request).policy, "decision" in request.POST
     form, status = TermsForm(policy, "terms", request.POST or Terms.of(gate.preview)), 422 if is_meant else 200

@@ -16,6 +16,7 @@ from accounts.http import Request
 from accounts.models import Role
 from approvals.decide import decide
 from approvals.edit import edit
+from approvals.pages.allowance.forms import posted_terms
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.edit_form import EditForm
@@ -47,13 +48,16 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
         return redirect(gate)
     decision, digest, flags = posted.get("decision", ""), posted.get("digest", ""), posted.getlist("flag")
     try:
+        is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
+        allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
         gate = decide(
-            gate, request.user, decision, digest, _comment(request), output=_output(request, gate), flags_seen=flags
+            gate, request.user, decision, digest, _comment(request), output=output, flags_seen=flags, allow=allow
         )
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
     done = _ANSWERED.get((gate.kind, decision), _DONE[decision])
     rest = " It still waits for others." if gate.is_open else ""
+    rest += "".join(f" Granted: {terms.summary}." for terms in allow)
     return _onward(request, gate, f"{done}: {_named(gate)}{rest}")
 
 
@@ -85,7 +89,8 @@ def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
         revoke(gate, request.user, _comment(request))
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
-    messages.success(request, "Revoked. The step has failed, and its planner is told why.", gate.plan.plan_id)
+    follows = "The step has failed, and its planner is told why." if gate.step_id else "It allows no further call."
+    messages.success(request, f"Revoked. {follows}", gate.plan.plan_id)
     return redirect(_asked_for(request) or gate)
 
 
@@ -103,7 +108,7 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
             new = edit(gate, request.user, request.POST.get("digest", ""), form.edits, _comment(request))
         except REFUSALS as refusal:
             form.add_error(None, str(refusal))
-            status = _status(refusal)
+            status = status_of(refusal)
         else:
             messages.success(request, "Your edit is saved. Nothing runs until these new values are approved.")
             return redirect(new)
@@ -154,10 +159,10 @@ def _asked_for(request: Request) -> str:
 
 
 def _refused(request: Request, gate: Gate, refusal: Exception) -> HttpResponse:
-    return gate_page(request, gate.pk, _status(refusal), error=refusal, typed=request.POST, next=_asked_for(request))
+    return gate_page(request, gate.pk, status_of(refusal), error=refusal, typed=request.POST, next=_asked_for(request))
 
 
-def _status(refusal: Exception) -> int:
+def status_of(refusal: Exception) -> int:
     return refusal.status if isinstance(refusal, Refusal) else 403 if isinstance(refusal, PermissionDenied) else 422
 
 

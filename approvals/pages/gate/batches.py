@@ -1,10 +1,7 @@
 """Many similar calls as one table: what they share, what differs, the totals, and the odd ones."""
 
-import re
-from collections import Counter
 from collections.abc import Hashable
 from decimal import Decimal
-from statistics import median
 from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString
@@ -12,14 +9,13 @@ from django.utils.safestring import SafeString
 from approvals.pages import values
 from approvals.pages.gate.dossier import Dossier
 from approvals.pages.gate.drawing import money
+from approvals.pages.gate.oddities import is_amount, odd_places
 from ledger.canonical import canonical
 from plans.core import wording
 from plans.models import Gate
 
 FEWEST = 4
 MOST_COLUMNS, LARGEST_CALL = 6, 2000
-ODD_BY = 3  # times the median, or that part of it
-_NAMES_A_THING = re.compile(r"(?i)(\b|_)(id|no|number|code|year|port|order|ref)$|[a-z]Id$")
 
 
 class Cell(NamedTuple):
@@ -51,7 +47,7 @@ class Batch:
             for key, column in columns.items()
             if key not in differing and (total := self._total(key, column)).html
         ]
-        odd = {key: _odd(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()}
+        odd = {key: odd_places(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()}
         lines = (
             Line(dossier, [self._cell(key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
             for n, dossier in enumerate(dossiers)
@@ -82,10 +78,7 @@ class Batch:
         return Cell(label, html if currency is None else money(total, currency), is_number=True)
 
     def _is_amount(self, key: tuple[str, str], column: list[Any]) -> bool:
-        is_numeric = any(type(value) in (int, float) for value in column)
-        return (
-            is_numeric and key[0] == "args" and (self._currency(key) is not None or not _NAMES_A_THING.search(key[1]))
-        )
+        return key[0] == "args" and is_amount(self.first.tool, key[1], column)
 
     def _currency(self, key: tuple[str, str]) -> str | None:
         format = self.first.tool.formats.get(key[1]) if key[0] == "args" else None
@@ -128,18 +121,3 @@ def _values(gate: Gate) -> dict[tuple[str, str], Any]:
         for name, value in sorted(gate.preview.get(part, {}).items())
     }
     return {**{key: value for key, value in parts.items() if key[0] == "args"}, **shown, **parts}
-
-
-def _odd(column: list[Any], *, is_amount: bool) -> set[int]:
-    """The places of the values that stand out from a clear majority."""
-    numbers = {n: Decimal(str(value)) for n, value in enumerate(column) if type(value) in (int, float)}
-    if is_amount and len(numbers) > len(column) / 2 and (usual := median(numbers.values())):
-        usual_ones = {n for n, number in numbers.items() if Decimal(1) / ODD_BY <= number / usual <= ODD_BY}
-        # However spread out the rest are, one that dwarfs them is odd.
-        if len(usual_ones) < 0.7 * len(column):
-            usual_ones = {n for n, number in numbers.items() if 0 <= number / usual <= ODD_BY**2}
-    else:
-        texts = list(map(canonical, column))
-        ((commonest, count),) = Counter(texts).most_common(1)
-        usual_ones = {n for n, text in enumerate(texts) if text == commonest or count < 0.7 * len(column)}
-    return set(range(len(column))) - usual_ones

@@ -17,7 +17,7 @@ from plans.runtime.gates import approvers, groups_in, lapsed_approvals
 
 URGENT_WITHIN = timedelta(hours=4)
 
-_ICONS = {"step": "gate", "in_doubt": "doubt", "acceptance": "accept"}
+_ICONS = {"step": "gate", "in_doubt": "doubt", "acceptance": "accept", "allowance": "check"}
 
 
 class Count(NamedTuple):

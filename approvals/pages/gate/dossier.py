@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 
 from django.db.models import Prefetch, QuerySet
 from django.http import QueryDict
+from django.urls import reverse
 
 from accounts.models import User
 from approvals import passages, pasted, revisions, runs
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
+from approvals.pages.allowance import ahead
+from approvals.pages.allowance.offers import Offers
+from approvals.pages.allowance.use import Use
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
@@ -42,6 +46,7 @@ _ANSWERS: dict[str, tuple[str, str]] = {
     Kind.QUESTION: ("Send the answer", "Decline to answer"),
     Kind.IN_DOUBT: ("It happened", "It did not happen"),
     Kind.ACCEPTANCE: ("Accept the result", "Reject"),
+    Kind.ALLOWANCE: ("Grant this allowance", "Reject"),
 }
 
 
@@ -165,6 +170,22 @@ class Dossier(GateCard):
         # Not in the template, where a step named "items" would be found before the method, and hide the others.
         return list(self.gate.preview["artifacts"].items())
 
+    @cached_property
+    def use(self) -> Use | None:
+        is_one = self.gate.kind == Kind.ALLOWANCE
+        return Use(self.gate.allowance, self.viewer.person, self.viewer.policy) if is_one else None
+
+    @property
+    def coverage(self) -> ahead.Coverage:
+        """What the allowance that is asked for would cover, if this person granted it."""
+        assert self.use
+        plan, policy, terms = self.gate.plan, self.viewer.policy, self.use.terms
+        if plan.active_id:
+            calls = ahead.waiting(plan, policy, terms.tool)
+        else:
+            calls = [call for call in ahead.foreseen(PlanStatus(plan, outputs=False)) if call.tool == terms.tool]
+        return ahead.coverage(terms, calls, plan, policy, [self.viewer.person])
+
     # What came before and after
 
     @cached_property
@@ -254,6 +275,18 @@ class Dossier(GateCard):
         return self.gate.is_open and not self.obstacle
 
     @property
+    def can_join(self) -> bool:
+        """Whether they may add their approval to an allowance that stands."""
+        return bool(self.use and self.use.stands and not self.obstacle)
+
+    @property
+    def allow_url(self) -> str | None:
+        """Where to approve what this page shows, and to allow more with it."""
+        if not Offers(self.gate, self.viewer).exist:
+            return None
+        return reverse("allow", args=[self.gate.pk], query={"digest": self.gate.digest, "flag": self.gate.flags})
+
+    @property
     def is_last(self) -> bool:
         """Whether this person's approval would complete the quorum."""
         people = [self.groups_of(person) for person in (*self.approvers, self.viewer.person)]
@@ -295,6 +328,8 @@ class Dossier(GateCard):
     @property
     def can_revoke(self) -> bool:
         gate, step = self.gate, self.gate.step
+        if self.use:
+            return self.use.can_revoke
         if step is None or gate.kind == Kind.IN_DOUBT or not self.can_steer:
             return False
         is_unused = step.gate_id == gate.pk and (step.state in Step.UNCLAIMED or step.due_at is not None)
@@ -306,7 +341,8 @@ class Dossier(GateCard):
         gate = self.gate
         made = [[attempt.state, attempt.outcome] for attempt in self.attempts]
         after = [self.newer and [self.newer.pk, self.newer.state], made, [doubt.state for doubt in self.doubts]]
-        terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed)]
+        terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed), gate.outside]
+        after += [self.use.state, self.use.allowance.calls] if self.use else []
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
         return digest([gate.state, terms, self.stoppage, after, said, self.can_revoke])[:16]
 
@@ -318,4 +354,6 @@ class Dossier(GateCard):
     def _same_question(self) -> QuerySet[Gate]:
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")
         gates = gates if self.sees_plan else gates.visible_to(self.viewer.person)
+        if self.use:
+            return gates.filter(opened_at=self.gate.closed_at) if self.gate.edited else gates.none()
         return gates.filter(step__step_id=self.gate.step.step_id) if self.gate.step else gates

@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from accounts.http import Request
 from approvals import on_record, revisions, runs
 from approvals.comments import Remark, remarks
+from approvals.pages.allowance.use import Use, uses_in
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
 from approvals.pages.plan.family import Family
@@ -125,6 +126,10 @@ class PlanPage:
         """The open ones, also of the plans below, but for its own review, which has its own place."""
         gates = self.plan.gates.open().exclude(kind=Gate.Kind.REVIEW)
         return [*gates.only("plan", "kind", "summary", "risk").order_by("pk"), *self.family.gates_below]
+
+    @cached_property
+    def allowances(self) -> list[Use]:
+        return uses_in(self.plan, self.user, self.status.policy)
 
     @cached_property
     def triggers(self) -> list[tuple[Trigger, list[str]]]:

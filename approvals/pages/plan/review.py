@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
+from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import User
 from approvals.authority import obstacle, writer_of
+from approvals.pages.allowance.offers import Offers
+from approvals.pages.viewer import Viewer
 from plans.models import Decision, Gate, Version
 from plans.status import PlanStatus
 
@@ -32,6 +35,12 @@ class Review:
     @property
     def may_decide(self) -> bool:
         return self.gate is not None and self.obstacle is None
+
+    @property
+    def allow_url(self) -> str | None:
+        if not (self.gate and self.status.policy.has_allowances and Offers(self.gate, Viewer(self.person)).exist):
+            return None
+        return reverse("allow", args=[self.gate.pk], query={"next": self.status.plan.get_absolute_url()})
 
     @cached_property
     def decision(self) -> Decision | None:

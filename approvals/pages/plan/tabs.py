@@ -75,7 +75,9 @@ def times(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
 
 def effects(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     """Those of every version, since no replan takes an effect back."""
-    found = status.plan.effects.select_related("attempt__gate", "artifact", "undo_step").order_by("pk")
+    found = status.plan.effects.select_related("attempt__gate", "attempt__allowance", "artifact", "undo_step").order_by(
+        "pk"
+    )
     paged = Paginator(found.prefetch_related("attempt__gate__decisions__person"), PER_PAGE // 2)
     return {"paged": paged.get_page(query.get("page"))}
 

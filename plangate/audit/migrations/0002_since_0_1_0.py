@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                     ("did_not_happen", "It did not happen"),
                     ("answered", "Answered"),
                     ("declined", "Declined"),
+                    ("allowed", "Allowed by"),
                     ("effect", "Effect"),
                     ("trigger", "Trigger"),
                     ("replanned", "Replanned"),

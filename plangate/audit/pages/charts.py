@@ -9,6 +9,7 @@ from plans.core import wording
 from plans.models import Gate, Trigger
 
 MAX_BARS = 12
+HABIT = 5  # approvals in a row, below which it may be chance
 NOT_DEFINED = "Not defined"
 
 _LABELS = {
@@ -117,6 +118,17 @@ def stacks(totals: dict[str, Total], group: str) -> list[Stack]:
         )
         for label, row in sorted(counts.items(), key=lambda item: -sum(item[1]))
     ]
+
+
+def always_approved(totals: dict[str, Total]) -> list[tuple[str, Stack]]:
+    """The tools and the rules at whose gates people have never said anything but yes, the busiest first."""
+    found = [
+        (group, stack)
+        for group in ("tool", "rule")
+        for stack in stacks(totals, group)
+        if stack.label and stack.segments[0].gates >= HABIT and not any(part.gates for part in stack.segments[1:])
+    ]
+    return sorted(found, key=lambda each: -each[1].segments[0].gates)[:MAX_BARS]
 
 
 def columns(trend: list[Span]) -> list[Columns]:

@@ -22,6 +22,7 @@ from plangate.audit.pages.forms import HistoryForm
 from plangate.audit.pages.timeline import Timeline, step_url
 from plangate.audit.story import entries
 from plans.api.common import get_plan
+from plans.core.allowed_calls import AllowedCalls
 from plans.core.graph import Graph
 from plans.core.replay import replay
 from plans.drawing.draw import draw
@@ -58,7 +59,7 @@ def chain(request: Request, plan_id: str) -> HttpResponse:
     try:
         key = Signer.read(settings.LEDGER_KEY_FILE)  # as it is, so that a wrong key is named by the event that it fails
         context["public_key"] = key.public
-        context["chain"] = verify_stream(stream, key.keyring)
+        context["chain"] = verify_stream(stream, key.keyring, new_check=AllowedCalls)
     except (Broken, ImproperlyConfigured) as error:
         context["fault"] = str(error)
     return render(

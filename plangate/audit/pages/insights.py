@@ -41,6 +41,8 @@ def insights(request: Request) -> HttpResponse:
         "bars": {name: charts.bars(totals[name]) for name in ("problems", "replans", "waiting")},
         "pairs": {name: charts.pair(totals[name]) for name in ("time", "cost")},
         "stacks": {group: charts.stacks(totals, group) for group in ("tool", "rule")},
+        "habits": charts.always_approved(totals),
+        "habit": charts.HABIT,
         "columns": charts.columns(found.trend),
     }
     return render(request, "audit/insights.html", {**context, **drawn})

@@ -68,6 +68,8 @@ _PLAIN = {
     "checkpoint.passed": "{step} passed its checkpoint.",
     "checkpoint.failed": "{step} failed its checkpoint.",
     "effect.recorded": "{step} had an effect.",
+    "allowance.inherited": "The plan began to use an allowance of a plan above.",
+    "allowance.drawn": "A plan below drew on an allowance of this one.",
     "delegation.started": "A child plan began, to do {step}.",
     "delegation.accepted": "{actor} began this plan, to do a step of another.",
     "delegation.ended": "The child plan of {step} ended.",
@@ -100,12 +102,13 @@ def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
     data = event["data"] or {}
     template, detail = (data and _detailed(event, summaries)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
+    subjects = {"acceptance": "the result", "allowance": f"allowance {data.get('gate')}"}
     words = format_html(
         template,
         actor=format_html("<b>{}</b>", "Plangate" if event["actor"] == RUNTIME else spelt_out(event["actor"])),
         groups=f" ({spelt_out(wording.series(data['groups']))})" if data.get("groups") else "",
         step=step,
-        subject=step if event["step"] else "the result" if data.get("kind") == "acceptance" else f"v{event['version']}",
+        subject=step if event["step"] else subjects.get(data.get("kind", ""), f"v{event['version']}"),
         version=event["version"],
         attempt=event["attempt"],
         detail=spelt_out(_shortened(detail.rstrip("."))),
@@ -118,6 +121,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
     """A template, which holds nobody's text, and its `{detail}`."""
     data = event["data"]
     match event["type"]:
+        case "gate.opened" if data["kind"] == "allowance":
+            return "The terms of {subject} were put forward: {detail}.", data["summary"]
         case "gate.opened":
             return "People were asked about {subject}: {detail}.", data["summary"]
         case "gate.decided":
@@ -126,6 +131,16 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
             return template, summaries.get(data["gate"], "")
         case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question"):
             return "The gate on {subject} closed with that response.", ""
+        case "gate.expired" | "gate.void" if data["kind"] == "allowance":
+            is_persons = data["ending"] in ("edited", "revoked")
+            return "{actor} {detail} {subject}." if is_persons else "That was the end of {subject}.", data["ending"]
+        case "attempt.started" if "allowance" in data:
+            people = wording.series(data["allowed_by"])
+            return "{actor} started attempt {attempt} at {step}, allowed by {detail}, who did not see it.", people
+        case "allowance.inherited":
+            return "The plan began to use {detail}, of a plan above.", f"allowance {data['allowance']}"
+        case "allowance.drawn":
+            return "A plan below drew on {detail}.", f"allowance {data['allowance']}"
         case "gate.void" if event["actor"] != RUNTIME:
             return "{actor} voided the gate on {subject}.", ""
         case "attempt.failed" if (data.get("failure") or {}).get("kind") == "unknown":

@@ -126,19 +126,21 @@ class Timeline:
             return [event["data"][key] for event in self.events if event["data"] and event["data"].get(key)]
 
         summaries = dict(self.plan.gates.filter(pk__in=named("gate")).values_list("pk", "summary"))
-        approvals = dict(self.plan.effects.filter(pk__in=named("effect")).values_list("pk", "attempt__gate"))
+        effects = self.plan.effects.filter(pk__in=named("effect"))
+        grounds = effects.values_list("pk", "attempt__gate", "attempt__allowance__gate", "attempt__allowed_by")
+        approvals = {pk: _grounds(*rest) for pk, *rest in grounds}
         return [
             Line(event, sentence(event, summaries), self._links(event, approvals), self._inputs(event))
             for event in self.events
         ]
 
-    def _links(self, event: Entry, approvals: Mapping[int, int | None]) -> list[Link]:
+    def _links(self, event: Entry, approvals: Mapping[int, list[Link]]) -> list[Link]:
         data = event["data"] or {}
         match event["type"]:
-            case "effect.recorded" if gate := approvals.get(data.get("effect", 0)):
-                return [Link("What was approved", reverse("gate", args=[gate]))]
-            case "attempt.started" if data.get("gate"):
-                return [Link("What was approved", reverse("gate", args=[data["gate"]]))]
+            case "effect.recorded":
+                return approvals.get(data.get("effect", 0), [])
+            case "attempt.started":
+                return _grounds(data.get("gate"), data.get("allowance"), data.get("allowed_by"))
             case "gate.opened" | "gate.decided" if data:
                 return [Link("What they saw", reverse("gate", args=[data["gate"]]))]
             case "delegation.started" | "delegation.ended" if data:
@@ -178,6 +180,12 @@ class Timeline:
     def _link_to(self, artifact: Artifact) -> Link:
         words = artifact.step_id if self.has_additions else str(artifact)
         return Link(words, step_url(self.plan, artifact.version, artifact.step_id))
+
+
+def _grounds(gate: int | None, allowance: int | None, allowed_by: list[str] | None) -> list[Link]:
+    if allowance:
+        return [Link(f"Allowed by {', '.join(allowed_by or ())}", reverse("gate", args=[allowance]))]
+    return [Link("What was approved", reverse("gate", args=[gate]))] if gate else []
 
 
 def step_url(plan: Plan, version: int, step_id: str) -> str:
