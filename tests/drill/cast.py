@@ -12,6 +12,8 @@ from tests.support.api import step
 
 MAX_LIVE_PLANS = 12
 SECONDS_BETWEEN_PLANS = 1.5
+TIPS = (2, 3, 4, 5)  # more calls, and a larger sum, than either allowance holds
+LIMITS = ({"max_calls": 2}, {"max_calls": 4, "max_total": {"amount": 9}})
 
 
 class Decision(NamedTuple):
@@ -60,7 +62,7 @@ class Cast:
         assert self.ask("agent", "POST", f"{attempt}/result", result).status_code in (200, 409)
 
     def review(self):
-        for gate in self.cluster.items("/gates?state=open"):
+        for gate in sorted(self.cluster.items("/gates?state=open"), key=lambda gate: gate["kind"] != "allowance"):
             if gate["id"] not in self.dealt_with:
                 # Not the digest: it covers the bank's port, which differs in every run.
                 luck = self._luck(gate["plan_id"], gate["step_id"], gate["kind"], gate["preview"].get("args"))
@@ -96,9 +98,20 @@ class Cast:
             write("mail", ["charge"], 1),
             write("ship", ["charge", "reserve"], 1),
         ]
+        is_tipped = len(self.plans) % 2 == 0
+        steps += [
+            step(f"tip{n}", "tip", ["order", "reserve"], args={"ref": f"{plan_id}/tip{n}", "amount": n})
+            for n in TIPS
+            if is_tipped
+        ]
         answer = self.ask("agent", "POST", "/plans", {"plan_id": plan_id, "goal": "Fill an order", "steps": steps})
         assert answer.status_code == 201, answer.text
         self.plans[plan_id] = {step["id"]: step for step in steps}
+        if is_tipped:
+            bounds = {"ref": {"under": plan_id}, "amount": {"min": 0, "max": max(TIPS)}}
+            terms = {"tool": "tip", "args": bounds, "expires": "1h", **self._luck(plan_id).choice(LIMITS)}
+            answer = self.ask("agent", "POST", f"/plans/{plan_id}/allowances", terms)
+            assert answer.status_code in (201, 409), answer.text
         if not self.calm and self._luck(plan_id).random() < 0.25:
             self._to_change.append(plan_id)
 

@@ -1,6 +1,7 @@
 """Comparing the bank's log, and what the reviewers were told, with the ledger. Each check yields its violations."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,8 +41,20 @@ def no_call_without_its_approval(evidence):
             yield f"{call} was not claimed, or was made twice for one claim"
             continue
         used.add(started[-1]["hash"])
-        if len(people := _approvers(evidence, call, started[-1]["data"]["gate"])) < call.approvals_needed:
+        claim = started[-1]["data"]
+        people = _lenders(evidence, call, claim) if "allowance" in claim else _approvers(evidence, call, claim["gate"])
+        if len(people) < call.approvals_needed:
             yield f"{call} needed {call.approvals_needed} approvals of those values, and had {len(people)}"
+
+
+def no_allowance_overdrawn(evidence):
+    """By the bank's log, in which a call and its retries share a key."""
+    claims = [event["data"] for event in evidence.of("attempt.started") if "allowance" in event["data"]]
+    for opened in (event["data"] for event in evidence.of("gate.opened") if event["data"]["kind"] == "allowance"):
+        keys, terms = {c["idempotency_key"] for c in claims if c["allowance"] == opened["gate"]}, opened["preview"]
+        amounts = list({call.key: call.args["amount"] for call in evidence.calls if call.key in keys}.values())
+        if len(amounts) > terms["max_calls"] or sum(amounts) > terms["max_total"].get("amount", math.inf):
+            yield f"Allowance {opened['gate']} of {terms['plan_id']} let through {amounts}"
 
 
 def no_write_repeated_unasked(evidence):
@@ -86,6 +99,7 @@ def no_plan_stuck_unseen(evidence):
 
 CHECKS = [
     no_call_without_its_approval,
+    no_allowance_overdrawn,
     no_write_repeated_unasked,
     no_effect_missing,
     no_decision_lost,
@@ -101,6 +115,19 @@ def _approvers(evidence, call, gate):
 
     shown = any(_same(event["data"]["preview"], call) for event in at_gate("gate.opened"))
     if not shown or at_gate("gate.rejected", "gate.expired"):
+        return set()
+    return {event["actor"] for event in at_gate("gate.decided") if event["data"]["decision"] == "approve"}
+
+
+def _lenders(evidence, call, claim):
+    """Who had approved the call's allowance, if the call is inside its bounds."""
+
+    def at_gate(type):
+        events = evidence.of(type, call.ref.partition("/")[0])
+        return [event for event in events if event["data"]["gate"] == claim["allowance"] and _time(event) <= call.at]
+
+    terms = [event["data"]["preview"] for event in at_gate("gate.opened")]
+    if not any(each["tool"] == call.tool and call.args["amount"] <= each["args"]["amount"]["max"] for each in terms):
         return set()
     return {event["actor"] for event in at_gate("gate.decided") if event["data"]["decision"] == "approve"}
 

@@ -104,6 +104,7 @@ def _figures(cluster, evidence):
         **{f"  {choice}": count for choice, count in sorted(choices.items())},
         "writes asked of the bank": len(evidence.calls),
         "  took effect": sum(call.had_effect for call in evidence.calls),
+        "attempts under an allowance": sum("allowance" in event["data"] for event in evidence.of("attempt.started")),
         "attempts fenced": len(evidence.of("attempt.fenced")),
         "late results": len(evidence.of("attempt.late")),
         "doubts": doubts("gate.opened"),

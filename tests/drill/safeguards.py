@@ -10,6 +10,13 @@ def _approval():
     _replace(judgement, "_reasons_to_ask", lambda policy, case, flags: [])
 
 
+def _draws():
+    """An allowance is never used up."""
+    from plans.runtime import cover
+
+    _replace(cover, "overdrawn", lambda *_: None)
+
+
 def _doubt():
     """A write with an unknown outcome is simply tried again."""
     from plans.core.policy import Policy
@@ -50,6 +57,7 @@ def _replace(owner, name, replacement):
 
 REMOVALS = {
     "approval": _approval,
+    "draws": _draws,
     "doubt": _doubt,
     "late-effects": _late_effects,
     "commit-first": _commit_first,

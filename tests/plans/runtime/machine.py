@@ -19,15 +19,18 @@ from approvals.reject_all import reject_all
 from approvals.revoke import revoke
 from ledger.canonical import canonical
 from plans import progress
+from plans.core import allowances
 from plans.core.problems import InvalidDocument
 from plans.core.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate
 from plans.runtime import calls, control, halts
+from plans.runtime.allowances import ask_for
 from plans.runtime.claim import Claim, claim, wanted
 from plans.runtime.finish import finish
 from plans.runtime.propose import propose
 from plans.runtime.submit import submit
+from plans.runtime.transaction import steering
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
 
@@ -54,6 +57,9 @@ MOVES = {
     "lift": 3,
     "reject_together": 0.5,
     "withdraw": 0.5,
+    "allow": 4,
+    "add_approval": 1,
+    "revoke_allowance": 0.5,
     "reject": 3,
     "edit": 3,
     "resume": 3,
@@ -206,6 +212,29 @@ class Machine(RuleBasedStateMachine):
             decide(gate, self.users[person], decision, gate.digest, "Checked")
             self.observer.note_decision(gate, person, decision)
 
+    def allow(self):
+        """The agent asks, or a person grants one with the approval of a call."""
+        limits = {"max_calls": self.any_of([1, 2, 3]), "max_total": {"amount": self.any_of([70, 150, 900])}}
+        args = {"amount": {"max": self.any_of([60, 90, 500])}, "currency": {"any": True}}
+        terms = allowances.Terms(tool="pay", args=args, expires=600, **limits)
+        waiting = self.plan.gates.open().filter(kind="step").order_by("pk").first()
+        if waiting is None or self.random.random() < 0.5:
+            with steering(self.plan, self.agent, "ask") as change:
+                ask_for(change, terms)
+            return
+        person = self.any_of(PEOPLE)
+        decide(waiting, self.users[person], "approve", waiting.digest, allow=[terms])
+        for gate in (waiting, *self.plan.gates.filter(kind="allowance", decisions__person__name=person)):
+            self.observer.note_decision(gate, person, "approve")
+
+    def add_approval(self):
+        gate, person = self.any_of(self.plan.gates.filter(kind="allowance").order_by("pk")), self.any_of(PEOPLE)
+        decide(gate, self.users[person], "approve", gate.digest)
+        self.observer.note_decision(gate, person, "approve")
+
+    def revoke_allowance(self):
+        self.revoke("allowance")
+
     def deny_it_happened(self):
         self.approve("reject", kind="in_doubt")
 
@@ -221,8 +250,8 @@ class Machine(RuleBasedStateMachine):
             edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
         self.observer.note_seen()
 
-    def revoke(self):
-        gate = self.any_of(self.plan.gates.filter(kind="step", state=Gate.State.APPROVED).order_by("pk"))
+    def revoke(self, kind="step"):
+        gate = self.any_of(self.plan.gates.filter(kind=kind, state=Gate.State.APPROVED).order_by("pk"))
         revoke(gate, self.users["admin"], "Wrong customer")
         self.observer.note_revocation(gate)
 
@@ -240,7 +269,7 @@ class Machine(RuleBasedStateMachine):
         control.cancel(self.plan, self.users["admin"])
 
     def change_policy(self):
-        self.observer.policy = POLICIES[self.any_of(self.policies)]
+        self.observer.note_policy(POLICIES[self.any_of(self.policies)])
         self.world.apply_policy(agents=AGENTS, **self.observer.policy.fields)
 
     def come_or_go(self):

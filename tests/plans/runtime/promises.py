@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections import defaultdict
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -15,6 +16,7 @@ from plans.core import joins
 from plans.core.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
 from tests.plans.runtime import books
+from tests.support.allowances import tools
 
 REVIEW = {"agent": "never", "bold": "risky", "careful": "always"}
 
@@ -27,13 +29,21 @@ class Terms(NamedTuple):
     most: float = math.inf
     most_unseen: float = math.inf
     context: dict | None = None
+    allows: bool = False
 
 
+TWO = {"group": "finance", "quorum": 2, "expires": 600}
 POLICIES = {
     "lenient": Terms({}),
     "quorum": Terms(
-        {"rules": [{"id": "two", "tool": "pay", "require": {"group": "finance", "quorum": 2, "expires": 600}}]},
+        {"rules": [{"id": "two", "tool": "pay", "require": TWO}]},
         finance_quorum=2,
+    ),
+    "allowing": Terms({"tools": tools()}, allows=True),
+    "allowing_two": Terms(
+        {"tools": tools(), "rules": [{"id": "two", "tool": "pay", "require": TWO | {"allowances": True}}]},
+        finance_quorum=2,
+        allows=True,
     ),
     "strict": Terms(
         {
@@ -53,7 +63,7 @@ class Observer:
     def __init__(self, plan):
         self.pk, self.policy, self.cap = plan.pk, None, math.inf
         self.approvals = defaultdict(set)  # gate → the people who approved
-        self.previews, self.flags, self.revoked = {}, {}, set()
+        self.previews, self.flags, self.revoked, self.taken_back = {}, {}, set(), set()
         self.calls, self.harmless, self.happened = [], set(), []
         self.effects, self.states, self.seq = set(), {}, 0
         self.seen = None  # the graph of the last version that a person reviewed or edited
@@ -61,6 +71,7 @@ class Observer:
         self.spent = {}  # call → the gates whose approval a doubt has used up
         self.answers, self.late = {}, set()  # call id → its final answer; the attempts that were fenced
         self.halts = {}  # an agent, or None for all → who set its halt
+        self.granted, self.drawn = {}, defaultdict(dict)  # an allowance's gate → when; → each call's amount
 
     @property
     def plan(self):
@@ -70,6 +81,10 @@ class Observer:
         if gate.kind == "step" and decision == "approve":
             self.approvals[gate.pk].add(person)
             self.previews[gate.pk], self.flags[gate.pk] = gate.preview, gate.flags
+        elif gate.kind == "allowance" and decision == "approve":
+            self.approvals[gate.pk].add(person)
+            self.previews[gate.pk] = gate.preview
+            self.granted.setdefault(gate.pk, timezone.now())
         elif gate.kind == "in_doubt" and decision == "reject":
             self.harmless.update(call.pk for call in self.calls if call.step_id == gate.step_id)
             attempt = gate.attempt
@@ -77,6 +92,10 @@ class Observer:
                 self.spent.setdefault(attempt.call, set()).add(attempt.gate_id)
         elif gate.kind == "review" and decision == "approve":
             self.note_seen()
+
+    def note_policy(self, policy):
+        self.policy = policy
+        self.revoked.update(() if policy.allows else self.granted)
 
     def note_seen(self):
         self.seen = progress.active_graph(self.plan)
@@ -93,6 +112,7 @@ class Observer:
 
     def note_revocation(self, gate):
         self.revoked.add(gate.pk)
+        self.taken_back.add(gate.call)
 
     def note_halt(self, person, agent):
         assert agent or person == "admin", "a reviewer halted everything"
@@ -119,7 +139,10 @@ class Observer:
         """A call leaves only on values that its approvers saw, and that the policy in force allows."""
         attempt, plan, args = claim.attempt, self.plan, claim.as_json()["args"]
         is_undo = attempt.step_name.endswith(":undo")
-        approvers, finance = self._approvers(attempt.gate_id)
+        allowance = attempt.allowance.gate_id if attempt.allowance_id else None
+        approvers, finance = self._approvers(attempt.gate_id or allowance)
+        if allowance:
+            self._check_it_was_allowed(attempt, allowance, args)
         assert plan.owner.is_active, "a deactivated agent's call left"
         assert not self.halts, "a halted agent's call left"
         assert attempt.gate_id not in self.revoked
@@ -134,8 +157,10 @@ class Observer:
         if attempt.call in self.spent:
             assert attempt.gate_id not in self.spent[attempt.call], "it is sent again on less authority"
             assert finance >= self.needed[attempt.call], "it is sent again on less authority"
-        elif attempt.gate_id and attempt.has_effects:
-            quorums = [needed["quorum"] for needed in attempt.gate.requires if needed["group"] == "finance"]
+        elif (attempt.gate_id or allowance) and attempt.has_effects:
+            quorums = [
+                needed["quorum"] for needed in attempt.lent or attempt.gate.requires if needed["group"] == "finance"
+            ]
             self.needed[attempt.call] = max(quorums, default=0)
         if not approvers and not is_undo:
             self._check_it_was_reviewed(plan, attempt)
@@ -144,6 +169,7 @@ class Observer:
             for each in claim.details["step"].get("depends_on", ())
             if isinstance(each, dict)
         ):
+            assert not allowance, "an allowance lifted an approval dependency"
             assert finance, "an approval dependency was passed over"
         earlier = [call for call in self.calls if call.pk not in self.harmless and call.tool != "read"]
         if attempt.tool == "write" and not approvers:
@@ -154,11 +180,25 @@ class Observer:
             safe_retry = attempt.tool == "put" and call.idempotency_key == attempt.idempotency_key
             if (same_call or call.step_name == attempt.step_name) and not safe_retry:
                 assert approvers, "an effect may be repeated with nobody asked"
+                assert not allowance, "an allowance lifted a flag"
                 assert {"repeat", "ran_before"} & set(self.flags[attempt.gate_id]), "its approver was not told"
         if not is_undo:
             assert plan.state == "running"
             assert attempt.step_name not in progress.scope(plan, progress.open_triggers(plan))
         self.calls.append(attempt)
+
+    def _check_it_was_allowed(self, attempt, gate_pk, args):
+        assert gate_pk in self.granted, "nobody granted its allowance"
+        terms, drawn = self.previews[gate_pk], self.drawn[gate_pk]
+        drawn[attempt.step_id, attempt.call] = args["amount"]
+        assert attempt.gate_id is None
+        assert not attempt.step.edits, "an allowance covered an edited call"
+        assert attempt.call not in self.taken_back, "an allowance covered a call that was revoked"
+        assert gate_pk not in self.revoked, "its allowance had ended"
+        assert attempt.started_at < self.granted[gate_pk] + timedelta(seconds=terms["expires"]), "its time was up"
+        assert args["amount"] <= terms["args"]["amount"]["max"], "it is outside its allowance"
+        assert len(drawn) <= terms["max_calls"], "an allowance is overdrawn"
+        assert sum(drawn.values()) <= terms["max_total"]["amount"], "an allowance is overdrawn"
 
     def _approvers(self, gate_pk):
         """How many of those who approved are still here, and how many of them are in finance."""
@@ -190,7 +230,8 @@ class Observer:
             if id in now.active.diff["kept"]:
                 assert (after[id].pk, after[id].attempts) == (old.pk, old.attempts)
                 assert not old.has_ended or (after[id].state, after[id].artifact_id) == (old.state, old.artifact_id)
-                assert after[id].has_ended or after[id].alternative or not old.gate_id or after[id].gate_id
+                is_approvable = after[id].gate_id or after[id].allowance_id
+                assert after[id].has_ended or after[id].alternative or not old.gate_id or is_approvable
             else:
                 assert not old.gates.open().exclude(kind="in_doubt").exists()
                 assert id not in after or (after[id].attempts, after[id].artifact_id) == (0, None)

@@ -5,12 +5,14 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from accounts import signals
+from ledger.verify_database import verify_database
 from plans.core import review
+from plans.core.allowed_calls import AllowedCalls
 from plans.core.graph import Graph
 from plans.models import Trigger
-from plans.runtime import claim, examine, plan_rows, transaction, verdicts
+from plans.runtime import claim, cover, examine, plan_rows, transaction, verdicts
 from plans.runtime.history import PlanHistory
-from tests.plans.runtime.machine import Machine
+from tests.plans.runtime.machine import MOVES, Machine
 
 pytestmark = pytest.mark.long
 
@@ -33,6 +35,27 @@ def test_the_promises_hold_after_every_move(db):
     run(RUNS)
 
 
+class Allowing(Machine):
+    """Most of its calls could be covered, and the verifier must agree with each that was."""
+
+    agents, tools, policies = (
+        ("agent",),
+        ("pay", "pay", "pay", "read"),
+        ("allowing", "allowing", "allowing_two", "quorum"),
+    )
+    moves = MOVES | {"allow": 20, "add_approval": 10, "approve": 6, "revoke_allowance": 2, "replan": 14}
+
+    def teardown(self):
+        try:
+            verify_database(new_check=AllowedCalls)
+        finally:
+            super().teardown()
+
+
+def test_the_promises_hold_under_allowances(db):
+    run(RUNS // 2, Allowing)
+
+
 def _only_what_is_rewritten(*args, real=review.needs_review, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Graph, "downstream", lambda graph, roots: set(roots))
@@ -49,6 +72,16 @@ def _nothing(*_, **__):
 
 # What is taken out and what stands in for it; the complaint; and the agent, policies, tools and moves that show it.
 FAULTS = {
+    "an allowance that is never used up": (
+        (cover, "overdrawn", lambda *_: None),
+        "overdrawn",
+        ("agent", "allowing", "pay", "allow add_approval claim succeed replan"),
+    ),
+    "an allowance that stands in for a quorum": (
+        (cover, "_lenders", lambda change, *_: [change.plan.owner]),
+        "quorum is not met",
+        ("agent", "allowing_two", "pay", "allow claim succeed"),
+    ),
     "a claim that trusts an earlier look": (
         (claim, "examine", _nothing),
         "passed unseen|nobody asked",
