@@ -32,6 +32,8 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
             found[id] = NO
         elif step.state != "pending":
             found[id] = forecast.AT_CHECKPOINT if checkpoint and checkpoint.needs_person else NO
+            if found[id] is NO and step.spec.delegate:
+                found[id] = forecast.IN_CHILD
         else:
             found[id] = _foreseen(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
             if id in ran and found[id].stops != "will":

@@ -26,7 +26,7 @@ rules:
     tool: refund_recalled
     sum: args.amount
     when: total > 100
-    require: {expires: 3d}
+    require: {}
 
 agents:
   scripted-recall-lead:

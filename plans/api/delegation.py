@@ -12,7 +12,6 @@ from accounts.http import TokenAuth
 from accounts.models import Role, User
 from accounts.rate_limits import count_request
 from ledger.append import rfc3339
-from ledger.canonical import sha256
 from ledger.db import statements
 from plans.errors import Refusal
 from plans.models import Attempt, Plan
@@ -55,7 +54,7 @@ class ApiAuth(TokenAuth):
         user.role, user.acts_for = Role.AGENT, attempt.pk
         request.user = user
         if self._rate_limited:
-            count_request(sha256(token))
+            count_request(f"sub-agents:{user.pk}")  # together, or each new token would raise the limit
         return user
 
 

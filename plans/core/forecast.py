@@ -32,6 +32,7 @@ class Forecast:
 
 NO = Forecast("no")
 AT_CHECKPOINT = Forecast("will", [Requirement(why="A person must judge its result.")])
+IN_CHILD = Forecast("may", unknown=["the calls of its child plan"])
 
 
 def forecast(policy: Policy, chain: Sequence[str], graph: Graph) -> dict[str, Forecast]:
@@ -72,6 +73,8 @@ def _of_step(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, ear
     found = _of_call(policy, chain, graph, node, "args", earlier)
     if found.stops != "will" and spec.checkpoint and spec.checkpoint.needs_person:
         return AT_CHECKPOINT
+    if found.stops == "no" and spec.delegate:
+        return IN_CHILD
     if found.stops == "no" and spec.alternative:
         other = _of_call(policy, chain, graph, node, "alternative", _Earlier())
         if other.stops != "no":

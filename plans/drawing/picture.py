@@ -68,7 +68,7 @@ class Picture:
             is_gated = marks is None and (review.is_gated(policy, spec) if policy else spec.approvals)
             boxes[id] = Box(
                 id,
-                spec.doer or spec.objective or "",
+                f"by {spec.delegate}" if spec.delegate else spec.tool or spec.objective or "",
                 states.get(id, "pending"),
                 link(id),
                 notes.get(id, "") if notes else "",

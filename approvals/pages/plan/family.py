@@ -21,7 +21,7 @@ class Child(NamedTuple):
 
     @property
     def note(self) -> str:
-        return "waits for a person" if self.gates else f"{self.steps.done} of {self.steps.whole} done"
+        return "at a gate" if self.gates else f"{self.steps.done} of {self.steps.whole}"
 
 
 class Family:
@@ -65,6 +65,12 @@ class Family:
         for gate in self.gates_below:
             gates.get(branch.get(gate.plan_id, gate.plan_id), []).append(gate)
         return {plan.parent_step_id: Child(plan, steps.get(plan.pk, Gauge(0, 0)), gates[plan.pk]) for plan in plans}
+
+    @cached_property
+    def with_effects(self) -> list[Plan]:
+        """The plans below in which a call has had an effect."""
+        below = self.plan.below.visible_to(self.user).annotate(effect_count=Count("effects"))
+        return list(below.filter(effect_count__gt=0).order_by("pk")) if self.plan.child_count else []
 
     def child_of(self, row: Step | None) -> Child | None:
         return self.children.get(row.pk) if row else None

@@ -153,7 +153,8 @@ class TreeMachine(RuleBasedStateMachine):
 
     def check_call(self, attempt, chain):
         amount, approvers = attempt.preview["args"]["amount"], self.approvers.get(attempt.gate_id, set())
-        assert not (self.halted or self.away), "a call started under a lead that is stopped"
+        assert not self.halted, "a call started under a lead that is halted"
+        assert not self.away, "a call started under a lead that has left"
         assert not any(each.is_paused for each in chain), "a call started under a pause"
         assert all(attempt.tool in each.capabilities for each in chain), "a capability was gained"
         assert attempt.tool in self.granted, "a capability was gained"

@@ -113,7 +113,7 @@ def test_the_pages_follow_the_chain(api, tree):
     )
     panel = client.get(f"/plans/{root.id}/?step=part")
     assert f"/plans/{middle.id}/" in panel.text
-    assert all(text in words(panel) for text in ("0 of 1 done", "Pay 77.00 USD", "1 open gate"))
+    assert [text for text in ("0 of 1 done", "Pay 77.00 USD", "1 open gate") if text not in words(panel)] == []
     assert "Pay 77.00 USD" in words(client.get(f"/plans/{root.id}/gates/"))
     assert "Part of Close the month" in words(client.get(f"/plans/{leaf.id}/"))
     finish(leaf)

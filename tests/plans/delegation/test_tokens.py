@@ -29,6 +29,11 @@ def test_a_step_delegates_or_calls_but_not_both(api, spec):
     assert codes(api.problems([spec]))
 
 
+def test_the_forecast_does_not_vouch_for_a_child(api):
+    (forecast,) = api.call("agent", "POST", "/validate", {"goal": "G", "steps": [handed()]})["forecast"]
+    assert (forecast["stops"], forecast["unknown"]) == ("may", ["the calls of its child plan"])
+
+
 def test_the_claim_holds_the_contract_and_inputs_and_nothing_else(api):
     part = handed(args={"n": "${steps.look.n}"}, metadata="MARK", preconditions=["facts.word == 'MARK'"])
     parent = api.submit([step("look"), part], facts={"word": "MARK"}, constraints=["Never say MARK"], goal="MARK")
