@@ -55,6 +55,13 @@ def tour(page: Page, link: str) -> None:
     page.goto(urljoin(link, "/plans/csv-export/diff/"))
     save(page, "diff.png")
 
+    run = page.get_by_role("row").filter(has_text="a cent out").filter(has_text="Succeeded")
+    while page.goto(urljoin(link, "/plans/")) and not run.count():
+        page.wait_for_timeout(1000)
+    run.get_by_role("link").first.click()
+    page.get_by_role("heading", name="Files changed").wait_for()
+    save(page, "assistant.png")
+
 
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)

@@ -53,10 +53,14 @@ tools:
   Agent: {risk: read, summary: "Start a sub-agent: {description}"}
   AskUserQuestion: {risk: read}
   EnterPlanMode: {risk: read}
+  ListAgents: {risk: read}
+  ReportFindings: {risk: read}
   Skill: {risk: read}
   "Task*": {risk: read}
   TodoWrite: {risk: read}
   ToolSearch: {risk: read}
+  list_agent_models: {risk: read}
+  tool_search: {risk: read}
   update_plan: {risk: read}
 
 # A rule that cannot be worked out applies, so a line with a variable or a redirection waits for a person.
