@@ -20,11 +20,13 @@ from approvals.pages.allowance.forms import posted_terms
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.edit_form import EditForm
+from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import drafts_in, without_drafts
 from approvals.pages.gate.views import gate_page, get_gate
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import viewer_of
 from approvals.passages import comment_on
+from approvals.revisions import texts_of
 from approvals.revoke import revoke
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
@@ -50,12 +52,24 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
     try:
         is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
         allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
+        if is_approval and "grant" in posted:
+            allow += Grants(viewer_of(request).policy, "", posted).terms()
         gate = decide(
-            gate, request.user, decision, digest, _comment(request), output=output, flags_seen=flags, allow=allow
+            gate,
+            request.user,
+            decision,
+            digest,
+            _comment(request),
+            output=output,
+            flags_seen=flags,
+            allow=allow,
+            drafts=drafts_in(posted),
         )
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
     done = _ANSWERED.get((gate.kind, decision), _DONE[decision])
+    if decision == Decision.Choice.REJECT and texts_of(gate, viewer_of(request).policy):
+        done = "Asked for changes"
     rest = " It still waits for others." if gate.is_open else ""
     rest += "".join(f" Granted: {terms.summary}." for terms in allow)
     return _onward(request, gate, f"{done}: {_named(gate)}{rest}")

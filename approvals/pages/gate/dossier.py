@@ -17,6 +17,7 @@ from approvals.pages.allowance.use import Use
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
+from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import Text
 from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stops
@@ -301,6 +302,14 @@ class Dossier(GateCard):
     @cached_property
     def can_comment(self) -> bool:
         return bool(self.texts) and self.gate.is_open and (self.can_decide or self.can_steer)
+
+    @property
+    def grants(self) -> Grants | None:
+        """What may be allowed with an agent's plan."""
+        if not (self.texts and self.node and self.can_steer and revisions.takes_plan(self.tool)):
+            return None
+        folder = runs.noted(self.node.spec, "folder")
+        return None if pasted.is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
 
     @property
     def can_revise(self) -> bool:

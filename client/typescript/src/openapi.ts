@@ -4,6 +4,23 @@ export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** AllowanceUse */
+        AllowanceUse: {
+            /** State */
+            state: string;
+            /** Calls */
+            calls: number;
+            /** Calls Left */
+            calls_left: number;
+            /** Totals */
+            totals: {
+                [key: string]: number;
+            };
+            /** Totals Left */
+            totals_left: {
+                [key: string]: number;
+            };
+        };
         /**
          * CallAnswer
          * @description Which of the last fields it has depends on `state`.
@@ -206,6 +223,9 @@ export interface components {
             decisions: components["schemas"]["Decision"][];
             /** Note */
             note: string;
+            allowance: components["schemas"]["AllowanceUse"] | null;
+            /** Not Covered */
+            not_covered: components["schemas"]["NotCovered"][];
             /** Answer Schema */
             answer_schema: {
                 [key: string]: unknown;
@@ -256,6 +276,17 @@ export interface components {
              * @default 0
              */
             wait?: number;
+        };
+        /** NotCovered */
+        NotCovered: {
+            /** Allowance */
+            allowance: number;
+            /** Code */
+            code: string;
+            /** About */
+            about: string;
+            /** Why */
+            why: string;
         };
         /** Plan */
         Plan: {
