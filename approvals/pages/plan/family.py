@@ -60,7 +60,7 @@ class Family:
         counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
         counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
         steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
-        branch = dict(self.plan.below.filter(above__parent=self.plan).values_list("pk", "above"))
+        branch = {below: child for child, below in self.plan.children.values_list("pk", "below")}
         gates: dict[int, list[Gate]] = {plan.pk: [] for plan in plans}
         for gate in self.gates_below:
             gates.get(branch.get(gate.plan_id, gate.plan_id), []).append(gate)
