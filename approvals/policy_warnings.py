@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from accounts.models import User
+from approvals.literal_credentials import literal_credentials
 from approvals.notifications.channels import webhook
 from approvals.notifications.models import Silence
 from approvals.notifications.receivers import listed
@@ -12,8 +13,9 @@ from plans.core.policy import Policy
 from plans.core.problems import Path, Problem, suggestion
 
 
-def policy_warnings(policy: Policy) -> list[Problem]:
-    return [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy)]
+def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
+    faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
+    return [*faults, *literal_credentials(policy, text)]
 
 
 def _unknown_agents(policy: Policy) -> Iterator[Problem]:
@@ -25,6 +27,11 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
             hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
             message = f"No user is named '{name}', so this entry limits nobody.{hint}"
             yield _warning("unknown_agent", message, ("agents", name))
+    for index, rule in enumerate(policy.rules):
+        for name in rule.agent:
+            if name not in users:
+                message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
+                yield _warning("unknown_agent", message, ("rules", index, "agent"))
         for index, delegate in enumerate(policy.delegates_of(name)):
             if delegate not in users:
                 message = (
@@ -50,6 +57,16 @@ def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
             yield ("rules", index, "require", "escalate", "group"), require.escalate.group if require.escalate else None
     for index, entry in enumerate(policy.notify):
         yield ("notify", index, "group"), entry.group
+    for name, agent in policy.agents.items():
+        yield from ((("agents", name, "seen_by"), group) for group in agent.seen_by or ())
+    yield from ((("agent_defaults", "seen_by"), group) for group in policy.agent_defaults.seen_by or ())
+
+
+def _deaf_receivers(policy: Policy) -> Iterator[Problem]:
+    for index, entry in enumerate(policy.notify):
+        if entry.group is None and policy.agent_defaults.seen_by is not None:
+            message = "Every agent has a `seen_by`, so a receiver with no `group` hears of nothing."
+            yield _warning("hears_nothing", message, ("notify", index))
 
 
 def _webhook_faults(policy: Policy) -> Iterator[Problem]:

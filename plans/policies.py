@@ -8,7 +8,8 @@ from accounts.models import User
 from ledger.append import RUNTIME, record
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
-from plans.core.policy import Policy, load_policy
+from plans.core.expectations import load_tested
+from plans.core.policy import Policy
 from plans.core.reading import Syntax
 from plans.models import PolicyVersion
 from plans.models.in_force import LATEST, InForce, in_force, numbered, stored
@@ -18,7 +19,7 @@ __all__ = ["LATEST", "InForce", "apply_policy", "in_force", "numbered", "put_in_
 
 def apply_policy(raw: bytes, syntax: Syntax | None = None, why: str = "") -> InForce:
     """Put a policy in force, as the operator. A bad one raises InvalidDocument and changes nothing."""
-    return put_in_force(load_policy(raw, syntax), raw.decode("utf-8-sig"), why)
+    return put_in_force(load_tested(raw, syntax), raw.decode("utf-8-sig"), why)
 
 
 def put_in_force(

@@ -10,10 +10,10 @@ from django.http import StreamingHttpResponse
 
 from accounts.http import Request
 from approvals.pages.invisible import spelt_out
+from approvals.pages.streaming import download
 from ledger.export import export, export_together
 from ledger.models import Stream
 from plangate.audit.search import Search, as_json, search_all
-from plangate.server.streaming import download
 from plans.models import Plan
 
 JSON_LINES = "application/x-ndjson"

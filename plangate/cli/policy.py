@@ -1,3 +1,5 @@
+import io
+import json
 from typing import BinaryIO
 
 import click
@@ -6,51 +8,99 @@ from yamlcore import CoreDumper
 
 from plangate.cli.database import set_up
 from plangate.cli.documents import contents, print_problems
+from plans.core.expectations import load_tested
 from plans.core.policy import load_policy
 from plans.core.problems import InvalidDocument, suggestion
 from plans.core.reading import with_lines
 
+_WHY = click.option("--why", default="", help="The reason, which is kept with the version.")
+
 
 @click.group()
 def policy() -> None:
-    """Apply, show or draft the policy."""
+    """Try, apply, show, restore or draft the policy."""
 
 
 @policy.command()
 @click.argument("file", type=click.File("rb"))
-def apply(file: BinaryIO) -> None:
+@_WHY
+def apply(file: BinaryIO, why: str) -> None:
     """Put a policy in force. It reaches every call that has not been claimed."""
     set_up()
-    from approvals.policy_warnings import policy_warnings
-    from plans.policies import apply_policy
+    _apply(file, why)
 
+
+@policy.command("try")
+@click.argument("file", type=click.File("rb"))
+@click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
+@click.option("--strict", is_flag=True, help="Exit 1 if anything is loosened.")
+def try_(file: BinaryIO, as_json: bool, strict: bool) -> None:
+    """Say what a policy would change for the calls of the last 30 days and those that wait. Nothing is applied."""
+    set_up()
+    from approvals.policy_warnings import policy_warnings
+    from plangate.cli.trial import print_trial, run_with_progress
+    from plans.trial.report import Trial
+
+    raw, syntax = contents(file)
     try:
-        applied = apply_policy(*contents(file))
+        trial = Trial(load_tested(raw, syntax))
     except InvalidDocument as error:
         print_problems(file, error.problems, err=True)
-        raise click.ClickException("The policy was refused, and the one in force stays.") from None
-    print_problems(file, with_lines(policy_warnings(applied.policy), applied.text.encode()), err=True)
-    click.echo(
-        f"Policy v{applied.number} is in force. Tools: {len(applied.policy.tools)}. Rules: {len(applied.policy.rules)}."
-    )
+        raise click.ClickException("The policy would be refused.") from None
+    print_problems(file, with_lines(policy_warnings(trial.policy, raw.decode()), raw), err=True)
+    run_with_progress(trial)
+    if as_json:
+        click.echo(json.dumps(trial.as_json()))
+    else:
+        print_trial(trial)
+    raise SystemExit(1 if strict and trial.loosens else 0)
 
 
 @policy.command()
-def show() -> None:
-    """Print the policy in force, as it was written."""
+@click.argument("number", type=int, required=False)
+def show(number: int | None) -> None:
+    """Print the policy in force, or the version with this NUMBER, as it was written."""
     set_up()
     from plans.policies import in_force
 
-    click.echo(in_force().text.rstrip("\r\n"))
+    click.echo((in_force().text if number is None else _text_of(number)).rstrip("\r\n"))
 
 
 @policy.command()
-@click.option("--agent", default="assistant", help="The user whose token the hooks hold. Default: assistant.")
-def starter(agent: str) -> None:
-    """Print a policy to start from, for Claude Code and Codex. Nothing is applied."""
-    from plangate.examples.assistant import policy_for
+@click.argument("number", type=int)
+@_WHY
+def restore(number: int, why: str) -> None:
+    """Apply the version with this NUMBER again, whole, as a new one."""
+    set_up()
+    file = io.BytesIO(_text_of(number).encode())
+    file.name = f"v{number}"
+    _apply(file, why or f"Restore v{number}.")
 
-    click.echo(policy_for(agent), nl=False)
+
+def _apply(file: BinaryIO, why: str) -> None:
+    from approvals.policy_warnings import policy_warnings
+    from plans.policies import apply_policy, in_force
+
+    was = in_force().policy
+    try:
+        applied = apply_policy(*contents(file), why.strip())
+    except InvalidDocument as error:
+        print_problems(file, error.problems, err=True)
+        raise click.ClickException("The policy was refused, and the one in force stays.") from None
+    print_problems(file, with_lines(policy_warnings(applied.policy, applied.text), applied.text.encode()), err=True)
+    click.echo(
+        f"Policy v{applied.number} is in force. Tools: {len(applied.policy.tools)}. Rules: {len(applied.policy.rules)}."
+    )
+    if was.edited_by != applied.policy.edited_by == "nobody":
+        click.echo("Admins can no longer edit it in the browser. To let them, add `edited_by: one_admin`.")
+
+
+def _text_of(number: int) -> str:
+    from plans.models import PolicyVersion
+
+    if found := PolicyVersion.objects.filter(number=number).first():
+        return found.text
+    raise click.ClickException(f"There is no policy v{number}.")
 
 
 @policy.command()

@@ -94,7 +94,7 @@ def policy() -> str:
         current = in_force()
     except InvalidDocument as error:
         raise StartError(f"The policy in force cannot be read. {error} Mend it, and apply it again.") from None
-    warnings = [str(warning) for warning in policy_warnings(current.policy)]
+    warnings = [str(warning) for warning in policy_warnings(current.policy, current.text)]
     if faults := list(dict.fromkeys([*_unset_variables(current.policy), *_missing_code(current.policy)])):
         raise StartError("\n".join([*faults, *warnings]))
     if warnings:

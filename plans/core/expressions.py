@@ -82,3 +82,14 @@ def evaluate_each(expressions: list[str], scopes: list[dict[str, Any]]) -> list[
         return sandbox.run(cel.values, expressions, scopes)
     except sandbox.LimitExceeded as error:
         return [[cel.Error(str(error))] * len(expressions) for _ in scopes]
+
+
+def evaluate_apart(expressions: list[str], scopes: list[dict[str, Any]]) -> list[list[Any]]:
+    """The same, for scopes that are unrelated: one that runs out of time takes no other with it."""
+    if len(scopes) < 2:
+        return evaluate_each(expressions, scopes)
+    try:
+        return sandbox.run(cel.values, expressions, scopes)
+    except sandbox.LimitExceeded:
+        middle = len(scopes) // 2
+        return [*evaluate_apart(expressions, scopes[:middle]), *evaluate_apart(expressions, scopes[middle:])]

@@ -63,6 +63,10 @@ class History:
         """What earlier calls add to the rule's total, or None if that is not known."""
         return Decimal(0)
 
+    def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[matching.Match]:
+        """Those of these rules that apply, given the totals."""
+        return matching.matches(under, values, self.total)
+
     def flags(self) -> list[str]:
         """Those of `FLAGS` that are true of the call, in that order."""
         return []
@@ -117,7 +121,7 @@ def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRul
         return Refused("rejected", message, "rejected")
     requirements = []
     values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
-    for rule, why in matching.matches(under, values, history.total):
+    for rule, why, _ in history.matches(under, values):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))

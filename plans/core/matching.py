@@ -1,13 +1,16 @@
 """Which of the policy's rules apply to a call. A rule that cannot be worked out applies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ledger.canonical import digest
 from plans.core import cel, expressions, wording
 from plans.core.binding import by_value
 from plans.core.policy import PolicyRule
+
+S = TypeVar("S")
 
 
 class Share(NamedTuple):
@@ -24,50 +27,90 @@ class Unknown(NamedTuple):
     per: str | None = None
 
 
+class Standing(NamedTuple):
+    """A call's share of a total, and what earlier calls have added to that, if it is known."""
+
+    share: Share | Unknown
+    before: Decimal | None
+
+
 class Match(NamedTuple):
     rule: PolicyRule
     why: str
+    is_in_doubt: bool = False
 
 
 def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:
     """The share of each call, which is given as its `args` and `context`."""
     assert rule.sum
-    found = [_share(rule.sum, *row) for row in expressions.evaluate_each([rule.sum, rule.per or "null"], calls)]
-    if len(calls) > 1 and all(isinstance(share, Unknown) and share.per is None for share in found):
-        # One call that runs out of time takes the whole batch with it.
-        middle = len(calls) // 2
-        return [*shares(rule, calls[:middle]), *shares(rule, calls[middle:])]
-    return found
+    rows = expressions.evaluate_apart([rule.sum, *filter(None, [rule.per])], calls)
+    return [_share(rule.sum, *row) for row in rows]
 
 
 def matches(
     rules: list[PolicyRule], call: dict[str, Any], earlier: Callable[[PolicyRule, Share], Decimal | None]
 ) -> Iterator[Match]:
     for rule in rules:
-        scope, detail = call, ""
+        standing = None
         if rule.sum:
             (share,) = shares(rule, [call])
-            if isinstance(share, Unknown):
-                yield _in_doubt(rule, share.cause)
-                continue
-            before = earlier(rule, share)
-            if before is None:
-                yield _in_doubt(rule, f"{rule.sum} is not known for an earlier call, so neither is the total")
-                continue
-            scope = {**call, "total": float(before + share.amount)}
-            span = f"over the last {wording.duration(rule.window)}" if rule.window else "in this plan"
-            detail = f" This call brings the total {span} to {wording.number(before + share.amount)}" + (
-                f": {wording.number(before)} earlier and {wording.number(share.amount)} now." if before else "."
-            )
-        (holds,) = expressions.evaluate([rule.when], scope) if rule.when else (True,)
+            standing = Standing(share, earlier(rule, share) if isinstance(share, Share) else None)
+        yield from filter(None, match_each(rule, [call], [standing]))
+
+
+def match_each(rule: PolicyRule, calls: list[dict[str, Any]], standings: list[Standing | None]) -> list[Match | None]:
+    """One rule for many calls, in one trip to the sandbox. Each has a standing if the rule has a `sum`."""
+    found: list[Match | None] = [None] * len(calls)
+    scopes = {}
+    for at, (call, standing) in enumerate(zip(calls, standings, strict=True)):
+        if standing is None:
+            scopes[at] = call
+        elif isinstance(standing.share, Unknown):
+            found[at] = _in_doubt(rule, standing.share.cause)
+        elif standing.before is None:
+            found[at] = _in_doubt(rule, f"{rule.sum} is not known for an earlier call, so neither is the total")
+        else:
+            scopes[at] = {**call, "total": float(standing.before + standing.share.amount)}
+    rows = expressions.evaluate_apart([rule.when], list(scopes.values())) if rule.when else [[True]] * len(scopes)
+    words = rule.text or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
+    for at, (holds,) in zip(scopes, rows, strict=True):
         if holds is True:
-            words = rule.text or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
-            yield Match(rule, f"{words.rstrip('.')}.{detail}")
+            found[at] = Match(rule, f"{words.rstrip('.')}.{_total_in_words(rule, standings[at])}")
         elif holds is not False:
-            yield _in_doubt(rule, holds.message if isinstance(holds, cel.Error) else "it is neither true nor false")
+            found[at] = _in_doubt(
+                rule, holds.message if isinstance(holds, cel.Error) else "it is neither true nor false"
+            )
+    return found
 
 
-def _share(expression: str, value: Any, per: Any) -> Share | Unknown:
+def total_of(
+    running: Callable[[S, datetime | None], Decimal], tree: S, agents: Collection[S], start: datetime, *, is_child: bool
+) -> Decimal:
+    """The calls of a tree and, from `start`, the other calls of whichever of these agents has most.
+
+    `running` gives the sum of a series: all of it, or what came before a time.
+    """
+    if not agents:
+        return running(tree, None)
+    in_window = max(running(series, None) - running(series, start) for series in agents)
+    return max(running(tree, start) + in_window, running(tree, None) if is_child else Decimal(0))
+
+
+def unknown_of(per: str | None) -> str:
+    """The key that counts the unknown shares of one total, or those that may belong to any."""
+    return digest(["unknown", per]) if per else ""
+
+
+def _total_in_words(rule: PolicyRule, standing: Standing | None) -> str:
+    if standing is None or standing.before is None or isinstance(standing.share, Unknown):
+        return ""
+    before, now = standing.before, standing.share.amount
+    span = f"over the last {wording.duration(rule.window)}" if rule.window else "in this plan"
+    parts = f": {wording.number(before)} earlier and {wording.number(now)} now." if before else "."
+    return f" This call brings the total {span} to {wording.number(before + now)}{parts}"
+
+
+def _share(expression: str, value: Any, per: Any = None) -> Share | Unknown:
     if isinstance(per, cel.Error):
         return Unknown(value.message if isinstance(value, cel.Error) else per.message)
     key = digest(by_value(per))
@@ -79,4 +122,4 @@ def _share(expression: str, value: Any, per: Any) -> Share | Unknown:
 
 
 def _in_doubt(rule: PolicyRule, cause: str) -> Match:
-    return Match(rule, f"The rule could not be worked out for this call ({cause}), so it applies.")
+    return Match(rule, f"The rule could not be worked out for this call ({cause}), so it applies.", is_in_doubt=True)

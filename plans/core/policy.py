@@ -248,14 +248,14 @@ class Policy(Shape):
 
     def grant(self, agent: str) -> list[str] | None:
         """The agent's capabilities, or None if it has them all."""
-        return self._terms(agent).capabilities
+        return self.terms_of(agent).capabilities
 
     def review_for(self, agent: str) -> str:
-        return self._terms(agent).review or self.review
+        return self.terms_of(agent).review or self.review
 
     def seen_by(self, agent: str) -> list[str] | None:
         """The groups for which the agent's plans exist, or None if they do for everyone."""
-        return self._terms(agent).seen_by
+        return self.terms_of(agent).seen_by
 
     def delegates_of(self, agent: str) -> list[str]:
         return self.agents[agent].delegates_to if agent in self.agents else []
@@ -267,7 +267,7 @@ class Policy(Shape):
     def has_teams(self) -> bool:
         return any(terms.seen_by is not None for terms in (self.agent_defaults, *self.agents.values()))
 
-    def _terms(self, agent: str) -> AgentDefaults:
+    def terms_of(self, agent: str) -> AgentDefaults:
         return self._with_defaults.get(agent, self.agent_defaults)
 
     @cached_property

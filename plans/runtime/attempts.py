@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from ledger.db.statements import Statement
 from plans.core import handles, wording
+from plans.core.policy import Policy
 from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime import children, slots, totals
 from plans.runtime.change import Change
@@ -79,10 +80,14 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
 
 
 def summary_of(change: Change, preview: dict[str, Any]) -> str:
+    return call_in_words(change.policy, preview)
+
+
+def call_in_words(policy: Policy, preview: dict[str, Any]) -> str:
     name = None if "objective" in preview else preview["tool"]
     objective = preview.get("objective") or f"Do the step {preview['step_id']}"
     if "delegate" in preview:
         return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
     args = {key: handles.ECHO if handles.is_handle(value) else value for key, value in preview["args"].items()}
-    summary = wording.summary(change.policy.tool(name).summary, name, args, objective)
+    summary = wording.summary(policy.tool(name).summary, name, args, objective)
     return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

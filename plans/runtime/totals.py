@@ -33,13 +33,13 @@ def earlier_total(change: Change, rule: PolicyRule, per: str) -> Decimal | None:
     of_agents = agent_series(change, rule) if rule.window else []
 
     def total(key: str) -> Decimal:
-        if not of_agents:
-            return _running(in_plan, key)
-        start = change.now - timedelta(seconds=rule.window or 0)
-        in_window = max(_running(series, key) - _running(series, key, start) for series in of_agents)
-        return max(_running(in_plan, key, start) + in_window, _running(in_plan, key) if plan.root_id else Decimal(0))
+        def running(series: str, before: datetime | None) -> Decimal:
+            return _running(series, key, before)
 
-    unknown = {_unknown_of(None), _unknown_of(per)}
+        start = change.now - timedelta(seconds=rule.window or 0)
+        return matching.total_of(running, in_plan, of_agents, start, is_child=bool(plan.root_id))
+
+    unknown = {matching.unknown_of(None), matching.unknown_of(per)}
     seen = Tally.objects.filter(series__in=[in_plan, *of_agents], per__in=unknown)
     return None if seen.exists() and any(map(total, unknown)) else total(per)
 
@@ -91,7 +91,7 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
         calls = [{"args": preview["args"], "context": preview.get("context", {})} for *_, preview in batch]
         tallies = []
         for (pk, at, outcome, _), share in zip(batch, matching.shares(rule, calls), strict=True):
-            amount, per = share if isinstance(share, Share) else (Decimal(1), _unknown_of(share.per))
+            amount, per = share if isinstance(share, Share) else (Decimal(1), matching.unknown_of(share.per))
             running = amount if outcome in Attempt.COUNTED else Decimal(0)
             if before := latest.get(per) or _last(series, per):
                 # Rows are found by time, so one from a host whose clock is behind must still come last.
@@ -100,11 +100,6 @@ def _series(change: Change, rule: PolicyRule, owner: list[object], attempts: Que
             tallies.append(latest[per])
         Tally.objects.bulk_create(tallies)
     return series
-
-
-def _unknown_of(per: str | None) -> str:
-    """The key that counts the unknown shares of one total, or those that may belong to any."""
-    return digest(["unknown", per]) if per else ""
 
 
 def _running(series: str, per: str, before: datetime | None = None) -> Decimal:

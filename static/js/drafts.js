@@ -11,7 +11,7 @@ function keyOf({ form, name }) {
 function restore() {
   for (const field of document.querySelectorAll(FIELDS)) {
     const draft = sessionStorage.getItem(keyOf(field));
-    if (field.value || !draft) continue;
+    if (!draft || (field.value && !("prefilled" in field.dataset))) continue;
     field.value = draft;
     field.closest("details")?.setAttribute("open", ""); // or it would be sent unseen
   }

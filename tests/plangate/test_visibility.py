@@ -114,6 +114,7 @@ OF_NO_PLAN = {
     "api/v1/users/<name>/tokens",
     "api/v1/users/<name>/tokens/<int:token_id>",
     "api/v1/validate",
+    "audit/people/",
     "halts/",
     "halts/<name>/reject/",
     "halts/lift/",
@@ -133,6 +134,8 @@ OF_NO_PLAN = {
     "people/<name>/tokens/",
     "people/<name>/tokens/<int:token_id>/revoke/",
     "policy/",
+    "policy/edit/",  # its trial names plans, to admins
+    "policy/proposals/<int:proposal_id>/",
     "policy/<int:number>/",
 }
 

@@ -17,7 +17,7 @@ class GroupsField(forms.CharField):
 
 class AccessForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
-    groups = GroupsField(required=False, help_text="Separated by commas. The policy’s rules name them.")
+    groups = GroupsField(required=False, help_text="Separated by commas. The policy’s rules and teams name them.")
 
 
 class NewUserForm(AccessForm):

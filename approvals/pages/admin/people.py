@@ -13,14 +13,18 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from accounts.history import changes
 from accounts.http import Request
 from accounts.links import issue_link
 from accounts.models import User
 from accounts.sso.people import set_subject
 from accounts.tokens import issue_token, revoke_token
 from accounts.users import add_user, change_user
+from approvals.pages.admin.agent import work_of
 from approvals.pages.admin.forms import AccessForm, NewUserForm, SubjectForm
 from ledger.fields import prose
+
+MOST_CHANGES = 20
 
 
 @never_cache
@@ -114,8 +118,12 @@ def _subject(request: Request, name: str) -> User:
 
 def _page(request: Request, subject: User, status: int = 200, **more: Any) -> HttpResponse:
     form = AccessForm(initial={"role": subject.role, "groups": subject.groups})
+    history = changes(subject.name)
     context = {
         "subject": subject,
+        "work": work_of(subject, request.user),
+        "changes": history[:MOST_CHANGES],
+        "change_count": len(history),
         "form": form,
         "tokens": subject.tokens.order_by("-pk"),
         "offers_sso": bool(settings.PLANGATE_OIDC),

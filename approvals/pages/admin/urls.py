@@ -1,9 +1,11 @@
 from django.urls import path
 
-from approvals.pages.admin import people, policy
+from approvals.pages.admin import editor, people, policy
 
 urlpatterns = [
     path("policy/", policy.policy, name="policy"),
+    path("policy/edit/", editor.edit, name="policy-edit"),
+    path("policy/proposals/<int:proposal_id>/", editor.proposal, name="policy-proposal"),
     path("policy/<int:number>/", policy.policy, name="policy-version"),
     path("people/", people.people, name="people"),
     path("people/<name>/", people.person, name="person"),

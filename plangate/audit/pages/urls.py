@@ -1,9 +1,10 @@
 from django.urls import path
 
-from plangate.audit.pages import history, insights, search
+from plangate.audit.pages import history, insights, people, search
 
 urlpatterns = [
     path("audit/", search.audit, name="audit"),
+    path("audit/people/", people.people, name="audit-people"),
     path("audit.csv", search.download, name="audit-csv"),
     path("insights/", insights.insights, name="insights"),
     path("insights/<slug:name>/", insights.plans_behind, name="insight-plans"),

@@ -128,7 +128,7 @@ def _call_problems(
     if cause := situation.lineage.breach(name, {"args": args}, lambda constraint: is_literal(constraint.reads)):
         yield Problem("constraint_violated", f"{cause}.", (*at, "args"), spec.id)
     certain = [rule for rule in denials if is_literal(rule.reads)]
-    for rule, why in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
+    for rule, why, _ in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
         yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)
 
 

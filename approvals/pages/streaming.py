@@ -1,4 +1,4 @@
-"""Downloads that are sent as they are made."""
+"""Downloads and pages that are sent as they are made."""
 
 from collections.abc import AsyncIterator, Iterator
 
@@ -11,9 +11,15 @@ from ledger.db.transactions import release_connection
 
 
 def download(request: HttpRequest, chunks: Iterator[str], name: str, content_type: str) -> StreamingHttpResponse:
+    response = streamed(request, chunks, content_type)
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    return response
+
+
+def streamed(request: HttpRequest, chunks: Iterator[str], content_type: str) -> StreamingHttpResponse:
     # Under ASGI, Django would gather a plain iterator into a list first.
     content = _asynchronously(chunks) if isinstance(request, ASGIRequest) else chunks
-    headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(content, content_type=content_type, headers=headers)
 
 

@@ -1,0 +1,1 @@
+"""Changing the policy from the browser."""

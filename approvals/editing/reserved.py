@@ -1,0 +1,44 @@
+"""The parts of a policy that only the operator changes: they name code, hosts or credentials, or say who may edit."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from yamlcore import CoreDumper
+
+from ledger.canonical import canonical
+from plans.core.policy import Policy
+from plans.core.problems import Path, Problem
+from plans.policies import InForce
+
+_SECTIONS = ("mcp_servers", "notify", "edited_by")
+
+
+def trespasses(current: Policy, new: Policy) -> Iterator[Problem]:
+    """By value, so that no anchor or other spelling gets round it."""
+    was, now = _reserved(current), _reserved(new)
+    for path in {**was, **now}:
+        if canonical(was.get(path)) != canonical(now.get(path)):
+            verb = "added" if path not in was else "removed" if path not in now else "changed"
+            what = f"A tool's `run` can be {verb}" if path[0] == "tools" else f"`{path[0]}` can be {verb}"
+            yield Problem("operator_only", f"{what} only from the command line.", path)
+
+
+def restorable(old: InForce, current: Policy) -> str:
+    """The text of an old version, with these parts as they are today. If they differed, its comments are lost."""
+    if not any(trespasses(current, old.policy)):
+        return old.text
+    document, today = old.policy.as_json(), current.as_json()
+    tools = {name: {k: v for k, v in tool.items() if k != "run"} for name, tool in document.get("tools", {}).items()}
+    for name, tool in today.get("tools", {}).items():
+        if "run" in tool:
+            tools[name] = {**tools.get(name, tool), "run": tool["run"]}
+    kept = {key: value for key, value in document.items() if key not in _SECTIONS} | {"tools": tools}
+    kept |= {key: today[key] for key in _SECTIONS if key in today}
+    return yaml.dump(kept, Dumper=CoreDumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _reserved(policy: Policy) -> dict[Path, Any]:
+    document = policy.as_json()
+    parts: dict[Path, Any] = {(key,): document[key] for key in _SECTIONS if key in document}
+    return parts | {("tools", name, "run"): tool.run.as_json() for name, tool in policy.tools.items() if tool.run}

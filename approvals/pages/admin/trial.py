@@ -1,0 +1,41 @@
+"""A page with a trial in it. It is sent as it is made, so it shows progress with no script and no stored job."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+
+from accounts.http import Request
+from approvals.pages.streaming import download, streamed
+from plans.core.policy import Policy
+from plans.trial.report import DAYS, Trial
+
+MOST_LISTED = 20
+_HERE = "<!-- trial -->"
+
+
+def page_with_trial(request: Request, policy: Policy, context: dict[str, Any]) -> StreamingHttpResponse:
+    head, _, foot = render_to_string("approvals/admin/review.html", context, request).partition(_HERE)
+
+    def parts() -> Iterator[str]:
+        yield head
+        trial = Trial(policy)
+        for done in trial.run():
+            yield format_html('<progress max="{}" value="{}" aria-label="Calls judged"></progress>', trial.size, done)
+        groups = [(group, group.entries[:MOST_LISTED], len(group.entries[MOST_LISTED:])) for group in trial.groups]
+        found = {"trial": trial, "groups": groups, "doubts": list(trial.doubts.items()), "days": DAYS}
+        yield render_to_string("approvals/admin/trial.html", found) + foot
+
+    return streamed(request, parts(), "text/html; charset=utf-8")
+
+
+def trial_as_file(request: Request, policy: Policy) -> StreamingHttpResponse:
+    def parts() -> Iterator[str]:
+        trial = Trial(policy)
+        yield from (" " for _ in trial.run())  # so that no proxy gives up on it
+        yield json.dumps(trial.as_json())
+
+    return download(request, parts(), "plangate-trial.json", "application/json")

@@ -1,0 +1,104 @@
+"""How one policy treats a call, or its people, otherwise than another."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from plans.core import wording
+from plans.core.judgement import Free, NeedsPeople, Refused
+from plans.core.policy import Policy
+from plans.core.quorum import Requirement
+
+Kind = Literal["runs", "stops", "other_people", "refused"]
+
+_EDITORS = ["nobody", "two_admins", "one_admin"]
+
+
+class Treatment(NamedTuple):
+    """`is_reviewed` says that a person would first have reviewed the plan which holds the call."""
+
+    verdict: Free | Refused | NeedsPeople
+    is_reviewed: bool = False
+
+    @property
+    def outcome(self) -> Literal["runs", "stops", "refused"]:
+        return "runs" if isinstance(self.verdict, Free) else "refused" if isinstance(self.verdict, Refused) else "stops"
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return self.verdict.requirements if isinstance(self.verdict, NeedsPeople) else []
+
+    @property
+    def is_in_person(self) -> bool:
+        """Whether a rule lets no allowance stand in for its people."""
+        cause = self.verdict.in_person if isinstance(self.verdict, NeedsPeople) else None
+        return cause is not None and cause.code == "rule"
+
+    @property
+    def why(self) -> str:
+        if isinstance(self.verdict, Refused):
+            return self.verdict.message
+        return " ".join(dict.fromkeys(each.why for each in self.requirements))
+
+    @property
+    def words(self) -> str:
+        if self.outcome == "stops":
+            people = wording.series(list(dict.fromkeys(map(_people, self.requirements))))
+            return f"needs {people}{', and no allowance covers it' if self.is_in_person else ''}"
+        if self.outcome == "refused":
+            return "is refused"
+        return "runs once its plan is reviewed" if self.is_reviewed else "runs with no person"
+
+    def as_json(self) -> dict[str, Any]:
+        requires = [each.as_json() for each in self.requirements]
+        return {"verdict": self.outcome, "requires": requires, "reviewed": self.is_reviewed, "why": self.why}
+
+
+class Shift(NamedTuple):
+    kind: Kind
+    is_loosened: bool
+
+
+def shift(old: Treatment, new: Treatment) -> Shift | None:
+    if old.outcome != new.outcome:
+        return Shift(new.outcome, new.outcome == "runs" or old.outcome == "refused")
+    if new.outcome == "runs" and old.is_reviewed != new.is_reviewed:
+        return Shift("stops" if new.is_reviewed else "runs", old.is_reviewed)
+    is_loosened = not _is_as_strict(new, old)
+    return Shift("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
+
+
+def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
+    """What the new policy gives away, that no call's verdict would show."""
+    if (old.self_approval, new.self_approval) == ("deny", "allow"):
+        yield "People could approve their own plans."
+    if _EDITORS.index(new.edited_by) > _EDITORS.index(old.edited_by):
+        yield f"{'One admin' if new.edited_by == 'one_admin' else 'Two admins'} could change the policy in the browser."
+    for agent in [*sorted({*old.agents, *new.agents}), ""]:
+        before, after = old.seen_by(agent), new.seen_by(agent)
+        more = ["everyone"] if after is None else [group for group in after if group not in (before or ())]
+        if before is not None and more:
+            yield f"The plans of {agent or 'agents that are not listed'} would be shown to {wording.series(more)}."
+    for name in filter(new.knows, old.tools):
+        was, now = old.tool(name), new.tool(name)
+        bared = [each for each in was.secret if each not in now.secret]
+        if bared := bared + [each for each in was.secret_output if each not in now.secret_output]:
+            yield f"{wording.series(bared)} of {name} would no longer be kept secret."
+
+
+def _is_as_strict(one: Treatment, other: Treatment) -> bool:
+    if other.is_in_person and not one.is_in_person:
+        return False
+    return all(any(_holds_as(mine, theirs) for mine in one.requirements) for theirs in other.requirements)
+
+
+def _holds_as(one: Requirement, other: Requirement) -> bool:
+    escalates_sooner = bool(one.escalate_after and other.escalate_after and one.escalate_after < other.escalate_after)
+    return one.implies(other) and not escalates_sooner
+
+
+def _people(required: Requirement) -> str:
+    if required.group is None:
+        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}"
+    after = required.escalate_after
+    later = f" (or {required.escalate_to} after {wording.duration(after)})" if after else ""
+    return f"{required.quorum} from {required.group}{later}"

@@ -1,0 +1,160 @@
+"""One policy, judging past calls in their order. Its totals are kept in memory, and its rules worked out in bulk."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from plans.core import binding, handles, matching, review, schemas
+from plans.core.document import DELEGATE
+from plans.core.judgement import FLAGS, Case, History, Refused, ask_whom, forbidden
+from plans.core.matching import Match, Share, Unknown
+from plans.core.policy import Policy, PolicyRule
+from plans.core.shifts import Treatment
+from plans.trial.calls import PastCall
+
+# A trial never opens a secret. Otherwise a schema could be written to guess one.
+_NO_SECRETS = handles.Vault()
+_ZERO = Decimal(0)
+
+
+class _Known(History):
+    def __init__(self, matches: list[Match], flags: list[str]) -> None:
+        self._matches, self._flags = matches, flags
+
+    def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[Match]:
+        return self._matches
+
+    def flags(self) -> list[str]:
+        return self._flags
+
+
+class _Totals:
+    """One rule's prefix sums, as `plans.runtime.totals` has them in a table."""
+
+    def __init__(self, rule: PolicyRule) -> None:
+        self._rule, self._window = rule, timedelta(seconds=rule.window or 0)
+        self._sums: dict[tuple[Hashable, str], tuple[list[datetime], list[Decimal]]] = {}
+        self._has_unknown = False
+
+    def earlier(self, call: PastCall, per: str) -> Decimal | None:
+        if self._has_unknown and any(self._total(call, matching.unknown_of(each)) for each in (None, per)):
+            return None
+        return self._total(call, per)
+
+    def add(self, call: PastCall, share: Share | Unknown) -> None:
+        amount, key = share if isinstance(share, Share) else (Decimal(1), matching.unknown_of(share.per))
+        self._has_unknown |= isinstance(share, Unknown)
+        for series in (call.tree, *self._agents(call)):
+            times, sums = self._sums.setdefault((series, key), ([], []))
+            times.append(max(call.at, times[-1]) if times else call.at)
+            sums.append(sums[-1] + amount if sums else amount)
+
+    def _agents(self, call: PastCall) -> set[str]:
+        rule = self._rule
+        return {each for each in call.contract.chain if not rule.agent or each in rule.agent} if rule.window else set()
+
+    def _total(self, call: PastCall, key: str) -> Decimal:
+        # One that was never made is read after all that were, and must not count those that came later.
+        end = None if call.is_made or call.is_waiting else call.at
+
+        def running(series: Hashable, before: datetime | None) -> Decimal:
+            times, sums = self._sums.get((series, key), ((), ()))
+            count = bisect_left(times, limit) if (limit := before or end) else len(sums)
+            return sums[count - 1] if count else _ZERO
+
+        is_child = len(call.contract.chain) > 1
+        return matching.total_of(running, call.tree, self._agents(call), call.at - self._window, is_child=is_child)
+
+
+class Bench:
+    """`in_force` is the policy under which the calls' defaults were filled in, and their context looked up."""
+
+    def __init__(self, policy: Policy, in_force: Policy) -> None:
+        self._policy, self._in_force = policy, in_force
+        self._totals = {rule.id: _Totals(rule) for rule in policy.rules if rule.sum}
+        self._made: dict[tuple[int, str], set[tuple[str, str]]] = defaultdict(set)
+        self._applying = cache(lambda name, chain: {rule.id for rule in policy.rules_for(name, chain)})
+        self._is_reviewed = cache(self._reviews)
+        self._is_as_bound = cache(self._binds_alike)
+
+    def judge(self, calls: list[PastCall]) -> list[tuple[Treatment, list[Match]] | None]:
+        """With None for a call that only adds to totals."""
+        previews = [self._as_bound(call.preview) for call in calls]
+        values = [{"args": preview["args"], "context": preview.get("context", {})} for preview in previews]
+        matches: list[list[Match]] = [[] for _ in calls]
+        for rule in self._policy.rules:
+            for at, match in self._matches(rule, calls, values):
+                matches[at].append(match)
+        found: list[tuple[Treatment, list[Match]] | None] = []
+        for call, preview, matched in zip(calls, previews, matches, strict=True):
+            flags = self._flags(call)
+            found.append((self._treat(call, preview, _Known(matched, flags)), matched) if call.is_judged else None)
+        return found
+
+    def _matches(self, rule: PolicyRule, calls: list[PastCall], values: list[Any]) -> Iterable[tuple[int, Match]]:
+        names = {call.preview["tool"] for call in calls} - {DELEGATE}
+        names = {name for name in names if rule.covers(name, self._policy.tool(name))}
+        covered = [at for at, call in enumerate(calls) if call.preview["tool"] in names]
+        judged = [
+            at
+            for at in covered
+            if calls[at].is_judged and rule.id in self._applying(calls[at].preview["tool"], calls[at].contract.chain)
+        ]
+        standings: dict[int, matching.Standing | None] = dict.fromkeys(judged)
+        if totals := self._totals.get(rule.id):
+            for at, share in zip(covered, matching.shares(rule, [values[at] for at in covered]), strict=True):
+                if at in standings:
+                    before = totals.earlier(calls[at], share.per) if isinstance(share, Share) else None
+                    standings[at] = matching.Standing(share, before)
+                if calls[at].counts:
+                    totals.add(calls[at], share)
+        found = matching.match_each(rule, [values[at] for at in judged], list(standings.values()))
+        return [(at, match) for at, match in zip(judged, found, strict=True) if match]
+
+    def _treat(self, call: PastCall, preview: dict[str, Any], history: History) -> Treatment:
+        chain, lineage, document, spec = call.contract
+        kinds = {"is_undo": call.is_undo, "is_edited": call.is_edited, "is_unplanned": call.is_unplanned}
+        case = Case(chain[-1], document, spec, preview, vault=_NO_SECRETS, lineage=lineage, **kinds)
+        verdict = self._forbidden(case) or ask_whom(self._policy, case, history, [])
+        return Treatment(verdict, not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain))
+
+    def _forbidden(self, case: Case) -> Refused | None:
+        refused, args = forbidden(self._policy, case), case.preview["args"]
+        secret = {name for name, value in args.items() if handles.is_handle(value)} if refused else ()
+        if not (refused and refused.code == "bad_args" and secret):
+            return refused
+        misfits = schemas.violations(self._policy.tool(case.tool).args_schema or {}, args)
+        causes = [str(misfit) for misfit in misfits if not (misfit.path and misfit.path[0] in secret)]
+        return Refused("bad_args", f"The arguments do not fit the schema: {'; '.join(causes)}") if causes else None
+
+    def _flags(self, call: PastCall) -> list[str]:
+        """Whether it repeats a call depends on the policy. The other flags are as its gate had them."""
+        tool, flags = self._policy.tool(call.preview["tool"]), set(call.flags) - {"repeat"}
+        if tool.has_effects and not tool.repeatable:
+            step, same = (call.preview["plan_id"], call.preview["step_id"]), self._made[call.tree, call.hash]
+            is_in_turn = call.is_made or call.is_waiting
+            if same - {step} if is_in_turn else "repeat" in call.flags:
+                flags.add("repeat")
+            if call.counts and len(same) < 2:
+                same.add(step)
+        return [flag for flag in FLAGS if flag in flags] if flags else []
+
+    def _reviews(self, name: str | None, chain: tuple[str, ...]) -> bool:
+        return any(review.reviews_call(self._policy, agent, self._policy.tool(name)) for agent in chain)
+
+    def _binds_alike(self, name: str | None) -> bool:
+        tool, was = self._policy.tool(name), self._in_force.tool(name)
+        return (tool.args_schema, tool.context) == (was.args_schema, was.context)
+
+    def _as_bound(self, preview: dict[str, Any]) -> dict[str, Any]:
+        """With this policy's defaults, and without what it would look up otherwise. A rule that reads that applies."""
+        if self._is_as_bound(name := preview["tool"]):
+            return preview
+        tool, was = self._policy.tool(name), self._in_force.tool(name)
+        known = [key for key, lookup in tool.context.items() if was.context.get(key, lookup) == lookup]
+        context = {key: value for key, value in preview.get("context", {}).items() if key in known}
+        return preview | {"args": binding.with_defaults(tool, preview["args"]), "context": context}

@@ -1,0 +1,86 @@
+"""What a call's plan adds to the policy's judgement: its agents, its capabilities and the approvals that it asks for.
+
+The plan's constraints and budget are left out, since they hold under any policy. Most plans then add nothing but
+their agents, and their documents are never parsed.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast, Coalesce
+
+from plans.core.document import Document, StepSpec
+from plans.core.lineage import Lineage, Parent
+from plans.graphs import graph_of
+from plans.models import Plan, Version
+
+_ANY_PLAN, _ANY_STEP = Document.model_construct(goal="", steps=[]), StepSpec.model_construct(id="")
+_MOST_KEPT = 5000
+
+
+class Contract(NamedTuple):
+    chain: tuple[str, ...]
+    lineage: Lineage
+    document: Document = _ANY_PLAN
+    spec: StepSpec = _ANY_STEP
+
+
+class _Terms(NamedTuple):
+    document: Document
+    specs: dict[str, StepSpec]
+
+
+class Contracts:
+    def __init__(self) -> None:
+        self._plain: dict[int, Contract] = {}
+        self._narrowing: set[int] = set()
+        self._terms: dict[tuple[int, int | None], _Terms] = {}
+
+    def read(self, plan_pks: Collection[int]) -> None:
+        """Make ready for the calls of these plans."""
+        if len(self._plain) > _MOST_KEPT:
+            self._plain, self._narrowing, self._terms = {}, set(), {}
+        self._read([pk for pk in plan_pks if pk not in self._plain])
+
+    def of(self, plan_pk: int, step_id: str | None, until: int | None) -> Contract:
+        """`until` is the version that dropped the step."""
+        plain = self._plain[plan_pk]
+        if plan_pk not in self._narrowing:
+            return plain
+        if (plan_pk, until) not in self._terms:
+            published = Version.objects.filter(plan=plan_pk, published_at__isnull=False).order_by("number")
+            last = (published.filter(number__lt=until) if until else published).values_list("pk", flat=True).last()
+            self._terms[plan_pk, until] = _terms_of(graph_of(last).document if last else _ANY_PLAN)
+        terms = self._terms[plan_pk, until]
+        return plain._replace(document=terms.document, spec=terms.specs.get(step_id or "", _ANY_STEP))
+
+    def _read(self, pks: list[int]) -> None:
+        if not pks:
+            return
+        text = Coalesce(Cast("document", TextField()), Cast("patch", TextField()))
+        narrows = Q(text__contains='"allowed_capabilities"') | Q(text__contains='"approval"')
+        versions = Version.objects.filter(plan__in=pks).alias(text=text).filter(narrows)
+        narrowing = set(versions.values_list("plan", flat=True))
+        self._narrowing |= narrowing
+        whole = Plan.objects.filter(pk__in=narrowing, active__document__isnull=False)
+        for pk, document in whole.values_list("pk", "active__document"):
+            self._terms[pk, None] = _terms_of(Document.parse(document))
+        fields = ("pk", "owner__name", "parent", "parent_step__step_id", "parent_step__until")
+        rows = list(Plan.objects.filter(pk__in=pks).order_by("pk").values_list(*fields))
+        self._read(list({row[2] for row in rows if row[2] and row[2] not in self._plain} - set(pks)))
+        roots: dict[str, Contract] = {}
+        for pk, agent, parent, step_id, until in rows:
+            if parent is None:
+                self._plain[pk] = roots.get(agent) or roots.setdefault(agent, Contract((agent,), Lineage()))
+            else:
+                if parent not in self._plain:
+                    self._read([parent])
+                above = self.of(parent, step_id, until)
+                parents = [*above.lineage.parents, Parent(above.chain[-1], above.document, above.spec)]
+                self._plain[pk] = Contract((*above.chain, agent), Lineage(parents))
+
+
+def _terms_of(document: Document) -> _Terms:
+    specs = {spec.id: spec for spec in document.steps if spec.approvals or spec.allowed_capabilities is not None}
+    return _Terms(_ANY_PLAN.model_copy(update={"allowed_capabilities": document.allowed_capabilities}), specs)

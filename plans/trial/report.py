@@ -1,0 +1,167 @@
+"""A trial: what a policy would do otherwise than the one in force, when both judge the same calls."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+
+from ledger.append import rfc3339
+from plans.core import shifts
+from plans.core.matching import Match
+from plans.core.policy import Policy
+from plans.core.shifts import Shift, Treatment
+from plans.policies import in_force
+from plans.runtime.attempts import call_in_words
+from plans.trial.bench import Bench
+from plans.trial.calls import PastCall, PastCalls
+
+DAYS = 30
+
+# In the order in which they are reported.
+HEADINGS = {
+    Shift("runs", True): "Would newly run with no person",
+    Shift("other_people", True): "Would need fewer or other people",
+    Shift("stops", True): "Would stop for people, and no longer be refused",
+    Shift("refused", False): "Would newly be refused",
+    Shift("stops", False): "Would newly stop for a person",
+    Shift("other_people", False): "Would need more people",
+}
+
+
+class Place(NamedTuple):
+    plan_id: str
+    step_id: str
+
+    @property
+    def path(self) -> str:
+        return reverse("plan", args=[self.plan_id], query={"step": self.step_id})
+
+    @property
+    def url(self) -> str:
+        return f"{settings.PLANGATE_URL}{self.path}"
+
+    def as_json(self) -> dict[str, str]:
+        return {"plan_id": self.plan_id, "step_id": self.step_id, "url": self.url}
+
+
+class Entry(NamedTuple):
+    place: Place
+    agent: str
+    tool: str | None
+    summary: str
+    at: datetime
+    is_waiting: bool
+    before: Treatment
+    after: Treatment
+
+
+class Group(NamedTuple):
+    shift: Shift
+    heading: str
+    entries: list[Entry]  # the newest first
+
+
+@dataclass
+class Doubt:
+    """A rule that could not be worked out, with the first such call."""
+
+    rule: str
+    why: str
+    place: Place
+    calls: int = 0
+
+
+class Trial:
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.against, now = policy, in_force(), timezone.now()
+        self.since = now - timedelta(days=DAYS)
+        self.judged = self.waiting = 0
+        self.terms = list(shifts.loosened_terms(self.against.policy, policy))
+        self.doubts: dict[str, Doubt] = {}
+        self._matched: Counter[str] = Counter()
+        self._entries: dict[Shift, list[Entry]] = {shift: [] for shift in HEADINGS}
+        longest = max((rule.window or 0 for rule in (*policy.rules, *self.against.policy.rules)), default=0)
+        self._calls = PastCalls(self.since, now, timedelta(seconds=longest))
+        self.size = self._calls.count
+
+    def run(self) -> Iterator[int]:
+        """Does the work, and yields how far it has come toward `size`."""
+        old, done = self.against.policy, 0
+        benches = Bench(old, old), Bench(self.policy, old)
+        for calls in self._calls.batches():
+            for call, before, after in zip(calls, *(bench.judge(calls) for bench in benches), strict=True):
+                if before and after:
+                    self._note(call, before[0], *after)
+            yield (done := min(done + len(calls), self.size))
+
+    @property
+    def groups(self) -> list[Group]:
+        return [
+            Group(shift, HEADINGS[shift], sorted(entries, key=lambda entry: entry.at, reverse=True))
+            for shift, entries in self._entries.items()
+            if entries
+        ]
+
+    @property
+    def changed(self) -> int:
+        return sum(map(len, self._entries.values()))
+
+    @property
+    def loosened(self) -> int:
+        return sum(len(entries) for shift, entries in self._entries.items() if shift.is_loosened)
+
+    @property
+    def loosens(self) -> bool:
+        return bool(self.loosened or self.terms)
+
+    @property
+    def never_matched(self) -> list[str]:
+        return [rule.id for rule in self.policy.rules if not self._matched[rule.id]]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "against": self.against.number,
+            "since": rfc3339(self.since),
+            "calls": self.judged,
+            "waiting": self.waiting,
+            "loosens": self.loosens,
+            "loosened_terms": self.terms,
+            "changes": [_entry_json(group.shift, entry) for group in self.groups for entry in group.entries],
+            "never_matched": self.never_matched,
+            "not_worked_out": [
+                {"rule": each.rule, "calls": each.calls, "why": each.why, **each.place.as_json()}
+                for each in self.doubts.values()
+            ],
+        }
+
+    def _note(self, call: PastCall, before: Treatment, after: Treatment, matches: list[Match]) -> None:
+        place = Place(call.preview["plan_id"], call.preview["step_id"])
+        self.judged += 1
+        self.waiting += call.is_waiting
+        for match in matches:
+            self._matched[match.rule.id] += 1
+            if match.is_in_doubt:
+                self.doubts.setdefault(match.rule.id, Doubt(match.rule.id, match.why, place)).calls += 1
+        if shift := shifts.shift(before, after):
+            about = call.contract.chain[-1], call.preview["tool"], call_in_words(self.against.policy, call.preview)
+            self._entries[shift].append(Entry(place, *about, call.at, call.is_waiting, before, after))
+
+
+def _entry_json(shift: Shift, entry: Entry) -> dict[str, Any]:
+    return {
+        **entry.place.as_json(),
+        "change": shift.kind,
+        "loosened": shift.is_loosened,
+        "agent": entry.agent,
+        "tool": entry.tool,
+        "summary": entry.summary,
+        "at": rfc3339(entry.at),
+        "waiting": entry.is_waiting,
+        "before": entry.before.as_json(),
+        "after": entry.after.as_json(),
+    }
