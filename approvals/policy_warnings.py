@@ -27,17 +27,17 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
             hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
             message = f"No user is named '{name}', so this entry limits nobody.{hint}"
             yield _warning("unknown_agent", message, ("agents", name))
-    for index, rule in enumerate(policy.rules):
-        for name in rule.agent:
-            if name not in users:
-                message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
-                yield _warning("unknown_agent", message, ("rules", index, "agent"))
         for index, delegate in enumerate(policy.delegates_of(name)):
             if delegate not in users:
                 message = (
                     f"No user is named '{delegate}', so nobody can take its steps.{suggestion(delegate, list(users))}"
                 )
                 yield _warning("unknown_agent", message, ("agents", name, "delegates_to", index))
+    for index, rule in enumerate(policy.rules):
+        for name in rule.agent:
+            if name not in users:
+                message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
+                yield _warning("unknown_agent", message, ("rules", index, "agent"))
 
 
 def _empty_groups(policy: Policy) -> Iterator[Problem]:

@@ -53,7 +53,7 @@ def _token_of(user: User) -> str:
 
 
 def _joined_policy(examples: Sequence[Example]) -> str:
-    joined: dict[str, Any] = {}
+    joined: dict[str, Any] = {"edited_by": "one_admin"}
     for example in examples:
         for key, value in example.adapt(load(example.policy)).items():
             if isinstance(value, dict):

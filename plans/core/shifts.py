@@ -18,6 +18,7 @@ class Treatment(NamedTuple):
 
     verdict: Free | Refused | NeedsPeople
     is_reviewed: bool = False
+    takes_allowances: bool = False  # of its tool
 
     @property
     def outcome(self) -> Literal["runs", "stops", "refused"]:
@@ -28,10 +29,9 @@ class Treatment(NamedTuple):
         return self.verdict.requirements if isinstance(self.verdict, NeedsPeople) else []
 
     @property
-    def is_in_person(self) -> bool:
-        """Whether a rule lets no allowance stand in for its people."""
-        cause = self.verdict.in_person if isinstance(self.verdict, NeedsPeople) else None
-        return cause is not None and cause.code == "rule"
+    def is_allowable(self) -> bool:
+        """Whether an allowance could stand in for its people."""
+        return self.takes_allowances and isinstance(self.verdict, NeedsPeople) and self.verdict.in_person is None
 
     @property
     def why(self) -> str:
@@ -43,14 +43,15 @@ class Treatment(NamedTuple):
     def words(self) -> str:
         if self.outcome == "stops":
             people = wording.series(list(dict.fromkeys(map(_people, self.requirements))))
-            return f"needs {people}{', and no allowance covers it' if self.is_in_person else ''}"
+            return f"needs {people}{', or their allowance' if self.is_allowable else ''}"
         if self.outcome == "refused":
             return "is refused"
         return "runs once its plan is reviewed" if self.is_reviewed else "runs with no person"
 
     def as_json(self) -> dict[str, Any]:
         requires = [each.as_json() for each in self.requirements]
-        return {"verdict": self.outcome, "requires": requires, "reviewed": self.is_reviewed, "why": self.why}
+        terms = {"requires": requires, "reviewed": self.is_reviewed, "allowable": self.is_allowable}
+        return {"verdict": self.outcome, **terms, "why": self.why}
 
 
 class Shift(NamedTuple):
@@ -86,7 +87,7 @@ def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
 
 
 def _is_as_strict(one: Treatment, other: Treatment) -> bool:
-    if other.is_in_person and not one.is_in_person:
+    if one.is_allowable and not other.is_allowable:
         return False
     return all(any(_holds_as(mine, theirs) for mine in one.requirements) for theirs in other.requirements)
 

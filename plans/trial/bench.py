@@ -120,7 +120,8 @@ class Bench:
         kinds = {"is_undo": call.is_undo, "is_edited": call.is_edited, "is_unplanned": call.is_unplanned}
         case = Case(chain[-1], document, spec, preview, vault=_NO_SECRETS, lineage=lineage, **kinds)
         verdict = self._forbidden(case) or ask_whom(self._policy, case, history, [])
-        return Treatment(verdict, not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain))
+        is_reviewed = not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain)
+        return Treatment(verdict, is_reviewed, self._policy.tool(case.tool).allowances is not None)
 
     def _forbidden(self, case: Case) -> Refused | None:
         refused, args = forbidden(self._policy, case), case.preview["args"]

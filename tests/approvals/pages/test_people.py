@@ -5,7 +5,7 @@ from django.test import Client
 
 from accounts.models import Token, User
 from ledger.models import Event
-from tests.support.pages import Fields
+from tests.support.pages import Fields, words
 
 
 def secret_in(response):
@@ -71,3 +71,33 @@ def test_a_token_is_shown_once_and_can_be_revoked(api):
     assert token not in admin.get("/people/agent/").text
     admin.post(f"/people/agent/tokens/{Token.objects.get(label='Staging').pk}/revoke/")
     assert (works(token), works(api.tokens["agent"])) == (False, True)
+
+
+def test_audit_and_a_persons_page_say_who_changed_what(api):
+    api.call("admin", "PATCH", "/users/finance-1", {"groups": ["legal"], "role": "admin"})
+    api.call("admin", "POST", "/users/finance-1/tokens", {"label": "<b>CI</b>"}, 201)
+    api.signed_in("admin").post("/people/finance-1/link/")
+    api.call("admin", "PATCH", "/users/finance-1", {"active": False})
+    viewer = api.signed_in("viewer")
+    for page in (api.signed_in("admin").get("/people/finance-1/"), viewer.get("/audit/people/")):
+        for sentence in (
+            "The operator added finance-1 as reviewer, in finance",
+            "admin put finance-1 into legal",
+            "admin took finance-1 out of finance",
+            "admin changed the role of finance-1 from reviewer to admin",
+            "(“<b>CI</b>”) for finance-1",
+            "admin issued a sign-in link for finance-1",
+            "admin deactivated finance-1",
+        ):
+            assert sentence in words(page)
+    assert "put finance-1" not in words(viewer.get("/audit/people/?person=finance-2"))
+
+
+def test_an_agents_page_has_its_grant_plans_and_calls(api):
+    terms = {"capabilities": ["books"], "seen_by": ["finance"]}
+    api.apply_policy(tools={"wire": {"risk": "high", "capabilities": ["bank"]}}, agent_defaults=terms)
+    api.submit([{"id": "a", "tool": "read", "args": {"page": 7}}], goal="Close the month").run("a")
+    page = words(api.signed_in("admin").get("/people/agent/"))
+    for part in ("Capabilities books", "Seen by finance", "Close the month", "Call read with page 7"):
+        assert part in page
+    assert "wire" not in page

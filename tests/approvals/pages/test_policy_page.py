@@ -58,6 +58,7 @@ def test_it_warns_of_names_that_lead_nowhere_until_they_do(api):
     assert [message[:36] for message in warnings("admin")[3:]] == [
         "No active user is in the group 'ops'",
         "The secret is short enough to guess.",
+        "This looks like a credential. Put it",
     ]
     assert public[0] in words(api.signed_in("viewer").get("/policy/"))
     assert warnings("admin", "/policy/1/") == []

@@ -23,7 +23,7 @@ from plans.core import allowances
 from plans.core.problems import InvalidDocument
 from plans.core.results import Result
 from plans.errors import Refusal
-from plans.models import Attempt, Gate
+from plans.models import Attempt, Gate, Plan
 from plans.runtime import calls, control, halts
 from plans.runtime.allowances import ask_for
 from plans.runtime.claim import Claim, claim, wanted
@@ -53,6 +53,7 @@ MOVES = {
     "deactivate_agent": 2,
     "deny_it_happened": 4,
     "hold": 1,
+    "meddle": 1,
     "halt": 1,
     "lift": 3,
     "reject_together": 0.5,
@@ -261,6 +262,13 @@ class Machine(RuleBasedStateMachine):
 
     def pause(self):
         control.pause(self.plan, self.users["admin"])
+
+    def meddle(self):
+        person = self.users["reviewer"]
+        is_seen = Plan.objects.visible_to(person).filter(pk=self.plan.pk).exists()
+        assert is_seen == self.observer.is_on_team(person), "an outsider sees it"
+        self.any_of([control.pause, control.resume])(self.plan, person)
+        assert is_seen, "an outsider steered"
 
     def resume(self):
         control.resume(self.plan, self.users["admin"])

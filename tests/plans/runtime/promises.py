@@ -15,6 +15,7 @@ from plans import progress
 from plans.core import joins
 from plans.core.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
+from plans.policies import numbered
 from tests.plans.runtime import books
 from tests.support.allowances import tools
 
@@ -30,6 +31,7 @@ class Terms(NamedTuple):
     most_unseen: float = math.inf
     context: dict | None = None
     allows: bool = False
+    team: str | None = None
 
 
 TWO = {"group": "finance", "quorum": 2, "expires": 600}
@@ -55,6 +57,7 @@ POLICIES = {
         most=500,
         most_unseen=100,
     ),
+    "team": Terms({"agent_defaults": {"seen_by": ["finance"]}}, team="finance"),
     **{name: Terms({"tools": books.looking_in(name)}, context={"order": name}) for name in ("old", "new")},
 }
 
@@ -78,6 +81,7 @@ class Observer:
         return Plan.objects.select_related("owner").get(pk=self.pk)
 
     def note_decision(self, gate, person, decision):
+        assert self.is_on_team(User.objects.get(name=person)), "an outsider decided"
         if gate.kind == "step" and decision == "approve":
             self.approvals[gate.pk].add(person)
             self.previews[gate.pk], self.flags[gate.pk] = gate.preview, gate.flags
@@ -200,9 +204,13 @@ class Observer:
         assert len(drawn) <= terms["max_calls"], "an allowance is overdrawn"
         assert sum(drawn.values()) <= terms["max_total"]["amount"], "an allowance is overdrawn"
 
+    def is_on_team(self, person):
+        return self.policy.team in (None, *person.groups)
+
     def _approvers(self, gate_pk):
         """How many of those who approved are still here, and how many of them are in finance."""
         active = User.objects.filter(name__in=self.approvals[gate_pk], is_active=True)
+        active = [person for person in active if self.is_on_team(person)]
         return len(active), sum("finance" in person.groups for person in active)
 
     def _check_it_was_reviewed(self, plan, attempt):
@@ -271,7 +279,10 @@ class Observer:
 
     def _check_approvals(self, plan):
         """A gate that has all it needs waits for nobody, however soon it will expire. Any other is not approved."""
-        for step in plan.steps.filter(state__in=Step.UNCLAIMED, gate__isnull=False).select_related("gate"):
+        # Until the plan's next change, its approvals stand as the last policy's team left them.
+        is_counted = numbered(plan.policy_version).policy.has_teams == bool(self.policy.team)
+        gated = plan.steps.filter(state__in=Step.UNCLAIMED, gate__isnull=False).select_related("gate")
+        for step in gated if is_counted else ():
             approvers, finance = self._approvers(step.gate_id)
             is_met = all((finance if r["group"] else approvers) >= r["quorum"] for r in step.gate.requires)
             assert not (is_met and step.gate.is_open), "a gate is open with its quorum met"

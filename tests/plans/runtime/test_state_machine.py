@@ -9,7 +9,7 @@ from ledger.verify_database import verify_database
 from plans.core import review
 from plans.core.allowed_calls import AllowedCalls
 from plans.core.graph import Graph
-from plans.models import Trigger
+from plans.models import Plan, Trigger
 from plans.runtime import claim, cover, examine, plan_rows, transaction, verdicts
 from plans.runtime.history import PlanHistory
 from tests.plans.runtime.machine import MOVES, Machine
@@ -116,6 +116,11 @@ FAULTS = {
         (signals.changing, "send", _nothing),
         "quorum met|reads as good",
         ("agent", "quorum", "pay", "approve come_or_go change_groups"),
+    ),
+    "a team that anyone is on": (
+        (Plan, "has_on_team", lambda *_: True),
+        "an outsider",
+        ("agent", "team", "pay", "approve meddle"),
     ),
     "a halt that no change reads": (
         (transaction, "lock_plan", lambda *args: plan_rows.lock_plan(*args)._replace(is_halted=False)),
