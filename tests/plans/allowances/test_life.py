@@ -67,11 +67,11 @@ def test_an_edit_opens_a_gate_on_the_new_terms(api):
 
 
 def test_a_request_made_in_review_counts_once_the_plan_runs(api):
-    plan = payments(api, 5, who="careful")
+    plan = payments(api, 5, 6, who="careful")
     grant(plan)
     assert plan.claim() is None
     plan.decide(plan.gate(kind="review"))
-    assert let_through(plan) == [5]
+    assert let_through(plan) == [5, 6]
 
 
 def test_its_time_counts_from_the_approval_and_ends_without_a_sweep(api):
