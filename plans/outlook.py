@@ -3,14 +3,18 @@
 from typing import Any
 from uuid import UUID
 
-from plans.core import binding, forecast, joins
+from django.db.models import Q
+
+from plans.core import binding, bounds, forecast, joins
+from plans.core.allowances import Terms
 from plans.core.caches import purgeable_cache
 from plans.core.document import UNDO, StepSpec
 from plans.core.forecast import NO, Forecast
-from plans.core.judgement import FLAGS, Case, History, NeedsPeople, Refused, ask_whom
+from plans.core.judgement import FLAGS, Case, History, NeedsPeople, Refused, ask_whom, in_person
 from plans.core.quorum import Requirement
+from plans.core.references import BadReference
 from plans.graphs import graph_of
-from plans.models import Version
+from plans.models import Allowance, Version
 from plans.policies import numbered
 from plans.status import PlanStatus
 
@@ -23,7 +27,7 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
     ran = set(plan.effects.values_list("step_id", flat=True)) if plan.writes else set()
     if status.version.state not in _LIVE:
         return dict.fromkeys(status.graph.nodes, NO)
-    found = {}
+    found, standing = {}, _standing(status)
     for id, step in status.steps.items():
         checkpoint = step.spec.checkpoint
         if step.row and (gate := status.gates.get(step.row.pk)):
@@ -38,6 +42,8 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
             found[id] = _foreseen(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
             if id in ran and found[id].stops != "will":
                 found[id] = Forecast("will", [Requirement(why=FLAGS["ran_before"])])
+            elif id not in ran and _may_be_covered(status, id, found[id], standing):
+                found[id] = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
     return found
 
 
@@ -54,6 +60,32 @@ def undos_ahead(status: PlanStatus) -> dict[str, Forecast]:
         if step_id not in status.graph.nodes and "error" not in undo:
             found[step_id + UNDO] = _of_undo(status, step_id + UNDO, undo["tool"], undo["args"])
     return found
+
+
+def _standing(status: PlanStatus) -> list[Terms]:
+    """Of the allowances that the version's calls could draw on."""
+    plan = status.plan
+    if not (plan.live_allowances or plan.parent_id) or not status.policy.has_allowances:
+        return []
+    held = Allowance.objects.filter(Q(plan=plan) | Q(plan__in=plan.above.all()), ending="").select_related("gate")
+    granted = (each for each in held if each.state == "granted")
+    return [each.terms for each in granted if each.plan_id == plan.pk or each.terms.delegable]
+
+
+def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[Terms]) -> bool:
+    spec = status.graph.specs[id]
+    standing = [terms for terms in standing if terms.tool == spec.tool]
+    if not standing or stop.stops != "will" or stop.refusal or (spec.checkpoint and spec.checkpoint.needs_person):
+        return False
+    try:
+        args, awaited = forecast.arguments(status.policy, status.graph, id)
+    except BadReference:
+        return False
+    is_inside = any(
+        bounds.passed(terms.args | dict.fromkeys(awaited & terms.args.keys(), bounds.ANY), args) is None
+        for terms in standing
+    )
+    return is_inside and not in_person(status.policy, spec, stop.requirements, [])
 
 
 def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Forecast:

@@ -14,6 +14,7 @@ tools:
     idempotent: true
     summary: "Refund ${amount:,.2f} of postage on order {order_id}"
     formats: {amount: {money: USD}}
+    allowances: {max_calls: 50, expires: 2h}
     run: {python: "plangate.examples.postage.tools:refund_postage"}
   choose_way:
     risk: read

@@ -51,6 +51,7 @@ tools:
         amount: {type: number, exclusiveMinimum: 0, description: In dollars}
         reason: {type: string, description: The customer sees this on their statement}
     editable: [amount, reason]
+    allowances: {max_calls: 200, expires: 8h}
     run: {python: "plangate.examples.refunds.tools:refund"}
   goodwill_refund:
     risk: write # so no person is asked, until a rule below says so
@@ -100,7 +101,7 @@ rules:
     text: A refund of up to $500 needs one reviewer, within two days
     tool: refund
     when: args.amount <= 500
-    require: {expires: 2d}
+    require: {expires: 2d, allowances: true}
   - id: large-refunds
     text: More than $500 to one customer in a day needs two people from finance
     capability: payments

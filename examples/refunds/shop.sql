@@ -28,3 +28,7 @@ INSERT INTO lines VALUES
   ('A-1042', 'Teacup', 4, 1295, 2),
   ('A-1042', 'Linen tea towel', 2, 900, 0),
   ('A-1043', 'Two-seat sofa', 1, 124000, 0);
+-- Sixty-one orders of one Monday, each by another customer. The last is a large one.
+WITH RECURSIVE monday(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM monday WHERE n < 61)
+INSERT INTO orders SELECT 'M-' || (2000 + n), 'customer-' || (100 + n), 'delivered' FROM monday;
+INSERT INTO lines SELECT id, 'Bookcase', 1, iif(id = 'M-2061', 98000, 9800), 0 FROM orders WHERE id LIKE 'M-%';

@@ -12,6 +12,7 @@ from plangate.demo.story import Example, Story
 
 HERE = Path(__file__).parent
 SUPPORT, BILLING = "scripted-support-agent", "scripted-billing-agent"
+CHARGED_TWICE = "Delivery was charged twice"
 
 
 def document(name: str, order: str | None = None) -> Json:
@@ -67,6 +68,28 @@ def lower_the_amount(cast: Cast, plan: Plan) -> bool:
     return people.approve(cast, plan)
 
 
+def double_charges() -> Json:
+    """Sixty small refunds, and one whose decimal point went missing."""
+    amounts = [*((3.95, 4.95, 5.95, 7.95)[n % 4] for n in range(60)), 795]
+    steps = [
+        {"id": f"M-{n}", "tool": "refund", "args": {"order_id": f"M-{n}", "amount": amount, "reason": CHARGED_TWICE}}
+        for n, amount in enumerate(amounts, 2001)
+    ]
+    return {"plan_id": "double-charges", "goal": "Refund the delivery that was charged twice on Monday", "steps": steps}
+
+
+def allow_the_small_ones(cast: Cast, plan: Plan) -> bool:
+    """One decision: approve the first refund, and allow calls like it."""
+    if not (gate := next((gate for gate in plan.gates if gate["step_id"] == "M-2001"), None)):
+        return False
+    bounds = {"amount": {"min": 0, "max": 10}, "order_id": {"any": True}, "reason": {"equals": CHARGED_TWICE}}
+    terms = {"tool": "refund", "args": bounds, "max_calls": 60, "max_total": {"amount": 400}, "expires": "8h"}
+    allow = [terms | {"why": "Delivery never cost more than $10."}]
+    cast[people.REVIEWER].post(f"/gates/{gate['id']}/decisions", decision="approve", digest=gate["digest"], allow=allow)
+    return True
+
+
+SIXTY_SMALL = Story(Planner(BILLING, double_charges()), allow_the_small_ones)
 QUORUM = Story(Planner(BILLING, document("returned_order", "A-1035")))
 EDIT = Story(Planner(BILLING, document("late_delivery")), lower_the_amount)
 DENIAL = Story(Corrected(BILLING, document("too_much")))
@@ -82,7 +105,7 @@ UNDELIVERED = Story(Planner(SUPPORT, document("damaged_items", "A-1034")))
 
 EXAMPLE = Example(
     HERE / "policy.yaml",
-    past=[QUORUM, EDIT, DENIAL, TEN_SMALL, APPROVED, SENT_BACK, REJECTED, UNDELIVERED],
+    past=[QUORUM, EDIT, DENIAL, TEN_SMALL, SIXTY_SMALL, APPROVED, SENT_BACK, REJECTED, UNDELIVERED],
     live=[
         Story(Planner(SUPPORT, document("damaged_items")), people.nobody),
         Story(Planner(BILLING, document("returned_order")), people.nobody),

@@ -53,6 +53,7 @@ def list_tools(request: Request, paging: Query[Paging]) -> dict[str, Any]:
         "secret",
         "secret_output",
         "args_schema",
+        "allowances",
     }
     tools = [
         {"name": name, **tool.model_dump(include=public), "run_by": "plangate" if tool.run else "agent"}

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from plans.api.common import Problem
 from plans.api.gate_answers import GateAnswer, Requirement
+from plans.core.policy import MostAllowed
 
 
 class StepFailure(BaseModel):
@@ -163,6 +164,7 @@ class Tool(BaseModel):
     secret: list[str]
     secret_output: list[str]
     args_schema: dict[str, Any] | None
+    allowances: MostAllowed | None
     run_by: str
 
 

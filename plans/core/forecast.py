@@ -51,6 +51,13 @@ def forecast(policy: Policy, chain: Sequence[str], graph: Graph) -> dict[str, Fo
     return {id: found[id] for id in graph.nodes if id in found}
 
 
+def arguments(policy: Policy, graph: Graph, id: str) -> tuple[dict[str, Any], set[str]]:
+    """Of a step's call as far as they are known, and the names of those that earlier steps have yet to give."""
+    node = graph.nodes[id]
+    awaited = {str(use.at[0]) for use in node.uses if use.field == "args" and use.step is not None}
+    return binding.literal_args(graph, node.spec, "args", policy.tool(node.spec.tool)), awaited
+
+
 class _Earlier(History):
     """The calls of the steps that come before in the graph."""
 

@@ -63,7 +63,16 @@ def test_a_host_can_do_all_but_decide(server):
                 return answer.content[0].text if answer.is_error else answer.structured_content
 
             offered = {tool.name for tool in (await client.list_tools()).tools}
-            assert offered == {"tools", "validate", "submit", "status", "claim", "report", "replan"}
+            assert offered == {
+                "tools",
+                "validate",
+                "submit",
+                "status",
+                "claim",
+                "report",
+                "replan",
+                "ask_for_allowance",
+            }
             assert "pay" in [tool["name"] for tool in (await call("tools"))["tools"]]
             broken = {"goal": "Pay", "steps": [step("a", "pya")]}
             assert not (await call("validate", plan=broken))["valid"]

@@ -9,6 +9,7 @@ from itertools import count
 
 import pytest
 
+from tests.support.allowances import tools
 from tests.support.api import PlanDriver
 from tests.support.server import ROOT
 from tests.support.services import until
@@ -156,3 +157,11 @@ def test_it_does_a_delegated_step_as_a_run_of_calls(server, agent):
     parent = server.submit([{"id": "part", "objective": "Do a part", "delegate": "agent", "args": {"amount": 7}}])
     agent.play("delegated", name="write")
     assert (parent.state, parent.step("part")["output"]) == ("succeeded", {"paid": 7})
+
+
+def test_it_asks_for_an_allowance(agent, server):
+    server.apply_policy(tools=tools())
+    asked, gate = agent.play("allowance"), agent.waiting()
+    assert (asked["value"], gate["kind"]) == (gate["id"], "allowance")
+    agent.decide(gate)
+    assert len(agent.play("guard", wait=0)["ran"]) == 1

@@ -48,13 +48,21 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,
-        "running": 5,
+        "running": 6,
         "needs_replan": 2,
     }
     waiting = "SELECT p.plan_id FROM plans_gate g JOIN plans_plan p ON p.id = g.plan_id WHERE g.state = 'open'"
     inbox = [plan_id for (plan_id,) in query(server, f"{waiting} ORDER BY g.expires_at")]
-    assert inbox == ["refund-A-1042", "return-A-1043", "trousers", "csv-export", *["postage"] * 14, "recall-refunds"]
-    assert stored(tmp_path / "demo", "shop", "SELECT count(*) FROM refunds") == [(13,)]
+    assert inbox == [
+        "refund-A-1042",
+        "return-A-1043",
+        "trousers",
+        "csv-export",
+        *["postage"] * 14,
+        "recall-refunds",
+        "double-charges",
+    ]
+    assert stored(tmp_path / "demo", "shop", "SELECT count(*) FROM refunds") == [(73,)]
     assert query(server, "SELECT count(*) FROM plans_policyversion") == [(1,)]
     assert query(server, "SELECT count(*) - count(DISTINCT user_id) FROM accounts_token") == [(0,)]
     assert query(server, "SELECT name FROM accounts_user WHERE password NOT LIKE '!%'") == []

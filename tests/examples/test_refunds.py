@@ -62,6 +62,13 @@ def test_ten_small_refunds_are_stopped_by_their_total(play, refunds):
     assert [gate["requires"][0]["rule"] for gate in plan.gates("rejected")] == ["large-refunds"] * 2
 
 
+def test_one_decision_clears_sixty_small_refunds_and_the_large_one_stops(play, refunds):
+    plan = play(stories.SIXTY_SMALL)
+    assert (len(refunds()), max(cents for _, cents in refunds())) == (60, 795)
+    assert len({event["at"] for event in plan.events("gate.decided")}) == 1
+    assert [(gate["step_id"], gate["not_covered"][0]["about"]) for gate in plan.gates()] == [("M-2061", "amount")]
+
+
 def test_a_plan_that_is_sent_back_gains_the_missing_step(play):
     plan = play(stories.SENT_BACK)
     assert (plan.state, plan.get("/diff?from=1&to=2")["added"]) == ("succeeded", ["email"])

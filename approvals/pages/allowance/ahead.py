@@ -65,9 +65,8 @@ def foreseen(status: PlanStatus) -> Iterator[Ahead]:
         tool = policy.tool(spec.tool)
         if not (spec.tool and tool.allowances and stop.requirements) or stop is forecast.AT_CHECKPOINT:
             continue
-        awaited = {str(use.at[0]) for use in graph.nodes[id].uses if use.field == "args" and use.step is not None}
         with suppress(references.BadReference):
-            args = binding.literal_args(graph, spec, "args", tool)
+            args, awaited = forecast.arguments(policy, graph, id)
             call = binding.call_hash({"tool": spec.tool, "args": args})
             flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
             made[call] += 1

@@ -81,6 +81,26 @@ class Api:
     async def gates(self, plan_id: str, state: str | None = None) -> list[Gate]:
         return await self._all("/gates", Page[Gate], plan=plan_id, state=state)
 
+    async def ask_for_allowance(
+        self,
+        plan_id: str,
+        tool: str,
+        args: Mapping[str, Mapping[str, Any]],
+        *,
+        max_calls: int,
+        expires: float | str,
+        max_total: Mapping[str, float] | None = None,
+        why: str = "",
+    ) -> Gate:
+        """Ask people to approve, at once, the calls that are inside the bounds in `args`. It does not wait."""
+        limits = {"max_calls": max_calls, "max_total": dict(max_total or {}), "expires": expires}
+        terms = {"tool": tool, "args": {name: dict(bound) for name, bound in args.items()}, "why": mended(why)}
+        return await self._post(f"{_path(plan_id)}/allowances", terms | limits, Gate)
+
+    async def allowances(self, plan_id: str) -> list[Gate]:
+        """The gates of the plan's allowances. Each has what is used and left as its `allowance`."""
+        return await self._all(f"{_path(plan_id)}/allowances", Page[Gate])
+
     async def events(self, plan_id: str, after: int = 0, *, wait: float = 0) -> list[Event]:
         """Every event after the one numbered `after`. If there is none, this waits up to `wait` seconds for one."""
         return await self._all(f"{_path(plan_id)}/events", Page[Event], after=after, wait=wait)

@@ -43,6 +43,8 @@ class Client:
     plans = _blocking(AsyncClient.plans)
     version = _blocking(AsyncClient.version)
     gates = _blocking(AsyncClient.gates)
+    ask_for_allowance = _blocking(AsyncClient.ask_for_allowance)
+    allowances = _blocking(AsyncClient.allowances)
     events = _blocking(AsyncClient.events)
     wait = _blocking(AsyncClient.wait)
     raise_trigger = _blocking(AsyncClient.raise_trigger)

@@ -84,6 +84,24 @@ def build_server(client: AsyncClient) -> MCPServer:
         proposal = client.replan(plan_id, base_version=base_version, why=why, resolves=resolves or (), patch=patch)
         return dict(await _answer(proposal))
 
+    @server.tool()
+    async def ask_for_allowance(
+        plan_id: str,
+        tool: str,
+        args: dict[str, dict[str, Any]],
+        max_calls: int,
+        expires: str,
+        why: str,
+        max_total: dict[str, float] | None = None,
+    ) -> dict[str, Any]:
+        """Ask people to approve many calls of a tool that has `allowances`, at once. `expires` is such as 30m or 2h.
+
+        `args` bounds each argument, and one with no bound must be absent: {"equals": V}, {"one_of": [...]},
+        {"min": A, "max": B}, {"under": PATH}, {"commands": ["git status"]} or {"any": true}.
+        """
+        limits: dict[str, Any] = {"max_calls": max_calls, "expires": expires, "max_total": max_total}
+        return dict(await _answer(client.ask_for_allowance(plan_id, tool, args, why=why, **limits)))
+
     return server
 
 

@@ -48,6 +48,7 @@ class Tool(Struct, frozen=True):
     idempotent: bool
     args_schema: dict[str, Any] | None
     run_by: str
+    allowances: dict[str, float] | None = None
 
 
 class Failure(Struct, frozen=True):
@@ -143,6 +144,14 @@ class Proposed(Struct, frozen=True):
     warnings: list[Problem]
 
 
+class Allowance(Struct, frozen=True):
+    state: str
+    calls: int
+    calls_left: int
+    totals: dict[str, float]
+    totals_left: dict[str, float]
+
+
 class Gate(Struct, frozen=True):
     id: int
     url: str
@@ -151,6 +160,7 @@ class Gate(Struct, frozen=True):
     state: str
     summary: str
     flags: list[str]
+    allowance: Allowance | None = None
 
 
 class Event(Struct, frozen=True):

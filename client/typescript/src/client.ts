@@ -1,5 +1,5 @@
 import { PlangateError } from "./errors.js";
-import type { Answer, Claim, Plan, Problem, Question, Receipt, Result, Wanted } from "./models.js";
+import type { AllowanceRequest, Answer, Claim, Gate, Plan, Problem, Question, Receipt, Result, Wanted } from "./models.js";
 import { isAnswer, isObject } from "./models.js";
 
 export interface ClientOptions {
@@ -51,6 +51,11 @@ export class Client {
 
   plan(planId: string): Promise<Plan> {
     return this.request("GET", `/plans/${encodeURIComponent(planId)}`);
+  }
+
+  /** Ask people to approve a bounded set of the plan's calls at once. It gives the gate, and does not wait. */
+  askForAllowance(planId: string, terms: AllowanceRequest): Promise<Gate> {
+    return this.request("POST", `/plans/${encodeURIComponent(planId)}/allowances`, terms);
   }
 
   /** A step of a submitted plan that is ready to run, if one is. */

@@ -9,6 +9,7 @@ export type Plan = Schemas["Plan"];
 export type Wanted = Schemas["Wanted"];
 export type Claim = Schemas["Claim"];
 export type Gate = Schemas["GateAnswer"];
+export type AllowanceRequest = Schemas["AllowanceRequest"];
 export type Problem = Schemas["Problem"];
 export type FailureKind = NonNullable<Schemas["Failure"]["kind"]>;
 export type Args = Record<string, unknown>;

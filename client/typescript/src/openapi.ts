@@ -4,6 +4,37 @@ export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * AllowanceRequest
+         * @description What an agent may ask for. `expires` counts from the first approval.
+         */
+        AllowanceRequest: {
+            /** Tool */
+            tool: string;
+            /**
+             * Args
+             * @default {}
+             */
+            args?: {
+                [key: string]: components["schemas"]["Bound"];
+            };
+            /** Max Calls */
+            max_calls: number;
+            /**
+             * Max Total
+             * @default {}
+             */
+            max_total?: {
+                [key: string]: number;
+            };
+            /** Expires */
+            expires: number | string;
+            /**
+             * Why
+             * @default
+             */
+            why?: string;
+        };
         /** AllowanceUse */
         AllowanceUse: {
             /** State */
@@ -20,6 +51,26 @@ export interface components {
             totals_left: {
                 [key: string]: number;
             };
+        };
+        /**
+         * Bound
+         * @description One of `equals`, `one_of`, `min` and `max`, `under`, `commands` and `any`.
+         */
+        Bound: {
+            /** Equals */
+            equals?: unknown;
+            /** One Of */
+            one_of?: unknown[] | null;
+            /** Min */
+            min?: number | null;
+            /** Max */
+            max?: number | null;
+            /** Under */
+            under?: string | null;
+            /** Commands */
+            commands?: string[] | null;
+            /** Any */
+            any?: true | null;
         };
         /**
          * CallAnswer

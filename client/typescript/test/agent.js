@@ -30,6 +30,12 @@ const scenes = {
     return (await sub.close(options.run, { paid: output.paid })).state;
   },
 
+  async allowance() {
+    await client.submit({ plan_id: options.run, goal: "Pay", open: true, steps: [] });
+    const bounds = { amount: { max: 500 }, currency: { any: true } };
+    return (await client.askForAllowance(options.run, { tool: name, args: bounds, max_calls: 1, expires: "1h" })).id;
+  },
+
   dates() {
     const describe = (approved) => [Object.keys(approved), approved.on instanceof Date && approved.on.toISOString()];
     return guard(name, describe, { client })({ on: new Date("2030-01-31T00:00:00Z"), amount: 5 }, options);

@@ -152,3 +152,9 @@ def test_a_runs_list_says_who_allowed_a_call(api, browser):
     grant(plan)
     api.call("agent", "POST", "/calls", {"plan_id": plan.id, "tool": "pay", "call_id": "1", "args": {"amount": 5}})
     assert "Allowed by reviewer" in words(browser.get(f"/plans/{plan.id}/?tab=calls"))
+
+
+def test_the_forecast_no_longer_says_that_a_covered_step_will_stop(api, browser):
+    plan = api.submit([step("a"), pay("small", 5, ["a"]), pay("large", 500, ["a"]), pay("unknown", "${steps.a.n}")])
+    grant(plan)
+    assert "1 will stop, 2 may stop" in words(browser.get(f"/plans/{plan.id}/"))

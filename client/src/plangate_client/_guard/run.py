@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections import Counter
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import lru_cache
 from types import TracebackType
@@ -14,6 +15,7 @@ from plangate_client._guard.call import Call
 from plangate_client._guard.outcomes import is_pause
 from plangate_client._loop import block_on, wait_on
 from plangate_client.errors import PlangateError
+from plangate_client.models import Gate
 
 current_run: ContextVar["Run | None"] = ContextVar("run", default=None)
 
@@ -35,6 +37,16 @@ class Calls:
         self._counts[call.name] += 1
         return f"{call.name}-{self._counts[call.name]}"
 
+    async def begin(self) -> None:
+        """Make the run's plan, for what needs one before any call has."""
+        if not self.were_asked:
+            try:
+                await self.client.submit({"plan_id": self.plan_id, "goal": self.goal, "open": True, "steps": []})
+            except PlangateError as error:
+                if error.code != "plan_id_taken":  # as it is after a restart
+                    raise
+            self.were_asked = True
+
     async def end(self, error: BaseException | None, result: Any = None) -> None:
         """Close the plan, or cancel it if it cannot finish. One that a restart can go on with is left open."""
         interrupted = error is not None and (not isinstance(error, Exception) or is_pause(error))
@@ -42,8 +54,7 @@ class Calls:
         if not (self.plan_id and is_needed) or (self.resumable and (interrupted or self.left or self.paused)):
             return
         try:
-            if not self.were_asked:  # a result needs a run to carry it
-                await self.client.submit({"plan_id": self.plan_id, "goal": self.goal, "open": True, "steps": []})
+            await self.begin()  # a result needs a run to carry it
             plan = await self.client.plan(self.plan_id)
             untried = {step.state for step in plan.steps if not step.attempts}
             waiting = untried & {"pending", "waiting_approval", "ready"}
@@ -69,6 +80,22 @@ class Run:
         self.plan_id = plan_id or f"run-{secrets.token_hex(6)}"
         self.result: Any = None
         self._calls = Calls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
+
+    def ask_for_allowance(
+        self,
+        tool: str,
+        args: Mapping[str, Mapping[str, Any]],
+        *,
+        max_calls: int,
+        expires: float | str,
+        max_total: Mapping[str, float] | None = None,
+        why: str = "",
+    ) -> Gate:
+        """As the client's, for this run, which may have made no call yet."""
+        client = self._calls.client
+        block_on(self._calls.begin())
+        limits: dict[str, Any] = {"max_calls": max_calls, "expires": expires, "max_total": max_total}
+        return block_on(client.ask_for_allowance(self.plan_id, tool, args, why=why, **limits))
 
     def __enter__(self) -> Self:
         self._outer = current_run.set(self)
