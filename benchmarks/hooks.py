@@ -1,4 +1,4 @@
-"""What the hooks add to a call that needs no person, under the starter policy. Run `python -m benchmarks.hooks`."""
+"""What the hooks add to a call that needs no person, under the template policy. Run `python -m benchmarks.hooks`."""
 
 import json
 import subprocess
@@ -38,7 +38,7 @@ def measure(way, send, calls, target):
 
 def main(calls):
     with serving() as server, httpx.Client(base_url=server.url, trust_env=False) as http:
-        (path := Path(server.home) / "starter.yaml").write_text(policy_for("agent"))
+        (path := Path(server.home) / "policy.yaml").write_text(policy_for("agent"))
         server.cli("policy", "apply", str(path))
         http.headers["Authorization"] = f"Bearer {server.tokens['agent']}"
 

@@ -1,4 +1,4 @@
-"""A coding assistant's conversation, under the policy that `plangate policy starter` prints."""
+"""A coding assistant's conversation, under the policy that `plangate policy template` prints."""
 
 import json
 import re

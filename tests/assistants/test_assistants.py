@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex, connected by the real command, under the starter policy."""
+"""The real Claude Code and Codex, connected by the real command, under the template policy."""
 
 import json
 import socket

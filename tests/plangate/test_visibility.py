@@ -27,6 +27,7 @@ OF_ONE_PLAN = {
     "api/v1/calls/withdraw": {"plan_id": MARK, "call_id": "1"},
     "api/v1/claims": {"plan_id": MARK},
     "api/v1/gates/<int:gate_id>": None,
+    "api/v1/gates/<int:gate_id>/comments": {"text": "Why?", "first_line": 1},
     "api/v1/gates/<int:gate_id>/decisions": DECISION,
     "api/v1/gates/<int:gate_id>/edit": {"args": {}, "digest": "0"},
     "api/v1/gates/<int:gate_id>/revoke": {"comment": "No"},

@@ -52,7 +52,7 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
     try:
         is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
         allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
-        if is_approval and "grant" in posted:
+        if is_approval:
             allow += Grants(viewer_of(request).policy, "", posted).terms()
         gate = decide(
             gate,
@@ -88,7 +88,7 @@ def comment_on_text(request: Request, gate_id: int) -> HttpResponse:
         return _refused(request, gate, refusal)
     rest, onward = without_drafts(request.POST), _asked_for(request)
     address = reverse("gate", args=[gate.pk], query={"next": onward} if onward else None)
-    if not (_comment(request) or rest.get("grant")):
+    if not (_comment(request) or rest.get("grant") or rest.get("grant-commands")):
         return redirect(address)
     response = gate_page(request, gate.pk, typed=rest, next=onward)
     response["Content-Location"] = address

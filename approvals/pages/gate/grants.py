@@ -27,7 +27,7 @@ class Grants:
             for name, tool in self._tools.items()
             if name not in self.shells and tool.has_effects and (argument := path_argument(_declared(tool)))
         }
-        self.ticked = self._typed.getlist("grant")
+        self.allows_files = self._typed.get("grant") == "files"
         self.folder = str(self._typed.get("grant-folder", folder))
         self.commands = str(self._typed.get("grant-commands", ""))
 
@@ -54,14 +54,11 @@ class Grants:
         )
 
     def terms(self) -> list[Terms]:
-        """Of what was ticked."""
+        """Of what was ticked or typed."""
         found = []
-        if "files" in self.ticked:
+        if self.allows_files:
             found += self._each(self.editors, {"under": self.folder.strip()}, "The folder")
-        if "commands" in self.ticked:
-            lines = [line.strip() for line in self.commands.splitlines() if line.strip()]
-            if not lines:
-                raise Unusable("bad_decision", "Name the commands to allow, or untick them.")
+        if lines := [line.strip() for line in self.commands.splitlines() if line.strip()]:
             found += self._each(self.shells, {"commands": lines}, "The commands")
         return found
 

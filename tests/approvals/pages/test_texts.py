@@ -15,7 +15,7 @@ from tests.support.pages import page_of, post, words
 
 PLAN = "# Fix it\n\n1. Round the total.\n2. Delete the <b>tests</b>.\n3. Push to main.\n"
 BETTER = PLAN.replace("Delete", "Update")
-GRANTS = {"grant": ["files", "commands"], "grant-folder": "/project", "grant-commands": "pytest\r\nmake test"}
+GRANTS = {"grant": "files", "grant-folder": "/project", "grant-commands": "pytest\r\nmake test"}
 
 
 @pytest.fixture
@@ -178,3 +178,24 @@ def test_passages_are_in_order_and_hold_every_line(lines):
 def test_a_passage_is_found_in_any_difference(old, new, data):
     every, line = rows.difference("\n".join(old), "\n".join(new)), data.draw(st.integers(1, len(old)))
     assert "".join(text for _, text in every[rows.span_of(every, line, line)][0].pieces) == old[line - 1]
+
+
+def test_a_person_from_another_team_comments_where_asked_and_sees_no_other_revision(api):
+    api.add_user("builder", "reviewer", ["builders"])
+    rule = {
+        "id": "money",
+        "tool": "ExitPlanMode",
+        "when": 'args.plan.contains("Update")',
+        "require": {"group": "finance"},
+    }
+    tools = {"ExitPlanMode": {"risk": "high", "formats": {"plan": "markdown"}}}
+    api.apply_policy(tools=tools, rules=[rule], agents={"agent": {"seen_by": ["builders"]}})
+    api.reader, talk = "builder", Conversation(api)
+    talk.propose(PLAN)
+    comment(api, first := talk.open_gate(), 4, "Between us", status=404)
+    comment(api, first, 4, "Between us", "builder")
+    talk.decide(first, "reject", "builder")
+    talk.propose(BETTER)
+    comment(api, second := talk.open_gate(), 3, "Half up")
+    page = words(api.signed_in("finance-1").get(page_of(second)))
+    assert [each in page for each in ("Half up", "Between us", "Delete")] == [True, False, False]

@@ -1,4 +1,4 @@
-"""The policy that `plangate policy starter` prints."""
+"""The policy that `plangate policy template` prints."""
 
 import pytest
 from click.testing import CliRunner
@@ -27,13 +27,13 @@ FILES = {
 }
 
 
-def starter(agent="agent"):
-    return CliRunner().invoke(policy, ["starter", "--agent", agent], catch_exceptions=False).output
+def template(agent="agent"):
+    return CliRunner().invoke(policy, ["template", "--agent", agent], catch_exceptions=False).output
 
 
 @pytest.fixture
 def talk(api):
-    apply_policy(starter().encode(), "yaml")
+    apply_policy(template().encode(), "yaml")
     return Conversation(api)
 
 
