@@ -7,7 +7,7 @@ from tests.support.api import PlanDriver
 
 def test_a_run_asks_before_its_first_call_and_then_runs_inside_it(server, client):
     @guard(wait=0)
-    def pay(amount: float) -> float:
+    def pay(amount: float, currency: str = "USD") -> float:
         return amount
 
     server.apply_policy(tools=tools())

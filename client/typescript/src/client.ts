@@ -1,5 +1,16 @@
 import { PlangateError } from "./errors.js";
-import type { AllowanceRequest, Answer, Claim, Gate, Plan, Problem, Question, Receipt, Result, Wanted } from "./models.js";
+import type {
+  AllowanceRequest,
+  Answer,
+  Claim,
+  Gate,
+  Plan,
+  Problem,
+  Question,
+  Receipt,
+  Result,
+  Wanted,
+} from "./models.js";
 import { isAnswer, isObject } from "./models.js";
 
 export interface ClientOptions {
