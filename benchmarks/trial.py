@@ -85,7 +85,8 @@ def main(calls):
         server.apply_policy(**terms(400, 1500))
         fill(server, calls)
         (file := server.home / "new.json").write_text(text := policy_text(**terms(500, 1200)))
-        admin = signed_in(server, "admin")
+        server.add_user("editor", "admin")
+        admin = signed_in(server, "editor")
         form = {"text": text, "version": 2, "csrfmiddlewaretoken": admin.cookies["plangate_csrf"]}
 
         def in_browser():

@@ -3,7 +3,7 @@
 import pytest
 from django.utils import timezone
 
-from plans.core import cel, expressions
+from plans.core import cel, sandbox
 from plans.runtime.restored import hold_unfinished
 from tests.plans.runtime.books import looking_in
 from tests.support.api import pay, step
@@ -80,15 +80,16 @@ def test_after_a_restore_one_reviewer_does_not_release_a_two_person_call(api):
 
 
 def test_a_share_that_ran_out_of_time_takes_no_other_with_it_and_is_no_zero(api, monkeypatch):
-    def evaluate_each(texts, scopes, real=expressions.evaluate_each):
-        is_lost = any("heavy" in scope["args"] for scope in scopes)
-        return [[cel.Error("it needs more than 2 s")] * len(texts) for _ in scopes] if is_lost else real(texts, scopes)
+    def run(function, *args, real=sandbox.run, **options):
+        if function is cel.values and any("heavy" in scope["args"] for scope in args[1]):
+            raise sandbox.LimitExceeded("it needs more than 2 s")
+        return real(function, *args, **options)
 
     calls = {"first": {"amount": 90}, "heavy": {"amount": 1, "heavy": True}, "last": {"amount": 1}}
     plan = api.submit([step(id, "write", args=args) for id, args in calls.items()])
     plan.run("first")
     heavy = plan.claim("heavy")
-    monkeypatch.setattr(expressions, "evaluate_each", evaluate_each)
+    monkeypatch.setattr(sandbox, "run", run)
     api.apply_policy(rules=[CAP])
     assert plan.claim("last") is None
     assert "not known for an earlier call" in plan.gate("last")["requires"][0]["why"]
