@@ -104,6 +104,15 @@ def _text_of(number: int) -> str:
 
 
 @policy.command()
+@click.option("--agent", default="assistant", help="The user whose token the hooks hold. Default: assistant.")
+def template(agent: str) -> None:
+    """Print a policy to start from, for Claude Code and Codex. Nothing is applied."""
+    from plangate.examples.assistant import policy_for
+
+    click.echo(policy_for(agent), nl=False)
+
+
+@policy.command()
 @click.argument("server")
 @click.option("--policy", "file", type=click.File("rb"), help="Find the server in this policy, not the one in force.")
 def draft(server: str, file: BinaryIO | None) -> None:
