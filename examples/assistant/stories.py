@@ -11,7 +11,7 @@ from plangate.demo.planner import Planner
 from plangate.demo.story import Example, Story
 from plans.hooks.events import PLAN_TOOL, Assistant, run_id
 
-AGENT, SESSION, SHOP = "scripted-assistant", "demo", "/work/shop"
+AGENT, SESSION, SHOP = "scripted-assistant", "demo", "/code/shop"
 PROMPT = "Discounted orders are sometimes a cent out. Find out why, and fix it."
 
 FIRST = """\

@@ -1,5 +1,6 @@
 import io
 import json
+from importlib import import_module
 from typing import BinaryIO
 
 import click
@@ -107,9 +108,7 @@ def _text_of(number: int) -> str:
 @click.option("--agent", default="assistant", help="The user whose token the hooks hold. Default: assistant.")
 def template(agent: str) -> None:
     """Print a policy to start from, for Claude Code and Codex. Nothing is applied."""
-    from plangate.examples.assistant import policy_for
-
-    click.echo(policy_for(agent), nl=False)
+    click.echo(import_module("plangate.examples.assistant").policy_for(agent), nl=False)
 
 
 @policy.command()

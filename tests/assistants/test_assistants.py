@@ -28,9 +28,9 @@ def server(server, tmp_path_factory):
 def connected(server, tmp_path):
     made = []
 
-    def connect(kind, wait=60):
+    def connect(kind, *options, wait=60):
         made.append(assistant := kind(tmp_path, server.tokens["agent"]))
-        assistant.connect(server.url, "--wait", str(wait))
+        assistant.connect(server.url, "--wait", str(wait), *options)
         return assistant
 
     yield connect
@@ -133,3 +133,19 @@ def test_a_patch_that_nobody_decided_in_time_picks_up_its_gate_after_a_resume(se
     codex.talk("Try again", ("apply_patch", patch))
     assert (codex.project / "new.py").exists()
     assert list(run.states().values()) == ["succeeded"]
+
+
+def test_a_sub_agents_call_is_marked_also_through_the_command(server, connected):
+    claude = connected(ClaudeCode, "--command", wait=0)
+    task = {
+        "description": "Look",
+        "prompt": "Look around",
+        "subagent_type": "general-purpose",
+        "run_in_background": False,
+    }
+    claude.talk("Tidy up", ("Agent", task), claude.shell("touch unasked"))
+    run, gate = next_gate(server)
+    run.decide(gate, "reject")
+    steps = run.get(f"/versions/{run.get()['version']}")["document"]["steps"]
+    assert [step["metadata"].get("sub_agent") for step in steps] == [None, "general-purpose"]
+    assert not (claude.project / "unasked").exists()

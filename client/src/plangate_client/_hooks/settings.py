@@ -64,7 +64,7 @@ def read(path: Path) -> dict[str, Any]:
         raise BadSettings(f"{path} cannot be read as JSON, and was left as it is: {error}") from None
     match settings:
         case {"hooks": dict(events)} if all(map(_are_groups, events.values())):
-            return settings  # type: ignore[no-any-return]
+            return settings
         case dict() if "hooks" not in settings:
             return settings
     raise BadSettings(f"{path} does not hold hooks in the form that the assistant reads, and was left as it is.")
