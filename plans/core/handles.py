@@ -89,6 +89,8 @@ def field_of(data: Any, name: str) -> Any:
 
 def misplaced(tool: Tool, args: dict[str, Any], vault: Vault) -> str | None:
     """Why a handle among these arguments does not open, if one does not."""
+    if not HANDLE.search(canonical(args)):
+        return None
     for name, value in args.items():
         if name in tool.secret and is_handle(value):
             try:

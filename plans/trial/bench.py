@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
+from ledger.canonical import digest
 from plans.core import binding, handles, matching, review, schemas
 from plans.core.document import DELEGATE
 from plans.core.judgement import FLAGS, Case, History, Refused, ask_whom, forbidden
@@ -21,15 +22,17 @@ _NO_SECRETS = handles.Vault()
 _ZERO = Decimal(0)
 
 
-class _Known(History):
-    def __init__(self, matches: list[Match], flags: list[str]) -> None:
-        self._matches, self._flags = matches, flags
+class Prepared(History):
+    """A call as one policy would bind it, with the rules that it matches and its flags."""
+
+    def __init__(self, preview: dict[str, Any], matched: list[Match], flagged: list[str]) -> None:
+        self.preview, self.matched, self.flagged = preview, matched, flagged
 
     def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[Match]:
-        return self._matches
+        return self.matched
 
     def flags(self) -> list[str]:
-        return self._flags
+        return self.flagged
 
 
 class _Totals:
@@ -78,22 +81,25 @@ class Bench:
         self._totals = {rule.id: _Totals(rule) for rule in policy.rules if rule.sum}
         self._made: dict[tuple[int, str], set[tuple[str, str]]] = defaultdict(set)
         self._applying = cache(lambda name, chain: {rule.id for rule in policy.rules_for(name, chain)})
+        self._demands = {rule.id: rule.require and rule.require.as_json() for rule in policy.rules}
+        self._terms = cache(self._terms_of)
         self._is_reviewed = cache(self._reviews)
         self._is_as_bound = cache(self._binds_alike)
 
-    def judge(self, calls: list[PastCall]) -> list[tuple[Treatment, list[Match]] | None]:
-        """With None for a call that only adds to totals."""
+    def prepare(self, calls: list[PastCall]) -> list[Prepared]:
+        """Every call must come through here once, in its order, since it adds to the totals of the next."""
         previews = [self._as_bound(call.preview) for call in calls]
         values = [{"args": preview["args"], "context": preview.get("context", {})} for preview in previews]
-        matches: list[list[Match]] = [[] for _ in calls]
+        found = [Prepared(preview, [], self._flags(call)) for call, preview in zip(calls, previews, strict=True)]
         for rule in self._policy.rules:
             for at, match in self._matches(rule, calls, values):
-                matches[at].append(match)
-        found: list[tuple[Treatment, list[Match]] | None] = []
-        for call, preview, matched in zip(calls, previews, matches, strict=True):
-            flags = self._flags(call)
-            found.append((self._treat(call, preview, _Known(matched, flags)), matched) if call.is_judged else None)
+                found[at].matched.append(match)
         return found
+
+    def grounds(self, call: PastCall, prepared: Prepared) -> object:
+        """All that `treat` reads. Two policies that agree on it treat the call alike, and need not be asked."""
+        demands = [self._demands[match.rule.id] for match in prepared.matched]
+        return self._terms(call.preview["tool"], call.contract.chain), demands, prepared.flagged
 
     def _matches(self, rule: PolicyRule, calls: list[PastCall], values: list[Any]) -> Iterable[tuple[int, Match]]:
         names = {call.preview["tool"] for call in calls} - {DELEGATE}
@@ -115,11 +121,11 @@ class Bench:
         found = matching.match_each(rule, [values[at] for at in judged], list(standings.values()))
         return [(at, match) for at, match in zip(judged, found, strict=True) if match]
 
-    def _treat(self, call: PastCall, preview: dict[str, Any], history: History) -> Treatment:
+    def treat(self, call: PastCall, prepared: Prepared) -> Treatment:
         chain, lineage, document, spec = call.contract
         kinds = {"is_undo": call.is_undo, "is_edited": call.is_edited, "is_unplanned": call.is_unplanned}
-        case = Case(chain[-1], document, spec, preview, vault=_NO_SECRETS, lineage=lineage, **kinds)
-        verdict = self._forbidden(case) or ask_whom(self._policy, case, history, [])
+        case = Case(chain[-1], document, spec, prepared.preview, vault=_NO_SECRETS, lineage=lineage, **kinds)
+        verdict = self._forbidden(case) or ask_whom(self._policy, case, prepared, [])
         is_reviewed = not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain)
         return Treatment(verdict, is_reviewed, self._policy.tool(case.tool).allowances is not None)
 
@@ -143,6 +149,11 @@ class Bench:
             if call.counts and len(same) < 2:
                 same.add(step)
         return [flag for flag in FLAGS if flag in flags] if flags else []
+
+    def _terms_of(self, name: str | None, chain: tuple[str, ...]) -> str:
+        policy = self._policy
+        agents = [[policy.terms_of(agent).as_json(), policy.review_for(agent)] for agent in chain]
+        return digest([policy.knows(name), policy.tool(name).as_json(), agents, policy.limits.as_json()])
 
     def _reviews(self, name: str | None, chain: tuple[str, ...]) -> bool:
         return any(review.reviews_call(self._policy, agent, self._policy.tool(name)) for agent in chain)

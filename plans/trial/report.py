@@ -92,11 +92,13 @@ class Trial:
     def run(self) -> Iterator[int]:
         """Does the work, and yields how far it has come toward `size`."""
         old, done = self.against.policy, 0
-        benches = Bench(old, old), Bench(self.policy, old)
+        today, then = Bench(old, old), Bench(self.policy, old)
         for calls in self._calls.batches():
-            for call, before, after in zip(calls, *(bench.judge(calls) for bench in benches), strict=True):
-                if before and after:
-                    self._note(call, before[0], *after)
+            for call, before, after in zip(calls, today.prepare(calls), then.prepare(calls), strict=True):
+                if call.is_judged:
+                    self._count(call, after.matched)
+                    if today.grounds(call, before) != then.grounds(call, after):
+                        self._compare(call, today.treat(call, before), then.treat(call, after))
             yield (done := min(done + len(calls), self.size))
 
     @property
@@ -139,17 +141,22 @@ class Trial:
             ],
         }
 
-    def _note(self, call: PastCall, before: Treatment, after: Treatment, matches: list[Match]) -> None:
-        place = Place(call.preview["plan_id"], call.preview["step_id"])
+    def _count(self, call: PastCall, matches: list[Match]) -> None:
         self.judged += 1
         self.waiting += call.is_waiting
         for match in matches:
             self._matched[match.rule.id] += 1
             if match.is_in_doubt:
-                self.doubts.setdefault(match.rule.id, Doubt(match.rule.id, match.why, place)).calls += 1
+                self.doubts.setdefault(match.rule.id, Doubt(match.rule.id, match.why, _place(call))).calls += 1
+
+    def _compare(self, call: PastCall, before: Treatment, after: Treatment) -> None:
         if shift := shifts.shift(before, after):
             about = call.contract.chain[-1], call.preview["tool"], call_in_words(self.against.policy, call.preview)
-            self._entries[shift].append(Entry(place, *about, call.at, call.is_waiting, before, after))
+            self._entries[shift].append(Entry(_place(call), *about, call.at, call.is_waiting, before, after))
+
+
+def _place(call: PastCall) -> Place:
+    return Place(call.preview["plan_id"], call.preview["step_id"])
 
 
 def _entry_json(shift: Shift, entry: Entry) -> dict[str, Any]:
