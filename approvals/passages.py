@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
@@ -55,7 +55,8 @@ def store(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Comment]:
         raise Unusable("bad_comment", f"A gate takes up to {MOST_COMMENTS} comments.")
     for each in comments:
         each.save()
-        about = {"argument": each.argument, "lines": [each.first_line, each.last_line], "passage": each.passage}
+        lines = [each.first_line, each.last_line]
+        about: dict[str, Any] = {"argument": each.argument, "lines": lines, "passage": each.passage}
         change.record(
             "comment.added", gate.step, asked=True, step_id=each.step_id, text=each.text, gate=gate.pk, **about
         )
@@ -101,6 +102,7 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
     passage = "\n".join(lines[first - 1 : last])
     assert change.actor
     assert gate.step
+    assert change.plan.active_id
     return Comment(
         version_id=change.plan.active_id,
         step_id=gate.step.step_id,

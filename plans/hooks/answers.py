@@ -45,7 +45,7 @@ def approval_of(step: Step) -> str:
     """Who approved the call, and what they said."""
     if step.gate_id is None and step.allowance_id:
         lenders = step.plan.attempts.filter(step=step).values_list("allowed_by", flat=True).latest("pk")
-        return f"Allowed in Plangate, by an allowance from {wording.series(lenders)}."
+        return f"Allowed in Plangate, by an allowance from {wording.series(lenders or [])}."
     if step.gate_id is None:
         return ""
     made = list(Decision.objects.filter(gate=step.gate_id).values_list("person__name", "comment"))

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from accounts.models import User
-from approvals import passages, pasted, revisions, runs
+from approvals import on_record, passages, pasted, revisions, runs
 from approvals.authority import obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.allowance import ahead
@@ -218,7 +218,7 @@ class Dossier(GateCard):
         return revisions.next_gate(self.gate, self.viewer.person) if self.texts and not self.gate.is_open else None
 
     @property
-    def words(self) -> list[tuple[Decision, dict[str, Any], str]]:
+    def words(self) -> list[tuple[Decision, on_record.Details | None, str]]:
         """Each decision, with what it said besides the comments that stand by their passages."""
         return [
             (each, details, passages.own_words(each, self.gate) if self.texts else each.comment)

@@ -61,7 +61,7 @@ class Text:
     @cached_property
     def passages(self) -> list[Passage]:
         """Empty if it cannot be rendered whole."""
-        blocks = (drawing.fits(self.source) and drawing.tried(markdown.blocks, self.source)) or []
+        blocks = (drawing.tried(markdown.blocks, self.source) or []) if drawing.fits(self.source) else []
         found, left = [], self.comments
         for number, (first, last, html) in enumerate(blocks, 1):
             # A comment stands under the passage in which it ends, or else under the one before it.
