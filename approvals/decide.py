@@ -56,6 +56,7 @@ def decide(
             # The API's answer holds the gate's state. A page would report an approval that no longer stands.
             is_overtaken = decision == Choice.APPROVE and gate.state not in (Gate.State.OPEN, Gate.State.APPROVED)
             if earlier.decision == decision and not (is_overtaken and flags_seen is not None):
+                _require_granted(change, allow, person)
                 return gate
             if gate.is_open:
                 raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
@@ -83,6 +84,14 @@ def takes_approvals(change: Change, gate: Gate) -> bool:
     if has_lapsed(change, gate):
         verdicts.lapse(change, gate)
     return allowances.at(change, gate).state == "granted"
+
+
+def _require_granted(change: Change, allow: Sequence[Terms], person: User) -> None:
+    """A decision that is sent again changes nothing, so it must not seem to have granted anything new."""
+    theirs = change.plan.gates.filter(kind=Gate.Kind.ALLOWANCE, decisions__person=person) if allow else ()
+    granted = [Terms.of(gate.preview).in_full() for gate in theirs]
+    if any(terms.in_full() not in granted for terms in allow):
+        raise Conflict("gate_closed", "You have already approved this, so no allowance can go with it now.")
 
 
 def _make(

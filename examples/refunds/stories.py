@@ -1,6 +1,7 @@
 """What the scripted agents and reviewers do with the plans."""
 
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,12 +81,19 @@ def double_charges() -> Json:
 
 def allow_the_small_ones(cast: Cast, plan: Plan) -> bool:
     """One decision: approve the first refund, and allow calls like it."""
+    if plan.in_state("pending"):  # their orders are still being looked up
+        time.sleep(0.2)
+        return True
     if not (gate := next((gate for gate in plan.gates if gate["step_id"] == "M-2001"), None)):
         return False
     bounds = {"amount": {"min": 0, "max": 10}, "order_id": {"any": True}, "reason": {"equals": CHARGED_TWICE}}
     terms = {"tool": "refund", "args": bounds, "max_calls": 60, "max_total": {"amount": 400}, "expires": "8h"}
     allow = [terms | {"why": "Delivery never cost more than $10."}]
     cast[people.REVIEWER].post(f"/gates/{gate['id']}/decisions", decision="approve", digest=gate["digest"], allow=allow)
+    for _ in range(100):  # the other gates close a slice at a time, and until then the plan looks at rest
+        if len(Plan(plan.agent, plan.id).gates) <= 1:
+            break
+        time.sleep(0.2)
     return True
 
 

@@ -110,8 +110,9 @@ def alike(calls: Sequence[Ahead], policy: Policy) -> list[Ahead]:
     return [call for n, call in enumerate(calls) if n not in odd] or calls
 
 
-def fitted(calls: Sequence[Ahead], policy: Policy, to_make: int) -> Terms:
-    """The narrowest terms that admit these calls, of which so many are still to be made."""
+def fitted(calls: Sequence[Ahead], policy: Policy, approved: int | None = None) -> Terms:
+    """The narrowest terms that admit these calls. The one at the gate that is being `approved` draws nothing."""
+    to_make = [call for call in calls if approved is None or call.gate != approved]
     tool = policy.tool(calls[0].tool)
     assert tool.allowances
     kinds = {name: format.kind for name, format in tool.formats.items()}
@@ -119,11 +120,11 @@ def fitted(calls: Sequence[Ahead], policy: Policy, to_make: int) -> Terms:
     unknown = {name for call in calls for name in call.awaited}.union(tool.secret)
     args |= dict.fromkeys(unknown & args.keys(), bounds.ANY)
     money = [name for name, bound in args.items() if kinds.get(name) == "money" and bound.kind == "range" and to_make]
-    sums = {name: sum(bounds.exact(call.args[name]).copy_abs() for call in calls) for name in money}
+    sums = {name: sum(bounds.exact(call.args[name]).copy_abs() for call in to_make) for name in money}
     return Terms.model_construct(
         tool=calls[0].tool,
         args=args,
-        max_calls=min(to_make or USUAL_CALLS, tool.allowances.max_calls),
+        max_calls=min(len(to_make) or USUAL_CALLS, tool.allowances.max_calls),
         max_total={name: int(total) if total == int(total) else float(total) for name, total in sums.items() if total},
         expires=min(USUAL_SECONDS, tool.allowances.expires),
     )

@@ -46,7 +46,7 @@ class Row(NamedTuple):
 
 class TermsForm(forms.Form):
     about = forms.CharField(widget=forms.HiddenInput)
-    max_calls = forms.IntegerField(label="At most this many calls", min_value=1)
+    max_calls = forms.IntegerField(label="Calls, at most", min_value=1)
     expires = forms.CharField(label="For this long", max_length=64)
     why = forms.CharField(label="Why (optional)", required=False, max_length=2000)
     delegable = forms.BooleanField(label="Sub-agents may use it too, from the same count and total", required=False)

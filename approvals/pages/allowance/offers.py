@@ -74,7 +74,7 @@ class Offers:
             keys = self.posted.getlist("offered")[: MOST_TICKED // 2]
             return asked + [self._offer(key, TermsForm(self.policy, key, self.posted)) for key in keys]
         fitted = [
-            ahead.fitted(calls, self.policy, sum(call.gate != self.gate.pk for call in calls))
+            ahead.fitted(calls, self.policy, self.gate.pk)
             for calls in list(_by_tool(self.fits.get(self.fit, [])).values())[: MOST_TICKED // 2]
         ]
         forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(fitted)]

@@ -142,3 +142,12 @@ def test_it_ends_with_its_plan_covers_no_undo_and_is_purged(api):
     plan.decide(undo, "reject")
     purge(Plan.objects.get(plan_id=plan.id))
     assert not Allowance.objects.exists()
+
+
+def test_a_decision_that_is_sent_again_grants_nothing_more(api):
+    plan = payments(api, 5)
+    gate = plan.gate("s0")
+    for _ in range(2):
+        plan.decide(gate, allow=[terms()])
+    plan.decide(gate, allow=[terms(max_calls=7)], status=409)
+    assert len(plan.get("/allowances")["items"]) == 1
