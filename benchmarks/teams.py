@@ -11,7 +11,8 @@ import django
 import pytest
 
 from benchmarks.report import milliseconds, report
-from tests.support.api import pay
+from tests.support.api import pay, step
+from tests.support.trees import apply_policy, child, handed
 
 TEAMS, GATES_EACH, ROUNDS = 50, 20, 6
 PAGES = ("/", "/?tab=decided", "/audit/", "/audit/?q=refund", "/audit/?outcome=rejected")
@@ -19,7 +20,8 @@ PAGES = ("/", "/?tab=decided", "/audit/", "/audit/?q=refund", "/audit/?outcome=r
 
 @click.command()
 @click.option("--events", default=100_000, show_default=True, type=click.IntRange(10_000))
-def main(events):
+@click.option("--trees", default=0, help="Also add so many plans that delegate.")
+def main(events, trees):
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from django.conf import settings
@@ -43,9 +45,14 @@ def main(events):
         plan = api.submit([pay(f"p{k}", k) for k in range(GATES_EACH + 2)], agent)
         for gate in plan.gates()[:2]:
             plan.decide(gate)
-    api.add_user("in-all", "reviewer", teams.values())
+    if trees:
+        api.add_user("helper", "agent")
+        apply_policy(api)
+        for _ in range(trees):
+            child(api.submit([handed()]), [step("a")])
+    api.add_user("in-all-but-one", "reviewer", list(teams.values())[1:])
     policies = [{}, {"agents": {agent: {"seen_by": [team]} for agent, team in teams.items()}}]
-    clients = {name: api.signed_in(name) for name in ("in-team-0", "in-all", "admin")}
+    clients = {name: api.signed_in(name) for name in ("in-team-0", "in-all-but-one", "admin")}
     times = {(name, page): ([], []) for name in clients for page in PAGES}
 
     def load(name, page):

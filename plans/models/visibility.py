@@ -4,19 +4,18 @@ This is `plans.core.teams` as conditions on rows, and with what users add to it:
 submitted a plan sees it and the plans below it.
 """
 
-from collections.abc import Sequence
-from typing import ClassVar, Self, TypeVar
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from django.apps import apps
-from django.db.models import Model, Q, QuerySet, TextField, Value
-from django.db.models.functions import Cast, StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db import connection
+from django.db.models import BooleanField, F, Func, Model, Q, QuerySet
 
 from accounts.models import User
 from ledger.canonical import canonical
 from plans.core import teams
 from plans.core.policy import Policy
-from plans.models.in_force import in_force
+from plans.models.in_force import in_force, stored
 
 M = TypeVar("M", bound=Model)
 
@@ -42,10 +41,12 @@ def refusals_seen_by(user: User) -> Q:
 
 def invited(person: User) -> Q:
     """The condition on gates whose rules ask for one of the person's groups."""
-    # Not `contains`, which on SQLite would take "Legal" for "legal".
-    text, groups = Cast("invited", TextField()), () if person.is_agent else person.groups
-    items = [Value(before + canonical(group)) for group in groups for before in "[,"]
-    return Q(*(GreaterThan(StrIndex(text, item), 0) for item in items), _connector=Q.OR)
+    if person.is_agent or not person.groups:
+        return Q()
+    items = [before + canonical(group) for group in person.groups for before in "[,"]
+    # Not LIKE, which on SQLite would take "Legal" for "legal".
+    holds = f"{'STRPOS' if connection.vendor == 'postgresql' else 'INSTR'}({{0}}, %s) > 0"
+    return Q(_Sql(f"{{0}} <> '[]' AND ({' OR '.join([holds] * len(items))})", items, "invited"))
 
 
 class VisibleQuerySet(QuerySet[M]):
@@ -61,34 +62,70 @@ class VisibleQuerySet(QuerySet[M]):
         return sight.of_plans(self.plan, self.owner) if (sight := _sight(user)) else Q()
 
 
-class _Sight:
-    """What a user sees who does not see everything. With no policy it is an agent, which is on no team."""
+class _Sql(Func):
+    """A condition on these fields, which its text has as {0}, {1} and so on.
 
-    def __init__(self, user: User, policy: Policy | None) -> None:
-        self._user = user
-        self._team: Q | None = None
-        self._listed: Q | None = None
-        if policy:
-            self._team = _users({each: teams.on_team(policy, [each], user.groups) for each in _named(policy)})
-            self._listed = _users({each: teams.lists(policy, each, user.groups) for each in _named(policy)})
+    A page asks many times who sees what, and the ORM would take longer to build each subquery than the page to run it.
+    """
+
+    output_field = BooleanField()
+
+    def __init__(self, text: str, values: Sequence[object], *fields: str) -> None:
+        super().__init__(*map(F, fields))
+        self.text, self.values = text, values
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> tuple[str, Any]:
+        columns = (compiler.compile(field)[0] for field in self.get_source_expressions())
+        return f"({self.text.format(*columns)})", tuple(self.values)
+
+
+class _Users(NamedTuple):
+    """These users or all but these. By name, since an agent may be added after the policy that lists it."""
+
+    names: tuple[str, ...]
+    is_all_but: bool
+
+    @classmethod
+    def that(cls, policy: Policy, holds: Callable[[str], bool]) -> Self:
+        by_default = holds("")  # no user's name, so it has the defaults. It also keeps the list from being empty
+        return cls(("", *(name for name in policy.agents if holds(name) != by_default)), by_default)
+
+
+class _Sight(NamedTuple):
+    """What a user sees who does not see everything."""
+
+    user: User
+    team: _Users | None = None  # the agents whose team they are on. An agent is on none
+    listing: _Users | None = None  # the agents whose `seen_by` lists them
 
     def of_roots(self, owner: str) -> Q:
-        return self._is_among(owner, self._team)
+        team, values = self._among(self.team)
+        return Q(_Sql(f"{{0}} {team}", values, owner))
 
     def of_plans(self, plan: str, owner: str) -> Q:
-        plans = apps.get_model("plans", "Plan").objects
-        delegating = plans.filter(child_count__gt=0)
-        if not (delegating.filter(owner=self._user) if self._user.is_agent else delegating).exists():
+        if not self._has_trees():
             return self.of_roots(owner)
-        opening = delegating.filter(self._is_among("owner", self._listed) | (Q(root=None) & self.of_roots("owner")))
-        below = plans.model.above.through.objects.filter(to_plan__in=opening).values("from_plan")
-        is_root = Q(**{f"{plan}root": None})
-        return (is_root & self.of_roots(owner)) | self._is_among(owner, self._listed) | Q(**{f"{plan}pk__in": below})
+        (team, of_team), (listing, of_listing) = self._among(self.team), self._among(self.listing)
+        opens = f"({{0}} {team} AND {{1}} IS NULL) OR {{0}} {listing}"
+        below = (
+            "SELECT from_plan_id FROM plans_plan_above WHERE to_plan_id IN "  # noqa: S608
+            f"(SELECT id FROM plans_plan WHERE child_count > 0 AND ({opens.format('owner_id', 'root_id')}))"
+        )
+        values = [*of_team, *of_listing] * 2
+        return Q(_Sql(f"{opens} OR {{2}} IN ({below})", values, owner, f"{plan}root", f"{plan}pk"))
 
-    def _is_among(self, field: str, others: Q | None) -> Q:
-        if others is None:
-            return Q(**{field: self._user.pk})
-        return Q(**{f"{field}__in": User.objects.filter(others | Q(pk=self._user.pk)).values("pk")})
+    def _has_trees(self) -> bool:
+        own, values = (" AND owner_id = %s", [self.user.pk]) if self.user.is_agent else ("", [])
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT 1 FROM plans_plan WHERE child_count > 0{own} LIMIT 1", values)  # noqa: S608
+            return cursor.fetchone() is not None
+
+    def _among(self, users: _Users | None) -> tuple[str, list[object]]:
+        """The test that a user's number is theirs, or that of one of these."""
+        if users is None:
+            return "= %s", [self.user.pk]
+        named = f"name {'NOT IN' if users.is_all_but else 'IN'} ({', '.join(['%s'] * len(users.names))})"
+        return f"IN (SELECT id FROM accounts_user WHERE id = %s OR {named})", [self.user.pk, *users.names]  # noqa: S608
 
 
 def _sight(user: User) -> _Sight | None:
@@ -96,19 +133,17 @@ def _sight(user: User) -> _Sight | None:
     if user.is_admin:
         return None
     if user.is_agent:
-        return _Sight(user, None)
-    policy = in_force().policy
-    return _Sight(user, policy) if policy.has_teams else None
+        return _Sight(user)
+    current = in_force()
+    return (
+        _Sight(user, *_agents_of(current.number, current.hash, frozenset(user.groups)))
+        if current.policy.has_teams
+        else None
+    )
 
 
-_UNLISTED = ""  # no user's name, so it has the defaults
-
-
-def _named(policy: Policy) -> list[str]:
-    return [*policy.agents, _UNLISTED]
-
-
-def _users(answers: dict[str, bool]) -> Q:
-    """The users for whom the answer is yes. By name, since an agent may be added after the policy that lists it."""
-    exceptions = Q(name__in=[_UNLISTED, *(name for name, answer in answers.items() if answer != answers[_UNLISTED])])
-    return ~exceptions if answers[_UNLISTED] else exceptions
+@lru_cache(1024)
+def _agents_of(number: int, hash: str, groups: frozenset[str]) -> tuple[_Users, _Users]:
+    policy = stored(number, hash).policy
+    team = _Users.that(policy, lambda agent: teams.on_team(policy, [agent], groups))
+    return team, _Users.that(policy, lambda agent: teams.lists(policy, agent, groups))
