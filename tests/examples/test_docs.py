@@ -117,3 +117,9 @@ WORDS = {
 @pytest.mark.parametrize("name", WORDS)
 def test_no_key_or_state_is_left_out(name):
     assert [word for word in WORDS[name] if not re.search(rf"`{word}\b", page(name))] == []
+
+
+@pytest.mark.parametrize("name", ["teams", "changing-the-policy"])
+def test_the_policies_of_these_pages_apply(api, name):
+    (text,) = blocks(name, "yaml")
+    assert apply_policy(text.encode()).text == text
