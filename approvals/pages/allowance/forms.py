@@ -118,12 +118,10 @@ class TermsForm(forms.Form):
         return bounds.ANY.as_json()
 
     def _field_at(self, path: tuple[str | int, ...]) -> str | None:
-        match path:
-            case ("args" | "max_total") as part, str(name), *_ if name in self.names:
-                return f"{'kind' if part == 'args' else 'total'}{self.names.index(name)}"
-            case (str(name),) if name in self.fields:
-                return name
-        return None
+        term, argument = (*map(str, path), "", "")[:2]
+        if term in ("args", "max_total") and argument in self.names:
+            return f"{'kind' if term == 'args' else 'total'}{self.names.index(argument)}"
+        return term if term in self.fields else None
 
 
 def posted_terms(posted: QueryDict, plan: Plan, policy: Policy) -> list[Terms]:

@@ -47,7 +47,8 @@ class Offers:
         if gate.kind != Gate.Kind.STEP or not policy.tool(gate.preview["tool"]).allowances or plan.has_ended:
             return False
         is_alone = plan.closed and plan.calls.filter(alone_for__isnull=False).exists()
-        return not (is_alone or (gate.step and gate.step.undoes_id))
+        barred = ahead.at_gate(plan, policy, gate).in_person
+        return not (is_alone or (barred and barred.code in ("undo", "rule")))  # no call like it could be covered
 
     @cached_property
     def requests(self) -> list[Gate]:

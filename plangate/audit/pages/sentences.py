@@ -136,7 +136,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
             return "{actor} {detail} {subject}." if is_persons else "That was the end of {subject}.", data["ending"]
         case "attempt.started" if "allowance" in data:
             people = wording.series(data["allowed_by"])
-            return "{actor} started attempt {attempt} at {step}, allowed by {detail}, who did not see it.", people
+            return "{actor} started attempt {attempt} at {step}, allowed by {detail} through an allowance.", people
         case "allowance.inherited":
             return "The plan began to use {detail}, of a plan above.", f"allowance {data['allowance']}"
         case "allowance.drawn":

@@ -5,7 +5,7 @@ from approvals.pages.allowance.forms import TermsForm
 from plans.core.allowances import Terms
 from plans.core.policy import Policy
 from tests.support import trees
-from tests.support.allowances import MOST, ask, grant, let_through, payments, tools, use_of
+from tests.support.allowances import MOST, ask, grant, let_through, payments, rule, tools, use_of
 from tests.support.api import pay, step
 from tests.support.pages import Fields, page_of, post, words
 
@@ -82,9 +82,10 @@ def test_an_untouched_form_gives_its_terms_back(bound):
     assert form.terms.in_full() == terms.in_full()
 
 
-def test_nothing_is_offered_unless_the_policy_opts_in(api, browser):
-    api.apply_policy()
-    gate = payments(api, 5).gate("s0")
+@pytest.mark.parametrize("policy", [{}, {"tools": tools(), "rules": [rule()]}])
+def test_nothing_is_offered_unless_the_policy_opts_in(api, browser, policy):
+    api.apply_policy(**policy)
+    gate = payments(api, 30).gate("s0")
     assert "and allow" not in words(browser.get(page_of(gate)))
     assert browser.get(page_of(gate, "allow/")).status_code == 302
     assert api.signed_in("viewer").get(page_of(gate, "allow/")).status_code == 403

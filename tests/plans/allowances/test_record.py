@@ -123,7 +123,7 @@ def test_audit_says_allowed_by_and_never_approved(api):
     browser = api.signed_in("viewer")
     assert "Allowed by reviewer, finance-1, under allowance" in words(browser.get("/audit/"))
     history = words(browser.get(f"/plans/{plan.id}/history/?show=all"))
-    assert "allowed by reviewer and finance-1, who did not see it" in history
+    assert "allowed by reviewer and finance-1 through an allowance" in history
     assert f"reviewer approved allowance {gate['id']}" in history
     assert "Allowed by reviewer, finance-1" in words(browser.get(f"/plans/{plan.id}/?tab=effects"))
 
