@@ -55,6 +55,7 @@ class History:
     budget: Decimal | None = None
     spent = Decimal(0)
     is_past_deadline = False
+    span = "in this plan"  # what a total without a window covers
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
         return {}

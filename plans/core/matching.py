@@ -48,7 +48,10 @@ def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknow
 
 
 def matches(
-    rules: list[PolicyRule], call: dict[str, Any], earlier: Callable[[PolicyRule, Share], Decimal | None]
+    rules: list[PolicyRule],
+    call: dict[str, Any],
+    earlier: Callable[[PolicyRule, Share], Decimal | None],
+    span_without_window: str = "in this plan",
 ) -> Iterator[Match]:
     for rule in rules:
         standing = None
@@ -105,7 +108,7 @@ def _total_in_words(rule: PolicyRule, standing: Standing | None) -> str:
     if standing is None or standing.before is None or isinstance(standing.share, Unknown):
         return ""
     before, now = standing.before, standing.share.amount
-    span = f"over the last {wording.duration(rule.window)}" if rule.window else "in this plan"
+    span = f"over the last {wording.duration(rule.window)}" if rule.window else span_without_window
     parts = f": {wording.number(before)} earlier and {wording.number(now)} now." if before else "."
     return f" This call brings the total {span} to {wording.number(before + now)}{parts}"
 

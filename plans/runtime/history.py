@@ -36,6 +36,8 @@ class PlanHistory(History):
         self._change, self._plan, self._step, self._preview = change, change.plan, step, preview
         self.added_constraints = change.added_constraints
         self.budget, self.spent = change.plan.budget, change.plan.spent
+        if change.plan.is_in_tree:
+            self.span = "in this tree of plans"
         deadline = change.deadline
         self.is_past_deadline = deadline is not None and change.now >= deadline
 
