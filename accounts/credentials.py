@@ -40,4 +40,5 @@ class Vouched:
 
     def process_view(self, request: HttpRequest, *_: Any) -> None:
         if not request.path_info.startswith("/api/") and isinstance(user := request.user, User):
-            user.vouchers = request.session.get(_IN_SESSION, user.sign_in_vouchers)
+            noted = request.session.get(_IN_SESSION)
+            user.vouchers = user.sign_in_vouchers if noted is None else noted

@@ -89,7 +89,7 @@ def obstacle_to_agreeing(admin: User, proposal: PolicyProposal) -> str | None:
         both = "" if {author.name, admin.name} & set(shared) else ", and so does yours"
         return (
             f"{whose} goes back to a link, token or password from {wording.series(shared)}{both}, so one person could "
-            "be both admins. A link from `plangate user link NAME` on the server starts afresh."
+            "be both admins. A sign-in link that the operator makes on the server starts afresh."
         )
     return None
 

@@ -11,6 +11,8 @@ function fit() {
 }
 
 text.addEventListener("input", fit);
+// The text may now run under them.
+text.addEventListener("input", () => numbers.querySelectorAll("span").forEach((each) => each.remove()), { once: true });
 addEventListener("pageshow", fit);
 for (const link of document.querySelectorAll("a.line")) {
   link.addEventListener("click", (event) => {

@@ -128,7 +128,7 @@ def _editor(
     **more: Any,
 ) -> HttpResponse:
     at_line = {problem.line: problem.message for problem in reversed(problems)}
-    lines = [at_line.get(number) for number in range(1, text.count("\n") + 4)]
+    lines = [(line, at_line.get(number)) for number, line in enumerate(f"{text}\n\n".split("\n"), 1)]
     context = {"base": base, "written": text, "why": why, "problems": _placed(problems), "lines": lines}
     return render(request, "approvals/admin/editor.html", context | more | {"example": EXAMPLE}, status=status)
 
