@@ -110,7 +110,7 @@ class TermsForm(forms.Form):
             )
         if kind == "one_of":
             return {"one_of": list(map(_value, lines))} if len(lines) > 1 else {"equals": _value(lines[0])}
-        texts = [value if isinstance(value := _value(line), str) else line for line in lines]
+        texts = [_value(line) if isinstance(_value(line), str) else line for line in lines]
         return {kind: texts[0] if kind == "under" else texts}
 
     def _refuse(self, n: int, message: str) -> dict[str, Any]:
