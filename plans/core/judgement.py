@@ -55,7 +55,7 @@ class History:
     budget: Decimal | None = None
     spent = Decimal(0)
     is_past_deadline = False
-    span = "in this plan"  # what a total without a window covers
+    span = matching.IN_PLAN  # what a total without a window covers
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
         return {}
@@ -66,7 +66,7 @@ class History:
 
     def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[matching.Match]:
         """Those of these rules that apply, given the totals."""
-        return matching.matches(under, values, self.total)
+        return matching.matches(under, values, self.total, self.span)
 
     def flags(self) -> list[str]:
         """Those of `FLAGS` that are true of the call, in that order."""

@@ -12,6 +12,8 @@ from plans.core.policy import PolicyRule
 
 S = TypeVar("S")
 
+IN_PLAN, IN_TREE = "in this plan", "in this tree of plans"
+
 
 class Share(NamedTuple):
     """What one call adds to a rule's running total, and to which of the totals that `per` keeps."""
@@ -32,6 +34,7 @@ class Standing(NamedTuple):
 
     share: Share | Unknown
     before: Decimal | None
+    span: str = IN_PLAN  # what the total covers, if the rule has no window
 
 
 class Match(NamedTuple):
@@ -51,13 +54,13 @@ def matches(
     rules: list[PolicyRule],
     call: dict[str, Any],
     earlier: Callable[[PolicyRule, Share], Decimal | None],
-    span_without_window: str = "in this plan",
+    span: str = IN_PLAN,
 ) -> Iterator[Match]:
     for rule in rules:
         standing = None
         if rule.sum:
             (share,) = shares(rule, [call])
-            standing = Standing(share, earlier(rule, share) if isinstance(share, Share) else None)
+            standing = Standing(share, earlier(rule, share) if isinstance(share, Share) else None, span)
         yield from filter(None, match_each(rule, [call], [standing]))
 
 
@@ -108,7 +111,7 @@ def _total_in_words(rule: PolicyRule, standing: Standing | None) -> str:
     if standing is None or standing.before is None or isinstance(standing.share, Unknown):
         return ""
     before, now = standing.before, standing.share.amount
-    span = f"over the last {wording.duration(rule.window)}" if rule.window else span_without_window
+    span = f"over the last {wording.duration(rule.window)}" if rule.window else standing.span
     parts = f": {wording.number(before)} earlier and {wording.number(now)} now." if before else "."
     return f" This call brings the total {span} to {wording.number(before + now)}{parts}"
 

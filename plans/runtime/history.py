@@ -37,7 +37,7 @@ class PlanHistory(History):
         self.added_constraints = change.added_constraints
         self.budget, self.spent = change.plan.budget, change.plan.spent
         if change.plan.is_in_tree:
-            self.span = "in this tree of plans"
+            self.span = matching.IN_TREE
         deadline = change.deadline
         self.is_past_deadline = deadline is not None and change.now >= deadline
 

@@ -115,7 +115,8 @@ class Bench:
             for at, share in zip(covered, matching.shares(rule, [values[at] for at in covered]), strict=True):
                 if at in standings:
                     before = totals.earlier(calls[at], share.per) if isinstance(share, Share) else None
-                    standings[at] = matching.Standing(share, before)
+                    span = matching.IN_TREE if len(calls[at].contract.chain) > 1 else matching.IN_PLAN
+                    standings[at] = matching.Standing(share, before, span)
                 if calls[at].counts:
                     totals.add(calls[at], share)
         found = matching.match_each(rule, [values[at] for at in judged], list(standings.values()))

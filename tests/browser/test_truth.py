@@ -74,7 +74,7 @@ def test_without_javascript_a_reload_or_a_race_acts_once(server, new_page):
     page.wait_for_url("**/tokens/")
     page.reload()
     expect(page.locator(".messages")).to_contain_text("already sent")
-    expect(page.get_by_text("laptop")).to_have_count(1)
+    expect(page.get_by_text("laptop", exact=True)).to_have_count(1)
 
     plan = server.submit([step("a")])
     cookies = {cookie["name"]: cookie["value"] for cookie in page.context.cookies()}
