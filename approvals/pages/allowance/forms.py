@@ -1,10 +1,11 @@
 """An allowance's terms as fields. A posted form says what it is about, so it can stand inside any other."""
 
 import json
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from django import forms
-from django.forms import BoundField
+from django.forms.boundfield import BoundField
 from django.http import QueryDict
 
 from plans.core import allowances, bounds
@@ -19,6 +20,7 @@ from plans.models import Gate, Plan
 MOST_ARGUMENTS, MOST_TICKED = 200, 20
 REQUEST = "request-"
 
+_PARTS = ("kind", "values", "min", "max", "total")
 _KINDS = {
     "one_of": "Only these values",
     "range": "A number in this range",
@@ -29,7 +31,8 @@ _KINDS = {
 }
 
 
-class Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
     """The fields of one argument."""
 
     name: str
@@ -41,7 +44,7 @@ class Row(NamedTuple):
 
     @property
     def errors(self) -> list[str]:
-        return [str(error) for field in self[1:] if isinstance(field, BoundField) for error in field.errors]
+        return [str(error) for part in _PARTS for error in getattr(self, part).errors]
 
 
 class TermsForm(forms.Form):
@@ -51,12 +54,10 @@ class TermsForm(forms.Form):
     why = forms.CharField(label="Why (optional)", required=False, max_length=2000)
     delegable = forms.BooleanField(label="Sub-agents may use it too, from the same count and total", required=False)
 
-    terms: Terms | None  # those that it starts from or, once it is validated, those that were typed
-
     def __init__(self, policy: Policy, prefix: str, given: Terms | QueryDict) -> None:
-        is_posted = isinstance(given, QueryDict)
-        super().__init__(given if is_posted else None, prefix=prefix, use_required_attribute=False)  # type: ignore[arg-type]
-        self.policy, self.terms = policy, None if isinstance(given, QueryDict) else given
+        super().__init__(None if isinstance(given, Terms) else given, prefix=prefix, use_required_attribute=False)
+        self.policy = policy
+        self.terms = given if isinstance(given, Terms) else None  # once it is validated, those that were typed
         if self.terms:
             self.tool, self.names, self.initial = self.terms.tool, list(self.terms.args), _initial(self.terms)
         else:
@@ -77,7 +78,7 @@ class TermsForm(forms.Form):
 
     @property
     def rows(self) -> list[Row]:
-        return [Row(name, *(self[f"{part}{n}"] for part in Row._fields[1:])) for n, name in enumerate(self.names)]
+        return [Row(name, *(self[f"{part}{n}"] for part in _PARTS)) for n, name in enumerate(self.names)]
 
     def clean(self) -> None:
         if self.errors:
