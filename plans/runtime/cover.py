@@ -139,10 +139,9 @@ def _uncover_the_rest(change: Change, allowance: Allowance, besides: int = 0) ->
     """Send the ready calls that no longer fit back to people. A claim would find out, but none may come."""
     terms, drawn = allowance.terms, allowance.drawn
     if drawn.uses_up(terms) or any(drawn.left(terms, name) < _largest(terms.args[name]) for name in terms.max_total):
-        ready = allowance.steps.filter(state=Step.State.READY).exclude(pk=besides)
-        calls = ready.values_list("pk", "plan__pk", "preview")
-        left_out = [(pk, plan_pk) for pk, plan_pk, preview in calls if overdrawn(terms, drawn, preview["args"])]
-        if own := [pk for pk, plan_pk in left_out if plan_pk == change.plan.pk]:
+        ready = Step.objects.filter(allowance=allowance, state=Step.State.READY).exclude(pk=besides)
+        left_out = [step for step in ready.only("plan", "preview") if overdrawn(terms, drawn, step.preview["args"])]
+        if own := [step.pk for step in left_out if step.plan_id == change.plan.pk]:
             change.put_off(Q(id__in=own))
         change.concerns_children |= len(own) < len(left_out)
 

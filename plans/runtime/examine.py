@@ -76,7 +76,8 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
         if cause := limits.too_many_gates(change):
             raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
         change.move(step, Step.State.WAITING_APPROVAL, **fields)
-        details = {"call": step.call, "flags": flags, "shown": _shown(tool, preview), "outside": list(found.outside)}
+        details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": _shown(tool, preview)}
+        details["outside"] = list(found.outside)
         summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
         change.update(
             step, gate=gates.open_gate(change, Gate.Kind.STEP, preview, summary, step, requirements, **details)

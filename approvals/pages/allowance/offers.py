@@ -86,7 +86,7 @@ class Offers:
             form.full_clean()
         terms = Terms.of(request.preview) if request else form.terms if form else None
         calls = [call for call in self._calls if terms and call.tool == terms.tool]
-        covered = terms and ahead.coverage(terms, calls, self.plan, self.policy, [self.viewer.person])
+        covered = ahead.coverage(terms, calls, self.plan, self.policy, [self.viewer.person]) if terms else None
         is_ticked = not self.is_review or (self.posted is not None and key in self.posted.getlist("allow"))
         return Offer(key, form, terms, covered, request, is_ticked, self.is_review, delegates(self.plan))
 

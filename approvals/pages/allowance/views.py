@@ -51,7 +51,7 @@ def edit_terms(request: Request, gate_id: int) -> HttpResponse:
             messages.success(request, "Your edit is saved. Nothing is allowed until these new terms are approved.")
             return redirect(new)
     calls = ahead.waiting(plan, policy, gate.preview["tool"])
-    covered = form.terms and ahead.coverage(form.terms, calls, plan, policy, [request.user])
+    covered = ahead.coverage(form.terms, calls, plan, policy, [request.user]) if form.terms else None
     offer = Offer("terms", form, form.terms, covered, is_ticked=True, is_optional=False, delegates=delegates(plan))
     context = {"dossier": Dossier(gate, viewer_of(request)), "gate": gate, "offer": offer}
     return render(request, "approvals/allowance/edit.html", context, status=status)

@@ -351,9 +351,9 @@ class Dossier(GateCard):
         made = [[attempt.state, attempt.outcome] for attempt in self.attempts]
         after = [self.newer and [self.newer.pk, self.newer.state], made, [doubt.state for doubt in self.doubts]]
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed), gate.outside]
-        after += [self.use.state, self.use.allowance.calls] if self.use else []
+        used = self.use and [self.use.state, self.use.allowance.calls]
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
-        return digest([gate.state, terms, self.stoppage, after, said, self.can_revoke])[:16]
+        return digest([gate.state, terms, self.stoppage, after, used, said, self.can_revoke])[:16]
 
     @property
     def _tree(self) -> QuerySet[Plan] | list[Plan]:
@@ -364,5 +364,9 @@ class Dossier(GateCard):
         gates = self.gate.plan.gates.filter(kind=self.gate.kind).order_by("pk")
         gates = gates if self.sees_plan else gates.visible_to(self.viewer.person)
         if self.use:
-            return gates.filter(opened_at=self.gate.closed_at) if self.gate.edited else gates.none()
+            return (
+                gates.filter(opened_at=self.gate.closed_at)
+                if self.gate.edited and self.gate.closed_at
+                else gates.none()
+            )
         return gates.filter(step__step_id=self.gate.step.step_id) if self.gate.step else gates

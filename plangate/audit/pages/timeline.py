@@ -128,7 +128,7 @@ class Timeline:
         summaries = dict(self.plan.gates.filter(pk__in=named("gate")).values_list("pk", "summary"))
         effects = self.plan.effects.filter(pk__in=named("effect"))
         grounds = effects.values_list("pk", "attempt__gate", "attempt__allowance__gate", "attempt__allowed_by")
-        approvals = {pk: _grounds(*rest) for pk, *rest in grounds}
+        approvals = {pk: _grounds(gate, allowance, names) for pk, gate, allowance, names in grounds}
         return [
             Line(event, sentence(event, summaries), self._links(event, approvals), self._inputs(event))
             for event in self.events
