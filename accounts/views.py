@@ -1,6 +1,6 @@
 """Signing in and out, and choosing a password."""
 
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
@@ -30,7 +30,7 @@ class LoginView(auth_views.LoginView):
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         with writing():
             response = super().form_valid(form)
-            user = cast(User, form.get_user())
+            user = form.get_user()
             note_sign_in(self.request, user.sign_in_vouchers)
             record("user.signed_in", user.name, method="password")
         return response

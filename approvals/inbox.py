@@ -122,7 +122,7 @@ class Inbox:
         def stand_in(terms: Terms) -> Gate:
             opened_at = self.now - timedelta(seconds=terms.age)
             requires, authors = json.loads(terms.requires), json.loads(terms.authors)
-            plan = Plan(owner=self._owners.get(terms.owner), chain=json.loads(terms.chain))  # type: ignore[misc]
+            plan = Plan(owner=self._owners.get(terms.owner), chain=json.loads(terms.chain))
             return Gate(plan=plan, kind=terms.kind, opened_at=opened_at, requires=requires, authors=authors)
 
         return [pk for terms, pks in self._by_terms.items() if holds(stand_in(terms), terms.writer) for pk in pks]

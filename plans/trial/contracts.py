@@ -61,7 +61,7 @@ class Contracts:
         text = Coalesce(Cast("document", TextField()), Cast("patch", TextField()))
         narrows = Q(text__contains='"allowed_capabilities"') | Q(text__contains='"approval"')
         versions = Version.objects.filter(plan__in=pks).alias(text=text).filter(narrows)
-        narrowing = set(versions.values_list("plan", flat=True))
+        narrowing = set(versions.values_list("plan__pk", flat=True))
         self._narrowing |= narrowing
         whole = Plan.objects.filter(pk__in=narrowing, active__document__isnull=False)
         for pk, document in whole.values_list("pk", "active__document"):

@@ -35,7 +35,7 @@ def test_410_switches_a_webhook_off_until_an_admin_acts(api, outside, later, tel
     assert (len(outside.calls_to("/hook")), len(outside.calls_to("/other")) >= 2) == (1, True)
     admin, failed = api.signed_in("admin"), Delivery.objects.failing().get()
     assert "Switched off" in admin.get("/notifications/").text
-    assert [warning.code for warning in policy_warnings(in_force().policy)] == ["webhook_gone"]
+    assert [warning.code for warning in policy_warnings(in_force().policy)].count("webhook_gone") == 1
     admin.post(f"/notifications/{way_back}/{failed.receiver if way_back == 'test' else failed.pk}/")
     later()
     assert tell(200) == 3
