@@ -12,6 +12,7 @@ import pytest
 from plans.policies import apply_policy
 from tests.plangate.backup.support import unused
 from tests.releases.names import public_names
+from tests.releases.write import WAITING_CALL
 from tests.support.api import PlanDriver
 
 STATES = {"finished": "succeeded", "purged": "succeeded", "gated": "running", "midway": "running"}
@@ -34,8 +35,8 @@ def opened(request, release, access, tmp_path):
         if request.param == "upgraded":
             database = gzip.decompress((release / "plangate.sqlite3.gz").read_bytes())
             (server.home / "plangate.sqlite3").write_bytes(database)
-            for name in ("ledger.key", "seals.jsonl"):
-                shutil.copy(release / name, server.home)
+            for path in (*release.glob("*.key"), release / "seals.jsonl"):
+                shutil.copy(path, server.home)
         else:
             server.cli("restore", release / "backup.zip", "--source-stopped")
         server.tokens = access["tokens"]
@@ -59,7 +60,15 @@ def read_pages(server, password):
     return seen
 
 
-def test_it_verifies_reads_and_carries_on(opened, access):
+def carry_on_with_the_tree(server):
+    below, run = PlanDriver(server, "child", "agent"), PlanDriver(server, "run", "agent")
+    assert below.run("second")["args"]["key"] == "s3cret-key"
+    assert PlanDriver(server, "root", "agent").state == "succeeded"
+    run.decide(run.gates()[0])
+    assert server.call("agent", "POST", "/calls", WAITING_CALL)["args"] == WAITING_CALL["args"]
+
+
+def test_it_verifies_reads_and_carries_on(opened, release, access):
     plans = {id: PlanDriver(opened, id, "agent") for id in STATES}
     assert {id: plan.state for id, plan in plans.items()} == STATES
     finished = plans["finished"].get()
@@ -73,12 +82,15 @@ def test_it_verifies_reads_and_carries_on(opened, access):
     for id in ("gated", "midway"):
         plans[id].run("tell")
         assert plans[id].state == "succeeded"
+    if (release / "tree.jsonl").exists():
+        carry_on_with_the_tree(opened)
     assert "With no seal" not in opened.cli("verify").stdout
 
 
 def test_its_export_verifies_offline_with_the_first_key(release, access, tmp_path):
     with unused(tmp_path) as offline:
-        assert "is intact" in offline.cli("verify", release / "export.jsonl", "--key", access["first_key"]).stdout
+        for export in {*release.glob("*.jsonl")} - {release / "seals.jsonl"}:
+            assert "is intact" in offline.cli("verify", export, "--key", access["first_key"]).stdout
 
 
 def test_its_policy_and_documents_are_valid(release, api):

@@ -14,8 +14,9 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.support.api import PASSWORD, PlanDriver
+from tests.support.api import PASSWORD, PlanDriver, step
 from tests.support.server import Server
+from tests.support.trees import child, handed
 
 POLICY = """\
 review: never
@@ -28,10 +29,13 @@ tools:
     capabilities: [payments]
     summary: "Refund {amount:,.2f} on order {order}"
     args_schema: {type: object, required: [amount, order]}
+  deploy: {risk: high, secret: [key], allowances: {max_calls: 5, expires: 36500d}}
 rules:
   # No gate may expire while the fixtures are in use.
   - {id: payments, capability: payments, sum: args.amount, window: 24h, require: {group: finance, expires: 36500d}}
+  - {id: deploys, tool: deploy, require: {allowances: true, expires: 36500d}}
 """
+WAITING_CALL = {"plan_id": "run", "call_id": "waits", "tool": "deploy", "args": {"key": "other-key"}}
 PLAN = """\
 plan_id: {id}
 goal: Refund order W1042 and tell Zoë
@@ -81,17 +85,32 @@ def play(server, folder):
 
     at_gate(server, folder, "gated")
     paid(server, folder, "midway")
+    grow_a_tree(server)
+
+
+def grow_a_tree(server):
+    """Its child has a secret, and an allowance with one call left. Its run has one call made, and one that waits."""
+    root = server.submit([handed(to="agent", budget={"timeout": "36500d"})], plan_id="root")
+    steps = [step(id, "deploy", args={"key": "s3cret-key", "to": id}) for id in ("first", "second")]
+    below = child(root, steps, who="agent", plan_id="child")
+    terms = {"tool": "deploy", "args": {"key": {"any": True}, "to": {"any": True}}, "max_calls": 2, "expires": "36500d"}
+    below.decide(below.post("/allowances", terms, 201))
+    below.run("first")
+    run = PlanDriver(server, "run", "agent")
+    run.finish(server.call("agent", "POST", "/calls", {"plan_id": "run", "call_id": "made", "tool": "get_order"}))
+    server.call("agent", "POST", "/calls", WAITING_CALL)
 
 
 def keep(server, folder, first_key):
     server.cli("seal")
     server.cli("backup", folder / "backup.zip")
     (folder / "export.jsonl").write_text(server.cli("export", "finished").stdout, encoding="utf-8")
+    (folder / "tree.jsonl").write_text(server.cli("export", "root", "--tree").stdout, encoding="utf-8")
     access = {"first_key": first_key, "password": PASSWORD, "tokens": server.tokens}
     (folder / "access.json").write_text(json.dumps(access, indent=2) + "\n")
     env = server.env | {"DJANGO_SETTINGS_MODULE": "plangate.settings"}
     (folder / "names.txt").write_bytes(subprocess.check_output([sys.executable, "-m", "tests.releases.names"], env=env))
-    for name in ("ledger.key", "seals.jsonl"):
+    for name in ("ledger.key", "secret.key", "seals.jsonl"):
         shutil.copyfile(server.home / name, folder / name)
     with closing(sqlite3.connect(server.home / "plangate.sqlite3")) as database:
         database.execute("VACUUM INTO ?", [str(whole := server.home / "whole.sqlite3")])
