@@ -1,6 +1,9 @@
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.validators import RegexValidator
@@ -40,6 +43,8 @@ class User(AbstractBaseUser):
     acts_for: int | None = None
     # For one request: who else is behind its token or sign-in. See `accounts.credentials`
     vouchers: Sequence[str] = ()
+    # For one request: how it came
+    via: Literal["page", "token"] = "page"
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
@@ -77,6 +82,10 @@ class User(AbstractBaseUser):
     def uses_sso(self) -> bool:
         return bool(self.sso_subject)
 
+    @cached_property
+    def has_confirmed_passkey(self) -> bool:
+        return self.passkeys.usable().filter(confirmed_at__isnull=False).exists()
+
     def refuse_if_sso(self, what: str) -> None:
         """Such a person has nothing that would go on working once the provider has dropped them."""
         if self.uses_sso:
@@ -113,6 +122,45 @@ class SignInLink(models.Model):
 
     def __str__(self) -> str:
         return f"Link for {self.user}"
+
+
+class PasskeyQuerySet(models.QuerySet["Passkey"]):
+    def usable(self) -> Self:
+        """A device signs only for the host name that its key was made for."""
+        return self.filter(removed_at=None, host=urlsplit(settings.PLANGATE_PASSKEY_ORIGIN).hostname)
+
+
+class Passkey(models.Model):
+    """The public half of a key in a person's device. One that is removed stays, because decisions name it."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="passkeys")
+    label = ProseField()
+    credential_id = models.TextField(unique=True)
+    public_key = models.TextField(help_text="COSE, in base64url")
+    fingerprint = models.CharField(max_length=16, unique=True)
+    host = models.CharField(max_length=255)
+    sign_count = models.PositiveBigIntegerField(default=0)
+    vouchers = CanonicalField(default=list, help_text="Who else may have enrolled it, and so cannot confirm it")
+    created_at = models.DateTimeField()
+    confirmed_at = models.DateTimeField(null=True)
+    confirmed_by = models.CharField(max_length=128, blank=True)
+    removed_at = models.DateTimeField(null=True)
+    removed_by = models.CharField(max_length=128, blank=True)
+
+    objects = PasskeyQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.fingerprint
+
+    @property
+    def counts(self) -> bool:
+        """For the rules that ask for a passkey."""
+        return self.confirmed_at is not None and self.removed_at is None
+
+    @property
+    def line(self) -> str:
+        """As a file of people's keys has it."""
+        return f"{self.user.name} {self.public_key} # {self.fingerprint}"
 
 
 class SentForm(models.Model):

@@ -37,5 +37,5 @@ def holder_of(secret: str) -> User | None:
     user = statements.fetch(User, id=token.user_id) if token and token.revoked_at is None else None
     if not (token and user and user.is_active) or user.uses_sso:
         return None
-    user.vouchers = token.vouchers
+    user.vouchers, user.via = token.vouchers, "token"
     return user

@@ -6,10 +6,10 @@ from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
 from ledger.db import statements
-from plans.core import wording
+from plans.core import quorum, wording
 from plans.core.policy import Policy
 from plans.core.quorum import Requirement
-from plans.models import Gate, Plan, Step, Version
+from plans.models import Decision, Gate, Plan, Step, Version
 from plans.runtime.advance import look_at
 from plans.runtime.change import Change
 from plans.runtime.gates import groups_in, qualifies
@@ -33,6 +33,16 @@ def admitting(person: User, gate: Gate, policy: Policy, now: datetime) -> list[R
     """The requirements toward which the person counts."""
     groups = groups_in(gate.plan, person, policy)
     return [requirement for requirement in gate.requirements if requirement.admits(groups, gate.age(now))]
+
+
+def ways_for(person: User, gate: Gate, policy: Policy, now: datetime) -> frozenset[str]:
+    """The ways in which the person's approval counts."""
+    return quorum.ways(admitting(person, gate, policy, now))
+
+
+def is_too_weak(made: Decision, gate: Gate, policy: Policy, now: datetime) -> bool:
+    """Whether an approval at an open gate was given in a way that counts no longer, so that it may be given again."""
+    return gate.is_open and not quorum.is_among(made.way, ways_for(made.person, gate, policy, now))
 
 
 def authorize(change: Change, gate: Gate) -> dict[str, object]:

@@ -1,13 +1,16 @@
 """Deciding at a gate. Pages and the API both come through here."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models import Q
 
 from accounts.models import Role, User
+from accounts.passkeys.ceremonies import Signature
 from approvals import passages, pasted
-from approvals.authority import authorize
+from approvals.authority import authorize, is_too_weak
+from approvals.proof import Proof
+from ledger import assertions
 from plans import progress
 from plans.core import forms
 from plans.core.allowances import Terms
@@ -36,11 +39,14 @@ def decide(
     flags_seen: Collection[str] | None = None,
     allow: Sequence[Terms] = (),
     drafts: Sequence[passages.Draft] = (),
+    via: Literal["chat"] | None = None,
+    signature: Signature | None = None,
 ) -> Gate:
     """Record a decision on the preview with this digest. A page also says which flags it showed.
 
     With an approval, the person may `allow` more: each is an allowance that they grant in the same change.
     `drafts` are their last comments on the passages of a text.
+    It is made in the way that the person's request came, unless it is `via` chat or has a passkey's `signature`.
     """
     person.require("decide", Role.REVIEWER)
     if decision not in Choice.values:
@@ -52,7 +58,9 @@ def decide(
         gate = change.get(Gate, gate.pk)
         authority = authorize(change, gate)
         require_preview(gate, digest)
-        for earlier in change.select(Decision, Q(gate=gate.pk, person=person.pk)):
+        proof = Proof(change, person, via, signature)
+        earlier = next(iter(change.select(Decision, Q(gate=gate.pk, person=person.pk))), None)
+        if earlier and not _may_replace(change, gate, earlier, decision, proof):
             # The API's answer holds the gate's state. A page would report an approval that no longer stands.
             is_overtaken = decision == Choice.APPROVE and gate.state not in (Gate.State.OPEN, Gate.State.APPROVED)
             if earlier.decision == decision and not (is_overtaken and flags_seen is not None):
@@ -64,17 +72,30 @@ def decide(
             require_open(change, gate)
         if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
             raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
+        if decision != Choice.REJECT:
+            proof.require_enough(gate)
         if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
             output = safe_output(change, preview, output)
         passages.store(change, gate, drafts)
         said = passages.with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
         _check(change, gate, decision, said, output)
-        _make(change, gate, decision, said, authority, output)
+        shown = proof.of(assertions.decision(change.plan.plan_id, gate.pk, gate.digest, decision))
+        _make(change, gate, decision, said, proof, authority | shown, output, earlier)
         pasted.close_if_agreed(change, gate)
         for terms in allow:
             granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
-            _make(change, granted, Choice.APPROVE, comment, authorize(change, granted))
+            authority = authorize(change, granted)
+            proof.require_enough(granted)
+            shown = proof.of(assertions.allowance(change.plan.plan_id, gate.pk, terms.in_full()))
+            _make(change, granted, Choice.APPROVE, comment, proof, authority | shown)
     return gate
+
+
+def _may_replace(change: Change, gate: Gate, earlier: Decision, decision: str, proof: Proof) -> bool:
+    """A person decides once, unless their way counts no longer, or a better one would lend an allowance more."""
+    if decision == Choice.APPROVE and proof.is_better_than(earlier) and takes_approvals(change, gate):
+        return True
+    return is_too_weak(earlier, gate, change.policy, change.now)
 
 
 def takes_approvals(change: Change, gate: Gate) -> bool:
@@ -95,10 +116,20 @@ def _require_granted(change: Change, allow: Sequence[Terms], person: User) -> No
 
 
 def _make(
-    change: Change, gate: Gate, decision: str, comment: str, authority: dict[str, Any], output: Any = None
+    change: Change,
+    gate: Gate,
+    decision: str,
+    comment: str,
+    proof: Proof,
+    authority: dict[str, Any],
+    output: Any = None,
+    replacing: Decision | None = None,
 ) -> None:
-    made = Decision(gate=gate, person=change.actor, decision=decision, comment=comment, decided_at=change.now)
-    change.add(made)
+    fields = {"decision": decision, "comment": comment, "decided_at": change.now, **proof.stored}
+    if made := replacing:
+        change.update(made, **fields)
+    else:
+        made = change.add(Decision(gate=gate, person=change.actor, **fields))
     details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
     record_gate(change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output}))
     verdicts.carry_out(change, gate, made, output)

@@ -11,12 +11,12 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from accounts.models import Role, User
-from approvals.authority import obstacle
+from approvals.authority import is_too_weak, obstacle
 from plans.core import quorum
 from plans.core.caches import purgeable_cache
 from plans.core.policy import Policy
 from plans.models import Decision, Gate, Plan, Trigger
-from plans.runtime.gates import groups_in
+from plans.runtime.gates import prospect
 
 PER_PAGE = 30
 MOST_COUNTED = 99
@@ -70,10 +70,15 @@ class Inbox:
         return self.in_order(self._places)
 
     def waiting(self) -> list[int]:
-        """The gates that the person may decide, and has not."""
+        """The gates that the person may decide, and has not in a way that counts."""
         person = self.person
         made = Decision.objects.filter(person=person, gate__in=self._gates)
         decided = set(made.values_list("gate", flat=True))
+        if decided:
+            if not decided.intersection(self._where(_lists_ways)):
+                made = made.filter(via="chat")  # every other way counts there
+            whole = made.select_related("person", "passkey", "gate__plan__owner").defer("gate__preview")
+            decided -= {each.gate_id for each in whole if is_too_weak(each, each.gate, self.policy, self.now)}
         theirs = self._where(lambda gate, writer: not obstacle(person, gate, self.policy, self.now, writer))
         return self.in_order(pk for pk in theirs if pk not in decided)
 
@@ -83,8 +88,8 @@ class Inbox:
 
         def lacks_people(gate: Gate, writer: int | None) -> bool:
             able = (person for person in people if not obstacle(person, gate, self.policy, self.now, writer))
-            groups = [groups_in(gate.plan, person, self.policy) for person in able]
-            return not quorum.is_met(gate.requirements, groups, gate.age(self.now))
+            everyone = [prospect(gate.plan, person, self.policy, gate.requirements) for person in able]
+            return not quorum.is_met(gate.requirements, everyone, gate.age(self.now))
 
         return self.in_order(self._where(lacks_people))
 
@@ -150,6 +155,10 @@ def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     waits = Q(paused_above=True) | Q(Exists(Plan.objects.visible_to(user).filter(parent=OuterRef("pk"), ended_at=None)))
     stuck = (live & stalled & no_gate & (~waits | Q(state=Plan.State.NEEDS_REPLAN))) | Q(pk__in=late.values("plan"))
     return Plan.objects.visible_to(user).filter(stuck).order_by("-moved_at", "pk")
+
+
+def _lists_ways(gate: Gate, _: int | None) -> bool:
+    return any(requirement.via for requirement in gate.requirements)
 
 
 @purgeable_cache(4096)

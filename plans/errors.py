@@ -23,3 +23,12 @@ class Unusable(Refusal):
     """The request could not be right in any state."""
 
     status = 422
+
+
+class Unproven(Refusal):
+    """The person may decide, but not in this way."""
+
+    status = 403
+
+    def __init__(self, message: str) -> None:
+        super().__init__("stronger_proof_needed", message)

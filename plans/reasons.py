@@ -7,7 +7,7 @@ from accounts.models import User
 from plans.core import wording
 from plans.core.policy import Policy
 from plans.models import Gate, Halt, Plan, Step
-from plans.runtime.gates import approvers, groups_in
+from plans.runtime.gates import approvers
 
 HELD_BY_TRIGGER = "An open trigger puts it in question."
 HELD_BY_REVIEW = "A version in review would change it."
@@ -43,10 +43,10 @@ def at_gate(gate: Gate, policy: Policy) -> str:
     if gate.kind != Gate.Kind.STEP:
         return _AT_GATE[gate.kind]
     age = gate.age(timezone.now())
-    signed = [groups_in(gate.plan, person, policy) for person in approvers(gate, gate.decisions.all(), policy)]
+    signed = approvers(gate, gate.decisions.all(), policy).values()
     needs = [
         f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
-        f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}"
+        f"from {wording.series(r.groups(age), joiner='or') or 'a reviewer'}{r.how}"
         for r in gate.requirements
         if (short := r.quorum - r.count(signed, age)) > 0
     ]

@@ -13,6 +13,7 @@ from plans import progress, reasons
 from plans.core import joins, wording
 from plans.core.document import StepSpec
 from plans.core.graph import Graph
+from plans.core.quorum import Approver
 from plans.core.replay import Replay
 from plans.graphs import diff_of, graph_of
 from plans.models import Gate, Plan, Step, Trigger, Version
@@ -128,9 +129,9 @@ class PlanStatus:
             return [id for id in sources if self.states[id] in joins.LOST]
         return [id for id in sources if self.states[id] not in joins.ENDED]
 
-    def signers(self, gate: Gate) -> list[User]:
+    def signers(self, gate: Gate) -> dict[User, Approver]:
         """Those whose approval counts, at one of `gates`."""
-        return approvers(gate, gate.decisions.all(), self.policy)
+        return approvers(gate, gate.decisions.all(), self.policy, self.plan)
 
     def why(self, step: StepStatus) -> str | None:
         """Why the step is not running, as a sentence. None if it is running or has succeeded."""

@@ -1,6 +1,8 @@
 import json
 from collections import defaultdict
 
+import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 import ledger.fields
@@ -57,6 +59,37 @@ class Migration(migrations.Migration):
             field=ledger.fields.CanonicalField(
                 blank=True, default=list, help_text="Behind their password or single sign-on"
             ),
+        ),
+        migrations.CreateModel(
+            name="Passkey",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("label", ledger.fields.ProseField()),
+                ("credential_id", models.TextField(unique=True)),
+                ("public_key", models.TextField(help_text="COSE, in base64url")),
+                ("fingerprint", models.CharField(max_length=16, unique=True)),
+                ("host", models.CharField(max_length=255)),
+                ("sign_count", models.PositiveBigIntegerField(default=0)),
+                (
+                    "vouchers",
+                    ledger.fields.CanonicalField(
+                        default=list, help_text="Who else may have enrolled it, and so cannot confirm it"
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("confirmed_at", models.DateTimeField(null=True)),
+                ("confirmed_by", models.CharField(blank=True, max_length=128)),
+                ("removed_at", models.DateTimeField(null=True)),
+                ("removed_by", models.CharField(blank=True, max_length=128)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="passkeys",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.RunPython(find_vouchers, migrations.RunPython.noop),
     ]

@@ -7,6 +7,7 @@ from typing import Self
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals.authority import is_too_weak
 from approvals.notifications.models import Notice
 from plans.core.policy import Policy
 from plans.models import Decision, Plan, Version
@@ -29,13 +30,18 @@ class News:
         for notice in found:
             if notice.gate:
                 notice.gate.plan = plan
+        gates, now = {notice.gate.pk: notice.gate for notice in found if notice.gate}, timezone.now()
+        made = Decision.objects.filter(gate__in=notices.values("gate")).select_related("person", "passkey")
+        standing = (
+            each for each in made if each.gate_id in gates and not is_too_weak(each, gates[each.gate_id], policy, now)
+        )
         return cls(
             plan,
             found,
             policy,
-            timezone.now(),
+            now,
             plan.versions.filter(state=Version.State.ACTIVE).values_list("writer", flat=True).first(),
-            set(Decision.objects.filter(gate__in=notices.values("gate")).values_list("gate", "person")),
+            {(each.gate_id, each.person_id) for each in standing},
         )
 
     def still_waits(self, notice: Notice) -> bool:

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 
 from approvals.pages import values
 from approvals.pages.invisible import spelt_out
-from plans.core import wording
+from plans.core import quorum, wording
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Plan, Step, Version
 
@@ -132,3 +132,6 @@ def number(value: Decimal | float | None) -> str:
 def _time(time: datetime, words: str) -> SafeString:
     exact = f"{time:%Y-%m-%d %H:%M:%S %Z}"
     return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, words)
+
+
+register.filter("ways", quorum.in_words)

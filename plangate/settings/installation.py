@@ -25,3 +25,9 @@ PLANGATE_URL = (
 ).rstrip("/")
 address = urlsplit(PLANGATE_URL)
 host = f"[{address.hostname}]" if ":" in (address.hostname or "") else address.hostname
+# WebAuthn refuses an IP address, and this machine always has the name localhost as well.
+PLANGATE_PASSKEY_ORIGIN = "{}://{}{}".format(
+    address.scheme,
+    "localhost" if host in ("127.0.0.1", "[::1]") else host,
+    "" if address.port in (None, 443 if address.scheme == "https" else 80) else f":{address.port}",
+)

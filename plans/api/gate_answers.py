@@ -19,6 +19,7 @@ class Requirement(BaseModel):
     why: str
     escalate_after: float | None
     escalate_to: str | None
+    via: list[str] | None = None
 
 
 class Decision(BaseModel):
@@ -27,6 +28,8 @@ class Decision(BaseModel):
     comment: str
     at: datetime
     counts: bool
+    via: str | None
+    vouchers: list[str]
 
 
 class NotCovered(BaseModel):
@@ -95,7 +98,7 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "allowance": _use(gate.allowance) if gate.kind == Gate.Kind.ALLOWANCE else None,
         "decisions": [
             {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}
-            | {"counts": made.pk not in lapsed}
+            | {"counts": made.pk not in lapsed, "via": made.via or None, "vouchers": made.vouchers}
             for made in gate.decisions.all()
         ],
     }

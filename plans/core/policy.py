@@ -41,6 +41,7 @@ def _empty_entries(entries: Any) -> Any:
 
 Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Risk = Literal["read", "write", "high"]
+Via = Literal["page", "token", "chat", "passkey"]
 Expression = Annotated[str, over("args", "context")]
 
 
@@ -119,6 +120,13 @@ class Require(Shape):
     expires: Timeout | None = None
     escalate: Escalation | None = None
     allowances: bool = False
+    via: Many[Annotated[Via, AnyCase]] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.via == []:
+            raise ValueError("With an empty `via` nobody could approve. List page, token, chat or passkey.")
+        return self
 
 
 class PolicyRule(Shape):

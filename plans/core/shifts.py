@@ -99,7 +99,7 @@ def _holds_as(one: Requirement, other: Requirement) -> bool:
 
 def _people(required: Requirement) -> str:
     if required.group is None:
-        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}"
+        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{required.how}"
     after = required.escalate_after
     later = f" (or {required.escalate_to} after {wording.duration(after)})" if after else ""
-    return f"{required.quorum} from {required.group}{later}"
+    return f"{required.quorum} from {required.group}{later}{required.how}"

@@ -59,6 +59,7 @@ def _keep_starter(version_model, user_model):
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0002_since_0_1_0"),
         ("plans", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -167,6 +168,28 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
             ),
+        ),
+        migrations.AddField(
+            model_name="decision",
+            name="passkey",
+            field=models.ForeignKey(
+                db_index=False,
+                help_text="If it was confirmed by then",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="accounts.passkey",
+            ),
+        ),
+        migrations.AddField(
+            model_name="decision",
+            name="via",
+            field=models.CharField(blank=True, default="", help_text="Blank if 0.1.0 stored it", max_length=7),
+        ),
+        migrations.AddField(
+            model_name="decision",
+            name="vouchers",
+            field=ledger.fields.CanonicalField(default=list, help_text="Who else was behind the token or the sign-in"),
         ),
         migrations.AddField(
             model_name="gate",

@@ -5,10 +5,10 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from accounts.models import User
+from accounts.models import Passkey, User
 from ledger.fields import CanonicalField, ProseField
 from plans.core.allowances import Outside
-from plans.core.quorum import Requirement
+from plans.core.quorum import WAY_WORDS, Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step
@@ -128,6 +128,11 @@ class Decision(models.Model):
     person = models.ForeignKey(User, models.PROTECT, related_name="decisions")
     decision = models.CharField(max_length=7, choices=Choice)
     comment = ProseField(blank=True)
+    via = models.CharField(max_length=7, blank=True, default="", help_text="Blank if 0.1.0 stored it")
+    passkey = models.ForeignKey(
+        Passkey, models.PROTECT, null=True, related_name="+", db_index=False, help_text="If it was confirmed by then"
+    )
+    vouchers = CanonicalField(default=list, help_text="Who else was behind the token or the sign-in")
     decided_at = models.DateTimeField()
 
     class Meta:
@@ -136,3 +141,12 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.person}: {self.decision}"
+
+    @property
+    def way(self) -> str:
+        """What it counts as now. A passkey that was not confirmed, or has been removed, is no better than the page."""
+        return "page" if self.via == "passkey" and not (self.passkey and self.passkey.counts) else self.via
+
+    @property
+    def how(self) -> str:
+        return WAY_WORDS.get(self.via, "")

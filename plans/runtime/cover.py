@@ -60,9 +60,11 @@ def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
             _uncover_the_rest(change, allowance, besides=step.pk)
         else:
             _draw_from_above(change, step, allowance)
-    names = [person.name for person in _lenders(change, step, allowance, step.lent)]
+    people = gates.memberships(_lenders(change, step, allowance, step.lent), step.lent)
+    names = list(people)
     used = {"calls": allowance.calls, "totals": allowance.totals}
-    return names, {"allowance": allowance.gate_id, "allowed_by": names, "requires": step.lent, "used": used}
+    authority = {"allowed_by": names, "approvers": people, "requires": step.lent}
+    return names, {"allowance": allowance.gate_id, **authority, "used": used}
 
 
 def drawn_below(drawn: dict[str, Any], change: Change) -> None:

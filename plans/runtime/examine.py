@@ -158,16 +158,17 @@ def _recount(change: Change, gate: Gate, requirements: list[Requirement], flags:
     changed = gist(requirements) != gist(gate.requirements) or flags != gate.flags
     if changed or gate.is_open:
         change.update(gate, requires=[requirement.as_json() for requirement in requirements], flags=flags)
+    met = gates.quorate(change, gate, gate)
+    counted: dict[str, Any] = {"approvers": gates.memberships(met, gate.requires)} if met else {}
     if changed:
         assert gate.expires_at
         change.update(
             gate, expires_at=min(gate.expires_at, change.now + timedelta(seconds=quorum.expiry(requirements)))
         )
         gates.reschedule(change, gate)
-        gates.record_gate(change, "gate.changed", gate, **gates.terms(gate))
-    met = gates.has_quorum(change, gate)
+        gates.record_gate(change, "gate.changed", gate, **gates.terms(gate), **counted)
     if met and gate.is_open:
-        gates.close_gate(change, gate, Gate.State.APPROVED)
+        gates.close_gate(change, gate, Gate.State.APPROVED, **counted)
     elif not met and not gate.is_open:
         note = "More approval is needed than when it was approved." if changed else "An approver no longer qualifies."
         change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None)

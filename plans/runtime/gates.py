@@ -8,13 +8,13 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from accounts.models import User
+from accounts.models import Passkey, User
 from ledger.append import rfc3339
 from ledger.canonical import digest
 from ledger.types import EventType
 from plans.core import quorum
 from plans.core.policy import Policy
-from plans.core.quorum import Requirement
+from plans.core.quorum import Approver, Requirement
 from plans.models import Decision, Gate, Plan, Step
 from plans.runtime.change import Change
 
@@ -123,14 +123,24 @@ def groups_in(plan: Plan, person: User, policy: Policy) -> Collection[str]:
     return person.groups if plan.has_on_team(person, policy) else quorum.Guest(person.groups)
 
 
-def approvers(gate: Gate, decisions: Iterable[Decision], policy: Policy) -> list[User]:
-    """Those who approved and still qualify."""
-    people = (decision.person for decision in decisions if decision.decision == Decision.Choice.APPROVE)
-    return [person for person in people if qualifies(person, gate, policy)]
+def prospect(plan: Plan, person: User, policy: Policy, requirements: Collection[Requirement]) -> Approver:
+    """The person, were they to approve in the best way that they have."""
+    lacks_key = quorum.ways(requirements) == {"passkey"} and not person.has_confirmed_passkey
+    return Approver(groups_in(plan, person, policy), "page" if lacks_key else None)
 
 
-def has_quorum(change: Change, gate: Gate) -> bool:
-    return bool(quorate(change, gate, gate))
+def approvers(
+    gate: Gate, decisions: Iterable[Decision], policy: Policy, plan: Plan | None = None
+) -> dict[User, Approver]:
+    """Those who approved, still qualify, and did so in a way that counts at the gate."""
+    ways = frozenset[str]().union(*(requirement.ways for requirement in gate.requirements))
+    return {
+        made.person: Approver(groups_in(plan or gate.plan, made.person, policy), made.way)
+        for made in decisions
+        if made.decision == Decision.Choice.APPROVE
+        and qualifies(made.person, gate, policy)
+        and quorum.is_among(made.way, ways)
+    }
 
 
 def quorate(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
@@ -138,25 +148,30 @@ def quorate(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
     decisions = change.select(Decision, Q(gate=decided_at.pk), ["id"])
     for decision in decisions:
         decision.person = change.get(User, decision.person_id)
-    people = approvers(gate, decisions, change.policy)
-    groups = [groups_in(change.plan, person, change.policy) for person in people]
-    return people if quorum.is_met(gate.requirements, groups, gate.age(change.now)) else []
+        if decision.passkey_id:
+            decision.passkey = change.get(Passkey, decision.passkey_id)
+    people = approvers(gate, decisions, change.policy, change.plan)
+    return list(people) if quorum.is_met(gate.requirements, people.values(), gate.age(change.now)) else []
+
+
+def memberships(people: Iterable[User], requires: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """For the ledger: each of those who were counted, with those of their groups that the requirements name."""
+    named = {each[key] for each in requires for key in ("group", "escalate_to")}
+    return {person.name: sorted(named.intersection(person.groups)) for person in people}
 
 
 def suffices(change: Change, gate: Gate, person: User) -> bool:
-    """Whether this person's approval alone would meet the gate."""
-    is_met = quorum.is_met(gate.requirements, [groups_in(change.plan, person, change.policy)], gate.age(change.now))
-    return is_met and qualifies(person, gate, change.policy)
+    """Whether this person's approval alone would meet the gate, if they gave it in the right way."""
+    alone = [Approver(groups_in(change.plan, person, change.policy), None)]
+    return quorum.is_met(gate.requirements, alone, gate.age(change.now)) and qualifies(person, gate, change.policy)
 
 
 def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
-    """The approvals at an open gate whose people have since lost the role or the group that made them count."""
-    age = gate.age(timezone.now())
+    """The approvals at an open gate that have lost the role, the group or the way that made them count."""
+    age, decisions = gate.age(timezone.now()), gate.decisions.all()
+    people = approvers(gate, decisions, policy)
     return [
-        decision
-        for decision in gate.decisions.all()
-        if not (
-            qualifies(decision.person, gate, policy)
-            and any(r.admits(groups_in(gate.plan, decision.person, policy), age) for r in gate.requirements)
-        )
+        made
+        for made in decisions
+        if made.person not in people or not any(r.count([people[made.person]], age) for r in gate.requirements)
     ]

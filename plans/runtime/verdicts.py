@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from plans.core import quorum
+from plans.core.judgement import NeedsPeople, judge
 from plans.core.rules import Issue
+from plans.errors import Unproven
 from plans.graphs import graph_of
 from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, Version
 from plans.runtime import allowances, failures, late, outputs
@@ -12,6 +15,7 @@ from plans.runtime.ending import drop_proposal, end_plan
 from plans.runtime.examine import ask_afresh, examine
 from plans.runtime.failures import Reason, StepFailure
 from plans.runtime.gates import close_gate, stand_in, suffices
+from plans.runtime.history import PlanHistory, case_of
 from plans.runtime.publish import publish
 from plans.runtime.triggers import diff_to, raise_trigger
 
@@ -116,16 +120,22 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
 
 
 def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> None:
-    """The answer sends the call again only if whoever gave it could have approved the call alone."""
+    """The answer sends the call again only if whoever gave it could have approved the call alone, that way."""
     said = f"{decision.person.name} says that it did not happen: {decision.comment}"
     step, code = change.get(Step, attempt.step_id), (attempt.failure or {}).get("code", "timeout")
     late.it_did_not(change, attempt, StepFailure(code, said, Reason.STEP_FAILED))
     is_retried = step.state == Step.State.WAITING and step.due_at is not None
-    if not is_retried or not (attempt.gate_id or attempt.lent):
+    if not is_retried:
         return
-    gate = change.get(Gate, attempt.gate_id) if attempt.gate_id else stand_in(change, step, attempt.lent)
-    if not suffices(change, gate, decision.person):
+    gate = change.get(Gate, attempt.gate_id) if attempt.gate_id else stand_in(change, step, attempt.lent or [])
+    if gate.requires and not suffices(change, gate, decision.person):
         ask_afresh(change, step, f"This call was sent once, and no result came. {said}")
+        return
+    # The policy may ask for more than it did when the call was sent.
+    verdict = judge(change.policy, case_of(change, step, step.preview), PlanHistory(change, step, step.preview))
+    ways = quorum.ways([*gate.requirements, *(verdict.requirements if isinstance(verdict, NeedsPeople) else ())])
+    if decision.way not in ways:
+        raise Unproven(f"That answer lets the call be sent again, so it must be given {quorum.in_words(ways)}.")
 
 
 def _keep(change: Change, gate: Gate, decision: Decision) -> None:

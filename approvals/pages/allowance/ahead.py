@@ -15,7 +15,7 @@ from plans.core.policy import Policy
 from plans.core.quorum import Requirement
 from plans.models import Gate, Plan
 from plans.outlook import outlook
-from plans.runtime.gates import groups_in
+from plans.runtime.gates import prospect
 from plans.status import PlanStatus
 
 MOST_READ = 1000
@@ -78,7 +78,8 @@ def foreseen(status: PlanStatus) -> Iterator[Ahead]:
 
 def obstacle(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) -> Outside | None:
     """Why no allowance of these people's could cover the call."""
-    is_met = quorum.is_met(call.requirements, [groups_in(plan, person, policy) for person in people], 0)
+    lenders = [prospect(plan, person, policy, call.requirements) for person in people]
+    is_met = quorum.is_met(call.requirements, lenders, 0)
     return call.in_person or (None if is_met else Outside("authority"))
 
 

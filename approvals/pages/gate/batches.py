@@ -107,7 +107,7 @@ def _likeness(dossier: Dossier) -> Hashable | None:
     args = gate.preview["args"]
     # A total means something only within one currency.
     currencies = [args.get("currency"), *(format.filled(args) for format in formats.values())]
-    needed = [(each.group, each.quorum, each.rule) for each in gate.requirements]
+    needed = [(each.group, each.quorum, each.rule, sorted(each.ways)) for each in gate.requirements]
     is_planned = gate.step and gate.step.undoes_id is None
     return canonical([gate.plan_id, gate.preview["tool"], list(found), currencies, needed, is_planned])
 

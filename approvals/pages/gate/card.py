@@ -9,9 +9,11 @@ from django.urls import reverse
 
 from accounts.models import User
 from approvals import on_record
+from approvals.authority import is_too_weak
 from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
 from plans.core import wording
+from plans.core.quorum import Approver
 from plans.models import Decision, Gate
 from plans.runtime.gates import approvers, groups_in, lapsed_approvals
 
@@ -107,20 +109,25 @@ class GateCard:
         return any(doubt.is_open for doubt in self.doubts)
 
     @cached_property
-    def approvers(self) -> list[User]:
+    def approvers(self) -> dict[User, Approver]:
         return approvers(self.gate, self.decisions, self.viewer.policy)
 
     @cached_property
     def lapsed(self) -> list[Decision]:
         return lapsed_approvals(self.gate, self.viewer.policy) if self.gate.is_open else []
 
+    @property
+    def too_weak(self) -> list[Decision]:
+        return [made for made in self.lapsed if is_too_weak(made, self.gate, self.viewer.policy, self.viewer.now)]
+
     @cached_property
     def counts(self) -> list[Count]:
         """One for each set of people who must approve, the furthest from its quorum first."""
-        age, people = self.gate.age(self.viewer.now), list(map(self.groups_of, self.approvers))
+        age, people = self.gate.age(self.viewer.now), self.approvers.values()
         counts = {}
         for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
             who = wording.series(required.groups(age), joiner="or") or "any reviewer"
+            who += required.how
             counts[who] = Count(min(required.count(people, age), required.quorum), required.quorum, who)
         return sorted(counts.values(), key=lambda count: count.signed - count.needed)
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from accounts.models import User
 from approvals import on_record, passages, pasted, revisions, runs
-from approvals.authority import obstacle, writer_of
+from approvals.authority import is_too_weak, obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.offers import Offers
@@ -58,7 +58,7 @@ class Unblocked(NamedTuple):
 
 def whole_gates(user: User) -> QuerySet[Gate]:
     """The gates that the user may see, with the rows that a dossier reads."""
-    decisions = Prefetch("decisions", Decision.objects.select_related("person"))
+    decisions = Prefetch("decisions", Decision.objects.select_related("person", "passkey"))
     gates = Gate.objects.visible_to(user).select_related("plan__owner", "plan__paused_by", "step", "attempt")
     return gates.prefetch_related(decisions)
 
@@ -267,9 +267,18 @@ class Dossier(GateCard):
     @cached_property
     def obstacle(self) -> str | None:
         viewer = self.viewer
-        if any(decision.person_id == viewer.person.pk for decision in self.decisions):
+        own = next((decision for decision in self.decisions if decision.person_id == viewer.person.pk), None)
+        can_lend_more = own and self.use and self.use.stands and own.way != "passkey" and self.allowing_needs_key
+        if own and not (can_lend_more or is_too_weak(own, self.gate, viewer.policy, viewer.now)):
             return "You have approved this. It waits for the others."
         return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
+
+    @property
+    def allowing_needs_key(self) -> bool:
+        """Whether an allowance that they sign could cover calls that an unsigned one could not."""
+        lenient = (rule.require for rule in self.viewer.policy.rules if rule.require and rule.require.allowances)
+        is_asked = any(each.via and "passkey" in each.via and "page" not in each.via for each in lenient)
+        return is_asked and self.viewer.person.has_confirmed_passkey
 
     @property
     def can_decide(self) -> bool:
@@ -290,8 +299,8 @@ class Dossier(GateCard):
     @property
     def is_last(self) -> bool:
         """Whether this person's approval would complete the quorum."""
-        people = [self.groups_of(person) for person in (*self.approvers, self.viewer.person)]
-        return quorum.is_met(self.gate.requirements, people, self.gate.age(self.viewer.now))
+        people = self.approvers | {self.viewer.person: quorum.Approver(self.groups_of(self.viewer.person), None)}
+        return quorum.is_met(self.gate.requirements, people.values(), self.gate.age(self.viewer.now))
 
     @property
     def answers(self) -> tuple[str, str]:

@@ -8,7 +8,6 @@ from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stop, Stops
 from plans.core import wording
 from plans.models import Attempt, Gate
-from plans.runtime.gates import groups_in
 from plans.status import PlanStatus, StepStatus
 
 
@@ -46,6 +45,5 @@ def _quorum(status: PlanStatus, gate: Gate) -> str:
     largest = max(gate.requirements, key=lambda requirement: requirement.quorum, default=None)
     if largest is None or largest.quorum == 1:
         return ""
-    people = (groups_in(status.plan, person, status.policy) for person in status.signers(gate))
-    signed = largest.count(people, gate.age(timezone.now()))
+    signed = largest.count(status.signers(gate).values(), gate.age(timezone.now()))
     return f"{signed} of {largest.quorum}"

@@ -95,6 +95,10 @@ class Stops:
 
 
 def _people(requirement: Requirement) -> str:
+    return _who(requirement) + requirement.how
+
+
+def _who(requirement: Requirement) -> str:
     if requirement.group:
         return f"{requirement.quorum} from {requirement.group}" if requirement.quorum > 1 else requirement.group
     return f"{requirement.quorum} reviewers" if requirement.quorum > 1 else "a reviewer"

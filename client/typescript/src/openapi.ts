@@ -182,6 +182,10 @@ export interface components {
             at: string;
             /** Counts */
             counts: boolean;
+            /** Via */
+            via: string | null;
+            /** Vouchers */
+            vouchers: string[];
         };
         /** Effect */
         Effect: {
@@ -414,6 +418,8 @@ export interface components {
             escalate_after: number | null;
             /** Escalate To */
             escalate_to: string | null;
+            /** Via */
+            via?: string[] | null;
         };
         /** Result */
         Result: {

@@ -12,6 +12,7 @@ from plangate.audit.records import changes
 from plangate.audit.story import Entry
 from plans.core import rules, wording
 from plans.core.document import DELEGATE
+from plans.core.quorum import WAY_WORDS
 from plans.core.references import as_text
 from plans.models import Trigger
 
@@ -107,6 +108,7 @@ def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
         template,
         actor=format_html("<b>{}</b>", "Plangate" if event["actor"] == RUNTIME else spelt_out(event["actor"])),
         groups=f" ({spelt_out(wording.series(data['groups']))})" if data.get("groups") else "",
+        vouchers=spelt_out(wording.series(data.get("vouchers", []))),
         step=step,
         subject=step if event["step"] else subjects.get(data.get("kind", ""), f"v{event['version']}"),
         version=event["version"],
@@ -128,6 +130,10 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
         case "gate.decided":
             is_own = data["self_approval"] and data["decision"] == "approve"
             template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
+            if data.get("via") in ("passkey", "chat"):
+                template += f" It was decided {WAY_WORDS[data['via']]}."
+            if data.get("vouchers"):
+                template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."
             return template, summaries.get(data["gate"], "")
         case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question"):
             return "The gate on {subject} closed with that response.", ""
