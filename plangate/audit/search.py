@@ -58,17 +58,17 @@ class Found(NamedTuple):
 def search(user: User, wanted: Search, after: int = 0, limit: int = 100) -> Found:
     """`after` is an earlier page's `next`."""
     catch_up()
-    return _page(user, _matching(user, wanted), after, limit)
+    return _page(_matching(user, wanted), after, limit)
 
 
 def search_all(user: User, wanted: Search) -> Iterator[list[Record]]:
     """Every match, a batch at a time."""
     catch_up()
     matching = _matching(user, wanted)
-    found = _page(user, matching, 0, 1000)
+    found = _page(matching, 0, 1000)
     yield found.records
     while found.next:
-        found = _page(user, matching, found.next, 1000)
+        found = _page(matching, found.next, 1000)
         yield found.records
 
 
@@ -96,7 +96,7 @@ def as_json(record: Record) -> dict[str, Any]:
 
 
 def _matching(user: User, wanted: Search) -> QuerySet[Record]:
-    plans = Plan.objects.visible_to(user)
+    plans = Plan.objects.all()
     found = Record.objects.visible_to(user).filter(wanted.times())
     if wanted.agent:
         found = found.filter(plan__in=plans.under(wanted.agent_pk))
@@ -113,11 +113,11 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     return found
 
 
-def _page(user: User, matching: QuerySet[Record], after: int, limit: int) -> Found:
+def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:
     # Ids first: with the joins, the database would fetch every match before it sorts them.
     rest = matching.filter(pk__lt=after) if after else matching
     pks = list(rest.order_by("-pk").values_list("pk", flat=True)[: limit + 1])
-    rows = Record.objects.visible_to(user).filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
+    rows = Record.objects.filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
     return Found(_with_policies(list(rows)), pks[limit - 1] if len(pks) > limit else None)
 
 

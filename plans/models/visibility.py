@@ -84,11 +84,13 @@ class _Users(NamedTuple):
 
     names: tuple[str, ...]
     is_all_but: bool
+    are_many: bool
 
     @classmethod
     def that(cls, policy: Policy, holds: Callable[[str], bool]) -> Self:
         by_default = holds("")  # no user's name, so it has the defaults. It also keeps the list from being empty
-        return cls(("", *(name for name in policy.agents if holds(name) != by_default)), by_default)
+        share = (by_default + sum(map(holds, policy.agents))) / (1 + len(policy.agents))
+        return cls(("", *(name for name in policy.agents if holds(name) != by_default)), by_default, share > 0.2)
 
 
 class _Sight(NamedTuple):
@@ -125,7 +127,10 @@ class _Sight(NamedTuple):
         if users is None:
             return "= %s", [self.user.pk]
         named = f"name {'NOT IN' if users.is_all_but else 'IN'} ({', '.join(['%s'] * len(users.names))})"
-        return f"IN (SELECT id FROM accounts_user WHERE id = %s OR {named})", [self.user.pk, *users.names]  # noqa: S608
+        # SQLite would find all their plans' rows by the index and sort them, to give the newest few.
+        no_index = "+ 0 " if users.are_many and connection.vendor == "sqlite" else ""
+        query = f"SELECT id FROM accounts_user WHERE id = %s OR {named}"  # noqa: S608
+        return f"{no_index}IN ({query})", [self.user.pk, *users.names]
 
 
 def _sight(user: User) -> _Sight | None:

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ledger.append import rfc3339
-from plans.core import shifts
+from plans.core import sandbox, shifts
 from plans.core.matching import Match
 from plans.core.policy import Policy
 from plans.core.shifts import Shift, Treatment
@@ -94,7 +94,9 @@ class Trial:
         old, done = self.against.policy, 0
         today, then = Bench(old, old), Bench(self.policy, old)
         for calls in self._calls.batches():
-            for call, before, after in zip(calls, today.prepare(calls), then.prepare(calls), strict=True):
+            with sandbox.remembering():  # what the two policies have in common is worked out once
+                prepared = today.prepare(calls), then.prepare(calls)
+            for call, before, after in zip(calls, *prepared, strict=True):
                 if call.is_judged:
                     self._count(call, after.matched)
                     if today.grounds(call, before) != then.grounds(call, after):

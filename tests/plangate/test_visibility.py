@@ -262,6 +262,8 @@ EXCUSED = {
     ("approvals/notifications/news.py", "Plan"): "each receiver decides whether it hears of it",
     ("approvals/on_record.py", "Event"): "the streams of plans that were found",
     ("plangate/audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
+    ("plangate/audit/search.py", "Plan"): "a condition on records that are visible",
+    ("plangate/audit/search.py", "Record"): "a page of those that were found",
     ("plangate/audit/story.py", "Event"): "the stream of a plan that was found",
     ("plangate/monitoring/metrics.py", "Stream"): "the size of the ledger",
     ("plans/api/common.py", "Plan"): "`get_plan` asks `is_visible_to`",
