@@ -10,7 +10,15 @@ from accounts.models import Token
 from ledger.append import RUNTIME
 from ledger.models import SYSTEM, Event
 
-_TYPES = ("user.added", "user.changed", "user.link_issued", "user.password_set", "token.issued", "token.revoked")
+_TYPES: tuple[str, ...] = (
+    "user.added",
+    "user.changed",
+    "user.link_issued",
+    "user.password_set",
+    "token.issued",
+    "token.revoked",
+)
+_TYPES += ("passkey.added", "passkey.confirmed", "passkey.removed")
 
 
 @dataclass(frozen=True)

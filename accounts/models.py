@@ -83,8 +83,12 @@ class User(AbstractBaseUser):
         return bool(self.sso_subject)
 
     @cached_property
+    def usable_passkeys(self) -> list["Passkey"]:
+        return list(self.passkeys.usable())
+
+    @property
     def has_confirmed_passkey(self) -> bool:
-        return self.passkeys.usable().filter(confirmed_at__isnull=False).exists()
+        return any(key.counts for key in self.usable_passkeys)
 
     def refuse_if_sso(self, what: str) -> None:
         """Such a person has nothing that would go on working once the provider has dropped them."""

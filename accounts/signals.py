@@ -2,6 +2,9 @@
 
 from django.dispatch import Signal
 
-# A user's role, groups or being active has changed: first inside that transaction, and then after it.
+# A user's role, groups or being active has changed, or they lost a passkey: first inside that transaction, and then after it.
 changing = Signal()
 changed = Signal()
+
+# After the commit, with the `key` in place of the user, and `what` it was: added, confirmed or removed.
+passkey_changed = Signal()

@@ -3,8 +3,14 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from accounts import views
+from accounts.passkeys import views as passkeys
 
 urlpatterns = [
+    path("accounts/", passkeys.account, name="account"),
+    path("accounts/passkeys/", passkeys.add, name="add-passkey"),
+    path("accounts/passkeys/unlock/", passkeys.unlock, name="unlock-passkeys"),
+    path("accounts/passkeys/<int:key_id>/confirm/", passkeys.confirm, name="confirm-passkey"),
+    path("accounts/passkeys/<int:key_id>/remove/", passkeys.remove, name="remove-passkey"),
     path("accounts/login/", views.LoginView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("accounts/link/<secret>/", views.sign_in_link, name="sign-in-link"),

@@ -8,7 +8,8 @@ from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
-from django.core.exceptions import PermissionDenied
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -17,7 +18,8 @@ from django.views.decorators.http import require_http_methods
 from accounts.credentials import note_sign_in, vouchers_for
 from accounts.http import Request
 from accounts.links import find_link, redeem_link
-from accounts.models import User
+from accounts.models import Passkey, User
+from accounts.passkeys import ceremonies
 from ledger.append import record
 from ledger.db.transactions import writing
 from ledger.fields import prose
@@ -27,6 +29,22 @@ class LoginView(auth_views.LoginView):
     template_name = "accounts/login.html"
     extra_context = {"offers_sso": bool(settings.PLANGATE_OIDC)}
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {"offers_passkey": not ceremonies.hindrance()}
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if "sign" not in request.POST:
+            return super().post(request, *args, **kwargs)
+        statements = [{"type": "sign_in"}]
+        if ceremonies.wants_challenge(request):
+            return ceremonies.to_sign(request, None, statements)
+        try:
+            _sign_in_with(request, ceremonies.signature(request, None, statements).key)
+        except ValidationError as refusal:
+            messages.error(request, " ".join(refusal.messages))
+            return redirect_to_login(self.get_success_url())
+        return redirect(self.get_success_url())
+
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         with writing():
             response = super().form_valid(form)
@@ -34,6 +52,16 @@ class LoginView(auth_views.LoginView):
             note_sign_in(self.request, user.sign_in_vouchers)
             record("user.signed_in", user.name, method="password")
         return response
+
+
+def _sign_in_with(request: HttpRequest, key: Passkey) -> None:
+    if not key.user.is_active:
+        raise ValidationError(f"The account {key.user.name} is deactivated.")
+    key.user.refuse_if_sso("a sign-in with a passkey")
+    with writing():
+        login(request, key.user, backend="django.contrib.auth.backends.ModelBackend")
+        note_sign_in(request, [] if key.counts else key.vouchers)
+        record("user.signed_in", key.user.name, method="passkey")
 
 
 @login_not_required

@@ -10,7 +10,10 @@ class ApprovalsConfig(AppConfig):
     }
 
     def ready(self) -> None:
+        from accounts.signals import passkey_changed
         from approvals.notifications.notices import store_gate_events
+        from approvals.notifications.passkeys import tell_owner
         from plans.runtime.signals import changed
 
         changed.connect(store_gate_events)
+        passkey_changed.connect(tell_owner)

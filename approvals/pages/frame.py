@@ -3,6 +3,7 @@ from typing import Any
 from django.conf import settings
 
 from accounts.http import Request
+from accounts.passkeys.views import has_unseen_changes
 from accounts.typed import take_unsent, typed_words
 from approvals.pages.viewer import viewer_of
 
@@ -18,6 +19,7 @@ def frame(request: Request) -> dict[str, Any]:
         "nav_section": _SECTIONS.get(first, first),
         # A template calls this only if it draws the bar, so a fragment pays nothing for it.
         "inbox_count": lambda: viewer_of(request).badge,
+        "passkeys_changed": lambda: has_unseen_changes(request),
         "typed_words": lambda: typed_words(request),
         "take_unsent": lambda: take_unsent(request),
     }

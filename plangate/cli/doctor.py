@@ -69,6 +69,7 @@ def _examine(report: _Report) -> None:
     report.check("key", partial(checks.key, has_tables="migrations" in report.passed), "data folder")
     report.check("seals", checks.seals, "database", "migrations", "key")
     report.check("policy", checks.policy, "database", "migrations")
+    report.check("passkeys", checks.passkeys, "database", "migrations")
     report.check("broker", checks.message_broker)
     report.check("work", checks.work, "database", "migrations")
 

@@ -22,12 +22,18 @@ PROGRESS_EVERY = 20_000
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Hold the database against this copy of the seals.",
 )
-def verify(export: BinaryIO | None, key: str | None, seals: Path | None) -> None:
+@click.option("--people", type=click.File("rb"), help="People's public keys, which must have signed each approval.")
+@click.option("--allow-unsigned", is_flag=True, help="With --people: list approvals that no key signed, and go on.")
+def verify(
+    export: BinaryIO | None, key: str | None, seals: Path | None, people: BinaryIO | None, allow_unsigned: bool
+) -> None:
     """Verify the database, or an export offline. Exits 1 and names the first bad event."""
+    if (people and not export) or (allow_unsigned and not people):
+        raise click.ClickException("--people goes with an export, and --allow-unsigned with --people.")
     if export is None and key is None:
         _verify_database(seals)
     elif export and key and not seals:
-        _verify_export(export, key)
+        _verify_export(export, key, people, allow_unsigned=allow_unsigned)
     else:
         raise click.ClickException("Give an export together with --key, or neither. `plangate key show` prints a key.")
 
@@ -105,20 +111,33 @@ def rotate() -> None:
     click.echo(f"Back up {settings.LEDGER_KEY_FILE}, and copy it to every host that has its own data folder.")
 
 
-def _verify_export(file: BinaryIO, key: str) -> None:
+def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, allow_unsigned: bool) -> None:
+    from plangate.cli.account import account
     from plans.core.allowed_calls import AllowedCalls, check_shared
+    from plans.core.authority import People
+    from plans.core.people_keys import read_people
 
     try:
         trusted = PublicKey(key.strip())
     except ValueError:
         raise click.ClickException("--key is not an Ed25519 public key: 32 bytes, in base64.") from None
-    chains, made_at, links = verify_export(file, trusted, _progress(""), AllowedCalls)
+    try:
+        people = People(read_people(people_file.read().decode("utf-8-sig")), allow_unsigned) if people_file else None
+    except ValueError as error:
+        raise click.ClickException(f"--people is not a file of people's keys: {error}") from None
+    chains, made_at, links = verify_export(file, trusted, _progress(""), lambda: AllowedCalls(people))
     allowed = check_shared(chains)
     click.echo(f"The export of {chains[0].stream}, made at {made_at}, is intact.")
     if len(chains) > 1:
         click.echo(f"Plans in its tree: {len(chains):,}. Links between a step and its child that hold: {links:,}.")
     events, purged = sum(chain.seq - 1 for chain in chains), sum(chain.purged for chain in chains)
     click.echo(_counts(events, purged, sum(chain.calls.checked for chain in chains), allowed))
+    found = {str(chain.stream): chain.check.authority for chain in chains if isinstance(chain.check, AllowedCalls)}
+    if purged:
+        click.echo("Nothing can be said of the approvals in purged events.")
+    for line in account(found, has_people=people is not None):
+        click.echo(line)
+    click.echo(f"Checked against the server's key {trusted.id}. The export ends with the hash {chains[0].head}.")
 
 
 def _verify_database(seals: Path | None) -> None:

@@ -5,7 +5,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import OperationalError
 
 from ledger.errors import Broken
-from plangate.cli import backup, database, doctor, documents, halts, ledger, policy, serve, users
+from plangate.cli import backup, database, doctor, documents, halts, ledger, passkeys, policy, serve, users
 from plangate.home import StartError
 from plangate.monitoring.passwords import without_passwords
 
@@ -39,6 +39,7 @@ for command in (
     backup.backup,
     backup.restore,
     users.user,
+    passkeys.passkey,
     halts.halt,
     policy.policy,
     documents.validate,

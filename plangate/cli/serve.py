@@ -99,7 +99,9 @@ def _settle_address(host: str, port: int) -> None:
     everywhere = host in ("0.0.0.0", "::")  # noqa: S104
     if everywhere and not os.environ.get("PLANGATE_URL"):
         os.environ.setdefault("PLANGATE_ALLOWED_HOSTS", "*")
-    name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
+    # WebAuthn refuses an IP address. But a provider of single sign-on knows the address exactly, so there it stays.
+    is_local = host in ("127.0.0.1", "::1") and not os.environ.get("PLANGATE_OIDC_ISSUER")
+    name = "localhost" if everywhere or is_local else f"[{host}]" if ":" in host else host
     (prepared_home() / ADDRESS_FILE).write_text(os.environ.get("PLANGATE_URL") or f"http://{name}:{port}")
 
 

@@ -7,13 +7,17 @@ import os
 import pkgutil
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from accounts.models import Passkey
+from accounts.passkeys import ceremonies
 from approvals.policy_warnings import policy_warnings
 from ledger.errors import Broken
 from ledger.keys import Signer, signer
@@ -100,6 +104,23 @@ def policy() -> str:
     if warnings:
         raise Caution("\n".join(warnings))
     return f"Policy v{current.number} has all that it needs here." if current.number else "The starter policy holds."
+
+
+def passkeys() -> str:
+    if cause := ceremonies.hindrance():
+        with suppress(InvalidDocument):  # the policy's own check says so
+            for rule in in_force().policy.rules:
+                if rule.require and set(rule.require.via or ()) == {"passkey"}:
+                    raise StartError(f"{cause} Until then nobody can approve under the rule '{rule.id}'.")
+        raise Caution(cause)
+    if urlsplit(settings.PLANGATE_URL).hostname != ceremonies.host():
+        raise Caution(
+            f"Passkeys need a host name, so they work only at {ceremonies.origin()}, and links lead to "
+            f"{settings.PLANGATE_URL}. Set PLANGATE_URL to the former."
+        )
+    if stranded := Passkey.objects.filter(removed_at=None).exclude(host=ceremonies.host()).count():
+        raise Caution(f"Passkeys that were made for another host name, and must be replaced: {stranded:,}.")
+    return f"They work at {ceremonies.origin()}"
 
 
 def message_broker() -> str:

@@ -21,7 +21,7 @@ SECRET_KEY = env.str("PLANGATE_SECRET_KEY", "") or _secret_file.read_text()
 
 _last_served = PLANGATE_HOME / ADDRESS_FILE
 PLANGATE_URL = (
-    env.str("PLANGATE_URL", "") or (_last_served.read_text() if _last_served.exists() else "http://127.0.0.1:8000")
+    env.str("PLANGATE_URL", "") or (_last_served.read_text() if _last_served.exists() else "http://localhost:8000")
 ).rstrip("/")
 address = urlsplit(PLANGATE_URL)
 host = f"[{address.hostname}]" if ":" in (address.hostname or "") else address.hostname

@@ -1,7 +1,7 @@
 """Checking, from streams alone, that each call under an allowance was inside its bounds, count, total and time."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -12,6 +12,7 @@ from ledger.chain import Chain
 from ledger.errors import Broken
 from plans.core import binding
 from plans.core.allowances import Drawn, Terms, outside_bounds, overdrawn
+from plans.core.authority import Authority, People
 from plans.core.problems import InvalidDocument
 
 _ENDINGS = {"gate.rejected", "gate.expired", "gate.void"}
@@ -39,15 +40,21 @@ class _Allowance:
 
 
 class AllowedCalls:
-    """Of one stream. A child's has the terms that it inherited, and a parent's the amounts that its children drew."""
+    """Of one stream. A child's has the terms that it inherited, and a parent's the amounts that its children drew.
 
-    def __init__(self) -> None:
-        self.checked = 0
+    It also has `authority` check the people behind each allowance, and behind every other gate.
+    """
+
+    def __init__(self, people: People | None = None) -> None:
+        self.checked, self.authority = 0, Authority(people)
         self.allowances: dict[int, _Allowance] = {}
         self._tried: dict[str, set[tuple[int, str]]] = {}  # by step, what its present run of attempts has drawn
 
     def objection(self, event: dict[str, Any], data_text: str) -> str | None:
         """Take note of the event. Returns what is wrong with it, if anything."""
+        return self._overstep(event, data_text) or self.authority.objection(event, data_text)
+
+    def _overstep(self, event: dict[str, Any], data_text: str) -> str | None:
         type = event["type"]
         if not (type in _WATCHED or (self.allowances and type in _ENDINGS | _PLAN_ENDINGS)):
             return None
@@ -122,7 +129,7 @@ class AllowedCalls:
         return allowance.lapse(datetime.fromisoformat(data["at"])) or _draw(allowance, data["amounts"])
 
 
-def check_shared(chains: Iterable[Chain]) -> int:
+def check_shared(chains: Collection[Chain]) -> int:
     """Hold what each child says that it inherited and drew against the holder's stream, if both are here whole.
 
     Returns how many attempts the streams have under allowances.
@@ -140,7 +147,20 @@ def check_shared(chains: Iterable[Chain]) -> int:
                     raise Broken(f"The stream of {child}", f"it has no call under allowance {id}, and {name} has one.")
             elif own.holder in by_name and not _agree(name, own, by_name[own.holder].allowances.get(id)):
                 raise Broken(f"The stream of {name}", f"its use of allowance {id} is not what {own.holder} records.")
+    for chain in chains:
+        if isinstance(chain.check, AllowedCalls):
+            _check_borrowed(str(chain.stream), chain.check.authority, {} if chain.purged else by_name)
     return sum(calls.checked for calls in by_name.values())
+
+
+def _check_borrowed(child: str, authority: Authority, holders: dict[str, AllowedCalls]) -> None:
+    for holder, id, needed, counted in authority.borrowed:
+        if holder in holders and (gate := holders[holder].authority.gates.get(id)):
+            cause = authority.shortfall(gate, needed, counted, 0)
+        else:
+            cause = f"its approvals are in the stream of {holder}. Export the tree." if authority.wants_proof else None
+        if cause:
+            raise Broken(f"The stream of {child}", f"a call was started under allowance {id}, though {cause}")
 
 
 def _agree(child: str, inherited: _Allowance, held: _Allowance | None) -> bool:

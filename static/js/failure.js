@@ -4,7 +4,11 @@ const STALE = "Part of this page is out of date.";
 
 export function showFailure(what, status) {
   const cause = status ? `The server answered with error ${status}.` : "The server could not be reached.";
-  notice.querySelector("p").textContent = `${what} ${cause}`;
+  showWords(`${what} ${cause}`);
+}
+
+export function showWords(words) {
+  notice.querySelector("p").textContent = words;
   notice.hidden = false;
 }
 

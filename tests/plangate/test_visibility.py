@@ -100,6 +100,11 @@ OF_NO_PLAN = {
     "accounts/login/",
     "accounts/logout/",
     "accounts/password/",
+    "accounts/",
+    "accounts/passkeys/",
+    "accounts/passkeys/<int:key_id>/confirm/",
+    "accounts/passkeys/<int:key_id>/remove/",
+    "accounts/passkeys/unlock/",
     "api/v1/",
     "api/v1/calls",  # only ever of the caller's own
     "api/v1/docs",

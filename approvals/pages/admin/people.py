@@ -125,6 +125,7 @@ def _page(request: Request, subject: User, status: int = 200, **more: Any) -> Ht
         "changes": history[:MOST_CHANGES],
         "change_count": len(history),
         "form": form,
+        "passkeys": subject.passkeys.filter(removed_at=None).order_by("pk"),
         "tokens": subject.tokens.order_by("-pk"),
         "offers_sso": bool(settings.PLANGATE_OIDC),
     }

@@ -22,7 +22,7 @@ from plans.models import Gate
 def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
     request.user.require("decide", Role.REVIEWER)
     gate, viewer = get_object_or_404(whole_gates(request.user), pk=gate_id), viewer_of(request)
-    dossier, is_meant = Dossier(gate, viewer), "decision" in request.POST
+    dossier, is_meant = Dossier(gate, viewer), "decision" in request.POST or "sign" in request.POST
     offers = Offers(gate, viewer, request.GET.get("fit", ""), request.POST or None)
     if not (dossier.can_decide and offers.exist):
         return decide_gate(request, gate_id) if is_meant else redirect(gate)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.http import Request
 from accounts.models import Role
+from accounts.passkeys import ceremonies
 from approvals.decide import decide
 from approvals.edit import edit
 from approvals.pages.allowance.forms import posted_terms
@@ -28,13 +29,15 @@ from approvals.pages.viewer import viewer_of
 from approvals.passages import comment_on
 from approvals.revisions import texts_of
 from approvals.revoke import revoke
+from ledger import assertions
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
 
-REFUSALS = (Refusal, InvalidDocument, PermissionDenied)
+REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
 
+_TICK = "Tick the calls that you approve first."
 _DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier result of"}
 _ANSWERED: dict[tuple[str, str], str] = {
     (Gate.Kind.QUESTION, "approve"): "Answered",
@@ -48,12 +51,19 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
     gate, posted = get_gate(request, gate_id), request.POST
     if request.method != "POST":  # as after signing in again
         return redirect(gate)
-    decision, digest, flags = posted.get("decision", ""), posted.get("digest", ""), posted.getlist("flag")
+    decision, digest, flags = _decision(request), posted.get("digest", ""), posted.getlist("flag")
     try:
         is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
         allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
         if is_approval:
             allow += Grants(viewer_of(request).policy, "", posted).terms()
+        signature, plan_id = None, gate.plan.plan_id
+        if "sign" in posted:
+            statements = [assertions.decision(plan_id, gate.pk, digest, decision)]
+            statements += [assertions.allowance(plan_id, gate.pk, terms.in_full()) for terms in allow]
+            if ceremonies.wants_challenge(request):
+                return ceremonies.to_sign(request, request.user, statements)
+            signature = ceremonies.signature(request, request.user, statements)
         gate = decide(
             gate,
             request.user,
@@ -64,6 +74,7 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
             flags_seen=flags,
             allow=allow,
             drafts=drafts_in(posted),
+            signature=signature,
         )
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
@@ -136,8 +147,18 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     plan, approved = get_plan(request, plan_id), 0
     ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
     gates = Gate.objects.visible_to(request.user).filter(plan__in=plan.subtree())
-    for gate in gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).order_by("pk"):
-        digest, _, flags = request.POST.get(f"seen-{gate.pk}", "").partition(" ")
+    gates = gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).select_related("plan").order_by("pk")
+    seen, signature = {gate: request.POST.get(f"seen-{gate.pk}", "").partition(" ") for gate in gates}, None
+    if "sign" in request.POST:
+        statements = [assertions.decision(gate.plan.plan_id, gate.pk, seen[gate][0], "approve") for gate in seen]
+        if ceremonies.wants_challenge(request):
+            return ceremonies.to_sign(request, request.user, statements) if seen else JsonResponse({"error": _TICK})
+        try:
+            signature = ceremonies.signature(request, request.user, statements) if seen else None
+        except ceremonies.NotSigned as refusal:
+            messages.error(request, f"Nothing was approved. {refusal}")
+            return redirect("plan-gates", plan.plan_id)
+    for gate, (digest, _, flags) in seen.items():
         try:
             decide(
                 gate,
@@ -146,6 +167,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
                 digest,
                 _comment(request, f"comment-{gate.pk}"),
                 flags_seen=flags.split(),
+                signature=signature,
             )
             approved += 1
         except REFUSALS as refusal:
@@ -153,7 +175,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     if approved:
         messages.success(request, f"Approved {approved} of the {len(ticked)} that you ticked.", plan.plan_id)
     elif not ticked:
-        messages.error(request, "Tick the calls that you approve first.")
+        messages.error(request, _TICK)
     return redirect("plan-gates", plan.plan_id)
 
 
@@ -180,13 +202,18 @@ def status_of(refusal: Exception) -> int:
     return refusal.status if isinstance(refusal, Refusal) else 403 if isinstance(refusal, PermissionDenied) else 422
 
 
+def _decision(request: Request) -> str:
+    """A button that signs is named for that."""
+    return request.POST.get("sign") or request.POST.get("decision", "")
+
+
 def _comment(request: Request, field: str = "comment") -> str:
     return request.POST.get(field, "")
 
 
 def _output(request: Request, gate: Gate) -> Any:
     """What was typed as JSON, or else filled into the gate's form."""
-    if request.POST.get("decision") != Decision.Choice.APPROVE:
+    if _decision(request) != Decision.Choice.APPROVE:
         return None
     form = Dossier(gate, viewer_of(request)).answer_form(request.POST)
     if form and not form.is_valid():

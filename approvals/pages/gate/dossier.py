@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from accounts.models import User
 from approvals import on_record, passages, pasted, revisions, runs
-from approvals.authority import is_too_weak, obstacle, writer_of
+from approvals.authority import is_too_weak, obstacle, ways_for, writer_of
 from approvals.edit import is_editable
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.offers import Offers
@@ -19,6 +19,7 @@ from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, c
 from approvals.pages.gate.card import GateCard
 from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import Text
+from approvals.pages.gate.ways import Buttons, buttons
 from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stops
 from ledger.canonical import digest
@@ -283,6 +284,25 @@ class Dossier(GateCard):
     @property
     def can_decide(self) -> bool:
         return self.gate.is_open and not self.obstacle
+
+    @cached_property
+    def to_approve(self) -> Buttons:
+        viewer = self.viewer
+        return buttons(viewer.person, ways_for(viewer.person, self.gate, viewer.policy, viewer.now))
+
+    @property
+    def can_sign_denial(self) -> bool:
+        """Saying that a call did not happen may send it again, which some rule may then want signed."""
+        is_asked = any(rule.require and rule.require.via for rule in self.viewer.policy.rules)
+        sent = self.gate.attempt
+        was_asked = sent and any("via" in each for each in (sent.gate.requires if sent.gate else sent.lent or ()))
+        return (
+            self.gate.kind == Kind.IN_DOUBT and bool(is_asked or was_asked) and self.viewer.person.has_confirmed_passkey
+        )
+
+    @property
+    def has_approved(self) -> bool:
+        return any(decision.person_id == self.viewer.person.pk for decision in self.decisions)
 
     @property
     def can_join(self) -> bool:

@@ -94,7 +94,7 @@ def test_only_admins_see_the_gates_that_nobody_can_decide(api):
 
 
 def test_a_new_installation_says_how_to_send_a_plan(api):
-    assert "curl http://127.0.0.1:8000/api/v1/plans" in words(api.signed_in("admin").get("/"))
+    assert "curl http://localhost:8000/api/v1/plans" in words(api.signed_in("admin").get("/"))
 
 
 def test_paging_loses_no_gate(api):
