@@ -1,6 +1,6 @@
 """One policy, judging past calls in their order. Its totals are kept in memory, and its rules worked out in bulk."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ from ledger.canonical import digest
 from plans.core import binding, handles, matching, review, schemas
 from plans.core.document import DELEGATE
 from plans.core.judgement import FLAGS, Case, History, Refused, ask_whom, forbidden
-from plans.core.matching import Match, Share, Unknown
+from plans.core.matching import Match, Share, Standing, Unknown
 from plans.core.policy import Policy, PolicyRule
 from plans.core.shifts import Treatment
 from plans.trial.calls import PastCall
@@ -25,8 +25,9 @@ _ZERO = Decimal(0)
 class Prepared(History):
     """A call as one policy would bind it, with the rules that it matches and its flags."""
 
-    def __init__(self, preview: dict[str, Any], matched: list[Match], flagged: list[str]) -> None:
-        self.preview, self.matched, self.flagged = preview, matched, flagged
+    def __init__(self, preview: dict[str, Any], flagged: list[str]) -> None:
+        self.preview, self.matched, self.flagged = preview, list[Match](), flagged
+        self.values = {"args": preview["args"], "context": preview.get("context", {})}
 
     def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[Match]:
         return self.matched
@@ -78,7 +79,9 @@ class Bench:
 
     def __init__(self, policy: Policy, in_force: Policy) -> None:
         self._policy, self._in_force = policy, in_force
-        self._totals = {rule.id: _Totals(rule) for rule in policy.rules if rule.sum}
+        self._summing = [rule for rule in policy.rules if rule.sum]
+        self._totals = {rule.id: _Totals(rule) for rule in self._summing}
+        self._places = {rule.id: place for place, rule in enumerate(policy.rules)}
         self._made: dict[tuple[int, str], set[tuple[str, str]]] = defaultdict(set)
         self._applying = cache(lambda name, chain: {rule.id for rule in policy.rules_for(name, chain)})
         self._demands = {rule.id: rule.require and rule.require.as_json() for rule in policy.rules}
@@ -88,12 +91,20 @@ class Bench:
 
     def prepare(self, calls: list[PastCall]) -> list[Prepared]:
         """Every call must come through here once, in its order, since it adds to the totals of the next."""
-        previews = [self._as_bound(call.preview) for call in calls]
-        values = [{"args": preview["args"], "context": preview.get("context", {})} for preview in previews]
-        found = [Prepared(preview, [], self._flags(call)) for call, preview in zip(calls, previews, strict=True)]
+        found = [Prepared(self._as_bound(call.preview), self._flags(call)) for call in calls]
+
+        def match(rule: PolicyRule, standings: dict[int, Standing | None]) -> None:
+            matches = matching.match_each(rule, [found[at].values for at in standings], list(standings.values()))
+            for at, each in zip(standings, matches, strict=True):
+                if each:
+                    insort(found[at].matched, each, key=lambda other: self._places[other.rule.id])
+
         for rule in self._policy.rules:
-            for at, match in self._matches(rule, calls, values):
-                found[at].matched.append(match)
+            if not rule.sum:
+                match(rule, {at: None for at in self._covered(rule, calls) if self._judges(rule, calls[at])})
+        standings = self._add_up(calls, found)
+        for rule in self._summing:
+            match(rule, standings[rule.id])
         return found
 
     def grounds(self, call: PastCall, prepared: Prepared) -> object:
@@ -101,26 +112,39 @@ class Bench:
         demands = [self._demands[match.rule.id] for match in prepared.matched]
         return self._terms(call.preview["tool"], call.contract.chain), demands, prepared.flagged
 
-    def _matches(self, rule: PolicyRule, calls: list[PastCall], values: list[Any]) -> Iterable[tuple[int, Match]]:
+    def _covered(self, rule: PolicyRule, calls: list[PastCall]) -> list[int]:
         names = {call.preview["tool"] for call in calls} - {DELEGATE}
         names = {name for name in names if rule.covers(name, self._policy.tool(name))}
-        covered = [at for at, call in enumerate(calls) if call.preview["tool"] in names]
-        judged = [
-            at
-            for at in covered
-            if calls[at].is_judged and rule.id in self._applying(calls[at].preview["tool"], calls[at].contract.chain)
-        ]
-        standings: dict[int, matching.Standing | None] = dict.fromkeys(judged)
-        if totals := self._totals.get(rule.id):
-            for at, share in zip(covered, matching.shares(rule, [values[at] for at in covered]), strict=True):
-                if at in standings:
-                    before = totals.earlier(calls[at], share.per) if isinstance(share, Share) else None
-                    span = matching.IN_TREE if len(calls[at].contract.chain) > 1 else matching.IN_PLAN
-                    standings[at] = matching.Standing(share, before, span)
-                if calls[at].counts:
-                    totals.add(calls[at], share)
-        found = matching.match_each(rule, [values[at] for at in judged], list(standings.values()))
-        return [(at, match) for at, match in zip(judged, found, strict=True) if match]
+        return [at for at, call in enumerate(calls) if call.preview["tool"] in names]
+
+    def _judges(self, rule: PolicyRule, call: PastCall) -> bool:
+        return call.is_judged and rule.id in self._applying(call.preview["tool"], call.contract.chain)
+
+    def _add_up(self, calls: list[PastCall], found: list[Prepared]) -> dict[str, dict[int, Standing | None]]:
+        """Where each call stands in each rule's total. One that waits adds nothing if this policy would refuse it."""
+        shares: dict[int, list[tuple[PolicyRule, Share | Unknown]]] = defaultdict(list)
+        for rule in self._summing:
+            covered = self._covered(rule, calls)
+            for at, share in zip(covered, matching.shares(rule, [found[at].values for at in covered]), strict=True):
+                shares[at].append((rule, share))
+        standings: dict[str, dict[int, Standing | None]] = defaultdict(dict)
+        for at in sorted(shares):
+            call = calls[at]
+            own = [(rule, self._standing(rule, call, share)) for rule, share in shares[at] if self._judges(rule, call)]
+            for rule, standing in own:
+                standings[rule.id][at] = standing
+            if call.counts and not (call.is_waiting and self._refuses(call, found[at], own)):
+                for rule, share in shares[at]:
+                    self._totals[rule.id].add(call, share)
+        return standings
+
+    def _standing(self, rule: PolicyRule, call: PastCall, share: Share | Unknown) -> Standing:
+        before = self._totals[rule.id].earlier(call, share.per) if isinstance(share, Share) else None
+        return Standing(share, before, matching.IN_TREE if len(call.contract.chain) > 1 else matching.IN_PLAN)
+
+    def _refuses(self, call: PastCall, prepared: Prepared, standings: list[tuple[PolicyRule, Standing]]) -> bool:
+        over = (matching.match_each(rule, [prepared.values], [each])[0] for rule, each in standings if rule.deny)
+        return self.treat(call, prepared).outcome == "refused" or any(over)
 
     def treat(self, call: PastCall, prepared: Prepared) -> Treatment:
         chain, lineage, document, spec = call.contract
