@@ -1,16 +1,12 @@
-"""How one policy treats a call, or its people, otherwise than another."""
+"""How one policy treats a call otherwise than another."""
 
-from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from plans.core import wording
 from plans.core.judgement import Free, NeedsPeople, Refused
-from plans.core.policy import Policy
 from plans.core.quorum import Requirement
 
 Kind = Literal["runs", "stops", "other_people", "refused"]
-
-_EDITORS = ["nobody", "two_admins", "one_admin"]
 
 
 class Treatment(NamedTuple):
@@ -66,24 +62,6 @@ def shift(old: Treatment, new: Treatment) -> Shift | None:
         return Shift("stops" if new.is_reviewed else "runs", old.is_reviewed)
     is_loosened = not _is_as_strict(new, old)
     return Shift("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
-
-
-def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
-    """What the new policy gives away, that no call's verdict would show."""
-    if (old.self_approval, new.self_approval) == ("deny", "allow"):
-        yield "People could approve their own plans."
-    if _EDITORS.index(new.edited_by) > _EDITORS.index(old.edited_by):
-        yield f"{'One admin' if new.edited_by == 'one_admin' else 'Two admins'} could change the policy in the browser."
-    for agent in [*sorted({*old.agents, *new.agents}), ""]:
-        before, after = old.seen_by(agent), new.seen_by(agent)
-        more = ["everyone"] if after is None else [group for group in after if group not in (before or ())]
-        if before is not None and more:
-            yield f"The plans of {agent or 'agents that are not listed'} would be shown to {wording.series(more)}."
-    for name in filter(new.knows, old.tools):
-        was, now = old.tool(name), new.tool(name)
-        bared = [each for each in was.secret if each not in now.secret]
-        if bared := bared + [each for each in was.secret_output if each not in now.secret_output]:
-            yield f"{wording.series(bared)} of {name} would no longer be kept secret."
 
 
 def _is_as_strict(one: Treatment, other: Treatment) -> bool:

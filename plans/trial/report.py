@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from ledger.append import rfc3339
 from plans.core import sandbox, shifts
+from plans.core.loosening import loosened_terms
 from plans.core.matching import Match
 from plans.core.policy import Policy
 from plans.core.shifts import Shift, Treatment
@@ -81,7 +82,7 @@ class Trial:
         self.policy, self.against, now = policy, in_force(), timezone.now()
         self.since = now - timedelta(days=DAYS)
         self.judged = self.waiting = 0
-        self.terms = list(shifts.loosened_terms(self.against.policy, policy))
+        self.terms = list(loosened_terms(self.against.policy, policy))
         self.doubts: dict[str, Doubt] = {}
         self._matched: Counter[str] = Counter()
         self._entries: dict[Shift, list[Entry]] = {shift: [] for shift in HEADINGS}

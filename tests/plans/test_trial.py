@@ -8,6 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from plans.core.expectations import load_tested
+from plans.core.loosening import loosened_terms
 from plans.core.problems import InvalidDocument
 from plans.models import Gate
 from plans.policies import in_force
@@ -28,6 +29,10 @@ def tried(**fields):
 
 def changes(**fields):
     return {each["step_id"]: (each["change"], each["loosened"]) for each in tried(**fields)["changes"]}
+
+
+def terms(*policies):
+    return list(loosened_terms(*(load_tested(policy_text(**fields).encode()) for fields in policies)))
 
 
 def write(id, amount, **fields):
@@ -122,6 +127,59 @@ def test_totals_reach_back_past_the_period_and_count_waiting_calls_in_turn(api):
     assert changes(rules=[rule(**total, window="50d")]) == {"new": ("stops", False)}
     api.submit([pay("a", 40), pay("b", 41), pay("c", 42)])
     assert set(changes(tools=FREE_PAY, rules=[rule("pay", **total)])) == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "schema"),
+    [
+        ([rule("pay", id="cap", when="args.amount > 100", deny="No")], {}),
+        ([rule("pay", id="cap", sum="args.amount", when="total > 100", deny="No")], {}),
+        ([], {"properties": {"amount": {"maximum": 100}}}),
+    ],
+)
+def test_a_waiting_call_that_would_be_refused_hides_no_loosening_behind_it(api, rules, schema):
+    api.submit([pay("a", 40), pay("b", 900), pay("c", 41), pay("d", 15)])
+    rules = [rule("pay", sum="args.amount", when="total > 90"), *rules]
+    found = changes(tools={"pay": {"risk": "write", "args_schema": schema}}, rules=rules)
+    assert found == {"a": ("runs", True), "b": ("refused", False), "c": ("runs", True)}
+
+
+def lead(**terms):
+    return {"agents": {"lead": terms}}
+
+
+def tree(**helper):
+    above = {"lead": {"seen_by": "finance", "delegates_to": "mid"}, "mid": {"delegates_to": ["low", "mid"]}}
+    return {"agents": {**above, "low": helper}}
+
+
+@pytest.mark.parametrize(
+    ("tight", "loose", "words"),
+    [
+        (lead(capabilities="a"), lead(capabilities=["a", "b"]), "The grant of lead would gain b."),
+        (lead(capabilities=[]), {}, "The grant of lead would hold every capability."),
+        (lead(), lead(delegates_to="helper"), "lead could delegate to helper."),
+        (lead(delegated_only=True), lead(), "lead could start plans of its own."),
+        ({"limits": {"max_cost": 5}}, {}, "The limit max_cost would be lifted."),
+        ({}, {"limits": {"max_delegation": 4}}, "The limit max_delegation would rise from 3 to 4."),
+        ({}, {"tools": {"read": {"risk": "read", "keep_output": True}}}, "The output of read would be kept whole."),
+        ({}, {"tools": allowances.tools()}, "Allowances for pay could be granted, of up to 200 calls and 8 h."),
+        (
+            {"tools": allowances.tools(allowances={"max_calls": 200, "expires": "1h"})},
+            {"tools": allowances.tools()},
+            "Allowances for pay could grow to 200 calls and 8 h.",
+        ),
+    ],
+)
+def test_a_term_is_loosened_one_way_and_not_the_other(tight, loose, words):
+    assert (terms(tight, loose), terms(loose, tight)) == ([words], [])
+
+
+def test_to_give_a_helper_a_team_opens_the_work_that_it_does_for_another():
+    assert terms(tree(), tree(seen_by=["finance", "support"])) == [
+        "Work that lead delegates would be shown to support."
+    ]
+    assert terms(tree(seen_by="support"), tree(seen_by="support")) == []
 
 
 def test_its_totals_are_those_that_the_runtime_had(api, monkeypatch):
