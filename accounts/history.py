@@ -10,15 +10,17 @@ from accounts.models import Token
 from ledger.append import RUNTIME
 from ledger.models import SYSTEM, Event
 
-_TYPES: tuple[str, ...] = (
+_TYPES = (
     "user.added",
     "user.changed",
     "user.link_issued",
     "user.password_set",
     "token.issued",
     "token.revoked",
+    "passkey.added",
+    "passkey.confirmed",
+    "passkey.removed",
 )
-_TYPES += ("passkey.added", "passkey.confirmed", "passkey.removed")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from django.dispatch import Signal
 
-# A user's role, groups or being active has changed, or they lost a passkey: first inside that transaction, and then after it.
+# A user's role, groups or being active has changed, or they lost a passkey: inside that transaction, then after it.
 changing = Signal()
 changed = Signal()
 

@@ -9,7 +9,7 @@ from accounts.models import Role, User
 from accounts.passkeys.ceremonies import Signature
 from approvals import passages, pasted
 from approvals.authority import authorize, is_too_weak
-from approvals.proof import Proof
+from approvals.proof import Proof, statement
 from ledger import assertions
 from plans import progress
 from plans.core import forms
@@ -79,7 +79,7 @@ def decide(
         passages.store(change, gate, drafts)
         said = passages.with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
         _check(change, gate, decision, said, output)
-        shown = proof.of(assertions.decision(change.plan.plan_id, gate.pk, gate.digest, decision))
+        shown = proof.of(statement(gate, digest, decision, said, output))
         _make(change, gate, decision, said, proof, authority | shown, output, earlier)
         pasted.close_if_agreed(change, gate)
         for terms in allow:

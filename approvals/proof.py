@@ -5,6 +5,8 @@ from typing import Any
 from accounts.models import Passkey, User
 from accounts.passkeys.ceremonies import Signature
 from approvals.authority import ways_for
+from ledger import assertions
+from ledger.assertions import Statement
 from plans.core import quorum
 from plans.errors import Unproven
 from plans.models import Decision, Gate
@@ -13,7 +15,15 @@ from plans.runtime.change import Change
 _RANKS = {"page": 1, "passkey": 2}
 
 
+def statement(gate: Gate, digest: str, decision: str, comment: str = "", output: Any = None) -> Statement:
+    """What a passkey signs. An `output` has its secrets concealed already, as the ledger will hold it."""
+    about = {"gate": gate.pk, "kind": gate.kind, "digest": digest, "decision": decision}
+    return assertions.decision(gate.plan.plan_id, about | {"comment": comment.strip(), "output": output})
+
+
 class Proof:
+    """Of one request, which may hold several decisions."""
+
     def __init__(self, change: Change, person: User, via: str | None, signature: Signature | None) -> None:
         self._change, self._signature = change, signature
         # Read again under the lock: it may have been removed while the request waited.
@@ -29,7 +39,7 @@ class Proof:
     def stored(self) -> dict[str, Any]:
         return {"via": self.via, "passkey": self.confirmed_key, "vouchers": self.vouchers}
 
-    def of(self, statement: dict[str, Any]) -> dict[str, Any]:
+    def of(self, statement: Statement) -> dict[str, Any]:
         """For the ledger. Refuses a signature that is not of this statement."""
         told: dict[str, Any] = {"via": self.via, "vouchers": self.vouchers}
         if self._signature is None:

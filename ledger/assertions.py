@@ -6,7 +6,7 @@ challenge is the root of a hash tree, and each keeps its `path` to the root, whi
 
 import hashlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -14,9 +14,15 @@ from ledger.canonical import digest
 
 Statement = dict[str, Any]
 
+_DECIDED = ("gate", "kind", "digest", "decision")
 
-def decision(plan_id: str, gate: int, gate_digest: str, choice: str) -> Statement:
-    return {"type": "decision", "plan": plan_id, "gate": gate, "digest": gate_digest, "decision": str(choice)}
+
+def decision(plan_id: str, decided: Mapping[str, Any]) -> Statement:
+    """From the data of `gate.decided`. What a person answers is not in the gate's digest, so it is signed as well."""
+    statement = {"type": "decision", "plan": plan_id, **{key: decided[key] for key in _DECIDED}}
+    if decided["kind"] in ("question", "in_doubt"):
+        statement["answer"] = digest([decided["comment"], decided.get("output")])
+    return statement
 
 
 def allowance(plan_id: str, with_gate: int, terms: dict[str, Any]) -> Statement:

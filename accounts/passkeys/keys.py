@@ -82,7 +82,7 @@ def remove(by: User | None, key: Passkey) -> None:
         if not Passkey.objects.filter(pk=key.pk, removed_at=None).update(removed_at=timezone.now(), removed_by=actor):
             return
         signals.changing.send(User, user=key.user)
-        record("passkey.removed", actor, **_about(key))
+        record("passkey.removed", actor, **_about(key), vouchers=sorted(by.vouchers) if by else [])
     signals.changed.send(User, user=key.user)
     signals.passkey_changed.send(Passkey, key=key, what="removed")
 

@@ -46,9 +46,11 @@ def account(request: Request) -> HttpResponse:
 
 def has_unseen_changes(request: Request) -> bool:
     """Each browser is told for itself, so whoever else is signed in as this person cannot clear the notice."""
-    since = max(datetime.fromtimestamp(request.session.get(_SEEN, 0), UTC), timezone.now() - TOLD_FOR)
+    seen = datetime.fromtimestamp(request.session.get(_SEEN, 0), UTC)
+    since = max(seen, timezone.now() - TOLD_FOR)
     lately = Q(created_at__gt=since) | Q(confirmed_at__gt=since) | Q(removed_at__gt=since)
-    return request.user.passkeys.filter(lately).exists()
+    waiting = Q(created_at__gt=seen, confirmed_at=None, removed_at=None)
+    return request.user.passkeys.filter(lately | waiting).exists()
 
 
 def _form(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

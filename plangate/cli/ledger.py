@@ -22,8 +22,8 @@ PROGRESS_EVERY = 20_000
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Hold the database against this copy of the seals.",
 )
-@click.option("--people", type=click.File("rb"), help="People's public keys, which must have signed each approval.")
-@click.option("--allow-unsigned", is_flag=True, help="With --people: list approvals that no key signed, and go on.")
+@click.option("--people", type=click.File("rb"), help="People's public keys. Only approvals that they signed count.")
+@click.option("--allow-unsigned", is_flag=True, help="With --people: count the other approvals too, and list them.")
 def verify(
     export: BinaryIO | None, key: str | None, seals: Path | None, people: BinaryIO | None, allow_unsigned: bool
 ) -> None:
@@ -127,6 +127,8 @@ def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, al
         raise click.ClickException(f"--people is not a file of people's keys: {error}") from None
     chains, made_at, links = verify_export(file, trusted, _progress(""), lambda: AllowedCalls(people))
     allowed = check_shared(chains)
+    if people and not allow_unsigned and (blank := next((chain for chain in chains if chain.purged), None)):
+        raise click.ClickException(f"{blank.stream} was purged, so nothing shows who approved its calls.")
     click.echo(f"The export of {chains[0].stream}, made at {made_at}, is intact.")
     if len(chains) > 1:
         click.echo(f"Plans in its tree: {len(chains):,}. Links between a step and its child that hold: {links:,}.")

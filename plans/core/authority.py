@@ -62,6 +62,7 @@ class Authority:
         self.borrowed: list[Borrowed] = []
         self.ungated: Counter[str] = Counter()  # attempts, by tool
         self._holders: dict[int, str] = {}
+        self._seen_with: dict[str, str] = {}  # for each key, the first person that it signed for
         self._signed: set[str] = set()  # each statement, with its nonce
 
     @property
@@ -145,7 +146,7 @@ class Authority:
                 via,
                 "page" if signed and not signed["confirmed"] else via,
                 signed and assertions.fingerprint(signed["key"]),
-                bool(signed and self.people and self.people.owners.get(signed["key"]) == name),
+                bool(signed and self.people and self.people.owners.get(_plain(signed["key"])) == name),
                 list(data.get("vouchers", ())),
                 bool(data["self_approval"]),
             )
@@ -156,7 +157,7 @@ class Authority:
         if "with_gate" in signed and gate.terms is not None and data["decision"] == "approve":
             statement = assertions.allowance(event["stream"], signed["with_gate"], gate.terms)
         else:
-            statement = assertions.decision(event["stream"], data["gate"], gate.digest, data["decision"])
+            statement = assertions.decision(event["stream"], data)
         if (leaf := assertions.leaf(statement, signed["nonce"])) in self._signed:
             return "has a signature that was used before."
         try:
@@ -164,7 +165,8 @@ class Authority:
         except ValueError as error:
             return f"is not what its passkey signed. {error}."
         self._signed.add(leaf)
-        owner = self.people.owners.get(signed["key"]) if self.people else event["actor"]
+        key = _plain(signed["key"])
+        owner = self.people.owners.get(key) if self.people else self._seen_with.setdefault(key, event["actor"])
         if owner != event["actor"] and (owner or signed["confirmed"]):
             whose = f"belongs to {owner}" if owner else "is not among the people's keys"
             return f"is signed with the passkey {assertions.fingerprint(signed['key'])}, which {whose}."
@@ -197,7 +199,15 @@ class Authority:
 
 
 def _requirements(data: dict[str, Any]) -> list[Requirement]:
-    return [Requirement(**fields) for fields in data["requires"]]
+    needed = [Requirement(**fields) for fields in data["requires"]]
+    if not all(each.quorum >= 1 for each in needed):
+        raise ValueError("A quorum of nobody would be met with no signature.")
+    return needed
+
+
+def _plain(key: str) -> str:
+    """Base64 has several spellings of the same bytes."""
+    return assertions.encoded(assertions.decoded(key))
 
 
 def _age(gate: GateRecord, at: datetime) -> float:

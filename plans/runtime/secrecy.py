@@ -4,17 +4,38 @@ from contextlib import suppress
 from typing import Any
 
 from plans.core import handles
+from plans.core.policy import Policy
 from plans.core.results import Result
+from plans.models import Plan
 from plans.runtime.change import Change
+from plans.vault import StoredVault
 
 
 def safe_result(change: Change, preview: dict[str, Any], result: Result) -> Result:
     if not (change.policy.has_secrets or change.plan.has_secrets):
         return result
-    output = handles.concealed_output(change.policy.tool(preview["tool"]), result.output, change.vault)
-    secrets = change.vault.recent()
+    return _concealed(change.policy, change.vault, preview, result)
+
+
+def safe_output(change: Change, preview: dict[str, Any], output: Any) -> Any:
+    """For one that a person states."""
+    return safe_result(change, preview, Result(status="succeeded", output=output)).output
+
+
+def as_stored(plan: Plan, policy: Policy, preview: dict[str, Any], output: Any) -> Any:
+    """What `safe_output` would give. This stores nothing, and needs no lock."""
+    if not (policy.has_secrets or plan.has_secrets):
+        return output
+    return _concealed(
+        policy, StoredVault(plan.plan_id, plan.pk), preview, Result(status="succeeded", output=output)
+    ).output
+
+
+def _concealed(policy: Policy, vault: StoredVault, preview: dict[str, Any], result: Result) -> Result:
+    output = handles.concealed_output(policy.tool(preview["tool"]), result.output, vault)
+    secrets = vault.recent()
     with suppress(KeyError):
-        secrets += [change.vault.open(value) for value in preview["args"].values() if handles.is_handle(value)]
+        secrets += [vault.open(value) for value in preview["args"].values() if handles.is_handle(value)]
 
     def scrubbed(fields: dict[str, Any]) -> dict[str, Any]:
         return dict(zip(fields, handles.without_echoes(list(fields.values()), secrets), strict=True))
@@ -23,8 +44,3 @@ def safe_result(change: Change, preview: dict[str, Any], result: Result) -> Resu
         update=scrubbed(result.failure.model_dump(include={"code", "message", "choices", "answer_schema"}))
     )
     return result.model_copy(update={**scrubbed({"output": output, "receipt": result.receipt}), "failure": failure})
-
-
-def safe_output(change: Change, preview: dict[str, Any], output: Any) -> Any:
-    """For one that a person states."""
-    return safe_result(change, preview, Result(status="succeeded", output=output)).output

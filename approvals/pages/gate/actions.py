@@ -27,13 +27,18 @@ from approvals.pages.gate.views import gate_page, get_gate
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import viewer_of
 from approvals.passages import comment_on
+from approvals.proof import statement
 from approvals.revisions import texts_of
 from approvals.revoke import revoke
 from ledger import assertions
+from ledger.assertions import Statement
+from ledger.canonical import canonical
+from plans.core.allowances import Terms
 from plans.core.problems import InvalidDocument
 from plans.core.reading import read
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
+from plans.runtime.secrecy import as_stored
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
 
@@ -57,10 +62,11 @@ def decide_gate(request: Request, gate_id: int) -> HttpResponse:
         allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
         if is_approval:
             allow += Grants(viewer_of(request).policy, "", posted).terms()
-        signature, plan_id = None, gate.plan.plan_id
+        signature = None
         if "sign" in posted:
-            statements = [assertions.decision(plan_id, gate.pk, digest, decision)]
-            statements += [assertions.allowance(plan_id, gate.pk, terms.in_full()) for terms in allow]
+            # One statement grants one allowance, though the same terms were ticked twice.
+            allow = list({canonical(terms.in_full()): terms for terms in allow}.values())
+            statements = _statements(request, gate, output, allow)
             if ceremonies.wants_challenge(request):
                 return ceremonies.to_sign(request, request.user, statements)
             signature = ceremonies.signature(request, request.user, statements)
@@ -150,7 +156,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     gates = gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).select_related("plan").order_by("pk")
     seen, signature = {gate: request.POST.get(f"seen-{gate.pk}", "").partition(" ") for gate in gates}, None
     if "sign" in request.POST:
-        statements = [assertions.decision(gate.plan.plan_id, gate.pk, seen[gate][0], "approve") for gate in seen]
+        statements = [statement(gate, seen[gate][0], "approve") for gate in seen]
         if ceremonies.wants_challenge(request):
             return ceremonies.to_sign(request, request.user, statements) if seen else JsonResponse({"error": _TICK})
         try:
@@ -205,6 +211,14 @@ def status_of(refusal: Exception) -> int:
 def _decision(request: Request) -> str:
     """A button that signs is named for that."""
     return request.POST.get("sign") or request.POST.get("decision", "")
+
+
+def _statements(request: Request, gate: Gate, output: Any, allow: list[Terms]) -> list[Statement]:
+    """What one touch signs: the decision, and each allowance that goes with it."""
+    if output is not None and gate.step and gate.step.preview:
+        output = as_stored(gate.plan, viewer_of(request).policy, gate.step.preview, output)
+    decided = statement(gate, request.POST.get("digest", ""), _decision(request), _comment(request), output)
+    return [decided, *(assertions.allowance(gate.plan.plan_id, gate.pk, terms.in_full()) for terms in allow)]
 
 
 def _comment(request: Request, field: str = "comment") -> str:

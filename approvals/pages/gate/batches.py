@@ -54,7 +54,7 @@ class Batch:
         )
         self.lines = sorted(lines, key=lambda line: not line.is_odd)
         self.odd = sum(line.is_odd for line in self.lines)
-        self.can_tick = any(dossier.can_decide and dossier.to_approve.exist for dossier in dossiers)
+        self.can_tick = any(dossier.can_decide and dossier.ways.exist for dossier in dossiers)
 
     @property
     def can_be_undone(self) -> bool:

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from accounts.models import User
 from approvals import on_record, passages, pasted, revisions, runs
-from approvals.authority import is_too_weak, obstacle, ways_for, writer_of
+from approvals.authority import is_too_weak, obstacle, writer_of
 from approvals.edit import is_editable
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.offers import Offers
@@ -19,7 +19,7 @@ from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, c
 from approvals.pages.gate.card import GateCard
 from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import Text
-from approvals.pages.gate.ways import Buttons, buttons
+from approvals.pages.gate.ways import Ways
 from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stops
 from ledger.canonical import digest
@@ -266,43 +266,24 @@ class Dossier(GateCard):
     # What this person can do
 
     @cached_property
+    def ways(self) -> Ways:
+        return Ways(self.gate, self.viewer)
+
+    @property
+    def own_decision(self) -> Decision | None:
+        return next((made for made in self.decisions if made.person_id == self.viewer.person.pk), None)
+
+    @cached_property
     def obstacle(self) -> str | None:
-        viewer = self.viewer
-        own = next((decision for decision in self.decisions if decision.person_id == viewer.person.pk), None)
-        can_lend_more = own and self.use and self.use.stands and own.way != "passkey" and self.allowing_needs_key
+        viewer, own = self.viewer, self.own_decision
+        can_lend_more = own and self.use and self.use.stands and own.way != "passkey" and self.ways.signing_lends_more
         if own and not (can_lend_more or is_too_weak(own, self.gate, viewer.policy, viewer.now)):
             return "You have approved this. It waits for the others."
         return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
 
     @property
-    def allowing_needs_key(self) -> bool:
-        """Whether an allowance that they sign could cover calls that an unsigned one could not."""
-        lenient = (rule.require for rule in self.viewer.policy.rules if rule.require and rule.require.allowances)
-        is_asked = any(each.via and "passkey" in each.via and "page" not in each.via for each in lenient)
-        return is_asked and self.viewer.person.has_confirmed_passkey
-
-    @property
     def can_decide(self) -> bool:
         return self.gate.is_open and not self.obstacle
-
-    @cached_property
-    def to_approve(self) -> Buttons:
-        viewer = self.viewer
-        return buttons(viewer.person, ways_for(viewer.person, self.gate, viewer.policy, viewer.now))
-
-    @property
-    def can_sign_denial(self) -> bool:
-        """Saying that a call did not happen may send it again, which some rule may then want signed."""
-        is_asked = any(rule.require and rule.require.via for rule in self.viewer.policy.rules)
-        sent = self.gate.attempt
-        was_asked = sent and any("via" in each for each in (sent.gate.requires if sent.gate else sent.lent or ()))
-        return (
-            self.gate.kind == Kind.IN_DOUBT and bool(is_asked or was_asked) and self.viewer.person.has_confirmed_passkey
-        )
-
-    @property
-    def has_approved(self) -> bool:
-        return any(decision.person_id == self.viewer.person.pk for decision in self.decisions)
 
     @property
     def can_join(self) -> bool:
@@ -327,6 +308,14 @@ class Dossier(GateCard):
         if self.texts:
             return "Approve this plan" if revisions.takes_plan(self.tool) else _ANSWERS[Kind.STEP][0], "Request changes"
         return _ANSWERS[self.gate.kind]
+
+    @property
+    def approval(self) -> str:
+        return "Run it again" if self.keepable else self.answers[0]
+
+    @property
+    def signed_approval(self) -> str:
+        return "Approve with a passkey" if self.approval.startswith("Approve") else f"{self.approval}, with a passkey"
 
     @cached_property
     def can_comment(self) -> bool:

@@ -15,7 +15,6 @@ from approvals.inbox import BY_URGENCY
 from approvals.pages.gate.batches import batched
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.drawing import draw
-from approvals.pages.gate.ways import Buttons
 from approvals.pages.live import Update, live_response
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
@@ -97,8 +96,9 @@ def plan_gates(request: Request, plan_id: str) -> HttpResponse:
     context = {"plan": plan, "page": page, "batches": batches, "dossiers": dossiers, "others": others}
     context["can_tick"] = can_tick or any(batch.can_tick for batch in batches)
     tickable = (*dossiers, *(line.dossier for batch in batches for line in batch.lines)) if context["can_tick"] else ()
-    offered = [each.to_approve for each in tickable if each.gate.kind == Gate.Kind.STEP and each.can_decide]
-    context["to_approve"] = Buttons(any(each.plain for each in offered), any(each.signing for each in offered))
+    offered = [each.ways for each in tickable if each.gate.kind == Gate.Kind.STEP and each.can_decide]
+    context["ticks_plainly"] = any(ways.plain for ways in offered)
+    context["ticks_signing"] = any(ways.signing for ways in offered)
     return render(request, "approvals/gate/plan_gates.html", context)
 
 

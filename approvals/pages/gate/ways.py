@@ -1,32 +1,67 @@
-"""The buttons that a page offers for one answer, given the ways that count."""
+"""The ways of deciding that a gate's page offers to one person."""
 
-from typing import NamedTuple
+from functools import cached_property
 
-from accounts.models import User
 from accounts.passkeys import ceremonies
+from approvals.authority import ways_for
+from approvals.pages.viewer import Viewer
 from plans.core import quorum
+from plans.core.policy import Require
+from plans.models import Gate
 
 
-class Buttons(NamedTuple):
-    plain: bool
-    signing: bool
-    advice: str = ""  # if there is neither
-    leads_to_account: bool = False
+class Ways:
+    def __init__(self, gate: Gate, viewer: Viewer) -> None:
+        self._gate, self._viewer, self._person = gate, viewer, viewer.person
+
+    @property
+    def plain(self) -> bool:
+        """Whether a press on the page counts."""
+        return "page" in self._counting
+
+    @property
+    def signing(self) -> bool:
+        """A key that is not confirmed counts as the page does."""
+        person = self._person
+        return self.takes_key and (bool(person.usable_passkeys) if self.plain else person.has_confirmed_passkey)
 
     @property
     def exist(self) -> bool:
         return self.plain or self.signing
 
+    @property
+    def takes_key(self) -> bool:
+        return "passkey" in self._counting and not ceremonies.hindrance()
 
-def buttons(person: User, ways: frozenset[str]) -> Buttons:
-    takes_key = "passkey" in ways and not ceremonies.hindrance()
-    if "page" in ways:
-        return Buttons(True, takes_key and bool(person.usable_passkeys))
-    if takes_key and person.has_confirmed_passkey:
-        return Buttons(False, True)
-    advice = f"An approval counts here only {quorum.in_words(ways)}."
-    if takes_key:
-        advice += " Yours has not been confirmed yet." if person.usable_passkeys else " You have none yet."
-    elif "passkey" in ways:
-        advice += f" {ceremonies.hindrance()}"
-    return Buttons(False, False, advice, takes_key)
+    @property
+    def advice(self) -> str:
+        """Why the page offers none."""
+        if self.exist:
+            return ""
+        counts = f"An approval counts here only {quorum.in_words(self._counting)}."
+        if "passkey" not in self._counting:
+            return counts
+        lack = "Yours has not been confirmed yet." if self._person.usable_passkeys else "You have none yet."
+        return f"{counts} {ceremonies.hindrance() or lack}"
+
+    @property
+    def signs_denial(self) -> bool:
+        """Saying that a call did not happen may send it again, which its rules, then or now, may want signed."""
+        if not (self._gate.kind == Gate.Kind.IN_DOUBT and (sent := self._gate.attempt)):
+            return False
+        was_asked = any("via" in each for each in (sent.gate.requires if sent.gate else sent.lent or ()))
+        return (was_asked or bool(self._wanting_keys)) and self._person.has_confirmed_passkey
+
+    @property
+    def signing_lends_more(self) -> bool:
+        """Whether an allowance that they sign could cover calls that an unsigned one could not."""
+        return any(each.allowances for each in self._wanting_keys) and self._person.has_confirmed_passkey
+
+    @cached_property
+    def _counting(self) -> frozenset[str]:
+        return ways_for(self._person, self._gate, self._viewer.policy, self._viewer.now)
+
+    @property
+    def _wanting_keys(self) -> list[Require]:
+        asked = (rule.require for rule in self._viewer.policy.rules if rule.require)
+        return [each for each in asked if each.via and "passkey" in each.via and "page" not in each.via]

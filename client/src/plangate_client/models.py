@@ -152,6 +152,22 @@ class Allowance(Struct, frozen=True):
     totals_left: dict[str, float]
 
 
+class Requirement(Struct, frozen=True):
+    group: str | None
+    quorum: int
+    why: str
+    via: list[str] | None = None
+
+
+class Decision(Struct, frozen=True):
+    person: str
+    decision: str
+    comment: str
+    counts: bool = True
+    via: str | None = None
+    vouchers: list[str] = []
+
+
 class Gate(Struct, frozen=True):
     id: int
     url: str
@@ -161,6 +177,8 @@ class Gate(Struct, frozen=True):
     summary: str
     flags: list[str]
     allowance: Allowance | None = None
+    requires: list[Requirement] = []
+    decisions: list[Decision] = []
 
 
 class Event(Struct, frozen=True):
