@@ -100,9 +100,10 @@ def _opened(request: Request, current: InForce) -> HttpResponse:
     if "restore" not in request.GET:
         return _editor(request, current, plain(current.text), "", keeps_draft=True)
     old = _version(request.GET["restore"])
-    text = restorable(old, current.policy)
+    text, is_rewritten = restorable(old, current)
     why = f"Restore v{old.number}." if old.number else "Restore the starter policy."
-    return _editor(request, current, plain(text), why, restored=old, is_rewritten=text != old.text)
+    notes = {"restored": old, "is_adapted": text != old.text, "is_rewritten": is_rewritten}
+    return _editor(request, current, plain(text), why, 200, (), **notes)
 
 
 def _overtaken(request: Request, base: InForce, text: str, why: str) -> HttpResponse:

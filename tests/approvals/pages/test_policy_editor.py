@@ -114,6 +114,55 @@ def test_restoring_keeps_the_operators_parts_as_they_are_today(admin):
     assert admin.get("/policy/edit/?restore=99").status_code == 404
 
 
+BLOCKS = """\
+# Läuft 💶
+edited_by: one_admin  # who
+tools:
+  pay:
+    risk: high  # money
+    run:
+      python: books:pay
+  look: {risk: read, run: {python: "books:look"}}
+
+# The end.
+review: never
+"""
+RECEIVER = "notify:\n  - apprise: ${env.CHAT}\n    group: ops\n"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        BLOCKS.replace("one_admin", "two_admins"),
+        BLOCKS + RECEIVER,
+        BLOCKS.replace("books:", "accounts:"),
+        BLOCKS.replace("    run:\n      python: books:pay\n", "").replace(', run: {python: "books:look"}', ""),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_restoring_changes_no_other_line(admin, other, order):
+    then, today = [BLOCKS, other][::order]
+    old = apply_policy(then.replace("never", "risky").encode()).number
+    apply_policy(today.encode())
+    assert admin.get(f"/policy/edit/?restore={old}").context["written"] == today.replace("never", "risky")
+
+
+@pytest.mark.parametrize(
+    ("then", "is_rewritten"),
+    [
+        ('{"tools": {"pay": {"risk": "read"}}, "notify": [{"apprise": "json://a"}]}', False),
+        ("tools:\n    pay: {run: {python: 'a:b'}, risk: read}", False),
+        ("review: risky", True),
+    ],
+)
+def test_any_spelling_can_be_restored(admin, then, is_rewritten):
+    old = apply_policy(then.encode()).number
+    apply_policy(BLOCKS.encode())
+    page = admin.get(f"/policy/edit/?restore={old}")
+    assert ("written anew" in page.text, send(admin, page.context["written"]).status_code) == (is_rewritten, 302)
+    assert in_force().policy.review != "never"
+
+
 def test_two_editors_do_not_overwrite_each_other(admin):
     base = in_force().number
     send(admin, LOOSER)

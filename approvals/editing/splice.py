@@ -1,0 +1,72 @@
+"""Copying one entry from a YAML text into another, and leaving every other character as it is."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import yaml
+
+
+class _Entry(NamedTuple):
+    """A key with its value, as offsets into the text."""
+
+    start: int
+    end: int
+    column: int
+    is_inline: bool  # between braces
+
+
+def spliced(text: str, source: str, path: Sequence[object], value: Any) -> str:
+    """The text with `value` at `path`, spelt as in `source` where that fits. None takes the entry out.
+
+    It adds no parent that is missing, so the caller must check what the result means.
+    """
+    if not (entries := _entries(text, path[:-1])):
+        return text
+    old, last = entries.get(path[-1]), list(entries.values())[-1]
+    if value is None:
+        return _without(text, old) if old else text
+    own, written = _entries(source, path[:-1]).get(path[-1]), f"{json.dumps(path[-1])}: {json.dumps(value)}"
+    if own and own.is_inline == last.is_inline and (own.is_inline or own.column == last.column):
+        written = source[own.start : own.end]
+    if old:
+        return text[: old.start] + written + text[old.end :]
+    if last.is_inline:
+        return f"{text[: last.end]}, {written}{text[last.end :]}"
+    end = _end_of_line(text, last.end)
+    return f"{text[:end]}\n{' ' * last.column}{written}{text[end:]}"
+
+
+def _without(text: str, entry: _Entry) -> str:
+    before, after = text[: entry.start], text[entry.end :]
+    if not entry.is_inline:
+        return before.rstrip(" ") + text[_end_of_line(text, entry.end) + 1 :]
+    if after.lstrip().startswith(","):
+        return before + after.lstrip()[1:].lstrip()
+    return before.rstrip().removesuffix(",") + after
+
+
+def _entries(text: str, path: Sequence[object]) -> dict[object, _Entry]:
+    """Those of the mapping at this path."""
+    node = yaml.compose(text, yaml.SafeLoader)
+    for name in path:
+        node = next((value for key, value in _pairs(node) if key.value == name), None)
+    return {
+        key.value: _Entry(key.start_mark.index, _end(text, value), key.start_mark.column, bool(node.flow_style))
+        for key, value in _pairs(node)
+    }
+
+
+def _pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
+    return node.value if isinstance(node, yaml.MappingNode) else []
+
+
+def _end(text: str, node: Any) -> int:
+    """A block's own mark lies past the comments that follow it, so go by its last leaf."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return len(text[: node.end_mark.index].rstrip())
+
+
+def _end_of_line(text: str, index: int) -> int:
+    return f"{text}\n".index("\n", index)
