@@ -1,11 +1,12 @@
 from django.db import models
 
 from accounts.models import User
-from approvals.notifications.models import Burst, Delivery, Notice, Silence, Subscription
+from approvals.notifications.models import Burst, Delivery, Notice, Post, Silence, Subscription
+from approvals.slack.models import SlackCode, SlackLink
 from ledger.fields import ProseField
 from plans.models import Gate, Version
 
-__all__ = ["Burst", "Comment", "Delivery", "Notice", "Silence", "Subscription"]
+__all__ = ["Burst", "Comment", "Delivery", "Notice", "Post", "Silence", "SlackCode", "SlackLink", "Subscription"]
 
 
 class Comment(models.Model):

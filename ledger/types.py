@@ -14,6 +14,8 @@ EventType = Literal[
     "passkey.added",
     "passkey.confirmed",
     "passkey.removed",
+    "slack.linked",
+    "slack.unlinked",
     "policy.applied",
     "policy.proposed",
     "policy.withdrawn",

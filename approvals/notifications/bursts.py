@@ -5,14 +5,17 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Max, Min, Q
 
-from approvals.notifications.models import Burst, Delivery, Notice
+from approvals.notifications.deliveries import LEASE
+from approvals.notifications.models import Burst, Delivery, Notice, Post
 from approvals.notifications.news import News
-from approvals.notifications.receivers import everyone
+from approvals.notifications.receivers import Slack, everyone
 from ledger.db.transactions import lock, writing
+from plans.models import Plan
 from plans.policies import in_force
 
 # A burst is over when its plan has been quiet this long, or when its first notice has waited long enough.
 QUIET, LONGEST_WAIT = timedelta(seconds=3), timedelta(seconds=30)
+_TICK = timedelta(microseconds=1)
 
 
 def settled_plans(now: datetime) -> list[int]:
@@ -27,7 +30,7 @@ def gather(plan_pk: int) -> set[str]:
     if not news.notices:
         return set()
     # Before the transaction: for many gates and people this is slow, and on SQLite every plan would wait.
-    audience = [r for r in everyone(news.policy).values() if any(r.hears(notice, news) for notice in news.notices)]
+    audience = [(receiver, post) for receiver in everyone(news.policy).values() for post in receiver.parts(news)]
     with writing():
         lock(f"notices:{plan_pk}")
         burst = Burst.objects.create(plan=news.plan, created_at=news.now)
@@ -35,7 +38,22 @@ def gather(plan_pk: int) -> set[str]:
         if taken < len(news.notices):  # another worker was first
             transaction.set_rollback(True)
             return set()
+        Post.objects.bulk_create([post for _, post in audience if post and post.pk is None])
+        # A moment apart, so that a line sends them in this order.
         Delivery.objects.bulk_create(
-            Delivery(burst=burst, receiver=receiver.key, line=receiver.line, due_at=news.now) for receiver in audience
+            Delivery(
+                burst=burst, receiver=to.key, post=post, line=to.line, due_at=news.now - _TICK * (len(audience) - n)
+            )
+            for n, (to, post) in enumerate(audience)
         )
-    return {receiver.line for receiver in audience}
+    return {receiver.line for receiver, _ in audience}
+
+
+def retract(plan: Plan, now: datetime) -> None:
+    """Have a purged plan's posts deleted. Call it in the purge's transaction, once its gates are gone."""
+    if posts := list(Post.objects.filter(plan=plan)):
+        burst = Burst.objects.create(plan=plan, created_at=now)
+        for post in posts:
+            # One with no id may be on its way to Slack at this moment.
+            key, due_at = Slack.key_of(post.channel), now if post.ts else now + LEASE
+            Delivery.objects.create(burst=burst, receiver=key, post=post, line=key, due_at=due_at)

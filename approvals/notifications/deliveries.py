@@ -10,7 +10,6 @@ from django.utils import timezone
 from approvals.notifications import messages
 from approvals.notifications.channels import Busy, Gone, Refused, Undelivered
 from approvals.notifications.models import Delivery, Silence
-from approvals.notifications.news import News
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import lock, release_connection, writing
 from plans.policies import in_force
@@ -35,10 +34,12 @@ def claim(line: str) -> Delivery | None:
         now, on_line = timezone.now(), Delivery.objects.filter(line=line)
         if silence := Silence.objects.filter(line=line).first():
             _keep(silence, on_line.due(now).exclude(burst__plan=None), now)
-        under_way = on_line.filter(state=Delivery.State.SENDING, due_at__gt=now).count()
-        if under_way >= max(1, settings.CELERY_WORKER_CONCURRENCY // THREADS_PER_SEND):
+        under_way = on_line.filter(state=Delivery.State.SENDING, due_at__gt=now)
+        if under_way.count() >= max(1, settings.CELERY_WORKER_CONCURRENCY // THREADS_PER_SEND):
             return None
-        if delivery := on_line.due(now).select_for_update().order_by("due_at").first():
+        # Two attempts at one post could post it twice, or leave the older words standing.
+        free = on_line.due(now).exclude(post__in=under_way.exclude(post=None).values("post"))
+        if delivery := free.select_for_update().order_by("due_at").first():
             delivery.state, delivery.tried_at, delivery.due_at = Delivery.State.SENDING, now, now + LEASE
             delivery.attempts += 1
             delivery.save()
@@ -55,19 +56,11 @@ def _keep(silence: Silence, due: QuerySet[Delivery], now: datetime) -> None:
 def attempt(delivery: Delivery) -> None:
     policy = in_force().policy
     receiver, burst = everyone(policy).get(delivery.receiver), delivery.burst
-    if receiver is None:
+    if receiver is None or (message := receiver.compose(delivery, policy)) is None:
         return _record(delivery, Delivery.State.DROPPED)
-    if burst.plan_id is None:
-        message = messages.test(delivery)
-    else:
-        # Asked again at every attempt: a gate may have been decided since, or a person may have left its group.
-        news = News.load(burst.plan_id, burst.notices.all(), policy)
-        if not (notices := [notice for notice in news.notices if receiver.hears(notice, news)]):
-            return _record(delivery, Delivery.State.DROPPED)
-        message = messages.about(delivery, news, notices, sees_plan=receiver.sees_plan(news))
 
     release_connection()
-    fault = _send(receiver, message)
+    fault = _send(receiver, delivery, message)
     _heed(delivery, fault)
     if fault is None:
         return _record(delivery, Delivery.State.SENT)
@@ -79,12 +72,15 @@ def attempt(delivery: Delivery) -> None:
     return _record(delivery, Delivery.State.WAITING, str(fault), retry_in)
 
 
-def _send(receiver: Receiver, message: messages.Message) -> Exception | None:
+def _send(receiver: Receiver, delivery: Delivery, message: messages.Message) -> Exception | None:
     """What went wrong, if anything. It has its own thread, because an answer that trickles in trips no timeout."""
+    sending = in_thread(receiver.send, message)
     try:
-        error = in_thread(receiver.send, message).exception(DEADLINE_SECONDS)
+        error = sending.exception(DEADLINE_SECONDS)
     except TimeoutError:
         return Undelivered(f"No whole answer came in {DEADLINE_SECONDS} s.")
+    if error is None:
+        receiver.note_sent(delivery, sending.result())
     if error is None or isinstance(error, Undelivered | Unavailable):
         return error
     return Undelivered(f"Sending failed ({type(error).__name__}).")  # never quoted: it can hold the address

@@ -29,13 +29,20 @@ def summary_of(gate: Gate, policy: Policy) -> str:
     return without_tokens(summary)
 
 
+def has_secret_arguments(gate: Gate, policy: Policy) -> bool:
+    """Whether the policy calls any of them secret, or a password. It reads them all, so the call must be small."""
+    tool, args = policy.tool(gate.preview["tool"]), gate.preview["args"]
+    is_declared = any(args.get(name) is not None for name in tool.secret)
+    return is_declared or bool(tool.args_schema and _passwords(tool.args_schema, args, most=None))
+
+
 def without_tokens(text: str) -> str:
     return _TOKEN.sub(handles.ECHO, text)
 
 
-def _passwords(schema: schemas.Schema, value: Any, at: tuple[str | int, ...] = ()) -> list[Any]:
+def _passwords(schema: schemas.Schema, value: Any, at: tuple[str | int, ...] = (), most: int | None = 20) -> list[Any]:
     here = schemas.part_at(schema, at) or {}
     if any(isinstance(way, dict) and way.get("format") == "password" for way in (here, *here.get("anyOf", ()))):
         return [value]
-    parts = value.items() if isinstance(value, dict) else enumerate(value[:20]) if isinstance(value, list) else ()
-    return [found for key, part in parts for found in _passwords(schema, part, (*at, key))]
+    parts = value.items() if isinstance(value, dict) else enumerate(value[:most]) if isinstance(value, list) else ()
+    return [found for key, part in parts for found in _passwords(schema, part, (*at, key), most)]

@@ -13,6 +13,7 @@ from approvals.notifications.models import Delivery, Notice, Topic
 from approvals.notifications.news import News
 from ledger.append import rfc3339
 from plans.core import wording
+from plans.core.policy import Policy
 from plans.models import Gate
 
 # Few enough to fit the 2,000 characters at which some chat services cut a message.
@@ -69,7 +70,7 @@ def about(delivery: Delivery, news: News, notices: list[Notice], *, sees_plan: b
 
 def _gates_in_words(news: News, notices: list[Notice], *, sees_plan: bool) -> tuple[str, str]:
     latest = {notice.gate: notice for notice in notices if notice.gate}
-    paragraphs = [_plan_line(news), *(_gate_lines(gate, latest[gate], news) for gate in list(latest)[:MOST_GATES])]
+    paragraphs = [plan_line(news), *(_gate_lines(gate, latest[gate], news) for gate in list(latest)[:MOST_GATES])]
     if len(latest) == 1:
         [(gate, notice)] = latest.items()
         return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
@@ -85,16 +86,19 @@ def _gate_lines(gate: Gate, notice: Notice, news: News) -> str:
     facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
     if gate.expires_at and gate.expires_at > news.now:
         facts.append(f"expires in {wording.duration((gate.expires_at - news.now).total_seconds())}")
+    return f"{summary_line(gate, news.policy)}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
+
+
+def summary_line(gate: Gate, policy: Policy) -> str:
     # The plan's text never starts a line, where it could be a heading, a list or a command.
-    summary = f"{gate.get_kind_display()}: {inert(summary_of(gate, news.policy), LONGEST_SUMMARY)}"
-    return f"{summary}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
+    return f"{gate.get_kind_display()}: {inert(summary_of(gate, policy), LONGEST_SUMMARY)}"
 
 
 def _stall_in_words(news: News) -> tuple[str, str]:
     plan = news.plan
     span = wording.duration((news.now - plan.moved_at).total_seconds())
     lines = [
-        f"{_plan_line(news)}\n",
+        f"{plan_line(news)}\n",
         f"Goal: {inert(without_tokens(plan.goal), LONGEST_SUMMARY)}",
         f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
         link(plan.get_absolute_url()),
@@ -102,7 +106,7 @@ def _stall_in_words(news: News) -> tuple[str, str]:
     return "a plan is stuck", "\n".join(lines)
 
 
-def _plan_line(news: News) -> str:
+def plan_line(news: News) -> str:
     agents = (inert(name, 128) for name in (news.plan.owner.name, *news.plan.chain[::-1]))
     return f"Plan {inert(news.plan.plan_id, 128)}, by {', for '.join(agents)}"
 

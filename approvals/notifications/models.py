@@ -1,4 +1,4 @@
-"""What is to be told, and to whom. Rows point at plans and gates, and hold no plan text and no policy address."""
+"""What is to be told, and to whom. Rows point at plans and gates, and hold no plan text and no credential."""
 
 import uuid
 from datetime import datetime
@@ -51,6 +51,7 @@ class Notice(models.Model):
         CHANGED = "gate.changed", "Terms changed"
         ESCALATED = "gate.escalated", "Escalated"
         EXPIRING = "gate.expiring", "About to expire"
+        DECIDED = "gate.decided", "Decided"
         CLOSED = "gate.closed", "Closed"
         STUCK = "plan.stuck", "Stuck"
 
@@ -77,6 +78,24 @@ class Notice(models.Model):
         return Topic(name) if name in Topic.values else Topic.OPENED
 
 
+class Post(models.Model):
+    """A gate's own message in a Slack channel, which is kept up to date."""
+
+    plan = models.ForeignKey(Plan, models.CASCADE, related_name="+")
+    gate = models.ForeignKey(
+        Gate, models.SET_NULL, null=True, related_name="+", db_index=False, help_text="None: purged, and to be deleted"
+    )
+    channel = models.CharField(max_length=32, db_index=True)
+    ts = models.CharField(max_length=32, blank=True, help_text="Slack's id for it, once it is posted")
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["gate", "channel"], name="one_post_per_channel")]
+
+    def __str__(self) -> str:
+        return f"Gate {self.gate_id} in {self.channel}"
+
+
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def due(self, now: datetime) -> Self:
         return self.filter(due_at__lte=now)
@@ -99,6 +118,7 @@ class Delivery(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     burst = models.ForeignKey(Burst, models.CASCADE, related_name="deliveries", db_index=False)
     receiver = models.CharField(max_length=32)
+    post = models.ForeignKey(Post, models.CASCADE, null=True, related_name="+", help_text="If it carries only that")
     line = models.CharField(max_length=32, help_text="Shared by the receivers that are behind one server")
     state = models.CharField(max_length=7, choices=State, default=State.WAITING)
     attempts = models.PositiveIntegerField(default=0)
@@ -110,7 +130,12 @@ class Delivery(models.Model):
 
     class Meta:
         verbose_name_plural = "deliveries"
-        constraints = [models.UniqueConstraint(fields=["burst", "receiver"], name="one_delivery_per_receiver")]
+        constraints = [
+            models.UniqueConstraint(fields=["burst", "post"], name="one_delivery_per_post"),
+            models.UniqueConstraint(
+                fields=["burst", "receiver"], condition=Q(post=None), name="one_delivery_per_receiver"
+            ),
+        ]
         indexes = [
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="delivery_due"),
             models.Index(fields=["receiver", "burst"], name="delivery_by_receiver"),

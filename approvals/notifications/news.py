@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.authority import is_too_weak
-from approvals.notifications.models import Notice
+from approvals.notifications.models import Notice, Post
 from plans.core.policy import Policy
 from plans.models import Decision, Plan, Version
 
@@ -44,7 +45,12 @@ class News:
             {(each.gate_id, each.person_id) for each in standing},
         )
 
+    @cached_property
+    def posts(self) -> dict[tuple[int | None, str], Post]:
+        """The plan's, by gate and channel."""
+        return {(post.gate_id, post.channel): post for post in Post.objects.filter(plan=self.plan).exclude(gate=None)}
+
     def still_waits(self, notice: Notice) -> bool:
-        if notice.type == Notice.Type.CLOSED:  # though its gate may have reopened
+        if notice.type in (Notice.Type.DECIDED, Notice.Type.CLOSED):  # though its gate may be open
             return False
         return notice.gate.is_open if notice.gate else notice.stalled_at == self.plan.moved_at

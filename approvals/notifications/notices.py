@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals.inbox import STUCK_AFTER
 from approvals.notifications.models import Notice
-from approvals.notifications.receivers import anyone_listens
+from approvals.notifications.receivers import anyone_listens, uses_slack
 from ledger.db.transactions import writing
 from plans.models import Gate, Plan
 from plans.policies import in_force
@@ -16,18 +16,20 @@ from plans.runtime.change import Change
 
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
-_TYPES = frozenset(Notice.Type.values)
+_TYPES = frozenset(Notice.Type.values) - {Notice.Type.DECIDED}
 _CLOSINGS = frozenset(f"gate.{state}" for state in Gate.State if state != Gate.State.OPEN)
 
 
 def store_gate_events(change: Change, **_: object) -> None:
     """Receives `plans.runtime.signals.changed`, and so commits with the change or not at all."""
+    has_posts = uses_slack(change.policy)
+    types = _TYPES | {Notice.Type.DECIDED} if has_posts else _TYPES
     notices = [
         Notice(type=entry.type, plan=change.plan, gate_id=entry.data["gate"], created_at=change.now)
         for entry in change.entries
-        if entry.type in _TYPES and change.get(Gate, entry.data["gate"]).is_open
+        if entry.type in types and change.get(Gate, entry.data["gate"]).is_open
     ]
-    if any(entry.closed for entry in change.policy.notify):
+    if has_posts or any(entry.closed for entry in change.policy.notify):
         closed = dict.fromkeys(entry.data["gate"] for entry in change.entries if entry.type in _CLOSINGS)
         notices += [
             Notice(type=Notice.Type.CLOSED, plan=change.plan, gate_id=pk, created_at=change.now) for pk in closed

@@ -7,14 +7,21 @@ from django.db.models import QuerySet
 
 from accounts.models import Role, User
 from approvals.authority import obstacle
-from approvals.notifications.channels import chat, mail, webhook
+from approvals.notifications import messages
+from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.messages import Message
-from approvals.notifications.models import Notice, Subscription
+from approvals.notifications.models import Delivery, Notice, Post, Subscription
 from approvals.notifications.news import News
+from approvals.slack import blocks, posts
 from ledger.canonical import digest
+from ledger.db.transactions import writing
 from plans.core import teams, wording
 from plans.core.policy import Notify, Policy
 from plans.core.quorum import Guest
+from plans.models import Gate
+
+# Slack takes about one message a second in a channel. A burst's other gates share one message.
+MOST_POSTS = 10
 
 
 class Receiver(ABC):
@@ -30,9 +37,25 @@ class Receiver(ABC):
         """If not, it hears only of gates at which a rule asks for it."""
         return True
 
+    def parts(self, news: News) -> list[Post | None]:
+        """One for each delivery that the news needs: a gate's own post, or None for a message about the rest."""
+        return [None] if any(self.hears(notice, news) for notice in news.notices) else []
+
+    def compose(self, delivery: Delivery, policy: Policy) -> Message | None:
+        """Asked at every attempt: a gate may have been decided since, or a person may have left its group."""
+        burst = delivery.burst
+        if burst.plan_id is None:
+            return messages.test(delivery)
+        news = News.load(burst.plan_id, burst.notices.all(), policy)
+        notices = [notice for notice in news.notices if self.hears(notice, news)]
+        return messages.about(delivery, news, notices, sees_plan=self.sees_plan(news)) if notices else None
+
     @abstractmethod
-    def send(self, message: Message) -> None:
-        """Raises `Undelivered`."""
+    def send(self, message: Message) -> str | None:
+        """Returns the receiver's id for the message, if it has one. Raises `Undelivered`."""
+
+    def note_sent(self, delivery: Delivery, id: str | None) -> None:
+        return None
 
 
 class Listed(Receiver):
@@ -50,8 +73,11 @@ class Listed(Receiver):
         self.scope = f"{whose}{', also on closing' if any(e.closed for e in entries) else ''}, and stuck plans"
 
     def hears(self, notice: Notice, news: News) -> bool:
-        gate = notice.gate
-        entries = (entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED)
+        entries = [entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
+        return notice.type != Notice.Type.DECIDED and self._concerns(notice.gate, news, entries)
+
+    @staticmethod
+    def _concerns(gate: Gate | None, news: News, entries: list[Notify]) -> bool:
         for groups in ([entry.group] if entry.group else [] for entry in entries):
             if not teams.may_read(news.policy, news.plan.agents, groups):
                 continue
@@ -83,6 +109,71 @@ class Chat(Listed):
     def send(self, message: Message) -> None:
         assert self.entry.apprise
         chat.send(self.entry.apprise, message)
+
+
+class Slack(Listed):
+    """A channel in which each gate has a post of its own. Reminders and stalls come as they do in any chat."""
+
+    kind = "Slack"
+    _REMINDERS = (Notice.Type.REOPENED, Notice.Type.ESCALATED, Notice.Type.EXPIRING)
+
+    def __init__(self, position: int, entries: list[Notify]) -> None:
+        super().__init__(position, entries)
+        self.channel = str(self.entry.slack)
+        self.key = self.line = self.key_of(self.channel)
+
+    @staticmethod
+    def key_of(channel: str) -> str:
+        return digest(["slack", channel])[:32]
+
+    @classmethod
+    def former(cls, channel: str) -> "Slack":
+        """One that has left the policy. It hears of nothing, and its posts are still closed and deleted."""
+        receiver = cls(0, [Notify(slack=channel)])
+        receiver.entries, receiver.name = [], "Slack (a former channel)"
+        return receiver
+
+    def hears(self, notice: Notice, news: News) -> bool:
+        post = news.posts.get((notice.gate_id, self.channel))
+        is_untold = post is None or (notice.type in self._REMINDERS and notice.created_at > post.created_at)
+        return is_untold and news.still_waits(notice) and super().hears(notice, news)
+
+    def parts(self, news: News) -> list[Post | None]:
+        gates = dict.fromkeys(notice.gate_id for notice in news.notices)
+        known = {pk: post for pk in gates if (post := news.posts.get((pk, self.channel)))}
+        heard = dict.fromkeys(notice.gate_id for notice in news.notices if self.hears(notice, news))
+        firsts = [pk for pk in heard if pk and pk not in known][:MOST_POSTS]
+        new = [Post(plan=news.plan, gate_id=pk, channel=self.channel, created_at=news.now) for pk in firsts]
+        return [*known.values(), *new, *([None] if len(heard) > len(new) else [])]
+
+    def compose(self, delivery: Delivery, policy: Policy) -> Message | None:
+        if (post := delivery.post) is None:
+            message = super().compose(delivery, policy)
+            return message and self._message(delivery, "", message.title, [blocks.words(message.text, message.title)])
+        if (gate := post.gate) is None:
+            return self._message(delivery, post.ts, "", []) if post.ts else None
+        news = News.load(post.plan_id, Notice.objects.none(), policy)
+        gate.plan = news.plan
+        may_read = self._concerns(gate if gate.is_open else None, news, self.entries)
+        if not (post.ts or (gate.is_open and may_read)):
+            return None
+        return self._message(delivery, post.ts, *posts.draw(gate, news, may_read=may_read))
+
+    @staticmethod
+    def _message(delivery: Delivery, ts: str, title: str, drawn: list[blocks.Block]) -> Message:
+        return Message(delivery.pk, title, "", {"ts": ts, "blocks": drawn})
+
+    def send(self, message: Message) -> str:
+        return slack.put(self.channel, title=message.title, **message.payload)
+
+    def note_sent(self, delivery: Delivery, id: str | None) -> None:
+        if (post := delivery.post) and not (post.gate_id and post.ts):
+            with writing():
+                row = Post.objects.filter(pk=post.pk)
+                if post.gate_id:
+                    row.update(ts=id)
+                else:
+                    row.delete()
 
 
 class Subscriber(Receiver):
@@ -117,19 +208,26 @@ class Subscriber(Receiver):
 
 
 def listed(policy: Policy) -> list[Listed]:
-    by_address: dict[tuple[str | None, str | None], tuple[int, list[Notify]]] = {}
+    by_address: dict[tuple[type[Listed], str | None], tuple[int, list[Notify]]] = {}
     for position, entry in enumerate(policy.notify, 1):
-        by_address.setdefault((entry.apprise, entry.webhook), (position, []))[1].append(entry)
-    return [(Chat if apprise is not None else Webhook)(*found) for (apprise, _), found in by_address.items()]
+        kind = Slack if entry.slack else Chat if entry.apprise is not None else Webhook
+        by_address.setdefault((kind, entry.slack or entry.apprise or entry.webhook), (position, []))[1].append(entry)
+    return [kind(*found) for (kind, _), found in by_address.items()]
 
 
 def everyone(policy: Policy) -> dict[str, Receiver]:
-    receivers = [*listed(policy), *map(Subscriber, _subscriptions().select_related("person"))]
-    return {receiver.key: receiver for receiver in receivers}
+    posted_in = Post.objects.values_list("channel", flat=True).distinct() if uses_slack(policy) else ()
+    subscribers = map(Subscriber, _subscriptions().select_related("person"))
+    # A channel that is still listed takes the place of its former self.
+    return {receiver.key: receiver for receiver in (*map(Slack.former, posted_in), *listed(policy), *subscribers)}
+
+
+def uses_slack(policy: Policy) -> bool:
+    return bool(settings.PLANGATE_SLACK) or any(entry.slack for entry in policy.notify)
 
 
 def anyone_listens(policy: Policy) -> bool:
-    return bool(policy.notify) or (settings.EMAIL_ENABLED and _subscriptions().exists())
+    return bool(policy.notify or settings.PLANGATE_SLACK) or (settings.EMAIL_ENABLED and _subscriptions().exists())
 
 
 def _subscriptions() -> QuerySet[Subscription]:

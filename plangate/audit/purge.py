@@ -9,6 +9,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from approvals.models import Comment
+from approvals.notifications.bursts import retract
 from approvals.notifications.models import Burst, Notice
 from ledger import erasure
 from ledger.db.transactions import take_time, writing
@@ -51,6 +52,7 @@ def _purge(plan_pk: int) -> int:
         index_plan(plan)
         _keep_running_totals(change)
         _delete_progress(plan)
+        retract(plan, change.now)
         _blank_versions(plan)
         plan.records.update(**dict.fromkeys(Record.CONTENT, ""))
         plan.measures.filter(figure__in=BY_TOOL).delete()

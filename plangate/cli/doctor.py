@@ -55,6 +55,8 @@ def doctor() -> None:
 
 
 def _examine(report: _Report) -> None:
+    from django.conf import settings
+
     from plangate.monitoring import checks
 
     def database() -> str:
@@ -70,6 +72,8 @@ def _examine(report: _Report) -> None:
     report.check("seals", checks.seals, "database", "migrations", "key")
     report.check("policy", checks.policy, "database", "migrations")
     report.check("passkeys", checks.passkeys, "database", "migrations")
+    if settings.PLANGATE_SLACK:
+        report.check("slack", checks.slack_app)
     report.check("broker", checks.message_broker)
     report.check("work", checks.work, "database", "migrations")
 

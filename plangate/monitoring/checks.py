@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from accounts.models import Passkey
 from accounts.passkeys import ceremonies
+from approvals.notifications.channels import Undelivered, slack
 from approvals.policy_warnings import policy_warnings
 from ledger.errors import Broken
 from ledger.keys import Signer, signer
@@ -123,6 +124,18 @@ def passkeys() -> str:
     return f"They work at {ceremonies.origin()}"
 
 
+def slack_app() -> str:
+    assert settings.PLANGATE_SLACK
+    name = "PLANGATE_SLACK_BOT_TOKEN"
+    try:
+        found = slack.call("auth_test")
+        name = "PLANGATE_SLACK_APP_TOKEN"
+        slack.call("apps_connections_open", app_token=settings.PLANGATE_SLACK.app_token)  # an address, left unused
+    except Undelivered as error:
+        raise StartError(f"{name} could not be used. {error}") from None
+    return f"Both tokens work, in the workspace {found['team']} ({found['team_id']})."
+
+
 def message_broker() -> str:
     if settings.EMBEDDED_BROKER:
         return "Embedded in `plangate serve`."
@@ -166,3 +179,5 @@ def _missing_code(policy: Policy) -> Iterator[str]:
         yield "The policy has mcp_servers, which need an extra: pip install 'plangate[mcp]'."
     if any(receiver.apprise for receiver in policy.notify) and not find_spec("apprise"):
         yield "The policy notifies through Apprise, which needs an extra: pip install 'plangate[notify]'."
+    if any(receiver.slack for receiver in policy.notify) and not settings.PLANGATE_SLACK:
+        yield f"The policy notifies a Slack channel. {slack.NOT_SET_UP}"

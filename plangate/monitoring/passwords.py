@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 HIDDEN = "***"
 
-_SECRETS = ("PGPASSWORD", "PLANGATE_OIDC_CLIENT_SECRET")
+_SECRETS = ("PGPASSWORD", "PLANGATE_OIDC_CLIENT_SECRET", "PLANGATE_SLACK_BOT_TOKEN", "PLANGATE_SLACK_APP_TOKEN")
 _URLS = ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL")
 # Not `urlsplit`: a URL that cannot be parsed is the one most likely to be quoted in an error.
 _PASSWORDS = (re.compile(r"^(?:\w[\w+.-]*:/+)?[^:]*:(.+)@"), re.compile(r"password=([^&\s]+)"))

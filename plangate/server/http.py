@@ -67,6 +67,10 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     background.start()
     if connection.vendor == "postgresql":
         threading.Thread(target=waiters.listen, name="listener", daemon=True).start()
+    if settings.PLANGATE_SLACK:
+        from approvals.slack import socket_mode  # needs the extra
+
+        socket_mode.start()
     # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _arm)

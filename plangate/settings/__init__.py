@@ -5,6 +5,7 @@ from plangate.settings.installation import *
 from plangate.settings.mail import *
 from plangate.settings.monitoring import *
 from plangate.settings.sign_in import *
+from plangate.settings.slack import *
 from plangate.settings.sso import *
 from plangate.settings.web import *
 from plangate.settings.workers import *

@@ -1,5 +1,6 @@
 """The policy: which tools exist, how risky they are, and who must approve what."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -50,14 +51,17 @@ class Notify(Shape):
 
     group: Name | None = None
     apprise: Setting | None = None
+    slack: str | None = None
     webhook: Url | None = None
     secret: Setting | None = None
     closed: bool = False
 
     @model_validator(mode="after")
     def _one_receiver(self) -> Self:
-        if (self.apprise is None) == (self.webhook is None):
-            raise ValueError("Give exactly one of apprise, webhook.")
+        if [self.apprise, self.slack, self.webhook].count(None) != 2:
+            raise ValueError("Give exactly one of apprise, slack, webhook.")
+        if self.slack is not None and not re.fullmatch(r"[CG][A-Z0-9]{2,31}", self.slack):
+            raise ValueError("`slack` takes a channel's id, such as C0123456789, and not its name.")
         if (self.secret is None) != (self.webhook is None):
             raise ValueError("A `webhook` needs a `secret` to be signed with, and only a webhook takes one.")
         if self.closed and self.webhook is None:

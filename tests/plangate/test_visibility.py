@@ -105,6 +105,9 @@ OF_NO_PLAN = {
     "accounts/passkeys/<int:key_id>/confirm/",
     "accounts/passkeys/<int:key_id>/remove/",
     "accounts/passkeys/unlock/",
+    "accounts/slack/",
+    "accounts/slack/confirm/",
+    "accounts/slack/unlink/",
     "api/v1/",
     "api/v1/calls",  # only ever of the caller's own
     "api/v1/docs",
@@ -136,6 +139,7 @@ OF_NO_PLAN = {
     "people/<name>/",
     "people/<name>/active/",
     "people/<name>/link/",
+    "people/<name>/slack/unlink/",
     "people/<name>/sso/",
     "people/<name>/tokens/",
     "people/<name>/tokens/<int:token_id>/revoke/",

@@ -1,0 +1,1 @@
+"""Deciding in Slack. Its messages leave through `approvals.notifications`, like any others."""
