@@ -27,6 +27,9 @@ class Policies:
         same = [(number, applied_at) for number, each, applied_at in self._applied if each == hash]
         return max((number for number, applied_at in same if applied_at <= at), default=same[0][0] if same else None)
 
+    def in_force_at(self, at: datetime) -> int:
+        return max((number for number, _, applied_at in self._applied if applied_at <= at), default=0)
+
 
 class Details(NamedTuple):
     """Of one decision."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ledger.append import RUNTIME
 from ledger.canonical import canonical
+from plangate.audit.calls import CallWords
 from plangate.audit.models import Record
 from plangate.audit.story import Entry, Story
 from plans.core import wording
@@ -24,15 +25,18 @@ _ANSWERS = {
 
 def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
     approvals: dict[tuple[str, str], int | None] = {}
+    words = CallWords()
     for event in story.events:
         if event["type"] == "attempt.started":
             approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
-        if event["seq"] > after and (fields := _described(story, event, approvals)):
+        if event["seq"] > after and (fields := _described(story, event, approvals, words)):
             place = {name: event[name] for name in ("seq", "at", "actor", "version")}
             yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
 
 
-def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int | None]) -> dict[str, Any] | None:
+def _described(
+    story: Story, event: Entry, approvals: dict[tuple[str, str], int | None], words: CallWords
+) -> dict[str, Any] | None:
     data = event["data"]
     match event["type"]:
         case "gate.decided":
@@ -44,16 +48,14 @@ def _described(story: Story, event: Entry, approvals: dict[tuple[str, str], int 
             outcome = Outcome.EDITED if data.get("ending") == "edited" else Outcome.REVOKED
             return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["note"]}
         case "attempt.started" if event["seq"] in story.allowed:
-            summary = wording.summary(None, data["tool"], data["args"], "")
             people, allowed = ", ".join(data["allowed_by"])[:128], {"gate": data["allowance"], "digest": data["digest"]}
-            return {**_call(data), **allowed, "outcome": Outcome.ALLOWED, "actor": people, "summary": summary}
+            return {**_call(data), **allowed, "outcome": Outcome.ALLOWED, "actor": people, "summary": words.of(event)}
         case "gate.expired":
             return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
         case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
             return {**_gate(story, gate), "outcome": Outcome.EFFECT}
         case "effect.recorded":
-            summary = wording.summary(None, data["tool"], data["args"], f"Do the step {event['step']}")
-            return {**_call(data), "outcome": Outcome.EFFECT, "summary": summary, "digest": data["digest"]}
+            return {**_call(data), "outcome": Outcome.EFFECT, "summary": words.of(event), "digest": data["digest"]}
         case "trigger.raised":
             about = f"About {wording.series(data['steps'])}" if data["steps"] else "About the plan"
             evidence = as_text(data["evidence"])[:MAX_EVIDENCE]

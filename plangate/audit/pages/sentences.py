@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from approvals.pages.invisible import spelt_out
 from ledger.append import RUNTIME
+from plangate.audit.calls import CallWords
 from plangate.audit.records import changes
 from plangate.audit.story import Entry
 from plans.core import rules, wording
@@ -98,10 +99,10 @@ class Sentence(NamedTuple):
     icon: str
 
 
-def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
+def sentence(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> Sentence:
     """`summaries` are those of the plan's gates, by id."""
     data = event["data"] or {}
-    template, detail = (data and _detailed(event, summaries)) or (_PLAIN[event["type"]], "")
+    template, detail = (data and _detailed(event, summaries, calls)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
     subjects = {"acceptance": "the result", "allowance": f"allowance {data.get('gate')}"}
     words = format_html(
@@ -119,7 +120,7 @@ def sentence(event: Entry, summaries: Mapping[int, str]) -> Sentence:
     return Sentence(words, _shortened(_quote(event["type"], data).replace("\r\n", "\n")), tone, icon)
 
 
-def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | None:
+def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> tuple[str, str] | None:
     """A template, which holds nobody's text, and its `{detail}`."""
     data = event["data"]
     match event["type"]:
@@ -179,7 +180,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str]) -> tuple[str, str] | N
         case "step.pending" if data.get("undoes"):
             return "{step} is offered, to undo an effect.", ""
         case "effect.recorded" if data["tool"]:
-            return "{step} had an effect: {detail}.", wording.summary(None, data["tool"], data["args"], "")
+            return "{step} had an effect: {detail}.", calls.of(event)
     return None
 
 

@@ -13,6 +13,7 @@ from django.urls import reverse
 
 from ledger.canonical import canonical
 from ledger.models import Event
+from plangate.audit.calls import CallWords
 from plangate.audit.pages.chapters import Chapter, Opening, chapters, openings
 from plangate.audit.pages.sentences import Sentence, sentence
 from plangate.audit.story import Entry, entries
@@ -129,8 +130,9 @@ class Timeline:
         effects = self.plan.effects.filter(pk__in=named("effect"))
         grounds = effects.values_list("pk", "attempt__gate", "attempt__allowance__gate", "attempt__allowed_by")
         approvals = {pk: _grounds(gate, allowance, names) for pk, gate, allowance, names in grounds}
+        calls = CallWords()
         return [
-            Line(event, sentence(event, summaries), self._links(event, approvals), self._inputs(event))
+            Line(event, sentence(event, summaries, calls), self._links(event, approvals), self._inputs(event))
             for event in self.events
         ]
 

@@ -8,7 +8,9 @@ from django.utils import timezone
 from plangate.audit.index import index_resting_plans
 from plangate.audit.models import Record
 from tests.ledger.support import paid_plan
+from tests.support import allowances
 from tests.support.api import pay, step
+from tests.support.pages import words
 
 
 def found(api, query="", who="viewer"):
@@ -112,3 +114,19 @@ def test_cells_stay_text_in_a_spreadsheet(api):
     assert plain["comment"] == 'Fine, "really"\n=1'
     for row, comment in zip(rows, reversed(comments), strict=True):
         assert row["comment"] == "'" + comment.replace("\r", "⟨U+000D⟩")
+
+
+def test_a_call_that_had_no_gate_is_named_as_the_policy_of_its_time_named_it(api):
+    tools = {**allowances.tools(), "write": {"risk": "write", "secret": ["key"]}}
+    api.apply_policy(tools=tools)
+    plan = api.submit([pay("p", 5), step("w", "write", args={"key": "hunter2"})])
+    allowances.grant(plan)
+    plan.run("p"), plan.run("w")
+    api.wait(1)
+    api.apply_policy(tools=allowances.tools(summary="Nothing much"))
+    records = api.call("viewer", "GET", "/audit")["items"]
+    names = [(each["outcome"], each["summary"]) for each in records if each["outcome"] in ("allowed", "effect")]
+    paid, written = "Pay 5.00 USD", "Call write with key [secret]"
+    assert names == [("effect", written), ("effect", paid), ("allowed", paid)]
+    history = words(api.signed_in("viewer").get(f"/plans/{plan.id}/history/"))
+    assert all(f"had an effect: {name}" in history for name in (paid, written))

@@ -6,6 +6,7 @@ import pytest
 from ledger.models import EventData
 from ledger.types import EventType
 from plangate.audit.pages import timeline
+from plangate.audit.calls import CallWords
 from plangate.audit.pages.sentences import sentence
 from tests.plangate.audit.marked import POLICY, marked_plan
 from tests.support.api import pay, step
@@ -97,7 +98,7 @@ def test_every_type_of_event_has_words_even_when_purged():
     unworded = ("user.", "token.", "policy.", "document.", "key.", "backup.", "halt.", "export.")
     for type in (type for type in get_args(EventType) if not type.startswith(unworded)):
         event = {"type": type, "actor": "a", "step": "s", "version": 1, "attempt": 1, "data": None}
-        assert sentence(event, {}).words.endswith(".")
+        assert sentence(event, {}, CallWords()).words.endswith(".")
 
 
 def test_the_chains_status_shows_tampering(plan):
