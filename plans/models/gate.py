@@ -101,6 +101,11 @@ class Gate(models.Model):
         return self.state == self.State.OPEN
 
     @property
+    def is_counted(self) -> bool:
+        """Whether its approvals have yet to be counted: it is open, or an allowance that may still lend them."""
+        return self.is_open or (self.kind == self.Kind.ALLOWANCE and self.due_at is not None)
+
+    @property
     def requirements(self) -> list[Requirement]:
         return [Requirement(**fields) for fields in self.requires]
 

@@ -167,7 +167,9 @@ def suffices(change: Change, gate: Gate, person: User) -> bool:
 
 
 def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
-    """The approvals at an open gate that have lost the role, the group or the way that made them count."""
+    """The approvals that have lost the role, the group or the way that made them count."""
+    if not gate.is_counted:
+        return []
     age, decisions = gate.age(timezone.now()), gate.decisions.all()
     people = approvers(gate, decisions, policy)
     return [

@@ -11,6 +11,7 @@ from approvals.pages.plan.gauges import Gauge
 from plans.core import bounds, wording
 from plans.core.policy import Policy
 from plans.models import Allowance, Attempt, Plan
+from plans.runtime.gates import lapsed_approvals
 
 MOST_LISTED = 20
 
@@ -53,6 +54,11 @@ class Use:
     @property
     def approvers(self) -> list[str]:
         return [made.person.name for made in self.gate.decisions.all() if made.decision == "approve"]
+
+    @cached_property
+    def lapsed(self) -> list[str]:
+        self.gate.plan = self.allowance.plan
+        return [made.person.name for made in lapsed_approvals(self.gate, self.policy)] if self.stands else []
 
     @property
     def meters(self) -> list[Meter]:

@@ -28,6 +28,7 @@ class Count(NamedTuple):
     signed: int
     needed: int
     who: str
+    asks_viewer: bool
 
     @property
     def percent(self) -> int:
@@ -114,7 +115,7 @@ class GateCard:
 
     @cached_property
     def lapsed(self) -> list[Decision]:
-        return lapsed_approvals(self.gate, self.viewer.policy) if self.gate.is_open else []
+        return lapsed_approvals(self.gate, self.viewer.policy)
 
     @property
     def too_weak(self) -> list[Decision]:
@@ -122,14 +123,15 @@ class GateCard:
 
     @cached_property
     def counts(self) -> list[Count]:
-        """One for each set of people who must approve, the furthest from its quorum first."""
+        """One for each set of people who must approve, the furthest from its quorum first, and then the viewer's."""
         age, people = self.gate.age(self.viewer.now), self.approvers.values()
-        counts = {}
+        counts, groups = {}, self.groups_of(self.viewer.person)
         for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
             who = wording.series(required.groups(age), joiner="or") or "any reviewer"
             who += required.how
-            counts[who] = Count(min(required.count(people, age), required.quorum), required.quorum, who)
-        return sorted(counts.values(), key=lambda count: count.signed - count.needed)
+            signed = min(required.count(people, age), required.quorum)
+            counts[who] = Count(signed, required.quorum, who, required.admits(groups, age))
+        return sorted(counts.values(), key=lambda count: (count.signed - count.needed, not count.asks_viewer))
 
 
 def first_url(viewer: Viewer) -> str | None:
