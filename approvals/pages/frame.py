@@ -19,6 +19,7 @@ def frame(request: Request) -> dict[str, Any]:
         "nav_section": _SECTIONS.get(first, first),
         # A template calls this only if it draws the bar, so a fragment pays nothing for it.
         "inbox_count": lambda: viewer_of(request).badge,
+        "sees_only_teams": lambda: viewer_of(request).sees_only_teams,
         "passkeys_changed": lambda: has_unseen_changes(request),
         "typed_words": lambda: typed_words(request),
         "take_unsent": lambda: take_unsent(request),

@@ -21,6 +21,10 @@ class Viewer:
     def policy(self) -> Policy:
         return in_force().policy
 
+    @property
+    def sees_only_teams(self) -> bool:
+        return self.policy.has_teams and not self.person.is_admin
+
     @cached_property
     def inbox(self) -> Inbox:
         return Inbox(self.person, self.policy, self.now)

@@ -121,6 +121,10 @@ class Trial:
         return sum(len(entries) for shift, entries in self._entries.items() if shift.is_loosened)
 
     @property
+    def tightened(self) -> int:
+        return self.changed - self.loosened
+
+    @property
     def loosens(self) -> bool:
         return bool(self.loosened or self.terms)
 

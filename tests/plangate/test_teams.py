@@ -188,3 +188,34 @@ def test_a_guest_cannot_grant_an_allowance_beside_a_call(api):
     assert browser.get(page_of(gate, "allow/")).url == page_of(gate)
     plan.decide(gate, who="lawyer", status=403, allow=[allowances.terms()])
     assert allowances.let_through(plan) == []
+
+
+def test_an_allowance_shows_whose_approval_has_lapsed(api):
+    api.apply_policy(agents=FINANCE, tools=allowances.tools())
+    plan, browser = allowances.payments(api, 5), api.signed_in("admin")
+    gate = allowances.grant(plan, "finance-1")
+
+    def shown():
+        panel, page = words(browser.get(f"/plans/{plan.id}/")), words(browser.get(page_of(gate)))
+        counts = [made["counts"] for made in api.call("admin", "GET", f"/gates/{gate['id']}")["decisions"]]
+        return counts, "finance-1 no longer counts" in panel, "covers no call" in panel, "No longer counts" in page
+
+    assert shown() == ([True], False, False, False)
+    api.call("admin", "PATCH", "/users/finance-1", {"groups": []})
+    assert shown() == ([False], True, True, True)
+    plan.decide(gate, who="finance-2")
+    assert shown() == ([False, True], True, False, True)
+    plan.post("/cancel")
+    assert shown() == ([True, True], False, False, False)
+
+
+def test_someone_who_sees_no_plan_is_told_of_teams_and_of_their_own_part(api):
+    api.apply_policy(agents=FINANCE, rules=[{**LEGAL, "id": "money", "require": {"group": "finance"}}, LEGAL])
+    browser = api.signed_in("lawyer")
+    for path in ("/", "/plans/"):
+        assert "You are in legal" in words(browser.get(path))
+        assert "plangate user add" in words(api.signed_in("admin").get(path))
+    api.submit([pay("big", 500)])
+    assert "0 of 1 legal" in words(browser.get("/"))
+    assert "0 of 1 finance" in words(api.signed_in("finance-1").get("/"))
+    assert "Nothing has been decided yet" in words(browser.get("/?tab=decided"))

@@ -39,6 +39,7 @@ def policy(request: Request, number: int | None = None) -> HttpResponse:
         # As lists, or a template would take a tool named "items" for the method.
         **{part: list(getattr(shown, part).items()) for part in ("tools", "resources")},
         "agents": [(name, shown.terms_of(name)) for name in (*shown.agents, *([""] if defaults else []))],
+        "has_own_reviews": any(shown.review_for(name) != shown.review_for("") for name in shown.agents),
         "has_defaults": bool(defaults),
         "written": text,
         "difference": difference(before, text, f"v{number - 1}", f"v{number}") if number > 1 else None,

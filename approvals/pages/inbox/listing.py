@@ -93,6 +93,11 @@ class Listing:
         return self._plans.exists()
 
     @cached_property
+    def has_work(self) -> bool:
+        """A rule can ask someone to a gate who sees no plan."""
+        return self.has_plans or self._gates.exists()
+
+    @cached_property
     def halts(self) -> list[Halt]:
         return list(halts.standing(self.viewer.person))
 

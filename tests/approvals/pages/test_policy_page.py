@@ -66,3 +66,15 @@ def test_it_warns_of_names_that_lead_nowhere_until_they_do(api):
     assert warnings("viewer") == public[:2]
     api.call("admin", "PATCH", "/users/director", {"active": False})
     assert warnings("viewer") == public
+
+
+def test_it_says_what_holds_for_each_agent(api):
+    api.add_user("helper", "agent")
+    agents = {"agent": {"delegates_to": ["helper"]}, "helper": {"delegated_only": True, "seen_by": ["legal"]}}
+    tools = {"deploy": {"risk": "high", "secret": ["key"], "secret_output": ["token"]}}
+    api.apply_policy(review="always", agent_defaults={"review": "never"}, agents=agents, tools=tools)
+    admin, below = api.signed_in("admin"), "een by whoever sees the plan above, and read by legal"
+    page = words(admin.get("/policy/"))
+    assert "Review Versions start without review, except as its agent’s line says below." in page
+    assert all(part in page for part in ("It may delegate to helper.", below, "Secret: key, token"))
+    assert below in words(admin.get("/people/helper/"))
