@@ -5,8 +5,8 @@ import pytest
 
 from ledger.models import EventData
 from ledger.types import EventType
-from plangate.audit.pages import timeline
 from plangate.audit.calls import CallWords
+from plangate.audit.pages import timeline
 from plangate.audit.pages.sentences import sentence
 from tests.plangate.audit.marked import POLICY, marked_plan
 from tests.support.api import pay, step
