@@ -6,15 +6,18 @@ from random import Random
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.db.models import Q
 from django.http import Http404
 from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from accounts.models import User
+from accounts.passkeys import keys
 from accounts.users import change_user
 from approvals.decide import decide
 from approvals.edit import edit
+from approvals.proof import statement
 from approvals.reject_all import reject_all
 from approvals.revoke import revoke
 from ledger.canonical import canonical
@@ -33,6 +36,7 @@ from plans.runtime.submit import submit
 from plans.runtime.transaction import steering
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
+from tests.support.passkeys import enrolled, signature_of, stored
 
 PEOPLE = ["finance-1", "finance-2", "reviewer"]
 AGENTS = {name: {"review": review} for name, review in REVIEW.items()}
@@ -50,6 +54,8 @@ MOVES = {
     "ask": 6,
     "come_or_go": 3,
     "change_groups": 4,
+    "sign": 10,
+    "lose_key": 1,
     "deactivate_agent": 2,
     "deny_it_happened": 4,
     "hold": 1,
@@ -123,7 +129,7 @@ class Machine(RuleBasedStateMachine):
         self.world.add_user("bold", "agent")
         self.world.apply_policy(agents=AGENTS)
         self.users = {user.name: user for user in User.objects.all()}
-        self.out, self.added, self.observer = [], 0, None
+        self.out, self.added, self.observer, self.holders = [], 0, None, {}
 
     def teardown(self):
         with self.exits:
@@ -212,6 +218,24 @@ class Machine(RuleBasedStateMachine):
         for person in self.random.sample(PEOPLE, 2):
             decide(gate, self.users[person], decision, gate.digest, "Checked")
             self.observer.note_decision(gate, person, decision)
+
+    def sign(self):
+        """With a passkey, where a step waits or an allowance may yet take approvals."""
+        gates = self.plan.gates.filter(Q(state="open", kind__in=["step", "in_doubt"]) | Q(kind="allowance"))
+        gate, person = self.any_of(gates.order_by("pk")), self.any_of(PEOPLE)
+        if person not in self.holders:
+            self.holders[person] = enrolled(self.users[person])
+        decision, device = "reject" if gate.kind == "in_doubt" else "approve", self.holders[person]
+        before = list(gate.decisions.values_list("person", "passkey"))
+        signature = signature_of(device, statement(gate, gate.digest, decision, "Checked"))
+        decide(gate, self.users[person], decision, gate.digest, "Checked", signature=signature)
+        if list(gate.decisions.values_list("person", "passkey")) != before:  # a person decides once
+            self.observer.note_decision(gate, person, decision, device.code)
+
+    def lose_key(self):
+        device = self.holders.pop(self.any_of(self.holders))
+        keys.remove(None, stored(device))
+        self.observer.lost_keys.add(device.code)
 
     def allow(self):
         """The agent asks, or a person grants one with the approval of a call."""

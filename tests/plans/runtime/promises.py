@@ -32,6 +32,7 @@ class Terms(NamedTuple):
     context: dict | None = None
     allows: bool = False
     team: str | None = None
+    wants_keys: bool = False
 
 
 TWO = {"group": "finance", "quorum": 2, "expires": 600}
@@ -46,6 +47,14 @@ POLICIES = {
         {"tools": tools(), "rules": [{"id": "two", "tool": "pay", "require": TWO | {"allowances": True}}]},
         finance_quorum=2,
         allows=True,
+    ),
+    "signed": Terms(
+        {
+            "tools": tools(),
+            "rules": [{"id": "key", "tool": "pay", "require": {"via": ["passkey"], "allowances": True}}],
+        },
+        allows=True,
+        wants_keys=True,
     ),
     "strict": Terms(
         {
@@ -66,6 +75,8 @@ class Observer:
     def __init__(self, plan):
         self.pk, self.policy, self.cap = plan.pk, None, math.inf
         self.approvals = defaultdict(set)  # gate → the people who approved
+        self.signed, self.lost_keys = defaultdict(dict), set()  # gate → the key with which each person approved
+        self.sent_signed, self.denied_unsigned = set(), set()  # calls that needed a key; gates that may not send again
         self.previews, self.flags, self.revoked, self.taken_back = {}, {}, set(), set()
         self.calls, self.harmless, self.happened = [], set(), []
         self.effects, self.states, self.seq = set(), {}, 0
@@ -80,8 +91,10 @@ class Observer:
     def plan(self):
         return Plan.objects.select_related("owner").get(pk=self.pk)
 
-    def note_decision(self, gate, person, decision):
+    def note_decision(self, gate, person, decision, key=None):
         assert self.is_on_team(User.objects.get(name=person)), "an outsider decided"
+        if key and decision == "approve":
+            self.signed[gate.pk][person] = key
         if gate.kind == "step" and decision == "approve":
             self.approvals[gate.pk].add(person)
             self.previews[gate.pk], self.flags[gate.pk] = gate.preview, gate.flags
@@ -92,6 +105,8 @@ class Observer:
         elif gate.kind == "in_doubt" and decision == "reject":
             self.harmless.update(call.pk for call in self.calls if call.step_id == gate.step_id)
             attempt = gate.attempt
+            if attempt.gate_id and attempt.call in self.sent_signed and not key:
+                self.denied_unsigned.add(attempt.gate_id)
             if self.needed.get(attempt.call, 0) > ("finance" in User.objects.get(name=person).groups):
                 self.spent.setdefault(attempt.call, set()).add(attempt.gate_id)
         elif gate.kind == "review" and decision == "approve":
@@ -158,6 +173,10 @@ class Observer:
             assert finance >= self.policy.finance_quorum, "the quorum is not met"
             assert args["amount"] <= min(self.policy.most, self.cap), "a denied call left"
             assert attempt.preview.get("context") == self.policy.context, "it runs on stale context"
+        assert attempt.gate_id not in self.denied_unsigned, "it is sent again on weaker proof"
+        if attempt.tool == "pay" and self.policy.wants_keys:
+            assert self._signers(attempt.gate_id or allowance), "no passkey stands behind it"
+            self.sent_signed.add(attempt.call)
         if attempt.call in self.spent:
             assert attempt.gate_id not in self.spent[attempt.call], "it is sent again on less authority"
             assert finance >= self.needed[attempt.call], "it is sent again on less authority"
@@ -212,6 +231,10 @@ class Observer:
         active = User.objects.filter(name__in=self.approvals[gate_pk], is_active=True)
         active = [person for person in active if self.is_on_team(person)]
         return len(active), sum("finance" in person.groups for person in active)
+
+    def _signers(self, gate_pk):
+        names = [name for name, key in self.signed[gate_pk].items() if key not in self.lost_keys]
+        return sum(map(self.is_on_team, User.objects.filter(name__in=names, is_active=True)))
 
     def _check_it_was_reviewed(self, plan, attempt):
         """A person has seen the call's step, and every step that it builds on, as they now stand."""
@@ -284,7 +307,10 @@ class Observer:
         gated = plan.steps.filter(state__in=Step.UNCLAIMED, gate__isnull=False).select_related("gate")
         for step in gated if is_counted else ():
             approvers, finance = self._approvers(step.gate_id)
-            is_met = all((finance if r["group"] else approvers) >= r["quorum"] for r in step.gate.requires)
+            is_met = all(
+                (self._signers(step.gate_id) if "via" in r else finance if r["group"] else approvers) >= r["quorum"]
+                for r in step.gate.requires
+            )
             assert not (is_met and step.gate.is_open), "a gate is open with its quorum met"
             assert is_met or step.gate.is_open, "an approval that no longer counts reads as good"
         if REVIEW[plan.owner.name] != "never":

@@ -1,12 +1,14 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from accounts import signals
+from accounts.models import Passkey
 from ledger.verify_database import verify_database
-from plans.core import review
+from plans.core import quorum, review
 from plans.core.allowed_calls import AllowedCalls
 from plans.core.graph import Graph
 from plans.models import Plan, Trigger
@@ -54,6 +56,15 @@ class Allowing(Machine):
 
 def test_the_promises_hold_under_allowances(db):
     run(RUNS // 2, Allowing)
+
+
+class Signing(Allowing):
+    policies = ("signed", "signed", "allowing")
+    moves = MOVES | {"sign": 25, "lose_key": 4, "allow": 8, "lose_result": 8, "change_policy": 8}
+
+
+def test_the_promises_hold_where_passkeys_are_asked_for(db):
+    run(RUNS // 2, Signing)
 
 
 def _only_what_is_rewritten(*args, real=review.needs_review, **options):
@@ -116,6 +127,21 @@ FAULTS = {
         (signals.changing, "send", _nothing),
         "quorum met|reads as good",
         ("agent", "quorum", "pay", "approve come_or_go change_groups"),
+    ),
+    "a removed passkey that still counts": (
+        (Passkey, "counts", property(lambda key: key.confirmed_at is not None)),
+        "no passkey|reads as good",
+        ("agent", "signed", "pay", "sign lose_key"),
+    ),
+    "an allowance that lends a stronger proof than it has": (
+        (quorum, "is_among", lambda *_: True),
+        "no passkey",
+        ("agent", "signed", "pay", "allow add_approval claim"),
+    ),
+    "a call that is sent again on a weaker proof": (
+        (verdicts, "quorum", SimpleNamespace(ways=lambda _: quorum.USUAL_WAYS)),
+        "weaker proof",
+        ("agent", "signed", "pay", "claim sign lose_result deny_it_happened wait"),
     ),
     "a team that anyone is on": (
         (Plan, "has_on_team", lambda *_: True),
