@@ -78,8 +78,9 @@ class TreeMachine(RuleBasedStateMachine):
         self.exits.callback(transaction.set_rollback, True)
         self.world = Local(self.exits.enter_context(pytest.MonkeyPatch.context()))
         self.world.add_user("helper", "agent")
+        self.world.add_user("supporter", "reviewer", ["support"])
         self.users = {user.name: user for user in User.objects.all()}
-        self.limits, self.approvers, self.rejected = {}, {}, set()
+        self.limits, self.approvers, self.rejected, self.team = {}, {}, set(), None
         self.out, self.made, self.halted, self.away, self.added = [], [], False, False, 0
 
     def teardown(self):
@@ -109,6 +110,16 @@ class TreeMachine(RuleBasedStateMachine):
         orphans = Plan.objects.filter(parent__isnull=False, ended_at=None).exclude(parent_attempt__state="running")
         assert not orphans.exists(), "a child has outlived its step"
         assert not Attempt.objects.filter(state="running", child__ended_at__isnull=False).exists()
+
+    def is_on_team(self, person):
+        return self.team is None or person == "finance-1"
+
+    @invariant()
+    def the_helpers_team_sees_only_the_children(self):
+        children = {pk for pk, limits in self.limits.items() if limits.above}
+        for person, as_outsider in (("reviewer", set()), ("supporter", children)):
+            seen = set(Plan.objects.visible_to(self.users[person]).values_list("pk", flat=True))
+            assert seen == (set(self.limits) if self.is_on_team(person) else as_outsider), "the wrong people see it"
 
     def any_of(self, items):
         if not (items := list(items)):
@@ -152,7 +163,8 @@ class TreeMachine(RuleBasedStateMachine):
             self.made.append(found.attempt)
 
     def check_call(self, attempt, chain):
-        amount, approvers = attempt.preview["args"]["amount"], self.approvers.get(attempt.gate_id, set())
+        amount = attempt.preview["args"]["amount"]
+        approvers = set(filter(self.is_on_team, self.approvers.get(attempt.gate_id, ())))
         assert not self.halted, "a call started under a lead that is halted"
         assert not self.away, "a call started under a lead that has left"
         assert not any(each.is_paused for each in chain), "a call started under a pause"
@@ -177,8 +189,9 @@ class TreeMachine(RuleBasedStateMachine):
 
     def approve(self, decision="approve"):
         gate = self.any_of(Gate.objects.open().exclude(kind="in_doubt").order_by("pk"))
-        person = self.any_of(["finance-1", "reviewer"])
+        person = self.any_of(["finance-1", "finance-1", "reviewer", "supporter"])
         decide(gate, self.users[person], decision, gate.digest, "Checked")
+        assert self.is_on_team(person), "an outsider decided"
         if decision == "approve":
             self.approvers.setdefault(gate.pk, set()).add(person)
         elif gate.kind == "step":
@@ -217,7 +230,9 @@ class TreeMachine(RuleBasedStateMachine):
 
     def change_policy(self, granted=None):
         self.granted = list(granted or self.any_of([TOOLS, TOOLS, ["credit"]]))
-        apply_policy(self.world, {"agent": {"capabilities": self.granted}}, tools=TOOLS, rules=RULES)
+        self.team = self.any_of([None, ["finance"]])
+        agents = {"agent": {"capabilities": self.granted, "seen_by": self.team}, "helper": {"seen_by": ["support"]}}
+        apply_policy(self.world, agents, tools=TOOLS, rules=RULES)
 
     def halt(self):
         halts.halt(self.users["admin"], self.users["agent"])

@@ -2,6 +2,7 @@ import pytest
 
 from plans.core.lineage import Lineage
 from plans.lineage import Above
+from plans.models import Plan
 from plans.runtime.change import Change
 from tests.plans.delegation.machine import TreeMachine
 from tests.plans.runtime.test_state_machine import RUNS, run
@@ -15,6 +16,7 @@ FAULTS = {
     "the lead's rules": ((Lineage, "chain", lambda _, agent: [agent]), "rule was avoided", "approve"),
     "shared totals": ((Change, "tree", property(lambda change: [change.plan.pk])), "split|unasked", "claim"),
     "a pause above": ((Above, "is_paused", False), "under a pause", "pause resume"),
+    "the root's team": ((Plan, "has_on_team", Plan.is_visible_to), "outsider decided", "approve change_policy"),
 }
 
 
