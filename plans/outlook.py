@@ -57,7 +57,7 @@ def undos_ahead(status: PlanStatus) -> dict[str, Forecast]:
     if status.is_active:
         return found
     for step_id, undo in plan.effects.filter(undo__isnull=False, undo_step=None).values_list("step_id", "undo"):
-        if step_id not in status.graph.nodes and "error" not in undo:
+        if undo and step_id not in status.graph.nodes and "error" not in undo:
             found[step_id + UNDO] = _of_undo(status, step_id + UNDO, undo["tool"], undo["args"])
     return found
 

@@ -57,8 +57,8 @@ def _child_began(child: Plan, head: dict[str, Any], change: Change) -> None:
 def _child_ended(attempt_pk: int, ending: Ending, change: Change) -> None:
     """It is heard of again whenever a late result changes what it spent."""
     attempt = change.get(Attempt, attempt_pk)
-    data = {"child": ending.plan_id, "state": ending.state, "cost": float(ending.spent), "head": ending.head}
-    change.record("delegation.ended", attempt, **data)
+    cost = float(ending.spent)
+    change.record("delegation.ended", attempt, child=ending.plan_id, state=ending.state, cost=cost, head=ending.head)
     if attempt.state == Attempt.State.RUNNING:
         take_result(change, attempt, ending.as_result())
     else:
