@@ -20,6 +20,8 @@ _TYPES = (
     "passkey.added",
     "passkey.confirmed",
     "passkey.removed",
+    "slack.linked",
+    "slack.unlinked",
 )
 
 

@@ -15,7 +15,7 @@ from plans.core.problems import Path, Problem, suggestion
 
 def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
     faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
-    return [*faults, *literal_credentials(policy, text)]
+    return [*faults, *_chat_alone(policy), *literal_credentials(policy, text)]
 
 
 def _unknown_agents(policy: Policy) -> Iterator[Problem]:
@@ -67,6 +67,13 @@ def _deaf_receivers(policy: Policy) -> Iterator[Problem]:
         if entry.group is None and policy.agent_defaults.seen_by is not None:
             message = "Every agent has a `seen_by`, so a receiver with no `group` hears of nothing."
             yield _warning("hears_nothing", message, ("notify", index))
+
+
+def _chat_alone(policy: Policy) -> Iterator[Problem]:
+    for index, rule in enumerate(policy.rules):
+        if rule.require and set(rule.require.via or ()) == {"chat"}:
+            message = "With chat alone, nobody can approve a call that a message cannot show whole. List another way."
+            yield _warning("chat_alone", message, ("rules", index, "require", "via"))
 
 
 def _webhook_faults(policy: Policy) -> Iterator[Problem]:

@@ -13,7 +13,6 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection
-from slack_sdk.errors import SlackClientError
 from slack_sdk.socket_mode import SocketModeClient
 from slack_sdk.socket_mode.client import BaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
@@ -26,7 +25,8 @@ from ledger.db import outages
 from ledger.fields import prose
 from plans.threads import Lane, threads
 
-LONGEST_PAUSE_SECONDS = 60
+PING_SECONDS = 2
+WATCH_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0
 AT_ONCE = 4
 
 logger = logging.getLogger(__name__)
@@ -34,21 +34,43 @@ logger = logging.getLogger(__name__)
 
 def start() -> None:
     """In a thread, so that a Slack that is down delays no start."""
-    threading.Thread(target=_connect, name="slack", daemon=True).start()
+    threading.Thread(target=_stay_connected, name="slack", daemon=True).start()
 
 
-def _connect() -> None:
-    """Once this has got through, the library connects again by itself whenever Slack asks or goes quiet."""
+def _stay_connected() -> None:
+    """The library follows Slack's requests to move. Its own mending would not back off, nor log a cause we may show."""
     assert settings.PLANGATE_SLACK
-    socket, pause = SocketModeClient(settings.PLANGATE_SLACK.app_token, web_client=slack.client()), 1.0
+    socket = _Socket(
+        settings.PLANGATE_SLACK.app_token,
+        web_client=slack.client(),
+        auto_reconnect_enabled=False,
+        ping_interval=PING_SECONDS,
+    )
+    pause = WATCH_SECONDS
     while True:
         try:
-            socket.socket_mode_request_listeners = [Listener(slack.call("auth_test")["team_id"])]
-            return socket.connect()
-        except (Undelivered, SlackClientError, OSError) as error:
-            outages.report("Slack cannot be connected to, so its buttons do nothing", error)
-            time.sleep(max(pause, error.seconds if isinstance(error, Busy) else 0))
-            pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+            socket.mend()
+            pause = WATCH_SECONDS
+        except Exception as error:  # nothing would start this thread again
+            cause = error if isinstance(error, Undelivered) else Undelivered(type(error).__name__)
+            outages.report("Slack cannot be connected to, so its buttons do nothing", cause)
+            pause = max(min(pause * 2, LONGEST_PAUSE_SECONDS), error.seconds if isinstance(error, Busy) else 0)
+        time.sleep(pause)
+
+
+class _Socket(SocketModeClient):
+    def issue_new_wss_url(self) -> str:
+        return str(slack.call("apps_connections_open", app_token=self.app_token)["url"])
+
+    def mend(self) -> None:
+        if not self.socket_mode_request_listeners:
+            self.socket_mode_request_listeners.append(Listener(slack.call("auth_test")["team_id"]))
+        # On a connection that was cut, the library's reader spins until five pings have failed. One is enough.
+        if self.current_session and self.current_session.consecutive_check_state_error_count:
+            self.disconnect()
+        self.connect_to_new_endpoint()  # only if it has none
+        if not self.is_connected():
+            raise Undelivered("Its WebSocket could not be opened.")
 
 
 class Listener:

@@ -73,7 +73,8 @@ def put(channel: str, ts: str, title: str, blocks: list[dict[str, Any]]) -> str:
 
 def _refusal(answer: Any) -> Undelivered:
     if getattr(answer, "status_code", None) == 429:
-        seconds = retry_after(httpx.Headers(answer.headers))
+        # The library gives the header under two spellings, which httpx would join into one value.
+        seconds = retry_after(httpx.Headers({name.lower(): value for name, value in answer.headers.items()}))
         return Busy("Slack asked for a pause.", BUSY_SECONDS if seconds is None else seconds)
     code = str(answer.get("error"))
     if not re.fullmatch(r"[a-z_]{1,60}", code):
