@@ -55,7 +55,7 @@ async def answer_hook(
     try:
         return await _ask(request, assistant, body, min(patience.wait, MAX_WAIT))
     except (Refusal, InvalidDocument, PermissionDenied, RateLimited) as error:
-        return replies.refusal(body, f"Plangate did not allow this. {error}")
+        return replies.refusal(body, replies.why_refused(error))
     except AuthenticationError:
         return replies.refusal(body, "Plangate did not allow this. The assistant's token is no longer valid.")
     except Exception:

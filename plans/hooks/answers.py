@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from ledger.canonical import canonical
 from plans.core import wording
+from plans.errors import Refusal
 from plans.hooks.events import Assistant, Event
 from plans.models import Decision, Step
 from plans.runtime.call_answers import CallAnswer
@@ -35,6 +36,17 @@ def refusal(event: Event, reason: str) -> dict[str, Any]:
     if event.hook_event_name == "PermissionRequest":
         return _output(event, decision={"behavior": "deny", "message": reason})
     return _output(event, permissionDecision="deny", permissionDecisionReason=reason)
+
+
+def why_refused(error: Exception) -> str:
+    """A conversation cannot start another run, which is what an agent would be told to do."""
+    if isinstance(error, Refusal) and error.code in ("plan_ended", "plan_not_open", "plan_purged"):
+        ending = "been purged" if error.code == "plan_purged" else "ended"
+        return (
+            f"This conversation's run has {ending} in Plangate, so no call is allowed in it. Stop, and tell the user. "
+            "Only they can start a new conversation."
+        )
+    return f"Plangate did not allow this. {error}"
 
 
 def note(event: Event, text: str) -> dict[str, Any]:

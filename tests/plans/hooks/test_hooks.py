@@ -162,7 +162,7 @@ def test_whatever_goes_wrong_is_a_refusal_and_not_an_error(api, talk, monkeypatc
     assert "tool_input" in reason(talk.ask("Bash", "ls"))
     assert "call_id" in reason(talk.hook("PreToolUse", tool_name="Bash", tool_input={}))
     talk.post("/cancel", {}, who="reviewer")
-    assert "has ended" in reason(talk.bash("ls"))
+    assert "has ended in Plangate, so no call is allowed in it. Stop, and tell the user." in reason(talk.bash("ls"))
     purge(Plan.objects.get())
     assert "purged" in reason(talk.bash("ls"))
     assert talk.report() == talk.hook("UserPromptSubmit", prompt="Again") == {}
