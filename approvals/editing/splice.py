@@ -48,7 +48,7 @@ def _without(text: str, entry: _Entry) -> str:
 
 def _entries(text: str, path: Sequence[object]) -> dict[object, _Entry]:
     """Those of the mapping at this path."""
-    node = yaml.compose(text, yaml.SafeLoader)
+    node: Any = yaml.compose(text, yaml.SafeLoader)
     for name in path:
         node = next((value for key, value in _pairs(node) if key.value == name), None)
     return {

@@ -1,7 +1,7 @@
 """What the top bar and a page both ask about the person who is looking, worked out once for each request."""
 
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 
 from django.utils import timezone
 
@@ -9,6 +9,7 @@ from accounts.http import Request
 from accounts.models import User
 from approvals.inbox import MOST_COUNTED, Inbox, count_waiting
 from plans.core.policy import Policy
+from plans.models import Gate
 from plans.policies import in_force
 
 
@@ -16,6 +17,7 @@ class Viewer:
     def __init__(self, person: User) -> None:
         self.person = person
         self.now: datetime = timezone.now()
+        self.sees_gate = cache(lambda pk: Gate.objects.visible_to(person).filter(pk=pk).exists())
 
     @cached_property
     def policy(self) -> Policy:

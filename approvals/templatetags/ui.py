@@ -6,12 +6,14 @@ from decimal import Decimal
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals.pages import values
 from approvals.pages.invisible import spelt_out
+from approvals.pages.viewer import viewer_of
 from plans.core import quorum, wording
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Plan, Step, Version
@@ -83,6 +85,14 @@ def text(value: object) -> str:
 def comment(words: str) -> str:
     """As `text`, for a person's words. The forms of 0.1.0 stored each line break as CR LF."""
     return text(words.replace("\r\n", "\n"))
+
+
+@register.simple_block_tag(takes_context=True)
+def gate_link(context: template.Context, content: SafeString, gate_id: int, plan: Plan) -> SafeString:
+    """For a gate that bears on a plan. A child's may be an allowance of a plan above, which its reader cannot open."""
+    if plan.parent_id and not viewer_of(context["request"]).sees_gate(gate_id):
+        return content
+    return format_html('<a href="{}">{}</a>', reverse("gate", args=[gate_id]), content)
 
 
 @register.filter

@@ -67,10 +67,17 @@ class Family:
         return {plan.parent_step_id: Child(plan, steps.get(plan.pk, Gauge(0, 0)), gates[plan.pk]) for plan in plans}
 
     @cached_property
-    def with_effects(self) -> list[Plan]:
-        """The plans below in which a call has had an effect."""
-        below = self.plan.below.visible_to(self.user).annotate(effect_count=Count("effects"))
-        return list(below.filter(effect_count__gt=0).order_by("pk")) if self.plan.child_count else []
+    def with_effects(self) -> list[tuple[Plan, int]]:
+        """The plans below in which calls have had effects, each with their number."""
+        if not self.plan.child_count:
+            return []
+        below = self.plan.below.visible_to(self.user)
+        counts = dict(below.values_list("pk").annotate(Count("effects")))
+        return [(plan, counts[plan.pk]) for plan in below.order_by("pk") if counts.get(plan.pk)]
+
+    @property
+    def effect_count(self) -> int:
+        return self.plan.effects.count() + sum(count for _, count in self.with_effects)
 
     def child_of(self, row: Step | None) -> Child | None:
         return self.children.get(row.pk) if row else None

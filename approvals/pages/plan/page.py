@@ -162,8 +162,9 @@ class PlanPage:
         return bool(graph and (self.plan.calls.exists() or not any(node.edges for node in graph.nodes.values())))
 
     def render(self, template: str, **context: Any) -> str:
-        """Without the request: its CSRF token is masked anew each time, which would look like a change."""
-        return render_to_string(template, {"page": self, "plan": self.plan, "version": self.version, **context})
+        """With no context processors: the CSRF token is masked anew each time, which would look like a change."""
+        own = {"page": self, "plan": self.plan, "version": self.version, "request": self.request}
+        return render_to_string(template, own | context)
 
     @cached_property
     def regions(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from approvals.pages.plan import goal, timeline
 from approvals.pages.plan.related import CAPTIONS, related
 from approvals.pages.plan.stops import Stops
 from approvals.work import work_of
+from plans.runtime.attempts import call_in_words
 from plans.status import PlanStatus, StepStatus
 
 PER_PAGE = 100
@@ -78,8 +79,9 @@ def effects(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     found = status.plan.effects.select_related("attempt__gate", "attempt__allowance", "artifact", "undo_step").order_by(
         "pk"
     )
-    paged = Paginator(found.prefetch_related("attempt__gate__decisions__person"), PER_PAGE // 2)
-    return {"paged": paged.get_page(query.get("page"))}
+    pages = Paginator(found.prefetch_related("attempt__gate__decisions__person"), PER_PAGE // 2)
+    paged = pages.get_page(query.get("page"))
+    return {"paged": paged, "rows": [(each, call_in_words(status.policy, each.attempt.preview)) for each in paged]}
 
 
 CONTEXTS: dict[str, Callable[[PlanStatus, QueryDict], dict[str, Any]]] = {

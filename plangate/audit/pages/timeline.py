@@ -43,7 +43,8 @@ SELECTIONS = {
 
 class Link(NamedTuple):
     words: str
-    url: str
+    url: str = ""
+    allowance: int | None = None  # its gate, in place of a `url`
 
 
 class Line(NamedTuple):
@@ -186,7 +187,7 @@ class Timeline:
 
 def _grounds(gate: int | None, allowance: int | None, allowed_by: list[str] | None) -> list[Link]:
     if allowance:
-        return [Link(f"Allowed by {', '.join(allowed_by or ())}", reverse("gate", args=[allowance]))]
+        return [Link(f"Allowed by {', '.join(allowed_by or ())}", allowance=allowance)]
     return [Link("What was approved", reverse("gate", args=[gate]))] if gate else []
 
 

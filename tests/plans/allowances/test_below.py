@@ -1,5 +1,7 @@
 """An allowance in a tree of plans."""
 
+import re
+
 import pytest
 
 from ledger.errors import Broken
@@ -12,7 +14,7 @@ from tests.ledger.support import exported, verify
 from tests.support import trees
 from tests.support.allowances import grant, let_through, tools, use_of, why_not
 from tests.support.api import pay
-from tests.support.pages import words
+from tests.support.pages import page_of, words
 from tests.support.trees import child, handed
 
 
@@ -79,3 +81,20 @@ def test_its_end_reaches_the_plans_below(api, root, ending):
     else:
         api.call("admin", "PATCH", "/users/reviewer", {"active": False})
     assert below.states() == {"p": "waiting_approval"}
+
+
+@pytest.mark.parametrize(("who", "is_linked"), [("supporter", False), ("finance-1", True)])
+def test_only_those_who_can_open_an_allowance_above_are_led_to_it(root, who, is_linked):
+    api = root.api
+    api.add_user("supporter", "reviewer", ["support"])
+    trees.apply_policy(api, {"agent": {"seen_by": ["finance"]}, "helper": {"seen_by": ["support"]}}, tools=tools())
+    api.reader, below = "admin", child(root, [pay("p", 5), pay("large", 500)])
+    gate, browser = grant(root, "finance-1", delegable=True), api.signed_in(who)
+    below.run("p")
+    tails = ("?step=p", "?tab=effects", "history/")
+    for path in ("/audit/?outcome=allowed", page_of(below.gate("large")), *(f"/plans/{below.id}/{t}" for t in tails)):
+        page = browser.get(path)
+        assert re.search(f"Allowed by finance-1|Allowance {gate['id']} does not", words(page)), path
+        assert (page_of(gate) in page.text) == is_linked, path
+    assert "Pay 5.00 USD" in words(browser.get(f"/plans/{below.id}/?tab=effects"))
+    assert "Effects 1" in words(api.signed_in("admin").get(f"/plans/{root.id}/"))
