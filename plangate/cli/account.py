@@ -20,8 +20,9 @@ def account(streams: Mapping[str, Authority], *, has_people: bool) -> Iterator[s
             yield f"  {_gate(id, gate)}"
             yield from (f"    {_approval(*each)}" for each in gate.approvals.items())
     else:
-        for words, count in sorted(Counter(_approval(*each) for each in approvals).items()):
-            yield f"  {words}: {count:,}"
+        kinds = Counter(f"Of {_inert(gate.tool or gate.kind)}, needing {_needed(gate)}" for gate in gates.values())
+        people = Counter(_approval(*each) for each in approvals)
+        yield from (f"  {words}: {count:,}" for totals in (kinds, people) for words, count in sorted(totals.items()))
     if signatures := sum(each.signatures for each in streams.values()):
         yield f"Decisions whose passkey's signature holds, against {whose}: {signatures:,}."
     if unsigned := sum(not (each.is_proven if has_people else each.key) for _, each in approvals):
@@ -37,10 +38,12 @@ def account(streams: Mapping[str, Authority], *, has_people: bool) -> Iterator[s
 def _gate(id: int, gate: GateRecord) -> str:
     what = f"step {_inert(gate.step)}" if gate.kind == "step" else _inert(gate.kind)
     call = f", tool {_inert(gate.tool)}, attempts {gate.attempts:,}" if gate.kind in ("step", "allowance") else ""
-    needed = wording.series(
-        list(dict.fromkeys(f"{r.quorum} from {_inert(r.group) or 'the reviewers'}{r.how}" for r in gate.requirements))
-    )
-    return f"Gate {_inert(id)}, {what}{call}, digest {gate.digest[:16]}. It needed {needed}:"
+    return f"Gate {_inert(id)}, {what}{call}, digest {gate.digest[:16]}. It needed {_needed(gate)}:"
+
+
+def _needed(gate: GateRecord) -> str:
+    each = (f"{r.quorum} from {_inert(r.group) or 'the reviewers'}{r.how}" for r in gate.requirements)
+    return wording.series(list(dict.fromkeys(each)))
 
 
 def _approval(name: str, approval: Approval) -> str:

@@ -223,6 +223,14 @@ def test_unsigned_approvals_pass_only_when_asked_and_are_then_counted(api, verif
     assert (done.exit_code, "only the server vouches: 1." in done.output) == (0, True)
 
 
+def test_a_long_account_gives_totals(api, verify):
+    plan = allowances.payments(api, *range(21))
+    for gate in plan.gates():
+        plan.decide(gate)
+    lines = verify(exported(plan)).output.splitlines()
+    assert lines[3:5] == ["  Of pay, needing 1 from the reviewers: 21", "  reviewer with a token: 21"]
+
+
 def test_an_answer_that_was_changed_afterwards_fails(api, verify):
     ada, (plan, gate) = holder(api, "finance-1"), payment(api)
     ada.decide(gate)

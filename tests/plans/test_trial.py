@@ -79,6 +79,8 @@ def test_it_reports_calls_that_were_made_rejected_or_wait_and_writes_nothing(api
         ({"group": "finance"}, True),
         ({"group": "legal", "quorum": 2}, True),
         ({"quorum": 2}, True),
+        ({"group": "finance", "quorum": 2, "via": ["passkey"]}, False),
+        ({"group": "finance", "quorum": 2, "via": ["passkey", "chat"]}, True),
         ({"group": "finance", "quorum": 2, "allowances": True}, True),
     ],
 )
