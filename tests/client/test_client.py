@@ -187,3 +187,11 @@ def test_half_an_emoji_loses_no_report(server, client):
 def test_half_an_emoji_is_never_mended_in_what_is_to_be_approved(client):
     with pytest.raises(NotJson):
         client.submit(document(step("a", args={"to": "\ud83d"})))
+
+
+def test_a_gate_says_how_it_was_decided(server, client):
+    plan = server.submit([pay("a")])
+    plan.decide(plan.gate("a"))
+    (gate,) = client.gates(plan.id)
+    assert [(needed.quorum, needed.via) for needed in gate.requires] == [(1, None)]
+    assert [(made.person, made.via, made.vouchers) for made in gate.decisions] == [("reviewer", "token", ["admin"])]
