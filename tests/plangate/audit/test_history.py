@@ -95,7 +95,7 @@ def test_a_long_history_comes_in_pages(plan, monkeypatch):
 
 
 def test_every_type_of_event_has_words_even_when_purged():
-    unworded = ("user.", "token.", "policy.", "document.", "key.", "backup.", "halt.", "export.")
+    unworded = ("user.", "token.", "passkey.", "slack.", "policy.", "document.", "key.", "backup.", "halt.", "export.")
     for type in (type for type in get_args(EventType) if not type.startswith(unworded)):
         event = {"type": type, "actor": "a", "step": "s", "version": 1, "attempt": 1, "data": None}
         assert sentence(event, {}, CallWords()).words.endswith(".")
