@@ -27,11 +27,12 @@ rules:
 def test_two_teams_and_a_changed_rule(new_server, new_page):
     server, page = new_server(), new_page()
     server.start()
+    home = f"http://localhost:{server.port}"  # as its links have it, and so where the session is
     page.goto(re.search(r"http\S+/accounts/link/\S+", until(lambda: "link" in server.log and server.log))[0])
     page.locator("main button").click()
 
     def add(name, role, groups=""):
-        page.goto(f"{server.url}/people/")
+        page.goto(f"{home}/people/")
         page.fill("[name=name]", name)
         page.select_option("[name=role]", role)
         page.fill("[name=groups]", groups)
@@ -43,7 +44,7 @@ def test_two_teams_and_a_changed_rule(new_server, new_page):
     text = page.get_by_label("The policy, as YAML")
 
     def edit(change):
-        page.goto(f"{server.url}/policy/")
+        page.goto(f"{home}/policy/")
         page.get_by_role("link", name="Edit").click()
         text.fill(change(text.input_value()))
 
@@ -82,5 +83,5 @@ def test_two_teams_and_a_changed_rule(new_server, new_page):
     press("Apply")
     expect(page.get_by_text("Salaries are routine")).to_be_visible()
     for path in ("/policy/", "/people/payroll-bot/", "/audit/people/"):
-        page.goto(server.url + path)
+        page.goto(home + path)
         assert_accessible(page)
