@@ -16,6 +16,7 @@ from plangate.audit.insights import Insights, Total
 from plangate.audit.models import Measure, Record
 from plangate.audit.search import Period, Search
 from plans.api.common import Page, Paging, answers
+from plans.core.policy import Via
 
 router = Router(tags=["Audit"])
 
@@ -40,6 +41,8 @@ class AuditRecord(BaseModel):
     seq: int
     url: str
     policy: int | None = Field(description="The number of the policy under which a person decided")
+    via: Via | None = Field(description="How a person decided. A passkey that was not confirmed gives `page`")
+    vouchers: list[str] = Field(description="Who else was behind the token or sign-in with which they decided")
 
 
 class Amount(BaseModel):

@@ -20,7 +20,7 @@ JSON_LINES = "application/x-ndjson"
 CSV = "text/csv"
 COLUMNS = (
     *("at", "person", "outcome", "plan_id", "agent", "version", "step_id", "tool"),
-    *("summary", "args", "comment", "reasons", "gate", "digest", "seq", "url", "policy"),
+    *("summary", "args", "comment", "reasons", "gate", "digest", "seq", "url", "policy", "via", "vouchers"),
 )
 _OURS = {"at", "version", "gate", "seq", "policy"}
 

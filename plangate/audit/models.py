@@ -5,6 +5,7 @@ from django.db import models
 from accounts.models import User
 from ledger.fields import ProseField
 from ledger.models import Event
+from plans.core.quorum import WAY_WORDS
 from plans.models import Plan, Trigger
 from plans.models.visibility import VisibleQuerySet
 
@@ -60,6 +61,8 @@ class Record(models.Model):
     step = models.CharField(max_length=140, blank=True)
     gate = models.PositiveBigIntegerField(null=True, help_text="Not a foreign key, because a purge deletes gates")
     digest = models.CharField(max_length=64, blank=True)
+    via = models.CharField(max_length=7, blank=True, default="", help_text="Of a decision: the way that it counts as")
+    vouchers = models.TextField(blank=True, default="", help_text="Of a decision, with spaces between")
 
     tool = ProseField(blank=True)
     summary = ProseField(blank=True)
@@ -72,6 +75,10 @@ class Record(models.Model):
 
     def __str__(self) -> str:
         return f"{self.outcome} by {self.actor}"
+
+    @property
+    def how(self) -> str:
+        return WAY_WORDS.get(self.via, "")
 
     @property
     def reason_labels(self) -> list[str]:

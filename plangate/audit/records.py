@@ -8,7 +8,7 @@ from ledger.canonical import canonical
 from plangate.audit.calls import CallWords
 from plangate.audit.models import Record
 from plangate.audit.story import Entry, Story
-from plans.core import wording
+from plans.core import quorum, wording
 from plans.core.references import as_text
 from plans.models import Plan
 
@@ -41,7 +41,8 @@ def _described(
     match event["type"]:
         case "gate.decided":
             outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
-            return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["comment"]}
+            how = {"via": quorum.way_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
+            return {**_gate(story, data["gate"]), **how, "outcome": outcome, "comment": data["comment"]}
         case "gate.void" if edit := story.edits.get(data["gate"]):
             return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
         case "gate.void" if event["actor"] != RUNTIME:

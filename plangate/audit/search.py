@@ -18,6 +18,7 @@ from ledger.fields import prose
 from ledger.models import EventData
 from plangate.audit.index import catch_up
 from plangate.audit.models import Record
+from plans.core.policy import Via
 from plans.models import Plan, Trigger
 
 Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]
@@ -48,6 +49,8 @@ class Search(Period):
     tool: Text = ""
     outcome: Record.Outcome | None = None
     reason: Trigger.Reason | None = Field(None, description="Of a trigger, or of a replan that resolved one")
+    via: Via | None = Field(None, description="How a decision was made")
+    voucher: Text = Field("", description="Who else was behind a decision's token or sign-in")
 
 
 class Found(NamedTuple):
@@ -92,6 +95,8 @@ def as_json(record: Record) -> dict[str, Any]:
         "seq": record.seq,
         "url": f"{settings.PLANGATE_URL}{reverse('history', args=[plan.plan_id])}?at={record.seq}",
         "policy": record.policy,
+        "via": record.via or None,
+        "vouchers": record.vouchers.split(),
     }
 
 
@@ -101,9 +106,10 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     if wanted.agent:
         found = found.filter(plan__in=plans.under(wanted.agent_pk))
     if name := wanted.person:  # several people may have allowed one call
-        among = Q(actor__startswith=f"{name}, ") | Q(actor__contains=f", {name}, ") | Q(actor__endswith=f", {name}")
-        found = found.filter(Q(actor=name) | (Q(outcome=Record.Outcome.ALLOWED) & among))
-    equal = {"tool": wanted.tool, "outcome": wanted.outcome}
+        found = found.filter(Q(actor=name) | (Q(outcome=Record.Outcome.ALLOWED) & _among("actor", name, ", ")))
+    if name := wanted.voucher:
+        found = found.filter(Q(vouchers=name) | _among("vouchers", name, " "))
+    equal = {"tool": wanted.tool, "outcome": wanted.outcome, "via": wanted.via}
     found = found.filter(**{column: value for column, value in equal.items() if value})
     if wanted.reason:
         found = found.filter(reasons__contains=wanted.reason)
@@ -111,6 +117,12 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
         named = plans.filter(holds(("plan_id", "goal"), word))
         found = found.filter(holds(("summary", "args", "comment"), word) | Q(plan__in=named))
     return found
+
+
+def _among(column: str, name: str, gap: str) -> Q:
+    """For a column that lists several names."""
+    places = {"startswith": name + gap, "contains": gap + name + gap, "endswith": gap + name}
+    return Q(*((f"{column}__{lookup}", text) for lookup, text in places.items()), _connector=Q.OR)
 
 
 def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:

@@ -144,7 +144,7 @@ class Authority:
         if data["decision"] == "approve":
             gate.approvals[name] = Approval(
                 via,
-                "page" if signed and not signed["confirmed"] else via,
+                quorum.way_of(data),
                 signed and assertions.fingerprint(signed["key"]),
                 bool(signed and self.people and self.people.owners.get(_plain(signed["key"])) == name),
                 list(data.get("vouchers", ())),

@@ -1,6 +1,6 @@
 """Who must approve a gate, and whether enough of them have."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -94,6 +94,12 @@ def ways(requirements: Collection[Requirement]) -> frozenset[str]:
     """Those that count for all of these. A person decides once, so if none does, those that count for any."""
     each = [requirement.ways for requirement in requirements] or [USUAL_WAYS]
     return frozenset.intersection(*each) or frozenset.union(*each)
+
+
+def way_of(decided: Mapping[str, Any]) -> str:
+    """What the data of a `gate.decided` counts as. A passkey that was not confirmed proves no more than its sign-in."""
+    signed = decided.get("passkey")
+    return "page" if signed and not signed["confirmed"] else decided.get("via", UNRECORDED)
 
 
 def is_among(way: str | None, ways: frozenset[str]) -> bool:

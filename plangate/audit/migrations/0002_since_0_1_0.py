@@ -50,5 +50,17 @@ class Migration(migrations.Migration):
                 max_length=16,
             ),
         ),
+        migrations.AddField(
+            model_name="record",
+            name="via",
+            field=models.CharField(
+                blank=True, default="", help_text="Of a decision: the way that it counts as", max_length=7
+            ),
+        ),
+        migrations.AddField(
+            model_name="record",
+            name="vouchers",
+            field=models.TextField(blank=True, default="", help_text="Of a decision, with spaces between"),
+        ),
         migrations.RunPython(rename_outcomes, migrations.RunPython.noop),
     ]

@@ -10,6 +10,7 @@ from django import forms
 from plangate.audit.models import Record
 from plangate.audit.pages.timeline import SELECTIONS
 from plangate.audit.search import Period, Search
+from plans.core.quorum import WAY_WORDS
 from plans.models import Trigger
 
 
@@ -68,9 +69,15 @@ class SearchForm(PeriodForm):
     tool = _text("Tool", list="tools")
     outcome = forms.ChoiceField(required=False, choices=[("", "Any"), *Record.Outcome.choices])
     reason = forms.ChoiceField(label="Replan reason", required=False, choices=[("", "Any"), *Trigger.Reason.choices])
+    via = forms.ChoiceField(
+        label="Decided",
+        required=False,
+        choices=[("", "In any way"), *((way, words.capitalize()) for way, words in WAY_WORDS.items())],
+    )
+    voucher = _text("Came through", list="people")
     zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))
 
-    field_order = ["q", "person", "agent", "tool", "outcome", "reason"]
+    field_order = ["q", "person", "agent", "tool", "outcome", "reason", "via", "voucher"]
 
     def clean_zone(self) -> str:
         """A zone that the server does not know gives UTC, and the page says which it used."""

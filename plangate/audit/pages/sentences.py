@@ -13,7 +13,7 @@ from plangate.audit.records import changes
 from plangate.audit.story import Entry
 from plans.core import rules, wording
 from plans.core.document import DELEGATE
-from plans.core.quorum import WAY_WORDS
+from plans.core.quorum import WAY_WORDS, way_of
 from plans.core.references import as_text
 from plans.models import Trigger
 
@@ -131,8 +131,9 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
         case "gate.decided":
             is_own = data["self_approval"] and data["decision"] == "approve"
             template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
-            if data.get("via") in ("passkey", "chat"):
-                template += f" It was decided {WAY_WORDS[data['via']]}."
+            if data.get("via"):
+                doubt = "" if way_of(data) == data["via"] else " that was not confirmed"
+                template += f" It was decided {WAY_WORDS[data['via']]}{doubt}."
             if data.get("vouchers"):
                 template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."
             return template, summaries.get(data["gate"], "")

@@ -7,10 +7,13 @@ from django.utils import timezone
 
 from plangate.audit.index import index_resting_plans
 from plangate.audit.models import Record
+from plangate.audit.purge import purge
+from plans.models import Plan
 from tests.ledger.support import paid_plan
 from tests.support import allowances
 from tests.support.api import pay, step
-from tests.support.pages import words
+from tests.support.pages import payment, words
+from tests.support.passkeys import holder
 
 
 def found(api, query="", who="viewer"):
@@ -90,7 +93,7 @@ def test_pages_follow_each_other(api, plan):
     assert seen == api.call("viewer", "GET", "/audit")["items"]
 
 
-@pytest.mark.parametrize("query", ["outcome=maybe", "reason=why", "since=yesterday", "limit=0"])
+@pytest.mark.parametrize("query", ["outcome=maybe", "reason=why", "since=yesterday", "limit=0", "via=phone"])
 def test_a_bad_filter_is_refused(api, query):
     api.call("viewer", "GET", f"/audit?{query}", status=422)
 
@@ -130,3 +133,34 @@ def test_a_call_that_had_no_gate_is_named_as_the_policy_of_its_time_named_it(api
     assert names == [("effect", written), ("effect", paid), ("allowed", paid)]
     history = words(api.signed_in("viewer").get(f"/plans/{plan.id}/history/"))
     assert all(f"had an effect: {name}" in history for name in (paid, written))
+
+
+def test_a_decision_says_how_it_was_made_and_through_whom_even_after_a_purge(api):
+    api.add_user("root", "admin")
+    api.tokens["lent"] = api.call("root", "POST", "/users/admin/tokens", {}, 201)["token"]
+    api.tokens["lent on"] = api.call("lent", "POST", "/users/reviewer/tokens", {}, 201)["token"]
+    plan, gate = payment(api)
+    plan.decide(gate, who="lent on")
+    plan.run("pay")
+    holder(api, "finance-1").decide(payment(api)[1])
+    doubtful, gate = payment(api)
+    holder(api, "finance-2", confirmed=False).decide(gate)
+    history = words(api.signed_in("viewer").get(f"/plans/{doubtful.id}/history/"))
+    assert "It was decided with a passkey that was not confirmed." in history
+    purge(Plan.objects.get(plan_id=plan.id))
+
+    records = api.call("viewer", "GET", "/audit")["items"]
+    assert {each["person"]: (each["via"], each["vouchers"]) for each in records} == {
+        "reviewer": ("token", ["admin", "root"]),
+        "finance-1": ("passkey", []),
+        "finance-2": ("page", []),
+        "plangate": (None, []),
+    } | {each["person"]: (None, []) for each in records if each["outcome"] == "effect"}
+    assert found(api, "via=passkey") == [("finance-1", "approved")]
+    assert found(api, "voucher=admin") == found(api, "voucher=root") == [("reviewer", "approved")]
+    assert found(api, "voucher=adm") == []
+    (row,) = csv_rows(api.send("viewer", "GET", "/audit.csv?via=token"))
+    assert list(row.items())[-2:] == [("via", "token"), ("vouchers", "admin root")]
+    page = words(api.signed_in("viewer").get("/audit/?voucher=root"))
+    assert "reviewer with a token" in page
+    assert "Their token came through admin, root" in page
