@@ -20,7 +20,7 @@ class Person:
     def __init__(self, server, new_page, name, **options):
         server.add_user(name, "reviewer")
         self.server, self.name = server, name
-        self.page = page = new_page(base_url=f"http://localhost:{server.port}", **options)
+        self.page = page = new_page(base_url=server.public_url, **options)
         self.devtools = page.context.new_cdp_session(page)
         self.devtools.send("WebAuthn.enable")
         self.plug_in()

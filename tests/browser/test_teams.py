@@ -27,7 +27,7 @@ rules:
 def test_two_teams_and_a_changed_rule(new_server, new_page):
     server, page = new_server(), new_page()
     server.start()
-    home = f"http://localhost:{server.port}"  # as its links have it, and so where the session is
+    home = server.public_url
     page.goto(re.search(r"http\S+/accounts/link/\S+", until(lambda: "link" in server.log and server.log))[0])
     page.locator("main button").click()
 

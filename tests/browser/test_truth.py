@@ -89,6 +89,7 @@ def test_without_javascript_a_reload_or_a_race_acts_once(server, new_page):
 def test_a_comment_survives_another_step_signing_in_and_a_request_for_changes(server, new_page):
     plan = server.submit([step("a"), step("b")], "careful")
     page = new_page(server, "reviewer")
+    page.route("**/live/**", lambda route: None)  # or a poll could be the first to find that the session has ended
     page.goto(f"{server.url}/plans/{plan.id}/?step=a")
     page.fill(COMMENT, "First line\nsecond line")
     choose(page, "b")

@@ -52,7 +52,7 @@ def test_the_demo_has_its_pages_static_files_and_tools(package, tmp_path, monkey
     request.addfinalizer(server.kill)
     link, _ = start_demo(server)
 
-    with httpx.Client(base_url=server.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
+    with httpx.Client(base_url=server.public_url, follow_redirects=True, trust_env=False, timeout=60) as browser:
         assert "refund-A-1042" in use_link(browser, link).text
         page = browser.get("/plans/refund-A-1042/").text
         assert "price_damage" in page

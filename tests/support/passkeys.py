@@ -135,6 +135,6 @@ def stored(device):
 
 
 def remote_holder(server, name):
-    found = Holder(Remote(server, name), Device(f"http://localhost:{server.port}")).enrol()
+    found = Holder(Remote(server, name), Device(server.public_url)).enrol()
     server.cli("passkey", "confirm", name, found.device.code)
     return found

@@ -32,6 +32,7 @@ class Server(Api):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
         self.program, self.workers, self.worker_count = [PLANGATE], [], 2 if broker_url else 0
         self.url = f"http://127.0.0.1:{self.port}"
+        self.public_url = f"http://localhost:{self.port}"  # as its links have it, and so where their sessions are
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = {**inherited, "PLANGATE_HOME": str(home), **(env or {})}
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)  # plain HTTP

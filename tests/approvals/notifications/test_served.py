@@ -38,7 +38,7 @@ def submit_form(client, path, **fields):
 def test_a_restart_loses_nothing_and_the_link_decides_nothing(server, inbox, outside):
     server.apply_policy(rules=needs("finance"), notify=[hook(outside, secret="${env.HOOK_SECRET}")])
     outside.answers["/hook"], inbox.refusal = (503, {}), "451 Busy"
-    with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as person:
+    with httpx.Client(base_url=server.public_url, trust_env=False, timeout=60) as person:
         submit_form(person, "/accounts/login/", username="finance-1", password=PASSWORD)
         submit_form(person, "/notifications/", address="finance-1@example.com", topics="opened")
         failed_once = server.submit([pay("a")])

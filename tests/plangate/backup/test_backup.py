@@ -39,7 +39,7 @@ def source(new_server, tmp_path_factory):
     server.cli("purge", "purged", "--no-rewrite")
     server.cli("key", "rotate")
     server.cli("seal")
-    link = server.cli("user", "link", "viewer").stdout.strip().removeprefix(server.url)
+    link = server.cli("user", "link", "viewer").stdout.strip().removeprefix(server.public_url)
     server.cli("backup", backup := tmp_path_factory.mktemp("backups") / "one.zip")
     return SimpleNamespace(server=server, backup=backup, link=link, last_gate=last_gate)
 

@@ -11,14 +11,15 @@ from tests.support.server import migrated_postgres
 from tests.support.services import until
 
 FREEZING = """
-import os, signal
+import os, signal, threading
 from plangate.cli import main
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
 
-def commit(self, commit=Database.commit):
-    if os.path.exists(mark := os.environ["MARK"]):
-        os.remove(mark)
-        os.kill(os.getpid(), signal.SIGSTOP)
+def commit(self, commit=Database.commit, one_thread=threading.Lock()):
+    with one_thread:
+        if os.path.exists(mark := os.environ["MARK"]):
+            os.remove(mark)
+            signal.raise_signal(signal.SIGSTOP)
     commit(self)
 
 Database.commit = commit

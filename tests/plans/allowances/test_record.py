@@ -22,14 +22,13 @@ NOW = timezone.now()
 
 
 def gate(type, actor="reviewer", preview=PREVIEW, **data):
-    return Entry(
-        f"gate.{type}", actor, {"gate": 1, "kind": "allowance", "digest": digest(preview), "preview": preview} | data
-    )
+    shown = {"gate": 1, "kind": "allowance", "digest": digest(preview), "preview": preview, "requires": [{"quorum": 1}]}
+    return Entry(f"gate.{type}", actor, shown | data)
 
 
 def started(amount=5, step="a", attempt=1, **data):
     call = {"gate": None, "digest": "0", "tool": "pay", "args": {"amount": amount, "currency": "USD"}}
-    allowed = {"allowance": 1, "allowed_by": ["reviewer"], "requires": [{"quorum": 1}]}
+    allowed = {"allowance": 1, "allowed_by": ["reviewer"], "approvers": {"reviewer": []}, "requires": [{"quorum": 1}]}
     return Entry("attempt.started", "agent", call | allowed | data, 1, step, attempt)
 
 
@@ -42,7 +41,7 @@ def used(calls, total):
     return {"calls": calls, "totals": {"amount": str(total)}}
 
 
-GRANTED = [gate("opened"), gate("decided", decision="approve"), gate("approved")]
+GRANTED = [gate("opened"), gate("decided", decision="approve", groups=[], self_approval=False), gate("approved")]
 LENT = {"allowance": 1, "holder": "above", "terms": PREVIEW, "expires_at": rfc3339(NOW + timedelta(hours=1))}
 INHERITED = Entry("allowance.inherited", "plangate", LENT)
 
@@ -59,7 +58,7 @@ def verified(entries, later=(), seconds=0):
     [
         ([started()], "no such allowance"),
         ([gate("opened"), started()], "no person had granted"),
-        ([gate("opened"), gate("approved"), started()], "no person had granted"),
+        ([gate("opened"), gate("approved"), started()], "needed 1 from the reviewers, and had 0"),
         ([*GRANTED, started(51)], "outside its bound"),
         ([*GRANTED, started(args={"amount": 5, "currency": "USD", "to": "x"})], "must be absent"),
         ([*GRANTED, started(tool="wire")], "for the tool pay"),

@@ -27,10 +27,8 @@ def test_an_exact_name_wins_and_then_the_longest_pattern():
 @pytest.mark.parametrize(("named", "covered"), [("files.*", 3), ("files.read*", 2), ("files.move", 1), ("files.m*", 1)])
 def test_a_rule_names_a_pattern_or_any_tool_that_one_covers(named, covered):
     ruled = policy(rules=[{"id": "ask", "tool": named, "require": {}}])
-    assert (
-        sum(bool(ruled.rules_for(name)) for name in ("files.move", "files.read_text", "files.read_keys", "pay"))
-        == covered
-    )
+    names = ("files.move", "files.read_text", "files.read_keys", "pay")
+    assert sum(bool(ruled.rules_for(name, ["agent"])) for name in names) == covered
 
 
 @pytest.mark.parametrize(
