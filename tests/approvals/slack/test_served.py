@@ -29,6 +29,7 @@ def slack():
 def server(new_server, slack):
     server = new_server(env=slack.env).populate()
     server.apply_policy(**policy())
+    server.add_user("operator", "admin")
     return server
 
 
@@ -55,7 +56,7 @@ def link(server, slack, new_page):
 @pytest.fixture
 def settle(server, new_page):
     """Waits until the last message is on record as sent. If not, the next server would wait out its lease."""
-    page = new_page(server, "admin")
+    page = new_page(server, "operator")
     return lambda: until(lambda: "Delivered" in page.request.get(f"{server.url}/notifications/").text())
 
 
