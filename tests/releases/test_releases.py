@@ -84,6 +84,8 @@ def test_it_verifies_reads_and_carries_on(opened, release, access):
         assert plans[id].state == "succeeded"
     if (release / "tree.jsonl").exists():
         carry_on_with_the_tree(opened)
+    if (release / "signed.jsonl").exists():
+        assert PlanDriver(opened, "signed", "agent").run("send")["tool"] == "wire"
     assert "With no seal" not in opened.cli("verify").stdout
 
 
@@ -91,6 +93,9 @@ def test_its_export_verifies_offline_with_the_first_key(release, access, tmp_pat
     with unused(tmp_path) as offline:
         for export in {*release.glob("*.jsonl")} - {release / "seals.jsonl"}:
             assert "is intact" in offline.cli("verify", export, "--key", access["first_key"]).stdout
+        if (signed := release / "signed.jsonl").exists():
+            account = offline.cli("verify", signed, "--key", access["first_key"], "--people", release / "people.txt")
+            assert "finance-1 with the passkey" in account.stdout
 
 
 def test_its_policy_and_documents_are_valid(release, api):

@@ -5,6 +5,7 @@ Run it once the release's migrations are final, and never for a release that is 
 
 import gzip
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -13,6 +14,8 @@ import tempfile
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
+
+import django
 
 from tests.support.api import PASSWORD, PlanDriver, step
 from tests.support.server import Server
@@ -30,10 +33,12 @@ tools:
     summary: "Refund {amount:,.2f} on order {order}"
     args_schema: {type: object, required: [amount, order]}
   deploy: {risk: high, secret: [key], allowances: {max_calls: 5, expires: 36500d}}
+  wire: {risk: high}
 rules:
   # No gate may expire while the fixtures are in use.
   - {id: payments, capability: payments, sum: args.amount, window: 24h, require: {group: finance, expires: 36500d}}
   - {id: deploys, tool: deploy, require: {allowances: true, expires: 36500d}}
+  - {id: wires, tool: wire, require: {via: [passkey], expires: 36500d}}
 """
 WAITING_CALL = {"plan_id": "run", "call_id": "waits", "tool": "deploy", "args": {"key": "other-key"}}
 PLAN = """\
@@ -86,6 +91,15 @@ def play(server, folder):
     at_gate(server, folder, "gated")
     paid(server, folder, "midway")
     grow_a_tree(server)
+    sign_a_call(server, folder)
+
+
+def sign_a_call(server, folder):
+    from tests.support.passkeys import remote_holder  # it needs Django to have been set up
+
+    signed = server.submit([step("send", "wire")], plan_id="signed")
+    remote_holder(server, "finance-1").decide(signed.gate("send"))
+    (folder / "people.txt").write_text(server.cli("passkey", "export").stdout)
 
 
 def grow_a_tree(server):
@@ -106,6 +120,7 @@ def keep(server, folder, first_key):
     server.cli("backup", folder / "backup.zip")
     (folder / "export.jsonl").write_text(server.cli("export", "finished").stdout, encoding="utf-8")
     (folder / "tree.jsonl").write_text(server.cli("export", "root", "--tree").stdout, encoding="utf-8")
+    (folder / "signed.jsonl").write_text(server.cli("export", "signed").stdout, encoding="utf-8")
     access = {"first_key": first_key, "password": PASSWORD, "tokens": server.tokens}
     (folder / "access.json").write_text(json.dumps(access, indent=2) + "\n")
     env = server.env | {"DJANGO_SETTINGS_MODULE": "plangate.settings"}
@@ -118,6 +133,8 @@ def keep(server, folder, first_key):
 
 
 def main():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as draft:
         server, folder = Server(home), Path(draft)
         (folder / "plans").mkdir()
