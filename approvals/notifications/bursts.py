@@ -38,7 +38,8 @@ def gather(plan_pk: int) -> set[str]:
         if taken < len(news.notices):  # another worker was first
             transaction.set_rollback(True)
             return set()
-        Post.objects.bulk_create([post for _, post in audience if post and post.pk is None])
+        posts = [post for _, post in audience if post]
+        Post.objects.bulk_create(post for post in posts if not post.pk)
         # A moment apart, so that a line sends them in this order.
         Delivery.objects.bulk_create(
             Delivery(
