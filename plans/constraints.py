@@ -31,8 +31,8 @@ def obstacle_to_lifting(person: User, constraint: Constraint, plan: Plan, policy
         return "An agent added this constraint for its user, who is not here to ask, so it cannot be lifted."
     if person.pk == constraint.author_id or policy.self_approval == "allow":
         return None
-    wrote = plan.versions.filter(writer=person).values_list("pk", flat=True)
-    if person.pk == plan.owner_id or (plan.active_id or plan.proposal_id) in wrote:
+    latest = plan.active_id or plan.proposal_id
+    if person.pk == plan.owner_id or (latest and plan.versions.filter(pk=latest, writer=person).exists()):
         return "You submitted this plan or wrote its version, so someone else must lift this constraint."
     return None
 

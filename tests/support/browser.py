@@ -25,7 +25,7 @@ def sign_in(page, server, name):
     page.fill("[name=username]", name)
     page.fill("[name=password]", PASSWORD)
     page.press("[name=password]", "Enter")
-    page.wait_for_url("**/healthz")
+    page.wait_for_url(f"{server.url}/healthz")
 
 
 def assert_accessible(page):
