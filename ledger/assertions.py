@@ -51,6 +51,17 @@ def fingerprint(public_key: str) -> str:
     return hashlib.sha256(decoded(public_key)).hexdigest()[:16]
 
 
+def public_key(text: str) -> str | None:
+    """In the ledger's spelling, if the text is a whole public key."""
+    from webauthn.helpers import decode_credential_public_key, decoded_public_key_to_cryptography
+
+    try:
+        decoded_public_key_to_cryptography(decode_credential_public_key(raw := decoded(text)))
+    except Exception:  # the library lets the errors of its parsers through
+        return None
+    return encoded(raw)
+
+
 def encoded(raw: bytes) -> str:
     return urlsafe_b64encode(raw).decode().rstrip("=")
 

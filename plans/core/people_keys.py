@@ -1,20 +1,36 @@
-"""A file of people's public keys: on each line a name and a key, and after a # anything."""
+"""A file of people's public keys: on each line a name and a key, and after a # its code, or anything."""
 
+import codecs
 import re
 
 from ledger import assertions
 
+_CODE = re.compile(r"\s*([0-9a-f]{16})\b")
 
-def read_people(text: str) -> dict[str, str]:
+
+def read_people(raw: bytes) -> dict[str, str]:
     """The owner of each key. Raises ValueError."""
     owners: dict[str, str] = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        match line.partition("#")[0].split():
+    for number, line in enumerate(_text(raw).splitlines(), 1):
+        entry, _, comment = line.partition("#")
+        match entry.split():
             case []:
                 continue
-            case [name, key] if re.fullmatch(r"[\w-]{40,}", key, re.ASCII) and len(key) % 4 != 1:
-                if owners.setdefault(assertions.encoded(assertions.decoded(key)), name) != name:
-                    raise ValueError(f"line {number} gives {name} a key that an earlier line gives to someone else.")
+            case [name, written] if key := assertions.public_key(written):
+                # People check their code and not their key, so a true code must not stand beside another key.
+                if (code := _CODE.match(comment)) and code[1] != (real := assertions.fingerprint(key)):
+                    raise ValueError(f"line {number} gives the code {code[1]} to a key whose code is {real}.")
+                if (owner := owners.setdefault(key, name)) != name:
+                    raise ValueError(f"line {number} gives {name} a key that an earlier line gives to {owner}.")
             case _:
-                raise ValueError(f"line {number} is not a name and a public key.")
+                raise ValueError(f"line {number} is not a name and a whole public key.")
     return owners
+
+
+def _text(raw: bytes) -> str:
+    """PowerShell writes UTF-16, and files that were joined have a byte order mark for each."""
+    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return re.sub("\n?\N{BYTE ORDER MARK}", "\n", raw.decode("utf-16" if is_wide else "utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError("it is not text in UTF-8 or UTF-16.") from None

@@ -47,7 +47,7 @@ def verify(tmp_path):
     def verify(rows, *options, people=None):
         (tmp_path / "export").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
         if people is not None:
-            (tmp_path / "people").write_text(people)
+            (tmp_path / "people").write_bytes(people.encode() if isinstance(people, str) else people)
             options = (*options, "--people", str(tmp_path / "people"))
         return CliRunner().invoke(
             plangate, ["verify", str(tmp_path / "export"), "--key", signer().public.text, *options]
@@ -257,10 +257,28 @@ def test_an_inherited_allowance_is_proven_by_the_tree(api, verify, is_signed):
     assert "Export the tree" in verify(exported(child), people=people).stderr
 
 
-@pytest.mark.parametrize(("line", "said"), [("ada", "line 3 is not"), ("ada {key}", "line 3 gives ada a key")])
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("ada", "line 3 is not"),
+        ("ada {code}", "line 3 is not"),
+        ("ada {other:.80}", "line 3 is not a name and a whole public key"),
+        ("ada {key}", "line 3 gives ada a key that an earlier line gives to finance-1"),
+        ("finance-1 {other} # {code}, on the phone", "to a key whose code is"),
+    ],
+)
 def test_a_bad_file_of_keys_is_named(paid, verify, line, said):
-    done = verify(paid.rows, people=paid.people + line.format(key=paid.devices[0].key))
+    first = paid.devices[0]
+    done = verify(paid.rows, people=paid.people + line.format(key=first.key, code=first.code, other=Device().key))
     assert (done.exit_code, said in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_of_keys_from_windows_can_be_joined(paid, verify, encoding):
+    first, second = paid.people.replace(" #", "= # from").splitlines()
+    files = [f"{first}\r\n\r\n", first, second]
+    assert verify(paid.rows, people=b"".join(each.encode(encoding) for each in files)).exit_code == 0
+    assert "not text in UTF-8" in verify(paid.rows, people="# Zoë".encode("latin-1")).stderr
 
 
 def test_the_script_that_the_first_release_printed_accepts_a_signed_export(paid, verify, tmp_path):
