@@ -122,3 +122,12 @@ def test_a_further_key_counts_at_once_and_signs_a_review(server, new_page):
     fay.page.goto(f"/plans/{plan.id}/")
     fay.press("Approve with a passkey", "Approved: v1")
     assert plan.events("gate.decided")[0]["data"]["passkey"]["confirmed"]
+
+
+def test_a_stray_tap_removes_no_key(server, new_page):
+    gus = Person(server, new_page, "gus", viewport=PHONE).confirmed()
+    expect(gus.page.get_by_role("button", name="Remove")).to_have_count(0)
+    gus.page.get_by_text("Remove it…").click()
+    expect(gus.page.get_by_text("This cannot be taken back")).to_be_visible()
+    assert_accessible(gus.page)
+    gus.press(f"Remove the passkey {gus.code}", "is removed")
