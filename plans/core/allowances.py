@@ -97,7 +97,7 @@ _OUTSIDE = {
     "max_total": "It would take the total of {} past its cap.",
     "max_calls": "All its calls have been used.",
     "ended": "It has ended.",
-    "authority": "Those who approved it are not enough for this call.",
+    "authority": "Its approvers, or the ways in which they approve, are not enough for this call.",
     "rule": "The rule {} takes no allowances.",
     "approval": "The plan itself asks for approval of this step.",
     "flag": "The call carries a warning, which a person must see.",

@@ -11,7 +11,8 @@ DEFAULT_EXPIRY = 7 * 86400
 USUAL_WAYS = frozenset({"page", "token", "passkey"})
 UNRECORDED = ""  # of a decision that 0.1.0 stored, which came from a page or with a token
 
-WAY_WORDS = {"passkey": "with a passkey", "page": "on the page", "token": "with a token", "chat": "in chat"}
+# The passkey is last: "a reviewer with a passkey, on the page or in chat" would seem to ask for one.
+WAY_WORDS = {"page": "on the page", "chat": "in chat", "token": "with a token", "passkey": "with a passkey"}
 
 
 class Guest(frozenset[str]):

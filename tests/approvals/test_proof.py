@@ -9,11 +9,13 @@ from accounts.models import User
 from accounts.passkeys import keys
 from accounts.users import change_user
 from approvals.decide import decide
+from approvals.policy_warnings import policy_warnings
 from ledger.verify_database import verify_database
 from plans.core.allowed_calls import AllowedCalls
 from plans.core.problems import InvalidDocument
 from plans.errors import Unproven
 from plans.models import Gate
+from plans.policies import in_force
 from tests.accounts.test_credentials import by_link, by_password, choose_password
 from tests.support import allowances, trees
 from tests.support.api import TOOLS, pay, step
@@ -358,3 +360,25 @@ def test_an_allowance_that_goes_with_an_approval_is_signed_with_its_terms(api, a
     assert ada.post(path, ada.touch(path, fields) | {"terms0-max0": "9000"}).status_code == 422
     ada.signed(path, **fields)
     assert allowances.let_through(plan) == [400, 500, 600]
+
+
+@pytest.mark.parametrize(("amounts", "unsigned"), [((500, 600), "none"), ((5, 600), "1 fewer"), ((5, 6), None)])
+def test_an_allowances_page_says_what_only_a_signature_would_cover(api, ada, lenient, amounts, unsigned):
+    page = words(ada.client.get(page_of(allowances.ask(allowances.payments(api, *amounts), **LARGE))))
+    assert "It would cover 2 of the 2" in page
+    assert f"Without it, it covers {unsigned}." in page if unsigned else "Without it" not in page
+
+
+@pytest.mark.parametrize(
+    ("edited_by", "via", "codes"),
+    [("one_admin", ["passkey"], ["lone_editor"]), ("one_admin", ["page"], []), ("two_admins", ["passkey"], [])],
+)
+def test_a_rule_for_passkeys_that_one_admin_can_undo_is_warned_of(api, edited_by, via, codes):
+    api.apply_policy(rules=[rule(via=via)], edited_by=edited_by)
+    assert [warning.code for warning in policy_warnings(in_force().policy)] == codes
+
+
+def test_a_passkey_among_other_ways_does_not_read_as_needed(api):
+    api.apply_policy(rules=[rule(via=["passkey", "chat", "page"])])
+    page = words(api.signed_in("viewer").get(page_of(payment(api, 9000)[1])))
+    assert "one reviewer on the page, in chat or with a passkey" in page

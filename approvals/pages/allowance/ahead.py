@@ -38,6 +38,7 @@ class Ahead(NamedTuple):
 class Coverage(NamedTuple):
     covered: list[Ahead]
     left: list[tuple[Ahead, str]]  # each with why
+    if_signed: list[Ahead]  # those of the covered that a press on the page would leave waiting
 
     @property
     def whole(self) -> int:
@@ -84,7 +85,7 @@ def obstacle(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) ->
 
 
 def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, people: Sequence[User]) -> Coverage:
-    found, drawn = Coverage([], []), Drawn()
+    found, drawn = Coverage([], [], []), Drawn()
     for call in calls:
         why = (
             obstacle(call, plan, policy, people)
@@ -94,11 +95,19 @@ def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, p
         if why is None:
             drawn = drawn.plus(terms, call.args)
             found.covered.append(call)
+            if _needs_signing(call, plan, policy, people):
+                found.if_signed.append(call)
         elif why.code in ("bound", "uncountable") and why.about in call.awaited:
             found.left.append((call, f"That depends on “{why.about}”, which an earlier step will give."))
         else:
             found.left.append((call, str(why)))
     return found
+
+
+def _needs_signing(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) -> bool:
+    lenders = [prospect(plan, person, policy, call.requirements) for person in people]
+    pressing, signing = ([each._replace(way=way) for each in lenders] for way in ("page", "passkey"))
+    return quorum.is_met(call.requirements, signing, 0) and not quorum.is_met(call.requirements, pressing, 0)
 
 
 def alike(calls: Sequence[Ahead], policy: Policy) -> list[Ahead]:
