@@ -1,6 +1,8 @@
 """Setting Django up for a command, on a database that is ready."""
 
+import gc
 import os
+import sys
 
 import click
 import django
@@ -22,6 +24,9 @@ def set_up(*, may_migrate: bool = False) -> None:
                 raise StartError(
                     "The database at DATABASE_URL needs its tables made or upgraded. Run `plangate migrate`."
                 )
+            if sys.stderr.isatty():
+                click.echo("Making or upgrading the tables…", err=True)
+            gc.freeze()  # migrating builds thousands of classes, and each collection would walk all that was imported
             call_command("migrate", verbosity=0, skip_checks=True)
 
 

@@ -122,7 +122,9 @@ def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, al
     except ValueError:
         raise click.ClickException("--key is not an Ed25519 public key: 32 bytes, in base64.") from None
     try:
-        people = People(read_people(people_file.read()), allow_unsigned) if people_file else None
+        people = People(read_people(people_file.read().decode("utf-8-sig")), allow_unsigned) if people_file else None
+    except UnicodeDecodeError:
+        raise click.ClickException("--people is not text in UTF-8. Save it as that.") from None
     except ValueError as error:
         raise click.ClickException(f"--people is not a file of people's keys: {error}") from None
     chains, made_at, links = verify_export(file, trusted, _progress(""), lambda: AllowedCalls(people))

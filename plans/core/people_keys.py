@@ -1,6 +1,5 @@
 """A file of people's public keys: on each line a name and a key, and after a # its code, or anything."""
 
-import codecs
 import re
 
 from ledger import assertions
@@ -8,10 +7,11 @@ from ledger import assertions
 _CODE = re.compile(r"\s*([0-9a-f]{16})\b")
 
 
-def read_people(raw: bytes) -> dict[str, str]:
+def read_people(text: str) -> dict[str, str]:
     """The owner of each key. Raises ValueError."""
     owners: dict[str, str] = {}
-    for number, line in enumerate(_text(raw).splitlines(), 1):
+    # Files that were joined can have a byte order mark for each.
+    for number, line in enumerate(re.split("\r?\n\ufeff?|\ufeff", text), 1):
         entry, _, comment = line.partition("#")
         match entry.split():
             case []:
@@ -25,12 +25,3 @@ def read_people(raw: bytes) -> dict[str, str]:
             case _:
                 raise ValueError(f"line {number} is not a name and a whole public key.")
     return owners
-
-
-def _text(raw: bytes) -> str:
-    """PowerShell writes UTF-16, and files that were joined have a byte order mark for each."""
-    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return re.sub("\n?\N{BYTE ORDER MARK}", "\n", raw.decode("utf-16" if is_wide else "utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError("it is not text in UTF-8 or UTF-16.") from None

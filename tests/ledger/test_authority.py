@@ -273,12 +273,11 @@ def test_a_bad_file_of_keys_is_named(paid, verify, line, said):
     assert (done.exit_code, said in done.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_of_keys_from_windows_can_be_joined(paid, verify, encoding):
+def test_files_of_keys_from_windows_can_be_joined(paid, verify):
     first, second = paid.people.replace(" #", "= # from").splitlines()
     files = [f"{first}\r\n\r\n", first, second]
-    assert verify(paid.rows, people=b"".join(each.encode(encoding) for each in files)).exit_code == 0
-    assert "not text in UTF-8" in verify(paid.rows, people="# Zoë".encode("latin-1")).stderr
+    assert verify(paid.rows, people=b"".join(each.encode("utf-8-sig") for each in files)).exit_code == 0
+    assert "not text in UTF-8" in verify(paid.rows, people=first.encode("utf-16")).stderr
 
 
 def test_the_script_that_the_first_release_printed_accepts_a_signed_export(paid, verify, tmp_path):
