@@ -26,6 +26,10 @@ def choose(page, step_id):
     expect(page.locator("#panel")).to_have_attribute("aria-label", f"Step {step_id}")
 
 
+def is_update(request):
+    return request.method == "GET" and "hx-request" in request.headers
+
+
 def test_an_open_page_follows_its_call_into_doubt_and_out(server, new_page):
     plan, gate = payment(server)
     page = new_page(server, "reviewer")
@@ -89,7 +93,6 @@ def test_without_javascript_a_reload_or_a_race_acts_once(server, new_page):
 def test_a_comment_survives_another_step_signing_in_and_a_request_for_changes(server, new_page):
     plan = server.submit([step("a"), step("b")], "careful")
     page = new_page(server, "reviewer")
-    page.route("**/live/**", lambda route: None)  # or a poll could be the first to find that the session has ended
     page.goto(f"{server.url}/plans/{plan.id}/?step=a")
     page.fill(COMMENT, "First line\nsecond line")
     choose(page, "b")
@@ -97,10 +100,13 @@ def test_a_comment_survives_another_step_signing_in_and_a_request_for_changes(se
     choose(page, "a")
     expect(page.locator(COMMENT)).to_have_value("First line\nsecond line")
 
+    # Its own updates are held, or one could be the first to find that the session has ended.
+    page.route(f"{server.url}/plans/**", lambda route: None if is_update(route.request) else route.fallback())
     page.context.clear_cookies(name="plangate_session")
     page.get_by_role("button", name="Comment").click()
     page.fill("[name=username]", "reviewer")
     page.fill("[name=password]", PASSWORD)
+    page.unroute_all()
     page.press("[name=password]", "Enter")
     expect(page.locator(COMMENT)).to_have_value("First line\nsecond line")
     expect(page.locator(".messages")).to_contain_text("was not sent")

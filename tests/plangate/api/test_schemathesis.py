@@ -74,7 +74,7 @@ def fuzz(server, who, operation, statuses):
                 part.update({key: real[key] for key in sorted(part.keys() & real.keys()) if random.random() < 0.85})
                 if is_long(part.get("wait")):
                     part["wait"] = 0.01
-        response = case.call(server.url, headers={"Authorization": f"Bearer {server.tokens[who]}"})
+        response = case.call(server.url, headers={"Authorization": f"Bearer {server.tokens[who]}"}, timeout=60)
         case.validate_response(response, checks=CHECKS)
         statuses[response.status_code] += 1
         if EXAMPLES and case.method != "GET" and response.status_code < 300:
