@@ -1,5 +1,8 @@
 """Telling workers and agents of ready steps that had to wait for something outside their plan."""
 
+from django.db import transaction
+
+from ledger.db import outages
 from plans import waiters
 from plans.models.step import StepQuerySet
 from plans.runtime.nudges import RUN_STEPS, nudge
@@ -14,3 +17,13 @@ def offer(steps: StepQuerySet) -> None:
             waiters.announce([waiters.delegate_topic(delegate)])
         else:
             waiters.announce([waiters.claims_topic(owner_pk), waiters.claims_topic(owner_pk, plan_pk)])
+
+
+def offer_after_commit(steps: StepQuerySet) -> None:
+    """The change has been made by then, so no failure here may reach its caller."""
+
+    def offering() -> None:
+        with outages.tolerating():
+            offer(steps)
+
+    transaction.on_commit(offering, robust=True)

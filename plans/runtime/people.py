@@ -1,15 +1,13 @@
 """What a change to a user does to plans: their approvals are counted again, and their own plans stop or go on."""
 
 import secrets
-from functools import partial
 
-from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
 from plans.models import Allowance, Decision, Plan, Step
-from plans.runtime.offers import offer
+from plans.runtime.offers import offer_after_commit
 from plans.runtime.transaction import catch_up
 
 
@@ -22,7 +20,7 @@ def mark_approvals(user: User, **_: object) -> None:
     plan_pks = list(plans.values_list("pk", flat=True))
     Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
     steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
-    transaction.on_commit(partial(offer, Step.objects.filter(plan__in=Plan.objects.under(user))), robust=True)
+    offer_after_commit(Step.objects.filter(plan__in=Plan.objects.under(user)))
 
 
 def recount(user: User, **_: object) -> None:

@@ -23,7 +23,7 @@ from plans.runtime import alarm, allowances, signals, tree, turns
 from plans.runtime.advance import advance, examine_unclaimed, settle_plan
 from plans.runtime.change import Change
 from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
-from plans.runtime.offers import offer
+from plans.runtime.offers import offer_after_commit
 from plans.runtime.plan_rows import PlanRows, lock_plan
 
 _COLUMNS = [field.attname for field in Plan._meta.concrete_fields]
@@ -162,8 +162,8 @@ def _spread_the_word(change: Change) -> None:
         transaction.on_commit(alarm.ring)
     if change.frees_slots:
         # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
-        transaction.on_commit(lambda: offer(Step.objects.exclude(resources=[])), robust=True)
+        offer_after_commit(Step.objects.exclude(resources=[]))
     if change.frees_tree:
-        transaction.on_commit(lambda: offer(Step.objects.filter(plan__in=plan.tree())), robust=True)
+        offer_after_commit(Step.objects.filter(plan__in=plan.tree()))
     for step_pk in change.lookups:
         transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))
