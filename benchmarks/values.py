@@ -22,7 +22,9 @@ def seconds_to_open(page, address):
     start = time.perf_counter()
     page.goto(address)
     page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    return time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    assert page.url == address, "led elsewhere, as to the sign-in page"
+    return seconds
 
 
 if __name__ == "__main__":
@@ -31,5 +33,6 @@ if __name__ == "__main__":
         page = browser.launch(playwright).new_page(viewport=browser.WIDE)
         browser.sign_in(page, server, "reviewer")
         for name, (args, target) in CALLS.items():
-            address = server.submit([step("a", "edit", args=args)]).gate("a")["url"]
+            gate = server.submit([step("a", "edit", args=args)]).gate("a")
+            address = f"{server.url}/gates/{gate['id']}/"
             report(f"a gate with {name}", median(seconds_to_open(page, address) for _ in range(5)), "s", target=target)

@@ -45,9 +45,9 @@ def addresses(site):
     )
     plan.fail(plan.claim("ask"), "escalate", message="How should they hear?", choices=["By email", "By post"])
     plan.fail(plan.claim("lost"), "unknown")
-    change = plan.gate("change")["url"]
+    gates = [plan.gate("change"), plan.gate("ask", "question"), plan.gate("lost", "in_doubt")]
+    change, *asked = (f"{site.url}/gates/{gate['id']}/" for gate in gates)
     batch = site.submit(refunds([4.99] * 7 + [499] + [4.99] * 12))
-    asked = [plan.gate("ask", "question")["url"], plan.gate("lost", "in_doubt")["url"]]
     return [change, f"{change}argument/?name=old&exact=1", *asked, f"{site.url}/plans/{batch.id}/gates/"]
 
 

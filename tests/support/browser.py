@@ -30,6 +30,7 @@ def sign_in(page, server, name):
 
 def assert_accessible(page):
     """No axe violation at WCAG AA, and no sideways scrolling."""
+    assert "/login/?next=" not in page.url, "This is the sign-in page, not the page that was asked for."
     page.evaluate(f"if (!window.axe) {{ {AXE_SCRIPT} \n}}")
     # Describing what passed, and carrying that out of the browser, takes longer than the checks.
     options = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
