@@ -24,6 +24,7 @@ from plans.runtime.plan_rows import Locked
 from plans.vault import StoredVault
 
 LEAST_SLICE = 20  # so that a small plan is never left behind, however slow the machine
+_READ_FOR_ONE = 100  # steps whose states are read in the time that it takes to look at one
 
 
 class Change:
@@ -135,6 +136,11 @@ class Change:
         """Whether the slice has room for more work, of which this counts as so many steps."""
         self._slice_size += steps
         return self._slice_size <= LEAST_SLICE or time.monotonic() < self._slice_ends
+
+    def note_trigger(self) -> None:
+        """Its holds are worked out from every step's state, which in a large plan is a slice's worth of work."""
+        self.holds_changed = True
+        self._slice_size += len(self.graph.nodes) // _READ_FOR_ONE if self.plan.active_id else 0
 
     def put_off(self, which: Q) -> None:
         """Leave these steps due, to be looked at in this slice or a later one. A claim looks for itself."""

@@ -32,7 +32,7 @@ def raise_trigger(
     )
     plan.open_triggers += 1
     change.record("trigger.raised", asked=asked, trigger=trigger.pk, **named)
-    change.holds_changed = True
+    change.note_trigger()
     withdraw_acceptance(change, "A trigger was raised.")
     if reason == Trigger.Reason.GOAL_CHANGED:
         allowances.end_all(change, allowances.Ending.GOAL_CHANGED, "The plan's goal changed.")

@@ -1,5 +1,7 @@
 """Long work takes turns at the lock, and a worker's kept rows are never stale."""
 
+from collections import Counter
+
 import pytest
 from django.db.models import Q
 from django.utils import timezone
@@ -53,6 +55,20 @@ def test_a_wide_fan_that_a_person_releases_is_finished_by_the_sweep(api, slices)
     assert (len(plan.gates()), plan.state) == (LEAST_SLICE, "running")
     api.wait(0)
     assert len(plan.gates()) == 50
+
+
+def test_fewer_steps_of_a_large_plan_make_a_slice_when_each_raises_a_trigger(api, slices):
+    api.apply_policy(limits={"max_open_gates": 970})
+    raised = []
+
+    def note(change, **_):
+        raised.append(sum(entry.type == "trigger.raised" for entry in change.entries))
+
+    signals.changed.connect(note)
+    plan = api.submit([pay(f"p{n}", n) for n in range(1000)])
+    signals.changed.disconnect(note)
+    assert (sum(raised), max(raised)) == (30, 2)
+    assert Counter(plan.states().values()) == {"waiting_approval": 970, "failed": 30}
 
 
 def test_a_slow_rule_is_waited_for_with_no_change_open(api, monkeypatch):
