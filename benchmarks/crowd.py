@@ -18,12 +18,12 @@ import psutil
 
 from benchmarks.report import milliseconds, report
 from benchmarks.servers import SETUPS, load, megabytes, serving, signed_in
-from benchmarks.waiting import Waiters
+from benchmarks.waiting import WAIT_SECONDS, Waiters
 from tests.support.api import pay
 from tests.support.services import until
 
 AGENTS, OPEN_PAGES, SECONDS = 2000, 20, 20
-ARRIVAL_SECONDS = 15
+ARRIVAL_SECONDS = WAIT_SECONDS  # so that polls are renewed evenly, and both halves meet as many
 
 
 class Crowd:
