@@ -9,6 +9,7 @@ from benchmarks.report import report
 from benchmarks.servers import serving
 from tests.support import browser
 from tests.support.api import step
+from tests.support.pages import page_of
 
 LINES = "".join(f"    total_{n} = price[{n}] * count if count > {n} else 0\n" for n in range(5000))
 CALLS = {
@@ -33,6 +34,5 @@ if __name__ == "__main__":
         page = browser.launch(playwright).new_page(viewport=browser.WIDE)
         browser.sign_in(page, server, "reviewer")
         for name, (args, target) in CALLS.items():
-            gate = server.submit([step("a", "edit", args=args)]).gate("a")
-            address = f"{server.url}/gates/{gate['id']}/"
+            address = server.url + page_of(server.submit([step("a", "edit", args=args)]).gate("a"))
             report(f"a gate with {name}", median(seconds_to_open(page, address) for _ in range(5)), "s", target=target)

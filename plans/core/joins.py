@@ -48,7 +48,7 @@ def scope(graph: Graph, states: Mapping[str, str], steps: Iterable[str], assumpt
         gated_on_it = any(edge.kind == "approval" for edge in node.edges[source])
         return states[source] in LOST and node.spec.join != "all" and states[id] != "blocked" and not gated_on_it
 
-    specs = graph.specs.values() if assumptions else ()  # a plan's answer has the scope of each of its triggers
+    specs = graph.specs.values() if assumptions else ()  # or each of many triggers would scan every step
     assuming = (spec.id for spec in specs if any(name in assumptions for name in spec.assumes))
     return graph.downstream([*steps, *assuming], can_do_without)
 

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.api import step
 from tests.support.browser import PHONE, WIDE, assert_accessible
+from tests.support.pages import page_of
 
 pytestmark = pytest.mark.once
 
@@ -46,7 +47,7 @@ def addresses(site):
     plan.fail(plan.claim("ask"), "escalate", message="How should they hear?", choices=["By email", "By post"])
     plan.fail(plan.claim("lost"), "unknown")
     gates = [plan.gate("change"), plan.gate("ask", "question"), plan.gate("lost", "in_doubt")]
-    change, *asked = (f"{site.url}/gates/{gate['id']}/" for gate in gates)
+    change, *asked = (site.url + page_of(gate) for gate in gates)
     batch = site.submit(refunds([4.99] * 7 + [499] + [4.99] * 12))
     return [change, f"{change}argument/?name=old&exact=1", *asked, f"{site.url}/plans/{batch.id}/gates/"]
 
