@@ -1,4 +1,4 @@
-# Plangate on PostgreSQL and Redis, with two workers. See docs/deployment.md.
+# Plangate on PostgreSQL and Redis, with two workers. See docs/guides/deployment.md.
 name: plangate
 
 x-plangate: &plangate

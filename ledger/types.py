@@ -1,4 +1,4 @@
-"""Every type of event. `docs/ledger.md` lists the data of each."""
+"""Every type of event. `docs/reference/ledger.md` lists the data of each."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Django's settings. All that an operator may choose comes from the environment: see docs/configuration.md."""
+"""Django's settings. What an operator chooses comes from the environment: see docs/reference/configuration.md."""
 
 from plangate.settings.database import *
 from plangate.settings.installation import *

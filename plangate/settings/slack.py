@@ -1,4 +1,4 @@
-"""Deciding in Slack: see docs/slack.md."""
+"""Deciding in Slack: see docs/guides/notifications.md."""
 
 import os
 from importlib.util import find_spec

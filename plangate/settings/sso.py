@@ -1,4 +1,4 @@
-"""Single sign-on: see docs/single-sign-on.md."""
+"""Single sign-on: see docs/guides/signing-in.md."""
 
 import os
 from datetime import timedelta

@@ -252,7 +252,7 @@ def test_the_signature_and_docstring_are_kept():
 
 
 def test_the_example_in_the_clients_guide_runs_as_printed(server, start):
-    agent = start(sys.executable, "-u", "-c", first_example("docs/client.md"))
+    agent = start(sys.executable, "-u", "-c", first_example("docs/reference/client.md"))
     plan_id = agent.stdout.readline().strip().rstrip("/").rpartition("/")[2]
     for _ in ("review", "lookup", "pay"):
         decide(server, open_gate(server, plan_id))

@@ -1,4 +1,4 @@
-"""Short runs of the crash drill. docs/crash-drill.md has the long ones."""
+"""Short runs of the crash drill. docs/reference/crash-drill.md has the long ones."""
 
 import pytest
 

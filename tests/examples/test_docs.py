@@ -13,15 +13,7 @@ from plans.models import Gate, Plan, Step, Trigger
 from plans.policies import apply_policy
 from plans.worker.tools import python
 from tests.support.api import PlanDriver
-from tests.support.server import ROOT
-
-
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
-
-
-def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL)
+from tests.support.docs import blocks, page
 
 
 def keys(*shapes):
@@ -31,21 +23,23 @@ def keys(*shapes):
 @pytest.fixture
 def submit(api):
     """Submits one of the guide's plans under the guide's policy, with the agent standing in for the tools."""
-    office = read(blocks("writing-a-policy", "yaml")[0].encode())
+    office = read(blocks("guides/writing-a-policy", "yaml")[0].encode())
     policy.Policy.parse(office)
     tools = {name: tool | {"run": None, "context": None} for name, tool in office["tools"].items()}
     apply_policy(json.dumps({"review": "never", "tools": tools}).encode())
 
     def submit(number):
-        plan = read(blocks("writing-plans", "yaml")[number].encode())
+        plan = read(blocks("guides/writing-plans", "yaml")[number].encode())
         return PlanDriver(api, api.call("agent", "POST", "/plans", plan, 201)["plan_id"], "agent")
 
     return submit
 
 
 def test_the_guides_plans_are_valid_under_the_guides_policy(api):
-    apply_policy(blocks("writing-a-policy", "yaml")[0].encode())
-    reports = [api.call("agent", "POST", "/validate", read(text.encode())) for text in blocks("writing-plans", "yaml")]
+    apply_policy(blocks("guides/writing-a-policy", "yaml")[0].encode())
+    reports = [
+        api.call("agent", "POST", "/validate", read(text.encode())) for text in blocks("guides/writing-plans", "yaml")
+    ]
     assert [[problem["code"] for problem in report["problems"]] for report in reports] == [
         ["no_success_checks"],
         [],
@@ -63,18 +57,20 @@ def test_the_branching_plan_skips_the_payment_and_goes_on(submit):
 def test_the_replan_has_the_scope_and_the_diff_that_the_guide_gives(submit):
     plan = submit(1)
     plan.run("invoice", {"due": 120, "goods_received": True})
-    trigger = plan.post("/triggers", json.loads(blocks("replanning", "json")[0]), 201)
+    trigger = plan.post("/triggers", json.loads(blocks("guides/replanning", "json")[0]), 201)
     assert trigger["scope"] == ["pay", "draft", "note"]
-    proposal = read(blocks("replanning", "yaml")[0].encode()) | {"resolves": [trigger["id"]]}
+    proposal = read(blocks("guides/replanning", "yaml")[0].encode()) | {"resolves": [trigger["id"]]}
     diff = plan.post("/versions", proposal, 201)["diff"]
     table = {
-        cells[1].strip(" `"): cells[3] for line in page("replanning").splitlines() if (cells := line.split("|"))[4:]
+        cells[1].strip(" `"): cells[3]
+        for line in page("guides/replanning").splitlines()
+        if (cells := line.split("|"))[4:]
     }
     assert {fate: diff[fate] for fate in FATES} == {fate: re.findall(r"`(\w+)`", table[fate]) for fate in FATES}
 
 
 def test_the_deny_rule_keeps_to_one_site(api):
-    apply_policy(next(block for block in blocks("policy-reference", "yaml") if "fetch_page" in block).encode())
+    apply_policy(next(block for block in blocks("reference/policy", "yaml") if "fetch_page" in block).encode())
 
     def codes(url):
         problems = api.problems([{"id": "fetch", "tool": "fetch_page", "args": {"url": url}}])
@@ -85,13 +81,13 @@ def test_the_deny_rule_keeps_to_one_site(api):
 
 
 def test_the_python_tool_pays_once(tmp_path, monkeypatch):
-    (tmp_path / "documented_tool.py").write_text(blocks("policy-reference", "python")[0])
+    (tmp_path / "documented_tool.py").write_text(blocks("reference/policy", "python")[0])
     monkeypatch.syspath_prepend(tmp_path)
     results = [python.call("documented_tool:pay_invoice", {"number": "7", "amount": 5}, key) for key in "aab"]
     assert [result.receipt["payment"] for result in results] == [1, 1, 2]
 
 
-@pytest.mark.parametrize("expression", blocks("plan-reference", "cel")[0].splitlines())
+@pytest.mark.parametrize("expression", blocks("reference/plan", "cel")[0].splitlines())
 def test_each_expression_is_true(expression):
     assert expressions.evaluate([expressions.require_compiles(expression, frozenset())], {}) == [True]
 
@@ -99,18 +95,18 @@ def test_each_expression_is_true(expression):
 PLAN_SHAPES = document.Document, document.StepSpec, document.Dependency, document.Checkpoint, document.Choice
 POLICY_SHAPES = policy.Policy, policy.Tool, policy.PolicyRule, policy.Require, policy.Escalation, policy.Limits
 WORDS = {
-    "plan-reference": [
+    "reference/plan": [
         *keys(*PLAN_SHAPES, document.Budget, document.StepBudget, rules.Constraint),
         *Step.State.values,
         *Plan.State.values,
     ],
-    "policy-reference": [
+    "reference/policy": [
         *keys(*POLICY_SHAPES, policy.Agent, policy.Run, policy.Http),
         *Gate.Kind.values,
         *Gate.State.values,
         *tools.__all__,
     ],
-    "replanning": Trigger.Reason.values,
+    "guides/replanning": Trigger.Reason.values,
 }
 
 
@@ -119,7 +115,7 @@ def test_no_key_or_state_is_left_out(name):
     assert [word for word in WORDS[name] if not re.search(rf"`{word}\b", page(name))] == []
 
 
-@pytest.mark.parametrize("name", ["teams", "changing-the-policy"])
+@pytest.mark.parametrize("name", ["reference/policy#Teams", "guides/writing-a-policy#Changing the policy"])
 def test_the_policies_of_these_pages_apply(api, name):
     (text,) = blocks(name, "yaml")
     assert apply_policy(text.encode()).text == text

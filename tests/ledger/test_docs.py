@@ -7,9 +7,9 @@ from typing import get_args
 from ledger.keys import signer
 from ledger.types import EventType
 from tests.ledger.support import exported, paid_plan
-from tests.support.server import ROOT
+from tests.support.docs import page
 
-PAGE = (ROOT / "docs" / "ledger.md").read_text()
+PAGE = page("reference/ledger")
 
 
 def test_every_type_of_event_is_described():

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from tests.approvals.slack.support import policy, said
 from tests.plangate.backup.support import unused
 from tests.support.browser import PHONE, assert_accessible
+from tests.support.docs import blocks
 from tests.support.pages import payment
-from tests.support.server import ROOT
 from tests.support.services import until
 from tests.support.slack import APP_TOKEN, BOT_TOKEN, Slack
 
@@ -173,7 +173,7 @@ def test_the_library_is_needed_only_with_the_tokens(slack, tmp_path, is_set_up):
 
 @pytest.mark.once
 def test_the_manifest_asks_for_what_is_used():
-    manifest = yaml.safe_load((ROOT / "docs" / "slack.md").read_text().split("```yaml")[1].split("```")[0])
+    manifest = yaml.safe_load(blocks("guides/notifications#Deciding in Slack", "yaml")[0])
     assert manifest["oauth_config"]["scopes"] == {"bot": ["chat:write", "commands"]}
     assert manifest["features"]["slash_commands"][0]["command"] == "/plangate"
     assert manifest["settings"]["socket_mode_enabled"]

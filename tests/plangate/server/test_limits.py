@@ -1,4 +1,4 @@
-"""Input past each limit in docs/limits.md, sent to a real server that is short of memory."""
+"""Input past each limit in docs/reference/limits.md, sent to a real server that is short of memory."""
 
 import json
 import resource
