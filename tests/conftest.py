@@ -1,15 +1,19 @@
 import gc
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 from django.conf import settings as django_settings
+from django.db import connection
 from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import browser as chromium
+from tests.support.databases import migrated_postgres, postgres_template, sqlite_template
 from tests.support.local import Local
 from tests.support.outside import Outside
-from tests.support.server import Server, migrated_postgres
+from tests.support.server import Server
 from tests.support.services import Missing, Redis, start_postgres
 
 pytest_plugins = ["tests.support.scheduling"]
@@ -30,6 +34,20 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings):
+    """Django's test database starts as a copy of a migrated one, so Django finds nothing left to migrate."""
+    if django_settings.SCALED_OUT:
+        connection.settings_dict["TEST"]["TEMPLATE"] = postgres_template().rpartition("/")[2]
+        yield
+        return
+    name = connection.settings_dict["TEST"]["NAME"] = "file:tests?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory:  # which lasts as long as any connection to it
+        with closing(sqlite3.connect(f"{sqlite_template().as_uri()}?immutable=1", uri=True)) as template:
+            template.backup(memory)
+        yield
 
 
 @pytest.fixture
@@ -81,7 +99,7 @@ def new_server(tmp_path_factory, new_redis):
     def make(database_url=None, env=None, broker_url=None):
         if django_settings.SCALED_OUT and database_url is None:
             database_url, broker_url = migrated_postgres(), new_redis().url
-        made.append(Server(tmp_path_factory.mktemp("home"), database_url, env, broker_url))
+        made.append(Server(tmp_path_factory.mktemp("home"), database_url, env, broker_url).with_tables())
         return made[-1]
 
     yield make

@@ -1,6 +1,7 @@
 """The project's settings, in a throwaway data folder and never on the developer's own database or broker."""
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -17,6 +18,7 @@ atexit.register(shutil.rmtree, os.environ["PLANGATE_HOME"], ignore_errors=True)
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the same files
 sys.dont_write_bytecode = False
+gc.set_threshold(50_000)  # at the usual 700, importing and migrating spend much of their time in collections
 
 SCALED_OUT = os.environ.get("TEST_SETUP") == "scaled"
 if SCALED_OUT:
@@ -26,3 +28,4 @@ from plangate.settings import *  # noqa: E402, F403
 
 os.environ.pop("DATABASE_URL", None)
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+SERVESTATIC_AUTOREFRESH = True  # or each test client begins by reading every static file

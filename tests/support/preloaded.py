@@ -19,6 +19,7 @@ MODULES = """
     django.core.handlers.asgi django.core.mail django.core.management.commands.migrate
     django.db.backends.postgresql.base django.db.backends.sqlite3.base django.template.backends.django
     django.test django.views.generic
+    cachetools cryptography.hazmat.primitives.serialization markdown_it servestatic.middleware
     environ graphviz httpx jinja2 limits prometheus_client psycopg_pool pygraphviz pythonjsonlogger.json
     standardwebhooks uvicorn uvicorn.protocols.http.httptools_impl
 """

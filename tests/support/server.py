@@ -1,28 +1,22 @@
 """A real `plangate serve`, in a process and a data folder of its own, with two workers if it has a broker."""
 
-import atexit
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
-from functools import cache
 from pathlib import Path
 
 import httpx
 
 from tests.support import forks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
-from tests.support.services import free_port, start_postgres, until
+from tests.support.databases import ROOT, SQLITE_FILE, inherited_environment, sqlite_template
+from tests.support.services import free_port, until
 
-ROOT = Path(__file__).resolve().parents[2]
 PLANGATE = _OWN_PROGRAM = Path(sys.executable).with_name("plangate")
 WORKER_READY = "The worker is running."
-_SQLITE_FILE = "plangate.sqlite3"
-_NOT_INHERITED = ("DJANGO_", "PLANGATE_", "CELERY_", "EMAIL_", "DATABASE_URL")  # never the developer's own installation
 
 
 class Server(Api):
@@ -33,8 +27,7 @@ class Server(Api):
         self.program, self.workers, self.worker_count = [PLANGATE], [], 2 if broker_url else 0
         self.url = f"http://127.0.0.1:{self.port}"
         self.public_url = f"http://localhost:{self.port}"  # as its links have it, and so where their sessions are
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-        self.env = {**inherited, "PLANGATE_HOME": str(home), **(env or {})}
+        self.env = {**inherited_environment(), "PLANGATE_HOME": str(home), **(env or {})}
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)  # plain HTTP
         if broker_url:
             self.env["CELERY_BROKER_URL"] = broker_url
@@ -58,10 +51,15 @@ class Server(Api):
         assert status in (None, done.returncode), f"{words} exited {done.returncode}: {done.stdout}{done.stderr}"
         return done
 
+    def with_tables(self):
+        """Spare the first command the seconds that it would take to make SQLite's tables."""
+        if not self.env.get("DATABASE_URL") and not (self.home / SQLITE_FILE).exists():
+            shutil.copy(sqlite_template(), self.home / SQLITE_FILE)
+        return self
+
     def populate(self):
         """Start with the usual users and policy."""
-        if not self.env.get("DATABASE_URL") and not (self.home / _SQLITE_FILE).exists():
-            shutil.copy(_migrated_sqlite(), self.home)
+        self.with_tables()
         self.tokens["admin"] = self.cli("user", "add", "admin", "--role", "admin", "--token").stdout.strip()
         self.apply_policy()
         self.start()
@@ -119,26 +117,3 @@ class Server(Api):
             return self.http.get("/healthz").is_success
         except httpx.TransportError:
             return False
-
-
-def migrated_postgres():
-    """The address of a new database that has its tables, copied from one that was migrated."""
-    return start_postgres().new_database(like=_postgres_template())
-
-
-@cache
-def _postgres_template():
-    url = start_postgres().new_database()
-    with tempfile.TemporaryDirectory() as home:
-        Server(home, url)
-    return url
-
-
-@cache
-def _migrated_sqlite():
-    home = Path(tempfile.mkdtemp(prefix="plangate-migrated-"))
-    atexit.register(shutil.rmtree, home)
-    Server(home).cli("migrate")
-    with closing(sqlite3.connect(home / _SQLITE_FILE)) as database:
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    return home / _SQLITE_FILE

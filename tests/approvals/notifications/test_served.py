@@ -10,6 +10,7 @@ from standardwebhooks import Webhook
 
 from tests.approvals.notifications.support import SECRET, Mailbox, events, hook, needs
 from tests.support.api import PASSWORD, pay, step
+from tests.support.databases import migrated_postgres
 from tests.support.services import until
 
 
@@ -85,7 +86,7 @@ def test_a_receiver_that_hangs_holds_up_no_gate_step_timer_or_page(server, outsi
 
 
 def test_several_workers_and_timers_send_each_message_once(new_server, postgres, outside):
-    database_url = postgres.new_database()
+    database_url = migrated_postgres()
     first = new_server(database_url).populate()
     second = new_server(database_url, env={"PLANGATE_HOME": str(first.home)})
     second.start()

@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.databases import migrated_postgres
 from tests.support.links import use_link
 from tests.support.server import Server
 from tests.support.services import free_port, until
@@ -16,7 +17,7 @@ def fresh(new_server):
 
 @pytest.fixture(scope="module")
 def on_postgres(new_server, postgres):
-    return new_server(postgres.new_database())
+    return new_server(migrated_postgres())
 
 
 def one_line(done):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.ledger.support import paid_plan
 from tests.plangate.audit.marked import MARK, POLICY, marked_plan
+from tests.support.databases import postgres_template
 from tests.support.server import PLANGATE
 from tests.support.services import until
 
@@ -73,7 +74,7 @@ def test_a_missing_key_stops_a_command_and_is_not_replaced(server):
 
 @pytest.mark.parametrize("vendor", ["sqlite", "postgresql"])
 def test_both_databases_guard_events_after_all_migrations(vendor, new_server, request):
-    url = request.getfixturevalue("postgres").new_database() if vendor == "postgresql" else ""
+    url = request.getfixturevalue("postgres").new_database(like=postgres_template()) if vendor == "postgresql" else ""
     home = new_server(url)
     home.cli("user", "add", "first", "--role", "admin")
     database = psycopg.connect(url, autocommit=True) if url else sqlite3.connect(home.home / "plangate.sqlite3")

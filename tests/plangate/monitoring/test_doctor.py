@@ -7,6 +7,7 @@ import pytest
 from tests.plangate.backup.support import unused
 from tests.plangate.monitoring.pooler import Pooler
 from tests.support.api import step
+from tests.support.databases import migrated_postgres
 from tests.support.server import Server
 from tests.support.services import free_port
 
@@ -122,7 +123,7 @@ def test_a_misspelt_agent_is_a_warning_here_and_when_the_policy_is_applied(used)
 @pytest.mark.parametrize("swallows", [False, True])
 def test_a_pooler_that_swallows_listen_fails(postgres, tmp_path, swallows):
     with Pooler(postgres.port, swallows) as pooler:
-        url = postgres.new_database().replace(f":{postgres.port}/", f":{pooler.server_address[1]}/")
+        url = migrated_postgres().replace(f":{postgres.port}/", f":{pooler.server_address[1]}/")
         server = Server(tmp_path, f"{url}?sslmode=disable&gssencmode=disable")
         report = doctor(server, *["listen"] * swallows)
         pooler.shutdown()

@@ -5,13 +5,14 @@ from celery import Celery
 
 from accounts.rate_limits import Limiter
 from tests.support.api import step
+from tests.support.databases import migrated_postgres
 from tests.support.server import Server
 from tests.support.services import free_port, until
 from tests.support.tls import TlsProxy
 
 
 def test_workers_leave_the_default_queue_alone_and_miss_nothing_that_is_in_it(postgres, redis, new_server, outside):
-    server = new_server(postgres.new_database(), broker_url=redis.url)
+    server = new_server(migrated_postgres(), broker_url=redis.url)
     server.worker_count = 0
     server.populate().apply_policy(tools={"call": outside.tool("/call")})
     plan = server.submit([step("a", "call")])
@@ -37,7 +38,7 @@ def tls(new_redis, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installation(postgres, tmp_path_factory):
-    return Server(tmp_path_factory.mktemp("home"), postgres.new_database())
+    return Server(tmp_path_factory.mktemp("home"), migrated_postgres())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from tests.support.api import pay, step
-from tests.support.server import migrated_postgres
+from tests.support.databases import migrated_postgres
 from tests.support.services import until
 
 FREEZING = """

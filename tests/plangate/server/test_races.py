@@ -6,13 +6,14 @@ from functools import partial
 import pytest
 
 from tests.support.api import pay, step
+from tests.support.databases import migrated_postgres
 
 ROUNDS = range(6)
 
 
 @pytest.fixture(scope="module")
 def server(new_server, postgres):
-    server = new_server(postgres.new_database()).populate()
+    server = new_server(migrated_postgres()).populate()
     total = {"id": "sum", "tool": "write", "sum": "args.amount", "window": "1h", "when": "total > 500", "require": {}}
     server.apply_policy(resources={"van": 3}, rules=[total])
     return server

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from tests.support.api import PlanDriver, pay, step
+from tests.support.databases import migrated_postgres
 from tests.support.outside import Outside
 from tests.support.services import until
 
@@ -33,7 +34,7 @@ def redis(new_redis):
 
 @pytest.fixture(scope="module")
 def server(new_server, postgres, redis):
-    server = new_server(postgres.new_database(), {"PLANGATE_CONCURRENCY": "4"}, redis.url)
+    server = new_server(migrated_postgres(), {"PLANGATE_CONCURRENCY": "4"}, redis.url)
     server.program = [sys.executable, "-c", PROGRAM]
     return server.populate()
 

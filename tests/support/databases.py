@@ -1,0 +1,66 @@
+"""Databases that already have their tables. Migrating takes seconds, and copying the result takes milliseconds."""
+
+import hashlib
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from plangate.schema import OWN_APPS
+from tests.support.services import start_postgres
+
+ROOT = Path(__file__).resolve().parents[2]
+SQLITE_FILE = "plangate.sqlite3"
+_CACHE = ROOT / ".pytest_cache" / "migrated"
+_NOT_INHERITED = ("DJANGO_", "PLANGATE_", "CELERY_", "EMAIL_", "DATABASE_URL")
+
+
+def inherited_environment():
+    """This process's variables, less any that could lead to the developer's own installation."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+
+
+def migrated_postgres():
+    """The address of a new database that has its tables."""
+    return start_postgres().new_database(like=postgres_template())
+
+
+@cache
+def postgres_template():
+    url = start_postgres().new_database()
+    with tempfile.TemporaryDirectory() as home:
+        _migrate(PLANGATE_HOME=home, DATABASE_URL=url)
+    return url
+
+
+@cache
+def sqlite_template():
+    """A file that all processes share, and later runs too until something that shapes the tables changes."""
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    template = _CACHE / f"{_fingerprint()}.sqlite3"
+    with FileLock(_CACHE / "lock"):
+        if not template.exists():
+            with tempfile.TemporaryDirectory(dir=_CACHE) as home:
+                _migrate(PLANGATE_HOME=home)
+                with closing(sqlite3.connect(Path(home, SQLITE_FILE))) as database:
+                    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                Path(home, SQLITE_FILE).rename(template)
+    return template
+
+
+def _fingerprint():
+    """The migrations, the ledger, which adds its guards after them, and the libraries, which bring their own."""
+    sources = [*(path for app in OWN_APPS for path in (ROOT / app).glob("**/migrations/*.py")), ROOT / "uv.lock"]
+    sources += (ROOT / "ledger").glob("**/*.py")
+    return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
+
+
+def _migrate(**env):
+    command = [Path(sys.executable).with_name("plangate"), "migrate"]
+    subprocess.run(command, env=inherited_environment() | env, check=True, stdout=subprocess.DEVNULL)
