@@ -160,14 +160,9 @@ class Api:
         body = {"base_version": base_version, "why": why, "resolves": resolves, "patch": patch, "plan": plan}
         return await self._post(f"{_path(plan_id)}/versions", body, Proposed)
 
-    async def close_plan(
-        self, plan_id: str, reason: str = "", *, drop_failed: bool = False, result: Any = None
-    ) -> Plan:
-        """Say that no more steps will follow. `drop_failed` drops the failed steps and resolves their triggers.
-
-        A sub-agent's `result` becomes the output of the step that delegated.
-        """
-        body = {"reason": mended(reason), "drop_failed": drop_failed} | ({} if result is None else {"result": result})
+    async def close_plan(self, plan_id: str, reason: str = "", *, result: Any = None) -> Plan:
+        """Say that no more steps will follow. A sub-agent's `result` becomes the output of the step that delegated."""
+        body = {"reason": mended(reason)} | ({} if result is None else {"result": result})
         return await self._post(f"{_path(plan_id)}/close", body, Plan)
 
     async def cancel(self, plan_id: str, reason: str = "") -> Plan:

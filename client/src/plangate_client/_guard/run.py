@@ -65,7 +65,7 @@ class Calls:
             elif error and not any(step.state in ("in_doubt", "waiting", "running") for step in plan.steps):
                 await self.client.cancel(self.plan_id, f"The run ended with {type(error).__name__}.")
             else:
-                await self.client.close_plan(self.plan_id, drop_failed=True, result=result)
+                await self.client.close_plan(self.plan_id, result=result)
         except PlangateError as failure:  # it must not hide what the run did or raised
             logger.warning("The plan %s could not be closed: %s", self.plan_id, failure)
 
