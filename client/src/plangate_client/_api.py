@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
 from plangate_client._deadline import Deadline
-from plangate_client._json import encode, mended
+from plangate_client._json import encode, sanitized
 from plangate_client.errors import DelegationEnded, PlangateError, Unavailable, WaitTimeout
 from plangate_client.models import (
     ENDED,
@@ -94,7 +94,7 @@ class Api:
     ) -> Gate:
         """Ask people to approve, at once, the calls that are inside the bounds in `args`. It does not wait."""
         limits = {"max_calls": max_calls, "max_total": dict(max_total or {}), "expires": expires}
-        terms = {"tool": tool, "args": {name: dict(bound) for name, bound in args.items()}, "why": mended(why)}
+        terms = {"tool": tool, "args": {name: dict(bound) for name, bound in args.items()}, "why": sanitized(why)}
         return await self._post(f"{_path(plan_id)}/allowances", terms | limits, Gate)
 
     async def allowances(self, plan_id: str) -> list[Gate]:
@@ -123,7 +123,7 @@ class Api:
         try:
             return await self._wait(plan_id, until, timeout)
         except DelegationEnded as ended:
-            return last_word(ended)
+            return ended_plan(ended)
 
     async def _wait(self, plan_id: str, until: Collection[str], timeout: float | None) -> Plan:
         deadline, after = Deadline(timeout), 0
@@ -141,7 +141,7 @@ class Api:
         self, plan_id: str, reason: str, evidence: Any, *, steps: Sequence[str] = (), assumptions: Sequence[str] = ()
     ) -> Trigger:
         """Report a reason to replan. Nothing in its scope starts until a version resolves it."""
-        body = encode({"reason": reason, "evidence": mended(evidence), "steps": steps, "assumptions": assumptions})
+        body = encode({"reason": reason, "evidence": sanitized(evidence), "steps": steps, "assumptions": assumptions})
         # The route takes no Idempotency-Key, so a request that may have arrived is not sent again.
         answer = await self._connection.post(f"{_path(plan_id)}/triggers", body, repeatable=False)
         return self._connection.read(answer, Trigger)
@@ -162,11 +162,11 @@ class Api:
 
     async def close_plan(self, plan_id: str, reason: str = "", *, result: Any = None) -> Plan:
         """Say that no more steps will follow. A sub-agent's `result` becomes the output of the step that delegated."""
-        body = {"reason": mended(reason)} | ({} if result is None else {"result": result})
+        body = {"reason": sanitized(reason)} | ({} if result is None else {"result": result})
         return await self._post(f"{_path(plan_id)}/close", body, Plan)
 
     async def cancel(self, plan_id: str, reason: str = "") -> Plan:
-        return await self._post(f"{_path(plan_id)}/cancel", {"reason": mended(reason)}, Plan)
+        return await self._post(f"{_path(plan_id)}/cancel", {"reason": sanitized(reason)}, Plan)
 
     async def claim(
         self,
@@ -207,7 +207,7 @@ class Api:
     ) -> CallAnswer:
         """Ask about one call. Make it only on a CallCleared, with that answer's `args`, and then `report`."""
         call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id, "take_over": take_over}
-        terms = {"goal": mended(goal), "why": mended(why), "wait": wait, "timeout": timeout, "lease": lease}
+        terms = {"goal": sanitized(goal), "why": sanitized(why), "wait": wait, "timeout": timeout, "lease": lease}
         asked_at = time.monotonic()
         answer = await self._post_call("/calls", call | terms, wait)
         time_allowed = min(filter(None, [lease, timeout]), default=None)
@@ -268,7 +268,7 @@ class Api:
             query["after"] = page.next
 
 
-def last_word(ended: DelegationEnded) -> Plan:
+def ended_plan(ended: DelegationEnded) -> Plan:
     if not (ended.plan_id and ended.plan_state):
         raise ended
     return Plan(ended.plan_id, "", "", ended.plan_state, False, None, 0, 0, Cost(0, 0, None, False), [], [], [])

@@ -11,7 +11,7 @@ def encode(value: Any) -> bytes:
         raise NotJson("not_json", f"This cannot be sent as JSON: {error}") from None
 
 
-def mended(value: Any) -> Any:
+def sanitized(value: Any) -> Any:
     """What a tool reports, as JSON data, with U+FFFD for each half of a character, which UTF-8 cannot hold."""
     try:
         text = json.dumps(value, ensure_ascii=False, default=_shown)

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from plangate_client import results
 from plangate_client._async_client import AsyncClient
-from plangate_client._briefing import PATCH_FORMAT, PLAN_FORMAT
+from plangate_client._prompts import PATCH_FORMAT, PLAN_FORMAT
 from plangate_client.errors import PlangateError, WaitTimeout
 
 Wait = Annotated[float, Field(ge=0, le=50, description="Seconds to wait.")]

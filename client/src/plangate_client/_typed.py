@@ -16,7 +16,7 @@ _PLAIN = (str, int, float, bool, type(None))
 
 def shown(value: Any) -> Any:
     """`value` as JSON data. Raises TypeError or ValueError if it has no such form."""
-    return _as_json(_taken_apart(value))
+    return _as_json(_dumped(value))
 
 
 def parsed(data: Any, annotation: Any) -> Any:
@@ -36,9 +36,9 @@ def parsed_like(data: Any, model: Any) -> Any:
     return parsed(data, type(model))
 
 
-def says(data: Any, value: Any) -> bool:
+def matches(data: Any, value: Any) -> bool:
     """Whether `value` is what a reader of `data` expects. Parsing may drop a key, add one, or change a value."""
-    return _says(data, _taken_apart(value))
+    return _matches(data, _dumped(value))
 
 
 def can_show(annotation: Any) -> bool:
@@ -54,7 +54,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _taken_apart(value: Any) -> Any:
+def _dumped(value: Any) -> Any:
     return _adapter(Any).dump_python(value, by_alias=False, round_trip=True, warnings=False)
 
 
@@ -74,14 +74,14 @@ def _key(key: Any) -> str:
     return key if type(key) is str else str(next(iter(to_jsonable_python({key: None}))))
 
 
-def _says(data: Any, part: Any) -> bool:
+def _matches(data: Any, part: Any) -> bool:
     if isinstance(part, dict):
         items = {_key(key): item for key, item in part.items()}
-        return isinstance(data, dict) and data.keys() == items.keys() and all(_says(data[k], items[k]) for k in data)
+        return isinstance(data, dict) and data.keys() == items.keys() and all(_matches(data[k], items[k]) for k in data)
     if isinstance(part, _SEQUENCES):
-        return isinstance(data, list) and len(data) == len(part) and all(map(_says, data, part))
+        return isinstance(data, list) and len(data) == len(part) and all(map(_matches, data, part))
     if isinstance(part, _SETS):
-        return len(data) == len(part) and all(any(_says(one, item) for one in data) for item in part)
+        return len(data) == len(part) and all(any(_matches(one, item) for one in data) for item in part)
     if type(part) in _PLAIN:
         return bool(data == part) and isinstance(data, bool) == isinstance(part, bool)
     try:  # a time or a Decimal has several spellings

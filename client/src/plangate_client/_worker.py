@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from plangate_client._api import Api, last_word
+from plangate_client._api import Api, ended_plan
 from plangate_client._attempt import Attempt, failure_of, logger, result_of
 from plangate_client._deadline import POLL_SECONDS
 from plangate_client.errors import DelegationEnded, Unavailable
@@ -34,7 +34,7 @@ class Worker:
         try:
             return await next(asyncio.as_completed(loops))
         except DelegationEnded as ended:
-            return last_word(ended)
+            return ended_plan(ended)
         finally:
             for loop in loops:
                 loop.cancel()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
-from plangate_client._json import mended
+from plangate_client._json import sanitized
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class ToolResult:
 
     def as_json(self) -> dict[str, Any]:
         as_of = self.as_of and self.as_of.astimezone().isoformat()
-        return {"status": "succeeded", **mended({**vars(self), "as_of": as_of})}
+        return {"status": "succeeded", **sanitized({**vars(self), "as_of": as_of})}
 
 
 class ToolError(Exception):
@@ -41,7 +41,7 @@ class ToolError(Exception):
     def as_json(self) -> dict[str, Any]:
         failure = {"kind": self.kind, "code": self.code, "message": str(self)[:4000], "retry_after": self.retry_after}
         fields = {"failure": failure, "cost": self.cost, "output": self.output, "receipt": self.receipt}
-        return {"status": "failed", **mended(fields)}
+        return {"status": "failed", **sanitized(fields)}
 
 
 class RetryableError(ToolError):
@@ -93,7 +93,7 @@ class Escalate(ToolError):
 
     def as_json(self) -> dict[str, Any]:
         result = super().as_json()
-        return result | {"failure": result["failure"] | mended(self._form)}
+        return result | {"failure": result["failure"] | sanitized(self._form)}
 
 
 class UnknownOutcome(ToolError):

@@ -27,8 +27,9 @@ def proxy(
 ) -> None:
     """Stand between an MCP host and SERVER, a URL or a command after --, and gate each tool call."""
     require("mcp", extra="mcp")
-    from plangate_client._proxy import asking, relay, upstream
+    from plangate_client._proxy import relay, upstream
+    from plangate_client._proxy.run import ProxyRun
 
     if not (upstream.is_address(server) or shutil.which(server[0])):
         raise click.BadParameter(f"'{server[0]}' is neither a URL nor a program that can be run.", param_hint="SERVER")
-    asyncio.run(relay.serve(asking.Asker(AsyncClient(), run, goal, wait), name, server, headers))
+    asyncio.run(relay.serve(ProxyRun(AsyncClient(), run, goal, wait), name, server, headers))

@@ -37,7 +37,7 @@ class Argument:
         data = in_order_of(self.shown, data)
         with suppress(*_UNFIT):
             value = self._parser(self.shown)(data)
-            if _typed.says(data, value):
+            if _typed.matches(data, value):
                 return data if is_plain(value) else value
         raise ValueError(f"'{self._name}' cannot be {encode(data).decode()[:200]}")
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, overload
 
 from plangate_client._attempt import result_of
 from plangate_client._guard.arguments import Parameters
-from plangate_client._guard.asking import Asking, MadeElsewhere
 from plangate_client._guard.call import Call
-from plangate_client._guard.passage import Bind, Passage
+from plangate_client._guard.clearance import Clearance, MadeElsewhere
+from plangate_client._guard.guarded_call import Bind, GuardedCall
 from plangate_client._guard.run import Run, calls_of, current_run
 from plangate_client.errors import PlangateError, Refused
 from plangate_client.models import CallDone
@@ -61,7 +61,7 @@ def guard(
         is_async = inspect.iscoroutinefunction(function)
         parameters.warn_of_unshowable(name)
 
-        def approach(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Passage, Bind[Any]]:
+        def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[GuardedCall, Bind[Any]]:
             bound = parameters.bind(args, kwargs)
             asked = parameters.arguments(bound)
             call = Call(name, {key: argument.shown for key, argument in asked.items()}, objective, timeout)
@@ -71,7 +71,7 @@ def guard(
                 parameters.replace(bound, asked, cleared)
                 return partial(function if is_async else call_now, *bound.args, **bound.kwargs)
 
-            return Passage(Asking(calls_of(run or current_run.get()), call, id, wait)), bind
+            return GuardedCall(Clearance(calls_of(run or current_run.get()), call, id, wait)), bind
 
         def call_now(*args: Any, **kwargs: Any) -> Any:
             if inspect.iscoroutine(returned := function(*args, **kwargs)):
@@ -79,12 +79,14 @@ def guard(
                 raise TypeError(f"{name} returned a coroutine. Put @guard directly on the `async def`.")
             return returned
 
-        def in_place_of(error: PlangateError, passage: Passage) -> Any:
+        def in_place_of(error: PlangateError, guarded_call: GuardedCall) -> Any:
             """The result of a call whose function did not run, if it has one."""
             match error:
-                case Refused() if on_refusal and not passage.has_started:
+                case Refused() if on_refusal and not guarded_call.has_started:
                     return on_refusal(error)
-                case MadeElsewhere(answer=CallDone() as done) if passage.asking.is_named and not passage.has_started:
+                case MadeElsewhere(answer=CallDone() as done) if (
+                    guarded_call.clearance.is_named and not guarded_call.has_started
+                ):
                     if done.failure:
                         raise PlangateError("call_failed", f"The call was made, and failed: {done.failure.message}")
                     return parameters.returned(done.output)
@@ -92,19 +94,19 @@ def guard(
 
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            passage, bind = approach(args, kwargs)
+            guarded_call, bind = prepare(args, kwargs)
             try:
-                return result_of(passage.make(bind)).output
+                return result_of(guarded_call.make(bind)).output
             except PlangateError as error:
-                return in_place_of(error, passage)
+                return in_place_of(error, guarded_call)
 
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            passage, bind = approach(args, kwargs)
+            guarded_call, bind = prepare(args, kwargs)
             try:
-                return result_of(await passage.amake(bind)).output
+                return result_of(await guarded_call.amake(bind)).output
             except PlangateError as error:
-                return in_place_of(error, passage)
+                return in_place_of(error, guarded_call)
 
         return guarded_async if is_async else guarded
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from plangate_client._attempt import failure_of, result_of
-from plangate_client._json import encode, mended
+from plangate_client._json import encode, sanitized
 from plangate_client.errors import NotJson
 from plangate_client.results import ReportedError, ToolError, ToolResult, Waiting
 
@@ -41,7 +41,7 @@ def is_pause(error: BaseException) -> bool:
 def storable(output: Any) -> Any:
     """The caller gets the value itself and no step reads it, so the record can make do with a description."""
     try:
-        if len(encode(data := mended(output))) <= _MAX_OUTPUT_BYTES:
+        if len(encode(data := sanitized(output))) <= _MAX_OUTPUT_BYTES:
             return data
     except NotJson:
         pass

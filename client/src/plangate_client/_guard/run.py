@@ -20,13 +20,13 @@ from plangate_client.models import Gate
 current_run: ContextVar["Run | None"] = ContextVar("run", default=None)
 
 
-class Calls:
+class RunCalls:
     """What this process knows of a run's calls or, with no `plan_id`, of those outside any run."""
 
     def __init__(self, client: Client, plan_id: str | None, goal: str | None, *, resumable: bool) -> None:
         self.client, self.plan_id, self.goal, self.resumable = client._async, plan_id, goal, resumable
         self.were_asked = False
-        self.left: dict[str, str] = {}  # the calls that were left waiting: each one's name, by its id
+        self.left_waiting: dict[str, str] = {}  # the calls that were left waiting: each one's name, by its id
         self.paused: set[str] = set()  # the names of those whose function paused the agent
         self._counts = Counter[str]()
 
@@ -51,7 +51,7 @@ class Calls:
         """Close the plan, or cancel it if it cannot finish. One that a restart can go on with is left open."""
         interrupted = error is not None and (not isinstance(error, Exception) or is_pause(error))
         is_needed = self.were_asked or (result is not None and error is None)
-        if not (self.plan_id and is_needed) or (self.resumable and (interrupted or self.left or self.paused)):
+        if not (self.plan_id and is_needed) or (self.resumable and (interrupted or self.left_waiting or self.paused)):
             return
         try:
             await self.begin()  # a result needs a run to carry it
@@ -79,7 +79,7 @@ class Run:
     def __init__(self, goal: str, *, plan_id: str | None = None, client: Client | None = None) -> None:
         self.plan_id = plan_id or f"run-{secrets.token_hex(6)}"
         self.result: Any = None
-        self._calls = Calls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
+        self._calls = RunCalls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
 
     def ask_for_allowance(
         self,
@@ -113,7 +113,7 @@ class Run:
         await wait_on(self._calls.end(error, self.result))
 
 
-def calls_of(run: Run | None) -> Calls:
+def calls_of(run: Run | None) -> RunCalls:
     return run._calls if run else _lone_calls(default_client())
 
 
@@ -127,5 +127,5 @@ def _client_for(url: str | None, token: str | None, process: int) -> Client:
 
 
 @lru_cache(8)
-def _lone_calls(client: Client) -> Calls:
-    return Calls(client, None, None, resumable=False)
+def _lone_calls(client: Client) -> RunCalls:
+    return RunCalls(client, None, None, resumable=False)

@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from plangate_client._proxy import results
-from plangate_client._proxy.asking import Asker, same_call
+from plangate_client._proxy.run import ProxyRun, same_call
 from plangate_client._proxy.upstream import Reply, Upstream, connected
 from plangate_client.errors import ApiError, PlangateError
 from plangate_client.models import CallCleared, CallWaiting
@@ -23,18 +23,18 @@ from plangate_client.results import ToolError, ToolResult, UnknownOutcome
 REPORT_SECONDS = 2  # for which the host's result waits for Plangate to take the report
 
 
-async def serve(asker: Asker, name: str | None, words: Sequence[str], headers: Mapping[str, str]) -> None:
+async def serve(run: ProxyRun, name: str | None, words: Sequence[str], headers: Mapping[str, str]) -> None:
     """Until the host or the server hangs up."""
-    async with asker.client, connected(words, headers) as upstream, stdio_server() as (from_host, to_host):
-        if not await Relay(asker, name, upstream, to_host).run(from_host):
+    async with run.client, connected(words, headers) as upstream, stdio_server() as (from_host, to_host):
+        if not await Relay(run, name, upstream, to_host).run(from_host):
             print("The MCP server hung up.", file=sys.stderr, flush=True)
             os._exit(1)  # leaving the SDK's transport would wait for the host's next line
         await to_host.aclose()
 
 
 class Relay:
-    def __init__(self, asker: Asker, name: str | None, upstream: Upstream, to_host: Any) -> None:
-        self._asker, self._name, self._upstream, self._to_host = asker, name, upstream, to_host
+    def __init__(self, run: ProxyRun, name: str | None, upstream: Upstream, to_host: Any) -> None:
+        self._run, self._name, self._upstream, self._to_host = run, name, upstream, to_host
         self._calls: dict[RequestId, asyncio.Task[None]] = {}
         self._reports: set[asyncio.Task[None]] = set()
         self._interrupted: dict[str, CallCleared] = {}  # calls whose server has asked the host for more input
@@ -47,7 +47,7 @@ class Relay:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(*self._reports)
-        await self._asker.close()
+        await self._run.close()
         return directions[0] in ended and directions[0].exception() is None
 
     async def _inward(self, from_host: Any) -> None:
@@ -98,7 +98,7 @@ class Relay:
 
         key, goes_on = same_call(tool, args), "requestState" in params or "inputResponses" in params
         resumed = self._interrupted.pop(key, None) if goes_on else None
-        answer = resumed or await self._asker.ask(server, tool, args, on_waiting)
+        answer = resumed or await self._run.ask(server, tool, args, on_waiting)
         if not isinstance(answer, CallCleared):
             return results.in_place_of_the_call(answer)
         approved = {name: answer.args[name] for name in (*args, *answer.args) if name in answer.args}
@@ -117,11 +117,11 @@ class Relay:
         async def report() -> None:
             try:
                 try:
-                    await self._asker.client.report(cleared.attempt_id, outcome)
+                    await self._run.client.report(cleared.attempt_id, outcome)
                 except ApiError as error:
                     if error.status not in (413, 422) or isinstance(outcome, ToolError):
                         raise
-                    await self._asker.client.report(cleared.attempt_id, ToolResult(f"It cannot be stored. {error}"))
+                    await self._run.client.report(cleared.attempt_id, ToolResult(f"It cannot be stored. {error}"))
             except PlangateError as error:
                 print(f"Plangate did not take the result of {cleared.step_id}: {error}", file=sys.stderr)
 

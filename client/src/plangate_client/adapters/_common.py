@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from plangate_client._client import Client
-from plangate_client._guard.asking import Asking, MadeElsewhere
 from plangate_client._guard.call import Call
-from plangate_client._guard.passage import Passage
-from plangate_client._guard.run import Calls, current_run, default_client
+from plangate_client._guard.clearance import Clearance, MadeElsewhere
+from plangate_client._guard.guarded_call import GuardedCall
+from plangate_client._guard.run import RunCalls, current_run, default_client
 from plangate_client._json import in_order_of, same
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
 from plangate_client.models import CallDone
@@ -38,19 +38,19 @@ class Settings:
     def excludes(self, name: str) -> bool:
         return name in ([self.exclude] if isinstance(self.exclude, str) else self.exclude)
 
-    def passage(
+    def guarded_call(
         self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None = None, goal: str = ""
-    ) -> Passage:
+    ) -> GuardedCall:
         """The run is the one that `plan_id` names, or the current one, or else that of the conversation."""
         plan_id = self.plan_id(context) if callable(self.plan_id) else self.plan_id
         if not plan_id and (run := current_run.get()):
             calls = run._calls
         else:
             plan_id = plan_id or (conversation and f"run-{hashlib.sha256(conversation.encode()).hexdigest()[:16]}")
-            calls = Calls(self.client or default_client(), plan_id, goal[:200] or None, resumable=True)
+            calls = RunCalls(self.client or default_client(), plan_id, goal[:200] or None, resumable=True)
         call = Call(tool, args, timeout=self.timeout)
         # With the call's name in its id, arguments that the framework changes on resuming are asked about afresh.
-        return Passage(Asking(calls, call, f"{id} {call.name}", self.wait, _GRACE_SECONDS))
+        return GuardedCall(Clearance(calls, call, f"{id} {call.name}", self.wait, _GRACE_SECONDS))
 
 
 class Edit:
@@ -72,7 +72,7 @@ class Edit:
         return edited
 
 
-def told(error: PlangateError) -> tuple[Any, bool]:
+def reply_for(error: PlangateError) -> tuple[Any, bool]:
     """What the model gets for a call that was not made here, and whether that is a success. Raises any other error."""
     match error:
         case Refused() | NotJson():
@@ -86,7 +86,7 @@ def told(error: PlangateError) -> tuple[Any, bool]:
     raise error
 
 
-def where(waiting: WaitTimeout) -> dict[str, Any]:
+def pause_details(waiting: WaitTimeout) -> dict[str, Any]:
     return {name: getattr(waiting, name) for name in ("plan_id", "call_id", "gate_id", "gate_url")}
 
 

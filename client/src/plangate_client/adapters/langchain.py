@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.types import Command, interrupt
 
 from plangate_client._guard.outcomes import Outcome, storable
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, told, where
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, pause_details, reply_for
 from plangate_client.errors import PlangateError, WaitTimeout
 from plangate_client.results import ReportedError, ToolResult
 
@@ -27,9 +27,9 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
         if self._settings.excludes(request.tool_call["name"]):
             return handler(request)
         while True:
-            call = _GatedCall(self._settings, request)
+            call = _ToolCall(self._settings, request)
             try:
-                return call.noted(call.passage.make(partial(call.bind, handler), _judge))
+                return call.with_note(call.guarded_call.make(partial(call.bind, handler), _outcome_of))
             except PlangateError as error:
                 if reply := call.in_place_of(error):
                     return reply
@@ -40,15 +40,15 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
         if self._settings.excludes(request.tool_call["name"]):
             return await handler(request)
         while True:
-            call = _GatedCall(self._settings, request)
+            call = _ToolCall(self._settings, request)
             try:
-                return call.noted(await call.passage.amake(partial(call.bind, handler), _judge))
+                return call.with_note(await call.guarded_call.amake(partial(call.bind, handler), _outcome_of))
             except PlangateError as error:
                 if reply := call.in_place_of(error):
                     return reply
 
 
-class _GatedCall:
+class _ToolCall:
     def __init__(self, settings: Settings, request: ToolCallRequest) -> None:
         self._request, call, messages = request, request.tool_call, request.state["messages"]
         self._edit = Edit(call["args"], request.tool.args if request.tool else ())
@@ -56,13 +56,15 @@ class _GatedCall:
         turn = next((message.id for message in reversed(messages) if isinstance(message, AIMessage)), "")
         thread = request.runtime.config.get("configurable", {}).get("thread_id", messages[0].id)
         goal = next((message.text for message in messages if isinstance(message, HumanMessage)), "")
-        self.passage = settings.passage(call["name"], call["args"], f"{call['id']} {turn}", request, str(thread), goal)
+        self.guarded_call = settings.guarded_call(
+            call["name"], call["args"], f"{call['id']} {turn}", request, str(thread), goal
+        )
 
     def bind(self, handler: Callable[[ToolCallRequest], T], cleared: dict[str, Any]) -> Callable[[], T]:
         request = self._request
         return partial(handler, request.override(tool_call={**request.tool_call, "args": self._edit.apply(cleared)}))
 
-    def noted(self, reply: Reply) -> Reply:
+    def with_note(self, reply: Reply) -> Reply:
         if note := self._edit.note:
             for message in _messages(reply):
                 content = message.content
@@ -73,17 +75,17 @@ class _GatedCall:
 
     def in_place_of(self, error: PlangateError) -> ToolMessage | None:
         """None means that the graph was resumed with a value. That decides nothing, so Plangate is asked again."""
-        if self.passage.has_started:
+        if self.guarded_call.has_started:
             raise error
         if isinstance(error, WaitTimeout):
-            interrupt(where(error))
+            interrupt(pause_details(error))
             return None
-        (output, succeeded), call = told(error), self._request.tool_call
+        (output, succeeded), call = reply_for(error), self._request.tool_call
         status = "success" if succeeded else "error"
         return ToolMessage(as_text(output), name=call["name"], tool_call_id=call["id"], status=status)
 
 
-def _judge(reply: Reply) -> Outcome:
+def _outcome_of(reply: Reply) -> Outcome:
     message = next(iter(_messages(reply)), None)
     if message and message.status == "error":
         return ReportedError(message.text)

@@ -27,9 +27,9 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from plangate_client._guard.passage import Passage
+from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._loop import start, wait_on
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, told
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, reply_for
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
 from plangate_client.results import BusinessError
 
@@ -95,33 +95,33 @@ class _Gate:
         # The SDK would turn an exception into text, and a write in doubt would pass for a success.
         self._raising = set_function_tool_failure_error_function(copy.copy(tool), None)
         self._raising.timeout_behavior = "raise_exception"
-        self._held: dict[_Key, Passage] = {}
+        self._held: dict[_Key, GuardedCall] = {}
 
     async def needs_approval(self, context: RunContextWrapper[Any], args: dict[str, Any], call_id: str) -> bool:
         """This is the SDK's only moment to pause, so a call that is cleared here is held for `invoke`."""
         own = await evaluate_function_tool_approval(self._tool, context, json.dumps(args), call_id)
         if own.outcome != "invoke":
             return True
-        passage = self._settings.passage(self.name, args, call_id, context)
+        guarded_call = self._settings.guarded_call(self.name, args, call_id, context)
         try:
-            await wait_on(passage.enter())
+            await wait_on(guarded_call.enter())
         except WaitTimeout:
             return True
         except PlangateError as error:
-            told(error)  # which raises what the model is not to hear. `invoke` gets the rest again.
+            reply_for(error)  # which raises what the model is not to hear. `invoke` gets the rest again.
             return False
         except BaseException as error:
-            await asyncio.shield(wait_on(passage.leave(error)))
+            await asyncio.shield(wait_on(guarded_call.leave(error)))
             raise
-        self._held[key := _key(passage)] = passage
+        self._held[key := _key(guarded_call)] = guarded_call
         start(self._release(key))
         return False
 
     async def invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         if (args := _parsed(arguments)) is None:
-            return told(NotJson("not_json", "Its arguments are not a JSON object."))[0]
-        passage = self._settings.passage(self.name, args, context.tool_call_id, context)
-        passage = self._held.pop(_key(passage), passage)
+            return reply_for(NotJson("not_json", "Its arguments are not a JSON object."))[0]
+        guarded_call = self._settings.guarded_call(self.name, args, context.tool_call_id, context)
+        guarded_call = self._held.pop(_key(guarded_call), guarded_call)
         edit = Edit(args, self._tool.params_json_schema.get("properties", ()))
 
         def bind(cleared: dict[str, Any]) -> Callable[[], Awaitable[Any]]:
@@ -129,14 +129,14 @@ class _Gate:
             return lambda: self._make(context)
 
         try:
-            return _noted(await passage.amake(bind), edit.note)
+            return _with_note(await guarded_call.amake(bind), edit.note)
         except Exception as error:
-            if passage.has_started:
-                return _noted(await self._failed(context, error), edit.note)
+            if guarded_call.has_started:
+                return _with_note(await self._failed(context, error), edit.note)
             if isinstance(error, WaitTimeout):  # the SDK was told to go on before anyone had decided
-                return told(Refused("waiting", str(error)))[0]
+                return reply_for(Refused("waiting", str(error)))[0]
             if isinstance(error, PlangateError):
-                return as_text(told(error)[0])
+                return as_text(reply_for(error)[0])
             raise
 
     async def _make(self, context: ToolContext[Any]) -> Any:
@@ -169,8 +169,8 @@ class _Gate:
     async def _release(self, key: _Key) -> None:
         """A guardrail or another call's error may keep the SDK from ever invoking a call that was cleared."""
         await asyncio.sleep(_HOLD_SECONDS)
-        if passage := self._held.pop(key, None):
-            await passage.give_back()
+        if guarded_call := self._held.pop(key, None):
+            await guarded_call.release()
 
 
 def _gate_of(tool: FunctionTool) -> _Gate | None:
@@ -178,8 +178,8 @@ def _gate_of(tool: FunctionTool) -> _Gate | None:
     return owner if isinstance(owner, _Gate) else None
 
 
-def _key(passage: Passage) -> _Key:
-    return passage.asking.calls.plan_id, passage.asking.call_id
+def _key(guarded_call: GuardedCall) -> _Key:
+    return guarded_call.clearance.calls.plan_id, guarded_call.clearance.call_id
 
 
 def _parsed(arguments: str) -> dict[str, Any] | None:
@@ -193,7 +193,7 @@ async def _settled(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-def _noted(output: Any, note: str) -> Any:
+def _with_note(output: Any, note: str) -> Any:
     parts = list(output) if isinstance(output, list | tuple) else [output]
     if note and parts and all(isinstance(part, _STRUCTURED) for part in parts):
         return [*parts, ToolOutputText(text=note)]

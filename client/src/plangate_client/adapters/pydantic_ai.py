@@ -13,10 +13,10 @@ from pydantic_ai.messages import ModelResponse, UserPromptPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from plangate_client._guard.arguments import Argument
+from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._guard.outcomes import Outcome, of_returned
-from plangate_client._guard.passage import Passage
-from plangate_client._typed import says
-from plangate_client.adapters._common import Edit, Options, Settings, told, where
+from plangate_client._typed import matches
+from plangate_client.adapters._common import Edit, Options, Settings, pause_details, reply_for
 from plangate_client.errors import NotJson, PlangateError, WaitTimeout
 
 
@@ -43,9 +43,9 @@ class _GatedToolset(WrapperToolset[Any]):
         try:
             arguments = {key: Argument(key, value) for key, value in tool_args.items()}
         except NotJson as error:
-            return told(error)[0]
+            return reply_for(error)[0]
         shown = {key: argument.shown for key, argument in arguments.items()}
-        passage = self._passage(name, shown, ctx)
+        guarded_call = self._guarded_call(name, shown, ctx)
         edit = Edit(shown, tool.tool_def.parameters_json_schema.get("properties", ()))
 
         def bind(cleared: dict[str, Any]) -> Callable[[], Awaitable[Any]]:
@@ -53,7 +53,7 @@ class _GatedToolset(WrapperToolset[Any]):
             if not edit.note:
                 return partial(make, {key: argument.cleared_as(edited[key]) for key, argument in arguments.items()})
             args = tool.args_validator.validate_json(json.dumps(edited), by_name=True, context=ctx.validation_context)
-            if not says(edited, args):
+            if not matches(edited, args):
                 raise ValueError("the tool would read them as other values")
             return partial(make, args)
 
@@ -63,27 +63,27 @@ class _GatedToolset(WrapperToolset[Any]):
             return await self.wrapped.call_tool(name, args, ctx, tool)
 
         try:
-            return _noted(await passage.amake(bind, _judge), edit.note)
+            return _with_note(await guarded_call.amake(bind, _outcome_of), edit.note)
         except PlangateError as error:
-            if passage.has_started:
+            if guarded_call.has_started:
                 raise
             if isinstance(error, WaitTimeout):
-                raise ApprovalRequired(where(error)) from None
-            return told(error)[0]
+                raise ApprovalRequired(pause_details(error)) from None
+            return reply_for(error)[0]
 
-    def _passage(self, name: str, args: dict[str, Any], ctx: RunContext[Any]) -> Passage:
+    def _guarded_call(self, name: str, args: dict[str, Any], ctx: RunContext[Any]) -> GuardedCall:
         # Some models number their calls afresh in each turn.
         turn = next((each.timestamp.timestamp() for each in reversed(ctx.messages) if type(each) is ModelResponse), "")
         prompts = (part.content for message in ctx.messages for part in message.parts if type(part) is UserPromptPart)
         goal = next((prompt for prompt in prompts if isinstance(prompt, str)), "")
-        return self.settings.passage(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, goal)
+        return self.settings.guarded_call(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, goal)
 
 
-def _judge(returned: Any) -> Outcome:
+def _outcome_of(returned: Any) -> Outcome:
     return of_returned(returned.return_value if isinstance(returned, ToolReturn) else returned)
 
 
-def _noted(returned: Any, note: str) -> Any:
+def _with_note(returned: Any, note: str) -> Any:
     if not note:
         return returned
     if isinstance(returned, ToolReturn):

@@ -15,14 +15,14 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.settings import ModelSettings
 
-from plangate_client._json import encode, mended
+from plangate_client._json import encode, sanitized
 from plangate_client.errors import NotJson, PlangateError
 
 # For a server that reports no usage, so that the limit on tokens still holds.
 _CHARACTERS_PER_TOKEN = 3
 _TRIES = 4
 # The last three are servers' own words, which pydantic-ai passes on as they are.
-_BROKEN_OFF = {"content_filter", "error", "abort", "model_length", "insufficient_system_resource"}
+_CUT_SHORT = {"content_filter", "error", "abort", "model_length", "insufficient_system_resource"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ModelBusy(PlanningStopped):
     """The model was rate limited or overloaded at every try."""
 
 
-class Allowance:
+class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits, self.seconds, self.tokens = limits, limits.seconds, limits.tokens
 
@@ -52,8 +52,8 @@ class Allowance:
 class Conversation:
     """Replies are plain text, because many local models can do neither tool calls nor constrained output."""
 
-    def __init__(self, model: Model, allowance: Allowance, instructions: str) -> None:
-        self._model, self._allowance, self._instructions = model, allowance, instructions
+    def __init__(self, model: Model, budget: Budget, instructions: str) -> None:
+        self._model, self._budget, self._instructions = model, budget, instructions
         self._messages: list[ModelMessage] = []
         self._characters = len(instructions)
         # pydantic-ai sends the reply limit as `max_completion_tokens`, which many compatible servers silently ignore.
@@ -62,18 +62,18 @@ class Conversation:
         )
 
     async def say(self, text: str) -> str:
-        left, limits = self._allowance, self._allowance.limits
+        left, limits = self._budget, self._budget.limits
         self._messages.append(ModelRequest.user_text_prompt(text, instructions=self._instructions))
         self._characters += len(text)
-        room = left.tokens - self._characters // _CHARACTERS_PER_TOKEN
-        if room <= 0:
+        spare = left.tokens - self._characters // _CHARACTERS_PER_TOKEN
+        if spare <= 0:
             raise PlanningStopped("out_of_tokens", f"The limit of {limits.tokens:,} tokens leaves no room to go on.")
-        longest, started_at = min(room, limits.reply_tokens), time.monotonic()
+        longest, started_at = min(spare, limits.reply_tokens), time.monotonic()
         try:
             if left.seconds <= 0:
                 raise TimeoutError
             async with asyncio.timeout(left.seconds):
-                response = await self._patiently(longest)
+                response = await self._request_with_retries(longest)
         except TimeoutError:
             raise PlanningStopped("out_of_time", f"The model has used its {limits.seconds:g} s.") from None
         except (ModelRateLimitError, ModelUnavailableError) as error:
@@ -82,18 +82,18 @@ class Conversation:
             raise PlanningStopped("model_failed", f"The model failed: {error}") from None
         finally:
             left.seconds -= time.monotonic() - started_at
-        reply: str = mended(response.text or "")
+        reply: str = sanitized(response.text or "")
         self._messages.append(response)
         self._characters += len(reply)
         left.tokens -= response.usage.total_tokens or self._characters // _CHARACTERS_PER_TOKEN
         if response.finish_reason == "length":  # a draft that breaks off must not pass for a whole one
             raise PlanningStopped("reply_too_long", f"The model's reply was cut off at {longest:,} tokens.")
         reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
-        if reason in _BROKEN_OFF or response.state != "complete":
+        if reason in _CUT_SHORT or response.state != "complete":
             raise PlanningStopped("reply_cut_short", f"The model's reply was cut short ({reason or response.state}).")
         return reply
 
-    async def _patiently(self, longest: int) -> ModelResponse:
+    async def _request_with_retries(self, longest: int) -> ModelResponse:
         for tried in range(_TRIES - 1):
             try:
                 return await self._request(longest)

@@ -8,10 +8,10 @@ from pydantic_ai.models import Model, infer_model
 
 from plangate_client._async_client import AsyncClient
 from plangate_client._attempt import current_claim
-from plangate_client._briefing import PATCH_FORMAT, PLAN_FORMAT
+from plangate_client._prompts import PATCH_FORMAT, PLAN_FORMAT
 from plangate_client.errors import ApiError, PlangateError
 from plangate_client.models import Plan, Proposed
-from plangate_client.planner._conversation import Allowance, Conversation, Limits, ModelBusy, PlanningStopped, json_in
+from plangate_client.planner._conversation import Budget, Conversation, Limits, ModelBusy, PlanningStopped, json_in
 from plangate_client.planner._revising import refusal, revise
 from plangate_client.results import BusinessError, RetryableError
 
@@ -44,7 +44,7 @@ class Planner:
     ) -> None:
         self._client, self._model, self._ask = client, infer_model(model), ask
         self._limits = limits or Limits()
-        self._allowance = Allowance(self._limits)
+        self._budget = Budget(self._limits)
 
     async def draft(self, goal: str, facts: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """A valid plan document, not yet submitted. Raises PlanningStopped."""
@@ -116,7 +116,7 @@ class Planner:
         }
         form = f"Answer with JSON that fits this schema: {_text(schema)}" if schema else "Answer in plain text."
         try:
-            reply = await Conversation(self._model, self._allowance, _THINKING).say(f"{_text(task)}\n{form}")
+            reply = await Conversation(self._model, self._budget, _THINKING).say(f"{_text(task)}\n{form}")
             return json_in(reply) if schema else reply.strip()
         except ModelBusy as stop:
             raise RetryableError(stop.message, code=stop.code) from None
@@ -130,7 +130,7 @@ class Planner:
             {key: value for key in ("name", "risk", "description", "args_schema") if (value := getattr(tool, key))}
             for tool in await self._client.tools()
         ]
-        return Conversation(self._model, self._allowance, _PLANNING + "\n".join(map(_text, tools)))
+        return Conversation(self._model, self._budget, _PLANNING + "\n".join(map(_text, tools)))
 
     async def _answer(self, question: str) -> str:
         if self._ask is None:

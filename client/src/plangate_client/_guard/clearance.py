@@ -1,4 +1,4 @@
-"""Asking about a call until the answer is final. All of this runs on the client's own loop."""
+"""Asking about a guarded call until it is cleared or refused. All of this runs on the client's own loop."""
 
 import asyncio
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 from plangate_client._attempt import LEASE_SECONDS, logger
 from plangate_client._deadline import Deadline
 from plangate_client._guard.call import Call
-from plangate_client._guard.run import Calls
+from plangate_client._guard.run import RunCalls
 from plangate_client.errors import ApiError, PlangateError, Refused, Unavailable, WaitTimeout
 from plangate_client.models import CallAnswer, CallCleared, CallRefused, CallRunning, CallWaiting
 from plangate_client.results import BusinessError
@@ -18,10 +18,10 @@ class MadeElsewhere(PlangateError):
         self.answer = answer
 
 
-class Asking:
+class Clearance:
     """`wait` bounds the whole wait. One that is not at a gate, as for a free slot, gets at least `grace`."""
 
-    def __init__(self, calls: Calls, call: Call, call_id: str | None, wait: float | None, grace: float = 0) -> None:
+    def __init__(self, calls: RunCalls, call: Call, call_id: str | None, wait: float | None, grace: float = 0) -> None:
         self.calls, self.call, self.call_id, self.is_named = calls, call, call_id or "", call_id is not None
         self._deadline = Deadline(wait)
         self._gateless_deadline = Deadline(None if wait is None else max(wait, grace))
@@ -34,7 +34,7 @@ class Asking:
         answer = await self._ask(0)  # with no wait, so that the gate's address is logged at once
         while not isinstance(answer, CallCleared):
             if isinstance(answer, CallWaiting):
-                self._hear(answer)
+                self._note_waiting(answer)
                 answer = await self._wait(answer, self._deadline if answer.gate else self._gateless_deadline)
             elif self._is_about_another(answer):
                 self.call_id, self._waiting = self.calls.new_id(self.call), None
@@ -59,16 +59,16 @@ class Asking:
         if isinstance(answer := await self._request, CallCleared):
             await client.report(answer.attempt_id, BusinessError("Its caller gave up.", code="cancelled"))
 
-    def hang_up(self) -> None:
+    def cancel_request(self) -> None:
         if self._request:
             self._request.cancel()
 
     def _choose_id(self) -> None:
         calls = self.calls
         if not self.is_named:
-            left = next((id for id, name in calls.left.items() if name == self.call.name), None)
+            left = next((id for id, name in calls.left_waiting.items() if name == self.call.name), None)
             self.call_id, self._may_be_old = left or calls.new_id(self.call), calls.resumable and not left
-        calls.left.pop(self.call_id, None)
+        calls.left_waiting.pop(self.call_id, None)
         calls.paused.discard(self.call.name)
 
     def _is_about_another(self, answer: CallAnswer) -> bool:
@@ -76,7 +76,7 @@ class Asking:
         code = answer.code if isinstance(answer, CallRefused) else None
         return not self.is_named and (code == "withdrawn" or (self._may_be_old and code in (None, "cancelled")))
 
-    def _hear(self, answer: CallWaiting) -> None:
+    def _note_waiting(self, answer: CallWaiting) -> None:
         before, gate = self._waiting and self._waiting.gate, answer.gate
         if gate and not (before and before.id == gate.id):
             logger.warning("Waiting for a person: %s", gate.url)
@@ -84,7 +84,7 @@ class Asking:
 
     async def _wait(self, last: CallWaiting, deadline: Deadline) -> CallAnswer:
         if deadline.has_passed:
-            self.calls.left[self.call_id] = self.call.name
+            self.calls.left_waiting[self.call_id] = self.call.name
             where = f"It waits at {last.gate.url}" if last.gate else last.why
             message = f"The call was not cleared within {deadline.seconds:g} s, so it was not made. {where}"
             timeout = WaitTimeout("timeout", message)

@@ -18,7 +18,7 @@ from plangate_client.results import BusinessError
 POLL_SECONDS = 5  # and so how often the host hears that the call still waits
 
 
-class Asker:
+class ProxyRun:
     def __init__(self, client: AsyncClient, run: str | None, goal: str | None, wait: float) -> None:
         self.client, self._run, self._goal, self._wait = client, run, goal, wait
         self._is_named, self._is_used = run is not None, False
