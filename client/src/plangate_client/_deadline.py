@@ -5,8 +5,9 @@ POLL_SECONDS = 25  # shorter than the idle timeout of most proxies
 
 
 class Deadline:
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float | None, longest_poll: float = POLL_SECONDS) -> None:
         self.seconds = math.inf if seconds is None else seconds
+        self._longest_poll = longest_poll
         self._at = time.monotonic() + self.seconds
 
     @property
@@ -15,4 +16,4 @@ class Deadline:
 
     def next_poll(self) -> float:
         """How long the next long poll may last."""
-        return round(min(max(self._at - time.monotonic(), 0), POLL_SECONDS), 3)
+        return round(min(max(self._at - time.monotonic(), 0), self._longest_poll), 3)

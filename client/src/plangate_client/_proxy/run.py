@@ -4,15 +4,16 @@ import asyncio
 import hashlib
 import json
 import re
-import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from plangate_client._async_client import AsyncClient
+from plangate_client._call_poll import CallPoll, Unsettled
+from plangate_client._deadline import Deadline
 from plangate_client.errors import ApiError, PlangateError
-from plangate_client.models import CallAnswer, CallCleared, CallRunning, CallWaiting
+from plangate_client.models import CallAnswer, CallWaiting
 from plangate_client.results import BusinessError
 
 POLL_SECONDS = 5  # and so how often the host hears that the call still waits
@@ -30,22 +31,26 @@ class ProxyRun:
     ) -> CallAnswer:
         """The answer once it is more than `waiting`, or when the time is up. Cancelling this withdraws the call."""
         left = self._left_waiting.setdefault(key := same_call(tool, args), [])
-        call_id, ends = left.pop() if left else uuid.uuid4().hex, time.monotonic() + self._wait
-        # Shielded, or a call could be added, or cleared, with nobody to hear of it.
-        asking = asyncio.ensure_future(self._first(server, name := f"{server}.{tool}", args, call_id))
+        call_id, name = left.pop() if left else uuid.uuid4().hex, f"{server}.{tool}"
+        deadline = Deadline(self._wait, POLL_SECONDS)
+
+        async def send(wait: float) -> CallAnswer:
+            if poll.last is None:
+                return await self._first(server, name, args, call_id)
+            return await self.client.ask(name, args, call_id=call_id, plan_id=poll.last.plan_id, wait=wait)
+
+        async def show_progress(answer: CallWaiting) -> None:
+            if not deadline.has_passed:
+                await on_waiting(answer)
+
+        poll = CallPoll(self.client, call_id, send)
         try:
-            answer = await asyncio.shield(asking)
-            while isinstance(answer, CallWaiting | CallRunning) and (rest := ends - time.monotonic()) > 0:
-                await (on_waiting(answer) if isinstance(answer, CallWaiting) else asyncio.sleep(0.2))
-                wait = min(rest, POLL_SECONDS)
-                asking = asyncio.ensure_future(
-                    self.client.ask(name, args, call_id=call_id, plan_id=answer.plan_id, wait=wait)
-                )
-                answer = await asyncio.shield(asking)
+            answer = await poll.until_final(lambda _: deadline, show_progress, outlasts_outages=False)
         except asyncio.CancelledError:
-            await self._take_back(asking, call_id)
+            with suppress(PlangateError):
+                await poll.withdraw(BusinessError("The host cancelled the call."))
             raise
-        if isinstance(answer, CallWaiting | CallRunning):
+        if isinstance(answer, Unsettled):
             self._left_waiting.setdefault(key, []).append(call_id)
         elif not left:
             self._left_waiting.pop(key, None)
@@ -79,18 +84,6 @@ class ProxyRun:
         runs = reversed(await self.client.plans("running", prefix=_prefix(server)))
         waiting = (run for run in runs if run.open and any(s.state in ("waiting_approval", "ready") for s in run.steps))
         return next((run.plan_id for run in waiting), None)
-
-    async def _take_back(self, asking: "asyncio.Future[CallAnswer]", call_id: str) -> None:
-        with suppress(PlangateError):
-            if not self._is_used:
-                await asyncio.wait([asking])
-            with suppress(ApiError):  # it may not have arrived yet
-                await self.client.withdraw(str(self._run), call_id)
-            match answer := await asking:
-                case CallCleared():
-                    await self.client.report(answer.attempt_id, BusinessError("The host cancelled the call."))
-                case CallWaiting():
-                    await self.client.withdraw(answer.plan_id, call_id)
 
 
 def same_call(tool: str, args: dict[str, Any]) -> str:
