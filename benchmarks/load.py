@@ -17,7 +17,7 @@ import psutil
 from benchmarks.report import milliseconds, report
 from benchmarks.servers import SETUPS, megabytes, serving
 from benchmarks.waiting import Waiters
-from plangate.server.door import raise_file_limit
+from plangate.server.connection_limit import raise_file_limit
 from tests.support.api import pay, step
 
 HEAVY = "heavy"

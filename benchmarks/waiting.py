@@ -5,7 +5,7 @@ import json
 import threading
 import time
 
-from plangate.server.door import raise_file_limit
+from plangate.server.connection_limit import raise_file_limit
 
 WAIT_SECONDS = 60
 

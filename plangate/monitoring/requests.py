@@ -8,7 +8,7 @@ from http import HTTPMethod
 from django.http import HttpRequest, HttpResponseBase
 from prometheus_client import Counter, Histogram, disable_created_metrics
 
-from plangate.server.handler import Postponed
+from plangate.server.handler import Deferred
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 _REQUESTS = Counter("plangate_http_requests", "Requests that this process answered.", ["method", "route", "status"])
@@ -26,7 +26,7 @@ def observe(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable
     def middleware(request: HttpRequest) -> HttpResponseBase:
         start = vars(request).setdefault("_observed_at", time.perf_counter())  # a long poll passes here twice
         response = get_response(request)
-        if isinstance(response, Postponed):
+        if isinstance(response, Deferred):
             return response
         seconds = time.perf_counter() - start
         # A client must not be able to make up labels: each new one would be kept for ever.

@@ -30,7 +30,7 @@ _callers: WeakValueDictionary[Hashable, Lane] = WeakValueDictionary()
 _own_lane: ContextVar[Lane] = ContextVar("own_lane")
 
 
-class Postponed(HttpResponse):
+class Deferred(HttpResponse):
     """What the middleware is shown in place of a long poll's answer. It is never sent."""
 
     def __init__(self, view: Callable[[], Awaitable[HttpResponseBase]]) -> None:
@@ -54,7 +54,7 @@ class Handler(ASGIHandler):
         lane = _own_lane.get()
         lane.outer = _share_of(_REQUESTS, request)
         response = await sync_to_async(self.get_response)(request)
-        if not isinstance(response, Postponed):
+        if not isinstance(response, Deferred):
             return response
         lane.outer = _share_of(_AGENTS_POLLS if request.path_info.startswith("/api/") else _PAGES_POLLS, request)
         outcome: Future[HttpResponseBase] = Future()
@@ -68,7 +68,7 @@ class Handler(ASGIHandler):
     def make_view_atomic(self, view: Any) -> Any:
         """Django's last hook before it calls a view."""
         if iscoroutinefunction(view):
-            return lambda *args, **kwargs: Postponed(partial(view, *args, **kwargs))
+            return lambda *args, **kwargs: Deferred(partial(view, *args, **kwargs))
         return super().make_view_atomic(view)
 
     def _get_response(self, request: HttpRequest) -> HttpResponseBase:

@@ -16,8 +16,8 @@ from django.urls import get_resolver
 
 from plangate.asgi import application
 from plangate.server.background import Background
-from plangate.server.door import Door
-from plangate.server.protocol import BoundedHttp
+from plangate.server.connection_limit import ConnectionLimiter
+from plangate.server.uvicorn_internals import BoundedHttpProtocol
 from plans import waiters
 
 TICK_SECONDS = 0.5
@@ -27,7 +27,7 @@ class Server(uvicorn.Server):
     def __init__(self, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
             application,
-            http=BoundedHttp,
+            http=BoundedHttpProtocol,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -38,15 +38,15 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=10,
         )
         super().__init__(config)
-        self._on_ready, self._door = on_ready, Door(self.server_state.connections)
-        config.app = self._door.closing_when_full(application)
+        self._on_ready, self._limiter = on_ready, ConnectionLimiter(self.server_state.connections)
+        config.app = self._limiter.closing_when_full(application)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
         assert sockets
-        protocol = partial(BoundedHttp, self.config, self.server_state, {})
-        self._accepting = asyncio.create_task(self._door.keep_open(sockets[0], protocol))
-        threading.Thread(target=self._on_ready, name="greeting", daemon=True).start()
+        protocol = partial(BoundedHttpProtocol, self.config, self.server_state, {})
+        self._accepting = asyncio.create_task(self._limiter.accept_for_ever(sockets[0], protocol))
+        threading.Thread(target=self._on_ready, name="ready", daemon=True).start()
 
     async def main_loop(self) -> None:
         """uvicorn's own wakes ten times a second, which would be most of what an idle server does."""
@@ -73,12 +73,12 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         socket_mode.start()
     # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _arm)
+        signal.signal(number, _exit_at_next)
     gc.freeze()  # or every full collection walks all that was imported, in the middle of some request
     Server(on_ready).run([listener])
     background.stop()
 
 
-def _arm(number: int, frame: FrameType | None) -> None:
+def _exit_at_next(number: int, frame: FrameType | None) -> None:
     """Let the next such signal end the process at once."""
     signal.signal(number, signal.SIG_DFL)

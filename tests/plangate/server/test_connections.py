@@ -16,9 +16,9 @@ FILES = 256
 PROGRAM = f"""
 import resource
 from plangate.cli import main
-from plangate.server import protocol
+from plangate.server import uvicorn_internals
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, {FILES}))
-protocol.ARRIVAL_SECONDS = 2
+uvicorn_internals.ARRIVAL_SECONDS = 2
 main()
 """
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from ledger.db.outages import report
-from plangate.server.protocol import silent
 from plangate.server.proxy import Application
+from plangate.server.uvicorn_internals import idle_since
 from plans import waiters
 
-MOST_FILES = 65_536
+MAX_FILES = 65_536
 CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools
 GRACE_SECONDS = 0.25  # for a new connection to say something
 PAUSE_SECONDS = 0.01
@@ -21,14 +21,14 @@ ACCEPTED_AT_ONCE = 64
 
 def raise_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (MOST_FILES, 10_240):  # macOS may refuse more than the second, whatever its hard limit
+    for wanted in (MAX_FILES, 10_240):  # macOS may refuse more than the second, whatever its hard limit
         with suppress(ValueError, OSError):
             allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
             return
 
 
-class Door:
+class ConnectionLimiter:
     """asyncio's own accepts whatever comes, and so leaves the database no file to open."""
 
     def __init__(self, connections: Sized) -> None:
@@ -36,29 +36,29 @@ class Door:
 
     @property
     def is_full(self) -> bool:
-        return self._room <= 0
+        return self._spare <= 0
 
     @property
-    def _room(self) -> int:
+    def _spare(self) -> int:
         return int(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE) - len(self._connections)
 
-    async def keep_open(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
+    async def accept_for_ever(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
         loop = asyncio.get_running_loop()
         listener.setblocking(False)
         while True:
             if self.is_full:
-                await _make_room()
+                await _free_a_connection()
                 continue
             try:
                 # Several at once, or under load a person would stand long in the queue behind a crowd of agents.
                 clients = [(await loop.sock_accept(listener))[0]]
                 with suppress(OSError):
-                    while len(clients) < min(ACCEPTED_AT_ONCE, self._room):
+                    while len(clients) < min(ACCEPTED_AT_ONCE, self._spare):
                         clients.append(listener.accept()[0])
                 await asyncio.gather(*(loop.connect_accepted_socket(protocol, client) for client in clients))
             except OSError as error:
                 report("A connection could not be accepted", error)
-                await _make_room()
+                await _free_a_connection()
 
     def closing_when_full(self, application: Application) -> Application:
         """A client whose wait was ended early would otherwise ask again on the same connection."""
@@ -74,8 +74,8 @@ class Door:
         return closing
 
 
-async def _make_room() -> None:
-    connection, since = next(iter(silent.items()), (None, 0))
+async def _free_a_connection() -> None:
+    connection, since = next(iter(idle_since.items()), (None, 0))
     if connection and since < asyncio.get_running_loop().time() - GRACE_SECONDS:
         connection.drop()
         await asyncio.sleep(0)
