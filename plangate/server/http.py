@@ -20,8 +20,6 @@ from plangate.server.connection_limit import ConnectionLimiter
 from plangate.server.uvicorn_internals import BoundedHttpProtocol
 from plans import waiters
 
-TICK_SECONDS = 0.5
-
 
 class Server(uvicorn.Server):
     def __init__(self, on_ready: Callable[[], None]) -> None:
@@ -47,11 +45,6 @@ class Server(uvicorn.Server):
         protocol = partial(BoundedHttpProtocol, self.config, self.server_state, {})
         self._accepting = asyncio.create_task(self._limiter.accept_for_ever(sockets[0], protocol))
         threading.Thread(target=self._on_ready, name="ready", daemon=True).start()
-
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which would be most of what an idle server does."""
-        while not await self.on_tick(0):
-            await asyncio.sleep(TICK_SECONDS)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._accepting.cancel()

@@ -17,7 +17,6 @@ from django.utils.module_loading import import_string
 from ledger.db import outages
 from ledger.db.transactions import release_connection
 from plangate.server.database import write_mark
-from plangate.server.memory import Trimmer
 from plans.runtime import alarm
 
 WATCH_SECONDS = 0.5
@@ -78,7 +77,7 @@ def start(stopping: threading.Event) -> None:
 
 
 def _watch(timers: list[Timer], stopping: threading.Event) -> None:
-    seen, trimmer = object(), Trimmer()
+    seen = object()
     while not stopping.is_set():
         mark = object()  # like no other, so that without a mark the timers look for themselves
         try:
@@ -90,5 +89,4 @@ def _watch(timers: list[Timer], stopping: threading.Event) -> None:
             for timer in timers:
                 timer.wake()
         seen = mark
-        trimmer.trim_if_quiet()
         time.sleep(WATCH_SECONDS)
