@@ -5,18 +5,25 @@ import resource
 import socket
 from collections.abc import Callable, Sized
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from ledger.db.outages import report
 from plangate.server.proxy import Application
-from plangate.server.uvicorn_internals import idle_since
 from plans import waiters
 
 MAX_FILES = 65_536
 CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools
-GRACE_SECONDS = 0.25  # for a new connection to say something
+GRACE_SECONDS = 0.25  # for a new connection to send its request
 PAUSE_SECONDS = 0.01
 ACCEPTED_AT_ONCE = 64
+
+
+class Droppable(Protocol):
+    def drop(self) -> None: ...
+
+
+# The connections that have no whole request to answer, and when each last sent anything. The earliest is first.
+idle_since: dict[Droppable, float] = {}
 
 
 def raise_file_limit() -> None:
@@ -29,10 +36,10 @@ def raise_file_limit() -> None:
 
 
 class ConnectionLimiter:
-    """asyncio's own accepts whatever comes, and so leaves the database no file to open."""
+    """asyncio's server accepts every connection, and so can leave the database no file to open."""
 
-    def __init__(self, connections: Sized) -> None:
-        self._connections = connections
+    def __init__(self) -> None:
+        self.connections: Sized = ()  # those that are open, which the server keeps
 
     @property
     def is_full(self) -> bool:
@@ -40,7 +47,7 @@ class ConnectionLimiter:
 
     @property
     def _spare(self) -> int:
-        return int(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE) - len(self._connections)
+        return int(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * CONNECTIONS_SHARE) - len(self.connections)
 
     async def accept_for_ever(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
         loop = asyncio.get_running_loop()
@@ -50,7 +57,7 @@ class ConnectionLimiter:
                 await _free_a_connection()
                 continue
             try:
-                # Several at once, or under load a person would stand long in the queue behind a crowd of agents.
+                # Several at once, or under load a person would wait long in the backlog behind many agents.
                 clients = [(await loop.sock_accept(listener))[0]]
                 with suppress(OSError):
                     while len(clients) < min(ACCEPTED_AT_ONCE, self._spare):

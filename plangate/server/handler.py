@@ -2,11 +2,16 @@
 
 The middleware and an ordinary view run in one trip to a thread. An async view is a long poll: the middleware runs once
 to let it in, the view waits in the event loop, and the middleware runs again on its answer.
+
+Django's own handler gives each request a thread for its whole life, or else makes a trip for each middleware. It has no
+setting for this, so `Handler` uses three methods that are public but not documented: `load_middleware`, `get_response`
+and `get_response_async`. That is why `pyproject.toml` holds Django to one feature release.
 """
 
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -22,20 +27,44 @@ from plans.threads import Lane, threads
 PER_CALLER = 8
 
 _REQUESTS = Lane(128, threads)
-# Apart, so that a crowd of waiters that wake together stands in nobody else's way.
+# Apart, so that long polls which wake together delay no other request.
 _AGENTS_POLLS = Lane(2 * PER_CALLER, threads)
 _PAGES_POLLS = Lane(4, threads)
 
 _callers: WeakValueDictionary[Hashable, Lane] = WeakValueDictionary()
 _own_lane: ContextVar[Lane] = ContextVar("own_lane")
+_long_poll: ContextVar["_LongPoll | None"] = ContextVar("long_poll", default=None)
+
+
+@dataclass
+class _LongPoll:
+    """What passes between `Handler` and `LongPolls` about one request. It stays empty for an ordinary view."""
+
+    view: Callable[[], Awaitable[HttpResponseBase]] | None = None
+    answer: Callable[[], HttpResponseBase] | None = None
 
 
 class Deferred(HttpResponse):
     """What the middleware is shown in place of a long poll's answer. It is never sent."""
 
-    def __init__(self, view: Callable[[], Awaitable[HttpResponseBase]]) -> None:
-        super().__init__()
-        self.view = view
+
+class LongPolls:
+    """The last middleware. It hands an async view to `Handler`, and later brings its answer back in."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        poll = _long_poll.get()
+        return poll.answer() if poll and poll.answer else self._get_response(request)
+
+    def process_view(
+        self, request: HttpRequest, view: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Deferred | None:
+        if (poll := _long_poll.get()) and iscoroutinefunction(view):
+            poll.view = partial(view, request, *args, **kwargs)
+            return Deferred()
+        return None
 
 
 class Handler(ASGIHandler):
@@ -53,29 +82,24 @@ class Handler(ASGIHandler):
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         lane = _own_lane.get()
         lane.outer = _share_of(_REQUESTS, request)
+        _long_poll.set(poll := _LongPoll())
         response = await sync_to_async(self.get_response)(request)
-        if not isinstance(response, Deferred):
+        if not (poll.view and isinstance(response, Deferred)):
             return response
         lane.outer = _share_of(_AGENTS_POLLS if request.path_info.startswith("/api/") else _PAGES_POLLS, request)
         outcome: Future[HttpResponseBase] = Future()
         try:
-            outcome.set_result(await response.view())
+            outcome.set_result(await poll.view())
         except Exception as error:
             outcome.set_exception(error)
-        vars(request)["_answered"] = outcome, request.user, request.session
+        user, session = request.user, request.session
+
+        def answer() -> HttpResponseBase:
+            request.user, request.session = user, session  # the middleware has just replaced them
+            return outcome.result()
+
+        poll.answer = answer
         return await sync_to_async(self.get_response)(request)
-
-    def make_view_atomic(self, view: Any) -> Any:
-        """Django's last hook before it calls a view."""
-        if iscoroutinefunction(view):
-            return lambda *args, **kwargs: Deferred(partial(view, *args, **kwargs))
-        return super().make_view_atomic(view)
-
-    def _get_response(self, request: HttpRequest) -> HttpResponseBase:
-        if answered := vars(request).pop("_answered", None):
-            outcome, request.user, request.session = answered  # the middleware has just replaced them
-            return outcome.result()  # type: ignore[no-any-return]
-        return super()._get_response(request)  # type: ignore[misc, no-any-return]
 
 
 def _share_of(lane: Lane, request: HttpRequest) -> Lane:

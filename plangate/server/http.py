@@ -1,12 +1,10 @@
 """The HTTP server."""
 
-import asyncio
 import gc
 import signal
 import socket
 import threading
 from collections.abc import Callable
-from functools import partial
 from types import FrameType
 
 import uvicorn
@@ -17,40 +15,8 @@ from django.urls import get_resolver
 from plangate.asgi import application
 from plangate.server.background import Background
 from plangate.server.connection_limit import ConnectionLimiter
-from plangate.server.uvicorn_internals import BoundedHttpProtocol
+from plangate.server.uvicorn_internals import Server
 from plans import waiters
-
-
-class Server(uvicorn.Server):
-    def __init__(self, on_ready: Callable[[], None]) -> None:
-        config = uvicorn.Config(
-            application,
-            http=BoundedHttpProtocol,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,  # an address can hold a sign-in link
-            server_header=False,
-            proxy_headers=False,  # `plangate.server.proxy` decides whom to believe
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
-        )
-        super().__init__(config)
-        self._on_ready, self._limiter = on_ready, ConnectionLimiter(self.server_state.connections)
-        config.app = self._limiter.closing_when_full(application)
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup([])
-        assert sockets
-        protocol = partial(BoundedHttpProtocol, self.config, self.server_state, {})
-        self._accepting = asyncio.create_task(self._limiter.accept_for_ever(sockets[0], protocol))
-        threading.Thread(target=self._on_ready, name="ready", daemon=True).start()
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._accepting.cancel()
-        await asyncio.wait([self._accepting])
-        waiters.release_all()
-        await super().shutdown(sockets)
 
 
 def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -68,8 +34,25 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _exit_at_next)
     gc.freeze()  # or every full collection walks all that was imported, in the middle of some request
-    Server(on_ready).run([listener])
+    _server(on_ready).run([listener])
     background.stop()
+
+
+def _server(on_ready: Callable[[], None]) -> Server:
+    limiter = ConnectionLimiter()
+    config = uvicorn.Config(
+        limiter.closing_when_full(application),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # an address can hold a sign-in link
+        server_header=False,
+        proxy_headers=False,  # `plangate.server.proxy` decides whom to believe
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+    )
+    ready = threading.Thread(target=on_ready, name="ready", daemon=True)
+    return Server(config, limiter, on_started=ready.start, on_stopping=waiters.release_all)
 
 
 def _exit_at_next(number: int, frame: FrameType | None) -> None:

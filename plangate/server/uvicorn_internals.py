@@ -1,15 +1,50 @@
-"""HTTP/1.1, with limits on what a connection can hold before anyone has shown a token."""
+"""All that leans on uvicorn's internals, which is why `pyproject.toml` holds it to one minor version.
+
+uvicorn has no setting for the size of a request's head under httptools, or for the time in which a request must arrive.
+Its `limit_concurrency` answers 503 only after accepting, so it neither spares files nor lets a newcomer in.
+"""
 
 import asyncio
+import socket
+from collections.abc import Callable
+from functools import partial
 
+import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from plangate.server.connection_limit import ConnectionLimiter, idle_since
 
 MAX_HEAD_BYTES = 64 * 1024
 ARRIVAL_SECONDS = 20
-MIN_BODY_RATE = 10 * 1024  # bytes of a body that earn one second more
+MIN_BODY_RATE = 10 * 1024  # each so many bytes of a body add a second
 
-# The connections that have no whole request to answer, and since when each has been idle_since. The longest is first.
-idle_since: dict["BoundedHttpProtocol", float] = {}
+
+class Server(uvicorn.Server):
+    """Leaves accepting to `limiter`."""
+
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        limiter: ConnectionLimiter,
+        on_started: Callable[[], None],
+        on_stopping: Callable[[], None],
+    ) -> None:
+        super().__init__(config)
+        self._limiter, self._on_started, self._on_stopping = limiter, on_started, on_stopping
+        limiter.connections = self.server_state.connections
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        assert sockets
+        protocol = partial(BoundedHttpProtocol, self.config, self.server_state, {})
+        self._accepting = asyncio.create_task(self._limiter.accept_for_ever(sockets[0], protocol))
+        self._on_started()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
+        self._on_stopping()
+        await super().shutdown(sockets)
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
@@ -27,8 +62,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         idle_since.pop(self, None)
         self._cancel_timeout()
-        self._unset_keepalive_if_required()  # or it keeps this object until it fires
-        super().connection_lost(exc)
+        super().connection_lost(None)  # after an error it would leave its keep-alive timer, which holds this object
 
     def data_received(self, data: bytes) -> None:
         if self in idle_since:
