@@ -19,17 +19,16 @@ from plans.core import cel_tree as tree
 
 VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})
 
-_ARITHMETIC: dict[bytes, tuple[str, Callable[[Any, Any], Any]]] = {
-    b"+": ("add", operator.add),
-    b"-": ("sub", operator.sub),
-    b"*": ("mul", operator.mul),
-    b"/": ("div", operator.truediv),
-    b"%": ("mod", operator.mod),
+_ARITHMETIC: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+    "_+_": ("add", operator.add),
+    "_-_": ("sub", operator.sub),
+    "_*_": ("mul", operator.mul),
+    "_/_": ("div", operator.truediv),
+    "_%_": ("mod", operator.mod),
 }
 # CEL refuses `1 + 0.5` and makes `600 / 1000` zero, which would let a call slip under a rule. The library cannot
-# override an operator, so its calls are renamed in the parsed tree, where a name of the same length keeps the
-# encoding valid. Those that a macro makes to grow its own `@result` stay native.
-_OPERATOR_CALL = re.compile(rb"(?<=\x12\x03)_([-+*/%])_(?=\x1a)(?!.{8,9}@result)", re.DOTALL)
+# override an operator, so its calls are renamed in the parsed tree.
+_OPERATOR = re.compile(rb"_[-+*/%]_")
 _MIXED_NUMBERS = re.compile(r"no matching overload .* applied to '\((?:(?:u?int|double|dyn|bool)(?:, )?){2,3}\)'")
 _BUILDS_LIST = re.compile(r"\.\s*(map|filter)\s*\(")
 _COMPLAINT = re.compile(r"<input>:(-?\d+):(-?\d+): (.*)")
@@ -166,12 +165,13 @@ def _program(expression: str) -> cel.Expression:
 def _parsed(expression: str) -> bytes:
     parsed = _environment(VARIABLES).compile(expression, disable_check=True).serialize()
     # A Python function cannot hand a time back, so in an expression about times + and - stay the library's own.
-    native = b"+-" if re.search(r"\b(timestamp|duration)\s*\(", expression) else b""
+    native = ("_+_", "_-_") if re.search(r"\b(timestamp|duration)\s*\(", expression) else ()
 
-    def renamed(call: re.Match[bytes]) -> bytes:
-        return call[0] if call[1] in native else _ARITHMETIC[call[1]][0].encode()
+    def rename(call: tree.Call) -> str:
+        is_a_macros_own = tree.is_name(call.args[0], b"@result")  # with which it grows its result
+        return call.function if call.function in native or is_a_macros_own else _ARITHMETIC[call.function][0]
 
-    return tree.root(_OPERATOR_CALL.sub(renamed, parsed))
+    return tree.with_calls_renamed(tree.root(parsed), _OPERATOR, rename)
 
 
 @cache

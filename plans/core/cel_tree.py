@@ -1,35 +1,84 @@
 """The parsed tree of an expression, which the library gives only as a protocol buffer (`cel.expr.ParsedExpr`).
 
-A node stays in its encoded form. The numbers below are the fields of `cel/expr/syntax.proto`.
+It ships no classes for that message, so the fields of `cel/expr/syntax.proto` that are needed are declared here, and
+protobuf keeps the others. A child is declared as `bytes`, which has the same encoding as a message. So a node stays
+encoded: it can be a cache's key, and no depth is too great for the decoder.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from enum import IntEnum
-from functools import lru_cache
-from io import BytesIO
-from typing import NamedTuple, Self
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
 
-Fields = list[tuple[int, bytes | int]]
+from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
-
-class Kind(IntEnum):
-    CONSTANT = 3
-    NAME = 4
-    SELECT = 5
-    CALL = 6
-    LIST = 7
-    MAP = 8
-    LOOP = 9
+_Field = descriptor_pb2.FieldDescriptorProto
 
 
-# The fields of each kind that hold nodes. Those of a map are in its entries.
-_CHILDREN: dict[int, tuple[int, ...]] = {
-    Kind.SELECT: (1,),
-    Kind.CALL: (1, 3),
-    Kind.LIST: (1,),
-    Kind.LOOP: (2, 4, 5, 6, 7),
+class Kind(StrEnum):
+    CONSTANT = "const_expr"
+    NAME = "ident_expr"
+    SELECT = "select_expr"
+    CALL = "call_expr"
+    LIST = "list_expr"
+    MAP = "struct_expr"
+    LOOP = "comprehension_expr"
+
+
+# Each field's number, and its message if it is not `bytes`. A name with a star is repeated.
+_MESSAGES: dict[str, dict[str, int | tuple[int, str]]] = {
+    "ParsedExpr": {"expr": 2},
+    "Expr": {
+        Kind.CONSTANT: (3, "Constant"),
+        Kind.NAME: (4, "Ident"),
+        Kind.SELECT: (5, "Select"),
+        Kind.CALL: (6, "Call"),
+        Kind.LIST: (7, "CreateList"),
+        Kind.MAP: (8, "CreateStruct"),
+        Kind.LOOP: (9, "Comprehension"),
+    },
+    "Constant": {"string_value": 6, "bytes_value": 7},
+    "Ident": {"name": 1},
+    "Select": {"operand": 1},
+    "Call": {"target": 1, "function": 2, "*args": 3},
+    "CreateList": {"*elements": 1},
+    "CreateStruct": {"*entries": (2, "Entry")},
+    "Entry": {"map_key": 3, "value": 4},
+    "Comprehension": {"variable": 1, "items": 2, "accumulator": 3, "start": 4, "condition": 5, "step": 6, "result": 7},
 }
+_CHILDREN = {
+    "operand",
+    "target",
+    "args",
+    "elements",
+    "map_key",
+    "value",
+    "items",
+    "start",
+    "condition",
+    "step",
+    "result",
+}
+
+
+def _declare() -> dict[str, Any]:
+    file = descriptor_pb2.FileDescriptorProto(name="syntax.proto")
+    for message, fields in _MESSAGES.items():
+        declared = file.message_type.add(name=message)
+        for field, place in fields.items():
+            number, inner = place if isinstance(place, tuple) else (place, None)
+            declared.field.add(
+                name=field.lstrip("*"),
+                number=number,
+                label=_Field.LABEL_REPEATED if field.startswith("*") else _Field.LABEL_OPTIONAL,
+                type=_Field.TYPE_MESSAGE if inner else _Field.TYPE_BYTES,
+                type_name=inner,
+            )
+    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
+
+
+_classes = _declare()
+_Expr, _ParsedExpr = _classes["Expr"], _classes["ParsedExpr"]
 
 
 class Call(NamedTuple):
@@ -39,12 +88,11 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, node: bytes) -> Self:
-        body = _first(node, Kind.CALL)
-        return cls(_first(body, 2).decode(), _all(body, 3), next(iter(_all(body, 1)), None))
+        call = _Expr.FromString(node).call_expr
+        return cls(call.function.decode(), list(call.args), call.target or None)
 
     def node(self) -> bytes:
-        target: Fields = [(1, self.target)] if self.target else []
-        return _node(Kind.CALL, [*target, (2, self.function.encode()), *((3, arg) for arg in self.args)])
+        return _node(Kind.CALL, target=self.target, function=self.function.encode(), args=self.args)
 
 
 class Loop(NamedTuple):
@@ -60,98 +108,86 @@ class Loop(NamedTuple):
 
     @classmethod
     def of(cls, node: bytes) -> Self:
-        return cls(*(_first(_first(node, Kind.LOOP), number) for number in range(1, 8)))
+        loop = _Expr.FromString(node).comprehension_expr
+        return cls(*(getattr(loop, field) for field in cls._fields))
 
     def node(self) -> bytes:
-        return _node(Kind.LOOP, list(enumerate(self, 1)))
+        return _node(Kind.LOOP, **self._asdict())
 
 
 def root(serialized: bytes) -> bytes:
-    return _first(_first(serialized, 2), 2)
+    return bytes(_ParsedExpr.FromString(any_pb2.Any.FromString(serialized).value).expr)
 
 
 def serialized(node: bytes) -> bytes:
-    return _encode([(1, b"type.googleapis.com/cel.expr.ParsedExpr"), (2, _encode([(2, node)]))])
+    parsed = _ParsedExpr(expr=node).SerializeToString()
+    return any_pb2.Any(type_url="type.googleapis.com/cel.expr.ParsedExpr", value=parsed).SerializeToString()
 
 
 def kind(node: bytes) -> Kind:
-    return next(Kind(number) for number, _ in _decode(node) if number >= Kind.CONSTANT)
+    ((field, _),) = _Expr.FromString(node).ListFields()
+    return Kind(field.name)
 
 
 def name(text: bytes) -> bytes:
-    return _node(Kind.NAME, [(1, text)])
+    return _node(Kind.NAME, name=text)
+
+
+def is_name(node: bytes, text: bytes) -> bool:
+    return bool(_Expr.FromString(node).ident_expr.name == text)
 
 
 def constant(value: str | bytes) -> bytes:
-    return _node(Kind.CONSTANT, [(6, value.encode()) if isinstance(value, str) else (7, value)])
+    if isinstance(value, str):
+        return _node(Kind.CONSTANT, string_value=value.encode())
+    return _node(Kind.CONSTANT, bytes_value=value)
 
 
 def with_children(node: bytes, change: Callable[[bytes], bytes]) -> bytes:
     """The node with `change` applied to each of those right under it."""
+    expr = _Expr.FromString(node)
+    for holder, field, value in _child_fields(expr):
+        if isinstance(value, bytes):
+            setattr(holder, field, change(value))
+        else:
+            value[:] = list(map(change, value))
+    return bytes(expr.SerializeToString())
 
-    def changed(message: bytes, numbers: tuple[int, ...], how: Callable[[bytes], bytes]) -> bytes:
-        return _encode([(n, how(v) if n in numbers and isinstance(v, bytes) else v) for n, v in _decode(message)])
 
-    def entry(message: bytes) -> bytes:
-        return changed(message, (3, 4), change)
+def with_calls_renamed(node: bytes, functions: re.Pattern[bytes], rename: Callable[[Call], str]) -> bytes:
+    """The node with each call of these functions, at any depth, given the name that `rename` says."""
 
-    which = kind(node)
-    if which == Kind.MAP:
-        return changed(node, (which,), lambda body: changed(body, (2,), entry))
-    return changed(node, (which,), lambda body: changed(body, _CHILDREN[which], change)) if which in _CHILDREN else node
+    def renamed(node: bytes) -> bytes:
+        if not functions.search(node):
+            return node
+        expr = _Expr.FromString(with_children(node, renamed))
+        if functions.fullmatch(expr.call_expr.function):
+            expr.call_expr.function = rename(Call.of(node)).encode()
+        return bytes(expr.SerializeToString())
+
+    return renamed(node)
 
 
 def calls(node: bytes, functions: re.Pattern[bytes]) -> Iterator[Call]:
     """The calls of these functions, at any depth."""
     if not functions.search(node):
         return
-    which = kind(node)
-    if which == Kind.CALL and functions.fullmatch((call := Call.of(node)).function.encode()):
-        yield call
-    body = _first(node, which)
-    if which == Kind.MAP:
-        children = [child for entry in _all(body, 2) for child in _all(entry, 3, 4)]
-    else:
-        children = _all(body, *_CHILDREN[which]) if which in _CHILDREN else []
-    for child in children:
-        yield from calls(child, functions)
+    expr = _Expr.FromString(node)
+    if functions.fullmatch(expr.call_expr.function):
+        yield Call.of(node)
+    for _, _, value in _child_fields(expr):
+        for child in [value] if isinstance(value, bytes) else value:
+            yield from calls(child, functions)
 
 
-def _node(which: Kind, body: Fields) -> bytes:
-    return _encode([(which, _encode(body))])
+def _node(which: Kind, **body: Any) -> bytes:
+    return bytes(_Expr(**{which.value: body}).SerializeToString())
 
 
-def _all(message: bytes, *numbers: int) -> list[bytes]:
-    return [value for found, value in _decode(message) if found in numbers and isinstance(value, bytes)]
-
-
-def _first(message: bytes, number: int) -> bytes:
-    return _all(message, number)[0]
-
-
-@lru_cache(256)
-def _decode(message: bytes) -> Fields:
-    """Only constants hold fields of a fixed width, and they are never decoded."""
-    stream, fields = BytesIO(message), Fields()
-    while stream.tell() < len(message):
-        tag, value = _read_number(stream), _read_number(stream)
-        fields.append((tag >> 3, stream.read(value) if tag & 7 else value))
-    return fields
-
-
-def _encode(fields: Fields) -> bytes:
-    return b"".join(
-        _number(n << 3) + _number(value)
-        if isinstance(value, int)
-        else _number(n << 3 | 2) + _number(len(value)) + value
-        for n, value in fields
-    )
-
-
-def _read_number(stream: BytesIO) -> int:
-    (byte,) = stream.read(1)
-    return byte if byte < 128 else byte - 128 + 128 * _read_number(stream)
-
-
-def _number(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + _number(value // 128)
+def _child_fields(expr: Any) -> list[tuple[Any, str, Any]]:
+    """The message, name and value of each field that holds a node or a list of nodes. A map's are in its entries."""
+    ((field, body),) = expr.ListFields()
+    holders = body.entries if field.name == Kind.MAP else [body]
+    return [
+        (each, field.name, value) for each in holders for field, value in each.ListFields() if field.name in _CHILDREN
+    ]
