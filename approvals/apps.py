@@ -13,7 +13,7 @@ class ApprovalsConfig(AppConfig):
         from accounts.signals import passkey_changed
         from approvals.notifications.notices import store_gate_events
         from approvals.notifications.passkeys import tell_owner
-        from plans.runtime.signals import changed
+        from plans.runtime.base.signals import changed
 
         changed.connect(store_gate_events)
         passkey_changed.connect(tell_owner)

@@ -2,7 +2,7 @@ from django.db import models
 
 from accounts.models import User
 from approvals.notifications.models import Burst, Delivery, Notice, Post, Silence, Subscription
-from approvals.slack.models import SlackCode, SlackLink
+from approvals.notifications.slack.models import SlackCode, SlackLink
 from ledger.fields import ProseField
 from plans.models import Gate, Version
 

@@ -5,7 +5,7 @@ from celery import shared_task
 from approvals.notifications import bursts, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
 from ledger.db.outages import tolerating
-from plans.runtime.nudges import nudge
+from plans.wakeups.nudges import nudge
 from plans.worker.underway import draining
 
 

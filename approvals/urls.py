@@ -15,5 +15,5 @@ urlpatterns = [
     path("", include("approvals.pages.plan.urls")),
     path("", include("approvals.pages.admin.urls")),
     path("", include("approvals.notifications.urls")),
-    path("", include("approvals.slack.urls")),
+    path("", include("approvals.notifications.slack.urls")),
 ]

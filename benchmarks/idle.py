@@ -30,9 +30,9 @@ def copy_plans():
     django.setup()
     from django.db import transaction
 
+    from audit.index import catch_up
+    from audit.models import Indexed
     from ledger.models import Stream
-    from plangate.audit.index import catch_up
-    from plangate.audit.models import Indexed
     from plans.models import Attempt, Gate, Plan, Step
 
     def copies(model, original, variants):

@@ -5,11 +5,11 @@ from itertools import count, cycle
 
 from django.utils import timezone
 
+from audit.index import index_plan
+from audit.story import entries
 from ledger.append import Entry, append
 from ledger.db.transactions import writing
 from ledger.models import SYSTEM, Event
-from plangate.audit.index import index_plan
-from plangate.audit.story import entries
 from plans.models import Plan, Version
 from tests.support.api import pay, step
 

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.report import milliseconds, report
 from benchmarks.servers import megabytes, serving
-from plans.core.reading import MAX_BYTES
+from plans.core.base.parsing import MAX_BYTES
 from tests.support.api import step
 
 

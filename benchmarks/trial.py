@@ -44,9 +44,9 @@ def fill(server, calls):
         driver.run(each["id"])
     os.environ.update(DJANGO_SETTINGS_MODULE="plangate.settings", PLANGATE_HOME=str(server.home))
     django.setup()
+    from audit.models import Indexed
     from ledger.db.transactions import writing
-    from plangate.audit.models import Indexed
-    from plans.core.binding import call_hash
+    from plans.core.evaluation.binding import call_hash
     from plans.models import Attempt, Plan, Step, Version
 
     sample, size = Plan.objects.get(plan_id=driver.id), calls // len(SHAPE)

@@ -8,7 +8,7 @@ import django
 
 from plangate.server.handler import Handler
 from plangate.server.proxy import behind_proxy
-from plans.core.reading import MAX_BYTES
+from plans.core.base.parsing import MAX_BYTES
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "plangate.settings")
 

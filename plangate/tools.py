@@ -1,6 +1,6 @@
 """What a `run.python` function imports to say what happened."""
 
-from plans.worker.tools.python import (
+from plans.tools.python import (
     BusinessError,
     Escalate,
     PartialResult,

@@ -14,5 +14,5 @@ urlpatterns = [
     re_path("^api/", no_such_route),
     path("", include("accounts.urls")),
     path("", include("approvals.urls")),
-    path("", include("plangate.audit.pages.urls")),
+    path("", include("audit.pages.urls")),
 ]

@@ -6,14 +6,14 @@ from pydantic import BaseModel, Field, model_validator
 
 from accounts.http import Request
 from accounts.models import User
-from approvals.agents import agents_seen_by
-from approvals.reject_all import reject_all
+from approvals.actions.reject_all import reject_all
+from approvals.queries.agents import agents_seen_by
 from ledger.append import rfc3339
 from ledger.fields import prose
 from plans.api.common import Page, Paging, answers
-from plans.core.shapes import Shape
+from plans.core.base.base_schema import Shape
 from plans.models import Halt
-from plans.runtime import halts
+from plans.runtime.actions import halt_agent
 
 router = Router(tags=["Halts"])
 
@@ -30,7 +30,7 @@ class Whom(Shape):
 
 
 class NewHalt(Whom):
-    reason: Annotated[str, Field(max_length=halts.LONGEST_REASON)] = ""
+    reason: Annotated[str, Field(max_length=halt_agent.LONGEST_REASON)] = ""
 
 
 class HaltAnswer(BaseModel):
@@ -62,20 +62,20 @@ class Rejected(BaseModel):
 
 @router.get("/halts", response=answers(Page[HaltAnswer]))
 def list_halts(request: Request, paging: Query[Paging]) -> dict[str, Any]:
-    return paging.page(halts.standing(request.user), _halt_json)
+    return paging.page(halt_agent.standing(request.user), _halt_json)
 
 
 @router.post("/halts", response=answers(HaltAnswer))
 def halt(request: Request, body: NewHalt) -> dict[str, Any]:
     """Let no call start. The answer is the halt that stands, which may be an earlier one."""
     return _halt_json(
-        halts.halt(request.user, None if body.agent is None else _agent(request, body.agent), body.reason)
+        halt_agent.halt(request.user, None if body.agent is None else _agent(request, body.agent), body.reason)
     )
 
 
 @router.post("/halts/lift", response=answers(None, 204))
 def lift_halt(request: Request, body: Whom) -> Status[None]:
-    halts.lift(request.user, None if body.agent is None else _agent(request, body.agent))
+    halt_agent.lift(request.user, None if body.agent is None else _agent(request, body.agent))
     return Status(204, None)
 
 

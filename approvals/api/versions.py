@@ -6,12 +6,12 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel
 
 from accounts.http import Request
-from approvals.comments import Remark, add_comment, remarks
 from plans.api import replans
 from plans.api.common import Page, Paging, Problem, answers, get_plan
-from plans.core.shapes import Id, Shape
-from plans.graphs import graph_of
+from plans.core.base.base_schema import Id, Shape
 from plans.models import Version
+from plans.runtime.actions.comment import Remark, add_comment, remarks
+from plans.storage.graphs import graph_of
 
 # Django gives one path to one view, so the GET of /versions must be on the router that has its POST.
 router: Router = replans.router

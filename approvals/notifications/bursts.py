@@ -11,7 +11,7 @@ from approvals.notifications.news import News
 from approvals.notifications.receivers import Slack, everyone
 from ledger.db.transactions import lock, writing
 from plans.models import Plan
-from plans.policies import in_force
+from plans.storage.policies import in_force
 
 # A burst is over when its plan has been quiet this long, or when its first notice has waited long enough.
 QUIET, LONGEST_WAIT = timedelta(seconds=3), timedelta(seconds=30)

@@ -12,9 +12,9 @@ from approvals.notifications.channels import Busy, Gone, Refused, Undelivered
 from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import lock, release_connection, writing
-from plans.policies import in_force
-from plans.worker.tools.call import in_thread
-from plans.worker.tools.outcomes import Unavailable
+from plans.storage.policies import in_force
+from plans.tools.call import in_thread
+from plans.tools.outcomes import Unavailable
 
 BACK_OFF_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 LONGEST_SILENCE_SECONDS = 24 * 3600

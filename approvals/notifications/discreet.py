@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from plans.core import handles, schemas
-from plans.core.policy import Policy
+from plans.core.base import json_schema
+from plans.core.evaluation import secret_refs
+from plans.core.policy.document import Policy
 from plans.models import Gate
 
 _TOKEN = re.compile(
@@ -25,7 +26,7 @@ def summary_of(gate: Gate, policy: Policy) -> str:
     summary = gate.summary
     is_a_call = gate.kind in (Gate.Kind.STEP, Gate.Kind.IN_DOUBT)
     if is_a_call and (schema := policy.tool(gate.preview["tool"]).args_schema):
-        summary = handles.without_echoes(summary, _passwords(schema, gate.preview["args"]))
+        summary = secret_refs.without_echoes(summary, _passwords(schema, gate.preview["args"]))
     return without_tokens(summary)
 
 
@@ -37,11 +38,13 @@ def has_secret_arguments(gate: Gate, policy: Policy) -> bool:
 
 
 def without_tokens(text: str) -> str:
-    return _TOKEN.sub(handles.ECHO, text)
+    return _TOKEN.sub(secret_refs.ECHO, text)
 
 
-def _passwords(schema: schemas.Schema, value: Any, at: tuple[str | int, ...] = (), most: int | None = 20) -> list[Any]:
-    here = schemas.part_at(schema, at) or {}
+def _passwords(
+    schema: json_schema.Schema, value: Any, at: tuple[str | int, ...] = (), most: int | None = 20
+) -> list[Any]:
+    here = json_schema.part_at(schema, at) or {}
     if any(isinstance(way, dict) and way.get("format") == "password" for way in (here, *here.get("anyOf", ()))):
         return [value]
     parts = value.items() if isinstance(value, dict) else enumerate(value[:most]) if isinstance(value, list) else ()

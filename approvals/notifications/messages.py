@@ -12,8 +12,8 @@ from approvals.notifications.inert import inert
 from approvals.notifications.models import Delivery, Notice, Topic
 from approvals.notifications.news import News
 from ledger.append import rfc3339
-from plans.core import wording
-from plans.core.policy import Policy
+from plans.core.base import formatting
+from plans.core.policy.document import Policy
 from plans.models import Gate
 
 # Few enough to fit the 2,000 characters at which some chat services cut a message.
@@ -85,7 +85,7 @@ def _gates_in_words(news: News, notices: list[Notice], *, sees_plan: bool) -> tu
 def _gate_lines(gate: Gate, notice: Notice, news: News) -> str:
     facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
     if gate.expires_at and gate.expires_at > news.now:
-        facts.append(f"expires in {wording.duration((gate.expires_at - news.now).total_seconds())}")
+        facts.append(f"expires in {formatting.duration((gate.expires_at - news.now).total_seconds())}")
     return f"{summary_line(gate, news.policy)}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
 
 
@@ -96,7 +96,7 @@ def summary_line(gate: Gate, policy: Policy) -> str:
 
 def _stall_in_words(news: News) -> tuple[str, str]:
     plan = news.plan
-    span = wording.duration((news.now - plan.moved_at).total_seconds())
+    span = formatting.duration((news.now - plan.moved_at).total_seconds())
     lines = [
         f"{plan_line(news)}\n",
         f"Goal: {inert(without_tokens(plan.goal), LONGEST_SUMMARY)}",

@@ -8,10 +8,10 @@ from typing import Self
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.authority import is_too_weak
 from approvals.notifications.models import Notice, Post
-from plans.core.policy import Policy
+from plans.core.policy.document import Policy
 from plans.models import Decision, Plan, Version
+from plans.queries.authority import is_too_weak
 
 
 @dataclass(frozen=True)

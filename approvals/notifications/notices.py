@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from approvals.inbox import STUCK_AFTER
 from approvals.notifications.models import Notice
 from approvals.notifications.receivers import anyone_listens, uses_slack
+from approvals.queries.inbox import STUCK_AFTER
 from ledger.db.transactions import writing
 from plans.models import Gate, Plan
-from plans.policies import in_force
-from plans.runtime.change import Change
+from plans.runtime.base.change import Change
+from plans.storage.policies import in_force
 
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)
@@ -21,7 +21,7 @@ _CLOSINGS = frozenset(f"gate.{state}" for state in Gate.State if state != Gate.S
 
 
 def store_gate_events(change: Change, **_: object) -> None:
-    """Receives `plans.runtime.signals.changed`, and so commits with the change or not at all."""
+    """Receives `plans.runtime.base.signals.changed`, and so commits with the change or not at all."""
     has_posts = uses_slack(change.policy)
     types = _TYPES | {Notice.Type.DECIDED} if has_posts else _TYPES
     notices = [

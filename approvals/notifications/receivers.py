@@ -6,19 +6,20 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from accounts.models import Role, User
-from approvals.authority import obstacle
 from approvals.notifications import messages
 from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.messages import Message
 from approvals.notifications.models import Delivery, Notice, Post, Subscription
 from approvals.notifications.news import News
-from approvals.slack import blocks, posts
+from approvals.notifications.slack import blocks, posts
 from ledger.canonical import digest
 from ledger.db.transactions import writing
-from plans.core import teams, wording
-from plans.core.policy import Notify, Policy
-from plans.core.quorum import Guest
+from plans.core.base import formatting
+from plans.core.evaluation import teams
+from plans.core.evaluation.quorum import Guest
+from plans.core.policy.document import Notify, Policy
 from plans.models import Gate
+from plans.queries.authority import obstacle
 
 # Slack takes about one message a second in a channel. A burst's other gates share one message.
 MOST_POSTS = 10
@@ -69,7 +70,7 @@ class Listed(Receiver):
         # Not its position: after a change of policy, that could send one group's message to another.
         self.key = self.line = digest([self.entry.apprise, self.entry.webhook])[:32]
         self.name = f"{self.kind} (entry {position})"
-        whose = f"Gates that {wording.series(groups, joiner='or')} may decide" if groups else "Every gate"
+        whose = f"Gates that {formatting.series(groups, joiner='or')} may decide" if groups else "Every gate"
         self.scope = f"{whose}{', also on closing' if any(e.closed for e in entries) else ''}, and stuck plans"
 
     def hears(self, notice: Notice, news: News) -> bool:

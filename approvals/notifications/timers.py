@@ -8,7 +8,7 @@ from django.utils import timezone
 from approvals.notifications import bursts
 from approvals.notifications.models import Burst, Delivery, Notice
 from ledger.db.transactions import writing
-from plans.runtime.nudges import nudge
+from plans.wakeups.nudges import nudge
 
 GATHER = "plangate.gather_notices"
 DELIVER = "plangate.deliver"

@@ -14,13 +14,13 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from accounts.http import Request
 from accounts.models import Role, User
-from approvals.agents import agents_seen_by
+from approvals.actions.reject_all import reject_all, survey
 from approvals.pages.live import Update, live_response
-from approvals.reject_all import reject_all, survey
+from approvals.queries.agents import agents_seen_by
 from ledger.fields import prose
 from plans.errors import Refusal
 from plans.models import Gate
-from plans.runtime import halts
+from plans.runtime.actions import halt_agent
 
 EVERYONE = "*"  # no user's name
 
@@ -29,7 +29,7 @@ class HaltForm(forms.Form):
     agent = forms.ChoiceField(widget=forms.Select({"class": "input"}))
     reason = forms.CharField(
         required=False,
-        max_length=halts.LONGEST_REASON,
+        max_length=halt_agent.LONGEST_REASON,
         help_text="Optional. People and the agent can read it.",
         widget=forms.TextInput({"class": "input"}),
     )
@@ -58,7 +58,7 @@ def page(request: Request) -> HttpResponse:
     form = HaltForm(person, request.POST or None, initial={"agent": request.GET.get("agent")})
     if form.is_valid():
         agent = _whom(request, form.cleaned_data["agent"])
-        halts.halt(person, agent, form.cleaned_data["reason"])
+        halt_agent.halt(person, agent, form.cleaned_data["reason"])
         messages.success(request, f"{agent.name if agent else 'Every agent'} is halted.")
         return redirect("halts")
     context = {**_standing(person), "form": form, "nav_section": "inbox"}
@@ -67,18 +67,18 @@ def page(request: Request) -> HttpResponse:
 
 async def live(request: Request) -> HttpResponse:
     def probe() -> Update | None:
-        if halts.fingerprint(halts.standing(request.user)) == request.GET.get("seen"):
+        if halt_agent.fingerprint(halt_agent.standing(request.user)) == request.GET.get("seen"):
             return None
         context = _standing(request.user)
         return Update(render_to_string("approvals/halts/update.html", context, request), context["live_url"])
 
-    return await live_response(request, probe, [halts.TOPIC])
+    return await live_response(request, probe, [halt_agent.TOPIC])
 
 
 @require_POST
 def lift(request: Request) -> HttpResponse:
     try:
-        halts.lift(request.user, _whom(request, request.POST.get("agent", "")))
+        halt_agent.lift(request.user, _whom(request, request.POST.get("agent", "")))
     except Refusal as refusal:
         messages.error(request, refusal.message)
     else:
@@ -105,17 +105,17 @@ def reject(request: Request, name: str) -> HttpResponse:
         "form": form,
         "found": found or survey(person, agent),
         "rejected": rejected,
-        "is_halted": halts.halts_of(agent).exists(),
+        "is_halted": halt_agent.halts_of(agent).exists(),
     }
     return render(request, "approvals/halts/reject.html", context, status=422 if form.errors else 200)
 
 
 def _standing(person: User) -> dict[str, Any]:
-    live_url = reverse("halts-live", query={"seen": halts.fingerprint(halts.standing(person))})
+    live_url = reverse("halts-live", query={"seen": halt_agent.fingerprint(halt_agent.standing(person))})
     has_open_gate = Exists(Gate.objects.visible_to(person).open().filter(plan__owner=OuterRef("pk")))
     return {
         "live_url": live_url,
-        "standing": [(halt, halts.obstacle_to_lifting(person, halt)) for halt in halts.standing(person)],
+        "standing": [(halt, halt_agent.obstacle_to_lifting(person, halt)) for halt in halt_agent.standing(person)],
         "asking": agents_seen_by(person).filter(has_open_gate, halts=None),  # listed under a halt of every agent
         "everyone": EVERYONE,
     }

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from accounts.sessions import is_signed_in_as_before
 from ledger.db.transactions import release_connection
-from plans import waiters
+from plans.wakeups import waiters
 
 WAIT_SECONDS = 25
 GIVE_WAY_SECONDS = 0.2

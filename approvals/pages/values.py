@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from approvals.pages.invisible import as_markup, spelt_out
-from plans.core.handles import is_handle
+from plans.core.evaluation.secret_refs import is_handle
 
 MAX_COLUMNS = 7
 MAX_INDENTS = 6  # any deeper, and the margins would fill a phone's screen

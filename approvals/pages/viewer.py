@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from accounts.http import Request
 from accounts.models import User
-from approvals.inbox import MOST_COUNTED, Inbox, count_waiting
-from plans.core.policy import Policy
+from approvals.queries.inbox import MOST_COUNTED, Inbox, count_waiting
+from plans.core.policy.document import Policy
 from plans.models import Gate
-from plans.policies import in_force
+from plans.storage.policies import in_force
 
 
 class Viewer:

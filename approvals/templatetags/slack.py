@@ -4,12 +4,12 @@ from django import template
 from django.conf import settings
 
 from accounts.models import User
-from approvals.slack.models import SlackLink
+from approvals.notifications.slack.models import SlackLink
 
 register = template.Library()
 
 
-@register.inclusion_tag("approvals/slack/link.html", takes_context=True)
+@register.inclusion_tag("approvals/notifications/slack/link.html", takes_context=True)
 def slack_link(context: template.Context, person: User) -> dict[str, Any]:
     """A card about the person's Slack account, for them or an admin. Without Slack it is nothing."""
     if not settings.PLANGATE_SLACK:

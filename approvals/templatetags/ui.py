@@ -14,7 +14,8 @@ from django.utils.safestring import SafeString
 from approvals.pages import values
 from approvals.pages.invisible import spelt_out
 from approvals.pages.viewer import viewer_of
-from plans.core import quorum, wording
+from plans.core.base import formatting
+from plans.core.evaluation import quorum
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Plan, Step, Version
 
@@ -111,7 +112,7 @@ def ago(time: datetime | None) -> str:
     if time is None:
         return ""
     seconds = (timezone.now() - time).total_seconds()
-    length = wording.duration(max(abs(seconds) // 60, 1) * 60)
+    length = formatting.duration(max(abs(seconds) // 60, 1) * 60)
     words = f"in {length}" if seconds < -1 else "just now" if seconds < 60 else f"{length} ago"
     return _time(time, words)
 
@@ -120,7 +121,7 @@ def ago(time: datetime | None) -> str:
 def span(time: datetime) -> SafeString:
     """How long ago, or from now, for a column whose heading says which."""
     minutes = abs((timezone.now() - time).total_seconds()) // 60
-    return _time(time, wording.duration(minutes * 60) if minutes else "< 1 min")
+    return _time(time, formatting.duration(minutes * 60) if minutes else "< 1 min")
 
 
 @register.filter
@@ -131,12 +132,12 @@ def moment(time: datetime) -> SafeString:
 
 @register.filter
 def duration(seconds: float | None) -> str:
-    return "" if seconds is None else wording.duration(seconds)
+    return "" if seconds is None else formatting.duration(seconds)
 
 
 @register.filter
 def number(value: Decimal | float | None) -> str:
-    return "" if value is None else wording.number(value)
+    return "" if value is None else formatting.number(value)
 
 
 def _time(time: datetime, words: str) -> SafeString:

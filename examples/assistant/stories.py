@@ -9,7 +9,7 @@ from plangate.demo.client import Client, Json, Plan
 from plangate.demo.people import Cast
 from plangate.demo.planner import Planner
 from plangate.demo.story import Example, Story
-from plans.hooks.events import PLAN_TOOL, Assistant, run_id
+from plans.api.hooks.events import PLAN_TOOL, Assistant, run_id
 
 AGENT, SESSION, SHOP = "scripted-assistant", "demo", "/code/shop"
 PROMPT = "Discounted orders are sometimes a cent out. Find out why, and fix it."

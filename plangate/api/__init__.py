@@ -14,10 +14,11 @@ from pydantic.json_schema import models_json_schema
 from accounts.http import TokenAuth
 from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
-from plans.api import allowances, calls, claims, hooks, plans
+from plans.api import allowances, calls, claims, plans
 from plans.api.delegation import ApiAuth
-from plans.core import reading
-from plans.core.patch import Proposal
+from plans.api.hooks import routes
+from plans.core.base import parsing
+from plans.core.plan.patch import Proposal
 
 _RETRY_AFTER = {"description": "Seconds to wait", "required": True, "schema": {"type": "integer", "minimum": 1}}
 
@@ -25,8 +26,8 @@ _RETRY_AFTER = {"description": "Seconds to wait", "required": True, "schema": {"
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         route = request.resolver_match and request.resolver_match.url_name
-        is_report = route in (claims.report_result.__name__, hooks.answer_hook.__name__)
-        return reading.read_output(request.body) if is_report else reading.read(request.body, "json")
+        is_report = route in (claims.report_result.__name__, routes.answer_hook.__name__)
+        return parsing.read_output(request.body) if is_report else parsing.read(request.body, "json")
 
 
 class Api(NinjaAPI):
@@ -62,7 +63,7 @@ api = Api(
 )
 for router in (
     calls.router,
-    hooks.router,
+    routes.router,
     plans.router,
     versions.router,
     claims.router,

@@ -9,14 +9,14 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from accounts.http import Request
-from plangate.audit import search
-from plangate.audit.downloads import CSV, audit_csv
-from plangate.audit.figures import FIGURES
-from plangate.audit.insights import Insights, Total
-from plangate.audit.models import Measure, Record
-from plangate.audit.search import Period, Search
+from audit import search
+from audit.downloads import CSV, audit_csv
+from audit.figures import FIGURES
+from audit.insights import Insights, Total
+from audit.models import Measure, Record
+from audit.search import Period, Search
 from plans.api.common import Page, Paging, answers
-from plans.core.policy import Via
+from plans.core.policy.document import Via
 
 router = Router(tags=["Audit"])
 

@@ -12,7 +12,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from accounts.rate_limits import RateLimited
 from ledger.db.outages import DATABASE_ERRORS, report_database
 from plangate.monitoring.requests import route_of
-from plans.core.problems import InvalidDocument, errors, spell
+from plans.core.base.problems import InvalidDocument, errors, spell
 from plans.errors import Refusal
 
 logger = logging.getLogger(__name__)

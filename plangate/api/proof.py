@@ -7,8 +7,8 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from accounts.http import Request
+from audit.downloads import JSON_LINES, plan_export
 from ledger.keys import signer
-from plangate.audit.downloads import JSON_LINES, plan_export
 from plans.api.common import answers, get_plan
 
 router = Router(tags=["Ledger"])

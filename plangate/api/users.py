@@ -13,7 +13,7 @@ from accounts.tokens import issue_token, revoke_token
 from accounts.users import add_user, change_user
 from ledger.fields import prose
 from plans.api.common import Page, Paging, answers
-from plans.core.shapes import AnyCase, Many, Shape
+from plans.core.base.base_schema import AnyCase, Many, Shape
 
 router = Router(tags=["Users"])
 

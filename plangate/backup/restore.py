@@ -16,9 +16,9 @@ from ledger.seals import verify_seals
 from ledger.verify_database import Totals, stored_keyring, verify_database
 from plangate.backup import archive, database, folder, tables
 from plangate.backup.archive import BackupError
-from plans.core.allowed_calls import AllowedCalls
+from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Attempt, Gate, Trigger
-from plans.runtime.restored import hold_unfinished
+from plans.runtime.actions.restore_backup import hold_unfinished
 
 # More than any installation can give out.
 _IDS_A_SECOND = 10_000

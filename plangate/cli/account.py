@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from plans.core import wording
-from plans.core.authority import Approval, Authority, GateRecord
-from plans.core.quorum import WAY_WORDS
+from plans.core.base import formatting
+from plans.core.evaluation.quorum import WAY_WORDS
+from plans.core.verify.authority import Approval, Authority, GateRecord
 
 MOST_LISTED = 20
 
@@ -28,7 +28,7 @@ def account(streams: Mapping[str, Authority], *, has_people: bool) -> Iterator[s
     if unsigned := sum(not (each.is_proven if has_people else each.key) for _, each in approvals):
         yield f"Approvals for which only the server vouches: {unsigned:,}."
     if above := {each.holder for own in streams.values() for each in own.borrowed} - streams.keys():
-        yield f"Allowances were drawn on whose approvals are in {wording.series(list(map(_inert, sorted(above))))}."
+        yield f"Allowances were drawn on whose approvals are in {formatting.series(list(map(_inert, sorted(above))))}."
     if ungated := sum((each.ungated for each in streams.values()), Counter[str]()):
         tools = [f"{_inert(tool) or 'no tool'} {count:,}" for tool, count in ungated.most_common()]
         more = f", and {len(tools) - MOST_LISTED:,} other tools" if len(tools) > MOST_LISTED else ""
@@ -43,7 +43,7 @@ def _gate(id: int, gate: GateRecord) -> str:
 
 def _needed(gate: GateRecord) -> str:
     each = (f"{r.quorum} from {_inert(r.group) or 'the reviewers'}{r.how}" for r in gate.requirements)
-    return wording.series(list(dict.fromkeys(each)))
+    return formatting.series(list(dict.fromkeys(each)))
 
 
 def _approval(name: str, approval: Approval) -> str:
@@ -51,7 +51,7 @@ def _approval(name: str, approval: Approval) -> str:
     credential = "token" if approval.via == "token" else "sign-in"
     notes = {
         "not confirmed": approval.way != approval.via,
-        f"whose {credential} came through {wording.series(list(map(_inert, approval.vouchers)))}": approval.vouchers,
+        f"whose {credential} came through {formatting.series(list(map(_inert, approval.vouchers)))}": approval.vouchers,
         "a self-approval": approval.is_own,
     }
     return ", ".join([f"{_inert(name)} {how}", *(note for note, applies in notes.items() if applies)])

@@ -7,11 +7,11 @@ from typing import BinaryIO
 import click
 
 from plangate.cli.database import set_up
-from plans.core import wording
-from plans.core.document import Document
-from plans.core.policy import Policy, load_policy
-from plans.core.problems import InvalidDocument, Problem
-from plans.core.reading import MAX_BYTES, Syntax
+from plans.core.base import formatting
+from plans.core.base.parsing import MAX_BYTES, Syntax
+from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.plan.document import Document
+from plans.core.policy.document import Policy, load_policy
 
 
 def contents(file: BinaryIO) -> tuple[bytes, Syntax | None]:
@@ -33,16 +33,16 @@ def print_problems(file: BinaryIO, problems: list[Problem], *, err: bool = False
 def validate(file: BinaryIO, as_json: bool, policy_file: BinaryIO | None, agent: str) -> None:
     """Find the problems in a plan. Exits 1 if it is invalid."""
     set_up()
-    from plans.runtime import submit
+    from plans.runtime.actions import submit_plan
 
-    report = submit.validate(*contents(file), agent, _policy(policy_file) if policy_file else None)
+    report = submit_plan.validate(*contents(file), agent, _policy(policy_file) if policy_file else None)
     if as_json:
         click.echo(json.dumps(report.as_json(), indent=2, ensure_ascii=False))
     else:
         print_problems(file, report.problems)
         if report.valid and report.graph:
             path = report.graph.critical_path
-            time = f", about {wording.duration(path.seconds)}" if path.seconds else ""
+            time = f", about {formatting.duration(path.seconds)}" if path.seconds else ""
             click.echo(
                 f"{file.name} is valid. Steps: {len(report.graph.nodes)}. Critical path: {len(path.steps)}{time}."
             )

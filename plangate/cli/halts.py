@@ -23,11 +23,11 @@ def halt() -> None:
 def set_halt(agent: str | None, everyone: bool, reason: str) -> None:
     """Halt AGENT. Only an admin or this command can lift it."""
     whom = _whom(agent, everyone)
-    from plans.runtime import halts
+    from plans.runtime.actions import halt_agent
 
-    if len(reason) > halts.LONGEST_REASON:
-        raise click.UsageError(f"A reason is at most {halts.LONGEST_REASON} characters.")
-    halts.halt(None, whom, reason)
+    if len(reason) > halt_agent.LONGEST_REASON:
+        raise click.UsageError(f"A reason is at most {halt_agent.LONGEST_REASON} characters.")
+    halt_agent.halt(None, whom, reason)
     click.echo(f"{agent or 'Every agent'} is halted. Calls that are running finish, and no other starts.")
 
 
@@ -38,13 +38,13 @@ def lift(agent: str | None, everyone: bool) -> None:
     """Lift the halt on AGENT."""
     whom = _whom(agent, everyone)
     from plans.errors import Conflict
-    from plans.runtime import halts
+    from plans.runtime.actions import halt_agent
 
     try:
-        halts.lift(None, whom)
+        halt_agent.lift(None, whom)
     except Conflict as error:
         raise click.ClickException(error.message) from None
-    others = halts.halts_of(whom) if whom else halts.standing(None)
+    others = halt_agent.halts_of(whom) if whom else halt_agent.standing(None)
     click.echo("The halt is lifted." + (" Another still stands: see `plangate halt list`." if others.exists() else ""))
 
 
@@ -52,12 +52,12 @@ def lift(agent: str | None, everyone: bool) -> None:
 def list_halts() -> None:
     """Print the halts that stand."""
     set_up()
-    from plans.runtime import halts
+    from plans.runtime.actions import halt_agent
 
     lines = [
         f"{each.agent or 'Every agent'}, by {each.by or 'the operator'}, since {each.created_at:%Y-%m-%d %H:%M %Z}"
         + (f": {each.reason!r}" if each.reason else "")
-        for each in halts.standing(None)
+        for each in halt_agent.standing(None)
     ]
     click.echo("\n".join(lines) or "No halt stands.")
 

@@ -44,9 +44,9 @@ def verify(
 def export(stream: str, tree: bool) -> None:
     """Print a plan's export. `system` is the stream of users, tokens and policies."""
     set_up()
+    from audit.downloads import tree_export
     from ledger import export
     from ledger.models import Stream
-    from plangate.audit.downloads import tree_export
     from plans.models import Plan
 
     if not (found := Stream.objects.filter(name=stream).first()):
@@ -71,7 +71,7 @@ def seal() -> None:
 def purge(plan_id: str, no_rewrite: bool) -> None:
     """Erase the content of a finished plan, and of the plans below it, for good. Their events still verify."""
     set_up()
-    from plangate.audit import purge
+    from audit import purge
     from plans.errors import Refusal
     from plans.models import Plan
 
@@ -113,9 +113,9 @@ def rotate() -> None:
 
 def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, allow_unsigned: bool) -> None:
     from plangate.cli.account import account
-    from plans.core.allowed_calls import AllowedCalls, check_shared
-    from plans.core.authority import People
-    from plans.core.people_keys import read_people
+    from plans.core.verify.allowed_calls import AllowedCalls, check_shared
+    from plans.core.verify.authority import People
+    from plans.core.verify.people_keys import read_people
 
     try:
         trusted = PublicKey(key.strip())
@@ -150,7 +150,7 @@ def _verify_database(seals: Path | None) -> None:
 
     from ledger.models import Stream
     from ledger.verify_database import verify_database
-    from plans.core.allowed_calls import AllowedCalls
+    from plans.core.verify.allowed_calls import AllowedCalls
 
     expected = Stream.objects.aggregate(events=Sum("seq", default=0))["events"]
     totals = verify_database(seals, _progress(f" of {expected:,}"), AllowedCalls)

@@ -9,10 +9,10 @@ from yamlcore import CoreDumper
 
 from plangate.cli.database import set_up
 from plangate.cli.documents import contents, print_problems
-from plans.core.expectations import load_tested
-from plans.core.policy import load_policy
-from plans.core.problems import InvalidDocument, suggestion
-from plans.core.reading import with_lines
+from plans.core.analysis.policy_tests import load_tested
+from plans.core.base.parsing import with_lines
+from plans.core.base.problems import InvalidDocument, suggestion
+from plans.core.policy.document import load_policy
 
 _WHY = click.option("--why", default="", help="The reason, which is kept with the version.")
 
@@ -38,7 +38,7 @@ def apply(file: BinaryIO, why: str) -> None:
 def try_(file: BinaryIO, as_json: bool, strict: bool) -> None:
     """Say what a policy would change for the calls of the last 30 days and those that wait. Nothing is applied."""
     set_up()
-    from approvals.policy_warnings import policy_warnings
+    from approvals.policy_admin.policy_warnings import policy_warnings
     from plangate.cli.trial import print_trial, run_with_progress
     from plans.trial.report import Trial
 
@@ -62,7 +62,7 @@ def try_(file: BinaryIO, as_json: bool, strict: bool) -> None:
 def show(number: int | None) -> None:
     """Print the policy in force, or the version with this NUMBER, as it was written."""
     set_up()
-    from plans.policies import in_force
+    from plans.storage.policies import in_force
 
     click.echo((in_force().text if number is None else _text_of(number)).rstrip("\r\n"))
 
@@ -79,8 +79,8 @@ def restore(number: int, why: str) -> None:
 
 
 def _apply(file: BinaryIO, why: str) -> None:
-    from approvals.policy_warnings import policy_warnings
-    from plans.policies import apply_policy, in_force
+    from approvals.policy_admin.policy_warnings import policy_warnings
+    from plans.storage.policies import apply_policy, in_force
 
     was = in_force().policy
     try:
@@ -117,9 +117,9 @@ def template(agent: str) -> None:
 def draft(server: str, file: BinaryIO | None) -> None:
     """Print a policy entry for each tool of a SERVER in mcp_servers. Nothing is applied."""
     set_up()
-    from plans.policies import in_force
-    from plans.worker.tools import mcp
-    from plans.worker.tools.outcomes import Unavailable
+    from plans.storage.policies import in_force
+    from plans.tools import mcp
+    from plans.tools.outcomes import Unavailable
 
     try:
         servers = (load_policy(*contents(file)) if file else in_force().policy).mcp_servers

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from plangate.demo.client import Json, Plan
-from plans.core.reading import read
+from plans.core.base.parsing import read
 
 LEASE_SECONDS = 10
 

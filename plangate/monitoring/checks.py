@@ -19,7 +19,7 @@ from django.utils import timezone
 from accounts.models import Passkey
 from accounts.passkeys import ceremonies
 from approvals.notifications.channels import Undelivered, slack
-from approvals.policy_warnings import policy_warnings
+from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.errors import Broken
 from ledger.keys import Signer, signer
 from ledger.models import Event
@@ -29,11 +29,11 @@ from plangate.home import StartError
 from plangate.monitoring import Caution, backlog
 from plangate.schema import Schema
 from plangate.server import broker, tasks
-from plans import waiters
-from plans.core import references
-from plans.core.policy import Policy
-from plans.core.problems import InvalidDocument
-from plans.policies import in_force
+from plans.core.base import references
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import Policy
+from plans.storage.policies import in_force
+from plans.wakeups import waiters
 
 ANSWER_SECONDS = 5
 STALLED_AFTER_SECONDS = 30

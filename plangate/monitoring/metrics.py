@@ -17,8 +17,8 @@ from prometheus_client.registry import Collector
 
 from accounts.http import TokenAuth
 from accounts.models import User
-from approvals.inbox import stuck_plans
 from approvals.notifications.models import Delivery
+from approvals.queries.inbox import stuck_plans
 from ledger.models import Stream
 from plangate.api import errors
 from plangate.monitoring import backlog

@@ -13,7 +13,7 @@ from django.conf import settings
 from plangate.celery import app
 from plangate.server import timers
 from plangate.server.connection_limit import raise_file_limit
-from plans.runtime import nudges
+from plans.wakeups import nudges
 from plans.worker import underway
 
 CONSUMER_STOP_SECONDS = 5

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from ledger.db.outages import report
 from plangate.server.proxy import Application
-from plans import waiters
+from plans.wakeups import waiters
 
 MAX_FILES = 65_536
 CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools

@@ -22,7 +22,7 @@ from django.core.signals import request_started
 from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from plans.threads import Lane, threads
+from plans.wakeups.threads import Lane, threads
 
 PER_CALLER = 8
 

@@ -16,7 +16,7 @@ from plangate.asgi import application
 from plangate.server.background import Background
 from plangate.server.connection_limit import ConnectionLimiter
 from plangate.server.uvicorn_internals import Server
-from plans import waiters
+from plans.wakeups import waiters
 
 
 def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -27,7 +27,7 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     if connection.vendor == "postgresql":
         threading.Thread(target=waiters.listen, name="listener", daemon=True).start()
     if settings.PLANGATE_SLACK:
-        from approvals.slack import socket_mode  # needs the extra
+        from approvals.notifications.slack import socket_mode  # needs the extra
 
         socket_mode.start()
     # uvicorn raises the signal again when it has stopped, which would end the process in the middle of a call.

@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 from ledger.db import outages
 from ledger.db.transactions import release_connection
 from plangate.server.database import write_mark
-from plans.runtime import alarm
+from plans.runtime.base import alarm
 
 WATCH_SECONDS = 0.5
 LONGEST_SLEEP = 60
@@ -70,7 +70,7 @@ def start(stopping: threading.Event) -> None:
         for config in apps.get_app_configs()
         for path, seconds in getattr(config, "timers", {}).items()
     }
-    alarm.listeners.append(timers["plans.runtime.sweep.sweep"].hurry)
+    alarm.listeners.append(timers["plans.runtime.actions.sweep.sweep"].hurry)
     for path, timer in timers.items():
         threading.Thread(target=timer.repeat, args=[stopping], name=path, daemon=True).start()
     threading.Thread(target=_watch, args=[list(timers.values()), stopping], name="watch", daemon=True).start()

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from approvals.slack.config import Config
+from approvals.notifications.slack.config import Config
 
 _PREFIXES = {"PLANGATE_SLACK_BOT_TOKEN": "xoxb-", "PLANGATE_SLACK_APP_TOKEN": "xapp-"}
 

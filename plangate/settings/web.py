@@ -43,7 +43,7 @@ INSTALLED_APPS = [
     "accounts",
     "plans",
     "approvals",
-    "plangate.audit",
+    "audit",
     "plangate.server",
 ]
 MIDDLEWARE = [

@@ -8,11 +8,11 @@ from accounts.http import Request
 from plans.api.common import Page, Paging, answers, get_plan
 from plans.api.gate_answers import GateAnswer, gate_json
 from plans.api.idempotency import Reply, once
-from plans.core.allowances import AllowanceRequest, Terms
+from plans.core.evaluation.allowance_terms import AllowanceRequest, Terms
 from plans.models import Gate
-from plans.runtime import allowances
+from plans.runtime.base.retry import in_turns
+from plans.runtime.state import allowances
 from plans.runtime.transaction import steering
-from plans.runtime.turns import in_turns
 
 router = Router(tags=["Allowances"])
 

@@ -12,27 +12,27 @@ from django.utils import timezone
 from ninja import Router
 
 from accounts.http import Request
-from plans import waiters
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import authenticate_again
 from plans.api.gate_answers import gate_json
 from plans.api.idempotency import Reply, once
-from plans.core.shapes import Id, Shape
-from plans.runtime import calls
-from plans.runtime.call_answers import CallAnswer
-from plans.vault import StoredVault
+from plans.core.base.base_schema import Id, Shape
+from plans.runtime.actions import request_call
+from plans.runtime.outcomes.call_status import CallAnswer
+from plans.storage.vault import StoredVault
+from plans.wakeups import waiters
 
 router = Router(tags=["Calls"])
 
 
-class NewCall(calls.Question):
+class NewCall(request_call.Question):
     wait: Wait = 0
 
 
 class Withdrawal(Shape):
     plan_id: Id
-    call_id: calls.CallId
+    call_id: request_call.CallId
 
 
 @router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
@@ -42,7 +42,7 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     waits_until, heard = timezone.now() + timedelta(seconds=wait), list[CallAnswer]()
 
     def act() -> Reply | None:
-        heard[:] = [answer := calls.ask(request.user, body, waits_until)]
+        heard[:] = [answer := request_call.ask(request.user, body, waits_until)]
         # Any other answer can be had again by asking, and `waiting` must not be.
         return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
 
@@ -65,7 +65,7 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
         return await waiters.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
     except asyncio.CancelledError:
         if not await first_look:
-            await sync_to_async(calls.stop_listening)(heard[0])
+            await sync_to_async(request_call.stop_listening)(heard[0])
         raise
 
 
@@ -75,7 +75,7 @@ def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
     plan = get_plan(request, body.plan_id)
     if plan.owner_id != request.user.pk:
         raise PermissionDenied("Only whoever asked about a call may withdraw it.")
-    return _call_json(calls.withdraw(request.user, plan, body.call_id))
+    return _call_json(request_call.withdraw(request.user, plan, body.call_id))
 
 
 def _call_json(answer: CallAnswer) -> dict[str, Any]:

@@ -13,20 +13,21 @@ from ninja import Field, Router, Status
 from accounts.http import Request
 from accounts.models import Role
 from ledger.db import statements
-from plans import progress, waiters
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import ApiAuth, authenticate_again, token_for
 from plans.api.idempotency import Reply, once
-from plans.core.document import DELEGATE
-from plans.core.results import Result
-from plans.core.shapes import Id, Many, Shape, Timeout
-from plans.graphs import graph_of
+from plans.core.base.base_schema import Id, Many, Shape, Timeout
+from plans.core.plan.document import DELEGATE
+from plans.core.plan.results import Result
 from plans.models import Attempt, Plan, Step
-from plans.runtime.claim import claim, for_whom, has_ready_step, plans_with_work, wanted, was_refused
-from plans.runtime.finish import finish, heartbeat
+from plans.queries import progress
+from plans.runtime.actions.claim_step import claim, for_whom, has_ready_step, plans_with_work, wanted, was_refused
+from plans.runtime.actions.report_result import finish, heartbeat
 from plans.runtime.new_plans import child_for
-from plans.vault import StoredVault
+from plans.storage.graphs import graph_of
+from plans.storage.vault import StoredVault
+from plans.wakeups import waiters
 
 router = Router(tags=["Claims"])
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from accounts.http import Request
 from ledger.db import statements
 from ledger.fields import prose
-from plans.core.reading import Syntax
+from plans.core.base.parsing import Syntax
 from plans.models import Plan
 
 T = TypeVar("T")

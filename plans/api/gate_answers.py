@@ -6,10 +6,10 @@ from typing import Any
 from django.conf import settings
 from pydantic import BaseModel
 
-from plans import progress
 from plans.models import Allowance, Gate
-from plans.policies import in_force
-from plans.runtime.gates import lapsed_approvals
+from plans.queries import progress
+from plans.runtime.state.gates import lapsed_approvals
+from plans.storage.policies import in_force
 
 
 class Requirement(BaseModel):

@@ -9,12 +9,12 @@ from accounts.http import Request
 from ledger.canonical import sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
-from plans import vault
-from plans.core.problems import InvalidDocument
+from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
 from plans.models import Answer
-from plans.policies import in_force
-from plans.runtime.turns import in_turns
+from plans.runtime.base.retry import in_turns
+from plans.storage import vault
+from plans.storage.policies import in_force
 
 
 class Reply(NamedTuple):

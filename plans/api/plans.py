@@ -7,19 +7,19 @@ from ninja import Field, Query, Router, Status
 
 from accounts.http import Request
 from ledger.models import Event
-from plans import waiters
 from plans.api import schemas
 from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
 from plans.api.delegation import authenticate_again
 from plans.api.idempotency import Reply, once
 from plans.api.present import plan_json
-from plans.core.document import THINK
-from plans.core.shapes import Id, Shape
+from plans.core.base.base_schema import Id, Shape
+from plans.core.plan.document import THINK
 from plans.models import Plan
-from plans.policies import in_force
-from plans.runtime import control
+from plans.runtime.actions import control_plan
+from plans.runtime.actions.submit_plan import Submission, validate
 from plans.runtime.new_plans import above_new_plan
-from plans.runtime.submit import Submission, validate
+from plans.storage.policies import in_force
+from plans.wakeups import waiters
 
 router = Router(tags=["Plans"])
 
@@ -120,26 +120,26 @@ async def list_events(request: Request, plan_id: str, paging: Query[EventPaging]
 @router.post("/plans/{plan_id}/pause", response=answers(schemas.Plan))
 def pause_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
     """Start no further step. Running ones finish."""
-    control.pause(get_plan(request, plan_id), request.user, body.reason)
+    control_plan.pause(get_plan(request, plan_id), request.user, body.reason)
     return read_plan(request, plan_id)
 
 
 @router.post("/plans/{plan_id}/resume", response=answers(schemas.Plan))
 def resume_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
-    control.resume(get_plan(request, plan_id), request.user, body.reason)
+    control_plan.resume(get_plan(request, plan_id), request.user, body.reason)
     return read_plan(request, plan_id)
 
 
 @router.post("/plans/{plan_id}/cancel", response=answers(schemas.Plan))
 def cancel_plan(request: Request, plan_id: str, body: Reason = Reason()) -> dict[str, Any]:
-    control.cancel(get_plan(request, plan_id), request.user, body.reason)
+    control_plan.cancel(get_plan(request, plan_id), request.user, body.reason)
     return read_plan(request, plan_id)
 
 
 @router.post("/plans/{plan_id}/close", response=answers(schemas.Plan))
 def close_plan(request: Request, plan_id: str, body: Closing = Closing()) -> dict[str, Any]:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
-    control.close(
+    control_plan.close(
         get_plan(request, plan_id), request.user, body.reason, drop_failed=body.drop_failed, result=body.result
     )
     return read_plan(request, plan_id)

@@ -7,9 +7,9 @@ from django.db.models import Max
 
 from ledger.append import rfc3339
 from ledger.db.transactions import snapshot
-from plans import progress
 from plans.models import Plan, Trigger
-from plans.status import PlanStatus, StepStatus
+from plans.queries import progress
+from plans.queries.status import PlanStatus, StepStatus
 
 
 @snapshot()  # or a step could show as failed beside a list of triggers that was read before it did

@@ -6,19 +6,19 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema, Status
 
 from accounts.http import Request
-from plans import progress
 from plans.api import schemas
 from plans.api.common import answers, get_plan, raw_body, syntax_of
 from plans.api.idempotency import Reply, once
 from plans.api.plans import Reason
 from plans.api.present import trigger_json
-from plans.comparison import Comparison
-from plans.core import reading
-from plans.core.shapes import AnyCase, Many, Shape
-from plans.graphs import diff_of
+from plans.core.base import parsing
+from plans.core.base.base_schema import AnyCase, Many, Shape
 from plans.models import Constraint, Plan, Trigger
-from plans.runtime import control
-from plans.runtime.propose import Proposed, propose
+from plans.queries import progress
+from plans.queries.comparison import Comparison
+from plans.runtime.actions import control_plan
+from plans.runtime.actions.replan import Proposed, propose
+from plans.storage.graphs import diff_of
 
 router = Router(tags=["Replanning"])
 
@@ -38,7 +38,7 @@ class NewTrigger(Shape):
 @router.post("/plans/{plan_id}/versions", response=answers(schemas.Proposed, 201), openapi_extra=raw_body("Proposal"))
 def propose_version(request: Request, plan_id: str) -> Status[Any]:
     """Propose a version, as a patch or as a whole document."""
-    plan, data = get_plan(request, plan_id), reading.read(request.body, syntax_of(request))
+    plan, data = get_plan(request, plan_id), parsing.read(request.body, syntax_of(request))
 
     proposed = Proposed(plan, data)
 
@@ -68,7 +68,7 @@ def read_diff(request: Request, plan_id: str, between: Query[Between]) -> dict[s
 def raise_trigger(request: Request, plan_id: str, body: NewTrigger) -> Status[Any]:
     """Report a reason to replan. Nothing in its scope starts until a version resolves it."""
     plan = get_plan(request, plan_id)
-    trigger = control.report(plan, request.user, body.reason.value, body.evidence, body.steps, body.assumptions)
+    trigger = control_plan.report(plan, request.user, body.reason.value, body.evidence, body.steps, body.assumptions)
     return Status(201, read_trigger(request, plan_id, trigger.pk))
 
 
@@ -85,7 +85,7 @@ def read_trigger(request: Request, plan_id: str, trigger_id: int) -> dict[str, A
 def add_constraint(request: Request, plan_id: str) -> Status[Any]:
     """Add a constraint that no version can remove."""
     plan = get_plan(request, plan_id)
-    constraint = control.add_constraint(plan, request.user, reading.read(request.body, syntax_of(request)))
+    constraint = control_plan.add_constraint(plan, request.user, parsing.read(request.body, syntax_of(request)))
     return Status(201, _constraint_json(plan, constraint))
 
 
@@ -101,7 +101,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int, body: Re
     """Lift a constraint that a person added. An agent never may."""
     plan = get_plan(request, plan_id)
     constraint = get_object_or_404(plan.constraints, pk=constraint_id)
-    control.lift_constraint(plan, request.user, constraint.pk, body.reason)
+    control_plan.lift_constraint(plan, request.user, constraint.pk, body.reason)
     return _constraint_json(plan, constraint)
 
 

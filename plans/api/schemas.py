@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from plans.api.common import Problem
 from plans.api.gate_answers import GateAnswer, Requirement
-from plans.core.policy import MostAllowed
+from plans.core.policy.document import MostAllowed
 
 
 class StepFailure(BaseModel):

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from plans.core.graph import Graph
-from plans.core.policy import Policy
-from plans.core.sandbox import LimitExceeded
+from plans.core.base.sandbox import LimitExceeded
+from plans.core.plan.graph import Graph
+from plans.core.policy.document import Policy
 from plans.drawing import svg
 from plans.drawing.layouts import layout_of
 from plans.drawing.picture import Picture

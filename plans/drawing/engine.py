@@ -1,4 +1,4 @@
-"""The call into Graphviz. It holds the GIL and has no timeout, so it runs only in `plans.core.sandbox`."""
+"""The call into Graphviz. It holds the GIL and has no timeout, so it runs only in `plans.core.base.sandbox`."""
 
 
 def run_dot(source: str) -> str:

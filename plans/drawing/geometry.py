@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import graphviz
 
-from plans.core import sandbox
+from plans.core.base import sandbox
 from plans.drawing.engine import run_dot
 
 Point = tuple[int, int]

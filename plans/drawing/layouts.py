@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from cachetools import LRUCache
 
-from plans.core.sandbox import LimitExceeded
+from plans.core.base.sandbox import LimitExceeded
 from plans.drawing.geometry import Layout, Outline, compute
 
 _layouts: LRUCache[Outline, Future[Layout]] = LRUCache(64)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from plans.core import review
-from plans.core.graph import Graph
-from plans.core.policy import Policy
+from plans.core.evaluation import review
+from plans.core.plan.graph import Graph
+from plans.core.policy.document import Policy
 
 NEIGHBOURS = 40
 NEEDS_ATTENTION = frozenset({"failed", "partial", "in_doubt", "waiting_approval", "waiting"})

@@ -5,7 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from ledger.fields import CanonicalField, ProseField
-from plans.core.allowances import Drawn, Terms
+from plans.core.evaluation.allowance_terms import Drawn, Terms
 from plans.models.gate import Gate
 from plans.models.plan import Plan
 from plans.models.visibility import VisibleQuerySet

@@ -190,7 +190,7 @@ class Slot(models.Model):
 
 
 class Tally(models.Model):
-    """One call in a rule's running total. A cache of attempts: see `plans.runtime.totals`."""
+    """One call in a rule's running total. A cache of attempts: see `plans.runtime.state.totals`."""
 
     series = models.CharField(max_length=64)
     per = models.CharField(max_length=64)

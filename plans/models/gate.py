@@ -7,8 +7,8 @@ from django.urls import reverse
 
 from accounts.models import Passkey, User
 from ledger.fields import CanonicalField, ProseField
-from plans.core.allowances import Outside
-from plans.core.quorum import WAY_WORDS, Requirement
+from plans.core.evaluation.allowance_terms import Outside
+from plans.core.evaluation.quorum import WAY_WORDS, Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step

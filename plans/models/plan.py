@@ -10,8 +10,8 @@ from django.urls import reverse
 from accounts.models import User
 from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
-from plans.core.binding import PLAN_ROOM
-from plans.core.policy import Policy
+from plans.core.evaluation.binding import PLAN_ROOM
+from plans.core.policy.document import Policy
 from plans.models.in_force import in_force
 from plans.models.visibility import VisibleQuerySet, on_team, sees
 
@@ -150,7 +150,7 @@ class Plan(models.Model):
 
     @property
     def is_paused_by_restore(self) -> bool:
-        """The runtime pauses a plan for no other reason: see `plans.runtime.restored`."""
+        """The runtime pauses a plan for no other reason: see `plans.runtime.actions.restore_backup`."""
         return self.paused_by is not None and self.paused_by.name == RUNTIME
 
 
@@ -204,7 +204,7 @@ class Version(models.Model):
 
 
 class Trigger(models.Model):
-    """An observed reason to replan. Its scope is derived, by `plans.runtime.triggers`."""
+    """An observed reason to replan. Its scope is derived, by `plans.runtime.state.triggers`."""
 
     class Reason(models.TextChoices):
         STEP_FAILED = "step_failed", "Step failed"

@@ -4,7 +4,7 @@ from plans.models.plan import Plan
 
 
 class Secret(models.Model):
-    """What a handle stands for. Only `plans.vault` can read it."""
+    """What a handle stands for. Only `plans.storage.vault` can read it."""
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="secrets", db_index=False)
     handle = models.CharField(max_length=64)

@@ -129,7 +129,7 @@ class Step(models.Model):
 
     @property
     def standing(self) -> str:
-        """Its state as `plans.core.joins` knows it."""
+        """Its state as `plans.core.plan.joins` knows it."""
         return standing(self.state, self.artifact_id)
 
     @property

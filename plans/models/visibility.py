@@ -13,8 +13,8 @@ from django.db.models import BooleanField, F, Func, Model, Q, QuerySet
 
 from accounts.models import User
 from ledger.canonical import canonical
-from plans.core import teams
-from plans.core.policy import Policy
+from plans.core.evaluation import teams
+from plans.core.policy.document import Policy
 from plans.models.in_force import in_force, stored
 
 M = TypeVar("M", bound=Model)

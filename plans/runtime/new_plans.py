@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from accounts.models import User
 from ledger.models import SYSTEM, Stream
-from plans import lineage
-from plans.core.document import Document
-from plans.core.policy import Policy
+from plans.core.plan.document import Document
+from plans.core.policy.document import Policy
 from plans.errors import Conflict
-from plans.lineage import Above
 from plans.models import Attempt, Plan
-from plans.runtime.change import Change
-from plans.runtime.limits import require_room_for_plan
-from plans.runtime.plan_rows import lock_plan
+from plans.queries import lineage
+from plans.queries.lineage import Above
+from plans.runtime.base.change import Change
+from plans.runtime.base.plan_rows import lock_plan
+from plans.runtime.state.limits import require_room_for_plan
 from plans.runtime.transaction import changing
 
 

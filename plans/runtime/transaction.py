@@ -15,16 +15,18 @@ from django.db import transaction
 from accounts.models import Role, User
 from ledger.append import append_to
 from ledger.db.transactions import lock, writing
-from plans import waiters
-from plans.core import sandbox
+from plans.core.base import sandbox
 from plans.errors import Conflict, Overtaken
 from plans.models import Plan, Step
-from plans.runtime import alarm, allowances, signals, tree, turns
-from plans.runtime.advance import advance, examine_unclaimed, settle_plan
-from plans.runtime.change import Change
-from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
-from plans.runtime.offers import offer_after_commit
-from plans.runtime.plan_rows import PlanRows, lock_plan
+from plans.runtime import tree
+from plans.runtime.base import alarm, retry, signals
+from plans.runtime.base.change import Change
+from plans.runtime.base.plan_rows import PlanRows, lock_plan
+from plans.runtime.scheduling.advance import advance, examine_unclaimed, settle_plan
+from plans.runtime.state import allowances
+from plans.wakeups import waiters
+from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
+from plans.wakeups.offers import offer_after_commit
 
 _COLUMNS = [field.attname for field in Plan._meta.concrete_fields]
 _REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "plan.cancelled"}
@@ -44,7 +46,7 @@ def changing(
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
     overtaken, kept = None, kept or Kept()
     earlier, kept.rows = kept.rows, None  # a change that fails may have altered them
-    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(turns.PATIENCE_SECONDS):
+    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(retry.PATIENCE_SECONDS):
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
             if any(rule.window for rule in locked.in_force.policy.rules):
@@ -66,9 +68,9 @@ def changing(
     change.stored.keep()
     kept.rows = change.stored
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
-        turns.afterwards(partial(catch_up, plan_pk))
+        retry.afterwards(partial(catch_up, plan_pk))
     if change.wakes_workers and actor and not actor.is_agent:  # the call that they approved, before their answer
-        turns.afterwards(partial(give_way, RUN_STEPS, plan_pk))
+        retry.afterwards(partial(give_way, RUN_STEPS, plan_pk))
     if overtaken:
         raise overtaken
 
@@ -79,7 +81,7 @@ def catch_up(plan_pk: int) -> None:
         pass
 
 
-@turns.in_turns
+@retry.in_turns
 def _next_slice(plan_pk: int) -> bool:
     with changing(plan_pk) as change:
         change.is_behind = True

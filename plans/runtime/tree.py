@@ -7,17 +7,17 @@ from typing import Any
 from django.db.models import Q
 
 from ledger.models import Event
-from plans import progress
-from plans.core.rules import Constraint
+from plans.core.plan.rules import Constraint
 from plans.models import Attempt, Gate, Plan, Step
-from plans.runtime import cover, results
-from plans.runtime.advance import examine_unclaimed
-from plans.runtime.change import Change
-from plans.runtime.children import Ending
-from plans.runtime.effects import offer_undos
-from plans.runtime.ending import end_plan
-from plans.runtime.outputs import examine_artifacts
-from plans.runtime.reports import take_result
+from plans.queries import progress
+from plans.runtime.base.change import Change
+from plans.runtime.outcomes.attempt_results import take_result
+from plans.runtime.outcomes.outputs import examine_artifacts
+from plans.runtime.scheduling import match_allowance, plan_result
+from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.state.children import Ending
+from plans.runtime.state.effects import offer_undos
+from plans.runtime.state.ending import end_plan
 
 FollowUp = tuple[int, Callable[[Change], None]]
 
@@ -28,7 +28,7 @@ def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
     """Of a change that has been stored. `before` has the columns that the plan had when it began."""
     plan = change.plan
     for holder_pk, drawn in change.draws_above:
-        yield holder_pk, partial(cover.drawn_below, drawn)
+        yield holder_pk, partial(match_allowance.drawn_below, drawn)
     if plan.parent_id and plan.parent_attempt_id:
         if any(entry.type == "delegation.accepted" for entry in change.entries):
             yield plan.parent_id, partial(_child_began, plan, _head(change))
@@ -93,7 +93,7 @@ def _head(change: Change) -> dict[str, Any]:
 
 def _ending(change: Change) -> Ending:
     plan, has_succeeded = change.plan, change.plan.state == Plan.State.SUCCEEDED
-    result, evidence = (results.of(change), "") if has_succeeded else (None, _evidence(plan))
+    result, evidence = (plan_result.of(change), "") if has_succeeded else (None, _evidence(plan))
     return Ending(plan.plan_id, plan.state, plan.spent, _head(change), result, evidence)
 
 

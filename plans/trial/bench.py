@@ -9,16 +9,17 @@ from functools import cache
 from typing import Any
 
 from ledger.canonical import digest
-from plans.core import binding, handles, matching, review, schemas
-from plans.core.document import DELEGATE
-from plans.core.judgement import FLAGS, Case, History, Refused, ask_whom, forbidden
-from plans.core.matching import Match, Share, Standing, Unknown
-from plans.core.policy import Policy, PolicyRule
-from plans.core.shifts import Treatment
+from plans.core.analysis.verdict_diff import Treatment
+from plans.core.base import json_schema
+from plans.core.evaluation import binding, matching, review, secret_refs
+from plans.core.evaluation.evaluator import FLAGS, Case, History, Refused, ask_whom, forbidden
+from plans.core.evaluation.matching import Match, Share, Standing, Unknown
+from plans.core.plan.document import DELEGATE
+from plans.core.policy.document import Policy, PolicyRule
 from plans.trial.calls import PastCall
 
 # A trial never opens a secret. Otherwise a schema could be written to guess one.
-_NO_SECRETS = handles.Vault()
+_NO_SECRETS = secret_refs.Vault()
 _ZERO = Decimal(0)
 
 
@@ -37,7 +38,7 @@ class Prepared(History):
 
 
 class _Totals:
-    """One rule's prefix sums, as `plans.runtime.totals` has them in a table."""
+    """One rule's prefix sums, as `plans.runtime.state.totals` has them in a table."""
 
     def __init__(self, rule: PolicyRule) -> None:
         self._rule, self._window = rule, timedelta(seconds=rule.window or 0)
@@ -156,10 +157,10 @@ class Bench:
 
     def _forbidden(self, case: Case) -> Refused | None:
         refused, args = forbidden(self._policy, case), case.preview["args"]
-        secret = {name for name, value in args.items() if handles.is_handle(value)} if refused else ()
+        secret = {name for name, value in args.items() if secret_refs.is_handle(value)} if refused else ()
         if not (refused and refused.code == "bad_args" and secret):
             return refused
-        misfits = schemas.violations(self._policy.tool(case.tool).args_schema or {}, args)
+        misfits = json_schema.violations(self._policy.tool(case.tool).args_schema or {}, args)
         causes = [str(misfit) for misfit in misfits if not (misfit.path and misfit.path[0] in secret)]
         return Refused("bad_args", f"The arguments do not fit the schema: {'; '.join(causes)}") if causes else None
 

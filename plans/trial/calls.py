@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Count, Min, Q, QuerySet, TextField
 from django.db.models.functions import Cast, Length
 
-from plans.core.binding import call_hash
+from plans.core.evaluation.binding import call_hash
 from plans.models import Attempt, Step
 from plans.trial.contracts import Contract, Contracts
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast, Coalesce
 
-from plans.core.document import Document, StepSpec
-from plans.core.lineage import Lineage, Parent
-from plans.graphs import graph_of
+from plans.core.evaluation.inheritance import Lineage, Parent
+from plans.core.plan.document import Document, StepSpec
 from plans.models import Plan, Version
+from plans.storage.graphs import graph_of
 
 _ANY_PLAN, _ANY_STEP = Document.model_construct(goal="", steps=[]), StepSpec.model_construct(id="")
 _MOST_KEPT = 5000

@@ -11,13 +11,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ledger.append import rfc3339
-from plans.core import sandbox, shifts
-from plans.core.loosening import loosened_terms
-from plans.core.matching import Match
-from plans.core.policy import Policy
-from plans.core.shifts import Shift, Treatment
-from plans.policies import in_force
-from plans.runtime.attempts import call_in_words
+from plans.core.analysis import verdict_diff
+from plans.core.analysis.policy_diff import loosened_terms
+from plans.core.analysis.verdict_diff import Shift, Treatment
+from plans.core.base import sandbox
+from plans.core.evaluation.matching import Match
+from plans.core.policy.document import Policy
+from plans.runtime.state.attempts import call_in_words
+from plans.storage.policies import in_force
 from plans.trial.bench import Bench
 from plans.trial.calls import PastCall, PastCalls
 
@@ -157,7 +158,7 @@ class Trial:
                 self.doubts.setdefault(match.rule.id, Doubt(match.rule.id, match.why, _place(call))).calls += 1
 
     def _compare(self, call: PastCall, before: Treatment, after: Treatment) -> None:
-        if shift := shifts.shift(before, after):
+        if shift := verdict_diff.shift(before, after):
             about = call.contract.chain[-1], call.preview["tool"], call_in_words(self.against.policy, call.preview)
             self._entries[shift].append(Entry(_place(call), *about, call.at, call.is_waiting, before, after))
 

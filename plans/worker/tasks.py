@@ -19,23 +19,23 @@ from django.utils import timezone
 from ledger.db import statements
 from ledger.db.outages import persevere, tolerating
 from ledger.db.transactions import release_connection
-from plans.core import sandbox
-from plans.core.results import Failure, Result
+from plans.core.base import sandbox
+from plans.core.plan.results import Failure, Result
 from plans.errors import Overtaken
 from plans.models import Attempt, Step
-from plans.runtime import context
-from plans.runtime.advance import advance
-from plans.runtime.change import Change
-from plans.runtime.claim import Claim, claim_next
-from plans.runtime.nudges import LOOK_UP_CONTEXT, RUN_STEPS
-from plans.runtime.reports import take_result
+from plans.runtime.actions.claim_step import Claim, claim_next
+from plans.runtime.base.change import Change
+from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes import context
+from plans.runtime.outcomes.attempt_results import take_result
+from plans.runtime.scheduling.advance import advance
 from plans.runtime.transaction import Kept, changing
-from plans.runtime.turns import in_turns
-from plans.threads import threads
+from plans.tools.call import make_call
+from plans.tools.outcomes import Occasion
+from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS
+from plans.wakeups.threads import threads
 from plans.worker import underway
 from plans.worker.room import Need, room
-from plans.worker.tools.call import make_call
-from plans.worker.tools.outcomes import Occasion
 from plans.worker.underway import LEASE, Job
 
 Rest = Callable[[], None] | None

@@ -7,7 +7,7 @@ from django.contrib.sessions.models import Session
 from accounts.models import Token, User
 from accounts.tokens import revoke_token
 from accounts.users import change_user
-from plans import waiters
+from plans.wakeups import waiters
 from tests.support.api import pay, step
 
 LOSSES = {

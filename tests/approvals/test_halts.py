@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from approvals import reject_all
+from approvals.actions import reject_all
 from ledger.models import Event
 from tests.plans.runtime import books
 from tests.support.api import pay, step

@@ -8,14 +8,14 @@ from accounts.links import issue_link
 from accounts.models import User
 from accounts.passkeys import keys
 from accounts.users import change_user
-from approvals.decide import decide
-from approvals.policy_warnings import policy_warnings
+from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.verify_database import verify_database
-from plans.core.allowed_calls import AllowedCalls
-from plans.core.problems import InvalidDocument
+from plans.core.base.problems import InvalidDocument
+from plans.core.verify.allowed_calls import AllowedCalls
 from plans.errors import Unproven
 from plans.models import Gate
-from plans.policies import in_force
+from plans.runtime.actions.decide import decide
+from plans.storage.policies import in_force
 from tests.accounts.test_credentials import by_link, by_password, choose_password
 from tests.support import allowances, trees
 from tests.support.api import TOOLS, pay, step

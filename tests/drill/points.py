@@ -27,8 +27,8 @@ def install(folder):
     """The first process to reach a point that has a file in `folder` removes the file, and kills itself."""
     from django.db import transaction
 
-    from plans.runtime import signals
-    from plans.worker.tools import http
+    from plans.runtime.base import signals
+    from plans.tools import http
 
     def reach(*names):
         for name in names:
@@ -59,7 +59,7 @@ def install(folder):
 def duplicate_messages(tally):
     """Send every third message twice, and add a byte to the file `tally` for each."""
     from plangate.celery import app
-    from plans.runtime import nudges
+    from plans.wakeups import nudges
 
     turns = itertools.cycle([True, False, False])
 

@@ -5,21 +5,21 @@ import threading
 
 def _approval():
     """A high-risk tool asks for nobody."""
-    from plans.core import judgement
+    from plans.core.evaluation import evaluator
 
-    _replace(judgement, "_reasons_to_ask", lambda policy, case, flags: [])
+    _replace(evaluator, "_reasons_to_ask", lambda policy, case, flags: [])
 
 
 def _draws():
     """An allowance is never used up."""
-    from plans.runtime import cover
+    from plans.runtime.scheduling import match_allowance
 
-    _replace(cover, "overdrawn", lambda *_: None)
+    _replace(match_allowance, "overdrawn", lambda *_: None)
 
 
 def _doubt():
     """A write with an unknown outcome is simply tried again."""
-    from plans.core.policy import Policy
+    from plans.core.policy.document import Policy
 
     tool = Policy.tool
     _replace(Policy, "tool", lambda policy, name: tool(policy, name).model_copy(update={"idempotent": True}))
@@ -27,9 +27,9 @@ def _doubt():
 
 def _late_effects():
     """An effect that is learnt of after a crash is not recorded."""
-    from plans.runtime import late
+    from plans.runtime.outcomes import late_results
 
-    _replace(late, "record_effect", lambda *_: None)
+    _replace(late_results, "record_effect", lambda *_: None)
 
 
 def _commit_first():
@@ -45,7 +45,7 @@ def _commit_first():
 
 def _leases():
     """Nobody notices that a worker died."""
-    from plans.runtime import sweep
+    from plans.runtime.actions import sweep
 
     _replace(sweep, "time_out", lambda change, attempt: None)
 

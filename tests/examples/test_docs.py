@@ -6,12 +6,14 @@ import re
 import pytest
 
 from plangate import tools
-from plans.core import document, expressions, policy, rules
-from plans.core.diff import FATES
-from plans.core.reading import read
+from plans.core.base.parsing import read
+from plans.core.cel import expressions
+from plans.core.plan import document, rules
+from plans.core.plan.diff import FATES
+from plans.core.policy import document as policy
 from plans.models import Gate, Plan, Step, Trigger
-from plans.policies import apply_policy
-from plans.worker.tools import python
+from plans.storage.policies import apply_policy
+from plans.tools import python
 from tests.support.api import PlanDriver
 from tests.support.docs import blocks, page
 

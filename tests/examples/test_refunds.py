@@ -1,7 +1,7 @@
 import pytest
 
 from plangate.examples.refunds import stories
-from plans.worker.tools import python
+from plans.tools import python
 from tests.examples.stage import Stage, stored
 
 DAMAGED_ITEMS, RETURNED_ORDER = stories.EXAMPLE.live

@@ -7,7 +7,7 @@ from ledger.guards import install_guards
 from ledger.keyring import PublicKey
 from ledger.keys import signer
 from ledger.verify_export import verify_export
-from plans.core.allowed_calls import AllowedCalls
+from plans.core.verify.allowed_calls import AllowedCalls
 from tests.support.api import pay
 
 

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from audit.purge import purge
 from ledger import assertions
 from ledger.canonical import canonical, digest, sha256
 from ledger.keys import signer
-from plangate.audit.purge import purge
 from plangate.cli.root import plangate
 from plans.models import Decision, Plan
 from tests.ledger.support import exported, paid_plan

@@ -248,17 +248,16 @@ def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
     assert [asked for asked, answer in answers("insider").items() if answer == before["insider"][asked]] == []
 
 
-READERS = ("approvals", "plangate", "plans/api")
+READERS = ("approvals", "audit", "plangate", "plans/api")
 TABLES = {
     *("Plan", "Version", "Step", "Trigger", "Constraint", "Attempt", "Artifact", "Effect", "Gate", "Decision"),
     *("Allowance", "Comment", "Record", "Measure", "Event", "Stream"),
 }
 # Work that shows nothing to a user.
 FOR_NOBODY = (
-    "approvals/decide.py",
     "approvals/notifications/notices.py",
-    "plangate/audit/index.py",
-    "plangate/audit/purge.py",
+    "audit/index.py",
+    "audit/purge.py",
     "plangate/backup/",
     "plangate/cli/",
     "plangate/monitoring/backlog.py",
@@ -266,21 +265,20 @@ FOR_NOBODY = (
 )
 # Queries that are safe for a reason that their text does not show.
 EXCUSED = {
-    ("approvals/authority.py", "Version"): "the active version of a plan that was found",
-    ("approvals/inbox.py", "Trigger"): "a condition on plans that are visible",
+    ("approvals/queries/inbox.py", "Trigger"): "a condition on plans that are visible",
     ("approvals/notifications/news.py", "Plan"): "each receiver decides whether it hears of it",
-    ("approvals/on_record.py", "Event"): "the streams of plans that were found",
-    ("plangate/audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
-    ("plangate/audit/search.py", "Plan"): "a condition on records that are visible",
-    ("plangate/audit/search.py", "Record"): "a page of those that were found",
-    ("plangate/audit/story.py", "Event"): "the stream of a plan that was found",
+    ("approvals/queries/on_record.py", "Event"): "the streams of plans that were found",
+    ("audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
+    ("audit/search.py", "Plan"): "a condition on records that are visible",
+    ("audit/search.py", "Record"): "a page of those that were found",
+    ("audit/story.py", "Event"): "the stream of a plan that was found",
     ("plangate/monitoring/metrics.py", "Stream"): "the size of the ledger",
     ("plans/api/common.py", "Plan"): "`get_plan` asks `is_visible_to`",
     ("plans/api/claims.py", "Attempt"): "`_own_attempt` gives it only to whoever claimed it",
     ("plans/api/claims.py", "Plan"): "the child that a sub-agent's token reaches",
     ("plans/api/delegation.py", "Attempt"): "the one that a sub-agent's token is signed for",
     ("plans/api/delegation.py", "Plan"): "the child of that attempt",
-    ("plangate/audit/downloads.py", "Stream"): "the streams of plans that were found",
+    ("audit/downloads.py", "Stream"): "the streams of plans that were found",
 }
 TO_A_PARENT = re.compile(r"(\w+__)?(plan|version|step|attempt|gate)(__in)?=|name=[\w.(]*plan_id|pk=\w+\.(pk|\w+_id)\b")
 

@@ -10,9 +10,9 @@ from accounts.models import User
 from accounts.tokens import issue_token
 from accounts.users import add_user
 from plans.models import Step
-from plans.policies import apply_policy
-from plans.runtime import turns
-from plans.runtime.sweep import sweep
+from plans.runtime.actions.sweep import sweep
+from plans.runtime.base import retry
+from plans.storage.policies import apply_policy
 from plans.worker import tasks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
 
@@ -22,8 +22,8 @@ class Local(Api):
         self.skipped, real_now = timedelta(), timezone.now
         monkeypatch.setattr(timezone, "now", lambda: real_now() + self.skipped)
         monkeypatch.setattr(tasks, "_start", operator.call)  # no other thread can see the test's transaction
-        monkeypatch.setattr(turns, "PATIENCE_SECONDS", 60)
-        monkeypatch.setattr(turns, "SLICE_SECONDS", 60)
+        monkeypatch.setattr(retry, "PATIENCE_SECONDS", 60)
+        monkeypatch.setattr(retry, "SLICE_SECONDS", 60)
         self.tokens = {}
         for name, (role, groups) in USERS.items():
             self.add_user(name, role, groups)

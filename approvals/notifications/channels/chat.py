@@ -4,7 +4,7 @@ import logging
 
 from approvals.notifications.channels import Undelivered
 from approvals.notifications.messages import Message
-from plans.worker.tools.outcomes import from_environment
+from plans.tools.outcomes import from_environment
 
 # Their warnings quote addresses, and a chat address is a credential.
 for _name in ("apprise", "urllib3"):

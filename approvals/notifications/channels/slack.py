@@ -8,7 +8,7 @@ import httpx
 from django.conf import settings
 
 from approvals.notifications.channels import TIMEOUT_SECONDS, Busy, Refused, Undelivered
-from plans.worker.tools.http import retry_after
+from plans.tools.http import retry_after
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient

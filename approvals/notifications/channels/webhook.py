@@ -9,8 +9,8 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 from approvals.notifications.channels import TIMEOUT_SECONDS, Busy, Gone, Undelivered
 from approvals.notifications.messages import Message
 from ledger.canonical import canonical
-from plans.worker.tools.http import retry_after
-from plans.worker.tools.outcomes import Unavailable, from_environment
+from plans.tools.http import retry_after
+from plans.tools.outcomes import Unavailable, from_environment
 
 LEAST_SECRET_BYTES = 24
 OVERLOADED, OVERLOAD_SECONDS = (429, 502, 504), 5

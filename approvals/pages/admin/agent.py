@@ -4,8 +4,8 @@ from typing import Any
 
 from accounts.models import User
 from plans.models import Attempt, Plan
-from plans.policies import in_force
-from plans.runtime.attempts import call_in_words
+from plans.runtime.state.attempts import call_in_words
+from plans.storage.policies import in_force
 
 MOST_LISTED = 10
 

@@ -11,18 +11,18 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from accounts.http import Request
-from approvals.editing import actions
-from approvals.editing.merge import merged
-from approvals.editing.reserved import restorable
 from approvals.pages.admin.policy import difference, plain
 from approvals.pages.admin.trial import page_with_trial, trial_as_file
-from approvals.policy_warnings import policy_warnings
-from plans.core.policy import Policy
-from plans.core.problems import InvalidDocument, Problem, spell
-from plans.core.reading import with_lines
+from approvals.policy_admin import actions
+from approvals.policy_admin.merge import merged
+from approvals.policy_admin.policy_warnings import policy_warnings
+from approvals.policy_admin.reserved import restorable
+from plans.core.base.parsing import with_lines
+from plans.core.base.problems import InvalidDocument, Problem, spell
+from plans.core.policy.document import Policy
 from plans.errors import Conflict, Refusal, Unusable
 from plans.models import PolicyProposal, PolicyVersion
-from plans.policies import InForce, in_force, numbered
+from plans.storage.policies import InForce, in_force, numbered
 
 EXAMPLE = """\
 tools:

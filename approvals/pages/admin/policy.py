@@ -10,11 +10,11 @@ from django.shortcuts import get_object_or_404, render
 
 from accounts.http import Request
 from accounts.models import User
-from approvals.policy_warnings import policy_warnings
-from plans.core.policy import Policy
-from plans.core.problems import spell
+from approvals.policy_admin.policy_warnings import policy_warnings
+from plans.core.base.problems import spell
+from plans.core.policy.document import Policy
 from plans.models import PolicyProposal, PolicyVersion
-from plans.policies import in_force, numbered
+from plans.storage.policies import in_force, numbered
 
 HIDDEN = "(shown only to admins)"
 # Listed by what may be shown, so that a section added later, which may hold a credential, starts hidden.

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from accounts.http import Request
 from approvals.pages.streaming import download, streamed
-from plans.core.policy import Policy
+from plans.core.policy.document import Policy
 from plans.trial.report import DAYS, Trial
 
 MOST_LISTED = 20

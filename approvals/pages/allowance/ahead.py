@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 from accounts.models import User
 from approvals.pages.gate.oddities import is_amount, odd_places
 from approvals.pages.plan.addresses import address
-from plans import progress
-from plans.core import allowances, binding, bounds, forecast, judgement, quorum, references, wording
-from plans.core.allowances import Drawn, Outside, Terms
-from plans.core.policy import Policy
-from plans.core.quorum import Requirement
+from plans.core.analysis import forecast
+from plans.core.base import formatting, references
+from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, quorum
+from plans.core.evaluation.allowance_terms import Drawn, Outside, Terms
+from plans.core.evaluation.quorum import Requirement
+from plans.core.policy.document import Policy
 from plans.models import Gate, Plan
-from plans.outlook import outlook
-from plans.runtime.gates import prospect
-from plans.status import PlanStatus
+from plans.queries import progress
+from plans.queries.plan_forecast import outlook
+from plans.queries.status import PlanStatus
+from plans.runtime.state.gates import prospect
 
 MOST_READ = 1000
 USUAL_CALLS, USUAL_SECONDS = 10, 3600
@@ -54,7 +56,7 @@ def at_gate(plan: Plan, policy: Policy, gate: Gate) -> Ahead:
     step, call, needed = gate.step, gate.preview, gate.requirements
     assert step
     marks = {"is_edited": bool(step.edits), "is_undo": step.undoes_id is not None}
-    barred = judgement.in_person(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
+    barred = evaluator.in_person(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
     return Ahead(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
 
 
@@ -71,9 +73,9 @@ def foreseen(status: PlanStatus) -> Iterator[Ahead]:
             call = binding.call_hash({"tool": spec.tool, "args": args})
             flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
             made[call] += 1
-            summary = f"{id}: {wording.summary(None if awaited else tool.summary, spec.tool, args, '')}"
+            summary = f"{id}: {formatting.summary(None if awaited else tool.summary, spec.tool, args, '')}"
             url = address(status.plan, version=status.version.number, step=id)
-            barred = judgement.in_person(policy, spec, stop.requirements, flags)
+            barred = evaluator.in_person(policy, spec, stop.requirements, flags)
             yield Ahead(spec.tool, args, summary, url, stop.requirements, barred, awaited)
 
 
@@ -89,8 +91,8 @@ def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, p
     for call in calls:
         why = (
             obstacle(call, plan, policy, people)
-            or allowances.outside_bounds(terms, call.args)
-            or allowances.overdrawn(terms, drawn, call.args)
+            or allowance_terms.outside_bounds(terms, call.args)
+            or allowance_terms.overdrawn(terms, drawn, call.args)
         )
         if why is None:
             drawn = drawn.plus(terms, call.args)

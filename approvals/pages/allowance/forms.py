@@ -8,12 +8,12 @@ from django import forms
 from django.forms.boundfield import BoundField
 from django.http import QueryDict
 
-from plans.core import allowances, bounds
-from plans.core.allowances import Terms
-from plans.core.bounds import Bound
-from plans.core.policy import Policy
-from plans.core.problems import InvalidDocument
-from plans.core.reading import read
+from plans.core.base.parsing import read
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation import allowance_terms, bounds
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.evaluation.bounds import Bound
+from plans.core.policy.document import Policy
 from plans.errors import Unusable
 from plans.models import Gate, Plan
 
@@ -93,7 +93,7 @@ class TermsForm(forms.Form):
             for problem in error.problems:
                 self.add_error(self._field_at(problem.path), problem.message)
             return
-        if cause := allowances.not_permitted(self.policy, terms):
+        if cause := allowance_terms.not_permitted(self.policy, terms):
             self.add_error(None, cause)
         self.terms = None if self.errors else terms
 

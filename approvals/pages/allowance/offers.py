@@ -10,10 +10,10 @@ from approvals.pages.allowance import ahead
 from approvals.pages.allowance.ahead import Ahead, Coverage
 from approvals.pages.allowance.forms import MOST_TICKED, REQUEST, TermsForm
 from approvals.pages.viewer import Viewer
-from plans.core.allowances import Terms
-from plans.graphs import graph_of
+from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate, Plan
-from plans.status import PlanStatus
+from plans.queries.status import PlanStatus
+from plans.storage.graphs import graph_of
 
 
 class Offer(NamedTuple):

@@ -8,10 +8,11 @@ from django.db.models import Q
 
 from accounts.models import User
 from approvals.pages.plan.gauges import Gauge
-from plans.core import bounds, wording
-from plans.core.policy import Policy
+from plans.core.base import formatting
+from plans.core.evaluation import bounds
+from plans.core.policy.document import Policy
 from plans.models import Allowance, Attempt, Plan
-from plans.runtime.gates import lapsed_approvals
+from plans.runtime.state.gates import lapsed_approvals
 
 MOST_LISTED = 20
 
@@ -75,7 +76,7 @@ class Use:
         made = Attempt.objects.visible_to(self.person).filter(allowance=self.allowance).select_related("plan")
         template = self.policy.tool(self.terms.tool).summary
         return [
-            (attempt, wording.summary(template, attempt.tool, attempt.preview["args"], ""))
+            (attempt, formatting.summary(template, attempt.tool, attempt.preview["args"], ""))
             for attempt in made.order_by("-pk")[:MOST_LISTED]
         ]
 

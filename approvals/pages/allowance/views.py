@@ -7,15 +7,15 @@ from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from accounts.models import Role
-from approvals.edit import edit_allowance
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.forms import TermsForm
 from approvals.pages.allowance.offers import Offer, Offers, delegates
 from approvals.pages.gate.actions import REFUSALS, decide_gate, status_of
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.viewer import viewer_of
-from plans.core.allowances import Terms
+from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate
+from plans.runtime.actions.edit_call import edit_allowance
 
 
 @never_cache

@@ -15,8 +15,6 @@ from django.views.decorators.http import require_POST
 from accounts.http import Request
 from accounts.models import Role
 from accounts.passkeys import ceremonies
-from approvals.decide import decide
-from approvals.edit import edit
 from approvals.pages.allowance.forms import posted_terms
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.dossier import Dossier, whole_gates
@@ -26,19 +24,21 @@ from approvals.pages.gate.texts import drafts_in, without_drafts
 from approvals.pages.gate.views import gate_page, get_gate
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import viewer_of
-from approvals.passages import comment_on
-from approvals.proof import statement
-from approvals.revisions import texts_of
-from approvals.revoke import revoke
 from ledger import assertions
 from ledger.assertions import Statement
 from ledger.canonical import canonical
-from plans.core.allowances import Terms
-from plans.core.problems import InvalidDocument
-from plans.core.reading import read
+from plans.core.base.parsing import read
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
-from plans.runtime.secrecy import as_stored
+from plans.queries.revisions import texts_of
+from plans.runtime.actions.comment_on_lines import comment_on
+from plans.runtime.actions.decide import decide
+from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.revoke import revoke
+from plans.runtime.outcomes.auth_method import statement
+from plans.runtime.state.redaction import as_stored
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
 

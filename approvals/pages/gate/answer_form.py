@@ -9,8 +9,8 @@ from django.http import QueryDict
 
 from approvals.pages.gate.edit_form import ArgumentField
 from approvals.pages.invisible import spelt_out
-from plans.core import schemas
-from plans.core.references import as_text, unpacked
+from plans.core.base import json_schema
+from plans.core.base.references import as_text, unpacked
 
 MOST_CHOICES, MOST_FIELDS = 8, 30
 
@@ -36,15 +36,17 @@ class _Untyped(forms.CharField):
 
 
 class AnswerForm(forms.Form):
-    """Each field cleans to a list, which is empty if it was left blank. `approvals.decide` judges the whole."""
+    """Each field cleans to a list, which is empty if it was left blank. `decide` judges the whole."""
 
-    def __init__(self, gate_pk: int, schema: schemas.Schema, data: QueryDict | None = None) -> None:
+    def __init__(self, gate_pk: int, schema: json_schema.Schema, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id=f"%s-{gate_pk}")
-        whole = schemas.part_at(schema, ()) or {}
+        whole = json_schema.part_at(schema, ()) or {}
         names = list(dict.fromkeys([*whole.get("required", ()), *whole.get("properties", {})]))
         self.names = {f"answer-{quote(name)}": name for name in names} if len(names) <= MOST_FIELDS else {}
         for key, name in self.names.items():
-            self.fields[key] = _field(name, schemas.part_at(schema, (name,)) or {}, name in whole.get("required", ()))
+            self.fields[key] = _field(
+                name, json_schema.part_at(schema, (name,)) or {}, name in whole.get("required", ())
+            )
         if not self.names:
             self.fields["answer"] = _field("Your answer", whole, True)
 
@@ -56,11 +58,11 @@ class AnswerForm(forms.Form):
         return {name: value for key, name in self.names.items() for value in self.cleaned_data[key]} or None
 
 
-def _field(name: str, schema: schemas.Schema, is_required: bool) -> forms.Field:
+def _field(name: str, schema: json_schema.Schema, is_required: bool) -> forms.Field:
     label = str(schema.get("title") or name)
     if 0 < len(choices := schema.get("enum", ())) <= MOST_CHOICES:
         return _Choice(label, choices)
-    if not (choices or schemas.types(schema)):
+    if not (choices or json_schema.types(schema)):
         return _Untyped(label)
     field = ArgumentField(name, {}, schema)
     field.label, field.help_text = label, str(field.help_text).removesuffix("Optional" * is_required).rstrip(" ·")

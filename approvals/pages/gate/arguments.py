@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from approvals.pages.gate.drawing import PART_CHARACTERS, Drawing, before_of, draw
 from ledger.canonical import canonical
-from plans.core.graph import Node, Use
-from plans.core.policy import Tool
-from plans.core.problems import spell
-from plans.core.references import EVERY
+from plans.core.base.problems import spell
+from plans.core.base.references import EVERY
+from plans.core.plan.graph import Node, Use
+from plans.core.policy.document import Tool
 from plans.models import Artifact, Gate, Step
 
 _TYPES = {str: "text", bool: "yes or no", int: "number", float: "number", list: "list", dict: "object"}

@@ -11,7 +11,7 @@ from approvals.pages.gate.dossier import Dossier
 from approvals.pages.gate.drawing import money
 from approvals.pages.gate.oddities import is_amount, odd_places
 from ledger.canonical import canonical
-from plans.core import wording
+from plans.core.base import formatting
 from plans.models import Gate
 
 FEWEST = 4
@@ -74,7 +74,7 @@ class Batch:
         if not self._is_amount(key, column) or any(type(value) not in (int, float) for value in column):
             return Cell(label, SafeString(""))
         total, currency = sum(Decimal(str(value)) for value in column), self._currency(key)
-        html = SafeString(f'<code class="v-plain">{wording.number(total)}</code>')
+        html = SafeString(f'<code class="v-plain">{formatting.number(total)}</code>')
         return Cell(label, html if currency is None else money(total, currency), is_number=True)
 
     def _is_amount(self, key: tuple[str, str], column: list[Any]) -> bool:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from accounts.models import User
-from approvals import on_record
-from approvals.authority import is_too_weak
 from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
-from plans.core import wording
-from plans.core.quorum import Approver
+from approvals.queries import on_record
+from plans.core.base import formatting
+from plans.core.evaluation.quorum import Approver
 from plans.models import Decision, Gate
-from plans.runtime.gates import approvers, groups_in, lapsed_approvals
+from plans.queries.authority import is_too_weak
+from plans.runtime.state.gates import approvers, groups_in, lapsed_approvals
 
 URGENT_WITHIN = timedelta(hours=4)
 
@@ -127,7 +127,7 @@ class GateCard:
         age, people = self.gate.age(self.viewer.now), self.approvers.values()
         counts, groups = {}, self.groups_of(self.viewer.person)
         for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
-            who = wording.series(required.groups(age), joiner="or") or "any reviewer"
+            who = formatting.series(required.groups(age), joiner="or") or "any reviewer"
             who += required.how
             signed = min(required.count(people, age), required.quorum)
             counts[who] = Count(signed, required.quorum, who, required.admits(groups, age))

@@ -1,4 +1,4 @@
-"""All that a person needs to judge one gate. It reads and offers; `approvals.decide` and its kin decide."""
+"""All that a person needs to judge one gate. It reads and offers; `plans.runtime.actions.decide` and its kin decide."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,9 +8,7 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from accounts.models import User
-from approvals import on_record, passages, pasted, revisions, runs
-from approvals.authority import is_too_weak, obstacle, writer_of
-from approvals.edit import is_editable
+from approvals.actions import submit_text
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.allowance.use import Use
@@ -22,17 +20,21 @@ from approvals.pages.gate.texts import Text
 from approvals.pages.gate.ways import Ways
 from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stops
+from approvals.queries import on_record, runs
 from ledger.canonical import digest
-from plans import progress, reasons
-from plans.core import quorum
-from plans.core.diff import FATES
-from plans.core.document import StepSpec
-from plans.core.graph import Graph, Node
-from plans.core.policy import Tool
-from plans.graphs import graph_of
+from plans.core.evaluation import quorum
+from plans.core.plan.diff import FATES
+from plans.core.plan.document import StepSpec
+from plans.core.plan.graph import Graph, Node
+from plans.core.policy.document import Tool
 from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, Version
-from plans.runtime.verdicts import earlier_result
-from plans.status import PlanStatus
+from plans.queries import progress, reasons, revisions
+from plans.queries.authority import is_too_weak, obstacle, writer_of
+from plans.queries.status import PlanStatus
+from plans.runtime.actions import comment_on_lines
+from plans.runtime.actions.edit_call import is_editable
+from plans.runtime.outcomes.apply_decision import earlier_result
+from plans.storage.graphs import graph_of
 
 Kind = Gate.Kind
 
@@ -222,7 +224,7 @@ class Dossier(GateCard):
     def words(self) -> list[tuple[Decision, on_record.Details | None, str]]:
         """Each decision, with what it said besides the comments that stand by their passages."""
         return [
-            (each, details, passages.own_words(each, self.gate) if self.texts else each.comment)
+            (each, details, comment_on_lines.own_words(each, self.gate) if self.texts else each.comment)
             for each, details in self.decided
         ]
 
@@ -327,12 +329,12 @@ class Dossier(GateCard):
         if not (self.texts and self.node and self.can_steer and revisions.takes_plan(self.tool)):
             return None
         folder = runs.noted(self.node.spec, "folder")
-        return None if pasted.is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
+        return None if submit_text.is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
 
     @property
     def can_revise(self) -> bool:
         gate = self.gate
-        is_own = gate.plan.owner_id == self.viewer.person.pk and pasted.is_pasted(gate)
+        is_own = gate.plan.owner_id == self.viewer.person.pk and submit_text.is_pasted(gate)
         return is_own and not (gate.is_open or gate.plan.closed or gate.plan.has_ended or self.revision)
 
     @property

@@ -15,9 +15,9 @@ from approvals.pages.formats import markdown, rows
 from approvals.pages.formats.rows import Row
 from approvals.pages.invisible import as_markup, spelt_out
 from ledger.canonical import canonical
-from plans.core import sandbox, shell
-from plans.core.formats import Format
-from plans.core.policy import Tool
+from plans.core.base import sandbox, shell
+from plans.core.policy.document import Tool
+from plans.core.policy.formats import Format
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""The form for editing a call, drawn from its tool's schema. `approvals.edit` judges the values."""
+"""The form for editing a call, drawn from its tool's schema. `plans.runtime.actions.edit_call` judges the values."""
 
 import json
 import re
@@ -9,12 +9,12 @@ from django import forms
 from django.http import QueryDict
 from django.utils.html import escape
 
-from approvals.edit import is_editable
-from plans.core import schemas
-from plans.core.policy import Tool
-from plans.core.problems import InvalidDocument
-from plans.core.reading import read
+from plans.core.base import json_schema
+from plans.core.base.parsing import read
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import Tool
 from plans.models import Gate
+from plans.runtime.actions.edit_call import is_editable
 
 _NUMBER_AS_WRITTEN = re.compile(r"[-+]?[\d.,'\s]*\d[\d.,'\s]*")
 
@@ -23,7 +23,7 @@ class ArgumentField(forms.CharField):
     """One argument: typed as it is if it is plain text, and otherwise as JSON, which keeps every value exact."""
 
     def __init__(self, name: str, args: dict[str, Any], schema: dict[str, Any]) -> None:
-        value, types = args.get(name), schemas.types(schema)
+        value, types = args.get(name), json_schema.types(schema)
         choices = schema.get("enum") or ([True, False] if types == {"boolean"} else [])
         self.name = name
         self.is_text = not choices and (_is_plain(value) if name in args else types == {"string"})
@@ -67,7 +67,7 @@ class SecretField(forms.CharField):
     """An argument that the tool declares secret. It is never sent to the browser, not even after a refusal."""
 
     def __init__(self, name: str, schema: dict[str, Any]) -> None:
-        types = schemas.types(schema)
+        types = json_schema.types(schema)
         self.name, self.is_text = name, not types or "string" in types
         widget = forms.PasswordInput({"autocomplete": "new-password"})
         hint = f"Secret{'' if self.is_text else ', as JSON'} · Leave it empty to keep it unchanged"
@@ -87,7 +87,7 @@ class EditForm(forms.Form):
     def __init__(self, gate: Gate, tool: Tool, data: QueryDict | None) -> None:
         super().__init__(data)
         args, schema = gate.preview["args"], tool.args_schema or {}
-        declared = (schemas.part_at(schema, ()) or {}).get("properties", {})
+        declared = (json_schema.part_at(schema, ()) or {}).get("properties", {})
         self.arguments = {
             f"arg-{quote(name)}": _field(name, args, tool)
             for name in dict.fromkeys([*declared, *args, *(tool.editable or ())])
@@ -108,7 +108,7 @@ class EditForm(forms.Form):
 
 
 def _field(name: str, args: dict[str, Any], tool: Tool) -> ArgumentField | SecretField:
-    schema = schemas.part_at(tool.args_schema or {}, (name,)) or {}
+    schema = json_schema.part_at(tool.args_schema or {}, (name,)) or {}
     return SecretField(name, schema) if name in tool.secret else ArgumentField(name, args, schema)
 
 

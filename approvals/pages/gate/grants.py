@@ -4,11 +4,11 @@ from typing import Any
 
 from django.http import QueryDict
 
-from approvals.work import path_argument, shell_argument
-from plans.core import patterns, schemas, wording
-from plans.core.allowances import Terms
-from plans.core.policy import Policy, Tool
-from plans.core.problems import InvalidDocument
+from approvals.queries.work import path_argument, shell_argument
+from plans.core.base import formatting, json_schema, patterns
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.policy.document import Policy, Tool
 from plans.errors import Unusable
 
 _SPANS = (900, 3600, 2 * 3600, 4 * 3600, 8 * 3600, 24 * 3600)
@@ -40,7 +40,7 @@ class Grants:
         longest = min(self._most(name)[1] for name in self.shells | self.editors)
         spans = [span for span in _SPANS if span < longest] + [longest]
         chosen = self._typed.get("grant-seconds", f"{min(_USUAL_SPAN, longest):.0f}")
-        return [(f"{span:.0f}", wording.duration(span), f"{span:.0f}" == chosen) for span in spans]
+        return [(f"{span:.0f}", formatting.duration(span), f"{span:.0f}" == chosen) for span in spans]
 
     @property
     def most_calls(self) -> int:
@@ -84,7 +84,7 @@ class Grants:
 
 
 def _declared(tool: Tool) -> list[str]:
-    return list((schemas.part_at(tool.args_schema or {}, ()) or {}).get("properties", {}))
+    return list((json_schema.part_at(tool.args_schema or {}, ()) or {}).get("properties", {}))
 
 
 def _any_of(tool: Tool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from ledger.canonical import canonical
-from plans.core.policy import Tool
+from plans.core.policy.document import Tool
 
 ODD_BY = 3  # times the median, or that part of it
 _NAMES_A_THING = re.compile(r"(?i)(\b|_)(id|no|number|code|year|port|order|ref)$|[a-z]Id$")

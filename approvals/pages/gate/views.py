@@ -11,16 +11,16 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
-from approvals.inbox import BY_URGENCY
 from approvals.pages.gate.batches import batched
 from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.drawing import draw
 from approvals.pages.live import Update, live_response
 from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
-from plans import waiters
+from approvals.queries.inbox import BY_URGENCY
 from plans.models import Gate
-from plans.runtime import halts
+from plans.runtime.actions import halt_agent
+from plans.wakeups import waiters
 
 PER_PAGE, MOST_IN_FULL = 200, 20
 
@@ -59,7 +59,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id), halts.TOPIC])
+    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id), halt_agent.TOPIC])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 from accounts.passkeys import ceremonies
-from approvals.authority import ways_for
 from approvals.pages.viewer import Viewer
-from plans.core import quorum
-from plans.core.policy import Require
+from plans.core.evaluation import quorum
+from plans.core.policy.document import Require
 from plans.models import Gate
+from plans.queries.authority import ways_for
 
 
 class Ways:

@@ -9,15 +9,15 @@ from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import QueryDict
 
 from accounts.models import User
-from approvals import on_record
-from approvals.inbox import PER_PAGE, stuck_plans
 from approvals.pages.gate.card import GateCard
 from approvals.pages.searching import holds
 from approvals.pages.viewer import Viewer
+from approvals.queries import on_record
+from approvals.queries.inbox import PER_PAGE, stuck_plans
 from ledger.canonical import digest
-from plans.core.diff import FATES
+from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Halt, Plan, Version
-from plans.runtime import halts
+from plans.runtime.actions import halt_agent
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
 
@@ -99,7 +99,7 @@ class Listing:
 
     @cached_property
     def halts(self) -> list[Halt]:
-        return list(halts.standing(self.viewer.person))
+        return list(halt_agent.standing(self.viewer.person))
 
     @cached_property
     def fingerprint(self) -> tuple[str, str]:

@@ -9,38 +9,38 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.http import Request
-from approvals.comments import add_comment
 from approvals.pages.plan.addresses import address, get_plan
 from approvals.pages.plan.forms import CancelForm, CommentForm, ConstraintForm, PlanForm, TriggerForm
-from plans.core.problems import InvalidDocument, errors
+from plans.core.base.problems import InvalidDocument, errors
 from plans.errors import Refusal
 from plans.models import Plan
-from plans.runtime import control
+from plans.runtime.actions import control_plan
+from plans.runtime.actions.comment import add_comment
 
 
 @require_POST
 def pause(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
-    return _press(request, plan, lambda: control.pause(plan, request.user))
+    return _press(request, plan, lambda: control_plan.pause(plan, request.user))
 
 
 @require_POST
 def resume(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
-    return _press(request, plan, lambda: control.resume(plan, request.user))
+    return _press(request, plan, lambda: control_plan.resume(plan, request.user))
 
 
 @require_POST
 def retry(request: Request, plan_id: str, trigger_id: int) -> HttpResponse:
     plan = get_plan(request, plan_id)
     trigger = get_object_or_404(plan.triggers, pk=trigger_id)
-    return _press(request, plan, lambda: control.retry_steps(plan, request.user, trigger))
+    return _press(request, plan, lambda: control_plan.retry_steps(plan, request.user, trigger))
 
 
 @require_POST
 def cancel(request: Request, plan_id: str) -> HttpResponse:
     def act(plan: Plan, reason: str) -> str:
-        control.cancel(plan, request.user, reason)
+        control_plan.cancel(plan, request.user, reason)
         return address(plan)
 
     return _submit(request, plan_id, CancelForm, act)
@@ -58,7 +58,7 @@ def comment(request: Request, plan_id: str) -> HttpResponse:
 @require_POST
 def add_constraint(request: Request, plan_id: str) -> HttpResponse:
     def act(plan: Plan, tried: str, **rule: str) -> str:
-        control.add_constraint(plan, request.user, {name: value for name, value in rule.items() if value})
+        control_plan.add_constraint(plan, request.user, {name: value for name, value in rule.items() if value})
         return address(plan, tab="goal")
 
     return _submit(request, plan_id, ConstraintForm, act)
@@ -70,7 +70,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpR
     constraint = get_object_or_404(plan.constraints, pk=constraint_id)
 
     def act() -> None:
-        control.lift_constraint(plan, request.user, constraint.pk)
+        control_plan.lift_constraint(plan, request.user, constraint.pk)
         messages.success(request, "The constraint is lifted. Steps that it failed stay failed until they are retried.")
 
     return _press(request, plan, act, tab="goal")
@@ -79,7 +79,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpR
 @require_POST
 def raise_trigger(request: Request, plan_id: str) -> HttpResponse:
     def act(plan: Plan, reason: str, evidence: str, steps: list[str], assumptions: Any = ()) -> str:
-        control.report(plan, request.user, reason, evidence, steps, list(assumptions))
+        control_plan.report(plan, request.user, reason, evidence, steps, list(assumptions))
         return address(plan)
 
     return _submit(request, plan_id, TriggerForm, act)

@@ -9,7 +9,6 @@ from django.core.paginator import Page, Paginator
 from django.template.loader import render_to_string
 
 from accounts.http import Request
-from approvals.comments import Remark, remarks
 from approvals.pages.plan import summary
 from approvals.pages.plan.addresses import address, step_links, version_number
 from approvals.pages.plan.finder import Finder
@@ -17,15 +16,17 @@ from approvals.pages.plan.gauges import Gauge
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.step import ON_FAILURE
 from approvals.pages.plan.stops import Stop, Stops
-from approvals.runs import milestones
-from plans.comparison import Comparison
-from plans.core import joins, wording
-from plans.core.diff import FATES, FieldChange
-from plans.core.document import Dependency
+from approvals.queries.runs import milestones
+from plans.core.base import formatting
+from plans.core.plan import joins
+from plans.core.plan.diff import FATES, FieldChange
+from plans.core.plan.document import Dependency
 from plans.drawing.merged import folded, merged
 from plans.drawing.picture import Mark, Picture
 from plans.models import Gate, Plan, Version
-from plans.status import PlanStatus, StepStatus
+from plans.queries.comparison import Comparison
+from plans.queries.status import PlanStatus, StepStatus
+from plans.runtime.actions.comment import Remark, remarks
 
 PER_PAGE = 100
 MOST_NAMED = 6  # as in names.html
@@ -237,7 +238,7 @@ def _in_words(dependency: Dependency) -> str:
 
 def _cost(status: PlanStatus, id: str) -> str:
     spec = status.graph.specs[id]
-    return wording.number(status.policy.reservation(spec.tool, spec))
+    return formatting.number(status.policy.reservation(spec.tool, spec))
 
 
 def _kept_and_voided(split: dict[str, list[str]]) -> str:

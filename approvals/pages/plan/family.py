@@ -8,10 +8,10 @@ from django.db.models import Count, Q
 
 from accounts.models import User
 from approvals.pages.plan.gauges import DONE, Gauge
-from plans import lineage
-from plans.core.lineage import Lineage
-from plans.core.rules import Constraint
+from plans.core.evaluation.inheritance import Lineage
+from plans.core.plan.rules import Constraint
 from plans.models import Gate, Plan, Step
+from plans.queries import lineage
 
 
 class Child(NamedTuple):

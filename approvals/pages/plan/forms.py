@@ -8,9 +8,9 @@ from django.http import QueryDict
 
 from approvals.pages.plan.addresses import address
 from ledger.canonical import digest
-from plans import progress
-from plans.constraints import Trial, trial
 from plans.models import Plan, Trigger
+from plans.queries import progress
+from plans.queries.constraints import Trial, trial
 
 EXAMPLE_CHECK = "!has(args.amount) || args.amount <= 500"
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from approvals.pages.plan.related import MOST_LINKED, related
 from approvals.pages.plan.stops import Stops
 from ledger.models import Event
-from plans import lineage
-from plans.core.rules import Issue, SuccessCheck
+from plans.core.plan.rules import Issue, SuccessCheck
 from plans.models import Gate
-from plans.status import PlanStatus
+from plans.queries import lineage
+from plans.queries.status import PlanStatus
 
 
 class Checked(NamedTuple):

@@ -11,12 +11,12 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import User
-from approvals import runs
 from approvals.pages.inbox.views import first_plan_command
 from approvals.pages.plan.gauges import DONE, Gauge
 from approvals.pages.searching import holds
+from approvals.queries import runs
 from plans.models import Call, Gate, Plan, Step
-from plans.policies import in_force
+from plans.storage.policies import in_force
 
 PER_PAGE = 50
 

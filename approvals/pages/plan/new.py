@@ -8,11 +8,11 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.http import Request
 from accounts.models import Role
-from approvals import pasted
-from plans.core.problems import InvalidDocument, Problem, spell
+from approvals.actions import submit_text
+from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.errors import Refusal
 from plans.models import Gate
-from plans.runtime.submit import submit, validate
+from plans.runtime.actions.submit_plan import submit, validate
 
 PROBLEMS_LISTED = 100
 EXAMPLE = """\
@@ -44,7 +44,7 @@ def new_plan(request: Request) -> HttpResponse:
             if "check" in request.POST:
                 return render(request, "approvals/plan/new.html", page | {"typed": typed, "is_text": True})
             text, run_id = typed.removeprefix("\ufeff").replace("\r\n", "\n"), revised.plan.plan_id if revised else None
-            return redirect(pasted.submit_text(request.user, text, request.POST.get("why", ""), run_id))
+            return redirect(submit_text.submit_text(request.user, text, request.POST.get("why", ""), run_id))
         if "check" not in request.POST:
             return redirect(submit(request.user, raw)[0])
         report = validate(raw, agent=request.user.name)
@@ -65,7 +65,7 @@ def _revised(request: Request) -> Gate | None:
         return None
     own = Gate.objects.visible_to(request.user).filter(plan__owner=request.user)
     gate = own.filter(pk=number).first() if number.isdecimal() and len(number) < 19 else None
-    if gate is None or not pasted.is_pasted(gate):
+    if gate is None or not submit_text.is_pasted(gate):
         raise Http404("You have pasted no such plan.")
     return gate
 
@@ -73,7 +73,7 @@ def _revised(request: Request) -> Gate | None:
 def _is_text(request: Request, raw: bytes, typed: str) -> bool:
     """Prose around a fenced plan document is that document."""
     try:
-        return pasted.is_markdown(typed) and not validate(raw, agent=request.user.name).valid
+        return submit_text.is_markdown(typed) and not validate(raw, agent=request.user.name).valid
     except InvalidDocument:
         return True
 

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from approvals.pages.plan.family import Family
 from approvals.pages.plan.stops import Stop, Stops
-from plans.core import wording
+from plans.core.base import formatting
 from plans.models import Attempt, Gate
-from plans.status import PlanStatus, StepStatus
+from plans.queries.status import PlanStatus, StepStatus
 
 
 def notes(status: PlanStatus, stops: Stops, family: Family) -> dict[str, str]:
@@ -24,7 +24,7 @@ def notes(status: PlanStatus, stops: Stops, family: Family) -> dict[str, str]:
 def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float], stop: Stop | None) -> str:
     row = step.row
     if step.state == "succeeded":
-        return wording.duration(took[row.pk]) if row and row.pk in took else ""
+        return formatting.duration(took[row.pk]) if row and row.pk in took else ""
     if step.state == "failed":
         return "plan goes on" if step.spec.on_failure == "continue" else ""
     if step.state in ("skipped", "cancelled", "blocked"):
@@ -38,7 +38,7 @@ def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float], stop:
     if stop and step.state == "pending":
         return "refused" if stop.forecast.refusal else stop.word.lower()
     seconds = status.graph.estimate(step.id)
-    return f"about {wording.duration(seconds)}" if seconds >= 1 else ""
+    return f"about {formatting.duration(seconds)}" if seconds >= 1 else ""
 
 
 def _quorum(status: PlanStatus, gate: Gate) -> str:

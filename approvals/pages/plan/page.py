@@ -7,8 +7,6 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from accounts.http import Request
-from approvals import on_record, revisions, runs
-from approvals.comments import Remark, remarks
 from approvals.pages.allowance.use import Use, uses_in
 from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.addresses import address, step_links, version_number
@@ -19,11 +17,13 @@ from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.stops import Stops
 from approvals.pages.viewer import viewer_of
-from plans import progress
-from plans.constraints import obstacle_to_lifting
+from approvals.queries import on_record, runs
 from plans.drawing.picture import Mark, Picture
 from plans.models import Constraint, Gate, Plan, Trigger, Version
-from plans.status import PlanStatus
+from plans.queries import progress, revisions
+from plans.queries.constraints import obstacle_to_lifting
+from plans.queries.status import PlanStatus
+from plans.runtime.actions.comment import Remark, remarks
 
 VERSIONS_LISTED = 20
 

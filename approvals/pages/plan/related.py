@@ -1,6 +1,6 @@
 """The lists of steps that a page may cut short, by the names under which the Steps tab gives them whole."""
 
-from plans.status import PlanStatus
+from plans.queries.status import PlanStatus
 
 MOST_LINKED = 12  # as in step_links.html
 

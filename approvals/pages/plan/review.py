@@ -6,11 +6,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import User
-from approvals.authority import obstacle, writer_of
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.viewer import Viewer
 from plans.models import Decision, Gate, Version
-from plans.status import PlanStatus
+from plans.queries.authority import obstacle, writer_of
+from plans.queries.status import PlanStatus
 
 
 class Review:

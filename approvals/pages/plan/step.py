@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.stops import Stops
-from plans.core import joins, wording
-from plans.core.document import Dependency
+from plans.core.base import formatting
+from plans.core.plan import joins
+from plans.core.plan.document import Dependency
 from plans.models import Artifact, Attempt, Checkpoint, Gate
-from plans.status import PlanStatus, StepStatus
+from plans.queries.status import PlanStatus, StepStatus
 
 ATTEMPTS_LISTED = 20
 ON_FAILURE = {
@@ -38,7 +39,7 @@ class StepDetail:
 
     @property
     def signers(self) -> str:
-        return wording.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
+        return formatting.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
 
     @cached_property
     def call(self) -> dict[str, Any]:
@@ -51,11 +52,11 @@ class StepDetail:
     def summary(self) -> str:
         tool, args = self.call["tool"], self.call["args"]
         template = self.status.policy.tool(tool).summary
-        return wording.summary(template, tool, args, "") if template and self.call["is_bound"] else ""
+        return formatting.summary(template, tool, args, "") if template and self.call["is_bound"] else ""
 
     @property
     def cost(self) -> str:
-        return wording.number(self.status.policy.reservation(self.step.spec.tool, self.step.spec))
+        return formatting.number(self.status.policy.reservation(self.step.spec.tool, self.step.spec))
 
     @property
     def assumes(self) -> list[str]:
@@ -122,7 +123,7 @@ class StepDetail:
             words.append(f"another step holds {dependency.resource}" if is_held else f"takes {dependency.resource}")
             state = "waiting" if is_held else state
         if dependency.max_age is not None:
-            words.append(f"at most {wording.duration(dependency.max_age)} old")
+            words.append(f"at most {formatting.duration(dependency.max_age)} old")
         return Need(dependency, state, "; ".join(words + ["optional"] * dependency.optional))
 
 

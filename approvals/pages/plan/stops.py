@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from approvals.pages.plan.addresses import address
-from plans.core import wording
-from plans.core.forecast import Forecast
-from plans.core.quorum import Requirement
+from plans.core.analysis.forecast import Forecast
+from plans.core.base import formatting
+from plans.core.evaluation.quorum import Requirement
 from plans.drawing.picture import Mark
-from plans.outlook import outlook, undos_ahead
-from plans.status import PlanStatus
+from plans.queries.plan_forecast import outlook, undos_ahead
+from plans.queries.status import PlanStatus
 
 MOST_LISTED = 20
 _RANKS = {"will": 0, "may": 1, "no": 2}
@@ -29,8 +29,8 @@ class Stop(NamedTuple):
         """What follows `word`."""
         people = list(dict.fromkeys(map(_people, self.forecast.requirements)))
         unknown = self.forecast.unknown
-        whom = f"for {wording.series(people, most=len(people))}" if people else ""
-        on = f"depending on {wording.series(unknown, most=len(unknown))}" if unknown else ""
+        whom = f"for {formatting.series(people, most=len(people))}" if people else ""
+        on = f"depending on {formatting.series(unknown, most=len(unknown))}" if unknown else ""
         return ", ".join(filter(None, [whom, on]))
 
     @property

@@ -2,9 +2,9 @@
 
 from django.template.defaultfilters import pluralize
 
-from plans.comparison import Comparison
-from plans.core import wording
+from plans.core.base import formatting
 from plans.models import Trigger
+from plans.queries.comparison import Comparison
 
 _VERBS = {"removed": "removes", "added": "adds", "changed": "changes", "invalidated": "restarts"}
 _CAUSES: dict[str, str] = {
@@ -32,11 +32,11 @@ def headline(comparison: Comparison) -> str:
         for place, (verb, ids) in enumerate(done)
     ]
     if fields := sorted(field.replace("_", " ") for field in diff.plan_fields):
-        deeds.append(f"alters the {wording.series(fields)}")
+        deeds.append(f"alters the {formatting.series(fields)}")
     if not deeds:
         deeds = ["changes only details that restart no step" if diff.fields else "changes nothing"]
     cause = _cause(triggers[0]) if len(triggers) == 1 else f"{len(triggers)} triggers were raised"
-    return f"{f'{cause}, so ' if triggers else ''}{version} {wording.series(deeds)}."
+    return f"{f'{cause}, so ' if triggers else ''}{version} {formatting.series(deeds)}."
 
 
 def consequences(comparison: Comparison) -> str:
@@ -51,11 +51,11 @@ def consequences(comparison: Comparison) -> str:
     before, after = comparison.before, comparison.after
     if before.cost or after.cost:
         if rise := after.cost - before.cost:
-            cost = f"It costs {wording.number(abs(rise))} {'more' if rise > 0 else 'less'}"
+            cost = f"It costs {formatting.number(abs(rise))} {'more' if rise > 0 else 'less'}"
         else:
-            cost = f"The total cost stays {wording.number(after.cost)}"
+            cost = f"The total cost stays {formatting.number(after.cost)}"
         if after.budget is not None:
-            left, budget = map(wording.number, (after.budget - after.cost, after.budget))
+            left, budget = map(formatting.number, (after.budget - after.cost, after.budget))
             cost += f", which leaves {left} of the budget of {budget}"
         said.append(f"{cost}.")
     return " ".join(said)

@@ -6,14 +6,15 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import Http404, QueryDict
 
-from approvals import revisions, runs
 from approvals.pages.gate.drawing import draw
 from approvals.pages.plan import goal, timeline
 from approvals.pages.plan.related import CAPTIONS, related
 from approvals.pages.plan.stops import Stops
-from approvals.work import work_of
-from plans.runtime.attempts import call_in_words
-from plans.status import PlanStatus, StepStatus
+from approvals.queries import runs
+from approvals.queries.work import work_of
+from plans.queries import revisions
+from plans.queries.status import PlanStatus, StepStatus
+from plans.runtime.state.attempts import call_in_words
 
 PER_PAGE = 100
 CALLS_PER_PAGE = 40

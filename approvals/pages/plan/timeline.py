@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from approvals.pages.plan.gauges import percent
-from plans.core import joins
-from plans.status import PlanStatus, StepStatus
+from plans.core.plan import joins
+from plans.queries.status import PlanStatus, StepStatus
 
 _THINNEST = 0.004  # of the whole, so that an instant can be seen
 

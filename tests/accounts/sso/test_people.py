@@ -5,11 +5,11 @@ from accounts.links import issue_link, redeem_link
 from accounts.models import User
 from accounts.sso.errors import NotSignedIn
 from accounts.sso.people import admit
-from approvals.decide import decide
-from approvals.policy_warnings import policy_warnings
+from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.models import Event
-from plans.core.policy import Policy
+from plans.core.policy.document import Policy
 from plans.models import Gate
+from plans.runtime.actions.decide import decide
 from tests.support.pages import payment
 
 

@@ -2,8 +2,8 @@ import pytest
 from django.http import QueryDict
 
 from approvals.pages.allowance.forms import TermsForm
-from plans.core.allowances import Terms
-from plans.core.policy import Policy
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.policy.document import Policy
 from tests.support import trees
 from tests.support.allowances import MOST, ask, grant, let_through, payments, rule, tools, use_of
 from tests.support.api import pay, step

@@ -132,7 +132,7 @@ def test_one_agent_cannot_bury_another(api):
 
 
 def test_the_top_bar_finds_a_gate_behind_other_peoples(api, monkeypatch):
-    monkeypatch.setattr("approvals.inbox.MOST_COUNTED", 2)
+    monkeypatch.setattr("approvals.queries.inbox.MOST_COUNTED", 2)
     api.apply_policy(rules=[{"id": "board", "tool": "put", "require": {"group": "board"}}])
     api.submit([*(step(f"u{n}", "put", args={"n": n}) for n in range(6)), pay("p")])
     assert 'id="inbox-count">1<' in api.signed_in("reviewer").get("/plans/").text

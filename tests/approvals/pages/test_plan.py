@@ -8,7 +8,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from approvals.pages import live
-from plangate.audit.purge import purge
+from audit.purge import purge
 from plans.models import Plan
 from tests.support.api import pay, step
 from tests.support.pages import QUORUM, Fields, words

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from accounts.links import issue_link
 from accounts.models import User
-from approvals.editing.merge import clashes, merged
-from approvals.literal_credentials import literal_credentials
+from approvals.policy_admin.literal_credentials import literal_credentials
+from approvals.policy_admin.merge import clashes, merged
 from ledger.models import Event
-from plans.core.policy import load_policy
+from plans.core.policy.document import load_policy
 from plans.models import PolicyProposal, PolicyVersion
-from plans.policies import apply_policy, in_force
+from plans.storage.policies import apply_policy, in_force
 from tests.support.api import PASSWORD, pay
 from tests.support.pages import words
 

@@ -5,7 +5,7 @@ import re
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from plangate.audit.models import Measure
+from audit.models import Measure
 from tests.support.api import PlanDriver, pay, step
 from tests.support.pages import page_of, words
 

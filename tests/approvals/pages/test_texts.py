@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.pages.formats import markdown, rows
-from plangate.audit.purge import purge
+from audit.purge import purge
 from plangate.examples.assistant import policy_for
 from plans.models import Gate, Plan
-from plans.policies import apply_policy
+from plans.storage.policies import apply_policy
 from tests.support.api import step
 from tests.support.hooks import Conversation
 from tests.support.pages import page_of, post, words

@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from accounts.models import SentForm, Token
 from approvals.models import Comment
+from audit.models import Measure, Record
 from ledger.keys import signer
-from plangate.audit.models import Measure, Record
 from plans.models import Plan
 from tests.support.api import PASSWORD, pay, step
 from tests.support.pages import QUORUM, Fields, listed, page_of, payment, post, words
@@ -108,7 +108,7 @@ def test_upgrading_corrects_what_was_indexed(api):
     audit(api)
     Record.objects.filter(outcome="happened").update(outcome="approved")
     Measure.objects.filter(figure="tool_revoked").update(figure="tool_approved")
-    import_module("plangate.audit.migrations.0002_since_0_1_0").rename_outcomes(apps, None)
+    import_module("audit.migrations.0002_since_0_1_0").rename_outcomes(apps, None)
     assert [record["person"] for record in audit(api, "outcome=happened")] == ["finance-1"]
     assert Measure.objects.filter(figure="tool_revoked").count() == 1
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from approvals.slack.models import SlackLink
+from approvals.notifications.slack.models import SlackLink
 from ledger.models import Event
 from tests.approvals.slack.support import said
 from tests.support.pages import words

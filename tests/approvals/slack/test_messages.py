@@ -6,11 +6,11 @@ from accounts.models import User
 from approvals.notifications import actions, bursts, deliveries
 from approvals.notifications.models import Delivery, Post
 from approvals.notifications.receivers import MOST_POSTS, Slack
-from approvals.policy_warnings import policy_warnings
-from plangate.audit.purge import purge
-from plans.core.problems import InvalidDocument
+from approvals.policy_admin.policy_warnings import policy_warnings
+from audit.purge import purge
+from plans.core.base.problems import InvalidDocument
 from plans.models import Plan
-from plans.policies import in_force
+from plans.storage.policies import in_force
 from tests.approvals.notifications.support import events, hook
 from tests.approvals.slack.support import policy
 from tests.support.api import pay, step

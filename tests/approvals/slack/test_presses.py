@@ -10,7 +10,7 @@ from accounts.links import issue_link
 from accounts.models import User
 from accounts.sso.people import set_subject
 from accounts.users import change_user
-from approvals.slack import presses
+from approvals.notifications.slack import presses
 from tests.approvals.slack.support import policy
 from tests.support.pages import payment
 

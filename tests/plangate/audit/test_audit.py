@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from plangate.audit.index import index_resting_plans
-from plangate.audit.models import Record
-from plangate.audit.purge import purge
+from audit.index import index_resting_plans
+from audit.models import Record
+from audit.purge import purge
 from plans.models import Plan
 from tests.ledger.support import paid_plan
 from tests.support import allowances

@@ -3,11 +3,11 @@ from typing import get_args
 
 import pytest
 
+from audit.calls import CallWords
+from audit.pages import timeline
+from audit.pages.sentences import sentence
 from ledger.models import EventData
 from ledger.types import EventType
-from plangate.audit.calls import CallWords
-from plangate.audit.pages import timeline
-from plangate.audit.pages.sentences import sentence
 from tests.plangate.audit.marked import POLICY, marked_plan
 from tests.support.api import pay, step
 

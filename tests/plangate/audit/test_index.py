@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.db import OperationalError
 
-from plangate.audit import index
-from plangate.audit.models import Record
+from audit import index
+from audit.models import Record
 from plans.models import Plan
 from tests.support.api import step
 

@@ -11,9 +11,9 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.notifications.models import Burst, Delivery, Notice, Post
+from audit.purge import forget_purged_plans, purge
 from ledger.verify_database import verify_database
-from plangate.audit.purge import forget_purged_plans, purge
-from plans.core import sandbox
+from plans.core.base import sandbox
 from plans.errors import Conflict
 from plans.models import Call, Plan, Tally
 from tests.ledger.support import exported, paid_plan, verify
@@ -39,7 +39,7 @@ def tables_holding(text):
 
 def caches_holding(text):
     """Among all the caches in the project's modules, so that a new one cannot be overlooked."""
-    ours = ("plangate.", "approvals.", "plans.", "accounts.", "ledger.")
+    ours = ("plangate.", "audit.", "approvals.", "plans.", "accounts.", "ledger.")
 
     def is_data(item):
         kind = type(item)
@@ -99,7 +99,7 @@ def test_no_cache_keeps_any_of_a_plan_that_another_process_purged(api):
     marked_plan(api)
     child = sandbox.run(os.getpid)
     forget_purged_plans()
-    assert {"plans.graphs._graphs", "plans.core.expressions.reads"} <= caches_holding(MARK)
+    assert {"plans.storage.graphs._graphs", "plans.core.cel.expressions.reads"} <= caches_holding(MARK)
 
     Plan.objects.update(purged_at=timezone.now())
     forget_purged_plans()

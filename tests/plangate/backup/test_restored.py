@@ -3,7 +3,7 @@
 from django.urls import reverse
 from django.utils import timezone
 
-from plans.runtime.restored import hold_unfinished
+from plans.runtime.actions.restore_backup import hold_unfinished
 from tests.support.api import pay, step
 
 

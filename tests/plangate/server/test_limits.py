@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from plans.core.reading import MAX_BYTES
+from plans.core.base.parsing import MAX_BYTES
 from tests.support.api import pay, step
 
 MEMORY_BYTES = 512 * 2**20

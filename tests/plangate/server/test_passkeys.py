@@ -84,7 +84,9 @@ def test_keys_survive_a_restore_and_a_call_that_may_have_run_since_is_signed_aga
 
 @pytest.mark.once
 def test_the_library_is_not_imported_until_a_passkey_is_used():
-    code = "import sys, plangate.asgi, plangate.urls, plans.core.allowed_calls; sys.exit('webauthn' in sys.modules)"
+    code = (
+        "import sys, plangate.asgi, plangate.urls, plans.core.verify.allowed_calls; sys.exit('webauthn' in sys.modules)"
+    )
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"DJANGO_SETTINGS_MODULE": "plangate.settings"}, check=True
     )

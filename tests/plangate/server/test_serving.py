@@ -7,7 +7,7 @@ import httpx
 import pytest
 from filelock import FileLock
 
-from plans.core.reading import MAX_BYTES
+from plans.core.base.parsing import MAX_BYTES
 from tests.support.api import pay, step
 from tests.support.services import until
 

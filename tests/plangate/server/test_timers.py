@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from plangate.server.timers import Timer
 from plans.models import Gate
-from plans.runtime import alarm, turns
-from plans.runtime.sweep import nudge_workers, sweep
+from plans.runtime.actions.sweep import nudge_workers, sweep
+from plans.runtime.base import alarm, retry
 from tests.support.api import pay, step
 
 
@@ -70,7 +70,7 @@ def test_a_change_that_leaves_steps_due_wakes_the_sweep(api, monkeypatch, django
         plan = api.submit([step("a"), *(step(n, after=["a"]) for n in range(50))])
         claim = plan.claim()
     assert not rung
-    monkeypatch.setattr(turns, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(retry, "SLICE_SECONDS", 0)
     with django_capture_on_commit_callbacks(execute=True):
         plan.finish(claim)
     assert rung

@@ -1,7 +1,7 @@
 import pytest
 
 from ledger.verify_database import verify_database
-from plans.core.allowed_calls import AllowedCalls
+from plans.core.verify.allowed_calls import AllowedCalls
 from tests.support.allowances import tools
 
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from audit.purge import purge
 from ledger.errors import Broken
 from ledger.keys import signer
 from ledger.verify_export import verify_export
-from plangate.audit.purge import purge
-from plans.core.allowed_calls import AllowedCalls, check_shared
+from plans.core.verify.allowed_calls import AllowedCalls, check_shared
 from plans.models import Plan
 from tests.ledger.support import exported, verify
 from tests.support import trees

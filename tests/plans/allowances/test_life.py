@@ -3,9 +3,9 @@
 import pytest
 from django.utils import timezone
 
-from plangate.audit.purge import purge
+from audit.purge import purge
 from plans.models import Allowance, Plan
-from plans.runtime.restored import hold_unfinished
+from plans.runtime.actions.restore_backup import hold_unfinished
 from tests.support.allowances import SMALL, ask, grant, let_through, payments, terms, tools, use_of
 from tests.support.api import pay
 

@@ -11,8 +11,8 @@ from ledger.canonical import digest
 from ledger.errors import Broken
 from ledger.gated import GatedCalls
 from ledger.verify_database import verify_database
-from plans.core.allowances import Terms
-from plans.core.allowed_calls import AllowedCalls
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.verify.allowed_calls import AllowedCalls
 from tests.ledger.support import exported, verify
 from tests.support.allowances import ask, grant, let_through, payments, terms
 from tests.support.pages import words

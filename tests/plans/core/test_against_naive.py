@@ -5,10 +5,10 @@ import copy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plans.core import joins
-from plans.core.diff import compare
-from plans.core.document import Document
-from plans.core.graph import Graph
+from plans.core.plan import joins
+from plans.core.plan.diff import compare
+from plans.core.plan.document import Document
+from plans.core.plan.graph import Graph
 
 KINDS = ["data", "control", "approval", "resource"]
 

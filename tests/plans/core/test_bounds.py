@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plans.core import bounds, paths, shell
-from plans.core.bounds import Bound
-from plans.core.problems import InvalidDocument
+from plans.core.base import paths, shell
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation import bounds
+from plans.core.evaluation.bounds import Bound
 
 HANDLE = "pgsecret_" + "0" * 32
 

@@ -1,13 +1,13 @@
 import pytest
 
-from plans.core import cel, expressions
+from plans.core.cel import expressions, interpreter
 
 UNKNOWN = None
 
 
 def value(expression, text):
     (found,) = expressions.evaluate([expression], {"args": {"x": text}})
-    return UNKNOWN if isinstance(found, cel.Error) else found
+    return UNKNOWN if isinstance(found, interpreter.Error) else found
 
 
 @pytest.mark.parametrize(

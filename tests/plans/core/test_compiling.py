@@ -2,13 +2,15 @@ import json
 
 import pytest
 
-from plans.core import compiling, sandbox, validation
-from plans.core.document import Document
-from plans.core.graph import Graph
-from plans.core.patch import Proposal
-from plans.core.policy import Policy, load_policy
-from plans.core.problems import InvalidDocument
-from plans.core.rules import AddedConstraint
+from plans.core.base import sandbox
+from plans.core.base.problems import InvalidDocument
+from plans.core.cel import compiling
+from plans.core.evaluation import validation
+from plans.core.plan.document import Document
+from plans.core.plan.graph import Graph
+from plans.core.plan.patch import Proposal
+from plans.core.plan.rules import AddedConstraint
+from plans.core.policy.document import Policy, load_policy
 
 SWELLING = "[1]" + ".map(a,{a:a})" * 24 + " == []"
 

@@ -1,11 +1,11 @@
 import jsonschema_rs
 import pytest
 
-from plans.core.document import Document
-from plans.core.graph import Graph
-from plans.core.policy import Policy
-from plans.core.problems import InvalidDocument
-from plans.core.validation import parse_document
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation.validation import parse_document
+from plans.core.plan.document import Document
+from plans.core.plan.graph import Graph
+from plans.core.policy.document import Policy
 
 
 def parse(*steps, **fields):

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plans.core import cel, cel_loops, rules, sandbox, schemas
-from plans.core.expressions import evaluate
-from plans.core.rules import Rule
+from plans.core.base import json_schema, sandbox
+from plans.core.cel import interpreter, loops
+from plans.core.cel.expressions import evaluate
+from plans.core.plan import rules
+from plans.core.plan.rules import Rule
 
 
 def issues(check, output, **fields):
@@ -62,7 +64,7 @@ def test_each_failing_item_is_reported_with_what_was_seen():
 
 def test_an_expression_that_would_exhaust_the_machine_is_an_error():
     (value,) = evaluate(["['aaaaaaaa']" + ".map(a, a + a)" * 29], {})
-    assert isinstance(value, cel.Error)
+    assert isinstance(value, interpreter.Error)
     assert evaluate(["1 + 1"], {}) == [2]
 
 
@@ -70,11 +72,11 @@ def test_a_schema_that_would_exhaust_the_machine_is_stopped():
     levels = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
     schema = {"$defs": {**levels, "d60": {"type": "integer"}}, "$ref": "#/$defs/d0"}
     with pytest.raises(sandbox.LimitExceeded):
-        sandbox.run(schemas.violations, schema, 1, seconds=0.3)
+        sandbox.run(json_schema.violations, schema, 1, seconds=0.3)
 
 
 def test_a_schema_fetches_nothing(outside):
-    assert "disabled" in schemas.complaint({"$ref": outside.url("/schema")})
+    assert "disabled" in json_schema.complaint({"$ref": outside.url("/schema")})
 
 
 def test_defaults_are_filled_at_every_depth_and_replace_nothing():
@@ -83,7 +85,7 @@ def test_defaults_are_filled_at_every_depth_and_replace_nothing():
         "properties": {"note": {"default": "-"}, "lines": {"items": {"$ref": "#/$defs/line"}}},
         "$defs": {"line": line},
     }
-    filled = schemas.with_defaults(schema, {"note": None, "lines": [{}, {"count": 0}]})
+    filled = json_schema.with_defaults(schema, {"note": None, "lines": [{}, {"count": 0}]})
     assert filled == {"note": None, "lines": [{"count": 1}, {"count": 0}]}
 
 
@@ -116,9 +118,9 @@ def test_an_error_in_a_long_loop_is_not_lost():
 )
 def test_a_loop_in_slices_gives_what_it_gives_whole(items, macro, body):
     expression, data = f"output.{macro}(a, {body})", {"output": items}
-    with mock.patch.multiple(cel_loops, SHORT_SLICE=2, LONG_SLICE=2):
-        sliced = cel_loops.evaluate(cel._environment(cel.VARIABLES), cel._parsed(expression), data)
-    whole = cel._program(expression).eval(data=data)
+    with mock.patch.multiple(loops, SHORT_SLICE=2, LONG_SLICE=2):
+        sliced = loops.evaluate(interpreter._environment(interpreter.VARIABLES), interpreter._parsed(expression), data)
+    whole = interpreter._program(expression).eval(data=data)
     assert sliced.type().name() == whole.type().name()
     assert whole.type().name() == "ERROR" or sliced.plain_value() == whole.plain_value()
 
@@ -126,12 +128,12 @@ def test_a_loop_in_slices_gives_what_it_gives_whole(items, macro, body):
 def test_a_default_that_does_not_fit_its_own_schema_is_left_out():
     line = {"properties": {"limit": {"type": "integer", "default": None}, "note": {"default": None}}}
     schema = {"properties": {"lines": {"items": line}}}
-    filled = schemas.with_defaults(schema, {"lines": [{"limit": None}, *[{}] * 60]})
+    filled = json_schema.with_defaults(schema, {"lines": [{"limit": None}, *[{}] * 60]})
     assert filled == {"lines": [{"limit": None, "note": None}, *[{"note": None}] * 60]}
 
 
 def test_a_pattern_can_look_ahead():
     schema = {"pattern": r"^(?!\.)(?!.*\.\.)[\w.+-]+@[\w.-]+$"}
-    assert [bool(schemas.violations(schema, to)) for to in ("ada@example.com", "a..b@example.com")] == [False, True]
-    assert sandbox.run(schemas.violations, schema, ".ada@example.com")
-    assert schemas.violations({"pattern": r"^(a|a(?=a))+\1$"}, "a" * 60 + "b")
+    assert [bool(json_schema.violations(schema, to)) for to in ("ada@example.com", "a..b@example.com")] == [False, True]
+    assert sandbox.run(json_schema.violations, schema, ".ada@example.com")
+    assert json_schema.violations({"pattern": r"^(a|a(?=a))+\1$"}, "a" * 60 + "b")

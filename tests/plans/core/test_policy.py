@@ -1,8 +1,8 @@
 import pytest
 
-from plans.core import wording
-from plans.core.policy import load_policy
-from plans.core.problems import InvalidDocument
+from plans.core.base import formatting
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import load_policy
 
 TOOLS = "tools:\n  refund: {risk: high, capabilities: payments}\n"
 
@@ -49,12 +49,12 @@ def test_unlisted_tools_are_allowed_only_while_none_is_listed():
     ],
 )
 def test_a_summary_never_fails(args, sentence):
-    assert wording.summary("Pay {amount:,.2f} to {to.name}", "pay", args, "") == sentence
+    assert formatting.summary("Pay {amount:,.2f} to {to.name}", "pay", args, "") == sentence
 
 
 def test_a_template_reaches_no_attribute():
     with pytest.raises(KeyError):
-        wording.fill("{amount.__class__}", {"amount": 5})
+        formatting.fill("{amount.__class__}", {"amount": 5})
 
 
 @pytest.mark.parametrize(
@@ -62,4 +62,4 @@ def test_a_template_reaches_no_attribute():
     [(0.04, "40 ms"), (2.5, "2.5 s"), (90, "1 min 30 s"), (2520, "42 min"), (11880, "3 h 18 min"), (604799, "7 d")],
 )
 def test_durations_in_words(seconds, words):
-    assert wording.duration(seconds) == words
+    assert formatting.duration(seconds) == words

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from plans.core.problems import InvalidDocument
-from plans.core.reading import MAX_BYTES, read
+from plans.core.base.parsing import MAX_BYTES, read
+from plans.core.base.problems import InvalidDocument
 
 DATA = {"goal": "Zürich", "n": 2**63 + 1, "when": "2030-01-02", "answer": "no"}
 YAML = "goal: Zürich\nn: 9223372036854775809\nwhen: 2030-01-02\nanswer: no\n"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plans.core.references import BadReference, escaped, follow, substitute
+from plans.core.base.references import BadReference, escaped, follow, substitute
 
 FACTS = {"n": 4.5, "no": None, "a.b": 1, "unit price": 2, "rows": [{"id": 1}, {"id": 2}], "trap": "${facts.n}"}
 

@@ -1,4 +1,4 @@
-from plans.core.replay import replay
+from plans.core.verify.replay import replay
 from tests.support.api import pay, step
 
 

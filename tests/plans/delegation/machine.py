@@ -14,21 +14,21 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from accounts.models import User
 from accounts.users import change_user
-from approvals.decide import decide
+from audit.downloads import tree_export
 from ledger.canonical import canonical
 from ledger.keys import signer
 from ledger.verify_export import verify_export
-from plangate.audit.downloads import tree_export
-from plans import progress
-from plans.core.problems import InvalidDocument
-from plans.core.results import Result
+from plans.core.base.problems import InvalidDocument
+from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
-from plans.runtime import control, halts
-from plans.runtime.claim import claim, wanted
-from plans.runtime.finish import finish
-from plans.runtime.propose import propose
-from plans.runtime.submit import submit
+from plans.queries import progress
+from plans.runtime.actions import control_plan, halt_agent
+from plans.runtime.actions.claim_step import claim, wanted
+from plans.runtime.actions.decide import decide
+from plans.runtime.actions.replan import propose
+from plans.runtime.actions.report_result import finish
+from plans.runtime.actions.submit_plan import submit
 from tests.support.local import Local
 from tests.support.trees import apply_policy, handed
 
@@ -204,15 +204,15 @@ class TreeMachine(RuleBasedStateMachine):
         self.world.wait(self.any_of([3, 70, 700]))
 
     def pause(self):
-        control.pause(plan := self.any_plan(), self.users["admin"])
+        control_plan.pause(plan := self.any_plan(), self.users["admin"])
         self.limits[plan.pk].is_paused = True
 
     def resume(self):
-        control.resume(plan := self.any_plan(), self.users["admin"])
+        control_plan.resume(plan := self.any_plan(), self.users["admin"])
         self.limits[plan.pk].is_paused = False
 
     def cancel(self):
-        control.cancel(plan := self.any_plan(), self.users["admin"])
+        control_plan.cancel(plan := self.any_plan(), self.users["admin"])
         self.limits[plan.pk].capabilities = set()
 
     def replan(self):
@@ -225,7 +225,7 @@ class TreeMachine(RuleBasedStateMachine):
     def add_constraint(self):
         plan, most = self.any_plan(), self.any_of([42, 70])
         for tool in TOOLS:
-            control.add_constraint(plan, self.users["admin"], {"tool": tool, "check": f"args.amount <= {most}"})
+            control_plan.add_constraint(plan, self.users["admin"], {"tool": tool, "check": f"args.amount <= {most}"})
         self.limits[plan.pk].most = min(self.limits[plan.pk].most, most)
 
     def change_policy(self, granted=None):
@@ -235,11 +235,11 @@ class TreeMachine(RuleBasedStateMachine):
         apply_policy(self.world, agents, tools=TOOLS, rules=RULES)
 
     def halt(self):
-        halts.halt(self.users["admin"], self.users["agent"])
+        halt_agent.halt(self.users["admin"], self.users["agent"])
         self.halted = True
 
     def lift(self):
-        halts.lift(self.users["admin"], self.users["agent"])
+        halt_agent.lift(self.users["admin"], self.users["agent"])
         self.halted = False
 
     def come_or_go(self):

@@ -1,9 +1,9 @@
 import pytest
 
-from plans.core.lineage import Lineage
-from plans.lineage import Above
+from plans.core.evaluation.inheritance import Lineage
 from plans.models import Plan
-from plans.runtime.change import Change
+from plans.queries.lineage import Above
+from plans.runtime.base.change import Change
 from tests.plans.delegation.machine import TreeMachine
 from tests.plans.runtime.test_state_machine import RUNS, run
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
+from audit.purge import purge
 from ledger.chain import Chain, Line
 from ledger.errors import Broken
 from ledger.keys import signer
 from ledger.tree_links import check_links
 from ledger.verify_export import verify_export
-from plangate.audit.purge import purge
 from plans.errors import Conflict
 from plans.models import Plan
 from tests.support.api import pay, step

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.templatetags import ui
-from plans.core import sandbox
-from plans.core.diff import compare
-from plans.core.document import Document
-from plans.core.graph import Graph
+from plans.core.base import sandbox
+from plans.core.plan.diff import compare
+from plans.core.plan.document import Document
+from plans.core.plan.graph import Graph
 from plans.drawing import draw as drawing
 from plans.drawing import geometry, layouts
 from plans.drawing.draw import draw, sketch

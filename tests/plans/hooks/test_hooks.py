@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from audit.purge import purge
 from ledger.canonical import digest
-from plangate.audit.purge import purge
 from plans.models import Attempt, Plan
-from plans.runtime import calls
+from plans.runtime.actions import request_call
 from tests.support.hooks import Conversation
 
 TOOLS = {
@@ -166,5 +166,5 @@ def test_whatever_goes_wrong_is_a_refusal_and_not_an_error(api, talk, monkeypatc
     purge(Plan.objects.get())
     assert "purged" in reason(talk.bash("ls"))
     assert talk.report() == talk.hook("UserPromptSubmit", prompt="Again") == {}
-    monkeypatch.setattr(calls, "ask", None)
+    monkeypatch.setattr(request_call, "ask", None)
     assert "could not answer" in reason(talk.bash("ls"))

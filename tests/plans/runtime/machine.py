@@ -15,24 +15,24 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from accounts.models import User
 from accounts.passkeys import keys
 from accounts.users import change_user
-from approvals.decide import decide
-from approvals.edit import edit
-from approvals.proof import statement
-from approvals.reject_all import reject_all
-from approvals.revoke import revoke
+from approvals.actions.reject_all import reject_all
 from ledger.canonical import canonical
-from plans import progress
-from plans.core import allowances
-from plans.core.problems import InvalidDocument
-from plans.core.results import Result
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation import allowance_terms
+from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
-from plans.runtime import calls, control, halts
-from plans.runtime.allowances import ask_for
-from plans.runtime.claim import Claim, claim, wanted
-from plans.runtime.finish import finish
-from plans.runtime.propose import propose
-from plans.runtime.submit import submit
+from plans.queries import progress
+from plans.runtime.actions import control_plan, halt_agent, request_call
+from plans.runtime.actions.claim_step import Claim, claim, wanted
+from plans.runtime.actions.decide import decide
+from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.replan import propose
+from plans.runtime.actions.report_result import finish
+from plans.runtime.actions.revoke import revoke
+from plans.runtime.actions.submit_plan import submit
+from plans.runtime.outcomes.auth_method import statement
+from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import steering
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
@@ -184,8 +184,10 @@ class Machine(RuleBasedStateMachine):
         """Ids and calls are both few, so each comes again: as a replay, and under a new id."""
         number = self.random.randrange(6)
         tool, amount = ["write", "pay", "read"][number % 3], 90
-        question = calls.Question(plan_id=self.plan.plan_id, call_id=f"c{number}", tool=tool, args={"amount": amount})
-        answer = calls.ask(self.agent, question)
+        question = request_call.Question(
+            plan_id=self.plan.plan_id, call_id=f"c{number}", tool=tool, args={"amount": amount}
+        )
+        answer = request_call.ask(self.agent, question)
         self.observer.note_answer(question.call_id, answer)
         if answer.state == "run":
             self.out.append(Attempt.objects.get(pk=answer.details["attempt_id"]))
@@ -193,7 +195,7 @@ class Machine(RuleBasedStateMachine):
 
     def withdraw(self):
         with contextlib.suppress(Http404):
-            calls.withdraw(self.agent, self.plan, f"c{self.random.randrange(6)}")
+            request_call.withdraw(self.agent, self.plan, f"c{self.random.randrange(6)}")
 
     def look_up(self):
         with self.observer.looking_up():
@@ -241,7 +243,7 @@ class Machine(RuleBasedStateMachine):
         """The agent asks, or a person grants one with the approval of a call."""
         limits = {"max_calls": self.any_of([1, 2, 3]), "max_total": {"amount": self.any_of([70, 150, 900])}}
         args = {"amount": {"max": self.any_of([60, 90, 500])}, "currency": {"any": True}}
-        terms = allowances.Terms(tool="pay", args=args, expires=600, **limits)
+        terms = allowance_terms.Terms(tool="pay", args=args, expires=600, **limits)
         waiting = self.plan.gates.open().filter(kind="step").order_by("pk").first()
         if waiting is None or self.random.random() < 0.5:
             with steering(self.plan, self.agent, "ask") as change:
@@ -285,20 +287,20 @@ class Machine(RuleBasedStateMachine):
         self.world.wait(self.any_of([3, 3, 70, 70, 700]))
 
     def pause(self):
-        control.pause(self.plan, self.users["admin"])
+        control_plan.pause(self.plan, self.users["admin"])
 
     def meddle(self):
         person = self.users["reviewer"]
         is_seen = Plan.objects.visible_to(person).filter(pk=self.plan.pk).exists()
         assert is_seen == self.observer.is_on_team(person), "an outsider sees it"
-        self.any_of([control.pause, control.resume])(self.plan, person)
+        self.any_of([control_plan.pause, control_plan.resume])(self.plan, person)
         assert is_seen, "an outsider steered"
 
     def resume(self):
-        control.resume(self.plan, self.users["admin"])
+        control_plan.resume(self.plan, self.users["admin"])
 
     def cancel(self):
-        control.cancel(self.plan, self.users["admin"])
+        control_plan.cancel(self.plan, self.users["admin"])
 
     def change_policy(self):
         self.observer.note_policy(POLICIES[self.any_of(self.policies)])
@@ -317,12 +319,12 @@ class Machine(RuleBasedStateMachine):
 
     def halt(self):
         person, agent = self.any_of(["reviewer", "admin"]), self.any_of([self.agent, self.agent, None])
-        halts.halt(self.users[person], agent)
+        halt_agent.halt(self.users[person], agent)
         self.observer.note_halt(person, agent)
 
     def lift(self):
         person, agent = self.any_of(["reviewer", "admin", "admin"]), self.any_of(self.observer.halts)
-        halts.lift(self.users[person], agent)
+        halt_agent.lift(self.users[person], agent)
         self.observer.note_lifting(person, agent)
 
     def reject_together(self):
@@ -334,15 +336,15 @@ class Machine(RuleBasedStateMachine):
     def hold(self):
         graph = progress.active_graph(self.plan)
         held = [self.any_of(graph.nodes if graph else ())]
-        control.report(self.plan, self.users["admin"], "new_information", "That account is closed", held, [])
+        control_plan.report(self.plan, self.users["admin"], "new_information", "That account is closed", held, [])
 
     def add_constraint(self):
         limit = self.any_of([100, 300])
-        control.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
+        control_plan.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
         self.observer.cap = min(self.observer.cap, limit)
 
     def falsify_assumption(self):
-        control.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
+        control_plan.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
 
     def feed_anew(self):
         """Make a step that others build on into a harmless-looking read."""

@@ -11,11 +11,11 @@ from django.utils import timezone
 from accounts.models import User
 from ledger.canonical import digest
 from ledger.models import Event
-from plans import progress
-from plans.core import joins
-from plans.core.replay import replay
+from plans.core.plan import joins
+from plans.core.verify.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
-from plans.policies import numbered
+from plans.queries import progress
+from plans.storage.policies import numbered
 from tests.plans.runtime import books
 from tests.support.allowances import tools
 

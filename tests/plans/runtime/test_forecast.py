@@ -1,8 +1,8 @@
 """What will stop, said before it runs."""
 
 from plans.models import Plan
-from plans.outlook import outlook
-from plans.status import PlanStatus
+from plans.queries.plan_forecast import outlook
+from plans.queries.status import PlanStatus
 from tests.plans.runtime.books import looking_in
 from tests.support.api import pay, step
 

@@ -1,7 +1,7 @@
 from django.db import OperationalError, connection
 
 from plans.models import Step
-from plans.runtime.offers import offer_after_commit
+from plans.wakeups.offers import offer_after_commit
 
 
 def test_a_database_lost_just_after_a_commit_is_logged_as_an_outage(db, django_capture_on_commit_callbacks, caplog):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from plans.core.policy import load_policy
-from plans.core.problems import InvalidDocument
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import load_policy
 from tests.support.api import policy_text, step
 
 FILES = {

@@ -1,6 +1,6 @@
 import pytest
 
-from plans.core.diff import FATES
+from plans.core.plan.diff import FATES
 from tests.support.api import pay, step
 
 

@@ -6,8 +6,8 @@ import json
 import pytest
 from django.apps import apps
 
-from plans.core.policy import load_policy
-from plans.core.problems import InvalidDocument
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import load_policy
 from tests.plans.runtime.test_calls import Run
 from tests.support.api import policy_text, step
 

@@ -8,12 +8,16 @@ from hypothesis.stateful import run_state_machine_as_test
 from accounts import signals
 from accounts.models import Passkey
 from ledger.verify_database import verify_database
-from plans.core import quorum, review
-from plans.core.allowed_calls import AllowedCalls
-from plans.core.graph import Graph
+from plans.core.evaluation import quorum, review
+from plans.core.plan.graph import Graph
+from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Plan, Trigger
-from plans.runtime import claim, cover, examine, plan_rows, transaction, verdicts
-from plans.runtime.history import PlanHistory
+from plans.runtime import transaction
+from plans.runtime.actions import claim_step
+from plans.runtime.outcomes import apply_decision
+from plans.runtime.scheduling import evaluate_step, match_allowance
+from plans.runtime.base import plan_rows
+from plans.runtime.scheduling.call_history import PlanHistory
 from tests.plans.runtime.machine import MOVES, Machine
 
 pytestmark = pytest.mark.long
@@ -84,17 +88,17 @@ def _nothing(*_, **__):
 # What is taken out and what stands in for it; the complaint; and the agent, policies, tools and moves that show it.
 FAULTS = {
     "an allowance that is never used up": (
-        (cover, "overdrawn", lambda *_: None),
+        (match_allowance, "overdrawn", lambda *_: None),
         "overdrawn",
         ("agent", "allowing", "pay", "allow add_approval claim succeed replan"),
     ),
     "an allowance that stands in for a quorum": (
-        (cover, "_lenders", lambda change, *_: [change.plan.owner]),
+        (match_allowance, "_lenders", lambda change, *_: [change.plan.owner]),
         "quorum is not met",
         ("agent", "allowing_two", "pay", "allow claim succeed"),
     ),
     "a claim that trusts an earlier look": (
-        (claim, "examine", _nothing),
+        (claim_step, "examine", _nothing),
         "passed unseen|nobody asked",
         ("agent", "strict", "write", "claim succeed replan"),
     ),
@@ -119,7 +123,7 @@ FAULTS = {
         ("bold", "lenient", "read write", "approve hold replan"),
     ),
     "a lookup that is not made again": (
-        (examine, "_has_context", _names_alone),
+        (evaluate_step, "_has_context", _names_alone),
         "stale context",
         ("agent", "old new", "pay", "claim approve look_up change_policy"),
     ),
@@ -139,7 +143,7 @@ FAULTS = {
         ("agent", "signed", "pay", "allow add_approval claim"),
     ),
     "a call that is sent again on a weaker proof": (
-        (verdicts, "quorum", SimpleNamespace(ways=lambda _: quorum.USUAL_WAYS)),
+        (apply_decision, "quorum", SimpleNamespace(ways=lambda _: quorum.USUAL_WAYS)),
         "weaker proof",
         ("agent", "signed", "pay", "claim sign lose_result deny_it_happened wait"),
     ),
@@ -154,7 +158,7 @@ FAULTS = {
         ("agent", "lenient old", "read pay", "halt lift claim look_up"),
     ),
     "a call that is sent again on one person's word": (
-        (verdicts, "suffices", lambda *_: True),
+        (apply_decision, "suffices", lambda *_: True),
         "less authority",
         ("agent", "quorum", "pay", "claim approve lose_result deny_it_happened wait"),
     ),

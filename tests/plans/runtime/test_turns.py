@@ -6,11 +6,11 @@ import pytest
 from django.db.models import Q
 from django.utils import timezone
 
-from plans.core import sandbox
+from plans.core.base import sandbox
 from plans.models import Gate, Halt, Plan
-from plans.runtime import signals, turns
-from plans.runtime.change import LEAST_SLICE
-from plans.runtime.claim import claim_next
+from plans.runtime.actions.claim_step import claim_next
+from plans.runtime.base import retry, signals
+from plans.runtime.base.change import LEAST_SLICE
 from plans.runtime.transaction import Kept, changing
 from tests.support.api import pay, step
 
@@ -18,7 +18,7 @@ from tests.support.api import pay, step
 @pytest.fixture
 def slices(api, monkeypatch):
     """How many gates each change opened or changed. A slice is as short as it can be."""
-    monkeypatch.setattr(turns, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(retry, "SLICE_SECONDS", 0)
     sizes = []
 
     def note(change, **_):
@@ -72,7 +72,7 @@ def test_fewer_steps_of_a_large_plan_make_a_slice_when_each_raises_a_trigger(api
 
 
 def test_a_slow_rule_is_waited_for_with_no_change_open(api, monkeypatch):
-    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(retry, "PATIENCE_SECONDS", 0)
     waits = []
 
     def wait(run, seconds=None, real=sandbox._Run.wait):

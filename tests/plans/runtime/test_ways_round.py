@@ -3,8 +3,9 @@
 import pytest
 from django.utils import timezone
 
-from plans.core import cel, sandbox
-from plans.runtime.restored import hold_unfinished
+from plans.core.base import sandbox
+from plans.core.cel import interpreter
+from plans.runtime.actions.restore_backup import hold_unfinished
 from tests.plans.runtime.books import looking_in
 from tests.support.api import pay, step
 
@@ -81,7 +82,7 @@ def test_after_a_restore_one_reviewer_does_not_release_a_two_person_call(api):
 
 def test_a_share_that_ran_out_of_time_takes_no_other_with_it_and_is_no_zero(api, monkeypatch):
     def run(function, *args, real=sandbox.run, **options):
-        if function is cel.values and any("heavy" in scope["args"] for scope in args[1]):
+        if function is interpreter.values and any("heavy" in scope["args"] for scope in args[1]):
             raise sandbox.LimitExceeded("it needs more than 2 s")
         return real(function, *args, **options)
 

@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from plans.core.policy import Tool, load_policy
-from plans.core.problems import InvalidDocument
-from plans.worker.tools.call import ToolCall
-from plans.worker.tools.outcomes import Occasion
+from plans.core.base.problems import InvalidDocument
+from plans.core.policy.document import Tool, load_policy
+from plans.tools.call import ToolCall
+from plans.tools.outcomes import Occasion
 from tests.support.api import step
 
 

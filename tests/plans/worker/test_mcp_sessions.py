@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plans.core.policy import Policy
-from plans.worker.tools import sessions
-from plans.worker.tools.call import ToolCall
-from plans.worker.tools.outcomes import Occasion
+from plans.core.policy.document import Policy
+from plans.tools import sessions
+from plans.tools.call import ToolCall
+from plans.tools.outcomes import Occasion
 from tests.plans.worker import basket
 from tests.support.api import step
 from tests.support.services import until

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from ledger.db import outages
 from plans.models import Step
-from plans.runtime import context
+from plans.runtime.outcomes import context
 from plans.runtime.transaction import changing
 from plans.worker import tasks, underway
 from tests.support.api import step

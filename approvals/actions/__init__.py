@@ -1,0 +1,1 @@
+"""What a page does that takes several of the runtime's actions."""

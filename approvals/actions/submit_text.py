@@ -1,0 +1,48 @@
+"""A plan in Markdown that a person submits. It is a call that does nothing, in a run that takes its revisions."""
+
+import re
+import secrets
+
+from accounts.models import User
+from plans.core.policy.built_in import REVIEW
+from plans.errors import Unusable
+from plans.models import Gate
+from plans.runtime.actions import request_call
+from plans.runtime.base.change import Change
+
+_FENCED = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
+_PLAN_KEY = re.compile(r"""\A\s*[{\[]|^["']?(goal|steps|plan_id)["']?\s*:""", re.MULTILINE)
+_MARKUP = re.compile(r"^(#{1,6}|[-*+]|\d+[.)]) +\S", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
+
+
+def is_markdown(text: str) -> bool:
+    """Whatever looks like a plan document is one, so that a broken one gets its problems listed."""
+    prose = _FENCED.sub("", text)
+    return bool(_MARKUP.search(prose)) and not _PLAN_KEY.search(prose)
+
+
+def submit_text(person: User, text: str, why: str = "", run_id: str | None = None) -> Gate:
+    """With `run_id`, it is a revision of the text in that run."""
+    if not text.strip():
+        raise Unusable("syntax", "The plan is empty.")
+    heading = _HEADING.search(text)
+    title = (heading[1] if heading else text.strip().partition("\n")[0]).strip()[:200]
+    question = {"tool": REVIEW, "args": {"plan": text}, "goal": title, "why": why, "call_id": secrets.token_hex(8)}
+    answer = request_call.ask(
+        person, request_call.Question.parse({**question, "plan_id": run_id or f"text-{secrets.token_hex(6)}"})
+    )
+    if not (gate := answer.details.get("gate")):
+        raise Unusable("policy_denied", answer.details.get("message") or answer.details["why"])
+    return gate  # type: ignore[no-any-return]
+
+
+def is_pasted(gate: Gate) -> bool:
+    return gate.kind == Gate.Kind.STEP and gate.preview["tool"] == REVIEW and not gate.plan.owner.is_agent
+
+
+def close_if_agreed(change: Change, gate: Gate) -> None:
+    """Its run is there for its revisions, and no agent will come to close it."""
+    if gate.state == Gate.State.APPROVED and is_pasted(gate) and not change.plan.closed:
+        change.plan.closed = True
+        change.record("plan.closed", reason="The plan was approved.")

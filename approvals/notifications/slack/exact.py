@@ -1,0 +1,85 @@
+"""Whether a message can show a gate's whole call exactly, and so may have buttons."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from approvals.notifications.discreet import has_secret_arguments, without_tokens
+from approvals.pages.invisible import spelt_out
+from plans.core.evaluation import quorum, secret_refs
+from plans.core.policy.document import Policy
+from plans.models import Gate
+
+# Well inside Slack's limits, because it folds a long message away.
+MOST_CHARACTERS, MOST_LINES = 2500, 40
+
+# Names and hashes that tie a call to its place. The gate's page does not show them either.
+_BINDINGS = ("plan_id", "step_id", "inputs", "run")
+# Rich text is literal, so none of this should be acted on. But an approval must not rest on "should".
+_MARKUP = re.compile(
+    r"""
+      <[!@\#] | <\w+:[^\s>]             # mentions and links
+    | &(?:amp|lt|gt);                   # the entities that Slack decodes
+    | :(?!\d\d:)[\w+'-]+:               # emoji codes, but not a time of day
+    | ```
+    | [ ]{9}                            # enough to wrap a line, and start one that looks like another argument
+    """,
+    re.VERBOSE,
+)
+
+
+def takes_chat(gate: Gate, now: datetime) -> bool:
+    """Whether there can be a person whose approval counts in chat."""
+    requirements, age = gate.requirements, gate.age(now)
+    people = [[], *([group] for each in requirements for group in each.groups(age))]
+    ways = (quorum.ways([each for each in requirements if each.admits(groups, age)]) for groups in people)
+    return gate.kind == Gate.Kind.STEP and any("chat" in each for each in ways)
+
+
+def text_of(gate: Gate) -> str:
+    """As JSON, in which "42" is not 42, and no value can start a line."""
+    return json.dumps(_whole(gate), ensure_ascii=False, indent=2)
+
+
+def hindrance(gate: Gate, policy: Policy) -> str | None:
+    """Why this call must be read on its page, if it must."""
+    if gate.all_flags or gate.note or any("error" in each for each in gate.shown):
+        return "It comes with a warning."
+    text = text_of(gate)
+    if len(text) > MOST_CHARACTERS or text.count("\n") >= MOST_LINES:
+        return "It is too long to show here."
+    texts = list(_texts(_whole(gate)))
+    if (
+        has_secret_arguments(gate, policy)
+        or secret_refs.HANDLE.search(text)
+        or any(without_tokens(t) != t for t in texts)
+    ):
+        return "It holds a secret."
+    if not all(map(_is_plain, texts)):
+        return "It has characters that Slack might not show as they are."
+    return None
+
+
+def _whole(gate: Gate) -> dict[str, Any]:
+    parts = {name: part for name, part in gate.preview.items() if name not in _BINDINGS and part not in (None, {})}
+    shown = {"shown": [{each["label"]: each.get("value")} for each in gate.shown]} if gate.shown else {}
+    return {"tool": gate.preview["tool"], "args": gate.preview["args"], **parts, **shown}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _is_plain(text: str) -> bool:
+    if _MARKUP.search(text) or spelt_out(text) != text or not unicodedata.is_normalized("NFC", text):
+        return False
+    # Slack swaps a symbol for a picture, and right-to-left letters move the digits and quotes beside them.
+    kinds = ((unicodedata.category(each), unicodedata.bidirectional(each)) for each in set(text))
+    return not any(category in ("So", "Me") or direction in ("R", "AL", "AN") for category, direction in kinds)

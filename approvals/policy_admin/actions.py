@@ -1,0 +1,110 @@
+"""Applying an admin's text, at once or when a second admin agrees. Only the policy in force says which."""
+
+from django.core.exceptions import PermissionDenied
+from django.utils import timezone
+
+from accounts.credentials import hands
+from accounts.models import User
+from approvals.policy_admin.merge import clashes
+from approvals.policy_admin.reserved import trespasses
+from ledger.append import record
+from ledger.canonical import digest
+from ledger.db.transactions import lock, writing
+from plans.core.analysis.policy_tests import load_tested
+from plans.core.base import formatting
+from plans.core.base.parsing import with_lines
+from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.policy.document import Policy
+from plans.errors import Conflict, Unusable
+from plans.models import PolicyProposal
+from plans.storage.policies import InForce, in_force, put_in_force
+
+LONGEST_WHY = 1000
+
+
+def require_editor(admin: User, policy: Policy) -> None:
+    admin.require("edit the policy")
+    if policy.edited_by == "nobody":
+        raise PermissionDenied(
+            "This policy changes only from the command line. Its `edited_by` can let admins edit it."
+        )
+
+
+def checked(text: str, current: Policy) -> Policy:
+    """The text as a policy that an admin may put in place of this one. Raises InvalidDocument."""
+    if lines := clashes(text):
+        message = "You both changed this. Keep what should stay, and delete the three marks."
+        raise InvalidDocument(*(Problem("clash", message, line=line) for line in lines))
+    policy = load_tested(text.encode())
+    if problems := list(trespasses(current, policy)):
+        raise InvalidDocument(*with_lines(problems, text.encode()))
+    return policy
+
+
+def submit(admin: User, text: str, base: int, why: str) -> InForce | PolicyProposal:
+    """`base` is the number of the policy that they edited."""
+    policy, why = checked(text, _still_in_force(admin, base).policy), why.strip()
+    if not 0 < len(why) <= LONGEST_WHY:
+        raise Unusable("why_required", f"Say why, in up to {LONGEST_WHY:,} characters. It is kept with the version.")
+    with writing(urgent=True):
+        lock("policy")
+        if _still_in_force(admin, base).policy.edited_by == "one_admin":
+            return put_in_force(policy, text, why, admin)
+        proposal = PolicyProposal.objects.create(
+            base=base, text=text, author=admin, vouchers=list(admin.vouchers), why=why, created_at=timezone.now()
+        )
+        record("policy.proposed", admin.name, proposal=proposal.pk, base=base, hash=digest(policy.as_json()), why=why)
+    return proposal
+
+
+def agree(admin: User, proposal: PolicyProposal) -> InForce:
+    policy = checked(proposal.text, _still_in_force(admin, proposal.base).policy)
+    with writing(urgent=True):
+        lock("policy")
+        _still_in_force(admin, proposal.base)
+        proposal = _standing(proposal)
+        if cause := obstacle_to_agreeing(admin, proposal):
+            raise PermissionDenied(cause)
+        proposal.delete()
+        return put_in_force(policy, proposal.text, proposal.why, proposal.author, admin)
+
+
+def withdraw(admin: User, proposal: PolicyProposal) -> None:
+    """Any admin may, since it changes nothing."""
+    admin.require("withdraw a proposal")
+    with writing(urgent=True):
+        lock("policy")
+        record("policy.withdrawn", admin.name, proposal=_standing(proposal).pk)
+        proposal.delete()
+
+
+def obstacle_to_agreeing(admin: User, proposal: PolicyProposal) -> str | None:
+    author = proposal.author
+    if admin.pk == author.pk:
+        return "You proposed this, so another admin must agree."
+    if not (author.is_active and author.is_admin):
+        return f"{author.name} is no longer an admin. Edit it, and propose it as your own."
+    if shared := sorted(hands(admin) & {author.name, *proposal.vouchers}):
+        whose = "Your sign-in" if author.name in shared else f"The sign-in with which {author.name} proposed this"
+        both = "" if {author.name, admin.name} & set(shared) else ", and so does yours"
+        return (
+            f"{whose} goes back to a link, token or password from {formatting.series(shared)}{both}, "
+            "so one person could "
+            "be both admins. A sign-in link that the operator makes on the server starts afresh."
+        )
+    return None
+
+
+def _still_in_force(admin: User, base: int) -> InForce:
+    current = in_force()
+    # Read again: the request may have waited while they were deactivated.
+    require_editor(User.objects.get(pk=admin.pk), current.policy)
+    if current.number != base:
+        raise Conflict("stale_policy", f"Policy v{current.number} has been applied since this text was written.")
+    return current
+
+
+def _standing(proposal: PolicyProposal) -> PolicyProposal:
+    if found := PolicyProposal.objects.select_related("author").filter(pk=proposal.pk).first():
+        return found
+    raise Conflict("proposal_settled", "That proposal has been applied or withdrawn.")

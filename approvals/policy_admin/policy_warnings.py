@@ -1,0 +1,98 @@
+"""What a valid policy may still have wrong. None of it refuses the policy, which comes before its users."""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+
+from accounts.models import User
+from approvals.notifications.channels import webhook
+from approvals.notifications.models import Silence
+from approvals.notifications.receivers import listed
+from approvals.policy_admin.literal_credentials import literal_credentials
+from plans.core.base.problems import Path, Problem, suggestion
+from plans.core.policy.document import Policy
+
+
+def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
+    faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
+    return [*faults, *_chat_alone(policy), *_lone_editor(policy), *literal_credentials(policy, text)]
+
+
+def _unknown_agents(policy: Policy) -> Iterator[Problem]:
+    users = dict(User.objects.order_by("name").values_list("name", "role"))
+    unlisted = [name for name in users if name not in policy.agents]
+    for name in policy.agents:
+        if name not in users:
+            # Only so many are compared, so the likeliest go first.
+            hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
+            message = f"No user is named '{name}', so this entry limits nobody.{hint}"
+            yield _warning("unknown_agent", message, ("agents", name))
+        for index, delegate in enumerate(policy.delegates_of(name)):
+            if delegate not in users:
+                message = (
+                    f"No user is named '{delegate}', so nobody can take its steps.{suggestion(delegate, list(users))}"
+                )
+                yield _warning("unknown_agent", message, ("agents", name, "delegates_to", index))
+    for index, rule in enumerate(policy.rules):
+        for name in rule.agent:
+            if name not in users:
+                message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
+                yield _warning("unknown_agent", message, ("rules", index, "agent"))
+
+
+def _empty_groups(policy: Policy) -> Iterator[Problem]:
+    known = {group for user in User.objects.filter(is_active=True).only("groups") for group in user.groups}
+    if settings.PLANGATE_OIDC:  # its people get an account only when they first sign in
+        known |= {ours for _, ours in settings.PLANGATE_OIDC.groups}
+    for path, group in _groups_named(policy):
+        if group and group not in known:
+            message = f"No active user is in the group '{group}'.{suggestion(group, sorted(known))}"
+            yield _warning("unknown_group", message, path)
+
+
+def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
+    for index, rule in enumerate(policy.rules):
+        if require := rule.require:
+            yield ("rules", index, "require", "group"), require.group
+            yield ("rules", index, "require", "escalate", "group"), require.escalate.group if require.escalate else None
+    for index, entry in enumerate(policy.notify):
+        yield ("notify", index, "group"), entry.group
+    for name, agent in policy.agents.items():
+        yield from ((("agents", name, "seen_by"), group) for group in agent.seen_by or ())
+    yield from ((("agent_defaults", "seen_by"), group) for group in policy.agent_defaults.seen_by or ())
+
+
+def _deaf_receivers(policy: Policy) -> Iterator[Problem]:
+    for index, entry in enumerate(policy.notify):
+        if entry.group is None and policy.agent_defaults.seen_by is not None:
+            message = "Every agent has a `seen_by`, so a receiver with no `group` hears of nothing."
+            yield _warning("hears_nothing", message, ("notify", index))
+
+
+def _chat_alone(policy: Policy) -> Iterator[Problem]:
+    for index, rule in enumerate(policy.rules):
+        if rule.require and set(rule.require.via or ()) == {"chat"}:
+            message = "With chat alone, nobody can approve a call that a message cannot show whole. List another way."
+            yield _warning("chat_alone", message, ("rules", index, "require", "via"))
+
+
+def _lone_editor(policy: Policy) -> Iterator[Problem]:
+    wanting = [rule.id for rule in policy.rules if rule.require and set(rule.require.via or ()) == {"passkey"}]
+    if wanting and policy.edited_by == "one_admin":
+        message = f"One admin, with no passkey, can edit away the passkey that the rule '{wanting[0]}' asks for."
+        yield _warning("lone_editor", f"{message} Write two_admins or nobody.", ("edited_by",))
+
+
+def _webhook_faults(policy: Policy) -> Iterator[Problem]:
+    for index, entry in enumerate(policy.notify):
+        if entry.secret and (fault := webhook.secret_fault(entry.secret)):
+            yield _warning("weak_secret", fault, ("notify", index, "secret"))
+    switched_off = Silence.objects.switched_off()
+    for receiver in listed(policy):
+        if receiver.line in switched_off:
+            message = "This webhook answered 410, and is sent nothing. A test from Notifications turns it on again."
+            yield _warning("webhook_gone", message, ("notify", policy.notify.index(receiver.entry), "webhook"))
+
+
+def _warning(code: str, message: str, path: Path) -> Problem:
+    return Problem(code, message, path, severity="warning")

@@ -1,0 +1,205 @@
+"""Reading a plan that grows by additions as what it is to people: a run, with its calls in order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from django.db.models import Case, Count, Exists, F, Max, Min, OuterRef, Prefetch, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast
+from django.db.models.lookups import Contains
+
+from accounts.models import User
+from approvals.pages.plan.gauges import DONE, Gauge
+from plans.core.base import formatting
+from plans.core.plan.document import StepSpec
+from plans.core.policy.document import Policy
+from plans.models import Call, Decision, Gate, Plan, Step, Version
+from plans.queries import progress
+from plans.storage.graphs import graph_of
+
+ADDITION = Version.Kind.ADDITION
+
+# An outcome that is no state of a step: the state whose look it has, and its word.
+_LOOKS = {
+    "succeeded": ("succeeded", "Done"),
+    "refused": ("failed", "Refused"),
+    "withdrawn": ("cancelled", "Withdrawn"),
+    "cancelled": ("cancelled", "Not made"),
+    "in_review": ("waiting_approval", "In review"),
+    "cut_off": ("cancelled", "Cut off"),
+}
+_UNPUBLISHED: dict[str, str] = {Version.State.IN_REVIEW: "in_review", Version.State.REJECTED: "refused"}
+# The failures that are outcomes of their own.
+_OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled"}
+_CODE = Case(
+    *(When(Contains(Cast("failure", TextField()), f'"code":"{code}"'), then=Value(code)) for code in _OF_FAILURE)
+)
+
+
+class Place(NamedTuple):
+    """Where a call stands in its run."""
+
+    version: int  # that added it
+    row: int  # its latest step, or 0 if that version was never published
+    step_id: str
+
+
+class Tally(NamedTuple):
+    done: int = 0
+    refused: int = 0
+    failed: int = 0
+    whole: int = 0
+
+    @classmethod
+    def of(cls, outcomes: Counter[str]) -> Self:
+        done = sum(outcomes[state] for state in DONE)
+        return cls(done, outcomes["refused"], outcomes["failed"], outcomes.total())
+
+    @property
+    def gauge(self) -> Gauge:
+        return Gauge(self.done, self.whole)
+
+
+class Line(NamedTuple):
+    number: int
+    step_id: str
+    summary: str
+    why: str
+    outcome: str
+    step: Step | None
+    gate: Gate | None  # the last at which people were asked about it
+    at: datetime | None
+    sub_agent: str = ""
+    allowance: int | None = None  # the gate of the one that covers it
+    allowed_by: Sequence[str] = ()
+
+    @property
+    def look(self) -> str:
+        return _LOOKS.get(self.outcome, (self.outcome,))[0]
+
+    @property
+    def word(self) -> str:
+        return _LOOKS[self.outcome][1] if self.outcome in _LOOKS else str(Step.State(self.outcome).label)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those that closed the gate, or count toward it."""
+        made = list(self.gate.decisions.all()) if self.gate else []
+        return [decision for decision in made if decision.decision != Decision.Choice.APPROVE] or made
+
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.gate and self.gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and self.decisions)
+
+    @property
+    def editors(self) -> list[str]:
+        return sorted(set(self.step.edits.values())) if self.step else []
+
+
+def runs_among(user: User, plan_pks: Collection[int]) -> set[int]:
+    """An agent asked about their calls one by one or, as the guard of 0.1.0 did, added them."""
+    calls = Call.objects.filter(plan=OuterRef("pk"))
+    additions = Version.objects.filter(plan=OuterRef("pk"), kind=ADDITION)
+    plans = Plan.objects.visible_to(user).filter(Exists(calls) | Exists(additions), pk__in=plan_pks)
+    return set(plans.values_list("pk", flat=True))
+
+
+def milestones(plan: Plan, *also: int | None) -> QuerySet[Version]:
+    """The versions that a person would choose among, newest first. Of additions, the active one and those named."""
+    named = Q(number__in=[number for number in (plan.version, *also) if number]) | Q(state=Version.State.IN_REVIEW)
+    versions = plan.versions.filter(~Q(kind=ADDITION) | named)
+    return versions.only("plan", "number", "state", "kind", "published_at").order_by("-number")
+
+
+def tallies(plan_pks: Collection[int]) -> dict[int, Tally]:
+    later = Step.objects.filter(plan=OuterRef("plan"), step_id=OuterRef("step_id"), pk__gt=OuterRef("pk"))
+    steps = _steps(plan_pks).filter(Q(until=None) | ~Exists(later))
+    outcomes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    grouped = steps.annotate(made=Q(attempts__gt=0), code=_CODE).values_list("plan__pk", "state", "made", "code")
+    for plan_pk, state, is_made, code, count in grouped.annotate(count=Count("pk")):
+        outcomes[plan_pk][_outcome(state, is_made, code)] += count
+    for plan_pk, state, diff in _unpublished(plan_pks).values_list("plan__pk", "state", "diff"):
+        outcomes[plan_pk][_UNPUBLISHED[state]] += len(diff.get("added", ()))
+    return {plan_pk: Tally.of(counted) for plan_pk, counted in outcomes.items()}
+
+
+def places(plan: Plan) -> list[Place]:
+    """Every call in order, also those that a later version dropped. An edited one keeps its place."""
+    steps = _steps([plan.pk]).values_list("step_id").annotate(version=Min("since"), row=Max("pk"))
+    found = [Place(version, row, step_id) for step_id, version, row in steps]
+    for number, diff in _unpublished([plan.pk]).values_list("number", "diff"):
+        found += [Place(number, 0, step_id) for step_id in diff.get("added", ())]
+    return sorted(found)
+
+
+def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int) -> list[Line]:
+    steps = plan.steps.in_bulk([place.row for place in shown])
+    versions = plan.versions.filter(number__in={place.version for place in shown})
+    added = {
+        version.number: version for version in versions.only("plan", "number", "state", "kind", "why", "created_at")
+    }
+    gates = plan.gates.defer("preview", "shown").order_by("pk")
+    gates = gates.prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
+    on_calls = {gate.step_id: gate for gate in gates.filter(kind=Gate.Kind.STEP, step__in=steps)}
+    reviews = {gate.version: gate for gate in gates.filter(kind=Gate.Kind.REVIEW, version__in=added)}
+    covered = [step.pk for step in steps.values() if step.allowance_id]
+    allowances = dict(plan.steps.filter(pk__in=covered).values_list("pk", "allowance__gate"))
+    lenders = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
+
+    def line(number: int, place: Place) -> Line:
+        step, version = steps.get(place.row), added[place.version]
+        spec = progress.spec_of(plan, step) if step else graph_of(version.pk).specs[place.step_id]
+        if step:
+            outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
+        else:
+            outcome = _UNPUBLISHED[version.state]
+        gate = on_calls.get(place.row)
+        summary = gate.summary if gate else _summary(policy, spec, step)
+        gate = gate or reviews.get(place.version)
+        why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
+        allowed = allowances.get(place.row), lenders.get(place.row) or ()
+        return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent, *allowed)
+
+    return [line(number, place) for number, place in enumerate(shown, first_number)]
+
+
+def noted(spec: StepSpec, key: str) -> str:
+    """What a hook noted about a call. A planner's `metadata` can be anything."""
+    value = spec.metadata.get(key) if isinstance(spec.metadata, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def lone_summaries(plan_pks: Collection[int], policy: Policy) -> dict[int, str]:
+    """Of calls that have no run, and whose goal is only their tool's name."""
+    steps = Step.objects.current().filter(plan__in=plan_pks, plan__goal=F("tool"))
+    return {
+        plan_pk: formatting.summary(policy.tool(call["tool"]).summary, call["tool"], call["args"], "")
+        for plan_pk, call in steps.values_list("plan__pk", "preview")
+        if call
+    }
+
+
+def _steps(plan_pks: Collection[int]) -> QuerySet[Step]:
+    """Without those that a replan dropped before anyone was asked about them."""
+    asked = Gate.objects.filter(step=OuterRef("pk"))
+    is_told = Q(until=None) | Q(is_call=True) | Q(attempts__gt=0) | ~Q(state=Step.State.CANCELLED) | Exists(asked)
+    return Step.objects.planned().filter(is_told, plan__in=plan_pks)
+
+
+def _unpublished(plan_pks: Collection[int]) -> QuerySet[Version]:
+    """The additions that review holds, or sent back. Their steps have no rows."""
+    return Version.objects.filter(plan__in=plan_pks, kind=ADDITION, state__in=_UNPUBLISHED)
+
+
+def _outcome(state: str, is_made: bool, code: str | None) -> str:
+    if code in _OF_FAILURE:
+        return _OF_FAILURE[code]
+    if state == Step.State.CANCELLED and is_made:
+        return "cut_off"
+    return "refused" if state == Step.State.FAILED and not is_made else state
+
+
+def _summary(policy: Policy, spec: StepSpec, step: Step | None) -> str:
+    tool, args = (step.preview["tool"], step.preview["args"]) if step and step.preview else (spec.tool, spec.args)
+    return formatting.summary(policy.tool(tool).summary, tool, args, spec.objective or spec.id)

@@ -1,0 +1,25 @@
+"""Naming the call in an event that has no summary of its own."""
+
+from functools import cache, cached_property
+
+from approvals.queries.on_record import Policies
+from audit.story import Entry
+from plans.runtime.state.attempts import call_in_words
+from plans.storage.policies import numbered
+
+
+class CallWords:
+    """By the policy of the time, so that no later one rewords the record."""
+
+    def __init__(self) -> None:
+        self._numbered = cache(numbered)
+
+    def of(self, event: Entry) -> str:
+        policy = self._numbered(self._policies.in_force_at(event["at"])).policy
+        return call_in_words(
+            policy, {"step_id": event["step"], **{key: event["data"][key] for key in ("tool", "args")}}
+        )
+
+    @cached_property
+    def _policies(self) -> Policies:
+        return Policies()

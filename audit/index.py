@@ -1,0 +1,77 @@
+"""Keeping the tables of Audit and Insights level with the ledger, apart from the changes that people wait for.
+
+A timer reads the plans that have come to rest, and each reader first reads the few that are left.
+"""
+
+import time
+from datetime import datetime, timedelta
+
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from audit.measures import measures
+from audit.models import Indexed, Measure, Record
+from audit.records import records
+from audit.story import Story, entries
+from ledger.db.transactions import lock, writing
+from plans.models import Plan
+
+AT_REST = timedelta(seconds=30)
+SECONDS_PER_RUN = 1  # so that a backlog leaves the processor to requests and steps
+EVENTS_PER_REST = 1000
+RECORDS_PER_SLICE = 200
+
+
+def catch_up() -> None:
+    for pk in list(_behind().values_list("pk", flat=True)):
+        index_plan(Plan.objects.get(pk=pk))
+
+
+def index_resting_plans() -> datetime | None:
+    """Returns when the next plan will have come to rest."""
+    end, later = time.monotonic() + SECONDS_PER_RUN, []
+    for pk, moved_at, ended_at, events in list(_behind().values_list("pk", "moved_at", "ended_at", "indexed__seq")):
+        # Its figures need all its events, so a long run that goes on now and then is not read at every pause.
+        rests_at = moved_at + AT_REST * max(1, (events or 0) / EVENTS_PER_REST)
+        if ended_at is None and rests_at > timezone.now():
+            later.append(rests_at)
+        elif time.monotonic() > end:
+            return timezone.now()
+        else:
+            index_plan(Plan.objects.get(pk=pk))
+    return min(later, default=None)
+
+
+def index_plan(plan: Plan) -> None:
+    """`plan` was read before its events are, so if it moves meanwhile it is still found to be behind."""
+    events = list(entries(plan.plan_id))
+    story, last = Story(events), events[-1]["seq"]
+    # A purged plan keeps the numbers that it had.
+    shares = measures(plan, story) if len(story.events) == len(events) else None
+    done = Indexed.objects.filter(plan=plan).values_list("seq", flat=True).first() or 0
+    found = list(records(plan, story, done))
+    while len(found) > RECORDS_PER_SLICE:
+        some, found = found[:RECORDS_PER_SLICE], found[RECORDS_PER_SLICE:]
+        with writing():
+            _store(plan, some, some[-1].seq).save()
+    with writing():
+        indexed = _store(plan, found, last)
+        # A purge may have come since the events were read.
+        if shares and Plan.objects.filter(pk=plan.pk, purged_at=None).exists():
+            plan.measures.all().delete()
+            Measure.objects.bulk_create(shares, batch_size=500)
+        indexed.moved_at = plan.moved_at
+        indexed.save()
+
+
+def _store(plan: Plan, found: list[Record], upto: int) -> Indexed:
+    """Another reader may have stored some of them meanwhile. A purge has, so nothing that it erased comes back."""
+    lock(f"index:{plan.pk}")
+    indexed, _ = Indexed.objects.get_or_create(plan=plan)
+    Record.objects.bulk_create(record for record in found if record.seq > indexed.seq)
+    indexed.seq = max(indexed.seq, upto)
+    return indexed
+
+
+def _behind() -> QuerySet[Plan]:
+    return Plan.objects.filter(Q(indexed=None) | ~Q(indexed__moved_at=F("moved_at")))

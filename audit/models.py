@@ -1,0 +1,110 @@
+"""What Audit and Insights read. All of it is derived from the ledger, by `audit.index`."""
+
+from django.db import models
+
+from accounts.models import User
+from ledger.fields import ProseField
+from ledger.models import Event
+from plans.core.evaluation.quorum import WAY_WORDS
+from plans.models import Plan, Trigger
+from plans.models.visibility import VisibleQuerySet
+
+
+class Indexed(models.Model):
+    """How far a plan's events have been read."""
+
+    plan = models.OneToOneField(Plan, models.PROTECT, primary_key=True, related_name="indexed")
+    seq = models.PositiveIntegerField(default=0)
+    moved_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Plan {self.pk} up to event {self.seq}"
+
+
+class RecordQuerySet(VisibleQuerySet["Record"]):
+    pass
+
+
+class Record(models.Model):
+    """An event that an auditor may look for, with what other events say about it."""
+
+    class Outcome(models.TextChoices):
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        EDITED = "edited"
+        KEPT = "kept", "Result kept"
+        REVOKED = "revoked"
+        EXPIRED = "expired"
+        HAPPENED = "happened", "It happened"
+        DID_NOT_HAPPEN = "did_not_happen", "It did not happen"
+        ANSWERED = "answered"
+        DECLINED = "declined"
+        ALLOWED = "allowed", "Allowed by"
+        EFFECT = "effect"
+        TRIGGER = "trigger"
+        REPLANNED = "replanned"
+        SUCCEEDED = "succeeded", "Plan succeeded"
+        FAILED = "failed", "Plan failed"
+        CANCELLED = "cancelled", "Plan cancelled"
+        PURGED = "purged", "Plan purged"
+
+    CONTENT = ("tool", "summary", "args", "comment")
+
+    event = models.OneToOneField(Event, models.PROTECT, primary_key=True, related_name="+")
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="records")
+    seq = models.PositiveIntegerField()
+    at = models.DateTimeField()
+    actor = models.CharField(max_length=128)
+    outcome = models.CharField(max_length=16, choices=Outcome)
+    reasons = models.TextField(blank=True, help_text="Of its triggers, with spaces between")
+    version = models.PositiveIntegerField(null=True)
+    step = models.CharField(max_length=140, blank=True)
+    gate = models.PositiveBigIntegerField(null=True, help_text="Not a foreign key, because a purge deletes gates")
+    digest = models.CharField(max_length=64, blank=True)
+    via = models.CharField(max_length=7, blank=True, default="", help_text="Of a decision: the way that it counts as")
+    vouchers = models.TextField(blank=True, default="", help_text="Of a decision, with spaces between")
+
+    tool = ProseField(blank=True)
+    summary = ProseField(blank=True)
+    args = models.TextField(blank=True, help_text="As canonical text")
+    comment = ProseField(blank=True)
+
+    objects = RecordQuerySet.as_manager()
+
+    policy: int | None = None  # of a decision. A search reads it from the event
+
+    def __str__(self) -> str:
+        return f"{self.outcome} by {self.actor}"
+
+    @property
+    def how(self) -> str:
+        return WAY_WORDS.get(self.via, "")
+
+    @property
+    def reason_labels(self) -> list[str]:
+        return [Trigger.Reason(reason).label for reason in self.reasons.split()]
+
+
+class MeasureQuerySet(VisibleQuerySet["Measure"]):
+    owner = "agent"  # which is in the index
+
+
+class Measure(models.Model):
+    """One plan's share of a figure. `audit.figures` says what `part` and `whole` count."""
+
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="measures")
+    agent = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    day = models.DateField(help_text="When the plan was submitted, in UTC")
+    figure = models.CharField(max_length=20)
+    label = ProseField(blank=True)
+    part = models.FloatField()
+    whole = models.FloatField()
+
+    objects = MeasureQuerySet.as_manager()
+
+    class Meta:
+        # It holds all that Insights adds up, in the order in which that is grouped.
+        indexes = [models.Index(fields=["figure", "label", "day", "agent", "part", "whole"], name="measure_sums")]
+
+    def __str__(self) -> str:
+        return f"{self.figure}: {self.part} of {self.whole}"

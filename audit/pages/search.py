@@ -1,0 +1,53 @@
+"""Audit: who approved what?"""
+
+import json
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from accounts.http import Request
+from accounts.models import Role, User
+from approvals.queries.runs import runs_among
+from audit.downloads import audit_csv
+from audit.pages.forms import SearchForm
+from audit.search import search
+from plans.models.visibility import seen_by
+from plans.storage.policies import in_force
+
+PAGE = 50
+MAX_ARGS_SHOWN = 2000  # longer ones are read on the gate's page, where nothing is left out
+
+_TONES = {
+    **dict.fromkeys(("approved", "happened", "answered", "succeeded"), "succeeded"),
+    **dict.fromkeys(("rejected", "declined", "revoked", "expired", "failed"), "failed"),
+    **dict.fromkeys(("edited", "trigger", "replanned"), "changed"),
+    "effect": "running",
+}
+
+
+@require_safe
+def audit(request: Request) -> HttpResponse:
+    form = SearchForm(request.GET)
+    names = User.objects.order_by("name").values_list("name", flat=True)
+    suggestions = {
+        "people": names.exclude(role=Role.AGENT),
+        "agents": names.filter(seen_by(request.user, "pk"), role=Role.AGENT),
+        "tools": in_force().policy.tools,
+    }
+    context = {"nav_section": "audit", "form": form, "suggestions": suggestions}
+    if not form.is_valid():
+        return render(request, "audit/search.html", context, status=400)
+    found = search(request.user, form.search(), form.chosen.get("after", 0), PAGE)
+    rows = [
+        (record, _TONES.get(record.outcome, ""), 0 < len(record.args) <= MAX_ARGS_SHOWN and json.loads(record.args))
+        for record in found.records
+    ]
+    runs = runs_among(request.user, {record.plan_id for record in found.records})
+    return render(request, "audit/search.html", {**context, "rows": rows, "runs": runs, "next": found.next})
+
+
+@require_safe
+def download(request: Request) -> HttpResponseBase:
+    form = SearchForm(request.GET)
+    return audit_csv(request, form.search()) if form.is_valid() else audit(request)

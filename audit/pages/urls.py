@@ -1,0 +1,14 @@
+from django.urls import path
+
+from audit.pages import history, insights, people, search
+
+urlpatterns = [
+    path("audit/", search.audit, name="audit"),
+    path("audit/people/", people.people, name="audit-people"),
+    path("audit.csv", search.download, name="audit-csv"),
+    path("insights/", insights.insights, name="insights"),
+    path("insights/<slug:name>/", insights.plans_behind, name="insight-plans"),
+    path("plans/<plan_id>/history/", history.history, name="history"),
+    path("plans/<plan_id>/history/chain/", history.chain, name="history-chain"),
+    path("plans/<plan_id>/history/export/", history.export, name="history-export"),
+]

@@ -1,0 +1,91 @@
+"""Choosing and describing the events that Audit can find."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from audit.calls import CallWords
+from audit.models import Record
+from audit.story import Entry, Story
+from ledger.append import RUNTIME
+from ledger.canonical import canonical
+from plans.core.base import formatting
+from plans.core.base.references import as_text
+from plans.core.evaluation import quorum
+from plans.models import Plan
+
+Outcome = Record.Outcome
+
+MAX_EVIDENCE = 2000
+
+_DECISIONS = {"approve": Outcome.APPROVED, "reject": Outcome.REJECTED, "keep": Outcome.KEPT}
+_ANSWERS = {
+    "in_doubt": {"approve": Outcome.HAPPENED, "reject": Outcome.DID_NOT_HAPPEN},
+    "question": {"approve": Outcome.ANSWERED, "reject": Outcome.DECLINED},
+}
+
+
+def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
+    approvals: dict[tuple[str, str], int | None] = {}
+    words = CallWords()
+    for event in story.events:
+        if event["type"] == "attempt.started":
+            approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
+        if event["seq"] > after and (fields := _described(story, event, approvals, words)):
+            place = {name: event[name] for name in ("seq", "at", "actor", "version")}
+            yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
+
+
+def _described(
+    story: Story, event: Entry, approvals: dict[tuple[str, str], int | None], words: CallWords
+) -> dict[str, Any] | None:
+    data = event["data"]
+    match event["type"]:
+        case "gate.decided":
+            outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
+            how = {"via": quorum.way_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
+            return {**_gate(story, data["gate"]), **how, "outcome": outcome, "comment": data["comment"]}
+        case "gate.void" if edit := story.edits.get(data["gate"]):
+            return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
+        case "gate.void" if event["actor"] != RUNTIME:
+            outcome = Outcome.EDITED if data.get("ending") == "edited" else Outcome.REVOKED
+            return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["note"]}
+        case "attempt.started" if event["seq"] in story.allowed:
+            people, allowed = ", ".join(data["allowed_by"])[:128], {"gate": data["allowance"], "digest": data["digest"]}
+            return {**_call(data), **allowed, "outcome": Outcome.ALLOWED, "actor": people, "summary": words.of(event)}
+        case "gate.expired":
+            return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
+        case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
+            return {**_gate(story, gate), "outcome": Outcome.EFFECT}
+        case "effect.recorded":
+            return {**_call(data), "outcome": Outcome.EFFECT, "summary": words.of(event), "digest": data["digest"]}
+        case "trigger.raised":
+            about = f"About {formatting.series(data['steps'])}" if data["steps"] else "About the plan"
+            evidence = as_text(data["evidence"])[:MAX_EVIDENCE]
+            return {"outcome": Outcome.TRIGGER, "reasons": data["reason"], "summary": about, "comment": evidence}
+        case "version.published" if story.is_replan(event):
+            return {
+                "outcome": Outcome.REPLANNED,
+                "actor": story.proposals[event["version"]]["actor"],
+                "reasons": " ".join(story.reasons(event)),
+                "summary": f"Steps in v{event['version']}: {changes(data['diff'])}",
+                "comment": data["why"],
+            }
+        case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged":
+            return {"outcome": event["type"].removeprefix("plan."), "comment": data.get("reason", "")}
+    return None
+
+
+def changes(diff: dict[str, list[str]]) -> str:
+    fates = ("added", "removed", "changed", "invalidated", "kept")
+    return formatting.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff.get(fate)]) or "none"
+
+
+def _gate(story: Story, id: int) -> dict[str, Any]:
+    gate = story.gates[id]
+    shown = gate.opened["data"]
+    about = shown["preview"] if gate.kind == "allowance" else gate.call
+    return {"gate": id, "digest": shown["digest"], "summary": shown["summary"], **_call(about)}
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    return {"tool": "" if "delegate" in call else call["tool"] or "", "args": canonical(call["args"])} if call else {}

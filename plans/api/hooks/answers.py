@@ -1,0 +1,105 @@
+"""How a call stands, as the hook's answer. The model reads all that is said here."""
+
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from ledger.canonical import canonical
+from plans.api.hooks.events import Assistant, Event
+from plans.core.base import formatting
+from plans.errors import Refusal
+from plans.models import Decision, Step
+from plans.runtime.outcomes.call_status import CallAnswer
+from plans.storage.vault import StoredVault
+
+
+def to_call(assistant: Assistant, event: Event, asked: dict[str, Any], answer: CallAnswer) -> dict[str, Any]:
+    if answer.state != "run":
+        return refusal(event, _why_not(answer))
+    assert answer.step
+    step, args = answer.step, StoredVault(answer.plan_id, answer.plan_pk).opened(answer.details["args"])
+    is_changed, whole = canonical(args) != canonical(asked), event.tool_input | args
+    if event.hook_event_name == "PermissionRequest":  # where `allow` counts only with the input
+        return _output(event, decision={"behavior": "allow", "updatedInput": whole}) if _is_approved(step) else {}
+    # An `allow` skips the assistant's own prompt, and its plan mode. Codex takes one with new input, and only then.
+    allows = is_changed if assistant == Assistant.CODEX else _is_approved(step) and event.permission_mode != "plan"
+    return _output(
+        event,
+        permissionDecision="allow" if allows else None,
+        updatedInput=whole if is_changed else None,
+        additionalContext=" ".join(filter(None, [_edits(step), approval_of(step)])),
+    )
+
+
+def refusal(event: Event, reason: str) -> dict[str, Any]:
+    if event.hook_event_name == "PermissionRequest":
+        return _output(event, decision={"behavior": "deny", "message": reason})
+    return _output(event, permissionDecision="deny", permissionDecisionReason=reason)
+
+
+def why_refused(error: Exception) -> str:
+    """A conversation cannot start another run, which is what an agent would be told to do."""
+    if isinstance(error, Refusal) and error.code in ("plan_ended", "plan_not_open", "plan_purged"):
+        ending = "been purged" if error.code == "plan_purged" else "ended"
+        return (
+            f"This conversation's run has {ending} in Plangate, so no call is allowed in it. Stop, and tell the user. "
+            "Only they can start a new conversation."
+        )
+    return f"Plangate did not allow this. {error}"
+
+
+def note(event: Event, text: str) -> dict[str, Any]:
+    return _output(event, additionalContext=text)
+
+
+def approval_of(step: Step) -> str:
+    """Who approved the call, and what they said."""
+    if step.gate_id is None and step.allowance_id:
+        lenders = step.plan.attempts.filter(step=step).values_list("allowed_by", flat=True).latest("pk")
+        return f"Allowed in Plangate, by an allowance from {formatting.series(lenders or [])}."
+    if step.gate_id is None:
+        return ""
+    made = list(Decision.objects.filter(gate=step.gate_id).values_list("person__name", "comment"))
+    said = "".join(f"\n{name} says: {comment}" for name, comment in made if comment)
+    return f"Approved in Plangate by {formatting.series([name for name, _ in made])}.{said}"
+
+
+def _is_approved(step: Step) -> bool:
+    """An allowance lends its approvers' approval."""
+    return step.gate_id is not None or step.allowance_id is not None
+
+
+def _edits(step: Step) -> str:
+    """Neither assistant tells its model that the input was changed."""
+    if not step.edits:
+        return ""
+    editors, args = formatting.series(sorted(set(step.edits.values()))), step.preview["args"]
+    values = canonical({name: args[name] for name in step.edits if name in args})
+    why = step.plan.versions.values_list("why", flat=True).get(number=step.since)
+    return f"{editors} edited this call, so it was made with {values} in place of what you sent. Why: {why}\n"
+
+
+def _why_not(answer: CallAnswer) -> str:
+    details = answer.details
+    match answer.state:
+        case "refused":
+            return f"Plangate did not allow this. {details['message']}"
+        case "waiting":
+            gate = details["gate"]
+            address = settings.PLANGATE_URL + (
+                gate.get_absolute_url() if gate else reverse("plan", args=[answer.plan_id])
+            )
+            return (
+                f"This has not been done: it is still waiting in Plangate, at {address} "
+                f"({details['why'].rstrip('.')}). Tell the user that address. "
+                "To go on waiting, make exactly the same call again. Do not look for another way to do it."
+            )
+        case "done" if answer.step and answer.step.by_worker:
+            return f"Plangate made this call itself, so do not make it again. Its result: {canonical(details)}"
+    return "Plangate was asked about this call before, and lets it through only once. Are its hooks installed twice?"
+
+
+def _output(event: Event, **fields: Any) -> dict[str, Any]:
+    given = {name: value for name, value in fields.items() if value}
+    return {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **given}} if given else {}

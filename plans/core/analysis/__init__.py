@@ -1,0 +1,1 @@
+"""Predictions and comparisons, all made with the evaluator that decides real calls."""

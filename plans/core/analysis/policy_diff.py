@@ -1,0 +1,72 @@
+"""What a new policy gives away that no past call need show."""
+
+from collections.abc import Iterator
+
+from plans.core.base import formatting
+from plans.core.policy.document import Limits, Policy, Tool
+
+_EDITORS = ["nobody", "two_admins", "one_admin"]
+
+
+def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
+    if (old.self_approval, new.self_approval) == ("deny", "allow"):
+        yield "People could approve their own plans."
+    if _EDITORS.index(new.edited_by) > _EDITORS.index(old.edited_by):
+        yield f"{'One admin' if new.edited_by == 'one_admin' else 'Two admins'} could change the policy in the browser."
+    for name in Limits.model_fields:
+        was, now = getattr(old.limits, name), getattr(new.limits, name)
+        if was is not None and (now is None or now > was):
+            change = "be lifted" if now is None else f"rise from {formatting.number(was)} to {formatting.number(now)}"
+            yield f"The limit {name} would {change}."
+    for agent in [*sorted({*old.agents, *new.agents}), ""]:
+        yield from _sight(old, new, agent)
+        yield from _powers(old, new, agent)
+    for name in filter(new.knows, {**old.tools, **new.tools}):
+        yield from _of_tool(name, old.tool(name), new.tool(name))
+
+
+def _sight(old: Policy, new: Policy, agent: str) -> Iterator[str]:
+    before, after = old.seen_by(agent), new.seen_by(agent)
+    if before is None:
+        return
+    if more := ["everyone"] if after is None else [group for group in after if group not in before]:
+        yield f"The plans of {_named(agent)} would be shown to {formatting.series(more)}."
+    # To give a helper a `seen_by` narrows who sees its own plans, and opens those that it makes for others.
+    knew = {*before, *(after or ()), *_readers_below(old, agent)}
+    if after is not None and (more := sorted(_readers_below(new, agent) - knew)):
+        yield f"Work that {agent} delegates would be shown to {formatting.series(more)}."
+
+
+def _readers_below(policy: Policy, agent: str) -> set[str]:
+    helpers = list(policy.delegates_of(agent))
+    for helper in helpers:  # which grows
+        helpers += [each for each in policy.delegates_of(helper) if each not in helpers]
+    return {group for helper in helpers for group in policy.seen_by(helper) or ()}
+
+
+def _powers(old: Policy, new: Policy, agent: str) -> Iterator[str]:
+    before, after = old.grant(agent), new.grant(agent)
+    if before is not None and after is None:
+        yield f"The grant of {_named(agent)} would hold every capability."
+    elif before is not None and (more := [each for each in after or () if each not in before]):
+        yield f"The grant of {_named(agent)} would gain {formatting.series(more)}."
+    if more := [each for each in new.delegates_of(agent) if each not in old.delegates_of(agent)]:
+        yield f"{agent} could delegate to {formatting.series(more)}."
+    if old.is_delegated_only(agent) and not new.is_delegated_only(agent):
+        yield f"{agent} could start plans of its own."
+
+
+def _of_tool(name: str, was: Tool, now: Tool) -> Iterator[str]:
+    bared = [each for each in was.secret if each not in now.secret]
+    if bared := bared + [each for each in was.secret_output if each not in now.secret_output]:
+        yield f"{formatting.series(bared)} of {name} would no longer be kept secret."
+    if now.keep_output and not was.keep_output:
+        yield f"The output of {name} would be kept whole."
+    before, most = was.allowances, now.allowances
+    if most and (before is None or most.max_calls > before.max_calls or most.expires > before.expires):
+        size = f"{formatting.number(most.max_calls)} calls and {formatting.duration(most.expires)}"
+        yield f"Allowances for {name} could {'grow to' if before else 'be granted, of up to'} {size}."
+
+
+def _named(agent: str) -> str:
+    return agent or "agents that are not listed"

@@ -1,0 +1,57 @@
+"""Holding a policy to its own `examples`."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from plans.core.analysis.verdict_diff import Treatment
+from plans.core.base.parsing import Syntax, with_lines
+from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.evaluation import binding, matching
+from plans.core.evaluation.evaluator import Case, History, NeedsContext, judge
+from plans.core.plan.document import Document, StepSpec
+from plans.core.policy.document import Policy, PolicyRule, amount, load_policy
+from plans.core.policy.examples import Example
+
+_EXPECTED = {"runs": "run with no person", "stops": "stop", "refused": "be refused"}
+
+
+def load_tested(raw: bytes, syntax: Syntax | None = None) -> Policy:
+    """A policy that is fit to be applied. Raises InvalidDocument."""
+    policy = load_policy(raw, syntax)
+    if problems := list(_failures(policy)):
+        raise InvalidDocument(*with_lines(problems, raw))
+    return policy
+
+
+class _Earlier(History):
+    def __init__(self, example: Example) -> None:
+        self._total = amount(example.earlier)
+
+    def total(self, rule: PolicyRule, share: matching.Share) -> Decimal | None:
+        return self._total
+
+
+def _failures(policy: Policy) -> Iterator[Problem]:
+    for index, example in enumerate(policy.examples):
+        spec = StepSpec.model_construct(id="example", tool=example.tool)
+        args = binding.with_defaults(policy.tool(example.tool), example.args)
+        preview = binding.preview_of("", spec.id, spec, example.tool, args, {}) | {"context": example.context}
+        case = Case(example.agent or "", Document.model_construct(goal="", steps=[]), spec, preview)
+        verdict = judge(policy, case, _Earlier(example))
+        assert not isinstance(verdict, NeedsContext)
+        if not _is_expected(example, found := Treatment(verdict)):
+            name = f"“{example.text}”" if example.text else f"This call to {example.tool}"
+            message = f"{name} should {_expectation(example)}, but it {found.words}. {found.why}".strip()
+            yield Problem("example_failed", message, ("examples", index))
+
+
+def _is_expected(example: Example, found: Treatment) -> bool:
+    wanted = example.model_dump(include={"group", "quorum", "rule"}, exclude_none=True).items()
+    fits = (all(getattr(required, key) == value for key, value in wanted) for required in found.requirements)
+    return found.outcome == example.expect and (example.expect != "stops" or any(fits))
+
+
+def _expectation(example: Example) -> str:
+    whom = [f"for {example.quorum or 'someone'}"] if example.quorum or example.group else []
+    whom += [f"from {example.group}"] if example.group else []
+    return " ".join([_EXPECTED[example.expect], *whom, *([f"under the rule '{example.rule}'"] if example.rule else [])])

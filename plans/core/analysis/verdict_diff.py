@@ -1,0 +1,83 @@
+"""How one policy treats a call otherwise than another."""
+
+from typing import Any, Literal, NamedTuple
+
+from plans.core.base import formatting
+from plans.core.evaluation.evaluator import Free, NeedsPeople, Refused
+from plans.core.evaluation.quorum import Requirement
+
+Kind = Literal["runs", "stops", "other_people", "refused"]
+
+
+class Treatment(NamedTuple):
+    """`is_reviewed` says that a person would first have reviewed the plan which holds the call."""
+
+    verdict: Free | Refused | NeedsPeople
+    is_reviewed: bool = False
+    takes_allowances: bool = False  # of its tool
+
+    @property
+    def outcome(self) -> Literal["runs", "stops", "refused"]:
+        return "runs" if isinstance(self.verdict, Free) else "refused" if isinstance(self.verdict, Refused) else "stops"
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return self.verdict.requirements if isinstance(self.verdict, NeedsPeople) else []
+
+    @property
+    def is_allowable(self) -> bool:
+        """Whether an allowance could stand in for its people."""
+        return self.takes_allowances and isinstance(self.verdict, NeedsPeople) and self.verdict.in_person is None
+
+    @property
+    def why(self) -> str:
+        if isinstance(self.verdict, Refused):
+            return self.verdict.message
+        return " ".join(dict.fromkeys(each.why for each in self.requirements))
+
+    @property
+    def words(self) -> str:
+        if self.outcome == "stops":
+            people = formatting.series(list(dict.fromkeys(map(_people, self.requirements))))
+            return f"needs {people}{', or their allowance' if self.is_allowable else ''}"
+        if self.outcome == "refused":
+            return "is refused"
+        return "runs once its plan is reviewed" if self.is_reviewed else "runs with no person"
+
+    def as_json(self) -> dict[str, Any]:
+        requires = [each.as_json() for each in self.requirements]
+        terms = {"requires": requires, "reviewed": self.is_reviewed, "allowable": self.is_allowable}
+        return {"verdict": self.outcome, **terms, "why": self.why}
+
+
+class Shift(NamedTuple):
+    kind: Kind
+    is_loosened: bool
+
+
+def shift(old: Treatment, new: Treatment) -> Shift | None:
+    if old.outcome != new.outcome:
+        return Shift(new.outcome, new.outcome == "runs" or old.outcome == "refused")
+    if new.outcome == "runs" and old.is_reviewed != new.is_reviewed:
+        return Shift("stops" if new.is_reviewed else "runs", old.is_reviewed)
+    is_loosened = not _is_as_strict(new, old)
+    return Shift("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
+
+
+def _is_as_strict(one: Treatment, other: Treatment) -> bool:
+    if one.is_allowable and not other.is_allowable:
+        return False
+    return all(any(_holds_as(mine, theirs) for mine in one.requirements) for theirs in other.requirements)
+
+
+def _holds_as(one: Requirement, other: Requirement) -> bool:
+    escalates_sooner = bool(one.escalate_after and other.escalate_after and one.escalate_after < other.escalate_after)
+    return one.implies(other) and not escalates_sooner
+
+
+def _people(required: Requirement) -> str:
+    if required.group is None:
+        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{required.how}"
+    after = required.escalate_after
+    later = f" (or {required.escalate_to} after {formatting.duration(after)})" if after else ""
+    return f"{required.quorum} from {required.group}{later}{required.how}"

@@ -1,0 +1,1 @@
+"""What all documents are made of: parsing, problems, references, JSON Schema, and the sandbox."""

@@ -1,0 +1,89 @@
+"""Filling the policy's `{argument}` templates, and naming calls and numbers for people."""
+
+import re
+from decimal import Decimal
+from string import Formatter
+from typing import Any
+
+from plans.core.base.references import as_text
+
+
+def require_template(template: str) -> str:
+    for _, field, spec, conversion in Formatter().parse(template):
+        if field == "" or conversion or "{" in (spec or ""):
+            raise ValueError("A placeholder names an argument and may give a format: {amount} or {amount:,.2f}.")
+    return template
+
+
+def fill(template: str, args: dict[str, Any]) -> str:
+    """The template with its placeholders filled. Raises KeyError for an absent argument."""
+    parts = []
+    for text, field, spec, _ in Formatter().parse(template):
+        parts.append(text)
+        if field is not None:
+            parts.append(_formatted(_argument(field, args), spec))
+    return "".join(parts)
+
+
+def arguments_of(template: str) -> list[str]:
+    """The names of the arguments that the template may read."""
+    fields = [field for _, field, _, _ in Formatter().parse(template) if field]
+    return list(dict.fromkeys([*fields, *(re.split(r"[.\[]", field)[0] for field in fields)]))
+
+
+def summary(template: str | None, tool: str | None, args: dict[str, Any], objective: str) -> str:
+    """A call in one sentence. Only the policy and the bound values speak, unless there is no tool."""
+    if template:
+        try:
+            return fill(template, args)
+        except KeyError:
+            pass
+    if tool is None:
+        return objective
+    short = [f"{name} {as_text(value)}" for name, value in args.items()]
+    fits = short and sum(map(len, short)) <= 70
+    return f"Call {tool} with {', '.join(short)}" if fits else f"Call {tool}"
+
+
+def number(value: Decimal | float) -> str:
+    return f"{Decimal(str(value)).normalize():,f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 0.1 else f"{round(seconds, 1):g} s"
+    if seconds < 60:
+        return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
+    units = [("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)]
+    large, small, size, ratio = units[(seconds >= 3570) + (seconds > 86400)]
+    whole, rest = divmod(round(seconds / size), ratio)
+    return f"{whole} {large} {rest} {small}" if rest and whole < 5 else f"{whole + (rest * 2 >= ratio)} {large}"
+
+
+def series(words: list[str], most: int = 5, joiner: str = "and") -> str:
+    """`a, b and c`, with a count in place of those past `most`."""
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def _argument(field: str, args: dict[str, Any]) -> Any:
+    # Keys and indexes only: `str.format` would also walk Python attributes.
+    value: Any = args
+    for key in [field] if field in args else re.findall(r"[^.\[\]]+", field):
+        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        elif isinstance(value, dict):
+            value = value[key]
+        else:
+            raise KeyError(field)
+    return value
+
+
+def _formatted(value: Any, spec: str | None) -> str:
+    if spec and type(value) in (int, float, str):
+        try:
+            return format(value, spec)
+        except (ValueError, OverflowError):
+            pass
+    return as_text(value)

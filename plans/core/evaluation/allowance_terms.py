@@ -1,0 +1,165 @@
+"""An allowance's terms, and whether one more call stays inside them. The runtime and the verifier both ask here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Context, Decimal
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, StrictBool, model_validator
+
+from plans.core.base import formatting, patterns
+from plans.core.base.base_schema import Count, Name, Shape, Timeout
+from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.evaluation import bounds
+from plans.core.evaluation.bounds import Bound, Number
+from plans.core.policy.document import Policy
+
+_EXACT = Context(prec=10_000)  # so that no sum of JSON numbers is rounded
+
+
+def _positive(number: float) -> float:
+    if number <= 0:
+        raise ValueError("This should be more than 0.")
+    return number
+
+
+Caps = dict[str, Annotated[Number, AfterValidator(_positive)]]
+
+
+class AllowanceRequest(Shape):
+    """What an agent may ask for. `expires` counts from the first approval."""
+
+    tool: Name
+    args: Annotated[dict[str, Bound], Field(max_length=200)] = {}
+    max_calls: Count
+    max_total: Caps = {}
+    expires: Timeout
+    why: Annotated[str, Field(max_length=2000)] = ""
+
+    @model_validator(mode="after")
+    def _totals_have_bounds(self) -> Self:
+        for name in self.max_total.keys() - self.args.keys():
+            raise ValueError(f"`max_total` names '{name[:80]}', which has no bound in `args` and so must be absent.")
+        return self
+
+
+class Terms(AllowanceRequest):
+    """`delegable` lets the plans below this one draw on it. Only a person who decides can set it."""
+
+    delegable: StrictBool = False
+
+    @classmethod
+    def of(cls, preview: Mapping[str, Any]) -> Self:
+        return cls.parse({name: preview[name] for name in cls.model_fields})
+
+    def edited(self, changes: Mapping[str, Any]) -> Self:
+        """Each key names an argument, to give it this bound or with null none, or else one of the other terms."""
+        terms = self.in_full()
+        for name, value in changes.items():
+            if name in self.args or name not in terms:
+                terms["args"][name] = value
+            elif name == "args" and isinstance(value, dict):
+                terms["args"] |= value
+            elif name not in ("tool", "args"):
+                terms[name] = value
+            elif value != terms[name]:
+                raise InvalidDocument(Problem("schema", f"An edit cannot put that in place of `{name}`.", (name,)))
+        return self.parse(terms | {"args": {name: bound for name, bound in terms["args"].items() if bound is not None}})
+
+    def in_full(self) -> dict[str, Any]:
+        return self.model_dump(mode="json") | {"args": {name: bound.as_json() for name, bound in self.args.items()}}
+
+    @property
+    def by_argument(self) -> list[tuple[str, Bound, float | None]]:
+        """Each argument with its bound, and its total if it has one."""
+        return [(name, bound, self.max_total.get(name)) for name, bound in self.args.items()]
+
+    @property
+    def summary(self) -> str:
+        calls = "1 call" if self.max_calls == 1 else f"up to {self.max_calls:,} calls"
+        return f"Allow {calls} to {self.tool}, for {formatting.duration(self.expires)}"
+
+
+class Outside(NamedTuple):
+    """Why an allowance does not cover a call. `about` is an argument or a rule, if the code speaks of one."""
+
+    code: str
+    about: str = ""
+
+    def __str__(self) -> str:
+        return _OUTSIDE[self.code].format(f"“{self.about}”")
+
+
+_OUTSIDE = {
+    "bound": "The argument {} is outside its bound.",
+    "absent": "The argument {} has a bound, and the call leaves it out.",
+    "unbound": "The argument {} has no bound, so it must be absent.",
+    "uncountable": "The argument {} has a total, and is not a number here.",
+    "max_total": "It would take the total of {} past its cap.",
+    "max_calls": "All its calls have been used.",
+    "ended": "It has ended.",
+    "authority": "Its approvers, or the ways in which they approve, are not enough for this call.",
+    "rule": "The rule {} takes no allowances.",
+    "approval": "The plan itself asks for approval of this step.",
+    "flag": "The call carries a warning, which a person must see.",
+    "edited": "A person edited this call.",
+    "revoked": "A person revoked this same call.",
+    "undo": "The call would undo an effect.",
+    "sent_before": "This same call was sent before, so a person must see it.",
+}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """What has been used of an allowance. Nothing is ever given back."""
+
+    calls: int = 0
+    totals: Mapping[str, Decimal] = field(default_factory=dict)
+
+    def total(self, name: str) -> Decimal:
+        return self.totals.get(name, Decimal(0))
+
+    def plus(self, terms: Terms, args: Mapping[str, Any]) -> "Drawn":
+        totals = {name: _EXACT.add(self.total(name), bounds.exact(args[name]).copy_abs()) for name in terms.max_total}
+        return Drawn(self.calls + 1, totals)
+
+    def left(self, terms: Terms, name: str) -> Decimal:
+        return _EXACT.subtract(bounds.exact(terms.max_total[name]), self.total(name))
+
+    def uses_up(self, terms: Terms) -> bool:
+        return self.calls >= terms.max_calls or any(self.left(terms, name) <= 0 for name in terms.max_total)
+
+
+def outside_bounds(terms: Terms, args: Mapping[str, Any]) -> Outside | None:
+    if (name := bounds.passed(terms.args, args)) is not None:
+        return Outside("unbound" if name not in terms.args else "bound" if name in args else "absent", name)
+    return next(
+        (Outside("uncountable", name) for name in terms.max_total if not bounds.is_number(args.get(name))), None
+    )
+
+
+def overdrawn(terms: Terms, drawn: Drawn, args: Mapping[str, Any]) -> Outside | None:
+    """Of one more call, which is inside the bounds."""
+    if drawn.calls >= terms.max_calls:
+        return Outside("max_calls")
+    after = drawn.plus(terms, args)
+    passed = (name for name in terms.max_total if after.left(terms, name) < 0 or drawn.left(terms, name) == 0)
+    return next((Outside("max_total", name) for name in passed), None)
+
+
+def not_permitted(policy: Policy, terms: Terms) -> str | None:
+    """Why the policy does not let a plan hold this allowance, if it does not."""
+    tool = policy.tool(terms.tool)
+    if tool.allowances is None:
+        return f"The policy gives no allowances for '{terms.tool}'."
+    if patterns.is_pattern(terms.tool):
+        return "An allowance is for one tool, and not for a pattern."
+    if terms.max_calls > tool.allowances.max_calls:
+        return f"The policy lets an allowance for '{terms.tool}' hold at most {tool.allowances.max_calls:,} calls."
+    if terms.expires > tool.allowances.expires:
+        longest = formatting.duration(tool.allowances.expires)
+        return f"The policy lets an allowance for '{terms.tool}' last at most {longest}."
+    for name in tool.secret:
+        if name in terms.max_total or not terms.args.get(name, bounds.ANY).any:
+            return f"'{name}' is a secret, so its only bound is {{any: true}}."
+    return None

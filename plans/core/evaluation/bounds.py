@@ -1,0 +1,150 @@
+"""The bounds of an allowance's arguments. They are data, so that a page can say them and a verifier can check them."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from ledger.canonical import canonical
+from plans.core.base import paths, shell
+from plans.core.base.base_schema import Many, Shape
+from plans.core.evaluation import secret_refs
+
+MOST_CHOICES = 500
+Kind = Literal["equals", "one_of", "range", "under", "commands", "any"]
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def exact(number: float) -> Decimal:
+    """The decimal that was written."""
+    return Decimal(str(number))
+
+
+def _number(value: Any) -> Any:
+    if not is_number(value) or not exact(value).is_finite():
+        raise ValueError("This should be a number.")
+    return value
+
+
+def _root(text: str) -> str:
+    if not paths.is_root(text):
+        raise ValueError("This should be a plain path, or a URL with no query and no user name.")
+    return text
+
+
+def _run(text: str) -> str:
+    if not shell.run_of_words(text):
+        raise ValueError("This should be the first words of one command, such as `git status`, with no pattern.")
+    return text
+
+
+Number = Annotated[int | float, PlainValidator(_number, json_schema_input_type=float)]
+_Some = Field(min_length=1, max_length=MOST_CHOICES)
+
+
+class Bound(Shape):
+    """One of `equals`, `one_of`, `min` and `max`, `under`, `commands` and `any`."""
+
+    equals: Any = None
+    one_of: Annotated[list[Any], _Some] | None = None
+    min: Number | None = None
+    max: Number | None = None
+    under: Annotated[str, AfterValidator(_root)] | None = None
+    commands: Annotated[Many[Annotated[str, Field(max_length=2000), AfterValidator(_run)]], _Some] | None = None
+    any: Literal[True] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_a_value(cls, data: Any) -> Any:
+        return {"one_of": [None]} if data == {"equals": None} else data
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if len({"range" if key in ("min", "max") else key for key in self.model_fields_set}) != 1:
+            raise ValueError("Give exactly one of equals, one_of, min and max, under, commands, any.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is more than `max`, so no number fits.")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        kinds: tuple[Kind, ...] = ("equals", "one_of", "under", "commands", "any")
+        return next((kind for kind in kinds if kind in self.model_fields_set), "range")
+
+    @property
+    def choices(self) -> list[Any]:
+        return [self.equals] if self.kind == "equals" else self.one_of or []
+
+    def admits(self, value: Any) -> bool:
+        if self.any or secret_refs.is_handle(value):
+            return bool(self.any)
+        if self.under is not None:
+            return isinstance(value, str) and paths.is_under(value, self.under)
+        if self.commands:
+            return isinstance(value, str) and shell.runs_only(value, self.commands)
+        if self.kind == "range":
+            is_above = is_number(value) and (self.min is None or value >= self.min)
+            return is_above and (self.max is None or value <= self.max)
+        return any(_is_same(value, choice) for choice in self.choices)
+
+
+ANY = Bound(any=True)
+
+
+def passed(bounds: Mapping[str, Bound], args: Mapping[str, Any]) -> str | None:
+    """The first argument that is outside its bound, or that has none.
+
+    Only `any` admits an absent one: the tool would use a default, which could be anything.
+    """
+    for name, bound in bounds.items():
+        if not (bound.admits(args[name]) if name in args else bound.any):
+            return name
+    return next((name for name in args if name not in bounds), None)
+
+
+def narrowest(calls: Sequence[Mapping[str, Any]], shell_lines: Collection[str] = ()) -> dict[str, Bound]:
+    """The narrowest bounds of the usual kinds that admit these calls. `shell_lines` names arguments that are such."""
+    names = dict.fromkeys(name for args in calls for name in args)
+    return {
+        name: fitting([args[name] for args in calls], is_shell=name in shell_lines)
+        if all(name in args for args in calls)
+        else ANY
+        for name in names
+    }
+
+
+def fitting(values: Sequence[Any], *, is_shell: bool = False) -> Bound:
+    distinct = list({canonical(value): value for value in values}.values())
+    if any(map(secret_refs.is_handle, distinct)):
+        return ANY
+    if all(map(is_number, distinct)):
+        return Bound(min=min(distinct), max=max(distinct))
+    if all(isinstance(value, str) for value in distinct):
+        if is_shell and (runs := _runs_of(distinct)):
+            return Bound(commands=runs)
+        if not is_shell and len(distinct) > 1 and (root := paths.common_root(distinct)) and paths.is_root(root):
+            return Bound(under=root)
+    if len(distinct) == 1:
+        return Bound(equals=distinct[0])
+    return Bound(one_of=distinct) if len(distinct) <= MOST_CHOICES else ANY
+
+
+def _runs_of(lines: list[str]) -> list[str] | None:
+    found = [shell.plain_commands(line) for line in lines]
+    runs = list(dict.fromkeys(shlex.join(words[:count]) for commands in found for words, count in commands or ()))
+    is_usable = all(found) and len(runs) <= MOST_CHOICES and all(len(run) <= 2000 for run in runs)
+    return runs if is_usable else None
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """As JSON sees it: 1 is 1.0, and is neither true nor "1"."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return (type(one) is type(other) or (is_number(one) and is_number(other))) and bool(one == other)

@@ -1,0 +1,229 @@
+"""The judgement of one bound call: it is free, it is refused, or it needs people. Acting on that is for the runtime."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+from plans.core.base.formatting import number
+from plans.core.evaluation import matching, review, secret_refs
+from plans.core.evaluation.allowance_terms import Outside
+from plans.core.evaluation.inheritance import NONE, Lineage
+from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation.validation import permission
+from plans.core.plan import rules
+from plans.core.plan.document import Document, StepSpec
+from plans.core.policy.document import Policy, PolicyRule
+
+MAX_REJECTIONS = 3
+
+FLAGS = {
+    "ran_before": "This step has already had an effect.",
+    "repeat": "Another step of this plan made the same call.",
+    "rejected_before": "A person rejected this same call in this plan, or edited it into another.",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A call with its values frozen, and the plan that would make it."""
+
+    agent: str
+    document: Document
+    spec: StepSpec
+    preview: dict[str, Any]
+    lacks_context: bool = False
+    is_undo: bool = False
+    is_edited: bool = False
+    is_unplanned: bool = False  # asked for by itself, so no review of a version has seen it
+    vault: secret_refs.Vault = field(default_factory=secret_refs.Vault)
+    lineage: Lineage = NONE
+
+    @property
+    def chain(self) -> list[str]:
+        """Its agent, after those who delegated the work."""
+        return self.lineage.chain(self.agent)
+
+    @property
+    def tool(self) -> str | None:
+        return self.preview["tool"]  # type: ignore[no-any-return]
+
+
+class History:
+    """What came before a call. This one says that nothing did. A judgement asks only what it needs to know."""
+
+    added_constraints: Sequence[rules.Constraint] = ()
+    budget: Decimal | None = None
+    spent = Decimal(0)
+    is_past_deadline = False
+    span = matching.IN_PLAN  # what a total without a window covers
+
+    def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
+        return {}
+
+    def total(self, rule: PolicyRule, share: matching.Share) -> Decimal | None:
+        """What earlier calls add to the rule's total, or None if that is not known."""
+        return Decimal(0)
+
+    def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[matching.Match]:
+        """Those of these rules that apply, given the totals."""
+        return matching.matches(under, values, self.total, self.span)
+
+    def flags(self) -> list[str]:
+        """Those of `FLAGS` that are true of the call, in that order."""
+        return []
+
+    def rejections(self) -> int:
+        return 0
+
+    def needed_before(self) -> list[Requirement]:
+        """Who had to approve this same call when it was, or may have been, made before."""
+        return []
+
+
+@dataclass(frozen=True)
+class Free:
+    pass
+
+
+@dataclass(frozen=True)
+class Refused:
+    code: str
+    message: str
+    reason: str = "contract_failed"  # of the trigger that it raises
+
+
+@dataclass(frozen=True)
+class NeedsContext:
+    """Nothing refuses it so far, and the policy's rules may read what has yet to be looked up."""
+
+
+@dataclass(frozen=True)
+class NeedsPeople:
+    requirements: list[Requirement]
+    flags: list[str]
+    in_person: Outside | None = None  # why no allowance can stand in for them
+
+
+Verdict = Free | Refused | NeedsContext | NeedsPeople
+
+
+def judge(policy: Policy, case: Case, history: History) -> Verdict:
+    if refused := forbidden(policy, case) or breach(case, history) or _unaffordable(policy, case, history):
+        return refused
+    if case.lacks_context:
+        return NeedsContext()
+    return ask_whom(policy, case, history, policy.rules_for(case.tool, case.chain))
+
+
+def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRule]) -> Free | Refused | NeedsPeople:
+    """The part of the judgement that is about people, under these of the policy's rules."""
+    if history.rejections() >= MAX_REJECTIONS:
+        message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
+        return Refused("rejected", message, "rejected")
+    requirements = []
+    values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
+    for rule, why, _ in history.matches(under, values):
+        if rule.deny:
+            return Refused("policy_denied", permission.denial(rule, why), "step_failed")
+        requirements.append(Requirement.of(rule, why))
+    groups = dict.fromkeys(dependency.group for dependency in case.spec.approvals)
+    requirements += [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
+    flags = history.flags()
+    if not requirements and (reasons := " ".join(_reasons_to_ask(policy, case, flags))):
+        requirements.append(Requirement(why=reasons))
+    for earlier in history.needed_before():
+        if not any(requirement.implies(earlier) for requirement in requirements):
+            requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
+    if not requirements:
+        return Free()
+    barred = in_person(policy, case.spec, requirements, flags, is_edited=case.is_edited, is_undo=case.is_undo)
+    return NeedsPeople(requirements, flags, barred)
+
+
+def in_person(
+    policy: Policy,
+    spec: StepSpec,
+    requirements: Sequence[Requirement],
+    flags: Sequence[str],
+    *,
+    is_edited: bool = False,
+    is_undo: bool = False,
+) -> Outside | None:
+    """Why people must see this very call, whatever allowance there is."""
+    marks = {"edited": is_edited, "undo": is_undo, "flag": flags, "approval": spec.approvals}
+    lenient = {rule.id for rule in policy.rules if rule.require and rule.require.allowances}
+    strict = [Outside("rule", each.rule) for each in requirements if each.rule and each.rule not in lenient]
+    return next(iter([*(Outside(code) for code, applies in marks.items() if applies), *strict]), None)
+
+
+def forbidden(policy: Policy, case: Case) -> Refused | None:
+    """Why the agent may not call this tool with arguments of this shape, if it may not."""
+    if not policy.knows(case.tool):
+        return Refused("policy_denied", permission.unknown_tool(policy, case.tool), "tool_unavailable")
+    if cause := case.lineage.broken_link(policy, case.agent, case.preview.get("delegate")):
+        return Refused("delegation_denied", cause, "authorization_revoked")
+    if cause := permission.missing_capabilities(policy, case.agent, case.document, case.spec, case.tool, case.lineage):
+        return Refused("policy_denied", cause, "authorization_revoked")
+    tool = policy.tool(case.tool)
+    if cause := secret_refs.misplaced(tool, case.preview["args"], case.vault):
+        return Refused("bad_args", cause)
+    if violations := secret_refs.violations(tool, case.preview["args"], case.vault):
+        misfits = "; ".join(map(str, violations))
+        return Refused("bad_args", f"The arguments do not fit the schema of '{case.tool}': {misfits}")
+    return None
+
+
+def breach(case: Case, history: History, **output: Any) -> Refused | None:
+    """The first constraint that the call breaks or, given `output`, that its result does."""
+    for constraints, reason in (
+        (case.document.constraints, "contract_failed"),
+        (history.added_constraints, "constraint_changed"),
+    ):
+        tested = [c for c in constraints if c.applies(case.tool, to_output=bool(output))]
+        if issues := issues_of(tested, case, history, **output):
+            return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
+    if cause := case.lineage.breach(case.tool, {"args": case.preview["args"], **output}):
+        return Refused("constraint_violated", cause)
+    return None
+
+
+def issues_of(tested: Sequence[rules.Rule], case: Case, history: History, **output: Any) -> list[rules.Issue]:
+    """How the call fails these rules of its plan. Only the outputs that they read are asked for."""
+    if not tested:
+        return []
+    reads = rules.reads_of(tested)
+    ids = [*reads.keys("steps"), *(case.preview["inputs"] if reads.all_of("steps") else ())]
+    scope = {"facts": case.document.facts, "steps": history.outputs(ids), "args": case.preview["args"], **output}
+    return rules.issues(tested, scope)
+
+
+def cost_of(policy: Policy, case: Case) -> Decimal:
+    """What an attempt reserves. Undoing is outside the budget."""
+    return Decimal(0) if case.is_undo else policy.reservation(case.tool, case.spec)
+
+
+def _unaffordable(policy: Policy, case: Case, history: History) -> Refused | None:
+    """What others have only reserved may yet come back, so that is a reason to wait and not to refuse."""
+    if case.is_undo:
+        return None
+    if history.budget is not None and history.spent + (cost := cost_of(policy, case)) > history.budget:
+        spent = f"{number(history.spent)} of the budget of {number(history.budget)} is spent"
+        return Refused("budget_exhausted", f"It needs {number(cost)}, and {spent}.", "budget_exhausted")
+    if history.is_past_deadline:
+        return Refused("budget_exhausted", "It would start after the plan's deadline.", "budget_exhausted")
+    return None
+
+
+def _reasons_to_ask(policy: Policy, case: Case, flags: list[str]) -> Iterator[str]:
+    """What needs one reviewer, where no rule names anyone."""
+    tool = policy.tool(case.tool)
+    if tool.risk == "high":
+        yield "The policy rates this tool as high risk."
+    elif case.is_unplanned and review.reviews_call(policy, agent := case.lineage.strictest(policy, case.agent), tool):
+        yield f"The policy has a person review such calls of {agent}."
+    if case.is_undo:
+        yield "It would undo an earlier effect."
+    if case.is_edited:
+        yield "A person edited its arguments."
+    yield from (FLAGS[flag] for flag in flags)

@@ -1,0 +1,132 @@
+"""Which of the policy's rules apply to a call. A rule that cannot be worked out applies."""
+
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from ledger.canonical import digest
+from plans.core.base import formatting
+from plans.core.cel import expressions, interpreter
+from plans.core.evaluation.binding import by_value
+from plans.core.policy.document import PolicyRule
+
+S = TypeVar("S")
+
+IN_PLAN, IN_TREE = "in this plan", "in this tree of plans"
+
+
+class Share(NamedTuple):
+    """What one call adds to a rule's running total, and to which of the totals that `per` keeps."""
+
+    amount: Decimal
+    per: str
+
+
+class Unknown(NamedTuple):
+    """A share that cannot be worked out. With no `per`, it may belong to any of the rule's totals."""
+
+    cause: str
+    per: str | None = None
+
+
+class Standing(NamedTuple):
+    """A call's share of a total, and what earlier calls have added to that, if it is known."""
+
+    share: Share | Unknown
+    before: Decimal | None
+    span: str = IN_PLAN  # what the total covers, if the rule has no window
+
+
+class Match(NamedTuple):
+    rule: PolicyRule
+    why: str
+    is_in_doubt: bool = False
+
+
+def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:
+    """The share of each call, which is given as its `args` and `context`."""
+    assert rule.sum
+    rows = expressions.evaluate_apart([rule.sum, *filter(None, [rule.per])], calls)
+    return [_share(rule.sum, *row) for row in rows]
+
+
+def matches(
+    rules: list[PolicyRule],
+    call: dict[str, Any],
+    earlier: Callable[[PolicyRule, Share], Decimal | None],
+    span: str = IN_PLAN,
+) -> Iterator[Match]:
+    for rule in rules:
+        standing = None
+        if rule.sum:
+            (share,) = shares(rule, [call])
+            standing = Standing(share, earlier(rule, share) if isinstance(share, Share) else None, span)
+        yield from filter(None, match_each(rule, [call], [standing]))
+
+
+def match_each(rule: PolicyRule, calls: list[dict[str, Any]], standings: list[Standing | None]) -> list[Match | None]:
+    """One rule for many calls, in one trip to the sandbox. Each has a standing if the rule has a `sum`."""
+    found: list[Match | None] = [None] * len(calls)
+    scopes = {}
+    for at, (call, standing) in enumerate(zip(calls, standings, strict=True)):
+        if standing is None:
+            scopes[at] = call
+        elif isinstance(standing.share, Unknown):
+            found[at] = _in_doubt(rule, standing.share.cause)
+        elif standing.before is None:
+            found[at] = _in_doubt(rule, f"{rule.sum} is not known for an earlier call, so neither is the total")
+        else:
+            scopes[at] = {**call, "total": float(standing.before + standing.share.amount)}
+    rows = expressions.evaluate_apart([rule.when], list(scopes.values())) if rule.when else [[True]] * len(scopes)
+    words = rule.text or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
+    for at, (holds,) in zip(scopes, rows, strict=True):
+        if holds is True:
+            found[at] = Match(rule, f"{words.rstrip('.')}.{_total_in_words(rule, standings[at])}")
+        elif holds is not False:
+            found[at] = _in_doubt(
+                rule, holds.message if isinstance(holds, interpreter.Error) else "it is neither true nor false"
+            )
+    return found
+
+
+def total_of(
+    running: Callable[[S, datetime | None], Decimal], tree: S, agents: Collection[S], start: datetime, *, is_child: bool
+) -> Decimal:
+    """The calls of a tree and, from `start`, the other calls of whichever of these agents has most.
+
+    `running` gives the sum of a series: all of it, or what came before a time.
+    """
+    if not agents:
+        return running(tree, None)
+    in_window = max(running(series, None) - running(series, start) for series in agents)
+    return max(running(tree, start) + in_window, running(tree, None) if is_child else Decimal(0))
+
+
+def unknown_of(per: str | None) -> str:
+    """The key that counts the unknown shares of one total, or those that may belong to any."""
+    return digest(["unknown", per]) if per else ""
+
+
+def _total_in_words(rule: PolicyRule, standing: Standing | None) -> str:
+    if standing is None or standing.before is None or isinstance(standing.share, Unknown):
+        return ""
+    before, now = standing.before, standing.share.amount
+    span = f"over the last {formatting.duration(rule.window)}" if rule.window else standing.span
+    parts = f": {formatting.number(before)} earlier and {formatting.number(now)} now." if before else "."
+    return f" This call brings the total {span} to {formatting.number(before + now)}{parts}"
+
+
+def _share(expression: str, value: Any, per: Any = None) -> Share | Unknown:
+    if isinstance(per, interpreter.Error):
+        return Unknown(value.message if isinstance(value, interpreter.Error) else per.message)
+    key = digest(by_value(per))
+    if isinstance(value, interpreter.Error):
+        return Unknown(value.message, key)
+    if type(value) not in (int, float):
+        return Unknown(f"{expression} is not a number", key)
+    return Share(abs(Decimal(str(value))), key)
+
+
+def _in_doubt(rule: PolicyRule, cause: str) -> Match:
+    return Match(rule, f"The rule could not be worked out for this call ({cause}), so it applies.", is_in_doubt=True)

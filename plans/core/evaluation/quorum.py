@@ -1,0 +1,124 @@
+"""Who must approve a gate, and whether enough of them have."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+from plans.core.base import formatting
+from plans.core.policy.document import PolicyRule
+
+DEFAULT_EXPIRY = 7 * 86400
+USUAL_WAYS = frozenset({"page", "token", "passkey"})
+UNRECORDED = ""  # of a decision that 0.1.0 stored, which came from a page or with a token
+
+# The passkey is last: "a reviewer with a passkey, on the page or in chat" would seem to ask for one.
+WAY_WORDS = {"page": "on the page", "chat": "in chat", "token": "with a token", "passkey": "with a passkey"}
+
+
+class Guest(frozenset[str]):
+    """The groups of someone who is not on the plan's team, and counts only where a rule of the policy names one."""
+
+
+class Approver(NamedTuple):
+    """A person, as a requirement counts them. With no `way`, they have yet to choose one."""
+
+    groups: Collection[str]
+    way: str | None
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`quorum` different people of `group`, or any reviewers if there is no group, who decide in one of its `ways`."""
+
+    group: str | None = None
+    quorum: int = 1
+    rule: str | None = None
+    why: str = ""
+    expires: float | None = None
+    escalate_after: float | None = None
+    escalate_to: str | None = None
+    via: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.via is not None:  # JSON has only lists, and their order means nothing
+            object.__setattr__(self, "via", tuple(sorted(set(self.via))))
+
+    @classmethod
+    def of(cls, rule: PolicyRule, why: str) -> Self:
+        require = rule.require
+        assert require
+        after, to = (require.escalate.after, require.escalate.group) if require.escalate else (None, None)
+        via = None if require.via is None else tuple(require.via)
+        return cls(require.group, require.quorum, rule.id, why, require.expires, after, to, via)
+
+    @property
+    def ways(self) -> frozenset[str]:
+        return USUAL_WAYS if self.via is None else frozenset(self.via)
+
+    @property
+    def how(self) -> str:
+        """Words to follow its people, if it lists its ways."""
+        return "" if self.via is None else f" {in_words(self.via)}"
+
+    def groups(self, age: float) -> list[str]:
+        """The groups that may decide a gate of this age, in seconds. None at all means anyone."""
+        if self.group is None:
+            return []
+        escalated = self.escalate_after is not None and age >= self.escalate_after
+        return [self.group, *([self.escalate_to] if self.escalate_to and escalated else [])]
+
+    def admits(self, groups: Collection[str], age: float) -> bool:
+        if isinstance(groups, Guest) and not (self.rule and self.group):
+            return False
+        return self.group is None or any(group in groups for group in self.groups(age))
+
+    def count(self, people: Iterable[Approver], age: float) -> int:
+        """How many of these people count toward the quorum."""
+        return sum(self.admits(groups, age) and is_among(way, self.ways) for groups, way in people)
+
+    def implies(self, other: "Requirement") -> bool:
+        """Whether any people who meet this requirement have at least the authority that the other asks for."""
+        if not self.ways <= other.ways:
+            return False
+        if other.group is None:
+            return self.quorum >= other.quorum
+        is_as_narrow = self.escalate_to in (None, other.escalate_to)
+        return self.group == other.group and is_as_narrow and self.quorum >= other.quorum
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        via = fields.pop("via")
+        return fields if via is None else fields | {"via": list(via)}
+
+
+def ways(requirements: Collection[Requirement]) -> frozenset[str]:
+    """Those that count for all of these. A person decides once, so if none does, those that count for any."""
+    each = [requirement.ways for requirement in requirements] or [USUAL_WAYS]
+    return frozenset.intersection(*each) or frozenset.union(*each)
+
+
+def way_of(decided: Mapping[str, Any]) -> str:
+    """What the data of a `gate.decided` counts as. A passkey that was not confirmed proves no more than its sign-in."""
+    signed = decided.get("passkey")
+    return "page" if signed and not signed["confirmed"] else decided.get("via", UNRECORDED)
+
+
+def is_among(way: str | None, ways: frozenset[str]) -> bool:
+    return way is None or ({"page", "token"} <= ways if way == UNRECORDED else way in ways)
+
+
+def in_words(ways: Collection[str]) -> str:
+    return formatting.series([words for way, words in WAY_WORDS.items() if way in ways], joiner="or")
+
+
+def is_met(requirements: Collection[Requirement], approvers: Collection[Approver], age: float) -> bool:
+    return bool(requirements) and all(r.count(approvers, age) >= r.quorum for r in requirements)
+
+
+def named_by_rules(requirements: Iterable[Requirement], age: float) -> list[str]:
+    """The groups that the policy asks. One that only the plan asks for is left out: a planner chose it."""
+    return sorted({group for r in requirements if r.rule for group in r.groups(age)})
+
+
+def expiry(requirements: Iterable[Requirement]) -> float:
+    return min((r.expires for r in requirements if r.expires), default=DEFAULT_EXPIRY)

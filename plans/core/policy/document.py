@@ -1,0 +1,390 @@
+"""The policy: which tools exist, how risky they are, and who must approve what."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from plans.core.base import formatting, json_schema, patterns, references
+from plans.core.base.base_schema import AnyCase, Cost, Count, Id, Many, Name, Shape, Timeout
+from plans.core.base.parsing import Syntax, read, with_lines
+from plans.core.base.problems import InvalidDocument, Path, Problem, suggestion
+from plans.core.cel import compiling, expressions
+from plans.core.cel.expressions import Reads, over
+from plans.core.plan.document import DELEGATE, THINK, Call, Document, StepSpec
+from plans.core.policy.built_in import REVIEW, REVIEW_TOOL
+from plans.core.policy.endpoints import Http, McpServer, McpTool, Setting, Url
+from plans.core.policy.examples import Example
+from plans.core.policy.formats import Format, Template, unknown_language
+
+STARTER = """\
+# The starter policy holds until you apply your own. Every plan is reviewed, and while no tool
+# is listed, every call to a tool waits for a person and is then run by its agent.
+review: always
+self_approval: allow
+# Who may change the policy in the browser: nobody, one_admin, or two_admins together.
+edited_by: one_admin
+"""
+
+
+def _usable(schema: dict[str, Any]) -> dict[str, Any]:
+    if cause := json_schema.complaint(schema):
+        raise ValueError(f"This is not a usable JSON Schema: {cause}")
+    return schema
+
+
+def _empty_entries(entries: Any) -> Any:
+    return {k: {} if v is None else v for k, v in entries.items()} if isinstance(entries, dict) else entries
+
+
+Review = Annotated[Literal["always", "risky", "never"], AnyCase]
+Risk = Literal["read", "write", "high"]
+Via = Literal["page", "token", "chat", "passkey"]
+Expression = Annotated[str, over("args", "context")]
+
+
+class Notify(Shape):
+    """One receiver. With a `group` it hears only of what that group may decide."""
+
+    group: Name | None = None
+    apprise: Setting | None = None
+    slack: str | None = None
+    webhook: Url | None = None
+    secret: Setting | None = None
+    closed: bool = False
+
+    @model_validator(mode="after")
+    def _one_receiver(self) -> Self:
+        if [self.apprise, self.slack, self.webhook].count(None) != 2:
+            raise ValueError("Give exactly one of apprise, slack, webhook.")
+        if self.slack is not None and not re.fullmatch(r"[CG][A-Z0-9]{2,31}", self.slack):
+            raise ValueError("`slack` takes a channel's id, such as C0123456789, and not its name.")
+        if (self.secret is None) != (self.webhook is None):
+            raise ValueError("A `webhook` needs a `secret` to be signed with, and only a webhook takes one.")
+        if self.closed and self.webhook is None:
+            raise ValueError("Only a `webhook` can ask to be told of gates that have `closed`.")
+        return self
+
+
+class Run(Shape):
+    python: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    http: Http | None = None
+    mcp: McpTool | None = None
+
+    @model_validator(mode="after")
+    def _one_runner(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(type(self).model_fields)}.")
+        return self
+
+
+class MostAllowed(Shape):
+    """The most that one allowance may hold."""
+
+    max_calls: Count
+    expires: Timeout
+
+
+class Tool(Shape):
+    risk: Annotated[Risk, AnyCase]
+    description: str | None = None
+    capabilities: Many[Name] = []
+    cost: Cost = 0
+    idempotent: bool = False
+    repeatable: bool = False
+    resources: Many[Template] = []
+    summary: Template | None = None
+    context: dict[str, Call] = {}
+    show: dict[str, Expression] = {}
+    args_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = None
+    formats: dict[str, Format] = {}
+    secret: Many[str] = []
+    secret_output: Many[str] = []
+    keep_output: bool = False
+    editable: Many[str] | None = None
+    allowances: MostAllowed | None = None
+    run: Run | None = None
+
+    @property
+    def has_effects(self) -> bool:
+        return self.risk != "read"
+
+
+class Escalation(Shape):
+    after: Timeout
+    group: Name
+
+
+class Require(Shape):
+    group: Name | None = None
+    quorum: Count = 1
+    expires: Timeout | None = None
+    escalate: Escalation | None = None
+    allowances: bool = False
+    via: Many[Annotated[Via, AnyCase]] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.via == []:
+            raise ValueError("With an empty `via` nobody could approve. List page, token, chat or passkey.")
+        return self
+
+
+class PolicyRule(Shape):
+    id: Id
+    text: str | None = None
+    agent: Many[Name] = []
+    tool: Many[Name] = []
+    capability: Many[Name] = []
+    sum: Expression | None = None
+    window: Timeout | None = None
+    per: Expression | None = None
+    when: Annotated[str, over("args", "context", "total")] | None = None
+    deny: Annotated[str, Field(min_length=1)] | None = None
+    require: Require | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.deny is None) == (self.require is None):
+            raise ValueError("A rule needs either `deny` or `require`.")
+        if self.tool and self.capability:
+            raise ValueError("A rule goes by `tool` or by `capability`, not both.")
+        if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
+            raise ValueError("`window`, `per` and `total` need a `sum`.")
+        return self
+
+    @property
+    def reads(self) -> Reads:
+        return expressions.reads(self.when) | expressions.reads(self.sum) | expressions.reads(self.per)
+
+    def covers(self, name: str | None, tool: Tool) -> bool:
+        """Whether the rule is about this tool. One that names no tool or capability is about every step."""
+        if self.capability:
+            return not set(self.capability).isdisjoint(tool.capabilities)
+        return not self.tool or any(patterns.covers(each, name) for each in self.tool)
+
+
+class Limits(Shape):
+    max_steps: Count = 5000
+    max_depth: Count = 1000
+    max_parallel: Count = 16
+    max_versions: Count = 50
+    max_cost: Cost | None = None
+    max_live_plans: Count = 2500
+    max_open_gates: Count = 10_000
+    max_delegation: Count = 3
+
+
+class AgentDefaults(Shape):
+    capabilities: Many[Name] | None = None
+    review: Review | None = None
+    seen_by: Many[Name] | None = None
+
+
+class Agent(AgentDefaults):
+    """What one user who submits plans has in place of the defaults."""
+
+    delegates_to: Many[Name] = []
+    delegated_only: bool = False
+
+
+_BUILT_IN = {
+    None: Tool(risk="write"),
+    THINK: Tool(risk="read", description="The agent chooses, ranks or drafts."),
+    DELEGATE: Tool(risk="read", description="Another agent does this step, in a plan of its own."),
+    REVIEW: Tool.parse(REVIEW_TOOL),
+}
+_UNLISTED = Tool(risk="high")
+
+
+class Policy(Shape):
+    review: Review = "always"
+    self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
+    unlisted_tools: Annotated[Literal["refuse", "approve"], AnyCase] | None = None
+    edited_by: Annotated[Literal["nobody", "one_admin", "two_admins"], AnyCase] = "nobody"
+    limits: Limits = Limits()
+    resources: dict[str, Count] = {}
+    tools: Annotated[dict[str, Tool], BeforeValidator(_empty_entries)] = {}
+    rules: Many[PolicyRule] = []
+    agents: Annotated[dict[str, Agent], BeforeValidator(_empty_entries)] = {}
+    agent_defaults: AgentDefaults = AgentDefaults()
+    examples: Many[Example] = []
+    notify: Many[Notify] = []
+    mcp_servers: dict[str, McpServer] = {}
+
+    @model_validator(mode="after")
+    def _link_servers(self) -> Self:
+        for tool in self.tools.values():
+            if tool.run and tool.run.mcp:
+                tool.run.mcp.link(self.mcp_servers)
+        return self
+
+    @property
+    def allows_unlisted(self) -> bool:
+        return self.unlisted_tools == "approve" if self.unlisted_tools else not self.tools
+
+    @cached_property
+    def has_secrets(self) -> bool:
+        return any(tool.secret or tool.secret_output for tool in self.tools.values())
+
+    @cached_property
+    def has_allowances(self) -> bool:
+        return any(tool.allowances for tool in self.tools.values())
+
+    def knows(self, name: str | None) -> bool:
+        return name in _BUILT_IN or self.entry_for(name or "") is not None or self.allows_unlisted
+
+    def tool(self, name: str | None) -> Tool:
+        """The tool of that name. One that is not listed is high risk."""
+        return _BUILT_IN.get(name) or self.tools.get(self.entry_for(name or "") or "", _UNLISTED)
+
+    def entry_for(self, name: str) -> str | None:
+        """The key in `tools` that speaks for this name: the name itself, or else the longest pattern that covers it."""
+        if name in self.tools:
+            return name
+        return next((pattern for pattern in self._patterns if patterns.covers(pattern, name)), None)
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return sorted(filter(patterns.is_pattern, self.tools), key=lambda pattern: (-len(pattern), pattern))
+
+    def rules_for(self, name: str | None, agents: Collection[str]) -> list[PolicyRule]:
+        """The rules about this tool when any of these agents is behind the call."""
+        if name == DELEGATE:  # no call is made, and the child's own calls meet the rules
+            return []
+        tool = self.tool(name)
+        return [r for r in self.rules if r.covers(name, tool) and (not r.agent or any(a in agents for a in r.agent))]
+
+    def grant(self, agent: str) -> list[str] | None:
+        """The agent's capabilities, or None if it has them all."""
+        return self.terms_of(agent).capabilities
+
+    def review_for(self, agent: str) -> str:
+        return self.terms_of(agent).review or self.review
+
+    def seen_by(self, agent: str) -> list[str] | None:
+        """The groups for which the agent's plans exist, or None if they do for everyone."""
+        return self.terms_of(agent).seen_by
+
+    def delegates_of(self, agent: str) -> list[str]:
+        return self.agents[agent].delegates_to if agent in self.agents else []
+
+    def is_delegated_only(self, agent: str) -> bool:
+        return agent in self.agents and self.agents[agent].delegated_only
+
+    @cached_property
+    def has_teams(self) -> bool:
+        return any(terms.seen_by is not None for terms in (self.agent_defaults, *self.agents.values()))
+
+    def terms_of(self, agent: str) -> AgentDefaults:
+        return self._with_defaults.get(agent, self.agent_defaults)
+
+    @cached_property
+    def _with_defaults(self) -> dict[str, AgentDefaults]:
+        defaults = self.agent_defaults.model_dump(exclude_none=True)
+        return {
+            name: own.model_copy(update={key: value for key, value in defaults.items() if getattr(own, key) is None})
+            for name, own in self.agents.items()
+        }
+
+    def reservation(self, name: str | None, spec: StepSpec) -> Decimal:
+        return amount(max(self.tool(name).cost, spec.budget.max_cost or 0))
+
+    def budget(self, document: Document) -> Decimal | None:
+        limits = [limit for limit in (document.budget.max_cost, self.limits.max_cost) if limit is not None]
+        return amount(min(limits)) if limits else None
+
+    def max_parallel(self, document: Document) -> int:
+        return min(self.limits.max_parallel, document.budget.max_parallel or self.limits.max_parallel)
+
+
+def amount(number: float) -> Decimal:
+    """A cost as the decimal that was written, so that 0.1 + 0.2 fits a budget of 0.3."""
+    return Decimal(str(round(number, 9)))
+
+
+def load_policy(raw: bytes, syntax: Syntax | None = None) -> Policy:
+    try:
+        data = read(raw, syntax)
+        policy = compiling.compiled(lambda: Policy.parse(data))
+        if problems := [Problem("schema", message, path) for path, message in _loose_ends(policy)]:
+            raise InvalidDocument(*problems)
+    except InvalidDocument as error:
+        raise InvalidDocument(*with_lines(error.problems, raw)) from None
+    return policy
+
+
+def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
+    """Names that lead nowhere. A rule on a misspelt tool would silently guard nothing."""
+    for name in (THINK, REVIEW):
+        if name in policy.tools:
+            yield ("tools", name), f"'{name}' is built in, and cannot be redefined."
+    for name, tool in policy.tools.items():
+        if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
+            hint = suggestion(mcp.server, policy.mcp_servers)
+            yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
+        for at, secret in _secrets_read(policy, name, tool) if tool.secret else ():
+            yield at, f"This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
+        for argument in tool.secret:
+            if "." in argument and argument not in (tool.args_schema or {}).get("properties", {}):
+                whole = argument.partition(".")[0]
+                yield (
+                    ("tools", name, "secret"),
+                    f"Only a whole argument can be secret. Name '{whole}', not '{argument}'.",
+                )
+        for argument, format in tool.formats.items():
+            if format.code and (cause := unknown_language(format.code)):
+                yield ("tools", name, "formats", argument, "code"), cause
+        if tool.run and patterns.is_pattern(name):
+            yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
+        for key, lookup in tool.context.items():
+            at = ("tools", name, "context", key)
+            source = policy.tool(lookup.tool)
+            if source.risk != "read" or source.run is None:
+                yield (*at, "tool"), f"'{lookup.tool}' must be a listed tool of risk `read` that has a `run`."
+            try:
+                list(references.find(lookup.args, ("args",)))
+            except references.BadReference as error:
+                yield (*at, "args"), str(error)
+    capabilities = {capability for tool in policy.tools.values() for capability in tool.capabilities}
+    seen = set()
+    for index, rule in enumerate(policy.rules):
+        if rule.id in seen:
+            yield ("rules", index, "id"), f"Two rules have the id '{rule.id}'."
+        seen.add(rule.id)
+        for name in rule.tool:
+            is_listed = policy.entry_for(name) or any(patterns.covers(name, listed) for listed in policy.tools)
+            if not is_listed and name not in (THINK, REVIEW):
+                yield ("rules", index, "tool"), f"'{name}' is not among the tools.{suggestion(name, policy.tools)}"
+        for name in set(rule.capability) - capabilities:
+            yield (
+                ("rules", index, "capability"),
+                f"No tool has the capability '{name}'.{suggestion(name, capabilities)}",
+            )
+
+
+def _secrets_read(policy: Policy, name: str, tool: Tool) -> Iterator[tuple[Path, str]]:
+    """Each place in the policy that reads a secret argument of this tool. To read `args` whole is to read them all."""
+
+    def keys(reads: Reads) -> list[str]:
+        return tool.secret if reads.all_of("args") else reads.keys("args")
+
+    at: Path = ("tools", name)
+    read: dict[Path, list[str]] = {
+        (*at, "show", label): keys(expressions.reads(text)) for label, text in tool.show.items()
+    }
+    read[*at, "summary"] = formatting.arguments_of(tool.summary or "")
+    read[*at, "resources"] = [argument for each in tool.resources for argument in formatting.arguments_of(each)]
+    for key, lookup in tool.context.items():
+        with suppress(references.BadReference):
+            read[*at, "context", key] = [str(found.path[0]) for _, found, _ in references.find(lookup.args, ("args",))]
+    for index, rule in enumerate(policy.rules):
+        if rule.covers(name, tool) or any(policy.entry_for(named) == name for named in rule.tool):
+            read["rules", index] = keys(rule.reads)
+    yield from (
+        (place, argument) for place, arguments in read.items() for argument in arguments if argument in tool.secret
+    )

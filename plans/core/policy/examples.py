@@ -1,0 +1,30 @@
+"""A policy's `examples`: calls, each with the verdict that its author expects."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from plans.core.base.base_schema import AnyCase, Cost, Count, Id, Name, Shape
+
+Outcome = Literal["runs", "stops", "refused"]
+
+
+class Example(Shape):
+    """`earlier` is what other calls have added to each running total. `group`, `quorum` and `rule` narrow `expect`."""
+
+    text: str | None = None
+    agent: Name | None = None
+    tool: Name
+    args: dict[str, Any] = {}
+    context: dict[str, Any] = {}
+    earlier: Cost = 0
+    expect: Annotated[Outcome, AnyCase]
+    group: Name | None = None
+    quorum: Count | None = None
+    rule: Id | None = None
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if (self.group or self.quorum or self.rule) and self.expect != "stops":
+            raise ValueError("`group`, `quorum` and `rule` say for whom a call stops, so they need `expect: stops`.")
+        return self

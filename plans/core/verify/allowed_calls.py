@@ -1,0 +1,195 @@
+"""Checking, from streams alone, that each call under an allowance was inside its bounds, count, total and time."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from ledger.canonical import digest
+from ledger.chain import Chain
+from ledger.errors import Broken
+from plans.core.base.problems import InvalidDocument
+from plans.core.evaluation import binding
+from plans.core.evaluation.allowance_terms import Drawn, Terms, outside_bounds, overdrawn
+from plans.core.verify.authority import Authority, People
+
+_ENDINGS = {"gate.rejected", "gate.expired", "gate.void"}
+_PLAN_ENDINGS = {"plan.succeeded", "plan.failed", "plan.cancelled"}
+_WATCHED = {"gate.opened", "gate.decided", "gate.approved", "attempt.started", "allowance.inherited", "allowance.drawn"}
+
+
+@dataclass(slots=True)
+class _Allowance:
+    terms: Terms
+    holder: str | None = None  # the plan above that holds it, if this one does not
+    approvers: set[str] = field(default_factory=set)
+    expires_at: datetime | None = None  # once it is granted
+    ended_at: datetime | None = None
+    drawn: Drawn = field(default_factory=Drawn)
+    shared: list[tuple[str, str, str]] = field(default_factory=list)  # a child, its call, and the call's amounts
+    allowed_by: set[str] = field(default_factory=set)
+
+    def lapse(self, at: datetime) -> str | None:
+        if self.expires_at is None:
+            return "no person had granted it."
+        if self.ended_at and at >= self.ended_at:
+            return "it had ended."
+        return "its time was up." if at >= self.expires_at else None
+
+
+class AllowedCalls:
+    """Of one stream. A child's has the terms that it inherited, and a parent's the amounts that its children drew.
+
+    It also has `authority` check the people behind each allowance, and behind every other gate.
+    """
+
+    def __init__(self, people: People | None = None) -> None:
+        self.checked, self.authority = 0, Authority(people)
+        self.allowances: dict[int, _Allowance] = {}
+        self._tried: dict[str, set[tuple[int, str]]] = {}  # by step, what its present run of attempts has drawn
+
+    def objection(self, event: dict[str, Any], data_text: str) -> str | None:
+        """Take note of the event. Returns what is wrong with it, if anything."""
+        return self._overstep(event, data_text) or self.authority.objection(event, data_text)
+
+    def _overstep(self, event: dict[str, Any], data_text: str) -> str | None:
+        type = event["type"]
+        if not (type in _WATCHED or (self.allowances and type in _ENDINGS | _PLAN_ENDINGS)):
+            return None
+        if type == "attempt.started" and event["attempt"] == 1:
+            self._tried.pop(event["step"], None)
+        data, at = json.loads(data_text), datetime.fromisoformat(event["at"])
+        try:
+            return self._follow(type, event, data, at)
+        except InvalidDocument:
+            return "its terms are not those of an allowance."
+
+    def _follow(self, type: str, event: dict[str, Any], data: dict[str, Any], at: datetime) -> str | None:
+        if type in _PLAN_ENDINGS:
+            for allowance in self.allowances.values():
+                allowance.ended_at = allowance.ended_at or at
+        elif type == "allowance.inherited":
+            terms, expires_at = Terms.parse(data["terms"]), datetime.fromisoformat(data["expires_at"])
+            self.allowances.setdefault(data["allowance"], _Allowance(terms, data["holder"], expires_at=expires_at))
+            return None if terms.delegable else f"allowance {data['allowance']} is not for the plans below."
+        elif type == "allowance.drawn":
+            cause = self._drawn_below(data)
+            return cause and f"{data['child']} drew on allowance {data['allowance']}, though {cause}"
+        elif type == "attempt.started":
+            cause = self._started(event, data, at) if "allowance" in data else None
+            return cause and f"{event['step']} was started under allowance {data['allowance']}, though {cause}"
+        elif data["kind"] == "allowance":
+            self._follow_gate(type, event["actor"], data, at)
+        return None
+
+    def _follow_gate(self, type: str, actor: str, data: dict[str, Any], at: datetime) -> None:
+        if type == "gate.opened":
+            self.allowances.setdefault(data["gate"], _Allowance(Terms.of(data["preview"])))
+        allowance = self.allowances[data["gate"]]
+        if type == "gate.decided" and data["decision"] == "approve":
+            allowance.approvers.add(actor)
+        elif type == "gate.approved" and allowance.approvers:
+            allowance.expires_at = allowance.expires_at or at + timedelta(seconds=allowance.terms.expires)
+        elif type in _ENDINGS:
+            allowance.ended_at = allowance.ended_at or at
+
+    def _started(self, event: dict[str, Any], data: dict[str, Any], at: datetime) -> str | None:
+        allowance, args, lenders = self.allowances.get(data["allowance"]), data["args"], set(data["allowed_by"])
+        if allowance is None:
+            return "no such allowance is on record."
+        if cause := "it had ended." if allowance.ended_at else allowance.lapse(at):
+            return cause
+        if data["tool"] != allowance.terms.tool:
+            return f"that is for the tool {allowance.terms.tool}."
+        if not lenders or not (allowance.holder or lenders <= allowance.approvers):
+            return "those who are said to have allowed it had not approved it."
+        if any(len(lenders) < requirement["quorum"] for requirement in data["requires"]):
+            return "the call needed more people than had approved it."
+        if outside := outside_bounds(allowance.terms, args):
+            return _lowered(str(outside))
+        tried, key = self._tried.setdefault(event["step"], set()), (data["allowance"], binding.call_hash(data))
+        if key not in tried:
+            if cause := _draw(allowance, args) or (_catch_up(allowance, data["used"]) if allowance.holder else None):
+                return cause
+            tried.add(key)
+            if allowance.holder:
+                amounts = {name: args[name] for name in allowance.terms.max_total}
+                allowance.shared.append((event["stream"], data["digest"], digest(amounts)))
+        allowance.allowed_by |= lenders
+        self.checked += 1
+        return None
+
+    def _drawn_below(self, data: dict[str, Any]) -> str | None:
+        allowance = self.allowances.get(data["allowance"])
+        if allowance is None or allowance.holder or not allowance.terms.delegable:
+            return "this plan holds no such allowance for the plans below."
+        allowance.shared.append((data["child"], data["call"], digest(data["amounts"])))
+        return allowance.lapse(datetime.fromisoformat(data["at"])) or _draw(allowance, data["amounts"])
+
+
+def check_shared(chains: Collection[Chain]) -> int:
+    """Hold what each child says that it inherited and drew against the holder's stream, if both are here whole.
+
+    Returns how many attempts the streams have under allowances.
+    """
+    by_name = {
+        str(each.stream): each.check for each in chains if isinstance(each.check, AllowedCalls) and not each.purged
+    }
+    for name, calls in by_name.items():
+        for id, own in calls.allowances.items():
+            if own.holder is None:
+                children = {
+                    child for child, *_ in own.shared if child in by_name and id not in by_name[child].allowances
+                }
+                for child in sorted(children):
+                    raise Broken(f"The stream of {child}", f"it has no call under allowance {id}, and {name} has one.")
+            elif own.holder in by_name and not _agree(name, own, by_name[own.holder].allowances.get(id)):
+                raise Broken(f"The stream of {name}", f"its use of allowance {id} is not what {own.holder} records.")
+    for chain in chains:
+        if isinstance(chain.check, AllowedCalls):
+            _check_borrowed(str(chain.stream), chain.check.authority, {} if chain.purged else by_name)
+    return sum(calls.checked for calls in by_name.values())
+
+
+def _check_borrowed(child: str, authority: Authority, holders: dict[str, AllowedCalls]) -> None:
+    for holder, id, needed, counted in authority.borrowed:
+        if holder in holders and (gate := holders[holder].authority.gates.get(id)):
+            cause = authority.shortfall(gate, needed, counted, 0)
+        else:
+            cause = f"its approvals are in the stream of {holder}. Export the tree." if authority.wants_proof else None
+        if cause:
+            raise Broken(f"The stream of {child}", f"a call was started under allowance {id}, though {cause}")
+
+
+def _agree(child: str, inherited: _Allowance, held: _Allowance | None) -> bool:
+    return (
+        held is not None
+        and digest(held.terms.in_full() | {"why": ""}) == digest(inherited.terms.in_full())
+        and held.expires_at == inherited.expires_at
+        and inherited.allowed_by <= held.approvers
+        and [draw for draw in held.shared if draw[0] == child] == inherited.shared
+    )
+
+
+def _draw(allowance: _Allowance, args: dict[str, Any]) -> str | None:
+    if outside := overdrawn(allowance.terms, allowance.drawn, args):
+        return _lowered(str(outside))
+    allowance.drawn = allowance.drawn.plus(allowance.terms, args)
+    return None
+
+
+def _catch_up(allowance: _Allowance, used: dict[str, Any]) -> str | None:
+    """A child's stream does not have the calls of other plans, only what all had come to with each of its own."""
+    terms, own = allowance.terms, allowance.drawn
+    whole = Drawn(used["calls"], {name: Decimal(used["totals"][name]) for name in terms.max_total})
+    if whole.calls < own.calls or any(whole.total(name) < own.total(name) for name in terms.max_total):
+        return "more had been drawn than it says."
+    allowance.drawn = whole
+    is_over = whole.calls > terms.max_calls or any(whole.left(terms, name) < 0 for name in terms.max_total)
+    return "that overdrew it." if is_over else None
+
+
+def _lowered(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]

@@ -1,0 +1,1 @@
+"""Reading where a plan stands. Nothing here changes anything."""

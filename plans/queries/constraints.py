@@ -1,0 +1,103 @@
+"""Constraints that are added in mid-run: what one would stop, and who may lift it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from accounts.models import User
+from plans.core.base import references, sandbox
+from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.evaluation import binding, evaluator
+from plans.core.evaluation.validation.permission import unknown_tool
+from plans.core.plan import rules
+from plans.core.policy.document import Policy
+from plans.models import Constraint, Plan, Step
+from plans.queries.status import PlanStatus, StepStatus
+
+SECONDS = 3
+
+
+def require_known_tool(policy: Policy, rule: rules.Constraint) -> None:
+    if rule.tool and not policy.knows(rule.tool):
+        raise InvalidDocument(Problem("unknown_tool", unknown_tool(policy, rule.tool), ("tool",)))
+
+
+def obstacle_to_lifting(person: User, constraint: Constraint, plan: Plan, policy: Policy) -> str | None:
+    """Why the person may not lift it, or None if they may."""
+    if not person.is_reviewer:
+        return "An agent never lifts a constraint." if person.is_agent else "Only a reviewer may lift a constraint."
+    if not plan.is_steered_by(person, policy):
+        return "Only the plan's own team may lift a constraint."
+    if constraint.author.is_agent:
+        return "An agent added this constraint for its user, who is not here to ask, so it cannot be lifted."
+    if person.pk == constraint.author_id or policy.self_approval == "allow":
+        return None
+    latest = plan.active_id or plan.proposal_id
+    if person.pk == plan.owner_id or (latest and plan.versions.filter(pk=latest, writer=person).exists()):
+        return "You submitted this plan or wrote its version, so someone else must lift this constraint."
+    return None
+
+
+@dataclass
+class Trial:
+    """What a constraint would do to the steps as they stand."""
+
+    stopped: list[tuple[str, str]] = field(default_factory=list)  # calls that would fail, and why
+    doubted: list[tuple[str, str]] = field(default_factory=list)  # results that would raise a trigger, and why
+    unknown: list[str] = field(default_factory=list)  # to be tested when their values are known
+    passed: int = 0
+
+
+def trial(plan: Plan, data: Any) -> Trial:
+    """Try a constraint out, and change nothing."""
+    rule, status, found = rules.AddedConstraint.parse(data), PlanStatus(plan), Trial()
+    require_known_tool(status.policy, rule)
+    on_output = "output" in rule.reads.variables
+    to_come = {"pending", "blocked", *Step.UNCLAIMED}
+    tested = to_come | {"running", "in_doubt", "succeeded"} if on_output else to_come
+    with sandbox.Budget(SECONDS).applied():
+        for step in [*status.steps.values(), *status.undos]:
+            bound = step.row.preview if step.row else None
+            tool = bound["tool"] if bound else step.spec.tool
+            if step.state not in tested or not rule.applies(tool, to_output=on_output):
+                continue
+            issues = None
+            with suppress(sandbox.BudgetSpent, references.BadReference):
+                issues = _issues(status, step, bound, rule)
+            if issues is None:
+                found.unknown.append(step.id)
+            elif issues:
+                (found.doubted if on_output else found.stopped).append((step.id, rules.describe(issues, [rule])))
+            else:
+                found.passed += 1
+    return found
+
+
+class _Results(evaluator.History):
+    def __init__(self, status: PlanStatus) -> None:
+        self._steps = status.steps
+
+    def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
+        return {id: step.output for id in ids if (step := self._steps.get(id)) and step.state == "succeeded"}
+
+
+def _issues(
+    status: PlanStatus, step: StepStatus, preview: dict[str, Any] | None, rule: rules.Constraint
+) -> list[rules.Issue] | None:
+    """None if the rule reads a value that nobody has yet."""
+    spec, graph, reads = step.spec, status.graph, rule.reads
+    output = {"output": step.output} if "output" in reads.variables else {}
+    if output and step.state != "succeeded":
+        return None
+    if not preview:
+        uses = graph.nodes[step.id].uses if step.id in graph.nodes else ()
+        awaited = {str(use.at[0]) for use in uses if use.field == "args" and use.step is not None}
+        reads_awaited = awaited if reads.all_of("args") else awaited.intersection(reads.keys("args"))
+        unfinished = any(status.states.get(id, "succeeded") != "succeeded" for id in reads.keys("steps"))
+        if reads_awaited or unfinished or reads.all_of("steps"):
+            return None
+        args = binding.literal_args(graph, spec, "args", status.policy.tool(spec.tool))
+        preview = binding.preview_of(status.plan.plan_id, step.id, spec, spec.tool, args, {})
+    case = evaluator.Case(status.plan.owner.name, graph.document, spec, preview)
+    return evaluator.issues_of([rule], case, _Results(status), **output)

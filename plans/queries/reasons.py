@@ -1,0 +1,72 @@
+"""Why a step is not running, as sentences for people and agents."""
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import User
+from plans.core.base import formatting
+from plans.core.policy.document import Policy
+from plans.models import Gate, Halt, Plan, Step
+from plans.runtime.state.gates import approvers
+
+HELD_BY_TRIGGER = "An open trigger puts it in question."
+HELD_BY_REVIEW = "A version in review would change it."
+PAUSED_ABOVE = "A plan above this one is paused, or holds the step that delegated it."
+RETRYING = "Its last attempt did not work, and it will be tried again."
+LOOKING_UP = "Plangate is looking up the context for its call."
+
+_AT_GATE: dict[str, str] = {
+    Gate.Kind.CHECKPOINT: "A person must judge its result.",
+    Gate.Kind.QUESTION: "It waits for a person's answer to a question.",
+    Gate.Kind.IN_DOUBT: "Nobody knows whether its call happened. A person must find out.",
+}
+
+
+def stoppage(agent: User) -> str | None:
+    """Why no call of any of the agent's plans starts, if none does."""
+    if not agent.may_run_plans:
+        return f"{agent.name} {'is now a viewer' if agent.is_active else 'has been deactivated'}, so no call starts."
+    halt = Halt.objects.filter(Q(agent=None) | Q(agent=agent)).select_related("by").order_by("pk").first()
+    if halt is None:
+        return None
+    who, what = halt.by.name if halt.by else "The operator", agent.name if halt.agent_id else "every agent"
+    return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
+
+
+def stoppage_of(plan: Plan) -> str | None:
+    """The same, for the plan's agent and every agent above it."""
+    above = User.objects.filter(name__in=plan.chain).order_by("pk") if plan.chain else ()
+    return next(filter(None, map(stoppage, [plan.owner, *above])), None)
+
+
+def at_gate(gate: Gate, policy: Policy) -> str:
+    if gate.kind != Gate.Kind.STEP:
+        return _AT_GATE[gate.kind]
+    age = gate.age(timezone.now())
+    signed = approvers(gate, gate.decisions.all(), policy).values()
+    needs = [
+        f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
+        f"from {formatting.series(r.groups(age), joiner='or') or 'a reviewer'}{r.how}"
+        for r in gate.requirements
+        if (short := r.quorum - r.count(signed, age)) > 0
+    ]
+    outside = "".join(f" Allowance {one['allowance']} does not cover it. {one['why']}" for one in gate.not_covered[-1:])
+    return f"It needs {formatting.series(list(dict.fromkeys(needs))) or 'approval'}.{outside}"
+
+
+def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> str:
+    """Of a ready step. `busy` are those of its resources that have no free slot."""
+    is_planned = step.undoes_id is None
+    if is_planned and plan.paused_by_id:
+        return "The plan is paused."
+    if is_planned and plan.paused_above:
+        return PAUSED_ABOVE
+    if busy:
+        return f"Another step holds {formatting.series(busy)}."
+    if is_planned and plan.running >= max_parallel:
+        return f"The plan may run only {plan.running} at a time."
+    if is_planned and plan.budget is not None and plan.spent + plan.reserved + step.cost > plan.budget:
+        return "Running steps have reserved the budget that it needs."
+    if step.by_worker:
+        return "It waits for a worker."
+    return f"It waits for {step.delegate or plan.owner.name} to {'ask again' if step.is_call else 'claim it'}."

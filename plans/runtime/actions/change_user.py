@@ -1,0 +1,39 @@
+"""What a change to a user does to plans: their approvals are counted again, and their own plans stop or go on."""
+
+import secrets
+
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import User
+from plans.models import Allowance, Decision, Plan, Step
+from plans.runtime.transaction import catch_up
+from plans.wakeups.offers import offer_after_commit
+
+
+def mark_approvals(user: User, **_: object) -> None:
+    """Receives `accounts.signals.changing`, in its transaction, so that not even a crash can lose the recount."""
+    steps = Step.objects.filter(_approved_by(user), state__in=Step.UNCLAIMED)
+    # In order, which puts a root before its tree, and no other lock: a change may be waiting for its agent.
+    concerned = Q(pk__in=steps.values("plan")) | Q(pk__in=steps.values("plan__root"))
+    plans = Plan.objects.filter(concerned).order_by("pk").select_for_update(no_key=True)
+    plan_pks = list(plans.values_list("pk", flat=True))
+    Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
+    steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
+    offer_after_commit(Step.objects.filter(plan__in=Plan.objects.under(user)))
+
+
+def recount(user: User, **_: object) -> None:
+    """Receives `accounts.signals.changed`."""
+    due = Step.objects.filter(_approved_by(user), state__in=Step.UNCLAIMED, due_at__isnull=False)
+    for plan_pk in set(due.values_list("plan__pk", flat=True)):
+        catch_up(plan_pk)
+
+
+def _approved_by(user: User) -> Q:
+    """The steps at whose gates the user has approved, and those that an allowance of theirs might cover."""
+    approvals = user.decisions.filter(decision=Decision.Choice.APPROVE)
+    lent = Allowance.objects.filter(gate__in=approvals.values("gate"), ending="")
+    below = Plan.above.through.objects.filter(to_plan__in=lent.values("plan")).values("from_plan")
+    may_be_lent = (Q(plan__in=lent.values("plan")) | Q(plan__in=below)) & Q(tool__in=lent.values("tool"))
+    return Q(pk__in=approvals.values("gate__step")) | may_be_lent

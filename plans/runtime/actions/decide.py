@@ -1,0 +1,184 @@
+"""Deciding at a gate. Pages and the API both come through here."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+from django.db.models import Q
+
+from accounts.models import Role, User
+from accounts.passkeys.ceremonies import Signature
+from approvals.actions import submit_text
+from ledger import assertions
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.plan import answer_forms
+from plans.errors import Conflict, Overtaken, Unusable
+from plans.models import Decision, Gate, Step
+from plans.queries import progress
+from plans.queries.authority import authorize, is_too_weak
+from plans.runtime.actions import comment_on_lines
+from plans.runtime.actions.sweep import has_lapsed
+from plans.runtime.base.change import Change
+from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes import apply_decision
+from plans.runtime.outcomes.auth_method import Proof, statement
+from plans.runtime.state import allowances
+from plans.runtime.state.gates import record_gate
+from plans.runtime.state.redaction import safe_output
+from plans.runtime.transaction import changing
+
+Choice = Decision.Choice
+
+
+@in_turns
+def decide(
+    gate: Gate,
+    person: User,
+    decision: str,
+    digest: str,
+    comment: str = "",
+    *,
+    output: Any = None,
+    flags_seen: Collection[str] | None = None,
+    allow: Sequence[Terms] = (),
+    drafts: Sequence[comment_on_lines.Draft] = (),
+    via: Literal["chat"] | None = None,
+    signature: Signature | None = None,
+) -> Gate:
+    """Record a decision on the preview with this digest. A page also says which flags it showed.
+
+    With an approval, the person may `allow` more: each is an allowance that they grant in the same change.
+    `drafts` are their last comments on the passages of a text.
+    It is made in the way that the person's request came, unless it is `via` chat or has a passkey's `signature`.
+    """
+    person.require("decide", Role.REVIEWER)
+    if decision not in Choice.values:
+        raise Unusable("bad_decision", "A decision is approve, reject or keep.")
+    if allow and (decision != Choice.APPROVE or gate.kind not in (Gate.Kind.STEP, Gate.Kind.REVIEW)):
+        raise Unusable("bad_decision", "`allow` goes only with approving a call or a version.")
+    comment = comment.strip()
+    with changing(gate.plan_id, person) as change:
+        gate = change.get(Gate, gate.pk)
+        authority = authorize(change, gate)
+        require_preview(gate, digest)
+        proof = Proof(change, person, via, signature)
+        earlier = next(iter(change.select(Decision, Q(gate=gate.pk, person=person.pk))), None)
+        if earlier and not _may_replace(change, gate, earlier, decision, proof):
+            # The API's answer holds the gate's state. A page would report an approval that no longer stands.
+            is_overtaken = decision == Choice.APPROVE and gate.state not in (Gate.State.OPEN, Gate.State.APPROVED)
+            if earlier.decision == decision and not (is_overtaken and flags_seen is not None):
+                _require_granted(change, allow, person)
+                return gate
+            if gate.is_open:
+                raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
+        if not (decision == Choice.APPROVE and takes_approvals(change, gate)):
+            require_open(change, gate)
+        if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
+            raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
+        if decision != Choice.REJECT:
+            proof.require_enough(gate)
+        if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
+            output = safe_output(change, preview, output)
+        comment_on_lines.store(change, gate, drafts)
+        said = comment_on_lines.with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
+        _check(change, gate, decision, said, output)
+        shown = proof.of(statement(gate, digest, decision, said, output))
+        _make(change, gate, decision, said, proof, authority | shown, output, earlier)
+        submit_text.close_if_agreed(change, gate)
+        for terms in allow:
+            granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
+            authority = authorize(change, granted)
+            proof.require_enough(granted)
+            shown = proof.of(assertions.allowance(change.plan.plan_id, gate.pk, terms.in_full()))
+            _make(change, granted, Choice.APPROVE, comment, proof, authority | shown)
+    return gate
+
+
+def _may_replace(change: Change, gate: Gate, earlier: Decision, decision: str, proof: Proof) -> bool:
+    """A person decides once, unless their way counts no longer, or a better one would lend an allowance more."""
+    if decision == Choice.APPROVE and proof.is_better_than(earlier) and takes_approvals(change, gate):
+        return True
+    return is_too_weak(earlier, gate, change.policy, change.now)
+
+
+def takes_approvals(change: Change, gate: Gate) -> bool:
+    """Whether it is the gate of an allowance that stands, to which others may add their approval."""
+    if gate.kind != Gate.Kind.ALLOWANCE or gate.is_open:
+        return False
+    if has_lapsed(change, gate):
+        apply_decision.lapse(change, gate)
+    return allowances.at(change, gate).state == "granted"
+
+
+def _require_granted(change: Change, allow: Sequence[Terms], person: User) -> None:
+    """A decision that is sent again changes nothing, so it must not seem to have granted anything new."""
+    theirs = change.plan.gates.filter(kind=Gate.Kind.ALLOWANCE, decisions__person=person) if allow else ()
+    granted = [Terms.of(gate.preview).in_full() for gate in theirs]
+    if any(terms.in_full() not in granted for terms in allow):
+        raise Conflict("gate_closed", "You have already approved this, so no allowance can go with it now.")
+
+
+def _make(
+    change: Change,
+    gate: Gate,
+    decision: str,
+    comment: str,
+    proof: Proof,
+    authority: dict[str, Any],
+    output: Any = None,
+    replacing: Decision | None = None,
+) -> None:
+    fields = {"decision": decision, "comment": comment, "decided_at": change.now, **proof.stored}
+    if made := replacing:
+        change.update(made, **fields)
+    else:
+        made = change.add(Decision(gate=gate, person=change.actor, **fields))
+    details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
+    record_gate(change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output}))
+    apply_decision.carry_out(change, gate, made, output)
+
+
+def require_preview(gate: Gate, digest: str) -> None:
+    if digest != gate.digest:
+        raise Conflict("stale_preview", "That digest is not this gate's, so you may have seen other values.")
+
+
+def require_open(change: Change, gate: Gate) -> None:
+    if gate.is_open and has_lapsed(change, gate):
+        apply_decision.lapse(change, gate)
+    if not gate.is_open:
+        raise Overtaken("gate_closed", what_happened(gate))
+
+
+def what_happened(gate: Gate) -> str:
+    """How a gate came to be closed, for whoever came too late."""
+    last = gate.decisions.select_related("person").last()
+    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
+        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
+            return f"{last.person.name} has already responded to this."
+        return f"This was already {gate.state} by {last.person.name}."
+    return (
+        "This gate has expired."
+        if gate.state == Gate.State.EXPIRED
+        else f"This gate is {gate.state}. {gate.note}".strip()
+    )
+
+
+def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:
+    if decision == Choice.REJECT and not comment:
+        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+    if gate.kind == Gate.Kind.QUESTION and not comment and output is None:
+        how = "Answer in the form, or write" if progress.answer_schema(gate) else "Write"
+        raise Unusable("comment_required", f"{how} the answer in the comment.")
+    if output is not None:
+        schema = progress.answer_schema(gate)
+        if decision != Choice.APPROVE or not (schema or gate.kind == Gate.Kind.IN_DOUBT):
+            raise Unusable(
+                "bad_decision", "An `output` goes only with approving an in_doubt gate, or a question that has a form."
+            )
+        if schema and (cause := answer_forms.misfit(schema, output)):
+            raise Unusable("bad_output", f"That does not fit: {cause}.")
+    if decision == Choice.KEEP and not (
+        Gate.Flag.RAN_BEFORE in gate.flags
+        and apply_decision.earlier_result(change.plan, change.get(Step, gate.step_id))
+    ):
+        raise Unusable("bad_decision", "There is no earlier result to keep.")

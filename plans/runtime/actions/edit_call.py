@@ -1,0 +1,99 @@
+"""Editing a call's arguments, or an allowance's terms, before approving."""
+
+from typing import Any
+
+from accounts.models import Role, User
+from ledger.canonical import canonical
+from plans.core.base import formatting
+from plans.core.evaluation import binding, evaluator, secret_refs
+from plans.core.evaluation.allowance_terms import Terms
+from plans.core.policy.document import Tool
+from plans.errors import Conflict, Unusable
+from plans.models import Gate, Step
+from plans.queries.authority import authorize
+from plans.runtime.actions.decide import require_open, require_preview
+from plans.runtime.base.change import Change
+from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes.context import look_up
+from plans.runtime.outcomes.publish_edit import publish_edit
+from plans.runtime.scheduling.call_history import case_of
+from plans.runtime.state import allowances, attempts
+from plans.runtime.state.failures import StepFailure
+from plans.runtime.transaction import changing
+from plans.storage.policies import InForce
+
+
+def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: str = "") -> Gate:
+    """Change these arguments, as a new version. Returns the gate on the new call; a refusal changes nothing."""
+    person.require("edit a call", Role.REVIEWER)
+    if gate.kind == Gate.Kind.ALLOWANCE:
+        return edit_allowance(gate, person, digest, Terms.of(gate.preview).edited(args), comment)
+
+    @in_turns
+    def check() -> tuple[InForce, dict[str, Any]]:
+        with changing(gate.plan_id, person) as change:
+            return change.in_force, _check(change, change.get(Gate, gate.pk), digest, args)[1]
+
+    @in_turns
+    def publish(context: dict[str, Any], looked_up_under: int) -> Gate:
+        with changing(gate.plan_id, person) as change:
+            edits, _ = _check(change, held := change.get(Gate, gate.pk), digest, args)
+            why = comment.strip() or f"Edited {formatting.series(list(edits))}."
+            return publish_edit(change, held, edits, values, context, looked_up_under, why)
+
+    try:
+        in_force, values = check()
+        # Outside the lock, so everything is checked again afterwards.
+        return publish(look_up(in_force.policy, gate.plan_id, gate.preview["tool"], values), in_force.number)
+    except StepFailure as failure:
+        raise Unusable(failure.code, failure.message) from None
+
+
+@in_turns
+def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment: str = "") -> Gate:
+    """Put other terms in place of those that were asked for. Returns their gate, which is still to be approved."""
+    with changing(gate.plan_id, person) as change:
+        gate = change.get(Gate, gate.pk)
+        authorize(change, gate)
+        require_preview(gate, digest)
+        require_open(change, gate)
+        asked = allowances.at(change, gate)
+        if canonical(terms.in_full()) == canonical(asked.terms.in_full()):
+            raise Unusable("empty_edit", "The edit changes no value.")
+        change.update(gate, edited=True)
+        note = f"{person.name} edited the terms{f': {comment.strip()}' if comment.strip() else '.'}"
+        allowances.end(change, asked, allowances.Ending.EDITED, note, asked=True)
+        return allowances.ask_for(change, terms)
+
+
+def is_editable(tool: Tool, name: str) -> bool:
+    return tool.editable is None or name in tool.editable
+
+
+def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments that really change, and all the values of the new call."""
+    assert change.actor
+    change.plan.require_team(change.actor, change.policy, "edit its calls")
+    authorize(change, gate)
+    require_preview(gate, digest)
+    require_open(change, gate)
+    step = change.get(Step, gate.step_id) if gate.kind == Gate.Kind.STEP else None
+    if step is None or step.undoes_id:
+        raise Unusable("not_editable", "Only the call of one of the plan's own steps can be edited.")
+    if change.plan.proposal_id:
+        raise Conflict("version_in_review", "A new version is in review. Decide on that first.")
+    if attempts.doubtful(change, step):
+        raise Conflict("already_claimed", "An attempt with these values may already have run.")
+    tool, old = change.policy.tool(gate.preview["tool"]), gate.preview["args"]
+    args = secret_refs.concealed_args(tool, args, change.vault)
+    edits = {name: value for name, value in args.items() if name not in old or canonical(old[name]) != canonical(value)}
+    if not edits:
+        raise Unusable("empty_edit", "The edit changes no value.")
+    if fixed := [name for name in edits if not is_editable(tool, name)]:
+        raise Unusable("not_editable", f"The policy does not allow editing {formatting.series(fixed)}.")
+    values = binding.with_defaults(tool, old | edits)
+    if refused := evaluator.forbidden(change.policy, case_of(change, step, {**gate.preview, "args": values})):
+        raise StepFailure.of(refused)
+    if tool.context and change.is_stopped:
+        raise Conflict("halted", "The new values need a lookup, and none is made while the agent is stopped.")
+    return edits, values

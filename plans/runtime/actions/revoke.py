@@ -1,0 +1,36 @@
+"""Taking back an allowance, or a gate or an approval before its call is claimed."""
+
+from accounts.models import Role, User
+from plans.errors import Conflict, Unusable
+from plans.models import Gate, Step
+from plans.runtime.actions.decide import what_happened
+from plans.runtime.actions.sweep import is_unclaimed
+from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes import apply_decision
+from plans.runtime.state import allowances
+from plans.runtime.transaction import changing
+
+
+@in_turns
+def revoke(gate: Gate, person: User, comment: str) -> Gate:
+    """Any reviewer of the plan's team may, since it only ever stops a call."""
+    person.require("revoke a gate", Role.REVIEWER)
+    if not comment.strip():
+        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+    with changing(gate.plan_id, person) as change:
+        change.plan.require_team(person, change.policy, "revoke its gates")
+        gate = change.get(Gate, gate.pk)
+        if gate.kind == Gate.Kind.ALLOWANCE:
+            if allowances.at(change, gate).ending:
+                raise Conflict("gate_closed", "The plan has ended." if change.plan.has_ended else what_happened(gate))
+            apply_decision.revoke(change, gate, comment.strip())
+            return gate
+        if gate.step_id is None or gate.kind == Gate.Kind.IN_DOUBT:
+            raise Conflict("not_revocable", "This gate holds no approval of a step. Decide it instead.")
+        if not (gate.is_open or (gate.kind, gate.state) == (Gate.Kind.STEP, Gate.State.APPROVED)):
+            raise Conflict("gate_closed", what_happened(gate))
+        step = change.get(Step, gate.step_id)
+        if gate.kind == Gate.Kind.STEP and not (step.gate_id == gate.pk and is_unclaimed(change, step)):
+            raise Conflict("already_claimed", "The call has already been claimed, so it is too late to revoke it.")
+        apply_decision.revoke(change, gate, comment.strip())
+    return gate

@@ -1,0 +1,1 @@
+"""A change in progress: its locked rows, its buffered events, and when it is retried."""

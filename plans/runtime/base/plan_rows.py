@@ -1,0 +1,116 @@
+"""A plan's rows as a unit of work, and the one locking read that every change begins with."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Model, Q
+
+from accounts.models import User
+from ledger.db.conditions import holds
+from ledger.db.statements import Statement, send, table
+from ledger.db.unit import UnitOfWork
+from ledger.models import Stream
+from plans.models import Attempt, Plan, Step
+from plans.queries import lineage
+from plans.storage import policies
+from plans.storage.vault import StoredVault
+
+M = TypeVar("M", bound=Model)
+
+_FEW = 4
+_READ_AHEAD = 20
+_BY_RANK = ("-rank", "id")
+
+
+class PlanRows(UnitOfWork):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.plan = self.track(plan)
+        self._steps: dict[str, Step] = {}
+        self._has_every_ready_step: bool | None = None
+        self._is_kept = False
+        self.vault = StoredVault(plan.plan_id, plan.pk)
+
+    def track(self, row: M) -> M:
+        row = super().track(row)
+        if isinstance(row, Step) and row.until is None and row.undoes_id is None:
+            self._steps[row.step_id] = row
+        return row
+
+    def steps(self, ids: Iterable[str], ahead: Iterable[str] = ()) -> dict[str, Step]:
+        """The active version's rows for these ids. A worker that has to read any also reads those that lie `ahead`."""
+        ids = list(ids)
+        if absent := [id for id in ids if id not in self._steps or self._steps[id].until is not None]:
+            absent += [id for _, id in zip(range(_READ_AHEAD * self._is_kept), ahead, strict=False)]
+            self.select_untracked(Step, Q(plan=self.plan.pk, step_id__in=absent, until=None))
+        return {id: step for id in ids if (step := self._steps.get(id)) and step.until is None}
+
+    def first_ready(self, condition: Q) -> Step | None:
+        """Of the ready steps that meet the condition, the one with the longest remaining path."""
+        ready = Q(plan=self.plan.pk, state=Step.State.READY)
+        if self._has_every_ready_step is None:  # and a step becomes ready only through its object here
+            self._has_every_ready_step = len(self.select(Step, ready, _BY_RANK, _FEW + 1)) <= _FEW
+        if not self._has_every_ready_step:
+            return next(iter(self.select(Step, ready & condition, _BY_RANK, 1)), None)
+        found = (step for step in self.tracked(Step) if step.state == Step.State.READY and holds(step, condition))
+        return min(found, key=lambda step: (-step.rank, step.pk), default=None)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether one of the steps that have been read is bound and free to go on."""
+        return any(step.state in Step.UNCLAIMED and not step.held for step in self._steps.values())
+
+    @property
+    def stream(self) -> Stream:
+        """The plan's lock stands for its stream's."""
+        name = self.plan.plan_id
+        found = self.tracked(Stream) or self.select_untracked(Stream, Q(name=name))
+        return found[0] if found else self.add(Stream(name=name))
+
+    def keep(self) -> None:
+        """Let go of what the next change is unlikely to need, or a long chain would keep all its rows."""
+        self.forget(lambda row: not _is_under_way(row))
+        self._steps = {id: step for id, step in self._steps.items() if not step.has_ended}
+        self._has_every_ready_step, self._is_kept = self._has_every_ready_step or None, True
+
+
+class Locked(NamedTuple):
+    rows: PlanRows
+    in_force: policies.InForce
+    is_halted: bool
+    above: lineage.Above
+
+
+def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
+    """Lock the plan, after its root. Rows that were `kept` serve again only if nothing has been written to it since.
+
+    Nothing from outside the plan is kept: its owner, the policy, any halt and the plans above are read under the lock.
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    plans, users = table(Plan), table(User)
+    grounds = Statement(
+        f"SELECT {policies.LATEST.format('number')}, {policies.LATEST.format('hash')}, "  # noqa: S608
+        "EXISTS(SELECT 1 FROM plans_halt WHERE agent_id IS NULL OR agent_id = accounts_user.id), "
+        f"{users.columns} FROM accounts_user WHERE id = (SELECT owner_id FROM plans_plan WHERE id = %s)",
+        [plan_pk],
+    )
+    with_root = Statement(
+        f"SELECT {plans.columns} FROM plans_plan "  # noqa: S608
+        f"WHERE id IN (%s, (SELECT root_id FROM plans_plan WHERE id = %s)) ORDER BY id{plans.locking}",
+        [plan_pk, plan_pk],
+    )
+    found, around = send(database, [with_root, grounds])
+    if not found:
+        raise ObjectDoesNotExist(f"There is no plan {plan_pk}.")
+    revision, (number, hash, is_halted, *owner) = found[-1][plans.names.index("revision")], around[0]
+    rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[-1]))
+    rows.plan.owner = users.row(database, owner)
+    return Locked(rows, policies.stored(number, hash), bool(is_halted), lineage.above(rows.plan))
+
+
+def _is_under_way(row: Model) -> bool:
+    if isinstance(row, Step):
+        return not row.has_ended
+    return row.state == Attempt.State.RUNNING if isinstance(row, Attempt) else isinstance(row, Plan | Stream)

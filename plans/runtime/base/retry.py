@@ -1,0 +1,63 @@
+"""Long work takes turns at a plan's lock, so that nobody waits for somebody else's.
+
+A change that comes to a slow expression is rolled back, waits for the value with no lock held, and is made again. A
+change with many steps to look at does a slice of them, and leaves the rest due. On PostgreSQL a change waits for a
+lock in short spells, and gives its connection up between them, so that one frozen process cannot fill the pool.
+"""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from django.db import OperationalError
+
+from ledger.db import transactions
+from plans.core.base import sandbox
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SLICE_SECONDS = 0.05  # a change then starts on no further step
+PATIENCE_SECONDS = 0.1  # all that a change waits for the sandbox
+LOCK_PAUSE_SECONDS = 0.25
+
+_afterwards: ContextVar[list[Callable[[], object]] | None] = ContextVar("afterwards", default=None)
+
+
+def in_turns(act: Callable[P, T]) -> Callable[P, T]:
+    """For a function that makes a change, and that does nothing which a rollback would not undo."""
+
+    @wraps(act)
+    def take_turns(*args: P.args, **options: P.kwargs) -> T:
+        if _afterwards.get() is not None:  # only the outermost can let go of the lock
+            return act(*args, **options)
+        gives_up_at = time.monotonic() + transactions.LOCK_SECONDS
+        with sandbox.remembering(), transactions.impatiently():
+            while True:
+                token = _afterwards.set(later := [])  # type: ignore[var-annotated]
+                try:
+                    result = act(*args, **options)
+                    break
+                except sandbox.StillWorking as slow:
+                    transactions.release_connection()
+                    slow.wait()
+                except OperationalError as error:
+                    if not transactions.is_lock_timeout(error) or time.monotonic() > gives_up_at:
+                        raise
+                    transactions.release_connection()
+                    time.sleep(LOCK_PAUSE_SECONDS)
+                finally:
+                    _afterwards.reset(token)
+        for follow_up in later:
+            follow_up()
+        return result
+
+    return take_turns
+
+
+def afterwards(follow_up: Callable[[], object]) -> None:
+    """Have the caller do this before it returns, once it holds no lock. Outside `in_turns` it is not done."""
+    if (later := _afterwards.get()) is not None:
+        later.append(follow_up)

@@ -1,0 +1,105 @@
+"""How a call stands, in the words of `POST /calls`. It follows from the call's step, which no replan changes."""
+
+from typing import Any, Literal, NamedTuple
+
+from django.db.models import Q
+
+from ledger.db import statements
+from plans.models import Artifact, Attempt, Call, Gate, Step
+from plans.queries import reasons
+from plans.runtime.actions.claim_step import Claim
+from plans.runtime.base.change import Change
+from plans.runtime.state import attempts, slots
+
+State = Literal["run", "waiting", "refused", "running", "in_doubt", "done"]
+
+
+class CallAnswer(NamedTuple):
+    state: State
+    details: dict[str, Any]
+    plan_pk: int
+    plan_id: str
+    call_pk: int
+    step_id: str
+    step: Step | None
+
+    @property
+    def is_worth_waiting_on(self) -> bool:
+        return self.state == "waiting" or (self.state == "running" and bool(self.step and self.step.by_worker))
+
+    def still_stands(self) -> bool:
+        """Whether asking again is sure to give the same. Unlike asking, this takes no lock."""
+        step = self.step
+        if step is None or step.state not in (Step.State.WAITING_APPROVAL, Step.State.RUNNING):
+            return False
+        return statements.fetch(Step, id=step.pk, state=step.state, gate=step.gate_id, held=step.held) is not None
+
+
+def answer_to(change: Change, call: Call, step_id: str, claim: Claim | None = None) -> CallAnswer:
+    """`step_id` stands in for that of a call which has no step yet."""
+    step = change.get(Step, call.step_id) if call.step_id else None
+    state, details = _run(claim) if claim else _of_step(change, step) if step else _unadded(change, call)
+    plan = change.plan
+    return CallAnswer(state, details, plan.pk, plan.plan_id, call.pk, step.step_id if step else step_id, step)
+
+
+def _run(claim: Claim) -> tuple[State, dict[str, Any]]:
+    given = claim.as_json()
+    return "run", {key: given[key] for key in ("args", "attempt_id", "idempotency_key")}
+
+
+def _unadded(change: Change, call: Call) -> tuple[State, dict[str, Any]]:
+    plan = change.plan
+    if call.is_withdrawn:
+        return "refused", {"code": "withdrawn", "message": f"{plan.owner.name} withdrew the call."}
+    if plan.has_ended or not (plan.proposal_id or plan.active_id is None):
+        return "refused", {"code": "cancelled", "message": "The run ended before the call could be made."}
+    why = "A version of the plan is in review." if plan.proposal_id else "People have asked for changes to the plan."
+    return "waiting", {"why": why, "gate": None}
+
+
+def _of_step(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
+    if step.state == Step.State.SUCCEEDED:
+        return "done", {"output": change.get(Artifact, step.artifact_id).output}
+    if step.state == Step.State.RUNNING:
+        return "running", {}
+    if step.has_ended or step.state == Step.State.IN_DOUBT:
+        return _ending(change, step)
+    gate = next(iter(change.select(Gate, Q(step=step.pk, state=Gate.State.OPEN))), None)
+    return "waiting", {"why": _why(change, step, gate), "gate": gate}
+
+
+def _ending(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
+    """Of a step that has not succeeded. Its call may have been made all the same."""
+    if doubtful := attempts.doubtful(change, step):
+        return "running" if doubtful.due_at else "in_doubt", {}
+    last = next(iter(change.select(Attempt, Q(step=step.pk), ["-number"], 1)), None) if step.attempts else None
+    failure = step.failure or {"code": "cancelled", "message": "The plan ended or changed before the call was made."}
+    if last and last.outcome == Attempt.Outcome.HAPPENED:
+        output = last.artifacts.values_list("output", flat=True).last()
+        if step.failure is None:
+            return "done", {"output": output}
+        # An output that broke a constraint is kept from the agent, as from any other step.
+        return "done", {"failure": {"kind": "error", **failure, **(last.failure or {})}} | (
+            {"output": output} if last.failure else {}
+        )
+    if last and last.failure and last.failure["code"] == failure["code"]:
+        return "done", {"failure": {**last.failure, **failure}}
+    return "refused", dict(failure)
+
+
+def _why(change: Change, step: Step, gate: Gate | None) -> str:
+    plan, policy = change.plan, change.policy
+    if gate:
+        return reasons.at_gate(gate, policy)
+    if step.held:
+        return reasons.HELD_BY_TRIGGER if plan.open_triggers else reasons.HELD_BY_REVIEW
+    if step.state == Step.State.WAITING:
+        return reasons.RETRYING
+    if change.is_stopped and (stoppage := reasons.stoppage_of(plan)):
+        return stoppage
+    if step.state == Step.State.PENDING:
+        return reasons.LOOKING_UP
+    return reasons.not_claimed(
+        plan, step, policy.max_parallel(change.graph.document), slots.busy(policy, step.resources)
+    )

@@ -1,0 +1,189 @@
+"""Gate: acting on the judgement of a bound call, which may run, must wait for people, or fails.
+
+This runs at Bind, after a decision, whenever its grounds shift, and last at the claim. So a call starts only if it
+would be allowed as things stand at that moment.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from ledger.canonical import digest
+from plans.core.base.references import BadReference
+from plans.core.cel import expressions, interpreter
+from plans.core.evaluation import binding, quorum, secret_refs
+from plans.core.evaluation.evaluator import FLAGS, Case, NeedsContext, NeedsPeople, Refused, cost_of, judge
+from plans.core.evaluation.quorum import Requirement
+from plans.core.policy.document import Tool
+from plans.models import Gate, Step
+from plans.runtime.base.change import Change
+from plans.runtime.scheduling.call_history import PlanHistory, case_of
+from plans.runtime.scheduling.match_allowance import Cover, cover
+from plans.runtime.state import attempts, gates, limits
+from plans.runtime.state.ending import withdraw_approval
+from plans.runtime.state.failures import Reason, StepFailure, expire, fail, refuse
+from plans.storage.policies import numbered
+
+
+def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
+    """Give the step a new `preview`, or look again at the one that it has."""
+    try:
+        examine_or_raise(change, step, preview, **fields)
+    except StepFailure as failure:
+        if preview:
+            preview = _concealed(change, change.policy.tool(preview["tool"]), preview)
+            change.update(step, preview=preview, tool=preview["tool"] or "")
+        if failure.reason == Reason.REJECTED:
+            withdraw_approval(change, step, failure.message)
+            refuse(change, step, failure)
+        else:
+            fail(change, step, failure)
+
+
+def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
+    tool = change.policy.tool((preview or step.preview)["tool"])
+    preview = _under(tool, _concealed(change, tool, preview or step.preview))
+    if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.doubtful(change, step):
+        raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
+    has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
+    case, history = case_of(change, step, preview, lacks_context=not has_context), PlanHistory(change, step, preview)
+    verdict = judge(change.policy, case, history)
+    if isinstance(verdict, Refused):
+        raise StepFailure.of(verdict)
+    fields |= {"call": history.call, **_call_fields(change, step, case, tool)}
+    if isinstance(verdict, NeedsContext):
+        withdraw_approval(change, step, "The policy now looks up other context for this call.")
+        change.move(step, Step.State.PENDING, looking_up=True, due_at=change.now, **fields)
+        change.lookups.append(step.pk)
+        return
+    requirements, flags = (verdict.requirements, verdict.flags) if isinstance(verdict, NeedsPeople) else ([], [])
+    gate = _still_fitting(change, step, fields["digest"], flags)
+    if gate and gate.expires_at and gate.expires_at <= change.now and not attempts.doubtful(change, step):
+        expire(change, gate, step)
+        return
+    if gate:
+        # What was put to people is not taken out of their hands, even if nothing asks for them any more.
+        _recount(change, gate, requirements or gate.requirements, flags)
+    found = Cover()
+    if isinstance(verdict, NeedsPeople) and (gate is None or gate.is_open):
+        found = cover(change, step, preview, history.call, verdict)
+    fields |= {"allowance_id": found.allowance and found.allowance.pk, "lent": found.lent}
+    if found.allowance:
+        withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} covers this call.")
+        change.move(step, Step.State.READY, {"allowance": found.allowance.gate_id}, gate=None, **fields)
+    elif gate:
+        change.update(gate, outside=list(found.outside) or gate.outside)
+        change.move(step, Step.State.WAITING_APPROVAL if gate.is_open else Step.State.READY, **fields)
+    elif requirements:
+        if cause := limits.too_many_gates(change):
+            raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
+        change.move(step, Step.State.WAITING_APPROVAL, **fields)
+        details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": _shown(tool, preview)}
+        details["outside"] = list(found.outside)
+        summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
+        change.update(
+            step, gate=gates.open_gate(change, Gate.Kind.STEP, preview, summary, step, requirements, **details)
+        )
+    else:
+        change.move(step, Step.State.READY, gate=None, **fields)
+    change.just_examined = step.pk, len(change.entries)
+
+
+def ask_afresh(change: Change, step: Step, note: str) -> None:
+    """Let the approval of a step's call count no longer, and tell the people at its next gate why."""
+    withdraw_approval(change, step, note)
+    change.update(step, gate=None, is_asked_afresh=True)
+    examine(change, step)
+    if gate := gates.gate_on_call(change, step):
+        change.update(gate, note=note)
+
+
+def _concealed(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+    """A secret argument may have come in the clear: from a default, from an output, or before the policy named it."""
+    args = secret_refs.concealed_args(tool, preview["args"], change.vault)
+    return preview if args is preview["args"] else {**preview, "args": args}
+
+
+def _under(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+    """The preview with the parts that come from the policy as it is now. The arguments stay frozen."""
+    run = binding.run_hash(tool)
+    if preview.get("run") == run and (tool.context or "context" not in preview):
+        return preview
+    stale = {"run"} if tool.context else {"run", "context"}
+    return {key: value for key, value in preview.items() if key not in stale} | ({"run": run} if run else {})
+
+
+def _has_context(change: Change, preview: dict[str, Any], looked_up_under: int) -> bool:
+    """Whether the preview holds what the policy in force would have looked up."""
+    name, policy = preview["tool"], change.policy
+    if preview.get("context", {}).keys() != policy.tool(name).context.keys():
+        return False
+    if "context" not in preview or looked_up_under == change.in_force.number:
+        return True
+    return binding.lookups_hash(numbered(looked_up_under).policy, name) == binding.lookups_hash(policy, name)
+
+
+def _call_fields(change: Change, step: Step, case: Case, tool: Tool) -> dict[str, Any]:
+    try:
+        resources = binding.resources_of(case.spec, tool, case.preview["args"])
+    except BadReference as error:
+        raise StepFailure("bad_args", str(error)) from None
+    return {
+        "preview": case.preview,
+        "digest": digest(case.preview),
+        "tool": case.tool or "",
+        "by_worker": tool.run is not None,
+        "delegate": case.preview.get("delegate", ""),
+        "resources": change.above.lent(resources),
+        "cost": cost_of(change.policy, case),
+        "rank": 0 if case.is_undo else change.graph.rank(step.step_id),
+    }
+
+
+def _still_fitting(change: Change, step: Step, new_digest: str, flags: list[str]) -> Gate | None:
+    """The step's gate, unless those who approved at it would have been told something else today."""
+    gate = gates.gate_on_call(change, step)
+    if gate and gate.digest != new_digest:
+        withdraw_approval(change, step, "The policy changed how this call is made.")
+    elif gate and (unseen := [flag for flag in flags if flag not in gate.flags]) and gate.decisions.exists():
+        withdraw_approval(change, step, f"Its approvers could not know this: {FLAGS[unseen[0]]}")
+    else:
+        return gate
+    return None
+
+
+def _recount(change: Change, gate: Gate, requirements: list[Requirement], flags: list[str]) -> None:
+    def gist(of: list[Requirement]) -> list[Any]:
+        return [{**requirement.as_json(), "why": None} for requirement in of]
+
+    flags = flags if gate.is_open else sorted({*flags, *gate.flags}, key=list(FLAGS).index)
+    changed = gist(requirements) != gist(gate.requirements) or flags != gate.flags
+    if changed or gate.is_open:
+        change.update(gate, requires=[requirement.as_json() for requirement in requirements], flags=flags)
+    met = gates.quorate(change, gate, gate)
+    counted: dict[str, Any] = {"approvers": gates.memberships(met, gate.requires)} if met else {}
+    if changed:
+        assert gate.expires_at
+        change.update(
+            gate, expires_at=min(gate.expires_at, change.now + timedelta(seconds=quorum.expiry(requirements)))
+        )
+        gates.reschedule(change, gate)
+        gates.record_gate(change, "gate.changed", gate, **gates.terms(gate), **counted)
+    if met and gate.is_open:
+        gates.close_gate(change, gate, Gate.State.APPROVED, **counted)
+    elif not met and not gate.is_open:
+        note = "More approval is needed than when it was approved." if changed else "An approver no longer qualifies."
+        change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None)
+        gates.reschedule(change, gate)
+        gates.record_gate(change, "gate.reopened", gate, note=note)
+
+
+def _shown(tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:
+    values = expressions.evaluate(
+        list(tool.show.values()), {"args": preview["args"], "context": preview.get("context", {})}
+    )
+    return [
+        {"label": label, "error": value.message}
+        if isinstance(value, interpreter.Error)
+        else {"label": label, "value": value}
+        for label, value in zip(tool.show, values, strict=True)
+    ]

@@ -1,0 +1,94 @@
+"""The end of an attempt: its cost, its fence, and what is known of its outcome."""
+
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Q
+
+from ledger.db.statements import Statement
+from plans.core.base import formatting
+from plans.core.evaluation import secret_refs
+from plans.core.policy.document import Policy
+from plans.models import Attempt, Effect, Gate, Step
+from plans.runtime.base.change import Change
+from plans.runtime.state import children, slots, totals
+from plans.runtime.state.gates import open_gate
+
+LONGEST_SUMMARY = 2000  # it is a headline, and the gate shows the values whole
+
+
+def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, **fields: Any) -> None:
+    """Turn a running attempt's reservation into a charge."""
+    plan = change.plan
+    if change.get(Step, attempt.step_id).undoes_id is None:
+        was_full = plan.running >= change.policy.max_parallel(change.graph.document)
+        plan.running -= 1
+        plan.reserved -= attempt.cost
+        plan.spent += cost
+        change.frees_tree |= plan.is_in_tree and is_tree_full(change, besides=1)
+        if was_full or (cost < attempt.cost and plan.budget is not None):
+            change.wake_claimers()
+    change.update(attempt, state=state, cost=cost, ended_at=change.now, **fields)
+
+
+def is_tree_full(change: Change, besides: int = 0) -> bool:
+    """Whether its tree makes as many calls at once as the policy allows. A live child stands for its step."""
+    plan, root = change.plan, change.plan.root_id or change.plan.pk
+    elsewhere = Statement(
+        "SELECT SUM(running - CASE WHEN root_id IS NULL THEN 0 ELSE 1 END) FROM plans_plan "
+        "WHERE (id = %s OR root_id = %s) AND id <> %s AND ended_at IS NULL",
+        [root, root, plan.pk],
+    )
+    ((others,),) = change.stored.send(elsewhere)
+    return int(others or 0) + plan.running - bool(plan.root_id) + besides >= change.policy.limits.max_parallel
+
+
+def fence(change: Change, attempt: Attempt, cause: str) -> None:
+    """From now on its result feeds nothing. It keeps its slots, because it may well be running still."""
+    stop(change, attempt, Attempt.State.FENCED, children.used_by(change, attempt) if attempt.delegate else attempt.cost)
+    if attempt.delegate:  # which makes no call, so nothing more is awaited of it
+        slots.free(change, attempt)
+        change.update(attempt, due_at=None)
+        change.concerns_children = True
+    change.record("attempt.fenced", attempt, cause=cause, cost=float(attempt.cost))
+
+
+def learn(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
+    counts = outcome in Attempt.COUNTED
+    if counts != (attempt.outcome in Attempt.COUNTED):
+        totals.adjust(attempt, counts=counts)
+    change.update(attempt, outcome=outcome)
+
+
+def doubtful(change: Change, step: Step) -> Attempt | None:
+    """The row's attempt that is live or may have had an effect. A retry takes over the doubt, so there is one."""
+    if not step.attempts or not change.plan.writes:
+        return None
+    return next(iter(change.select(Attempt, Q(step=step.pk, has_effects=True, outcome=Attempt.Outcome.UNKNOWN))), None)
+
+
+def effects_of(change: Change, step: Step) -> list[Effect]:
+    """Those of every row that has had the step's id."""
+    return change.select(Effect, Q(plan=change.plan.pk, step_id=step.step_id))
+
+
+def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
+    if attempt.doubts.open().exists():
+        return
+    step, preview = change.get(Step, attempt.step_id), attempt.preview
+    summary = f"Did this happen? {summary_of(change, preview)}"
+    open_gate(change, Gate.Kind.IN_DOUBT, preview, summary, step, attempt=attempt)
+
+
+def summary_of(change: Change, preview: dict[str, Any]) -> str:
+    return call_in_words(change.policy, preview)
+
+
+def call_in_words(policy: Policy, preview: dict[str, Any]) -> str:
+    name = None if "objective" in preview else preview["tool"]
+    objective = preview.get("objective") or f"Do the step {preview['step_id']}"
+    if "delegate" in preview:
+        return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
+    args = {key: secret_refs.ECHO if secret_refs.is_handle(value) else value for key, value in preview["args"].items()}
+    summary = formatting.summary(policy.tool(name).summary, name, args, objective)
+    return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

@@ -1,0 +1,1 @@
+"""Stored documents and secrets, as the objects that `plans.core` works with."""

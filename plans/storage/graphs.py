@@ -1,0 +1,82 @@
+"""The parsed graph of each version, kept for a while because versions never change."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from cachetools import TTLCache
+
+from plans.core.plan.document import Document
+from plans.core.plan.graph import Graph
+from plans.core.plan.patch import Operation, apply
+from plans.models import Version
+
+# Sized in steps. The time limit also ends the stay of a plan that another process has purged.
+_graphs: TTLCache[UUID, Graph] = TTLCache(20_000, ttl=600, getsizeof=lambda graph: min(len(graph.nodes) + 20, 10_000))
+_lock = threading.Lock()
+
+
+def graph_of(version_id: UUID) -> Graph:
+    graph = _cached(version_id)
+    if graph is None:
+        remember(version_id, graph := _read(version_id))
+    return graph
+
+
+def diff_of(version: Version) -> dict[str, Any]:
+    """The version's stored diff, with the `kept` that a long plan's addition leaves out."""
+    if "kept" in version.diff:
+        return dict(version.diff)
+    added = set(version.diff["added"])
+    return {**version.diff, "kept": [id for id in graph_of(version.pk).nodes if id not in added]}
+
+
+def remember(version_id: UUID, graph: Graph) -> None:
+    with _lock:
+        _graphs[version_id] = graph
+
+
+def forget(version_id: UUID) -> None:
+    with _lock:
+        _graphs.pop(version_id, None)
+
+
+def forget_all() -> None:
+    with _lock:
+        _graphs.clear()
+
+
+def _cached(version_id: UUID) -> Graph | None:
+    with _lock:
+        return _graphs.get(version_id)
+
+
+def _read(version_id: UUID) -> Graph:
+    """A version that is stored as a patch is built on the nearest one before it that is cached or stored whole."""
+    plan_pk, number, durations = Version.objects.values_list("plan__pk", "number", "durations").get(pk=version_id)
+    patches = []
+    for pk, patch in _lineage(plan_pk, number):
+        if (earlier := _cached(pk)) or patch is None:
+            break
+        patches.append(patch)
+    operations = [Operation.parse(operation) for patch in reversed(patches) for operation in patch]
+    if earlier is None:
+        return Graph(apply(Document.parse(Version.objects.get(pk=pk).document), operations), durations)
+    forget(pk)  # each call of a run would otherwise leave a graph of the whole run here
+    if len(operations) == 1 and operations[0].op == "insert" and operations[0].step and durations == earlier.durations:
+        return earlier.with_step(operations[0].step)
+    return Graph(apply(earlier.document, operations), durations, earlier)
+
+
+def _lineage(plan_pk: int, number: int | None) -> Iterator[tuple[UUID, list[Any] | None]]:
+    """The id and the patch of this version, then of its base, and so on."""
+    versions, size = Version.objects.filter(plan=plan_pk).order_by("-number"), 4
+    while number:
+        for pk, own, base, patch in versions.filter(number__lte=number).values_list("pk", "number", "base", "patch")[
+            :size
+        ]:
+            if own == number:
+                yield pk, patch
+                number = base
+        size *= 8

@@ -1,0 +1,1 @@
+"""Waking whoever waits for a change: long polls, workers and timers."""
