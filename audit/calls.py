@@ -4,8 +4,8 @@ from functools import cache, cached_property
 
 from approvals.queries.on_record import Policies
 from audit.story import Entry
-from plans.runtime.state.attempts import call_in_words
-from plans.storage.policies import numbered
+from plans.core.evaluation.call_summary import call_in_words
+from plans.models.in_force import numbered
 
 
 class CallWords:

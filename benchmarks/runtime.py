@@ -21,11 +21,12 @@ from benchmarks.report import milliseconds, report  # noqa: E402
 from ledger.db.transactions import writing  # noqa: E402
 from plans.core.plan.results import Result  # noqa: E402
 from plans.models import Attempt  # noqa: E402
-from plans.runtime.actions.claim_step import claim, wanted  # noqa: E402
+from plans.queries.claimable import wanted  # noqa: E402
+from plans.runtime.actions.apply_policy import apply_policy  # noqa: E402
+from plans.runtime.actions.claim_step import claim  # noqa: E402
 from plans.runtime.actions.replan import propose  # noqa: E402
 from plans.runtime.actions.report_result import finish  # noqa: E402
 from plans.runtime.actions.submit_plan import submit, validate  # noqa: E402
-from plans.storage.policies import apply_policy  # noqa: E402
 from tests.support.api import pay, policy_text, step  # noqa: E402
 
 DONE = Result(status="succeeded", output={"n": 1})

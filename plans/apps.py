@@ -4,11 +4,11 @@ from django.apps import AppConfig
 class PlansConfig(AppConfig):
     name = "plans"
     timers = {
-        "plans.runtime.actions.sweep.sweep": 0.25,
+        "plans.runtime.sweep.sweep": 0.25,
         "plans.worker.underway.renew_leases": 0.5,
         "plans.tools.sessions.close_unneeded": 2,
-        "plans.runtime.actions.sweep.nudge_workers": 2,
-        "plans.runtime.actions.sweep.forget_old_answers": 3600,
+        "plans.runtime.sweep.nudge_workers": 2,
+        "plans.runtime.sweep.forget_old_answers": 3600,
     }
 
     def ready(self) -> None:

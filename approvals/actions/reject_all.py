@@ -13,9 +13,9 @@ from accounts.models import Role, User
 from approvals.queries.inbox import Inbox
 from plans.errors import Conflict, Unusable
 from plans.models import Decision, Gate
+from plans.models.in_force import in_force
+from plans.queries.halts import halts_of
 from plans.runtime.actions.decide import decide
-from plans.runtime.actions.halt_agent import halts_of
-from plans.storage.policies import in_force
 
 ROUND_SECONDS = 5  # one request then starts on no further gate
 

@@ -8,7 +8,6 @@ from plans.core.policy.built_in import REVIEW
 from plans.errors import Unusable
 from plans.models import Gate
 from plans.runtime.actions import request_call
-from plans.runtime.base.change import Change
 
 _FENCED = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
 _PLAN_KEY = re.compile(r"""\A\s*[{\[]|^["']?(goal|steps|plan_id)["']?\s*:""", re.MULTILINE)
@@ -35,14 +34,3 @@ def submit_text(person: User, text: str, why: str = "", run_id: str | None = Non
     if not (gate := answer.details.get("gate")):
         raise Unusable("policy_denied", answer.details.get("message") or answer.details["why"])
     return gate  # type: ignore[no-any-return]
-
-
-def is_pasted(gate: Gate) -> bool:
-    return gate.kind == Gate.Kind.STEP and gate.preview["tool"] == REVIEW and not gate.plan.owner.is_agent
-
-
-def close_if_agreed(change: Change, gate: Gate) -> None:
-    """Its run is there for its revisions, and no agent will come to close it."""
-    if gate.state == Gate.State.APPROVED and is_pasted(gate) and not change.plan.closed:
-        change.plan.closed = True
-        change.record("plan.closed", reason="The plan was approved.")

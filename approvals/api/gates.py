@@ -7,16 +7,16 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from accounts.http import Request
-from approvals.models import Comment
 from plans.api.common import Page, Paging, answers
 from plans.api.gate_answers import GateAnswer, gate_json
 from plans.core.base.base_schema import Id, Shape
 from plans.core.evaluation.allowance_terms import Terms
-from plans.models import Gate
-from plans.runtime.actions.comment_on_lines import Draft, comment_on
+from plans.models import Comment, Gate
+from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.revoke import revoke
+from plans.runtime.outcomes.line_comments import Draft
 
 router = Router(tags=["Gates"])
 

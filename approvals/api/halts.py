@@ -13,6 +13,7 @@ from ledger.fields import prose
 from plans.api.common import Page, Paging, answers
 from plans.core.base.base_schema import Shape
 from plans.models import Halt
+from plans.queries.halts import standing
 from plans.runtime.actions import halt_agent
 
 router = Router(tags=["Halts"])
@@ -62,7 +63,7 @@ class Rejected(BaseModel):
 
 @router.get("/halts", response=answers(Page[HaltAnswer]))
 def list_halts(request: Request, paging: Query[Paging]) -> dict[str, Any]:
-    return paging.page(halt_agent.standing(request.user), _halt_json)
+    return paging.page(standing(request.user), _halt_json)
 
 
 @router.post("/halts", response=answers(HaltAnswer))

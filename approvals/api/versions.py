@@ -10,7 +10,8 @@ from plans.api import replans
 from plans.api.common import Page, Paging, Problem, answers, get_plan
 from plans.core.base.base_schema import Id, Shape
 from plans.models import Version
-from plans.runtime.actions.comment import Remark, add_comment, remarks
+from plans.queries.comments import Remark, remarks
+from plans.runtime.actions.comment import add_comment
 from plans.storage.graphs import graph_of
 
 # Django gives one path to one view, so the GET of /versions must be on the router that has its POST.

@@ -11,7 +11,7 @@ from accounts.models import Role, User
 from approvals.notifications.models import Burst, Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import writing
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 
 def subscribe(person: User, address: str, topics: Collection[str]) -> None:

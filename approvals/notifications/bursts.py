@@ -11,7 +11,7 @@ from approvals.notifications.news import News
 from approvals.notifications.receivers import Slack, everyone
 from ledger.db.transactions import lock, writing
 from plans.models import Plan
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 # A burst is over when its plan has been quiet this long, or when its first notice has waited long enough.
 QUIET, LONGEST_WAIT = timedelta(seconds=3), timedelta(seconds=30)
@@ -51,7 +51,9 @@ def gather(plan_pk: int) -> set[str]:
 
 
 def retract(plan: Plan, now: datetime) -> None:
-    """Have a purged plan's posts deleted. Call it in the purge's transaction, once its gates are gone."""
+    """Forget a purged plan's notices, and have its posts deleted. Call it in the purge's transaction."""
+    Burst.objects.filter(plan=plan).delete()
+    Notice.objects.filter(plan=plan).delete()
     if posts := list(Post.objects.filter(plan=plan)):
         burst = Burst.objects.create(plan=plan, created_at=now)
         for post in posts:

@@ -12,7 +12,7 @@ from approvals.notifications.channels import Busy, Gone, Refused, Undelivered
 from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import lock, release_connection, writing
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from plans.tools.call import in_thread
 from plans.tools.outcomes import Unavailable
 

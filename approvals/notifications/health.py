@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.models import User
 from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.receivers import Receiver, Subscriber, everyone, listed
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 MOST_FAILURES = 50
 SOON = timedelta(seconds=10)

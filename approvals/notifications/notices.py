@@ -11,8 +11,8 @@ from approvals.notifications.receivers import anyone_listens, uses_slack
 from approvals.queries.inbox import STUCK_AFTER
 from ledger.db.transactions import writing
 from plans.models import Gate, Plan
+from plans.models.in_force import in_force
 from plans.runtime.base.change import Change
-from plans.storage.policies import in_force
 
 # A gate is about to expire in the last part of its life, but no earlier than this before its end.
 WARNING_PART, LONGEST_WARNING = 0.25, timedelta(hours=1)

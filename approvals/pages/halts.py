@@ -20,6 +20,7 @@ from approvals.queries.agents import agents_seen_by
 from ledger.fields import prose
 from plans.errors import Refusal
 from plans.models import Gate
+from plans.queries.halts import TOPIC, fingerprint, halts_of, obstacle_to_lifting, standing
 from plans.runtime.actions import halt_agent
 
 EVERYONE = "*"  # no user's name
@@ -67,12 +68,12 @@ def page(request: Request) -> HttpResponse:
 
 async def live(request: Request) -> HttpResponse:
     def probe() -> Update | None:
-        if halt_agent.fingerprint(halt_agent.standing(request.user)) == request.GET.get("seen"):
+        if fingerprint(standing(request.user)) == request.GET.get("seen"):
             return None
         context = _standing(request.user)
         return Update(render_to_string("approvals/halts/update.html", context, request), context["live_url"])
 
-    return await live_response(request, probe, [halt_agent.TOPIC])
+    return await live_response(request, probe, [TOPIC])
 
 
 @require_POST
@@ -105,17 +106,17 @@ def reject(request: Request, name: str) -> HttpResponse:
         "form": form,
         "found": found or survey(person, agent),
         "rejected": rejected,
-        "is_halted": halt_agent.halts_of(agent).exists(),
+        "is_halted": halts_of(agent).exists(),
     }
     return render(request, "approvals/halts/reject.html", context, status=422 if form.errors else 200)
 
 
 def _standing(person: User) -> dict[str, Any]:
-    live_url = reverse("halts-live", query={"seen": halt_agent.fingerprint(halt_agent.standing(person))})
+    live_url = reverse("halts-live", query={"seen": fingerprint(standing(person))})
     has_open_gate = Exists(Gate.objects.visible_to(person).open().filter(plan__owner=OuterRef("pk")))
     return {
         "live_url": live_url,
-        "standing": [(halt, halt_agent.obstacle_to_lifting(person, halt)) for halt in halt_agent.standing(person)],
+        "standing": [(halt, obstacle_to_lifting(person, halt)) for halt in standing(person)],
         "asking": agents_seen_by(person).filter(has_open_gate, halts=None),  # listed under a halt of every agent
         "everyone": EVERYONE,
     }

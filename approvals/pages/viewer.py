@@ -10,7 +10,7 @@ from accounts.models import User
 from approvals.queries.inbox import MOST_COUNTED, Inbox, count_waiting
 from plans.core.policy.document import Policy
 from plans.models import Gate
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 
 class Viewer:

@@ -17,7 +17,8 @@ from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.policy.document import Policy
 from plans.errors import Conflict, Unusable
 from plans.models import PolicyProposal
-from plans.storage.policies import InForce, in_force, put_in_force
+from plans.models.in_force import InForce, in_force
+from plans.runtime.actions.apply_policy import put_in_force
 
 LONGEST_WHY = 1000
 
@@ -89,8 +90,7 @@ def obstacle_to_agreeing(admin: User, proposal: PolicyProposal) -> str | None:
         both = "" if {author.name, admin.name} & set(shared) else ", and so does yours"
         return (
             f"{whose} goes back to a link, token or password from {formatting.series(shared)}{both}, "
-            "so one person could "
-            "be both admins. A sign-in link that the operator makes on the server starts afresh."
+            "so one person could be both admins. A sign-in link that the operator makes on the server starts afresh."
         )
     return None
 

@@ -11,7 +11,7 @@ from approvals.policy_admin.splice import spliced
 from ledger.canonical import canonical
 from plans.core.base.problems import InvalidDocument, Path, Problem
 from plans.core.policy.document import Policy, load_policy
-from plans.storage.policies import InForce
+from plans.models.in_force import InForce
 
 _SECTIONS = ("mcp_servers", "notify", "edited_by")
 

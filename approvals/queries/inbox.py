@@ -15,8 +15,8 @@ from plans.core.base.caches import purgeable_cache
 from plans.core.evaluation import quorum
 from plans.core.policy.document import Policy
 from plans.models import Decision, Gate, Plan, Trigger
+from plans.queries.approvers import prospect
 from plans.queries.authority import is_too_weak, obstacle
-from plans.runtime.state.gates import prospect
 
 PER_PAGE = 30
 MOST_COUNTED = 99

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ledger.models import Event
 from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Plan, Trigger, Version
+from plans.models.in_force import in_force
 from plans.queries import revisions
-from plans.storage.policies import in_force
 
 
 class Opening(NamedTuple):

@@ -12,8 +12,8 @@ from approvals.queries.runs import runs_among
 from audit.downloads import audit_csv
 from audit.pages.forms import SearchForm
 from audit.search import search
+from plans.models.in_force import in_force
 from plans.models.visibility import seen_by
-from plans.storage.policies import in_force
 
 PAGE = 50
 MAX_ARGS_SHOWN = 2000  # longer ones are read on the gate's page, where nothing is left out

@@ -38,13 +38,14 @@ def lift(agent: str | None, everyone: bool) -> None:
     """Lift the halt on AGENT."""
     whom = _whom(agent, everyone)
     from plans.errors import Conflict
+    from plans.queries.halts import halts_of, standing
     from plans.runtime.actions import halt_agent
 
     try:
         halt_agent.lift(None, whom)
     except Conflict as error:
         raise click.ClickException(error.message) from None
-    others = halt_agent.halts_of(whom) if whom else halt_agent.standing(None)
+    others = halts_of(whom) if whom else standing(None)
     click.echo("The halt is lifted." + (" Another still stands: see `plangate halt list`." if others.exists() else ""))
 
 
@@ -52,12 +53,12 @@ def lift(agent: str | None, everyone: bool) -> None:
 def list_halts() -> None:
     """Print the halts that stand."""
     set_up()
-    from plans.runtime.actions import halt_agent
+    from plans.queries.halts import standing
 
     lines = [
         f"{each.agent or 'Every agent'}, by {each.by or 'the operator'}, since {each.created_at:%Y-%m-%d %H:%M %Z}"
         + (f": {each.reason!r}" if each.reason else "")
-        for each in halt_agent.standing(None)
+        for each in standing(None)
     ]
     click.echo("\n".join(lines) or "No halt stands.")
 

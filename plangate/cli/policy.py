@@ -62,7 +62,7 @@ def try_(file: BinaryIO, as_json: bool, strict: bool) -> None:
 def show(number: int | None) -> None:
     """Print the policy in force, or the version with this NUMBER, as it was written."""
     set_up()
-    from plans.storage.policies import in_force
+    from plans.models.in_force import in_force
 
     click.echo((in_force().text if number is None else _text_of(number)).rstrip("\r\n"))
 
@@ -80,7 +80,8 @@ def restore(number: int, why: str) -> None:
 
 def _apply(file: BinaryIO, why: str) -> None:
     from approvals.policy_admin.policy_warnings import policy_warnings
-    from plans.storage.policies import apply_policy, in_force
+    from plans.models.in_force import in_force
+    from plans.runtime.actions.apply_policy import apply_policy
 
     was = in_force().policy
     try:
@@ -117,7 +118,7 @@ def template(agent: str) -> None:
 def draft(server: str, file: BinaryIO | None) -> None:
     """Print a policy entry for each tool of a SERVER in mcp_servers. Nothing is applied."""
     set_up()
-    from plans.storage.policies import in_force
+    from plans.models.in_force import in_force
     from plans.tools import mcp
     from plans.tools.outcomes import Unavailable
 

@@ -16,7 +16,7 @@ from plangate.demo.client import Client
 from plangate.demo.people import GROUPS, Cast
 from plangate.demo.planner import load
 from plangate.demo.story import Example
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 
 
 def assemble(examples: Sequence[Example], listener: socket.socket) -> Cast:

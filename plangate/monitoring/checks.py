@@ -32,7 +32,7 @@ from plangate.server import broker, tasks
 from plans.core.base import references
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import Policy
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from plans.wakeups import waiters
 
 ANSWER_SECONDS = 5

@@ -70,7 +70,7 @@ def start(stopping: threading.Event) -> None:
         for config in apps.get_app_configs()
         for path, seconds in getattr(config, "timers", {}).items()
     }
-    alarm.listeners.append(timers["plans.runtime.actions.sweep.sweep"].hurry)
+    alarm.listeners.append(timers["plans.runtime.sweep.sweep"].hurry)
     for path, timer in timers.items():
         threading.Thread(target=timer.repeat, args=[stopping], name=path, daemon=True).start()
     threading.Thread(target=_watch, args=[list(timers.values()), stopping], name="watch", daemon=True).start()

@@ -7,12 +7,11 @@ from ninja import Query, Router, Status
 from accounts.http import Request
 from plans.api.common import Page, Paging, answers, get_plan
 from plans.api.gate_answers import GateAnswer, gate_json
-from plans.api.idempotency import Reply, once
-from plans.core.evaluation.allowance_terms import AllowanceRequest, Terms
+from plans.api.idempotency import once
+from plans.core.evaluation.allowance_terms import AllowanceRequest
 from plans.models import Gate
-from plans.runtime.base.retry import in_turns
-from plans.runtime.state import allowances
-from plans.runtime.transaction import steering
+from plans.runtime.actions.idempotency import Reply
+from plans.runtime.actions.request_allowance import request_allowance
 
 router = Router(tags=["Allowances"])
 
@@ -21,14 +20,7 @@ router = Router(tags=["Allowances"])
 def ask_for_allowance(request: Request, plan_id: str, body: AllowanceRequest) -> Status[Any]:
     """Ask people to approve a bounded set of calls at once. The same request, while it is open, gives the same gate."""
     plan = get_plan(request, plan_id)
-
-    @in_turns
-    def act() -> Reply:
-        with steering(plan, request.user, "ask for an allowance") as change:
-            gate = allowances.ask_for(change, Terms.parse(body.as_json()))
-        return Reply(201, gate.pk, plan.pk)
-
-    reply = once(request, act)
+    reply = once(request, lambda: Reply(201, request_allowance(plan, request.user, body).pk, plan.pk))
     assert reply
     return Status(201, gate_json(plan.gates.get(pk=reply.body)))
 

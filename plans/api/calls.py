@@ -16,10 +16,11 @@ from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import authenticate_again
 from plans.api.gate_answers import gate_json
-from plans.api.idempotency import Reply, once
+from plans.api.idempotency import once
 from plans.core.base.base_schema import Id, Shape
+from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call
-from plans.runtime.outcomes.call_status import CallAnswer
+from plans.runtime.actions.idempotency import Reply
 from plans.storage.vault import StoredVault
 from plans.wakeups import waiters
 

@@ -16,15 +16,17 @@ from ledger.db import statements
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import ApiAuth, authenticate_again, token_for
-from plans.api.idempotency import Reply, once
+from plans.api.idempotency import once
 from plans.core.base.base_schema import Id, Many, Shape, Timeout
 from plans.core.plan.document import DELEGATE
 from plans.core.plan.results import Result
 from plans.models import Attempt, Plan, Step
 from plans.queries import progress
-from plans.runtime.actions.claim_step import claim, for_whom, has_ready_step, plans_with_work, wanted, was_refused
+from plans.queries.claimable import for_whom, has_ready_step, plans_with_work, wanted, was_refused
+from plans.queries.lineage import child_for
+from plans.runtime.actions.claim_step import claim
+from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.report_result import finish, heartbeat
-from plans.runtime.new_plans import child_for
 from plans.storage.graphs import graph_of
 from plans.storage.vault import StoredVault
 from plans.wakeups import waiters

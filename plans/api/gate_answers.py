@@ -7,9 +7,9 @@ from django.conf import settings
 from pydantic import BaseModel
 
 from plans.models import Allowance, Gate
+from plans.models.in_force import in_force
 from plans.queries import progress
-from plans.runtime.state.gates import lapsed_approvals
-from plans.storage.policies import in_force
+from plans.queries.approvers import lapsed_approvals
 
 
 class Requirement(BaseModel):

@@ -10,15 +10,16 @@ from ledger.models import Event
 from plans.api import schemas
 from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
 from plans.api.delegation import authenticate_again
-from plans.api.idempotency import Reply, once
+from plans.api.idempotency import once
 from plans.api.present import plan_json
 from plans.core.base.base_schema import Id, Shape
 from plans.core.plan.document import THINK
 from plans.models import Plan
+from plans.models.in_force import in_force
+from plans.queries.lineage import above_new_plan
 from plans.runtime.actions import control_plan
+from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.submit_plan import Submission, validate
-from plans.runtime.new_plans import above_new_plan
-from plans.storage.policies import in_force
 from plans.wakeups import waiters
 
 router = Router(tags=["Plans"])

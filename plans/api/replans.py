@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema, Status
 from accounts.http import Request
 from plans.api import schemas
 from plans.api.common import answers, get_plan, raw_body, syntax_of
-from plans.api.idempotency import Reply, once
+from plans.api.idempotency import once
 from plans.api.plans import Reason
 from plans.api.present import trigger_json
 from plans.core.base import parsing
@@ -17,6 +17,7 @@ from plans.models import Constraint, Plan, Trigger
 from plans.queries import progress
 from plans.queries.comparison import Comparison
 from plans.runtime.actions import control_plan
+from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.replan import Proposed, propose
 from plans.storage.graphs import diff_of
 

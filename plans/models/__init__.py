@@ -4,6 +4,7 @@ from plans.models.allowance import Allowance
 from plans.models.answer import Answer
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
 from plans.models.call import Call
+from plans.models.comment import Comment
 from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
 from plans.models.plan import Constraint, Plan, Trigger, Version
@@ -18,6 +19,7 @@ __all__ = [
     "Attempt",
     "Call",
     "Checkpoint",
+    "Comment",
     "Constraint",
     "Decision",
     "Effect",

@@ -2,25 +2,23 @@
 
 from datetime import datetime
 
-from django.core.exceptions import PermissionDenied
-
 from accounts.models import User
 from ledger.db import statements
 from plans.core.base import formatting
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Policy
-from plans.models import Decision, Gate, Plan, Step, Version
-from plans.runtime.base.change import Change
-from plans.runtime.scheduling.advance import look_at
-from plans.runtime.state.gates import groups_in, qualifies
+from plans.models import Decision, Gate, Plan, Version
+from plans.queries.approvers import groups_in, qualifies
 
 
 def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
     """Why the person may not decide, or None if they may. `active_writer` wrote the plan's active version."""
     if not person.is_reviewer:
         return "An agent never decides." if person.is_agent else f"The role '{person.role}' may not decide."
-    if not qualifies(person, gate, policy) or (policy.self_approval == "deny" and _wrote(person, gate, active_writer)):
+    if not qualifies(person, gate, policy) or (
+        policy.self_approval == "deny" and wrote_active_version(person, gate, active_writer)
+    ):
         return "You submitted this plan or wrote its version, so someone else must decide."
     if not admitting(person, gate, policy, now):
         if not gate.plan.has_on_team(person, policy):
@@ -46,30 +44,11 @@ def is_too_weak(made: Decision, gate: Gate, policy: Policy, now: datetime) -> bo
     return gate.is_open and not quorum.is_among(made.way, ways_for(made.person, gate, policy, now))
 
 
-def authorize(change: Change, gate: Gate) -> dict[str, object]:
-    """Refuse the change's actor unless they may decide. Returns their authority, for the ledger."""
-    assert change.actor
-    # Read again under the lock: the request may have waited while they were deactivated.
-    person = change.get(User, change.actor.pk)
-    if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
-        look_at(change, step)  # who may decide is a matter for the policy in force
-    gate.plan, writer = change.plan, writer_of(change.plan)
-    if cause := obstacle(person, gate, change.policy, change.now, writer):
-        raise PermissionDenied(cause)
-    requirements = admitting(person, gate, change.policy, change.now)
-    return {
-        "policy": change.in_force.hash,
-        "rules": [requirement.rule for requirement in requirements if requirement.rule],
-        "groups": sorted({g for r in requirements for g in r.groups(gate.age(change.now)) if g in person.groups}),
-        "self_approval": person.pk in gate.authors or _wrote(person, gate, writer),
-    }
-
-
 def writer_of(plan: Plan) -> int | None:
     """The user who wrote the plan's active version, if it has one."""
     return statements.number(Version, "writer", id=plan.active_id) if plan.active_id else None
 
 
-def _wrote(person: User, gate: Gate, active_writer: int | None) -> bool:
+def wrote_active_version(person: User, gate: Gate, active_writer: int | None) -> bool:
     # Whoever wrote the active version may still review another's proposal to change it.
     return person.pk == active_writer and gate.kind != Gate.Kind.REVIEW

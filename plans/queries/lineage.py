@@ -13,7 +13,7 @@ from ledger.db.statements import Statement, send, table
 from ledger.models import Stream
 from plans.core.evaluation.inheritance import Lineage, Parent
 from plans.models import Attempt, Plan, Step
-from plans.queries import progress
+from plans.queries import lineage, progress
 
 
 class Link(NamedTuple):
@@ -149,3 +149,12 @@ def _outputs(plan: Plan, ids: Iterable[str]) -> dict[str, Any]:
         return {}
     steps = plan.steps.current().filter(step_id__in=ids, artifact__isnull=False)
     return dict(steps.values_list("step_id", "artifact__output"))
+
+
+def above_new_plan(user: User) -> Above:
+    return lineage.from_attempt(user.acts_for) if user.acts_for else lineage.NOTHING
+
+
+def child_for(user: User) -> Plan | None:
+    """The one plan that a sub-agent's token reaches, once that exists."""
+    return Plan.objects.filter(parent_attempt=user.acts_for).first() if user.acts_for else None

@@ -16,9 +16,9 @@ from plans.core.evaluation.quorum import Requirement
 from plans.core.plan import joins
 from plans.core.plan.document import UNDO, StepSpec
 from plans.models import Allowance, Version
+from plans.models.in_force import numbered
 from plans.queries.status import PlanStatus
 from plans.storage.graphs import graph_of
-from plans.storage.policies import numbered
 
 _LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 

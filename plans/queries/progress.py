@@ -10,7 +10,7 @@ from plans.core.plan.document import StepSpec
 from plans.core.plan.graph import Graph
 from plans.core.plan.rules import Constraint
 from plans.core.policy.document import Policy
-from plans.models import Gate, Plan, Step, Trigger
+from plans.models import Artifact, Gate, Plan, Step, Trigger
 from plans.models.step import standing
 from plans.storage.graphs import graph_of
 
@@ -114,3 +114,10 @@ def is_at_risk(plan: Plan, policy: Policy, known_states: Mapping[str, str], now:
         return True
     seconds = [graph.remaining[id][0] for id in graph.nodes if id not in done]
     return bool(ends and seconds and max(seconds) > (ends - now).total_seconds())
+
+
+def earlier_result(plan: Plan, step: Step) -> Artifact | None:
+    """The result that `keep` would let stand: that of the step's last effect, unless it is being undone."""
+    effect = plan.effects.filter(step_id=step.step_id).select_related("artifact").order_by("pk").last()
+    undone = effect and Step.objects.filter(undoes=effect, attempts__gt=0).exists()
+    return effect.artifact if effect and not undone else None

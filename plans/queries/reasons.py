@@ -7,7 +7,7 @@ from accounts.models import User
 from plans.core.base import formatting
 from plans.core.policy.document import Policy
 from plans.models import Gate, Halt, Plan, Step
-from plans.runtime.state.gates import approvers
+from plans.queries.approvers import approvers
 
 HELD_BY_TRIGGER = "An open trigger puts it in question."
 HELD_BY_REVIEW = "A version in review would change it."

@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.models import User
 from plans.core.evaluation.secret_refs import is_handle
+from plans.core.policy.built_in import REVIEW
 from plans.core.policy.document import Policy, Tool
 from plans.models import Gate, Plan
 
@@ -100,3 +101,7 @@ def _seen_by(person: User, gates: list[Gate]) -> list[Gate]:
 
 def _readers(gate: Gate) -> set[int]:
     return {*gate.decisions.values_list("person", flat=True), *gate.comments.values_list("author", flat=True)}
+
+
+def is_pasted(gate: Gate) -> bool:
+    return gate.kind == Gate.Kind.STEP and gate.preview["tool"] == REVIEW and not gate.plan.owner.is_agent

@@ -16,11 +16,11 @@ from plans.core.plan.document import StepSpec
 from plans.core.plan.graph import Graph
 from plans.core.verify.replay import Replay
 from plans.models import Gate, Plan, Step, Trigger, Version
+from plans.models.in_force import in_force
 from plans.queries import progress, reasons
-from plans.runtime.state import slots
-from plans.runtime.state.gates import approvers
+from plans.queries.approvers import approvers
+from plans.queries.resources import busy_resources
 from plans.storage.graphs import diff_of, graph_of
-from plans.storage.policies import in_force
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class PlanStatus:
     @cached_property
     def _busy(self) -> set[str]:
         wanted = {name for row in self.rows.values() if row.state == Step.State.READY for name in row.resources}
-        return set(slots.busy(self.policy, sorted(wanted)))
+        return set(busy_resources(self.policy, sorted(wanted)))
 
     @cached_property
     def _scope(self) -> set[str]:

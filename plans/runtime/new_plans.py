@@ -13,21 +13,11 @@ from plans.core.plan.document import Document
 from plans.core.policy.document import Policy
 from plans.errors import Conflict
 from plans.models import Attempt, Plan
-from plans.queries import lineage
-from plans.queries.lineage import Above
+from plans.queries.lineage import Above, above_new_plan, child_for
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
 from plans.runtime.state.limits import require_room_for_plan
 from plans.runtime.transaction import changing
-
-
-def above_new_plan(user: User) -> Above:
-    return lineage.from_attempt(user.acts_for) if user.acts_for else lineage.NOTHING
-
-
-def child_for(user: User) -> Plan | None:
-    """The one plan that a sub-agent's token reaches, once that exists."""
-    return Plan.objects.filter(parent_attempt=user.acts_for).first() if user.acts_for else None
 
 
 def lock_tree_for(user: User) -> None:

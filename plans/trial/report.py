@@ -15,10 +15,10 @@ from plans.core.analysis import verdict_diff
 from plans.core.analysis.policy_diff import loosened_terms
 from plans.core.analysis.verdict_diff import Shift, Treatment
 from plans.core.base import sandbox
+from plans.core.evaluation.call_summary import call_in_words
 from plans.core.evaluation.matching import Match
 from plans.core.policy.document import Policy
-from plans.runtime.state.attempts import call_in_words
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from plans.trial.bench import Bench
 from plans.trial.calls import PastCall, PastCalls
 

@@ -23,12 +23,12 @@ from plans.core.base import sandbox
 from plans.core.plan.results import Failure, Result
 from plans.errors import Overtaken
 from plans.models import Attempt, Step
-from plans.runtime.actions.claim_step import Claim, claim_next
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import in_turns
 from plans.runtime.outcomes import context
 from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.scheduling.advance import advance
+from plans.runtime.scheduling.claim import Claim, claim_next
 from plans.runtime.transaction import Kept, changing
 from plans.tools.call import make_call
 from plans.tools.outcomes import Occasion

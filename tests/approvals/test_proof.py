@@ -14,8 +14,8 @@ from plans.core.base.problems import InvalidDocument
 from plans.core.verify.allowed_calls import AllowedCalls
 from plans.errors import Unproven
 from plans.models import Gate
+from plans.models.in_force import in_force
 from plans.runtime.actions.decide import decide
-from plans.storage.policies import in_force
 from tests.accounts.test_credentials import by_link, by_password, choose_password
 from tests.support import allowances, trees
 from tests.support.api import TOOLS, pay, step

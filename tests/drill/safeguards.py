@@ -45,7 +45,7 @@ def _commit_first():
 
 def _leases():
     """Nobody notices that a worker died."""
-    from plans.runtime.actions import sweep
+    from plans.runtime import sweep
 
     _replace(sweep, "time_out", lambda change, attempt: None)
 

@@ -7,7 +7,7 @@ import httpx
 
 from plangate.demo.client import Client
 from plangate.demo.people import GROUPS
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.api import PlanDriver
 from tests.support.local import Local
 

@@ -1,6 +1,6 @@
 from plangate.examples.assistant import policy_for
 from plangate.examples.assistant.stories import AGENT, EXAMPLE, STORY
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.examples.stage import Stage
 from tests.support.pages import words
 

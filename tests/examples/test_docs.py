@@ -12,7 +12,7 @@ from plans.core.plan import document, rules
 from plans.core.plan.diff import FATES
 from plans.core.policy import document as policy
 from plans.models import Gate, Plan, Step, Trigger
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from plans.tools import python
 from tests.support.api import PlanDriver
 from tests.support.docs import blocks, page

@@ -11,7 +11,7 @@ from plans.core.analysis.policy_diff import loosened_terms
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.problems import InvalidDocument
 from plans.models import Gate
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from plans.trial import calls
 from plans.trial.report import Trial
 from tests.support import allowances, trees

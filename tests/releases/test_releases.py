@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.plangate.backup.support import unused
 from tests.releases.names import public_names
 from tests.releases.write import WAITING_CALL

@@ -10,9 +10,9 @@ from accounts.models import User
 from accounts.tokens import issue_token
 from accounts.users import add_user
 from plans.models import Step
-from plans.runtime.actions.sweep import sweep
+from plans.runtime.actions.apply_policy import apply_policy
 from plans.runtime.base import retry
-from plans.storage.policies import apply_policy
+from plans.runtime.sweep import sweep
 from plans.worker import tasks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
 

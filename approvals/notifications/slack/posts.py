@@ -9,7 +9,7 @@ from approvals.pages.gate.outcome import outcome_of
 from approvals.queries import on_record
 from plans.core.base import formatting
 from plans.models import Gate
-from plans.runtime.state.gates import approvers
+from plans.queries.approvers import approvers
 
 MOST_NAMES, MOST_REQUIREMENTS = 10, 5
 

@@ -20,9 +20,10 @@ from ledger.db import outages
 from ledger.fields import prose
 from plans.errors import Conflict, Refusal
 from plans.models import Gate
+from plans.models.in_force import in_force
 from plans.queries.authority import obstacle, writer_of
-from plans.runtime.actions.decide import decide, what_happened
-from plans.storage.policies import in_force
+from plans.runtime.actions.decide import decide
+from plans.runtime.outcomes.authorize import what_happened
 
 logger = logging.getLogger(__name__)
 

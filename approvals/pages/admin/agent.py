@@ -3,9 +3,9 @@
 from typing import Any
 
 from accounts.models import User
+from plans.core.evaluation.call_summary import call_in_words
 from plans.models import Attempt, Plan
-from plans.runtime.state.attempts import call_in_words
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 MOST_LISTED = 10
 

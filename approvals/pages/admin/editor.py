@@ -22,7 +22,7 @@ from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.core.policy.document import Policy
 from plans.errors import Conflict, Refusal, Unusable
 from plans.models import PolicyProposal, PolicyVersion
-from plans.storage.policies import InForce, in_force, numbered
+from plans.models.in_force import InForce, in_force, numbered
 
 EXAMPLE = """\
 tools:

@@ -14,7 +14,7 @@ from approvals.policy_admin.policy_warnings import policy_warnings
 from plans.core.base.problems import spell
 from plans.core.policy.document import Policy
 from plans.models import PolicyProposal, PolicyVersion
-from plans.storage.policies import in_force, numbered
+from plans.models.in_force import in_force, numbered
 
 HIDDEN = "(shown only to admins)"
 # Listed by what may be shown, so that a section added later, which may hold a credential, starts hidden.

@@ -16,9 +16,9 @@ from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Policy
 from plans.models import Gate, Plan
 from plans.queries import progress
+from plans.queries.approvers import prospect
 from plans.queries.plan_forecast import outlook
 from plans.queries.status import PlanStatus
-from plans.runtime.state.gates import prospect
 
 MOST_READ = 1000
 USUAL_CALLS, USUAL_SECONDS = 10, 3600

@@ -12,7 +12,7 @@ from plans.core.base import formatting
 from plans.core.evaluation import bounds
 from plans.core.policy.document import Policy
 from plans.models import Allowance, Attempt, Plan
-from plans.runtime.state.gates import lapsed_approvals
+from plans.queries.approvers import lapsed_approvals
 
 MOST_LISTED = 20
 

@@ -33,12 +33,12 @@ from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
 from plans.queries.revisions import texts_of
-from plans.runtime.actions.comment_on_lines import comment_on
+from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.revoke import revoke
 from plans.runtime.outcomes.auth_method import statement
-from plans.runtime.state.redaction import as_stored
+from plans.storage.concealed_results import as_stored
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
 

@@ -14,8 +14,8 @@ from approvals.queries import on_record
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Approver
 from plans.models import Decision, Gate
+from plans.queries.approvers import approvers, groups_in, lapsed_approvals
 from plans.queries.authority import is_too_weak
-from plans.runtime.state.gates import approvers, groups_in, lapsed_approvals
 
 URGENT_WITHIN = timedelta(hours=4)
 

@@ -8,7 +8,6 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from accounts.models import User
-from approvals.actions import submit_text
 from approvals.pages.allowance import ahead
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.allowance.use import Use
@@ -30,10 +29,11 @@ from plans.core.policy.document import Tool
 from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, Version
 from plans.queries import progress, reasons, revisions
 from plans.queries.authority import is_too_weak, obstacle, writer_of
+from plans.queries.comments import own_words
+from plans.queries.progress import earlier_result
+from plans.queries.revisions import is_pasted
 from plans.queries.status import PlanStatus
-from plans.runtime.actions import comment_on_lines
 from plans.runtime.actions.edit_call import is_editable
-from plans.runtime.outcomes.apply_decision import earlier_result
 from plans.storage.graphs import graph_of
 
 Kind = Gate.Kind
@@ -224,7 +224,7 @@ class Dossier(GateCard):
     def words(self) -> list[tuple[Decision, on_record.Details | None, str]]:
         """Each decision, with what it said besides the comments that stand by their passages."""
         return [
-            (each, details, comment_on_lines.own_words(each, self.gate) if self.texts else each.comment)
+            (each, details, own_words(each, self.gate) if self.texts else each.comment)
             for each, details in self.decided
         ]
 
@@ -329,12 +329,12 @@ class Dossier(GateCard):
         if not (self.texts and self.node and self.can_steer and revisions.takes_plan(self.tool)):
             return None
         folder = runs.noted(self.node.spec, "folder")
-        return None if submit_text.is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
+        return None if is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
 
     @property
     def can_revise(self) -> bool:
         gate = self.gate
-        is_own = gate.plan.owner_id == self.viewer.person.pk and submit_text.is_pasted(gate)
+        is_own = gate.plan.owner_id == self.viewer.person.pk and is_pasted(gate)
         return is_own and not (gate.is_open or gate.plan.closed or gate.plan.has_ended or self.revision)
 
     @property

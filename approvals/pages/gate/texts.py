@@ -9,14 +9,14 @@ from django.http import QueryDict
 from django.utils.safestring import SafeString
 
 from accounts.models import User
-from approvals.models import Comment
 from approvals.pages.formats import markdown, rows
 from approvals.pages.gate import drawing
 from ledger.canonical import sha256
 from plans.errors import Unusable
-from plans.models import Gate
+from plans.models import Comment, Gate
 from plans.queries import revisions
-from plans.runtime.actions.comment_on_lines import Draft, own_words
+from plans.queries.comments import own_words
+from plans.runtime.outcomes.line_comments import Draft
 
 MOST_FIELDS = 300  # a form may have a thousand in all
 

@@ -19,7 +19,7 @@ from approvals.pages.plan.addresses import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
 from approvals.queries.inbox import BY_URGENCY
 from plans.models import Gate
-from plans.runtime.actions import halt_agent
+from plans.queries.halts import TOPIC
 from plans.wakeups import waiters
 
 PER_PAGE, MOST_IN_FULL = 200, 20
@@ -59,7 +59,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id), halt_agent.TOPIC])
+    return await live_response(request, probe, [waiters.plan_topic(gate.plan_id), TOPIC])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:

@@ -17,7 +17,7 @@ from approvals.queries.inbox import PER_PAGE, stuck_plans
 from ledger.canonical import digest
 from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Halt, Plan, Version
-from plans.runtime.actions import halt_agent
+from plans.queries.halts import standing
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
 
@@ -99,7 +99,7 @@ class Listing:
 
     @cached_property
     def halts(self) -> list[Halt]:
-        return list(halt_agent.standing(self.viewer.person))
+        return list(standing(self.viewer.person))
 
     @cached_property
     def fingerprint(self) -> tuple[str, str]:

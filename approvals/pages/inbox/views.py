@@ -16,7 +16,7 @@ from approvals.pages.gate.card import first_url
 from approvals.pages.inbox.listing import Listing
 from approvals.pages.live import Update, live_response
 from approvals.pages.viewer import Viewer, viewer_of
-from plans.runtime.actions import halt_agent
+from plans.queries.halts import TOPIC
 from plans.wakeups import waiters
 
 # An inbox that has been updated rests for this long for each one that is open, so that together they ask for a fixed
@@ -46,7 +46,7 @@ async def inbox_live(request: Request) -> HttpResponse:
     try:
         if until.isdecimal() and (seconds := int(until) - time.time()) > 0.5:
             await waiters.wait_for(lambda: None, [], min(seconds, LONGEST_REST))
-        return await live_response(request, probe, [waiters.GATES, halt_agent.TOPIC])
+        return await live_response(request, probe, [waiters.GATES, TOPIC])
     finally:
         _watching.discard(request)
 

@@ -24,9 +24,9 @@ from plans.core.plan.document import Dependency
 from plans.drawing.merged import folded, merged
 from plans.drawing.picture import Mark, Picture
 from plans.models import Gate, Plan, Version
+from plans.queries.comments import Remark, remarks
 from plans.queries.comparison import Comparison
 from plans.queries.status import PlanStatus, StepStatus
-from plans.runtime.actions.comment import Remark, remarks
 
 PER_PAGE = 100
 MOST_NAMED = 6  # as in names.html

@@ -16,7 +16,7 @@ from approvals.pages.plan.gauges import DONE, Gauge
 from approvals.pages.searching import holds
 from approvals.queries import runs
 from plans.models import Call, Gate, Plan, Step
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 
 PER_PAGE = 50
 

@@ -20,7 +20,7 @@ from approvals.pages.viewer import viewer_of
 from ledger.fields import prose
 from plans.drawing.svg import LOOKS
 from plans.queries import lineage
-from plans.runtime.actions import halt_agent
+from plans.queries.halts import TOPIC, fingerprint, standing
 from plans.wakeups import waiters
 
 # Hashes of what pages hold, sized in parts. A page that is not found, as after a restart, is sent everything.
@@ -30,7 +30,7 @@ _lock = threading.Lock()
 
 def last_event(plan_id: str) -> str:
     """With the halts. Read this before the plan: a change between the two is then sent twice, and never missed."""
-    return f"{lineage.events_under(prose(plan_id))}.{halt_agent.fingerprint(halt_agent.standing(None))}"
+    return f"{lineage.events_under(prose(plan_id))}.{fingerprint(standing(None))}"
 
 
 def live_address(page: PlanPage | DiffPage, seq: str) -> str:
@@ -67,7 +67,7 @@ async def _live(request: Request, plan_id: str, kind: type[PlanPage | DiffPage])
             held = _held.pop(request.GET.get("held", ""), {})
         return Update(_changes(page, held), live_address(page, seq))
 
-    return await live_response(request, probe, [waiters.plan_topic(plan.pk), halt_agent.TOPIC])
+    return await live_response(request, probe, [waiters.plan_topic(plan.pk), TOPIC])
 
 
 def _hashes(page: PlanPage | DiffPage) -> dict[tuple[str, str], int]:

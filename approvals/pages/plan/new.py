@@ -12,6 +12,7 @@ from approvals.actions import submit_text
 from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.errors import Refusal
 from plans.models import Gate
+from plans.queries.revisions import is_pasted
 from plans.runtime.actions.submit_plan import submit, validate
 
 PROBLEMS_LISTED = 100
@@ -65,7 +66,7 @@ def _revised(request: Request) -> Gate | None:
         return None
     own = Gate.objects.visible_to(request.user).filter(plan__owner=request.user)
     gate = own.filter(pk=number).first() if number.isdecimal() and len(number) < 19 else None
-    if gate is None or not submit_text.is_pasted(gate):
+    if gate is None or not is_pasted(gate):
         raise Http404("You have pasted no such plan.")
     return gate
 

@@ -21,9 +21,9 @@ from approvals.queries import on_record, runs
 from plans.drawing.picture import Mark, Picture
 from plans.models import Constraint, Gate, Plan, Trigger, Version
 from plans.queries import progress, revisions
+from plans.queries.comments import Remark, remarks
 from plans.queries.constraints import obstacle_to_lifting
 from plans.queries.status import PlanStatus
-from plans.runtime.actions.comment import Remark, remarks
 
 VERSIONS_LISTED = 20
 

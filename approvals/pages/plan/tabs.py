@@ -12,9 +12,9 @@ from approvals.pages.plan.related import CAPTIONS, related
 from approvals.pages.plan.stops import Stops
 from approvals.queries import runs
 from approvals.queries.work import work_of
+from plans.core.evaluation.call_summary import call_in_words
 from plans.queries import revisions
 from plans.queries.status import PlanStatus, StepStatus
-from plans.runtime.state.attempts import call_in_words
 
 PER_PAGE = 100
 CALLS_PER_PAGE = 40

@@ -10,7 +10,7 @@ from plans.api.hooks.events import Assistant, Event
 from plans.core.base import formatting
 from plans.errors import Refusal
 from plans.models import Decision, Step
-from plans.runtime.outcomes.call_status import CallAnswer
+from plans.queries.call_status import CallAnswer
 from plans.storage.vault import StoredVault
 
 

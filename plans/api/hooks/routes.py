@@ -24,8 +24,8 @@ from plans.api.hooks.events import PLAN_TOOL, Assistant, Event
 from plans.api.hooks.questions import question_of
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal
+from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call
-from plans.runtime.outcomes.call_status import CallAnswer
 from plans.wakeups import waiters
 
 router = Router(tags=["Hooks"])

@@ -14,7 +14,7 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
-from plans.core.cel import loops
+from plans.core.cel import functions, loops
 from plans.core.cel import syntax_tree as tree
 
 VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})

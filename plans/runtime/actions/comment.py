@@ -1,28 +1,16 @@
 """Review comments, which the agent can read."""
 
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from accounts.models import Role, User
-from approvals.models import Comment
 from plans.errors import Conflict, Unusable
-from plans.models import Decision, Gate, Plan, Version
+from plans.models import Comment, Gate, Version
+from plans.queries.comments import Remark
 from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes.authorize import authorize
+from plans.runtime.outcomes.line_comments import Draft, checked_text, store_drafts
 from plans.runtime.transaction import changing
 from plans.storage.graphs import graph_of
-
-MAX_LENGTH = 10_000
-
-
-class Remark(NamedTuple):
-    """A comment, or the words that came with a decision on a version."""
-
-    version: int
-    step_id: str | None
-    author: str
-    text: str
-    at: datetime
-    decision: str | None = None
 
 
 @in_turns
@@ -40,18 +28,12 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
     return Remark(version.number, step_id or None, person.name, text, change.now)
 
 
-def checked_text(text: str) -> str:
-    if not 0 < len(text := text.strip()) <= MAX_LENGTH:
-        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
-    return text
-
-
-def remarks(plan: Plan) -> list[Remark]:
-    """All that reviewers have said about the plan's versions, oldest first."""
-    comments = Comment.objects.filter(version__plan=plan, gate=None)
-    decisions = Decision.objects.filter(gate__plan=plan, gate__kind=Gate.Kind.REVIEW).exclude(comment="")
-    written = comments.values_list("version__number", "step_id", "author__name", "text", "created_at")
-    decided = decisions.values_list("gate__version", "person__name", "comment", "decided_at", "decision")
-    found = [Remark(number, step_id or None, author, text, at) for number, step_id, author, text, at in written]
-    found += [Remark(number, None, author, text, at, decision) for number, author, text, at, decision in decided]
-    return sorted(found, key=lambda remark: remark.at)
+@in_turns
+def comment_on(gate: Gate, person: User, drafts: Sequence[Draft]) -> list[Comment]:
+    person.require("comment", Role.REVIEWER)
+    with changing(gate.plan_id, person) as change:
+        if change.plan.purged_at or not (held := change.get(Gate, gate.pk)).is_open:
+            raise Conflict("gate_closed", "This gate has closed, so the agent would never hear the comment.")
+        if not change.plan.is_steered_by(person, change.policy):
+            authorize(change, held)  # whoever is asked to decide may also comment
+        return store_drafts(change, held, drafts)

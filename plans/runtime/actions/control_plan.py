@@ -14,10 +14,11 @@ from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
 from plans.queries import progress
 from plans.queries.constraints import obstacle_to_lifting, require_known_tool
-from plans.runtime.actions.replan import prepare, propose, store_version
+from plans.runtime.actions.replan import propose
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import in_turns
 from plans.runtime.outcomes.outputs import examine_artifacts
+from plans.runtime.outcomes.versions import prepare, store_version
 from plans.runtime.scheduling.advance import examine_unclaimed
 from plans.runtime.state.ending import end_plan
 from plans.runtime.state.failures import StepFailure, fail

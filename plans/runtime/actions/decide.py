@@ -7,21 +7,23 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from accounts.passkeys.ceremonies import Signature
-from approvals.actions import submit_text
 from ledger import assertions
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.plan import answer_forms
-from plans.errors import Conflict, Overtaken, Unusable
+from plans.errors import Conflict, Unusable
 from plans.models import Decision, Gate, Step
 from plans.queries import progress
-from plans.queries.authority import authorize, is_too_weak
-from plans.runtime.actions import comment_on_lines
-from plans.runtime.actions.sweep import has_lapsed
+from plans.queries.authority import is_too_weak
+from plans.queries.progress import earlier_result
+from plans.queries.revisions import is_pasted
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import in_turns
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.auth_method import Proof, statement
+from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
+from plans.runtime.outcomes.line_comments import Draft, store_drafts, with_comments
 from plans.runtime.state import allowances
+from plans.runtime.state.expiry import has_lapsed
 from plans.runtime.state.gates import record_gate
 from plans.runtime.state.redaction import safe_output
 from plans.runtime.transaction import changing
@@ -40,7 +42,7 @@ def decide(
     output: Any = None,
     flags_seen: Collection[str] | None = None,
     allow: Sequence[Terms] = (),
-    drafts: Sequence[comment_on_lines.Draft] = (),
+    drafts: Sequence[Draft] = (),
     via: Literal["chat"] | None = None,
     signature: Signature | None = None,
 ) -> Gate:
@@ -78,12 +80,12 @@ def decide(
             proof.require_enough(gate)
         if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
             output = safe_output(change, preview, output)
-        comment_on_lines.store(change, gate, drafts)
-        said = comment_on_lines.with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
+        store_drafts(change, gate, drafts)
+        said = with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
         _check(change, gate, decision, said, output)
         shown = proof.of(statement(gate, digest, decision, said, output))
         _make(change, gate, decision, said, proof, authority | shown, output, earlier)
-        submit_text.close_if_agreed(change, gate)
+        _close_if_agreed(change, gate)
         for terms in allow:
             granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
             authority = authorize(change, granted)
@@ -137,32 +139,6 @@ def _make(
     apply_decision.carry_out(change, gate, made, output)
 
 
-def require_preview(gate: Gate, digest: str) -> None:
-    if digest != gate.digest:
-        raise Conflict("stale_preview", "That digest is not this gate's, so you may have seen other values.")
-
-
-def require_open(change: Change, gate: Gate) -> None:
-    if gate.is_open and has_lapsed(change, gate):
-        apply_decision.lapse(change, gate)
-    if not gate.is_open:
-        raise Overtaken("gate_closed", what_happened(gate))
-
-
-def what_happened(gate: Gate) -> str:
-    """How a gate came to be closed, for whoever came too late."""
-    last = gate.decisions.select_related("person").last()
-    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
-        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
-            return f"{last.person.name} has already responded to this."
-        return f"This was already {gate.state} by {last.person.name}."
-    return (
-        "This gate has expired."
-        if gate.state == Gate.State.EXPIRED
-        else f"This gate is {gate.state}. {gate.note}".strip()
-    )
-
-
 def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:
     if decision == Choice.REJECT and not comment:
         raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
@@ -178,7 +154,13 @@ def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any)
         if schema and (cause := answer_forms.misfit(schema, output)):
             raise Unusable("bad_output", f"That does not fit: {cause}.")
     if decision == Choice.KEEP and not (
-        Gate.Flag.RAN_BEFORE in gate.flags
-        and apply_decision.earlier_result(change.plan, change.get(Step, gate.step_id))
+        Gate.Flag.RAN_BEFORE in gate.flags and earlier_result(change.plan, change.get(Step, gate.step_id))
     ):
         raise Unusable("bad_decision", "There is no earlier result to keep.")
+
+
+def _close_if_agreed(change: Change, gate: Gate) -> None:
+    """Its run is there for its revisions, and no agent will come to close it."""
+    if gate.state == Gate.State.APPROVED and is_pasted(gate) and not change.plan.closed:
+        change.plan.closed = True
+        change.record("plan.closed", reason="The plan was approved.")

@@ -10,17 +10,16 @@ from plans.core.evaluation.allowance_terms import Terms
 from plans.core.policy.document import Tool
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
-from plans.queries.authority import authorize
-from plans.runtime.actions.decide import require_open, require_preview
+from plans.models.in_force import InForce
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import in_turns
+from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.context import look_up
 from plans.runtime.outcomes.publish_edit import publish_edit
 from plans.runtime.scheduling.call_history import case_of
 from plans.runtime.state import allowances, attempts
 from plans.runtime.state.failures import StepFailure
 from plans.runtime.transaction import changing
-from plans.storage.policies import InForce
 
 
 def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: str = "") -> Gate:

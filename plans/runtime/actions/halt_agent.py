@@ -2,38 +2,21 @@
 
 from django.core.exceptions import PermissionDenied
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Role, User
 from ledger.append import RUNTIME, record
-from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
 from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
-from plans.models.visibility import seen_by, sees
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
+from plans.models.visibility import sees
+from plans.queries.halts import TOPIC, obstacle_to_lifting
 from plans.wakeups import waiters
 from plans.wakeups.offers import offer
 
-TOPIC = "halts"
 LONGEST_REASON = 500
-
-
-def standing(user: User | None) -> QuerySet[Halt]:
-    """The halts that bear on plans which the user may see."""
-    halts = Halt.objects.select_related("agent", "by").order_by("pk")
-    seen = seen_by(user, "agent") if user else Q()
-    return halts.filter(seen | Q(agent=None)) if seen else halts
-
-
-def halts_of(agent: User) -> QuerySet[Halt]:
-    return Halt.objects.filter(Q(agent=None) | Q(agent=agent))
-
-
-def fingerprint(halts: QuerySet[Halt]) -> str:
-    """For a live page, since a halt is in no plan's stream."""
-    return digest([[pk, str(at)] for pk, at in halts.order_by("pk").values_list("pk", "created_at")])[:8]
 
 
 def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
@@ -67,18 +50,6 @@ def lift(by: User | None, agent: User | None) -> None:
         waiters.announce([TOPIC])
         record("halt.lifted", by.name if by else RUNTIME, agent=agent and agent.name)
     offer(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
-
-
-def obstacle_to_lifting(person: User, halt: Halt) -> str | None:
-    if person.is_admin:
-        return None
-    if halt.by_admin:
-        return "Only an admin may lift this halt."
-    if not person.is_reviewer:
-        return "A reviewer may lift this halt."
-    if person.pk == halt.agent_id != halt.by_id:
-        return "These are your own plans, so someone else must lift this halt."
-    return None
 
 
 def _require_reach(by: User | None, agent: User | None, verb: str) -> None:

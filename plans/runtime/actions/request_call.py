@@ -25,20 +25,22 @@ from plans.core.plan.patch import Operation, Proposal
 from plans.core.policy.document import Policy
 from plans.errors import Conflict
 from plans.models import Attempt, Call, Gate, Plan, Step, Version
+from plans.models.in_force import in_force
 from plans.queries import progress
-from plans.runtime.actions.claim_step import claim_next
-from plans.runtime.actions.replan import Candidate, store_version
+from plans.queries.call_status import CallAnswer
+from plans.queries.lineage import child_for
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import in_turns
-from plans.runtime.new_plans import child_for, lock_tree_for, starting
-from plans.runtime.outcomes.call_status import CallAnswer, answer_to
+from plans.runtime.new_plans import lock_tree_for, starting
+from plans.runtime.outcomes.call_answer import answer_to
+from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.scheduling.advance import advance
+from plans.runtime.scheduling.claim import claim_next
 from plans.runtime.state import failures, gates
 from plans.runtime.state.limits import require_room_for_steps
 from plans.runtime.transaction import changing
 from plans.storage import vault
 from plans.storage.graphs import graph_of
-from plans.storage.policies import in_force
 
 CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique in its run, or else for its agent.")]
 

@@ -9,10 +9,10 @@ from accounts.models import Role, User
 from ledger.append import RUNTIME
 from plans.core.evaluation.quorum import Requirement
 from plans.models import Gate, Plan, Step
-from plans.runtime.actions.sweep import is_unclaimed
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling.evaluate_step import ask_afresh
 from plans.runtime.state import allowances
+from plans.runtime.state.expiry import is_unclaimed
 from plans.runtime.transaction import changing
 
 

@@ -3,11 +3,11 @@
 from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
-from plans.runtime.actions.decide import what_happened
-from plans.runtime.actions.sweep import is_unclaimed
 from plans.runtime.base.retry import in_turns
 from plans.runtime.outcomes import apply_decision
+from plans.runtime.outcomes.authorize import what_happened
 from plans.runtime.state import allowances
+from plans.runtime.state.expiry import is_unclaimed
 from plans.runtime.transaction import changing
 
 

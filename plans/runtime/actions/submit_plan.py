@@ -20,13 +20,13 @@ from plans.core.plan.document import Document
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy
 from plans.models import Plan, Version
+from plans.models.in_force import in_force
 from plans.queries import timings
-from plans.queries.lineage import NOTHING, Above
-from plans.runtime.actions.replan import Candidate, store_version
+from plans.queries.lineage import NOTHING, Above, above_new_plan
 from plans.runtime.base.retry import in_turns
-from plans.runtime.new_plans import above_new_plan, lock_tree_for, starting
+from plans.runtime.new_plans import lock_tree_for, starting
+from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.state.limits import require_room_for_steps
-from plans.storage.policies import in_force
 from plans.storage.vault import StoredVault
 
 

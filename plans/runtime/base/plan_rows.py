@@ -13,8 +13,8 @@ from ledger.db.statements import Statement, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
 from plans.models import Attempt, Plan, Step
+from plans.models.in_force import LATEST, InForce, stored
 from plans.queries import lineage
-from plans.storage import policies
 from plans.storage.vault import StoredVault
 
 M = TypeVar("M", bound=Model)
@@ -78,7 +78,7 @@ class PlanRows(UnitOfWork):
 
 class Locked(NamedTuple):
     rows: PlanRows
-    in_force: policies.InForce
+    in_force: InForce
     is_halted: bool
     above: lineage.Above
 
@@ -91,7 +91,7 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     database = connections[DEFAULT_DB_ALIAS]
     plans, users = table(Plan), table(User)
     grounds = Statement(
-        f"SELECT {policies.LATEST.format('number')}, {policies.LATEST.format('hash')}, "  # noqa: S608
+        f"SELECT {LATEST.format('number')}, {LATEST.format('hash')}, "  # noqa: S608
         "EXISTS(SELECT 1 FROM plans_halt WHERE agent_id IS NULL OR agent_id = accounts_user.id), "
         f"{users.columns} FROM accounts_user WHERE id = (SELECT owner_id FROM plans_plan WHERE id = %s)",
         [plan_pk],
@@ -107,7 +107,7 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     revision, (number, hash, is_halted, *owner) = found[-1][plans.names.index("revision")], around[0]
     rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[-1]))
     rows.plan.owner = users.row(database, owner)
-    return Locked(rows, policies.stored(number, hash), bool(is_halted), lineage.above(rows.plan))
+    return Locked(rows, stored(number, hash), bool(is_halted), lineage.above(rows.plan))
 
 
 def _is_under_way(row: Model) -> bool:

@@ -6,17 +6,19 @@ from plans.core.evaluation import quorum
 from plans.core.evaluation.evaluator import NeedsPeople, judge
 from plans.core.plan.rules import Issue
 from plans.errors import Unproven
-from plans.models import Artifact, Attempt, Decision, Gate, Plan, Source, Step, Version
+from plans.models import Attempt, Decision, Gate, Plan, Source, Step, Version
+from plans.queries.progress import earlier_result
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import late_results, outputs
 from plans.runtime.outcomes.publish import publish
 from plans.runtime.scheduling.call_history import PlanHistory, case_of
 from plans.runtime.scheduling.evaluate_step import ask_afresh, examine
 from plans.runtime.state import allowances, failures
+from plans.runtime.state.count_approvals import stand_in, suffices
 from plans.runtime.state.effects import store_artifact
 from plans.runtime.state.ending import drop_proposal, end_plan
 from plans.runtime.state.failures import Reason, StepFailure
-from plans.runtime.state.gates import close_gate, stand_in, suffices
+from plans.runtime.state.gates import close_gate
 from plans.runtime.state.triggers import diff_to, raise_trigger
 from plans.storage.graphs import graph_of
 
@@ -65,13 +67,6 @@ def lapse(change: Change, gate: Gate) -> None:
     evidence = f"Nobody decided on {what} before its gate expired."
     drop_proposal(change, Version.State.REJECTED, evidence)
     raise_trigger(change, Reason.AUTHORIZATION_REVOKED, evidence)
-
-
-def earlier_result(plan: Plan, step: Step) -> Artifact | None:
-    """The result that `keep` would let stand: that of the step's last effect, unless it is being undone."""
-    effect = plan.effects.filter(step_id=step.step_id).select_related("artifact").order_by("pk").last()
-    undone = effect and Step.objects.filter(undoes=effect, attempts__gt=0).exists()
-    return effect.artifact if effect and not undone else None
 
 
 def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> None:

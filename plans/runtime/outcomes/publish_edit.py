@@ -9,9 +9,9 @@ from plans.core.plan.graph import Node
 from plans.core.plan.patch import Proposal
 from plans.errors import Unusable
 from plans.models import Call, Gate, Step, Version
-from plans.runtime.actions.replan import prepare, store_version
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes.context import concealed
+from plans.runtime.outcomes.versions import prepare, store_version
 from plans.runtime.scheduling.bind import check_preconditions
 from plans.runtime.scheduling.evaluate_step import examine_or_raise
 from plans.runtime.state.gates import close_gate

@@ -4,24 +4,23 @@ This runs at Bind, after a decision, whenever its grounds shift, and last at the
 would be allowed as things stand at that moment.
 """
 
-from datetime import timedelta
 from typing import Any
 
 from ledger.canonical import digest
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
-from plans.core.evaluation import binding, quorum, secret_refs
+from plans.core.evaluation import binding, secret_refs
 from plans.core.evaluation.evaluator import FLAGS, Case, NeedsContext, NeedsPeople, Refused, cost_of, judge
-from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Tool
 from plans.models import Gate, Step
+from plans.models.in_force import numbered
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling.call_history import PlanHistory, case_of
 from plans.runtime.scheduling.match_allowance import Cover, cover
 from plans.runtime.state import attempts, gates, limits
+from plans.runtime.state.count_approvals import recount_gate
 from plans.runtime.state.ending import withdraw_approval
 from plans.runtime.state.failures import Reason, StepFailure, expire, fail, refuse
-from plans.storage.policies import numbered
 
 
 def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
@@ -62,7 +61,7 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
         return
     if gate:
         # What was put to people is not taken out of their hands, even if nothing asks for them any more.
-        _recount(change, gate, requirements or gate.requirements, flags)
+        recount_gate(change, gate, requirements or gate.requirements, flags)
     found = Cover()
     if isinstance(verdict, NeedsPeople) and (gate is None or gate.is_open):
         found = cover(change, step, preview, history.call, verdict)
@@ -149,32 +148,6 @@ def _still_fitting(change: Change, step: Step, new_digest: str, flags: list[str]
     else:
         return gate
     return None
-
-
-def _recount(change: Change, gate: Gate, requirements: list[Requirement], flags: list[str]) -> None:
-    def gist(of: list[Requirement]) -> list[Any]:
-        return [{**requirement.as_json(), "why": None} for requirement in of]
-
-    flags = flags if gate.is_open else sorted({*flags, *gate.flags}, key=list(FLAGS).index)
-    changed = gist(requirements) != gist(gate.requirements) or flags != gate.flags
-    if changed or gate.is_open:
-        change.update(gate, requires=[requirement.as_json() for requirement in requirements], flags=flags)
-    met = gates.quorate(change, gate, gate)
-    counted: dict[str, Any] = {"approvers": gates.memberships(met, gate.requires)} if met else {}
-    if changed:
-        assert gate.expires_at
-        change.update(
-            gate, expires_at=min(gate.expires_at, change.now + timedelta(seconds=quorum.expiry(requirements)))
-        )
-        gates.reschedule(change, gate)
-        gates.record_gate(change, "gate.changed", gate, **gates.terms(gate), **counted)
-    if met and gate.is_open:
-        gates.close_gate(change, gate, Gate.State.APPROVED, **counted)
-    elif not met and not gate.is_open:
-        note = "More approval is needed than when it was approved." if changed else "An approver no longer qualifies."
-        change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None)
-        gates.reschedule(change, gate)
-        gates.record_gate(change, "gate.reopened", gate, note=note)
 
 
 def _shown(tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:

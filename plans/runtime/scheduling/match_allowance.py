@@ -14,7 +14,8 @@ from plans.core.evaluation.bounds import Bound
 from plans.core.evaluation.evaluator import NeedsPeople
 from plans.models import Allowance, Attempt, Gate, Plan, Step
 from plans.runtime.base.change import Change
-from plans.runtime.state import allowances, gates
+from plans.runtime.state import allowances
+from plans.runtime.state.count_approvals import memberships, quorate, stand_in
 
 
 class Cover(NamedTuple):
@@ -60,7 +61,7 @@ def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
             _uncover_the_rest(change, allowance, besides=step.pk)
         else:
             _draw_from_above(change, step, allowance)
-    people = gates.memberships(_lenders(change, step, allowance, step.lent), step.lent)
+    people = memberships(_lenders(change, step, allowance, step.lent), step.lent)
     names = list(people)
     used = {"calls": allowance.calls, "totals": allowance.totals}
     authority = {"allowed_by": names, "approvers": people, "requires": step.lent}
@@ -114,7 +115,7 @@ def _has_ended(change: Change, allowance: Allowance) -> bool:
 
 def _lenders(change: Change, step: Step, allowance: Allowance, requires: list[dict[str, Any]]) -> list[User]:
     """The allowance's approvers, if they would meet a gate that opened on the step's call now."""
-    return gates.quorate(change, gates.stand_in(change, step, requires), allowance.gate)
+    return quorate(change, stand_in(change, step, requires), allowance.gate)
 
 
 def _drawn_on(change: Change, step: Step, call: str) -> set[int | None]:

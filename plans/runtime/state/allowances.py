@@ -10,11 +10,11 @@ from plans.core.evaluation import allowance_terms, binding
 from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Conflict, Unusable
 from plans.models import Allowance, Gate, Step
+from plans.models.in_force import numbered
 from plans.runtime.base.change import Change
 from plans.runtime.state import limits
 from plans.runtime.state.gates import close_gate, open_gate
 from plans.storage.graphs import graph_of
-from plans.storage.policies import numbered
 
 Ending = Allowance.Ending
 

@@ -6,15 +6,11 @@ from typing import Any
 from django.db.models import Q
 
 from ledger.db.statements import Statement
-from plans.core.base import formatting
-from plans.core.evaluation import secret_refs
-from plans.core.policy.document import Policy
+from plans.core.evaluation.call_summary import call_in_words
 from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime.base.change import Change
 from plans.runtime.state import children, slots, totals
 from plans.runtime.state.gates import open_gate
-
-LONGEST_SUMMARY = 2000  # it is a headline, and the gate shows the values whole
 
 
 def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, **fields: Any) -> None:
@@ -82,13 +78,3 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
 
 def summary_of(change: Change, preview: dict[str, Any]) -> str:
     return call_in_words(change.policy, preview)
-
-
-def call_in_words(policy: Policy, preview: dict[str, Any]) -> str:
-    name = None if "objective" in preview else preview["tool"]
-    objective = preview.get("objective") or f"Do the step {preview['step_id']}"
-    if "delegate" in preview:
-        return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
-    args = {key: secret_refs.ECHO if secret_refs.is_handle(value) else value for key, value in preview["args"].items()}
-    summary = formatting.summary(policy.tool(name).summary, name, args, objective)
-    return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

@@ -1,21 +1,18 @@
 """Opening and closing gates, and counting who has approved."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, cast
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
-from django.utils import timezone
+from django.db.models import QuerySet
 
-from accounts.models import Passkey, User
 from ledger.append import rfc3339
 from ledger.canonical import digest
 from ledger.types import EventType
 from plans.core.evaluation import quorum
-from plans.core.evaluation.quorum import Approver, Requirement
-from plans.core.policy.document import Policy
-from plans.models import Decision, Gate, Plan, Step
+from plans.core.evaluation.quorum import Requirement
+from plans.models import Gate, Step
 from plans.runtime.base.change import Change
 
 ONE_REVIEWER = (Requirement(),)
@@ -46,7 +43,7 @@ def open_gate(
         digest=digest(preview),
         summary=summary,
         requires=[requirement.as_json() for requirement in requirements],
-        authors=_authors(change, writer, step),
+        authors=authors_of(change, writer, step),
         opened_at=change.now,
         **fields,
     )
@@ -58,15 +55,7 @@ def open_gate(
     return gate
 
 
-def stand_in(change: Change, step: Step, requires: list[dict[str, Any]]) -> Gate:
-    """The gate that would open on the step's call now, to count people against. It is never stored."""
-    authors = _authors(change, change.number_and_writer(change.plan.active_id)[1], step)
-    gate = Gate(plan=change.plan, step=step, kind=Gate.Kind.STEP, requires=requires, authors=authors)
-    gate.opened_at, gate.invited = change.now, quorum.named_by_rules(gate.requirements, 0)
-    return gate
-
-
-def _authors(change: Change, writer: int, step: Step | None) -> list[int]:
+def authors_of(change: Change, writer: int, step: Step | None) -> list[int]:
     return sorted({change.plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors})
 
 
@@ -111,69 +100,3 @@ def reschedule(change: Change, gate: Gate) -> None:
 def next_due(gate: Gate, now: datetime) -> datetime | None:
     escalations = (gate.opened_at + timedelta(seconds=r.escalate_after) for r in gate.requirements if r.escalate_after)
     return min([*(time for time in escalations if time > now), *filter(None, [gate.expires_at])], default=None)
-
-
-def qualifies(person: User, gate: Gate, policy: Policy) -> bool:
-    """Whether this person's word counts at the gate, groups aside."""
-    return person.is_reviewer and (policy.self_approval == "allow" or person.pk not in gate.authors)
-
-
-def groups_in(plan: Plan, person: User, policy: Policy) -> Collection[str]:
-    """The person, as the requirements of this plan's gates count them."""
-    return person.groups if plan.has_on_team(person, policy) else quorum.Guest(person.groups)
-
-
-def prospect(plan: Plan, person: User, policy: Policy, requirements: Collection[Requirement]) -> Approver:
-    """The person, were they to approve in the best way that they have."""
-    lacks_key = quorum.ways(requirements) == {"passkey"} and not person.has_confirmed_passkey
-    return Approver(groups_in(plan, person, policy), "page" if lacks_key else None)
-
-
-def approvers(
-    gate: Gate, decisions: Iterable[Decision], policy: Policy, plan: Plan | None = None
-) -> dict[User, Approver]:
-    """Those who approved, still qualify, and did so in a way that counts at the gate."""
-    ways = frozenset[str]().union(*(requirement.ways for requirement in gate.requirements))
-    return {
-        made.person: Approver(groups_in(plan or gate.plan, made.person, policy), made.way)
-        for made in decisions
-        if made.decision == Decision.Choice.APPROVE
-        and qualifies(made.person, gate, policy)
-        and quorum.is_among(made.way, ways)
-    }
-
-
-def quorate(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
-    """Those who approved at `decided_at` and count at `gate`, if together they meet it."""
-    decisions = change.select(Decision, Q(gate=decided_at.pk), ["id"])
-    for decision in decisions:
-        decision.person = change.get(User, decision.person_id)
-        if decision.passkey_id:
-            decision.passkey = change.get(Passkey, decision.passkey_id)
-    people = approvers(gate, decisions, change.policy, change.plan)
-    return list(people) if quorum.is_met(gate.requirements, people.values(), gate.age(change.now)) else []
-
-
-def memberships(people: Iterable[User], requires: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """For the ledger: each of those who were counted, with those of their groups that the requirements name."""
-    named = {each[key] for each in requires for key in ("group", "escalate_to")}
-    return {person.name: sorted(named.intersection(person.groups)) for person in people}
-
-
-def suffices(change: Change, gate: Gate, person: User) -> bool:
-    """Whether this person's approval alone would meet the gate, if they gave it in the right way."""
-    alone = [Approver(groups_in(change.plan, person, change.policy), None)]
-    return quorum.is_met(gate.requirements, alone, gate.age(change.now)) and qualifies(person, gate, change.policy)
-
-
-def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
-    """The approvals that have lost the role, the group or the way that made them count."""
-    if not gate.is_counted:
-        return []
-    age, decisions = gate.age(timezone.now()), gate.decisions.all()
-    people = approvers(gate, decisions, policy)
-    return [
-        made
-        for made in decisions
-        if made.person not in people or not any(r.count([people[made.person]], age) for r in gate.requirements)
-    ]

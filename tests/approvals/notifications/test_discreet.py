@@ -4,7 +4,7 @@ import pytest
 
 from approvals.notifications.discreet import summary_of, without_tokens
 from plans.models import Gate
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from tests.support.api import step
 
 PASSWORD = {"type": "string", "format": "password"}

@@ -5,7 +5,7 @@ from django.test import Client
 
 from approvals.notifications.models import Delivery, Subscription
 from approvals.notifications.receivers import listed
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from tests.approvals.notifications.support import SECRET, chat, hook
 from tests.support.api import pay
 

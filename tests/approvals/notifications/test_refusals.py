@@ -9,7 +9,7 @@ from django.utils.http import http_date
 from approvals.notifications.channels.webhook import secret_fault
 from approvals.notifications.models import Delivery
 from approvals.policy_admin.policy_warnings import policy_warnings
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from tests.approvals.notifications.support import hook
 from tests.support.api import pay
 

@@ -16,7 +16,8 @@ from approvals.policy_admin.merge import clashes, merged
 from ledger.models import Event
 from plans.core.policy.document import load_policy
 from plans.models import PolicyProposal, PolicyVersion
-from plans.storage.policies import apply_policy, in_force
+from plans.models.in_force import in_force
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.api import PASSWORD, pay
 from tests.support.pages import words
 

@@ -1,6 +1,6 @@
 import pytest
 
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.pages import words
 
 POLICY = """\

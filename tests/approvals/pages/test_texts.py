@@ -8,7 +8,7 @@ from approvals.pages.formats import markdown, rows
 from audit.purge import purge
 from plangate.examples.assistant import policy_for
 from plans.models import Gate, Plan
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.api import step
 from tests.support.hooks import Conversation
 from tests.support.pages import page_of, post, words

@@ -12,10 +12,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from accounts.models import SentForm, Token
-from approvals.models import Comment
 from audit.models import Measure, Record
 from ledger.keys import signer
-from plans.models import Plan
+from plans.models import Comment, Plan
 from tests.support.api import PASSWORD, pay, step
 from tests.support.pages import QUORUM, Fields, listed, page_of, payment, post, words
 

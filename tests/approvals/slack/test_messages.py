@@ -10,7 +10,7 @@ from approvals.policy_admin.policy_warnings import policy_warnings
 from audit.purge import purge
 from plans.core.base.problems import InvalidDocument
 from plans.models import Plan
-from plans.storage.policies import in_force
+from plans.models.in_force import in_force
 from tests.approvals.notifications.support import events, hook
 from tests.approvals.slack.support import policy
 from tests.support.api import pay, step

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from plangate.server.timers import Timer
 from plans.models import Gate
-from plans.runtime.actions.sweep import nudge_workers, sweep
 from plans.runtime.base import alarm, retry
+from plans.runtime.sweep import nudge_workers, sweep
 from tests.support.api import pay, step
 
 

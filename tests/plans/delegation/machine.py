@@ -23,8 +23,9 @@ from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
 from plans.queries import progress
+from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent
-from plans.runtime.actions.claim_step import claim, wanted
+from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from plangate.cli.policy import policy
-from plans.storage.policies import apply_policy
+from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.hooks import Conversation
 
 FREE, ALLOWABLE, IN_PERSON = "free", "allowable", "in person"

@@ -23,8 +23,9 @@ from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
 from plans.queries import progress
+from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent, request_call
-from plans.runtime.actions.claim_step import Claim, claim, wanted
+from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.replan import propose
@@ -32,6 +33,7 @@ from plans.runtime.actions.report_result import finish
 from plans.runtime.actions.revoke import revoke
 from plans.runtime.actions.submit_plan import submit
 from plans.runtime.outcomes.auth_method import statement
+from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import steering
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer

@@ -14,8 +14,8 @@ from ledger.models import Event
 from plans.core.plan import joins
 from plans.core.verify.replay import replay
 from plans.models import Attempt, Plan, Slot, Step
+from plans.models.in_force import numbered
 from plans.queries import progress
-from plans.storage.policies import numbered
 from tests.plans.runtime import books
 from tests.support.allowances import tools
 

@@ -14,9 +14,9 @@ from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Plan, Trigger
 from plans.runtime import transaction
 from plans.runtime.actions import claim_step
+from plans.runtime.base import plan_rows
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.scheduling import evaluate_step, match_allowance
-from plans.runtime.base import plan_rows
 from plans.runtime.scheduling.call_history import PlanHistory
 from tests.plans.runtime.machine import MOVES, Machine
 

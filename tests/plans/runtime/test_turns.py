@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from plans.core.base import sandbox
 from plans.models import Gate, Halt, Plan
-from plans.runtime.actions.claim_step import claim_next
 from plans.runtime.base import retry, signals
 from plans.runtime.base.change import LEAST_SLICE
+from plans.runtime.scheduling.claim import claim_next
 from plans.runtime.transaction import Kept, changing
 from tests.support.api import pay, step
 

@@ -1,4 +1,4 @@
-"""The policy in force, and applying a new one."""
+"""Putting a new version of the policy in force."""
 
 import json
 
@@ -12,9 +12,7 @@ from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.parsing import Syntax
 from plans.core.policy.document import Policy
 from plans.models import PolicyVersion
-from plans.models.in_force import LATEST, InForce, in_force, numbered, stored
-
-__all__ = ["LATEST", "InForce", "apply_policy", "in_force", "numbered", "put_in_force", "stored"]
+from plans.models.in_force import InForce, in_force
 
 
 def apply_policy(raw: bytes, syntax: Syntax | None = None, why: str = "") -> InForce:

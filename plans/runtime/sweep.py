@@ -13,14 +13,15 @@ from ledger.db.outages import DATABASE_ERRORS, report
 from ledger.db.transactions import impatiently, writing
 from plans.core.base import sandbox
 from plans.models import Answer, Attempt, Gate, Plan, Step
+from plans.models.in_force import LATEST, in_force
 from plans.runtime.base.change import LEAST_SLICE, Change
 from plans.runtime.base.retry import in_turns
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.attempt_results import time_out
 from plans.runtime.scheduling.advance import examine_unclaimed
-from plans.runtime.state import allowances, attempts, gates
+from plans.runtime.state import gates
+from plans.runtime.state.expiry import has_lapsed
 from plans.runtime.transaction import changing
-from plans.storage.policies import LATEST, in_force
 from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
 from plans.wakeups.threads import Lane, threads
 
@@ -125,24 +126,6 @@ def nudge_workers() -> datetime | None:
 def forget_old_answers() -> None:
     with writing():
         Answer.objects.filter(created_at__lt=timezone.now() - ANSWERS_KEPT).delete()
-
-
-def has_lapsed(change: Change, gate: Gate) -> bool:
-    """Whether the gate's time is up. While its call may be under way, it waits for the outcome."""
-    if gate.expires_at is None or gate.expires_at > change.now:
-        return False
-    if gate.kind == Gate.Kind.ALLOWANCE:
-        return not allowances.at(change, gate).ending
-    if gate.kind != Gate.Kind.STEP:
-        return gate.is_open
-    step = change.get(Step, gate.step_id)
-    return step.gate_id == gate.pk and is_unclaimed(change, step)
-
-
-def is_unclaimed(change: Change, step: Step) -> bool:
-    """Whether the step's call is still to be made, with no attempt live or in doubt."""
-    awaits_retry = step.state == Step.State.WAITING and step.due_at is not None
-    return (step.state in Step.UNCLAIMED or awaits_retry) and not attempts.doubtful(change, step)
 
 
 def _run_timers(change: Change) -> bool:

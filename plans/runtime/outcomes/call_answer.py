@@ -1,38 +1,16 @@
 """How a call stands, in the words of `POST /calls`. It follows from the call's step, which no replan changes."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from django.db.models import Q
 
-from ledger.db import statements
 from plans.models import Artifact, Attempt, Call, Gate, Step
 from plans.queries import reasons
-from plans.runtime.actions.claim_step import Claim
+from plans.queries.call_status import CallAnswer, State
+from plans.queries.resources import busy_resources
 from plans.runtime.base.change import Change
-from plans.runtime.state import attempts, slots
-
-State = Literal["run", "waiting", "refused", "running", "in_doubt", "done"]
-
-
-class CallAnswer(NamedTuple):
-    state: State
-    details: dict[str, Any]
-    plan_pk: int
-    plan_id: str
-    call_pk: int
-    step_id: str
-    step: Step | None
-
-    @property
-    def is_worth_waiting_on(self) -> bool:
-        return self.state == "waiting" or (self.state == "running" and bool(self.step and self.step.by_worker))
-
-    def still_stands(self) -> bool:
-        """Whether asking again is sure to give the same. Unlike asking, this takes no lock."""
-        step = self.step
-        if step is None or step.state not in (Step.State.WAITING_APPROVAL, Step.State.RUNNING):
-            return False
-        return statements.fetch(Step, id=step.pk, state=step.state, gate=step.gate_id, held=step.held) is not None
+from plans.runtime.scheduling.claim import Claim
+from plans.runtime.state import attempts
 
 
 def answer_to(change: Change, call: Call, step_id: str, claim: Claim | None = None) -> CallAnswer:
@@ -101,5 +79,5 @@ def _why(change: Change, step: Step, gate: Gate | None) -> str:
     if step.state == Step.State.PENDING:
         return reasons.LOOKING_UP
     return reasons.not_claimed(
-        plan, step, policy.max_parallel(change.graph.document), slots.busy(policy, step.resources)
+        plan, step, policy.max_parallel(change.graph.document), busy_resources(policy, step.resources)
     )

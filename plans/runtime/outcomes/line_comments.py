@@ -1,27 +1,18 @@
-"""Comments on passages of a text under review. The decision on the text carries them to its agent."""
+"""Comments on lines of a text under review. The decision on the text carries them to its agent."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
-
 from accounts.models import Role, User
-from approvals.models import Comment
 from plans.core.base import formatting
-from plans.errors import Conflict, Unusable
-from plans.models import Decision, Gate
+from plans.errors import Unusable
+from plans.models import Comment, Gate
 from plans.queries import revisions
-from plans.queries.authority import authorize
-from plans.runtime.actions.comment import checked_text
+from plans.queries.comments import quoted_comment, unsent_comments
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
-from plans.runtime.transaction import changing
 
 MOST_COMMENTS = 200
 LONGEST_QUOTE = 2000
-
-_UNDECIDED = (Gate.State.VOID, Gate.State.EXPIRED)
 
 
 class Draft(NamedTuple):
@@ -33,18 +24,7 @@ class Draft(NamedTuple):
     argument: str | None = None
 
 
-@in_turns
-def comment_on(gate: Gate, person: User, drafts: Sequence[Draft]) -> list[Comment]:
-    person.require("comment", Role.REVIEWER)
-    with changing(gate.plan_id, person) as change:
-        if change.plan.purged_at or not (held := change.get(Gate, gate.pk)).is_open:
-            raise Conflict("gate_closed", "This gate has closed, so the agent would never hear the comment.")
-        if not change.plan.is_steered_by(person, change.policy):
-            authorize(change, held)  # whoever is asked to decide may also comment
-        return store(change, held, drafts)
-
-
-def store(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Comment]:
+def store_drafts(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Comment]:
     if not drafts:
         return []
     assert change.actor
@@ -67,23 +47,8 @@ def with_comments(change: Change, gate: Gate, words: str, *, of_all: bool) -> st
     """A decision's words, followed by the comments that go with it: everyone's, or only the decider's own."""
     if not revisions.texts_of(gate, change.policy):
         return words
-    chosen = [each for each in _unsent(gate) if of_all or each.author == change.actor]
-    return "\n\n".join(filter(None, [words, *map(_quoted, chosen)]))
-
-
-def own_words(decision: Decision, gate: Gate) -> str:
-    """For a page that shows the gate's comments beside their passages."""
-    words = decision.comment
-    for comment in gate.comments.select_related("author"):
-        words = words.replace(_quoted(comment), "")
-    return words.strip()
-
-
-def _unsent(gate: Gate) -> QuerySet[Comment]:
-    """A gate that was edited or withdrawn had no decision to carry its comments."""
-    undecided = takewhile(lambda other: other.state in _UNDECIDED, revisions.earlier_gates(gate))
-    comments = Comment.objects.filter(gate__in=[gate, *undecided]).select_related("author")
-    return comments.order_by("gate", "argument", "first_line", "pk")
+    chosen = [each for each in unsent_comments(gate) if of_all or each.author == change.actor]
+    return "\n\n".join(filter(None, [words, *map(quoted_comment, chosen)]))
 
 
 def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) -> Comment:
@@ -117,6 +82,10 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
     )
 
 
-def _quoted(comment: Comment) -> str:
-    passage = "".join(f"> {line}\n" for line in comment.passage.split("\n"))
-    return f"On {comment.place} of the {comment.argument}:\n{passage}{comment.author.name}: {comment.text}"
+MAX_LENGTH = 10_000
+
+
+def checked_text(text: str) -> str:
+    if not 0 < len(text := text.strip()) <= MAX_LENGTH:
+        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
+    return text

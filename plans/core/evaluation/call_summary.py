@@ -1,0 +1,19 @@
+"""A call's one-line summary."""
+
+from typing import Any
+
+from plans.core.base import formatting
+from plans.core.evaluation import secret_refs
+from plans.core.policy.document import Policy
+
+LONGEST_SUMMARY = 2000  # it is a headline, and the gate shows the values whole
+
+
+def call_in_words(policy: Policy, preview: dict[str, Any]) -> str:
+    name = None if "objective" in preview else preview["tool"]
+    objective = preview.get("objective") or f"Do the step {preview['step_id']}"
+    if "delegate" in preview:
+        return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
+    args = {key: secret_refs.ECHO if secret_refs.is_handle(value) else value for key, value in preview["args"].items()}
+    summary = formatting.summary(policy.tool(name).summary, name, args, objective)
+    return summary if len(summary) <= LONGEST_SUMMARY else f"{summary[:LONGEST_SUMMARY]}…"

@@ -1,0 +1,42 @@
+"""Which steps an agent could claim, read without a lock."""
+
+from datetime import datetime
+
+from django.db.models import Min, Q
+
+from accounts.models import User
+from ledger.db import statements
+from plans.models import Gate, Plan, Step
+
+
+def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
+    """The steps that an agent asks for. A call belongs to whoever asked about it, so it must be named."""
+    named = Q(step_id=step_id) if step_id else Q(is_call=False)
+    return Q(by_worker=False) & named & (Q() if tools is None else Q(tool__in=tools))
+
+
+def for_whom(agent: User, plan: Plan) -> Q:
+    """The plan's steps that are this agent's to claim."""
+    return Q(delegate__in=["", agent.name]) if plan.owner_id == agent.pk else Q(delegate=agent.name)
+
+
+def plans_with_work(agent: User, which: Q) -> list[int]:
+    """The plans that have such a step ready for the agent, the one that has stood still longest first."""
+    theirs = Q(plan__owner=agent, delegate="") | Q(delegate=agent.name)
+    ready = Step.objects.startable().filter(which, theirs).values("plan")
+    return list(ready.annotate(since=Min("plan__moved_at")).order_by("since").values_list("plan__pk", flat=True))
+
+
+def has_ready_step(plan_pk: int, which: Q) -> bool:
+    return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
+
+
+def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
+    """Whether to stop waiting for this step, or for any of the plan's.
+
+    Of the whole plan, only news counts: an agent that asks in a loop would otherwise never rest after one rejection.
+    """
+    lost = plan.steps.filter(state__in=[Step.State.FAILED, Step.State.CANCELLED], until=None)
+    refused = plan.gates.filter(state__in=[Gate.State.REJECTED, Gate.State.EXPIRED], step=None, closed_at__gte=since)
+    refused = refused.exclude(kind=Gate.Kind.ALLOWANCE)  # its calls can still be approved one by one
+    return (lost.filter(step_id=step_id) if step_id else lost.filter(ended_at__gte=since)).exists() or refused.exists()

@@ -1,0 +1,50 @@
+"""Acting once for an idempotency key: the reply is stored in the transaction of the action."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.core.exceptions import PermissionDenied
+
+from accounts.models import User
+from ledger.db import statements
+from ledger.db.transactions import lock, writing
+from plans.core.base.problems import InvalidDocument
+from plans.errors import Refusal, Unusable
+from plans.models import Answer
+from plans.models.in_force import in_force
+from plans.runtime.base.retry import in_turns
+from plans.storage import vault
+
+
+class Reply(NamedTuple):
+    status: int
+    body: Any
+    plan_pk: int | None = None
+    stored_body: Any = None  # if less than `body` is to be stored, and so given again
+
+
+@in_turns
+def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | None]) -> Reply | None:
+    fingerprints = vault.fingerprints(in_force().policy, request)
+    with writing():
+        lock(f"answer:{user.pk}:{key}")
+        if first := statements.fetch(Answer, user=user.pk, key=key):
+            if first.request not in fingerprints:
+                raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
+            return Reply(first.status, first.body, first.plan_id)
+        try:
+            reply = act()
+        except (InvalidDocument, Refusal, PermissionDenied) as error:
+            refusal = error  # raised after the commit, which keeps the record of it
+        else:
+            if reply:
+                fields = {"status": reply.status, "body": reply.stored_body or reply.body, "plan_id": reply.plan_pk}
+                Answer.objects.create(user=user, key=key, request=fingerprints[0], **fields)
+            return reply
+    raise refusal
+
+
+def store_body(user: User, key: str, body: Any) -> None:
+    """For a reply that was stored before its body was written out."""
+    with writing():
+        Answer.objects.filter(user=user, key=key, body=None).update(body=body)

@@ -1,0 +1,123 @@
+"""Erasing a finished plan's content, while its chain of events still verifies."""
+
+import uuid
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Max
+
+from ledger import erasure
+from ledger.db.transactions import take_time, writing
+from plans.core.plan.diff import Diff
+from plans.errors import Conflict
+from plans.models import Comment, Decision, Plan, Step, Tally, Version
+from plans.runtime.base.change import Change
+from plans.runtime.base.plan_rows import lock_plan
+from plans.runtime.state import totals
+from plans.runtime.transaction import changing
+
+PURGED_GOAL = "Purged plan"
+
+
+def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
+    """Returns how many events lost their data. `forget` first erases what the apps above hold of each plan."""
+    if plan.root:
+        message = f"{plan} is part of {plan.root}, which holds its result. Purge that, and its whole tree goes."
+        raise Conflict("child_plan", message)
+    with writing():
+        take_time()
+        lock_plan(plan.pk, None)
+        tree = list(plan.tree().order_by("pk"))
+        for each in tree:
+            _require_finished(each)
+        return sum(_purge(each.pk, forget) for each in reversed(tree))  # a child reads its parent's steps
+
+
+def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:
+    with changing(plan_pk) as change:
+        plan = change.plan
+        forget(plan, change.now)
+        _keep_running_totals(change)
+        _delete_progress(plan)
+        _blank_versions(plan)
+        plan.goal, plan.purged_at = PURGED_GOAL, change.now
+        plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
+        plan.parent_step = plan.parent_attempt = None
+        erased = erasure.erase_data(plan.plan_id)
+        change.record("plan.purged", events=erased)
+    return erased
+
+
+def _require_finished(plan: Plan) -> None:
+    """Nothing may be left that a person or a runner still has to answer for."""
+    if not plan.has_ended:
+        raise Conflict("plan_not_ended", f"{plan} is {plan.state}. Only a plan that has ended can be purged.")
+    if gate := plan.gates.open().first():
+        raise Conflict("gate_open", f"{plan} still has gate {gate.pk} open, about an effect. Decide it first.")
+    if attempt := plan.attempts.filter(due_at__isnull=False).first():
+        message = f"{plan} may still get a result from {attempt}, until {attempt.due_at:%Y-%m-%d %H:%M:%S %Z}."
+        raise Conflict("attempt_out", message)
+    if step := plan.steps.exclude(state__in=Step.ENDED).first():
+        raise Conflict("undo_unfinished", f"{plan} has yet to run {step}. Wait for that, or revoke its approval.")
+
+
+def _keep_running_totals(change: Change) -> None:
+    """Leave the plan's amounts in the windows that still count them, or a purge would free an agent to spend more."""
+    plan, rules = change.plan, change.policy.rules
+    windows = {
+        series: rule.window
+        for rule in rules
+        if rule.sum and rule.window
+        for series in totals.agent_series(change, rule)
+    }
+    own = Tally.objects.filter(attempt__plan=plan)
+    # Tallies are cumulative, so they go by whole runs. Any other series is filled again from attempts if it is read.
+    Tally.objects.filter(series__in=own.exclude(series__in=windows).values("series")).delete()
+    for series, per in set(own.values_list("series", "per")):
+        run = Tally.objects.filter(series=series, per=per)
+        if run.aggregate(last=Max("at"))["last"] < change.now - timedelta(seconds=windows[series]):
+            run.delete()
+
+
+def _delete_progress(plan: Plan) -> None:
+    # A step points at rows that point back at it. `until` keeps two undo steps from passing for one current step.
+    plan.steps.update(gate=None, artifact=None, undoes=None, until=0)
+    plan.attempts.update(gate=None)
+    plan.calls.update(
+        step=None, asked="", awaited_until=None
+    )  # an id stays taken, or a replay would make its call again
+    for rows in (
+        Comment.objects.filter(version__plan=plan),
+        Decision.objects.filter(gate__plan=plan),
+        plan.answers.all(),
+        plan.secrets.all(),
+        plan.constraints.all(),
+        plan.triggers.all(),
+        plan.checkpoints.all(),
+        plan.effects.all(),
+        plan.artifacts.all(),
+        plan.allowances.all(),
+        plan.gates.all(),
+        plan.attempts.all(),
+        plan.steps.all(),
+    ):
+        rows.delete()
+
+
+def _blank_versions(plan: Plan) -> None:
+    """Each gets a new id, because other processes cache its document under the old one."""
+    blank: dict[str, Any] = {
+        "why": "",
+        "resolves": [],
+        "durations": {},
+        "warnings": [],
+        "last_states": None,
+        "patch": None,
+    }
+    document = {"plan_id": plan.plan_id, "goal": PURGED_GOAL, "steps": []}
+    for pk in list(plan.versions.values_list("pk", flat=True)):
+        new_pk = uuid.uuid4()
+        Version.objects.filter(pk=pk).update(id=new_pk, document=document, diff=Diff().as_json(), **blank)
+        if plan.active_id == pk:
+            plan.active_id = new_pk

@@ -1,0 +1,57 @@
+"""Checking, under the lock, that the person may decide at a gate."""
+
+from django.core.exceptions import PermissionDenied
+
+from accounts.models import User
+from plans.errors import Conflict, Overtaken
+from plans.models import Gate, Step
+from plans.queries.authority import admitting, obstacle, writer_of, wrote_active_version
+from plans.runtime.base.change import Change
+from plans.runtime.outcomes import apply_decision
+from plans.runtime.scheduling.advance import look_at
+from plans.runtime.state.expiry import has_lapsed
+
+
+def authorize(change: Change, gate: Gate) -> dict[str, object]:
+    """Refuse the change's actor unless they may decide. Returns their authority, for the ledger."""
+    assert change.actor
+    # Read again under the lock: the request may have waited while they were deactivated.
+    person = change.get(User, change.actor.pk)
+    if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
+        look_at(change, step)  # who may decide is a matter for the policy in force
+    gate.plan, writer = change.plan, writer_of(change.plan)
+    if cause := obstacle(person, gate, change.policy, change.now, writer):
+        raise PermissionDenied(cause)
+    requirements = admitting(person, gate, change.policy, change.now)
+    return {
+        "policy": change.in_force.hash,
+        "rules": [requirement.rule for requirement in requirements if requirement.rule],
+        "groups": sorted({g for r in requirements for g in r.groups(gate.age(change.now)) if g in person.groups}),
+        "self_approval": person.pk in gate.authors or wrote_active_version(person, gate, writer),
+    }
+
+
+def require_preview(gate: Gate, digest: str) -> None:
+    if digest != gate.digest:
+        raise Conflict("stale_preview", "That digest is not this gate's, so you may have seen other values.")
+
+
+def require_open(change: Change, gate: Gate) -> None:
+    if gate.is_open and has_lapsed(change, gate):
+        apply_decision.lapse(change, gate)
+    if not gate.is_open:
+        raise Overtaken("gate_closed", what_happened(gate))
+
+
+def what_happened(gate: Gate) -> str:
+    """How a gate came to be closed, for whoever came too late."""
+    last = gate.decisions.select_related("person").last()
+    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
+        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
+            return f"{last.person.name} has already responded to this."
+        return f"This was already {gate.state} by {last.person.name}."
+    return (
+        "This gate has expired."
+        if gate.state == Gate.State.EXPIRED
+        else f"This gate is {gate.state}. {gate.note}".strip()
+    )

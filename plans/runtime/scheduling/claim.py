@@ -1,0 +1,155 @@
+"""Claim: the last check of a call, and the start of its attempt. Workers and agents both come through it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
+
+from ledger.canonical import digest
+from plans.core.policy.document import Tool
+from plans.models import Attempt, Step
+from plans.queries.resources import busy_resources
+from plans.runtime.base.change import Change
+from plans.runtime.scheduling import match_allowance
+from plans.runtime.scheduling.advance import advance
+from plans.runtime.scheduling.evaluate_step import examine
+from plans.runtime.state import attempts, slots
+
+_CONTRACT = (
+    "id",
+    "delegate",
+    "objective",
+    "non_goals",
+    "allowed_capabilities",
+    "budget",
+    "output_schema",
+    "checkpoint",
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    attempt: Attempt
+    tool: Tool
+    details: dict[str, Any]
+    args: dict[str, Any]  # with its secrets, which nothing may store
+
+    def as_json(self) -> dict[str, Any]:
+        """With handles in place of secrets."""
+        attempt, preview = self.attempt, self.attempt.preview
+        return {
+            "attempt_id": attempt.pk,
+            "version": attempt.version,
+            "attempt": attempt.number,
+            "idempotency_key": attempt.idempotency_key,
+            **{key: preview[key] for key in ("plan_id", "step_id", "args")},
+            "tool": None if attempt.delegate else preview["tool"],
+            **self.details,
+        }
+
+
+def claim_next(
+    change: Change, which: Q, lease: float | None, has_room: Callable[[Step], bool] = lambda step: True
+) -> Claim | None:
+    """Start the ready step with the longest remaining path that has room, money and, still, permission."""
+    passed_over = Q()
+    while step := _best_candidate(change, which & ~passed_over if passed_over else which):
+        if busy_resources(change.policy, step.resources):
+            passed_over |= Q(resources=step.resources)
+            continue
+        if not has_room(step):
+            passed_over |= Q(tool=step.tool)
+            continue
+        if change.just_examined != (step.pk, len(change.entries)):
+            examine(change, step)
+        if step.state == Step.State.READY:
+            # Having lost a race for a slot, lock no others: they might come earlier in the order.
+            return _start(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
+        advance(change)
+    return None
+
+
+def _best_candidate(change: Change, which: Q) -> Step | None:
+    plan = change.plan
+    if plan.active_id is None or change.is_stopped:
+        return None
+    ready = which & Q(held=False)
+    is_full = plan.running >= change.policy.max_parallel(change.graph.document)
+    if plan.is_paused or is_full or (plan.is_in_tree and attempts.is_tree_full(change)):
+        ready &= Q(undoes__isnull=False)
+    elif plan.budget is not None and plan.reserved:
+        ready &= Q(cost__lte=plan.budget - plan.spent - plan.reserved) | Q(undoes__isnull=False)
+    return change.stored.first_ready(ready)
+
+
+def _start(change: Change, step: Step, lease: float | None) -> Claim:
+    plan, spec, tool = change.plan, change.spec(step), change.policy.tool(step.preview["tool"])
+    effects = len(attempts.effects_of(change, step)) if plan.writes else 0
+    if earlier := attempts.doubtful(change, step):
+        attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
+    timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
+    lenders, allowed = match_allowance.draw(change, step)
+    attempt = Attempt(
+        plan_id=plan.pk,
+        agent_id=plan.owner_id,
+        step_id=step.pk,
+        version=plan.version or 0,
+        number=step.attempts + 1,
+        inherits_doubt=earlier is not None,
+        preview=step.preview,
+        digest=step.digest,
+        call=step.call,
+        tool=step.tool,
+        idempotency_key=digest([plan.plan_id, step.step_id, step.call, effects]),
+        gate_id=step.gate_id,
+        allowance_id=step.allowance_id,
+        lent=step.lent,
+        allowed_by=lenders,
+        has_effects=tool.has_effects or earlier is not None,
+        idempotent=tool.idempotent,
+        by_worker=step.by_worker,
+        holds_slots=bool(step.resources),
+        cost=step.cost,
+        lease=lease,
+        started_at=change.now,
+        timeout_at=timeout_at,
+        due_at=min(timeout_at, change.now + timedelta(seconds=lease)) if lease else timeout_at,
+    )
+    change.add(attempt)
+    if step.resources:
+        slots.take(attempt, step.resources)
+    if step.undoes_id is None:
+        plan.running += 1
+        plan.reserved += step.cost
+    change.record(
+        "attempt.started",
+        attempt,
+        asked=True,
+        digest=step.digest,
+        gate=step.gate_id,
+        tool=step.preview["tool"],
+        args=step.preview["args"],
+        idempotency_key=attempt.idempotency_key,
+        policy=change.in_force.hash,
+        reserved=float(step.cost),
+        **allowed,
+    )
+    change.move(step, Step.State.RUNNING, attempts=attempt.number, tries=step.tries + 1)
+    if attempt.has_effects:
+        plan.writes += 1
+        change.calls_to_examine.add(step.call)  # any twin of this call is now a repeat
+    details = {} if step.by_worker else _for_agent(change, step)
+    return Claim(attempt, tool, details, change.vault.opened(step.preview["args"]))
+
+
+def _for_agent(change: Change, step: Step) -> dict[str, Any]:
+    """Whoever a step is delegated to gets its contract and inputs, and nothing else of the plan."""
+    spec = change.spec(step).as_json()
+    return {
+        "inputs": change.outputs(step.preview["inputs"]),
+        "missing": step.missing,
+        "step": {key: spec[key] for key in _CONTRACT if key in spec} if step.delegate else spec,
+        "constraints": [] if step.delegate else [constraint.as_json() for constraint in change.constraints],
+    }
