@@ -30,7 +30,7 @@ class LoginView(auth_views.LoginView):
     extra_context = {"offers_sso": bool(settings.PLANGATE_OIDC)}
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        is_offered = not ceremonies.hindrance() and Passkey.objects.usable().exists()
+        is_offered = not ceremonies.why_unavailable() and Passkey.objects.usable().exists()
         return super().get_context_data(**kwargs) | {"offers_passkey": is_offered}
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

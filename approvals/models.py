@@ -1,4 +1,4 @@
-from approvals.notifications.models import Burst, Delivery, Notice, Post, Silence, Subscription
+from approvals.notifications.models import Batch, Delivery, Notice, Post, Silence, Subscription
 from approvals.notifications.slack.models import SlackCode, SlackLink
 
-__all__ = ["Burst", "Delivery", "Notice", "Post", "Silence", "SlackCode", "SlackLink", "Subscription"]
+__all__ = ["Batch", "Delivery", "Notice", "Post", "Silence", "SlackCode", "SlackLink", "Subscription"]

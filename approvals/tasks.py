@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from approvals.notifications import bursts, deliveries
+from approvals.notifications import batches, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
 from ledger.db.outages import tolerating
 from plans.wakeups.nudges import nudge
@@ -12,7 +12,7 @@ from plans.worker.underway import draining
 @shared_task(name=GATHER)  # type: ignore[untyped-decorator]
 @tolerating()
 def gather(plan_pk: int) -> None:
-    for line in bursts.gather(plan_pk):
+    for line in batches.gather(plan_pk):
         nudge(DELIVER, line)
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache, cached_property
 
-from approvals.queries.on_record import Policies
+from approvals.queries.ledger_details import Policies
 from audit.story import Entry
 from plans.core.evaluation.call_summary import call_in_words
 from plans.models.in_force import numbered

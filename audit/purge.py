@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.apps import apps
 from django.utils import timezone
 
-from approvals.notifications.bursts import retract
+from approvals.notifications.batches import retract
 from audit.figures import BY_TOOL
 from audit.index import index_plan
 from audit.models import Record

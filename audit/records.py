@@ -42,7 +42,7 @@ def _described(
     match event["type"]:
         case "gate.decided":
             outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
-            how = {"via": quorum.way_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
+            how = {"via": quorum.auth_method_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
             return {**_gate(story, data["gate"]), **how, "outcome": outcome, "comment": data["comment"]}
         case "gate.void" if edit := story.edits.get(data["gate"]):
             return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}

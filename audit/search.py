@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from accounts.models import User
 from approvals.pages.searching import holds
-from approvals.queries.on_record import Policies
+from approvals.queries.ledger_details import Policies
 from audit.index import catch_up
 from audit.models import Record
 from ledger.append import rfc3339

@@ -20,7 +20,7 @@ WARM_UP = 5
 _ids = count()
 
 
-def measure(way, send, calls, target):
+def measure(auth_method, send, calls, target):
     """An assistant waits for each of its hooks: one before the call, one after it, and one after its batch."""
     for tool, args in CALLS.items():
         times = []
@@ -28,12 +28,12 @@ def measure(way, send, calls, target):
             use = {"tool_name": tool, "tool_input": args, "tool_use_id": f"toolu_{next(_ids)}"}
             events = {"PreToolUse": use, "PostToolUse": use | {"tool_response": "x = 1\n" * 200}}
             events["PostToolBatch"] = {"tool_calls": [events["PostToolUse"]]}
-            bodies = [{"session_id": way, "hook_event_name": name, **fields} for name, fields in events.items()]
+            bodies = [{"session_id": auth_method, "hook_event_name": name, **fields} for name, fields in events.items()]
             times.append([milliseconds(send, body) for body in bodies])
         before, after, batch = map(median, zip(*times[WARM_UP:], strict=True))
-        report(f"{way}: before a {tool} call", before, "ms", target=target)
-        report(f"{way}: before and after a {tool} call", before + after, "ms", target=target)
-        report(f"{way}: after a batch of one {tool} call", batch, "ms")
+        report(f"{auth_method}: before a {tool} call", before, "ms", target=target)
+        report(f"{auth_method}: before and after a {tool} call", before + after, "ms", target=target)
+        report(f"{auth_method}: after a batch of one {tool} call", batch, "ms")
 
 
 def main(calls):

@@ -51,7 +51,7 @@ def host() -> str:
     return urlsplit(origin()).hostname or ""
 
 
-def hindrance() -> str | None:
+def why_unavailable() -> str | None:
     """Why no browser would use a passkey with this installation."""
     try:
         ipaddress.ip_address(host())
@@ -172,7 +172,7 @@ def created(request: HttpRequest) -> Passkey:
 
 
 def _obstacle(request: HttpRequest) -> str | None:
-    return hindrance() or (f"Passkeys work only at {origin()}. Sign in there." if is_elsewhere(request) else None)
+    return why_unavailable() or (f"Passkeys work only at {origin()}. Sign in there." if is_elsewhere(request) else None)
 
 
 def _descriptors(keys: Iterable[Passkey]) -> list[Any]:

@@ -14,10 +14,10 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from accounts.history import changes
 from accounts.http import Request
 from accounts.models import Passkey
 from accounts.passkeys import ceremonies, keys
+from accounts.user_changes import changes
 
 TOLD_FOR = timedelta(days=14)
 MOST_CHANGES = 10
@@ -36,7 +36,7 @@ def account(request: Request) -> HttpResponse:
         "needs_key": any(key.host == ceremonies.host() for key in own) and not _may_add_with(request),
         "is_further": bool(_may_add_with(request)),
         "waiting": [(key, keys.obstacle(person, key)) for key in others],
-        "hindrance": ceremonies.hindrance(),
+        "hindrance": ceremonies.why_unavailable(),
         "elsewhere": ceremonies.origin() if ceremonies.is_elsewhere(request) else None,
         "host": ceremonies.host(),
         "changes": [change for change in changes(person.name) if change.subject == person.name][:MOST_CHANGES],

@@ -28,8 +28,8 @@ def submit_text(person: User, text: str, why: str = "", run_id: str | None = Non
     heading = _HEADING.search(text)
     title = (heading[1] if heading else text.strip().partition("\n")[0]).strip()[:200]
     question = {"tool": REVIEW, "args": {"plan": text}, "goal": title, "why": why, "call_id": secrets.token_hex(8)}
-    answer = request_call.ask(
-        person, request_call.Question.parse({**question, "plan_id": run_id or f"text-{secrets.token_hex(6)}"})
+    answer = request_call.request_call(
+        person, request_call.CallRequest.parse({**question, "plan_id": run_id or f"text-{secrets.token_hex(6)}"})
     )
     if not (gate := answer.details.get("gate")):
         raise Unusable("policy_denied", answer.details.get("message") or answer.details["why"])

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from accounts.http import Request
 from plans.api.common import Page, Paging, answers
 from plans.api.gate_answers import GateAnswer, gate_json
-from plans.core.base.base_schema import Id, Shape
+from plans.core.base.base_schema import BaseSchema, Id
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Comment, Gate
 from plans.runtime.actions.comment import comment_on
@@ -21,7 +21,7 @@ from plans.runtime.outcomes.line_comments import Draft
 router = Router(tags=["Gates"])
 
 
-class NewDecision(Shape):
+class NewDecision(BaseSchema):
     decision: Literal["approve", "reject", "keep"]
     digest: str
     comment: str = ""
@@ -29,17 +29,17 @@ class NewDecision(Shape):
     allow: Annotated[list[Terms], Field(max_length=20, description="Allowances to grant with the approval.")] = []
 
 
-class Edit(Shape):
+class Edit(BaseSchema):
     digest: str
     args: dict[str, Any]
     comment: str = ""
 
 
-class Revocation(Shape):
+class Revocation(BaseSchema):
     comment: str
 
 
-class NewPassageComment(Shape):
+class NewPassageComment(BaseSchema):
     text: str
     first_line: int = Field(description="Lines count from 1.")
     last_line: int | None = None

@@ -11,15 +11,15 @@ from approvals.queries.agents import agents_seen_by
 from ledger.append import rfc3339
 from ledger.fields import prose
 from plans.api.common import Page, Paging, answers
-from plans.core.base.base_schema import Shape
+from plans.core.base.base_schema import BaseSchema
 from plans.models import Halt
-from plans.queries.halts import standing
+from plans.queries.halts import active_halts
 from plans.runtime.actions import halt_agent
 
 router = Router(tags=["Halts"])
 
 
-class Whom(Shape):
+class Whom(BaseSchema):
     agent: str | None = None
     all: bool = Field(default=False, description="Every agent, in place of `agent`. For admins.")
 
@@ -42,7 +42,7 @@ class HaltAnswer(BaseModel):
     created_at: str
 
 
-class Rejection(Shape):
+class Rejection(BaseSchema):
     agent: str
     comment: str
     through: Annotated[int, Field(ge=0, lt=2**63)] | None = None
@@ -63,7 +63,7 @@ class Rejected(BaseModel):
 
 @router.get("/halts", response=answers(Page[HaltAnswer]))
 def list_halts(request: Request, paging: Query[Paging]) -> dict[str, Any]:
-    return paging.page(standing(request.user), _halt_json)
+    return paging.page(active_halts(request.user), _halt_json)
 
 
 @router.post("/halts", response=answers(HaltAnswer))

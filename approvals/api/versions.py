@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from accounts.http import Request
 from plans.api import replans
 from plans.api.common import Page, Paging, Problem, answers, get_plan
-from plans.core.base.base_schema import Id, Shape
+from plans.core.base.base_schema import BaseSchema, Id
 from plans.models import Version
 from plans.queries.comments import Remark, remarks
 from plans.runtime.actions.comment import add_comment
@@ -18,7 +18,7 @@ from plans.storage.graphs import graph_of
 router: Router = replans.router
 
 
-class NewComment(Shape):
+class NewComment(BaseSchema):
     text: str
     step_id: Id | None = None
 

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from accounts.models import Role, User
-from approvals.notifications.models import Burst, Delivery, Silence, Subscription
+from approvals.notifications.models import Batch, Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import writing
 from plans.models.in_force import in_force
@@ -43,7 +43,7 @@ def send_test(admin: User, receiver_key: str) -> Receiver:
     if (receiver := everyone(in_force().policy).get(receiver_key)) is None:
         raise ValidationError("That receiver is no longer there.")
     with writing():
-        Burst.objects.filter(plan=None, deliveries__receiver=receiver.key, deliveries__due_at=None).delete()
-        burst = Burst.objects.create(created_at=timezone.now())
-        Delivery.objects.create(burst=burst, receiver=receiver.key, line=receiver.line, due_at=burst.created_at)
+        Batch.objects.filter(plan=None, deliveries__receiver=receiver.key, deliveries__due_at=None).delete()
+        batch = Batch.objects.create(created_at=timezone.now())
+        Delivery.objects.create(batch=batch, receiver=receiver.key, line=receiver.line, due_at=batch.created_at)
     return receiver

@@ -33,7 +33,7 @@ def claim(line: str) -> Delivery | None:
         lock(f"deliveries:{line}")
         now, on_line = timezone.now(), Delivery.objects.filter(line=line)
         if silence := Silence.objects.filter(line=line).first():
-            _keep(silence, on_line.due(now).exclude(burst__plan=None), now)
+            _keep(silence, on_line.due(now).exclude(batch__plan=None), now)
         under_way = on_line.filter(state=Delivery.State.SENDING, due_at__gt=now)
         if under_way.count() >= max(1, settings.CELERY_WORKER_CONCURRENCY // THREADS_PER_SEND):
             return None
@@ -55,7 +55,7 @@ def _keep(silence: Silence, due: QuerySet[Delivery], now: datetime) -> None:
 
 def attempt(delivery: Delivery) -> None:
     policy = in_force().policy
-    receiver, burst = everyone(policy).get(delivery.receiver), delivery.burst
+    receiver, batch = everyone(policy).get(delivery.receiver), delivery.batch
     if receiver is None or (message := receiver.compose(delivery, policy)) is None:
         return _record(delivery, Delivery.State.DROPPED)
 
@@ -65,7 +65,7 @@ def attempt(delivery: Delivery) -> None:
     if fault is None:
         return _record(delivery, Delivery.State.SENT)
     logger.warning("%s, attempt %s: %s", receiver.name, delivery.attempts, fault)
-    is_test = burst.plan_id is None  # someone is waiting for its answer
+    is_test = batch.plan_id is None  # someone is waiting for its answer
     if is_test or isinstance(fault, Refused) or delivery.attempts > len(BACK_OFF_SECONDS):
         return _record(delivery, Delivery.State.FAILED, str(fault))
     retry_in = max(BACK_OFF_SECONDS[delivery.attempts - 1], _silence_asked(fault))
@@ -96,7 +96,7 @@ def _heed(delivery: Delivery, fault: Exception | None) -> None:
             # Attempts overlap, and the longest silence that any was asked for stands.
             if until is None or not silences.exclude(until__lt=until).exists():
                 Silence(line, until).save()
-    elif fault is None and delivery.burst.plan_id is None:
+    elif fault is None and delivery.batch.plan_id is None:
         with writing():
             silences.delete()
 

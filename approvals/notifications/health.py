@@ -36,8 +36,8 @@ def health(admin: User) -> Health:
     policy, now = in_force().policy, timezone.now()
     known = everyone(policy)
     shown = [*listed(policy), *filter(None, [known.get(Subscriber.key_of(admin))])]
-    deliveries = Delivery.objects.exclude(state=Delivery.State.DROPPED).order_by("-burst")
-    failing = deliveries.failing().select_related("burst__plan")
+    deliveries = Delivery.objects.exclude(state=Delivery.State.DROPPED).order_by("-batch")
+    failing = deliveries.failing().select_related("batch__plan")
     return Health(
         receivers=[Row(receiver, deliveries.filter(receiver=receiver.key).first()) for receiver in shown],
         failures=[Row(known.get(delivery.receiver), delivery) for delivery in failing[:MOST_FAILURES]],

@@ -7,10 +7,10 @@ from uuid import UUID
 from django.conf import settings
 from django.urls import reverse
 
-from approvals.notifications.discreet import summary_of, without_tokens
-from approvals.notifications.inert import inert
+from approvals.notifications.escape import escape
 from approvals.notifications.models import Delivery, Notice, Topic
-from approvals.notifications.news import News
+from approvals.notifications.payload import Payload
+from approvals.notifications.redact import summary_of, without_tokens
 from ledger.append import rfc3339
 from plans.core.base import formatting
 from plans.core.policy.document import Policy
@@ -51,10 +51,10 @@ def test(delivery: Delivery) -> Message:
     return Message(delivery.pk, "Plangate: a test", text, _payload("test", delivery, url=url))
 
 
-def about(delivery: Delivery, news: News, notices: list[Notice], *, sees_plan: bool = True) -> Message:
-    plan = news.plan
+def about(delivery: Delivery, payload: Payload, notices: list[Notice], *, sees_plan: bool = True) -> Message:
+    plan = payload.plan
     has_gates = any(notice.gate for notice in notices)
-    title, text = _gates_in_words(news, notices, sees_plan=sees_plan) if has_gates else _stall_in_words(news)
+    title, text = _gates_in_words(payload, notices, sees_plan=sees_plan) if has_gates else _stall_in_words(payload)
     payload = _payload(
         "plan.needs_attention",
         delivery,
@@ -63,55 +63,55 @@ def about(delivery: Delivery, news: News, notices: list[Notice], *, sees_plan: b
         state=plan.state,
         url=link(plan.get_absolute_url()),
         count=len(notices),
-        events=[_event(notice, news) for notice in notices[:MOST_EVENTS]],
+        events=[_event(notice, payload) for notice in notices[:MOST_EVENTS]],
     )
     return Message(delivery.pk, f"Plangate: {title}", text, payload)
 
 
-def _gates_in_words(news: News, notices: list[Notice], *, sees_plan: bool) -> tuple[str, str]:
+def _gates_in_words(payload: Payload, notices: list[Notice], *, sees_plan: bool) -> tuple[str, str]:
     latest = {notice.gate: notice for notice in notices if notice.gate}
-    paragraphs = [plan_line(news), *(_gate_lines(gate, latest[gate], news) for gate in list(latest)[:MOST_GATES])]
+    paragraphs = [plan_line(payload), *(_gate_lines(gate, latest[gate], payload) for gate in list(latest)[:MOST_GATES])]
     if len(latest) == 1:
         [(gate, notice)] = latest.items()
         return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
     more = f"And {len(latest) - MOST_GATES:,} more. " if len(latest) > MOST_GATES else ""
-    of_plan = f"All of this plan's open gates:\n{link(reverse('plan-gates', args=[news.plan.plan_id]))}"
+    of_plan = f"All of this plan's open gates:\n{link(reverse('plan-gates', args=[payload.plan.plan_id]))}"
     paragraphs.append(more + (of_plan if sees_plan else f"All that waits for you:\n{link(reverse('inbox'))}"))
     urgent = sum(notice.topic == Topic.EXPIRING for notice in latest.values())
     title = f"{len(latest):,} gates wait for a decision" + (f", {urgent:,} about to expire" if urgent else "")
     return title, "\n\n".join(paragraphs)
 
 
-def _gate_lines(gate: Gate, notice: Notice, news: News) -> str:
+def _gate_lines(gate: Gate, notice: Notice, payload: Payload) -> str:
     facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
-    if gate.expires_at and gate.expires_at > news.now:
-        facts.append(f"expires in {formatting.duration((gate.expires_at - news.now).total_seconds())}")
-    return f"{summary_line(gate, news.policy)}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
+    if gate.expires_at and gate.expires_at > payload.now:
+        facts.append(f"expires in {formatting.duration((gate.expires_at - payload.now).total_seconds())}")
+    return f"{summary_line(gate, payload.policy)}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
 
 
 def summary_line(gate: Gate, policy: Policy) -> str:
     # The plan's text never starts a line, where it could be a heading, a list or a command.
-    return f"{gate.get_kind_display()}: {inert(summary_of(gate, policy), LONGEST_SUMMARY)}"
+    return f"{gate.get_kind_display()}: {escape(summary_of(gate, policy), LONGEST_SUMMARY)}"
 
 
-def _stall_in_words(news: News) -> tuple[str, str]:
-    plan = news.plan
-    span = formatting.duration((news.now - plan.moved_at).total_seconds())
+def _stall_in_words(payload: Payload) -> tuple[str, str]:
+    plan = payload.plan
+    span = formatting.duration((payload.now - plan.moved_at).total_seconds())
     lines = [
-        f"{plan_line(news)}\n",
-        f"Goal: {inert(without_tokens(plan.goal), LONGEST_SUMMARY)}",
+        f"{plan_line(payload)}\n",
+        f"Goal: {escape(without_tokens(plan.goal), LONGEST_SUMMARY)}",
         f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
         link(plan.get_absolute_url()),
     ]
     return "a plan is stuck", "\n".join(lines)
 
 
-def plan_line(news: News) -> str:
-    agents = (inert(name, 128) for name in (news.plan.owner.name, *news.plan.chain[::-1]))
-    return f"Plan {inert(news.plan.plan_id, 128)}, by {', for '.join(agents)}"
+def plan_line(payload: Payload) -> str:
+    agents = (escape(name, 128) for name in (payload.plan.owner.name, *payload.plan.chain[::-1]))
+    return f"Plan {escape(payload.plan.plan_id, 128)}, by {', for '.join(agents)}"
 
 
-def _event(notice: Notice, news: News) -> dict[str, Any]:
+def _event(notice: Notice, payload: Payload) -> dict[str, Any]:
     event: dict[str, Any] = {"type": notice.type, "at": rfc3339(notice.created_at), "gate": None}
     if gate := notice.gate:
         event["gate"] = {
@@ -119,7 +119,7 @@ def _event(notice: Notice, news: News) -> dict[str, Any]:
             "step_id": gate.step.step_id if gate.step else None,
             "kind": gate.kind,
             "state": gate.state,
-            "summary": summary_of(gate, news.policy),
+            "summary": summary_of(gate, payload.policy),
             "risk": gate.risk,
             "expires_at": gate.expires_at and rfc3339(gate.expires_at),
             "url": link(gate.get_absolute_url()),
@@ -128,4 +128,4 @@ def _event(notice: Notice, news: News) -> dict[str, Any]:
 
 
 def _payload(type: str, delivery: Delivery, **data: Any) -> dict[str, Any]:
-    return {"type": type, "timestamp": rfc3339(delivery.burst.created_at), "data": data}
+    return {"type": type, "timestamp": rfc3339(delivery.batch.created_at), "data": data}

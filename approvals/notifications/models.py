@@ -32,14 +32,14 @@ class Subscription(models.Model):
         return f"E-mail to {self.person}"
 
 
-class Burst(models.Model):
-    """The notices of one plan that go out as one message. A test is a burst with no plan."""
+class Batch(models.Model):
+    """The notices of one plan that go out as one message. A test is a batch with no plan."""
 
     plan = models.ForeignKey(Plan, models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField(db_index=True)
 
     def __str__(self) -> str:
-        return f"Burst {self.pk}"
+        return f"Batch {self.pk}"
 
 
 class Notice(models.Model):
@@ -59,7 +59,7 @@ class Notice(models.Model):
     plan = models.ForeignKey(Plan, models.CASCADE, related_name="+")
     gate = models.ForeignKey(Gate, models.CASCADE, null=True, related_name="+")
     stalled_at = models.DateTimeField(null=True, help_text="When a stuck plan last moved")
-    burst = models.ForeignKey(Burst, models.CASCADE, null=True, related_name="notices")
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="notices")
     created_at = models.DateTimeField()
 
     class Meta:
@@ -106,7 +106,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
 
 
 class Delivery(models.Model):
-    """One burst on its way to one receiver. Its id goes with every attempt, so that a repeat can be known."""
+    """One batch on its way to one receiver. Its id goes with every attempt, so that a repeat can be known."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -116,7 +116,7 @@ class Delivery(models.Model):
         DROPPED = "dropped"  # nothing was left to tell, or nobody to tell it to
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    burst = models.ForeignKey(Burst, models.CASCADE, related_name="deliveries", db_index=False)
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="deliveries", db_index=False)
     receiver = models.CharField(max_length=32)
     post = models.ForeignKey(Post, models.CASCADE, null=True, related_name="+", help_text="If it carries only that")
     line = models.CharField(max_length=32, help_text="Shared by the receivers that are behind one server")
@@ -131,14 +131,14 @@ class Delivery(models.Model):
     class Meta:
         verbose_name_plural = "deliveries"
         constraints = [
-            models.UniqueConstraint(fields=["burst", "post"], name="one_delivery_per_post"),
+            models.UniqueConstraint(fields=["batch", "post"], name="one_delivery_per_post"),
             models.UniqueConstraint(
-                fields=["burst", "receiver"], condition=Q(post=None), name="one_delivery_per_receiver"
+                fields=["batch", "receiver"], condition=Q(post=None), name="one_delivery_per_receiver"
             ),
         ]
         indexes = [
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="delivery_due"),
-            models.Index(fields=["receiver", "burst"], name="delivery_by_receiver"),
+            models.Index(fields=["receiver", "batch"], name="delivery_by_receiver"),
         ]
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ from approvals.notifications import messages
 from approvals.notifications.channels import chat, mail, slack, webhook
 from approvals.notifications.messages import Message
 from approvals.notifications.models import Delivery, Notice, Post, Subscription
-from approvals.notifications.news import News
+from approvals.notifications.payload import Payload
 from approvals.notifications.slack import blocks, posts
 from ledger.canonical import digest
 from ledger.db.transactions import writing
@@ -19,9 +19,9 @@ from plans.core.evaluation import teams
 from plans.core.evaluation.quorum import Guest
 from plans.core.policy.document import Notify, Policy
 from plans.models import Gate
-from plans.queries.authority import obstacle
+from plans.queries.authority import why_cannot_decide
 
-# Slack takes about one message a second in a channel. A burst's other gates share one message.
+# Slack takes about one message a second in a channel. A batch's other gates share one message.
 MOST_POSTS = 10
 
 
@@ -32,24 +32,24 @@ class Receiver(ABC):
     scope: str  # what it hears of, in words
 
     @abstractmethod
-    def hears(self, notice: Notice, news: News) -> bool: ...
+    def hears(self, notice: Notice, payload: Payload) -> bool: ...
 
-    def sees_plan(self, news: News) -> bool:
+    def sees_plan(self, payload: Payload) -> bool:
         """If not, it hears only of gates at which a rule asks for it."""
         return True
 
-    def parts(self, news: News) -> list[Post | None]:
+    def parts(self, payload: Payload) -> list[Post | None]:
         """One for each delivery that the news needs: a gate's own post, or None for a message about the rest."""
-        return [None] if any(self.hears(notice, news) for notice in news.notices) else []
+        return [None] if any(self.hears(notice, payload) for notice in payload.notices) else []
 
     def compose(self, delivery: Delivery, policy: Policy) -> Message | None:
         """Asked at every attempt: a gate may have been decided since, or a person may have left its group."""
-        burst = delivery.burst
-        if burst.plan_id is None:
+        batch = delivery.batch
+        if batch.plan_id is None:
             return messages.test(delivery)
-        news = News.load(burst.plan_id, burst.notices.all(), policy)
-        notices = [notice for notice in news.notices if self.hears(notice, news)]
-        return messages.about(delivery, news, notices, sees_plan=self.sees_plan(news)) if notices else None
+        payload = Payload.load(batch.plan_id, batch.notices.all(), policy)
+        notices = [notice for notice in payload.notices if self.hears(notice, payload)]
+        return messages.about(delivery, payload, notices, sees_plan=self.sees_plan(payload)) if notices else None
 
     @abstractmethod
     def send(self, message: Message) -> str | None:
@@ -73,19 +73,19 @@ class Listed(Receiver):
         whose = f"Gates that {formatting.series(groups, joiner='or')} may decide" if groups else "Every gate"
         self.scope = f"{whose}{', also on closing' if any(e.closed for e in entries) else ''}, and stuck plans"
 
-    def hears(self, notice: Notice, news: News) -> bool:
+    def hears(self, notice: Notice, payload: Payload) -> bool:
         entries = [entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
-        return notice.type != Notice.Type.DECIDED and self._concerns(notice.gate, news, entries)
+        return notice.type != Notice.Type.DECIDED and self._concerns(notice.gate, payload, entries)
 
     @staticmethod
-    def _concerns(gate: Gate | None, news: News, entries: list[Notify]) -> bool:
+    def _concerns(gate: Gate | None, payload: Payload, entries: list[Notify]) -> bool:
         for groups in ([entry.group] if entry.group else [] for entry in entries):
-            if not teams.may_read(news.policy, news.plan.agents, groups):
+            if not teams.may_read(payload.policy, payload.plan.agents, groups):
                 continue
             if gate is None or not groups:
                 return True
-            counted = groups if teams.on_team(news.policy, news.plan.agents, groups) else Guest(groups)
-            if any(requirement.admits(counted, gate.age(news.now)) for requirement in gate.requirements):
+            counted = groups if teams.on_team(payload.policy, payload.plan.agents, groups) else Guest(groups)
+            if any(requirement.admits(counted, gate.age(payload.now)) for requirement in gate.requirements):
                 return True
         return False
 
@@ -104,8 +104,8 @@ class Webhook(Listed):
 class Chat(Listed):
     kind = "Chat"
 
-    def hears(self, notice: Notice, news: News) -> bool:
-        return news.still_waits(notice) and super().hears(notice, news)
+    def hears(self, notice: Notice, payload: Payload) -> bool:
+        return payload.still_waits(notice) and super().hears(notice, payload)
 
     def send(self, message: Message) -> None:
         assert self.entry.apprise
@@ -134,17 +134,17 @@ class Slack(Listed):
         receiver.entries, receiver.name = [], "Slack (a former channel)"
         return receiver
 
-    def hears(self, notice: Notice, news: News) -> bool:
-        post = news.posts.get((notice.gate_id, self.channel))
+    def hears(self, notice: Notice, payload: Payload) -> bool:
+        post = payload.posts.get((notice.gate_id, self.channel))
         is_untold = post is None or (notice.type in self._REMINDERS and notice.created_at > post.created_at)
-        return is_untold and news.still_waits(notice) and super().hears(notice, news)
+        return is_untold and payload.still_waits(notice) and super().hears(notice, payload)
 
-    def parts(self, news: News) -> list[Post | None]:
-        gates = dict.fromkeys(notice.gate_id for notice in news.notices)
-        known = {pk: post for pk in gates if (post := news.posts.get((pk, self.channel)))}
-        heard = dict.fromkeys(notice.gate_id for notice in news.notices if self.hears(notice, news))
+    def parts(self, payload: Payload) -> list[Post | None]:
+        gates = dict.fromkeys(notice.gate_id for notice in payload.notices)
+        known = {pk: post for pk in gates if (post := payload.posts.get((pk, self.channel)))}
+        heard = dict.fromkeys(notice.gate_id for notice in payload.notices if self.hears(notice, payload))
         firsts = [pk for pk in heard if pk and pk not in known][:MOST_POSTS]
-        new = [Post(plan=news.plan, gate_id=pk, channel=self.channel, created_at=news.now) for pk in firsts]
+        new = [Post(plan=payload.plan, gate_id=pk, channel=self.channel, created_at=payload.now) for pk in firsts]
         return [*known.values(), *new, *([None] if len(heard) > len(new) else [])]
 
     def compose(self, delivery: Delivery, policy: Policy) -> Message | None:
@@ -153,12 +153,12 @@ class Slack(Listed):
             return message and self._message(delivery, "", message.title, [blocks.words(message.text, message.title)])
         if (gate := post.gate) is None:
             return self._message(delivery, post.ts, "", []) if post.ts else None
-        news = News.load(post.plan_id, Notice.objects.none(), policy)
-        gate.plan = news.plan
-        may_read = self._concerns(gate if gate.is_open else None, news, self.entries)
+        payload = Payload.load(post.plan_id, Notice.objects.none(), policy)
+        gate.plan = payload.plan
+        may_read = self._concerns(gate if gate.is_open else None, payload, self.entries)
         if not (post.ts or (gate.is_open and may_read)):
             return None
-        return self._message(delivery, post.ts, *posts.draw(gate, news, may_read=may_read))
+        return self._message(delivery, post.ts, *posts.draw(gate, payload, may_read=may_read))
 
     @staticmethod
     def _message(delivery: Delivery, ts: str, title: str, drawn: list[blocks.Block]) -> Message:
@@ -190,19 +190,19 @@ class Subscriber(Receiver):
     def key_of(person: User) -> str:
         return f"person:{person.pk}"
 
-    def hears(self, notice: Notice, news: News) -> bool:
-        if notice.topic not in self.subscription.topics or not news.still_waits(notice):
+    def hears(self, notice: Notice, payload: Payload) -> bool:
+        if notice.topic not in self.subscription.topics or not payload.still_waits(notice):
             return False
         gate = notice.gate
         if gate is None:
-            return self.sees_plan(news)
+            return self.sees_plan(payload)
         return not (
-            (gate.pk, self.person.pk) in news.decided
-            or obstacle(self.person, gate, news.policy, news.now, news.active_writer)
+            (gate.pk, self.person.pk) in payload.decided
+            or why_cannot_decide(self.person, gate, payload.policy, payload.now, payload.active_writer)
         )
 
-    def sees_plan(self, news: News) -> bool:
-        return news.plan.is_visible_to(self.person, news.policy)
+    def sees_plan(self, payload: Payload) -> bool:
+        return payload.plan.is_visible_to(self.person, payload.policy)
 
     def send(self, message: Message) -> None:
         mail.send(self.subscription.address, message)

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from django.db.models import Min, Q
 from django.utils import timezone
 
-from approvals.notifications import bursts
-from approvals.notifications.models import Burst, Delivery, Notice
+from approvals.notifications import batches
+from approvals.notifications.models import Batch, Delivery, Notice
 from ledger.db.transactions import writing
 from plans.wakeups.nudges import nudge
 
@@ -18,11 +18,11 @@ KEPT = timedelta(days=30)
 
 def nudge_workers() -> datetime | None:
     now = timezone.now()
-    for plan_pk in bursts.settled_plans(now):
+    for plan_pk in batches.settled_plans(now):
         nudge(GATHER, plan_pk)
     for line in Delivery.objects.due(now).values_list("line", flat=True).distinct():
         nudge(DELIVER, line)
-    if Notice.objects.filter(burst=None).exists():
+    if Notice.objects.filter(batch=None).exists():
         return now
     first: datetime | None = Delivery.objects.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]
     return first
@@ -32,4 +32,4 @@ def forget_old() -> None:
     # A live plan keeps its notices, which are how a stall is known to have been told.
     over = Q(plan=None) | Q(plan__ended_at__isnull=False)
     with writing():
-        Burst.objects.filter(over, created_at__lt=timezone.now() - KEPT).delete()
+        Batch.objects.filter(over, created_at__lt=timezone.now() - KEPT).delete()

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from accounts.http import Request
 from accounts.passkeys.views import has_unseen_changes
-from accounts.typed import take_unsent, typed_words
+from accounts.unsent_input import take_unsent, typed_words
 from approvals.pages.viewer import viewer_of
 
 # The first part of an address, and the item of the top bar that it belongs to.

@@ -20,7 +20,7 @@ from approvals.queries.agents import agents_seen_by
 from ledger.fields import prose
 from plans.errors import Refusal
 from plans.models import Gate
-from plans.queries.halts import TOPIC, fingerprint, halts_of, obstacle_to_lifting, standing
+from plans.queries.halts import TOPIC, active_halts, fingerprint, halts_of, why_cannot_lift_halt
 from plans.runtime.actions import halt_agent
 
 EVERYONE = "*"  # no user's name
@@ -68,7 +68,7 @@ def page(request: Request) -> HttpResponse:
 
 async def live(request: Request) -> HttpResponse:
     def probe() -> Update | None:
-        if fingerprint(standing(request.user)) == request.GET.get("seen"):
+        if fingerprint(active_halts(request.user)) == request.GET.get("seen"):
             return None
         context = _standing(request.user)
         return Update(render_to_string("approvals/halts/update.html", context, request), context["live_url"])
@@ -112,11 +112,11 @@ def reject(request: Request, name: str) -> HttpResponse:
 
 
 def _standing(person: User) -> dict[str, Any]:
-    live_url = reverse("halts-live", query={"seen": fingerprint(standing(person))})
+    live_url = reverse("halts-live", query={"seen": fingerprint(active_halts(person))})
     has_open_gate = Exists(Gate.objects.visible_to(person).open().filter(plan__owner=OuterRef("pk")))
     return {
         "live_url": live_url,
-        "standing": [(halt, obstacle_to_lifting(person, halt)) for halt in standing(person)],
+        "standing": [(halt, why_cannot_lift_halt(person, halt)) for halt in active_halts(person)],
         "asking": agents_seen_by(person).filter(has_open_gate, halts=None),  # listed under a halt of every agent
         "everyone": EVERYONE,
     }

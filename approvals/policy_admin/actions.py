@@ -6,7 +6,7 @@ from django.utils import timezone
 from accounts.credentials import hands
 from accounts.models import User
 from approvals.policy_admin.merge import clashes
-from approvals.policy_admin.reserved import trespasses
+from approvals.policy_admin.operator_only import forbidden_changes
 from ledger.append import record
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
@@ -37,7 +37,7 @@ def checked(text: str, current: Policy) -> Policy:
         message = "You both changed this. Keep what should stay, and delete the three marks."
         raise InvalidDocument(*(Problem("clash", message, line=line) for line in lines))
     policy = load_tested(text.encode())
-    if problems := list(trespasses(current, policy)):
+    if problems := list(forbidden_changes(current, policy)):
         raise InvalidDocument(*with_lines(problems, text.encode()))
     return policy
 

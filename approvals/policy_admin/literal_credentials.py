@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from approvals.notifications.discreet import without_tokens
+from approvals.notifications.redact import without_tokens
 from plans.core.base.problems import Path, Problem
 from plans.core.policy.document import Policy
 

@@ -15,8 +15,8 @@ from plans.core.base.caches import purgeable_cache
 from plans.core.evaluation import quorum
 from plans.core.policy.document import Policy
 from plans.models import Decision, Gate, Plan, Trigger
-from plans.queries.approvers import prospect
-from plans.queries.authority import is_too_weak, obstacle
+from plans.queries.approvers import as_approver
+from plans.queries.authority import is_too_weak, why_cannot_decide
 
 PER_PAGE = 30
 MOST_COUNTED = 99
@@ -41,7 +41,7 @@ class Terms(NamedTuple):
 class Inbox:
     """The open gates that one person can see at one moment, or else those `among` them.
 
-    They are read as plain rows. Thousands of gates share a few sets of terms, and `obstacle` is asked about one
+    They are read as plain rows. Thousands of gates share a few sets of terms, and authority is checked for one
     stand-in for each set.
     """
 
@@ -79,7 +79,7 @@ class Inbox:
                 made = made.filter(via="chat")  # every other way counts there
             whole = made.select_related("person", "passkey", "gate__plan__owner").defer("gate__preview")
             decided -= {each.gate_id for each in whole if is_too_weak(each, each.gate, self.policy, self.now)}
-        theirs = self._where(lambda gate, writer: not obstacle(person, gate, self.policy, self.now, writer))
+        theirs = self._where(lambda gate, writer: not why_cannot_decide(person, gate, self.policy, self.now, writer))
         return self.in_order(pk for pk in theirs if pk not in decided)
 
     def undecidable(self) -> list[int]:
@@ -87,8 +87,8 @@ class Inbox:
         people = list(User.objects.filter(is_active=True, role__in=[Role.REVIEWER, Role.ADMIN]))
 
         def lacks_people(gate: Gate, writer: int | None) -> bool:
-            able = (person for person in people if not obstacle(person, gate, self.policy, self.now, writer))
-            everyone = [prospect(gate.plan, person, self.policy, gate.requirements) for person in able]
+            able = (person for person in people if not why_cannot_decide(person, gate, self.policy, self.now, writer))
+            everyone = [as_approver(gate.plan, person, self.policy, gate.requirements) for person in able]
             return not quorum.is_met(gate.requirements, everyone, gate.age(self.now))
 
         return self.in_order(self._where(lacks_people))

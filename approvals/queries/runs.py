@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import Contains
 
 from accounts.models import User
-from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from plans.core.base import formatting
 from plans.core.plan.document import StepSpec
 from plans.core.policy.document import Policy
@@ -57,8 +57,8 @@ class Tally(NamedTuple):
         return cls(done, outcomes["refused"], outcomes["failed"], outcomes.total())
 
     @property
-    def gauge(self) -> Gauge:
-        return Gauge(self.done, self.whole)
+    def gauge(self) -> ProgressBar:
+        return ProgressBar(self.done, self.whole)
 
 
 class Line(NamedTuple):
@@ -145,7 +145,7 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
     reviews = {gate.version: gate for gate in gates.filter(kind=Gate.Kind.REVIEW, version__in=added)}
     covered = [step.pk for step in steps.values() if step.allowance_id]
     allowances = dict(plan.steps.filter(pk__in=covered).values_list("pk", "allowance__gate"))
-    lenders = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
+    approver_names = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
 
     def line(number: int, place: Place) -> Line:
         step, version = steps.get(place.row), added[place.version]
@@ -158,7 +158,7 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
         summary = gate.summary if gate else _summary(policy, spec, step)
         gate = gate or reviews.get(place.version)
         why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
-        allowed = allowances.get(place.row), lenders.get(place.row) or ()
+        allowed = allowances.get(place.row), approver_names.get(place.row) or ()
         return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent, *allowed)
 
     return [line(number, place) for number, place in enumerate(shown, first_number)]

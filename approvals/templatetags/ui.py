@@ -145,4 +145,4 @@ def _time(time: datetime, words: str) -> SafeString:
     return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, words)
 
 
-register.filter("ways", quorum.in_words)
+register.filter("auth_methods", quorum.in_words)

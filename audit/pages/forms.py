@@ -72,7 +72,7 @@ class SearchForm(PeriodForm):
     via = forms.ChoiceField(
         label="Decided",
         required=False,
-        choices=[("", "In any way"), *((way, words.capitalize()) for way, words in WAY_WORDS.items())],
+        choices=[("", "In any way"), *((auth_method, words.capitalize()) for auth_method, words in WAY_WORDS.items())],
     )
     voucher = _text("Came through", list="people")
     zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))

@@ -10,7 +10,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from accounts.http import Request
-from approvals.pages.plan.family import Family
+from approvals.pages.plan.plan_tree import PlanTree
 from audit.downloads import plan_export
 from audit.pages.chapters import chapters
 from audit.pages.forms import HistoryForm
@@ -41,7 +41,7 @@ def history(request: Request, plan_id: str) -> HttpResponse:
     context = {
         "nav_section": "plans",
         "plan": plan,
-        "family": Family(plan, request.user),
+        "family": PlanTree(plan, request.user),
         "form": form,
         "timeline": timeline,
         "moment": moment,

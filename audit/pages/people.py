@@ -5,9 +5,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from accounts.history import changes
 from accounts.http import Request
 from accounts.models import User
+from accounts.user_changes import changes
 
 PAGE = 50
 

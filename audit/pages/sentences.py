@@ -13,7 +13,7 @@ from audit.story import Entry
 from ledger.append import RUNTIME
 from plans.core.base import formatting
 from plans.core.base.references import as_text
-from plans.core.evaluation.quorum import WAY_WORDS, way_of
+from plans.core.evaluation.quorum import WAY_WORDS, auth_method_of
 from plans.core.plan import rules
 from plans.core.plan.document import DELEGATE
 from plans.models import Trigger
@@ -133,7 +133,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
             is_own = data["self_approval"] and data["decision"] == "approve"
             template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
             if data.get("via"):
-                doubt = "" if way_of(data) == data["via"] else " that was not confirmed"
+                doubt = "" if auth_method_of(data) == data["via"] else " that was not confirmed"
                 template += f" It was decided {WAY_WORDS[data['via']]}{doubt}."
             if data.get("vouchers"):
                 template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."

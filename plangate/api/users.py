@@ -13,25 +13,25 @@ from accounts.tokens import issue_token, revoke_token
 from accounts.users import add_user, change_user
 from ledger.fields import prose
 from plans.api.common import Page, Paging, answers
-from plans.core.base.base_schema import AnyCase, Many, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Many
 
 router = Router(tags=["Users"])
 
 
-class NewUser(Shape):
+class NewUser(BaseSchema):
     name: str
     role: Annotated[Role, AnyCase]
     groups: Many[str] = []
     password: str | None = None
 
 
-class UserChange(Shape):
+class UserChange(BaseSchema):
     role: Annotated[Role, AnyCase] | None = None
     groups: Many[str] | None = None
     active: bool | None = None
 
 
-class NewToken(Shape):
+class NewToken(BaseSchema):
     label: str = ""
 
 

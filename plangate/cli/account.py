@@ -50,7 +50,7 @@ def _approval(name: str, approval: Approval) -> str:
     how = f"with the passkey {approval.key}" if approval.key else WAY_WORDS.get(approval.via, "in a way not recorded")
     credential = "token" if approval.via == "token" else "sign-in"
     notes = {
-        "not confirmed": approval.way != approval.via,
+        "not confirmed": approval.auth_method != approval.via,
         f"whose {credential} came through {formatting.series(list(map(_inert, approval.vouchers)))}": approval.vouchers,
         "a self-approval": approval.is_own,
     }

@@ -38,14 +38,14 @@ def lift(agent: str | None, everyone: bool) -> None:
     """Lift the halt on AGENT."""
     whom = _whom(agent, everyone)
     from plans.errors import Conflict
-    from plans.queries.halts import halts_of, standing
+    from plans.queries.halts import active_halts, halts_of
     from plans.runtime.actions import halt_agent
 
     try:
         halt_agent.lift(None, whom)
     except Conflict as error:
         raise click.ClickException(error.message) from None
-    others = halts_of(whom) if whom else standing(None)
+    others = halts_of(whom) if whom else active_halts(None)
     click.echo("The halt is lifted." + (" Another still stands: see `plangate halt list`." if others.exists() else ""))
 
 
@@ -53,12 +53,12 @@ def lift(agent: str | None, everyone: bool) -> None:
 def list_halts() -> None:
     """Print the halts that stand."""
     set_up()
-    from plans.queries.halts import standing
+    from plans.queries.halts import active_halts
 
     lines = [
         f"{each.agent or 'Every agent'}, by {each.by or 'the operator'}, since {each.created_at:%Y-%m-%d %H:%M %Z}"
         + (f": {each.reason!r}" if each.reason else "")
-        for each in standing(None)
+        for each in active_halts(None)
     ]
     click.echo("\n".join(lines) or "No halt stands.")
 

@@ -72,14 +72,13 @@ def purge(plan_id: str, no_rewrite: bool) -> None:
     """Erase the content of a finished plan, and of the plans below it, for good. Their events still verify."""
     set_up()
     from audit import purge
-    from audit.purge import purge
     from plans.errors import Refusal
     from plans.models import Plan
 
     if not (plan := Plan.objects.filter(plan_id=plan_id).first()):
         raise click.ClickException(f"There is no plan '{plan_id}'.")
     try:
-        click.echo(f"Purged {plan_id}. Events whose data was erased: {purge(plan):,}.")
+        click.echo(f"Purged {plan_id}. Events whose data was erased: {purge.purge(plan):,}.")
     except Refusal as refusal:
         raise click.ClickException(refusal.message) from None
     if not purge.scrub_files(rewrite=not no_rewrite):

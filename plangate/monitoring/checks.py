@@ -108,7 +108,7 @@ def policy() -> str:
 
 
 def passkeys() -> str:
-    if cause := ceremonies.hindrance():
+    if cause := ceremonies.why_unavailable():
         with suppress(InvalidDocument):  # the policy's own check says so
             for rule in in_force().policy.rules:
                 if rule.require and set(rule.require.via or ()) == {"passkey"}:

@@ -13,7 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh
 from servestatic.middleware import ServeStaticMiddleware
 
-from accounts.typed import keep_unsent
+from accounts.unsent_input import keep_unsent
 
 
 class SignInRequired(LoginRequiredMiddleware):

@@ -55,7 +55,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "plangate.api.errors.in_json",
     "django.middleware.common.CommonMiddleware",
-    "accounts.typed.plain_line_breaks",
+    "accounts.unsent_input.plain_line_breaks",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",

@@ -7,7 +7,7 @@ from ninja import Query, Router, Status
 from accounts.http import Request
 from plans.api.common import Page, Paging, answers, get_plan
 from plans.api.gate_answers import GateAnswer, gate_json
-from plans.api.idempotency import once
+from plans.api.idempotency import idempotent
 from plans.core.evaluation.allowance_terms import AllowanceRequest
 from plans.models import Gate
 from plans.runtime.actions.idempotency import Reply
@@ -20,7 +20,7 @@ router = Router(tags=["Allowances"])
 def ask_for_allowance(request: Request, plan_id: str, body: AllowanceRequest) -> Status[Any]:
     """Ask people to approve a bounded set of calls at once. The same request, while it is open, gives the same gate."""
     plan = get_plan(request, plan_id)
-    reply = once(request, lambda: Reply(201, request_allowance(plan, request.user, body).pk, plan.pk))
+    reply = idempotent(request, lambda: Reply(201, request_allowance(plan, request.user, body).pk, plan.pk))
     assert reply
     return Status(201, gate_json(plan.gates.get(pk=reply.body)))
 

@@ -16,8 +16,8 @@ from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import authenticate_again
 from plans.api.gate_answers import gate_json
-from plans.api.idempotency import once
-from plans.core.base.base_schema import Id, Shape
+from plans.api.idempotency import idempotent
+from plans.core.base.base_schema import BaseSchema, Id
 from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call
 from plans.runtime.actions.idempotency import Reply
@@ -27,11 +27,11 @@ from plans.wakeups import waiters
 router = Router(tags=["Calls"])
 
 
-class NewCall(request_call.Question):
+class NewCall(request_call.CallRequest):
     wait: Wait = 0
 
 
-class Withdrawal(Shape):
+class Withdrawal(BaseSchema):
     plan_id: Id
     call_id: request_call.CallId
 
@@ -43,12 +43,12 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     waits_until, heard = timezone.now() + timedelta(seconds=wait), list[CallAnswer]()
 
     def act() -> Reply | None:
-        heard[:] = [answer := request_call.ask(request.user, body, waits_until)]
+        heard[:] = [answer := request_call.request_call(request.user, body, waits_until)]
         # Any other answer can be had again by asking, and `waiting` must not be.
         return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
 
     def look() -> dict[str, Any] | None:
-        if reply := once(request, act):  # which is stored, and so holds handles
+        if reply := idempotent(request, act):  # which is stored, and so holds handles
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
         return None if wait and heard[0].is_worth_waiting_on else _call_json(heard[0])
 

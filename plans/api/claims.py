@@ -16,8 +16,8 @@ from ledger.db import statements
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import ApiAuth, authenticate_again, token_for
-from plans.api.idempotency import once
-from plans.core.base.base_schema import Id, Many, Shape, Timeout
+from plans.api.idempotency import idempotent
+from plans.core.base.base_schema import BaseSchema, Id, Many, Timeout
 from plans.core.plan.document import DELEGATE
 from plans.core.plan.results import Result
 from plans.models import Attempt, Plan, Step
@@ -38,7 +38,7 @@ _ANY_RATE = ApiAuth(rate_limited=False)
 _NOTHING = Reply(204, None)
 
 
-class Wanted(Shape):
+class Wanted(BaseSchema):
     plan_id: Id | None = None
     step_id: Id | None = None
     tools: Many[str] | None = None
@@ -79,10 +79,10 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         if plan:
             # A try takes the plan's lock. The first is always made, since it also applies a new policy.
             is_worthwhile = is_first or has_ready_step(plan.pk, which & for_whom(agent, plan))
-            reply = once(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
+            reply = idempotent(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
             return reply or (_NOTHING if body.wait and was_refused(plan, body.step_id, began) else None)
-        replies = (once(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
-        return next(filter(None, replies), None) or once(request, lambda: None)
+        replies = (idempotent(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
+        return next(filter(None, replies), None) or idempotent(request, lambda: None)
 
     topic = waiters.claims_topic(agent.pk, plan.pk if plan else None)
     reply = await waiters.wait_in_line((topic, which), look, [topic, waiters.delegate_topic(agent.name)], body.wait)

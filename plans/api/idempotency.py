@@ -8,7 +8,7 @@ from ledger.canonical import sha256
 from plans.runtime.actions.idempotency import Reply, act_once, store_body
 
 
-def once(
+def idempotent(
     request: Request, act: Callable[[], Reply | None], present: Callable[[int], Any] | None = None
 ) -> Reply | None:
     """Act, and store the reply in the same transaction. A refusal, or no reply yet, is not stored.

@@ -10,9 +10,9 @@ from ledger.models import Event
 from plans.api import schemas
 from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
 from plans.api.delegation import authenticate_again
-from plans.api.idempotency import once
-from plans.api.present import plan_json
-from plans.core.base.base_schema import Id, Shape
+from plans.api.idempotency import idempotent
+from plans.api.serializers import plan_json
+from plans.core.base.base_schema import BaseSchema, Id
 from plans.core.plan.document import THINK
 from plans.models import Plan
 from plans.models.in_force import in_force
@@ -25,7 +25,7 @@ from plans.wakeups import waiters
 router = Router(tags=["Plans"])
 
 
-class Reason(Shape):
+class Reason(BaseSchema):
     reason: str = ""
 
 
@@ -81,7 +81,7 @@ def submit_plan(request: Request) -> Status[Any]:
         plan, is_new = submission.store()
         return Reply(201 if is_new else 200, None, plan.pk)
 
-    reply = once(request, act, lambda plan_pk: plan_json(Plan.objects.visible_to(request.user).get(pk=plan_pk)))
+    reply = idempotent(request, act, lambda plan_pk: plan_json(Plan.objects.visible_to(request.user).get(pk=plan_pk)))
     assert reply
     return Status(reply.status, reply.body)
 

@@ -8,11 +8,11 @@ from ninja import Field, Query, Router, Schema, Status
 from accounts.http import Request
 from plans.api import schemas
 from plans.api.common import answers, get_plan, raw_body, syntax_of
-from plans.api.idempotency import once
+from plans.api.idempotency import idempotent
 from plans.api.plans import Reason
-from plans.api.present import trigger_json
+from plans.api.serializers import trigger_json
 from plans.core.base import parsing
-from plans.core.base.base_schema import AnyCase, Many, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Many
 from plans.models import Constraint, Plan, Trigger
 from plans.queries import progress
 from plans.queries.comparison import Comparison
@@ -29,7 +29,7 @@ class Between(Schema):
     to: int | None = None
 
 
-class NewTrigger(Shape):
+class NewTrigger(BaseSchema):
     reason: Annotated[Trigger.Reason, AnyCase]
     evidence: Any
     steps: Many[str] = []
@@ -52,7 +52,7 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
             plan.pk,
         )
 
-    reply = once(request, act)
+    reply = idempotent(request, act)
     assert reply
     if "kept" not in reply.body["diff"]:
         return Status(reply.status, {**reply.body, "diff": diff_of(plan.versions.get(number=reply.body["version"]))})

@@ -1,12 +1,12 @@
 """Stored state. Only `plans.runtime` changes it."""
 
 from plans.models.allowance import Allowance
-from plans.models.answer import Answer
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
 from plans.models.call import Call
 from plans.models.comment import Comment
 from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
+from plans.models.idempotency import IdempotencyRecord
 from plans.models.plan import Constraint, Plan, Trigger, Version
 from plans.models.policy import PolicyProposal, PolicyVersion
 from plans.models.secret import Secret
@@ -14,7 +14,6 @@ from plans.models.step import Step
 
 __all__ = [
     "Allowance",
-    "Answer",
     "Artifact",
     "Attempt",
     "Call",
@@ -25,6 +24,7 @@ __all__ = [
     "Effect",
     "Gate",
     "Halt",
+    "IdempotencyRecord",
     "Plan",
     "PolicyProposal",
     "PolicyVersion",

@@ -148,7 +148,7 @@ class Decision(models.Model):
         return f"{self.person}: {self.decision}"
 
     @property
-    def way(self) -> str:
+    def auth_method(self) -> str:
         """What it counts as now. A passkey that was not confirmed, or has been removed, is no better than the page."""
         return "page" if self.via == "passkey" and not (self.passkey and self.passkey.counts) else self.via
 

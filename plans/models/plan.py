@@ -50,7 +50,7 @@ class Plan(models.Model):
     proposal = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     version = models.PositiveIntegerField(null=True, help_text="The number of the active version")
     constraint_version = models.PositiveIntegerField(default=1)
-    policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were examined")
+    policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were evaluated")
     paused_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     closed = models.BooleanField(default=False)
     has_secrets = models.BooleanField(default=False)

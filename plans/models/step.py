@@ -93,7 +93,7 @@ class Step(models.Model):
     allowance = models.ForeignKey(
         "Allowance", models.SET_NULL, null=True, related_name="steps", db_index=False, help_text="In place of a gate"
     )
-    lent = CanonicalField(null=True, help_text="The requirements that its allowance meets")
+    allowance_requires = CanonicalField(null=True, help_text="The requirements that its allowance meets")
     is_asked_afresh = models.BooleanField(default=False, help_text="So no allowance covers it")
 
     attempts = models.PositiveIntegerField(default=0)

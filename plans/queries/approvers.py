@@ -21,9 +21,9 @@ def groups_in(plan: Plan, person: User, policy: Policy) -> Collection[str]:
     return person.groups if plan.has_on_team(person, policy) else quorum.Guest(person.groups)
 
 
-def prospect(plan: Plan, person: User, policy: Policy, requirements: Collection[Requirement]) -> Approver:
+def as_approver(plan: Plan, person: User, policy: Policy, requirements: Collection[Requirement]) -> Approver:
     """The person, were they to approve in the best way that they have."""
-    lacks_key = quorum.ways(requirements) == {"passkey"} and not person.has_confirmed_passkey
+    lacks_key = quorum.auth_methods(requirements) == {"passkey"} and not person.has_confirmed_passkey
     return Approver(groups_in(plan, person, policy), "page" if lacks_key else None)
 
 
@@ -31,13 +31,13 @@ def approvers(
     gate: Gate, decisions: Iterable[Decision], policy: Policy, plan: Plan | None = None
 ) -> dict[User, Approver]:
     """Those who approved, still qualify, and did so in a way that counts at the gate."""
-    ways = frozenset[str]().union(*(requirement.ways for requirement in gate.requirements))
+    auth_methods = frozenset[str]().union(*(requirement.auth_methods for requirement in gate.requirements))
     return {
-        made.person: Approver(groups_in(plan or gate.plan, made.person, policy), made.way)
+        made.person: Approver(groups_in(plan or gate.plan, made.person, policy), made.auth_method)
         for made in decisions
         if made.decision == Decision.Choice.APPROVE
         and qualifies(made.person, gate, policy)
-        and quorum.is_among(made.way, ways)
+        and quorum.is_among(made.auth_method, auth_methods)
     }
 
 

@@ -12,7 +12,7 @@ from plans.models import Decision, Gate, Plan, Version
 from plans.queries.approvers import groups_in, qualifies
 
 
-def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
+def why_cannot_decide(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
     """Why the person may not decide, or None if they may. `active_writer` wrote the plan's active version."""
     if not person.is_reviewer:
         return "An agent never decides." if person.is_agent else f"The role '{person.role}' may not decide."
@@ -20,7 +20,7 @@ def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_wri
         policy.self_approval == "deny" and wrote_active_version(person, gate, active_writer)
     ):
         return "You submitted this plan or wrote its version, so someone else must decide."
-    if not admitting(person, gate, policy, now):
+    if not requirements_for(person, gate, policy, now):
         if not gate.plan.has_on_team(person, policy):
             return "This plan is another team's, and no rule asks for one of your groups here."
         groups = sorted({group for requirement in gate.requirements for group in requirement.groups(gate.age(now))})
@@ -28,20 +28,20 @@ def obstacle(person: User, gate: Gate, policy: Policy, now: datetime, active_wri
     return None
 
 
-def admitting(person: User, gate: Gate, policy: Policy, now: datetime) -> list[Requirement]:
+def requirements_for(person: User, gate: Gate, policy: Policy, now: datetime) -> list[Requirement]:
     """The requirements toward which the person counts."""
     groups = groups_in(gate.plan, person, policy)
     return [requirement for requirement in gate.requirements if requirement.admits(groups, gate.age(now))]
 
 
-def ways_for(person: User, gate: Gate, policy: Policy, now: datetime) -> frozenset[str]:
+def auth_methods_for(person: User, gate: Gate, policy: Policy, now: datetime) -> frozenset[str]:
     """The ways in which the person's approval counts."""
-    return quorum.ways(admitting(person, gate, policy, now))
+    return quorum.auth_methods(requirements_for(person, gate, policy, now))
 
 
 def is_too_weak(made: Decision, gate: Gate, policy: Policy, now: datetime) -> bool:
     """Whether an approval at an open gate was given in a way that counts no longer, so that it may be given again."""
-    return gate.is_open and not quorum.is_among(made.way, ways_for(made.person, gate, policy, now))
+    return gate.is_open and not quorum.is_among(made.auth_method, auth_methods_for(made.person, gate, policy, now))
 
 
 def writer_of(plan: Plan) -> int | None:

@@ -23,7 +23,7 @@ def require_known_tool(policy: Policy, rule: rules.Constraint) -> None:
         raise InvalidDocument(Problem("unknown_tool", unknown_tool(policy, rule.tool), ("tool",)))
 
 
-def obstacle_to_lifting(person: User, constraint: Constraint, plan: Plan, policy: Policy) -> str | None:
+def why_cannot_lift_constraint(person: User, constraint: Constraint, plan: Plan, policy: Policy) -> str | None:
     """Why the person may not lift it, or None if they may."""
     if not person.is_reviewer:
         return "An agent never lifts a constraint." if person.is_agent else "Only a reviewer may lift a constraint."
@@ -99,5 +99,5 @@ def _issues(
             return None
         args = binding.literal_args(graph, spec, "args", status.policy.tool(spec.tool))
         preview = binding.preview_of(status.plan.plan_id, step.id, spec, spec.tool, args, {})
-    case = evaluator.Case(status.plan.owner.name, graph.document, spec, preview)
+    case = evaluator.EvaluationRequest(status.plan.owner.name, graph.document, spec, preview)
     return evaluator.issues_of([rule], case, _Results(status), **output)

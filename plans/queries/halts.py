@@ -10,7 +10,7 @@ from plans.models.visibility import seen_by
 TOPIC = "halts"
 
 
-def standing(user: User | None) -> QuerySet[Halt]:
+def active_halts(user: User | None) -> QuerySet[Halt]:
     """The halts that bear on plans which the user may see."""
     halts = Halt.objects.select_related("agent", "by").order_by("pk")
     seen = seen_by(user, "agent") if user else Q()
@@ -26,7 +26,7 @@ def fingerprint(halts: QuerySet[Halt]) -> str:
     return digest([[pk, str(at)] for pk, at in halts.order_by("pk").values_list("pk", "created_at")])[:8]
 
 
-def obstacle_to_lifting(person: User, halt: Halt) -> str | None:
+def why_cannot_lift_halt(person: User, halt: Halt) -> str | None:
     if person.is_admin:
         return None
     if halt.by_admin:

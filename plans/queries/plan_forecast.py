@@ -11,7 +11,15 @@ from plans.core.base.caches import purgeable_cache
 from plans.core.base.references import BadReference
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.allowance_terms import Terms
-from plans.core.evaluation.evaluator import FLAGS, Case, History, NeedsPeople, Refused, ask_whom, in_person
+from plans.core.evaluation.evaluator import (
+    FLAGS,
+    EvaluationRequest,
+    History,
+    NeedsApproval,
+    Refused,
+    required_approvers,
+    why_no_allowance,
+)
 from plans.core.evaluation.quorum import Requirement
 from plans.core.plan import joins
 from plans.core.plan.document import UNDO, StepSpec
@@ -23,7 +31,7 @@ from plans.storage.graphs import graph_of
 _LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 
 
-def outlook(status: PlanStatus) -> dict[str, Forecast]:
+def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
     """Of every step of the version. One that has ended, or has passed its gate, will not stop."""
     plan = status.plan
     ran = set(plan.effects.values_list("step_id", flat=True)) if plan.writes else set()
@@ -41,7 +49,7 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
             if found[id] is NO and step.spec.delegate:
                 found[id] = forecast.IN_CHILD
         else:
-            found[id] = _foreseen(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
+            found[id] = _cached_forecast(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
             if id in ran and found[id].stops != "will":
                 found[id] = Forecast("will", [Requirement(why=FLAGS["ran_before"])])
             elif id not in ran and _may_be_covered(status, id, found[id], standing):
@@ -49,7 +57,7 @@ def outlook(status: PlanStatus) -> dict[str, Forecast]:
     return found
 
 
-def undos_ahead(status: PlanStatus) -> dict[str, Forecast]:
+def undo_forecast(status: PlanStatus) -> dict[str, Forecast]:
     """Of the undo steps that wait for a person, and those that publishing the version would offer."""
     plan = status.plan
     if not plan.writes or status.version.state not in _LIVE:
@@ -87,22 +95,22 @@ def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[
         bounds.passed(terms.args | dict.fromkeys(awaited & terms.args.keys(), bounds.ANY), args) is None
         for terms in standing
     )
-    return is_inside and not in_person(status.policy, spec, stop.requirements, [])
+    return is_inside and not why_no_allowance(status.policy, spec, stop.requirements, [])
 
 
 def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Forecast:
     spec = StepSpec.model_construct(id=id, tool=tool, args=args)
     preview = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {})
-    case = Case(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
+    case = EvaluationRequest(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
     rules = status.policy.rules_for(tool, [*status.plan.chain, case.agent])
     known = [rule for rule in rules if "context" not in rule.reads.variables]
-    verdict = ask_whom(status.policy, case, History(), known)
+    verdict = required_approvers(status.policy, case, History(), known)
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)
-    assert isinstance(verdict, NeedsPeople)  # no undo is free
+    assert isinstance(verdict, NeedsApproval)  # no undo is free
     return Forecast("will", verdict.requirements)
 
 
 @purgeable_cache(16)
-def _foreseen(version_id: UUID, policy_number: int, chain: tuple[str, ...]) -> dict[str, Forecast]:
+def _cached_forecast(version_id: UUID, policy_number: int, chain: tuple[str, ...]) -> dict[str, Forecast]:
     return forecast.forecast(numbered(policy_number).policy, chain, graph_of(version_id))

@@ -22,7 +22,7 @@ _AT_GATE: dict[str, str] = {
 }
 
 
-def stoppage(agent: User) -> str | None:
+def why_stopped(agent: User) -> str | None:
     """Why no call of any of the agent's plans starts, if none does."""
     if not agent.may_run_plans:
         return f"{agent.name} {'is now a viewer' if agent.is_active else 'has been deactivated'}, so no call starts."
@@ -33,10 +33,10 @@ def stoppage(agent: User) -> str | None:
     return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
 
 
-def stoppage_of(plan: Plan) -> str | None:
+def why_plan_stopped(plan: Plan) -> str | None:
     """The same, for the plan's agent and every agent above it."""
     above = User.objects.filter(name__in=plan.chain).order_by("pk") if plan.chain else ()
-    return next(filter(None, map(stoppage, [plan.owner, *above])), None)
+    return next(filter(None, map(why_stopped, [plan.owner, *above])), None)
 
 
 def at_gate(gate: Gate, policy: Policy) -> str:

@@ -17,7 +17,7 @@ from plans.queries.lineage import Above, above_new_plan, child_for
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
 from plans.runtime.state.limits import require_room_for_plan
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
 def lock_tree_for(user: User) -> None:
@@ -27,10 +27,10 @@ def lock_tree_for(user: User) -> None:
 
 
 @contextmanager
-def starting(user: User, document: Document, policy: Policy) -> Iterator[Change]:
+def new_plan_transaction(user: User, document: Document, policy: Policy) -> Iterator[Change]:
     """The first change to a plan, which has no version yet. Call it under `lock_tree_for`, and the lock of its id."""
     above = above_new_plan(user)
-    _require_leave(user, above, policy)
+    _require_permission(user, above, policy)
     if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
         raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
     require_room_for_plan(user, policy)
@@ -51,13 +51,13 @@ def starting(user: User, document: Document, policy: Policy) -> Iterator[Change]
     plan.save()
     if above.attempt:
         plan.above.set([link.plan for link in above.links])
-    with changing(plan.pk, user) as change:
+    with plan_transaction(plan.pk, user) as change:
         if above.attempt:
             _accept(change, above.attempt, above.links[-1].plan)
         yield change
 
 
-def _require_leave(user: User, above: Above, policy: Policy) -> None:
+def _require_permission(user: User, above: Above, policy: Policy) -> None:
     if above.attempt is None:
         if policy.is_delegated_only(user.name):
             raise PermissionDenied(f"The policy lets {user.name} do only work that is delegated to it.")

@@ -12,20 +12,20 @@ from django.utils import timezone
 from ledger.db.outages import DATABASE_ERRORS, report
 from ledger.db.transactions import impatiently, writing
 from plans.core.base import sandbox
-from plans.models import Answer, Attempt, Gate, Plan, Step
+from plans.models import Attempt, Gate, IdempotencyRecord, Plan, Step
 from plans.models.in_force import LATEST, in_force
 from plans.runtime.base.change import LEAST_SLICE, Change
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.attempt_results import time_out
-from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state import gates
-from plans.runtime.state.expiry import has_lapsed
-from plans.runtime.transaction import changing
+from plans.runtime.state.expiry import has_expired
+from plans.runtime.transaction import plan_transaction
 from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
 from plans.wakeups.threads import Lane, threads
 
-ANSWERS_KEPT = timedelta(days=7)
+IDEMPOTENCY_RECORDS_KEPT = timedelta(days=7)
 
 _slow_lane = Lane(4, threads)
 _set_aside: set[int] = set()
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 def sweep() -> datetime | None:
     """Act on every time that has come, and bring live plans under a new policy. Returns when more will be due."""
     while (due := _next_due()) and due <= timezone.now():
-        if not [plan_pk for plan_pk in _due_plans() if _take_a_turn(plan_pk)]:
+        if not [plan_pk for plan_pk in _due_plans() if _sweep_plan(plan_pk)]:
             return _next_due()
     return due
 
@@ -73,9 +73,9 @@ def _due_plans() -> list[int]:
     return sorted(plans - _set_aside)
 
 
-def _take_a_turn(plan_pk: int) -> bool:
+def _sweep_plan(plan_pk: int) -> bool:
     """Do one slice of what is due in the plan. Returns whether more is."""
-    with _apart(plan_pk), sandbox.remembering():
+    with _isolating_errors(plan_pk), sandbox.remembering():
         try:
             return _slice(plan_pk)
         except sandbox.StillWorking as slow:  # its expressions must not stop the clocks of the others
@@ -86,22 +86,22 @@ def _take_a_turn(plan_pk: int) -> bool:
 
 def _finish_slowly(plan_pk: int, slow: sandbox.StillWorking) -> None:
     try:
-        with _apart(plan_pk):
+        with _isolating_errors(plan_pk):
             slow.wait()
-            in_turns(_slice)(plan_pk)
+            retrying(_slice)(plan_pk)
     finally:
         _set_aside.discard(plan_pk)
 
 
 def _slice(plan_pk: int) -> bool:
     # A process that froze while it held one plan's lock must not stop every other plan's clock.
-    with impatiently(), changing(plan_pk) as change:
+    with impatiently(), plan_transaction(plan_pk) as change:
         has_more = _run_timers(change)
     return has_more or change.is_behind
 
 
 @contextmanager
-def _apart(plan_pk: int) -> Iterator[None]:
+def _isolating_errors(plan_pk: int) -> Iterator[None]:
     """One plan's fault must not stop the clocks of the others."""
     try:
         yield
@@ -123,9 +123,9 @@ def nudge_workers() -> datetime | None:
     return now if ready or lookups else None
 
 
-def forget_old_answers() -> None:
+def delete_old_idempotency_records() -> None:
     with writing():
-        Answer.objects.filter(created_at__lt=timezone.now() - ANSWERS_KEPT).delete()
+        IdempotencyRecord.objects.filter(created_at__lt=timezone.now() - IDEMPOTENCY_RECORDS_KEPT).delete()
 
 
 def _run_timers(change: Change) -> bool:
@@ -143,15 +143,15 @@ def _run_timers(change: Change) -> bool:
     change.is_behind = True
     if is_due(plan):
         plan.due_at = None
-        examine_unclaimed(change)
+        evaluate_unclaimed(change)
     return LEAST_SLICE in (len(late), len(lapsing))
 
 
 def _gate_timer(change: Change, gate: Gate) -> None:
-    if has_lapsed(change, gate):
-        apply_decision.lapse(change, gate)
+    if has_expired(change, gate):
+        apply_decision.expire_gate(change, gate)
     elif gate.expires_at and gate.expires_at <= change.now:
-        change.update(gate, due_at=None)  # `examine` tests the expiry again before any retry
+        change.update(gate, due_at=None)  # `evaluate_step` tests the expiry again before any retry
     else:
         gates.reschedule(change, gate)
         if gate.is_open:

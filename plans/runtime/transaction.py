@@ -22,7 +22,7 @@ from plans.runtime import tree
 from plans.runtime.base import alarm, retry, signals
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import PlanRows, lock_plan
-from plans.runtime.scheduling.advance import advance, examine_unclaimed, settle_plan
+from plans.runtime.scheduling.advance import advance, evaluate_unclaimed, settle_plan
 from plans.runtime.state import allowances
 from plans.wakeups import waiters
 from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
@@ -33,20 +33,20 @@ _REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "pla
 
 
 @dataclass
-class Kept:
+class RowCache:
     """Where one worker keeps a plan's rows from each of its changes to the next."""
 
     rows: PlanRows | None = None
 
 
 @contextmanager
-def changing(
-    plan_pk: int, actor: User | None = None, *, kept: Kept | None = None, urgent: bool = False
+def plan_transaction(
+    plan_pk: int, actor: User | None = None, *, kept: RowCache | None = None, urgent: bool = False
 ) -> Iterator[Change]:
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
-    overtaken, kept = None, kept or Kept()
+    overtaken, kept = None, kept or RowCache()
     earlier, kept.rows = kept.rows, None  # a change that fails may have altered them
-    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(retry.PATIENCE_SECONDS):
+    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(retry.SANDBOX_WAIT_SECONDS):
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
             if any(rule.window for rule in locked.in_force.policy.rules):
@@ -63,14 +63,14 @@ def changing(
                 overtaken = error
             _conclude(change, before)
         for relative_pk, follow_up in list(tree.follow_ups(change, before)) if change.plan.is_in_tree else ():
-            with changing(relative_pk) as relative:
+            with plan_transaction(relative_pk) as relative:
                 follow_up(relative)
     change.stored.keep()
     kept.rows = change.stored
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
-        retry.afterwards(partial(catch_up, plan_pk))
+        retry.after_unlock(partial(catch_up, plan_pk))
     if change.wakes_workers and actor and not actor.is_agent:  # the call that they approved, before their answer
-        retry.afterwards(partial(give_way, RUN_STEPS, plan_pk))
+        retry.after_unlock(partial(give_way, RUN_STEPS, plan_pk))
     if overtaken:
         raise overtaken
 
@@ -81,18 +81,18 @@ def catch_up(plan_pk: int) -> None:
         pass
 
 
-@retry.in_turns
+@retry.retrying
 def _next_slice(plan_pk: int) -> bool:
-    with changing(plan_pk) as change:
+    with plan_transaction(plan_pk) as change:
         change.is_behind = True
     return change.is_behind
 
 
 @contextmanager
-def steering(plan: Plan, user: User, action: str) -> Iterator[Change]:
+def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Change]:
     """A change to a live plan, by its agent or by a reviewer of its team."""
     user.require(action, Role.REVIEWER, *([Role.AGENT] if user.pk == plan.owner_id else []))
-    with changing(plan.pk, user) as change:
+    with plan_transaction(plan.pk, user) as change:
         change.plan.require_team(user, change.policy, action)
         if change.plan.has_ended:
             raise Conflict("plan_ended", f"The plan has ended: it is {change.plan.state}.")
@@ -119,7 +119,7 @@ def _adopt_policy(change: Change) -> None:
     if plan.active_id:
         if not plan.has_ended:
             plan.budget = change.above.lineage.budget_for(change.policy, change.graph.document)
-        examine_unclaimed(change)
+        evaluate_unclaimed(change)
         advance(change)
         change.wake_claimers()
 
@@ -141,10 +141,10 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
         # Random, so that not even a rollback can bring a number back.
         stored.update(plan, revision=secrets.randbits(63))
         stored.save(plan, changed)
-    _spread_the_word(change)
+    _notify_after_commit(change)
 
 
-def _spread_the_word(change: Change) -> None:
+def _notify_after_commit(change: Change) -> None:
     plan, types = change.plan, {entry.type for entry in change.entries}
     topics = {
         waiters.plan_topic(plan.pk): types,

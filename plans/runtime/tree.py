@@ -12,9 +12,9 @@ from plans.models import Attempt, Gate, Plan, Step
 from plans.queries import progress
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes.attempt_results import take_result
-from plans.runtime.outcomes.outputs import examine_artifacts
+from plans.runtime.outcomes.outputs import check_artifacts
 from plans.runtime.scheduling import match_allowance, plan_result
-from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state.children import Ending
 from plans.runtime.state.effects import offer_undos
 from plans.runtime.state.ending import end_plan
@@ -43,7 +43,7 @@ def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
     if change.calls_for_tree:
         twins = Step.objects.filter(plan__in=plan.tree(), call__in=change.calls_for_tree, state__in=Step.UNCLAIMED)
         for pk in set(twins.values_list("plan__pk", flat=True)) - {plan.pk}:
-            yield pk, partial(examine_unclaimed, which=Q(call__in=change.calls_for_tree))
+            yield pk, partial(evaluate_unclaimed, which=Q(call__in=change.calls_for_tree))
 
 
 def _child_began(child: Plan, head: dict[str, Any], change: Change) -> None:
@@ -80,8 +80,8 @@ def _parent_changed(constraints: list[Constraint], change: Change) -> None:
             change.update(gate, authors=sorted(above.authors.union(gate.authors)))
         if plan.active_id:
             plan.due_at = change.deadline
-            examine_artifacts(change, constraints, from_above=True)
-            examine_unclaimed(change)
+            check_artifacts(change, constraints, from_above=True)
+            evaluate_unclaimed(change)
             change.wake_claimers()
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from plans.core.plan.results import Result
 from plans.core.policy.document import Tool
 from plans.tools import http, mcp, python
-from plans.tools.outcomes import Occasion, Unavailable, failed
+from plans.tools.outcomes import CallContext, Unavailable, failed
 from plans.wakeups.threads import threads
 
 T = TypeVar("T")
@@ -15,8 +15,8 @@ T = TypeVar("T")
 class ToolCall:
     """One call, made at once in a thread of its own, so that whoever waits for it can stop waiting."""
 
-    def __init__(self, tool: Tool, args: dict[str, Any], occasion: Occasion) -> None:
-        self.result = in_thread(make_call, tool, args, occasion)
+    def __init__(self, tool: Tool, args: dict[str, Any], context: CallContext) -> None:
+        self.result = in_thread(make_call, tool, args, context)
 
     def wait(self, seconds: float) -> Result | None:
         try:
@@ -29,19 +29,19 @@ def in_thread(function: Callable[..., T], *args: Any) -> Future[T]:
     return threads.submit(function, *args)
 
 
-def make_call(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
+def make_call(tool: Tool, args: dict[str, Any], context: CallContext) -> Result:
     try:
-        return _run(tool, copy.deepcopy(args), occasion)
+        return _run(tool, copy.deepcopy(args), context)
     except Unavailable as error:
         return failed("business", "tool_unavailable", str(error))
     except BaseException as error:  # even SystemExit: the attempt must end in a known state
         return failed("unknown", "exception", f"{type(error).__name__}: {error}")
 
 
-def _run(tool: Tool, args: dict[str, Any], occasion: Occasion) -> Result:
+def _run(tool: Tool, args: dict[str, Any], context: CallContext) -> Result:
     assert tool.run
     if tool.run.http:
-        return http.call(tool.run.http, args, occasion, tool.idempotent)
+        return http.call(tool.run.http, args, context, tool.idempotent)
     if tool.run.mcp:
-        return mcp.call(tool.run.mcp, args, occasion, tool.has_effects)
-    return python.call(str(tool.run.python), args, occasion.key)
+        return mcp.call(tool.run.mcp, args, context, tool.has_effects)
+    return python.call(str(tool.run.python), args, context.key)

@@ -15,7 +15,7 @@ from plans.core.base.base_schema import MAX_SECONDS
 from plans.core.base.problems import InvalidDocument
 from plans.core.plan.results import FailureKind, Result
 from plans.core.policy.endpoints import Http
-from plans.tools.outcomes import GRACE_SECONDS, Occasion, Unavailable, failed, from_environment, hidden
+from plans.tools.outcomes import GRACE_SECONDS, CallContext, Unavailable, failed, from_environment, hidden
 
 # Not 503, which a proxy gives after the service has taken the request, nor 302 and 303, which follow a POST that ran.
 _KINDS: dict[int, FailureKind] = {
@@ -26,15 +26,15 @@ _TEXT = re.compile(r"text/(?!html|json).+|application/(xml|x-www-form-urlencoded
 _PAGE_OR_JSON = re.compile(r"""\s*(<!doctype\s+html|<html|\{|\[\s*([\[{"]|$))""", re.IGNORECASE)
 
 
-def call(http: Http, args: dict[str, Any], occasion: Occasion, idempotent: bool) -> Result:
+def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: bool) -> Result:
     secrets: set[str] = set()
     try:
         headers = httpx.Headers({name: from_environment(value, secrets) for name, value in http.headers.items()})
         url = httpx.URL(from_environment(http.url, secrets))
     except (httpx.InvalidURL, UnicodeError):
         raise Unavailable("The tool's URL or one of its headers is malformed.") from None
-    headers.update({"Content-Type": "application/json", "Idempotency-Key": occasion.key})
-    limits = httpx.Timeout(occasion.timeout + GRACE_SECONDS, connect=min(occasion.timeout, 10))
+    headers.update({"Content-Type": "application/json", "Idempotency-Key": context.key})
+    limits = httpx.Timeout(context.timeout + GRACE_SECONDS, connect=min(context.timeout, 10))
     # Errors are named and never quoted, because their text can hold the address or a header.
     try:
         # A new connection each time: on a reused one, a hang-up would not tell whether the call had arrived.
@@ -56,7 +56,7 @@ def call(http: Http, args: dict[str, Any], occasion: Occasion, idempotent: bool)
     if answer.is_success and answer.status_code not in http.statuses:
         return _success(answer, text)
     status, wait = answer.status_code, retry_after(answer.headers)
-    kind = http.statuses.get(status) or _kind(status, wait, idempotent=idempotent, is_retry=occasion.is_retry)
+    kind = http.statuses.get(status) or _kind(status, wait, idempotent=idempotent, is_retry=context.is_retry)
     message = f"The tool answered {status}: {hidden(text[:10_000], secrets)[:1000].strip()}".removesuffix(": ")
     return failed(kind, f"http_{status}", message, wait)
 

@@ -15,7 +15,7 @@ from plans.core.base.problems import InvalidDocument, suggestion
 from plans.core.plan.results import FailureKind, Result
 from plans.core.policy.endpoints import McpServer, McpTool
 from plans.tools import sessions
-from plans.tools.outcomes import GRACE_SECONDS, Occasion, Unavailable, failed, from_environment, hidden
+from plans.tools.outcomes import GRACE_SECONDS, CallContext, Unavailable, failed, from_environment, hidden
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -27,9 +27,9 @@ KEY_FIELD = "plangate/idempotency_key"
 logger = logging.getLogger(__name__)
 
 
-def call(target: McpTool, args: dict[str, Any], occasion: Occasion, has_effects: bool) -> Result:
+def call(target: McpTool, args: dict[str, Any], context: CallContext, has_effects: bool) -> Result:
     _load_sdk()
-    return sessions.run(_Call(target, args, occasion, has_effects).make())
+    return sessions.run(_Call(target, args, context, has_effects).make())
 
 
 def draft_entries(name: str, server: McpServer) -> dict[str, dict[str, Any]]:
@@ -58,15 +58,15 @@ def draft_entries(name: str, server: McpServer) -> dict[str, dict[str, Any]]:
 
 
 class _Call:
-    def __init__(self, target: McpTool, args: dict[str, Any], occasion: Occasion, has_effects: bool) -> None:
-        self.target, self.args, self.occasion, self.has_effects = target, args, occasion, has_effects
+    def __init__(self, target: McpTool, args: dict[str, Any], context: CallContext, has_effects: bool) -> None:
+        self.target, self.args, self.context, self.has_effects = target, args, context, has_effects
         self.secrets: set[str] = set()
         self.server = _filled(target.definition, self.secrets)
 
     async def make(self) -> Result:
-        key = sessions.Key(self.occasion.plan_pk, self.target.server, digest(self.server.as_json()))
+        key = sessions.Key(self.context.plan_pk, self.target.server, digest(self.server.as_json()))
         # Past the step's timeout the attempt is fenced, so a call that has not left by then must not leave at all.
-        leave_by = asyncio.get_running_loop().time() + self.occasion.timeout
+        leave_by = asyncio.get_running_loop().time() + self.context.timeout
         while True:
             async with sessions.using(key, partial(_connected, self.server)) as session:
                 is_reused = session.has_opened
@@ -98,9 +98,9 @@ class _Call:
         return None
 
     async def _send(self, client: "Client") -> Result:
-        meta: Any = {KEY_FIELD: self.occasion.key}
+        meta: Any = {KEY_FIELD: self.context.key}
         try:
-            async with asyncio.timeout(self.occasion.timeout + GRACE_SECONDS):
+            async with asyncio.timeout(self.context.timeout + GRACE_SECONDS):
                 return self._result(await client.call_tool(self.target.tool, self.args, meta=meta))
         except Exception as error:
             return self._no_result(_first(error))

@@ -12,7 +12,7 @@ GRACE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Occasion:
+class CallContext:
     """What a runner knows of a call, beside its tool and its arguments."""
 
     plan_pk: int

@@ -1,4 +1,4 @@
-"""What a call's plan adds to the policy's judgement: its agents, its capabilities and the approvals that it asks for.
+"""What a call's plan adds to the evaluation: its agents, its capabilities and the approvals that it asks for.
 
 The plan's constraints and budget are left out, since they hold under any policy. Most plans then add nothing but
 their agents, and their documents are never parsed.

@@ -13,25 +13,25 @@ from django.utils import timezone
 from ledger.append import rfc3339
 from plans.core.analysis import verdict_diff
 from plans.core.analysis.policy_diff import loosened_terms
-from plans.core.analysis.verdict_diff import Shift, Treatment
+from plans.core.analysis.verdict_diff import VerdictChange, VerdictSummary
 from plans.core.base import sandbox
 from plans.core.evaluation.call_summary import call_in_words
 from plans.core.evaluation.matching import Match
 from plans.core.policy.document import Policy
 from plans.models.in_force import in_force
-from plans.trial.bench import Bench
 from plans.trial.calls import PastCall, PastCalls
+from plans.trial.simulator import Simulator
 
 DAYS = 30
 
 # In the order in which they are reported.
 HEADINGS = {
-    Shift("runs", True): "Would newly run with no person",
-    Shift("other_people", True): "Would need fewer or other people",
-    Shift("stops", True): "Would stop for people, and no longer be refused",
-    Shift("refused", False): "Would newly be refused",
-    Shift("stops", False): "Would newly stop for a person",
-    Shift("other_people", False): "Would need more people",
+    VerdictChange("runs", True): "Would newly run with no person",
+    VerdictChange("other_people", True): "Would need fewer or other people",
+    VerdictChange("stops", True): "Would stop for people, and no longer be refused",
+    VerdictChange("refused", False): "Would newly be refused",
+    VerdictChange("stops", False): "Would newly stop for a person",
+    VerdictChange("other_people", False): "Would need more people",
 }
 
 
@@ -58,12 +58,12 @@ class Entry(NamedTuple):
     summary: str
     at: datetime
     is_waiting: bool
-    before: Treatment
-    after: Treatment
+    before: VerdictSummary
+    after: VerdictSummary
 
 
 class Group(NamedTuple):
-    shift: Shift
+    shift: VerdictChange
     heading: str
     entries: list[Entry]  # the newest first
 
@@ -86,7 +86,7 @@ class Trial:
         self.terms = list(loosened_terms(self.against.policy, policy))
         self.doubts: dict[str, Doubt] = {}
         self._matched: Counter[str] = Counter()
-        self._entries: dict[Shift, list[Entry]] = {shift: [] for shift in HEADINGS}
+        self._entries: dict[VerdictChange, list[Entry]] = {shift: [] for shift in HEADINGS}
         longest = max((rule.window or 0 for rule in (*policy.rules, *self.against.policy.rules)), default=0)
         self._calls = PastCalls(self.since, now, timedelta(seconds=longest))
         self.size = self._calls.count
@@ -94,7 +94,7 @@ class Trial:
     def run(self) -> Iterator[int]:
         """Does the work, and yields how far it has come toward `size`."""
         old, done = self.against.policy, 0
-        today, then = Bench(old, old), Bench(self.policy, old)
+        today, then = Simulator(old, old), Simulator(self.policy, old)
         for calls in self._calls.batches():
             with sandbox.remembering():  # what the two policies have in common is worked out once
                 prepared = today.prepare(calls), then.prepare(calls)
@@ -157,8 +157,8 @@ class Trial:
             if match.is_in_doubt:
                 self.doubts.setdefault(match.rule.id, Doubt(match.rule.id, match.why, _place(call))).calls += 1
 
-    def _compare(self, call: PastCall, before: Treatment, after: Treatment) -> None:
-        if shift := verdict_diff.shift(before, after):
+    def _compare(self, call: PastCall, before: VerdictSummary, after: VerdictSummary) -> None:
+        if shift := verdict_diff.verdict_change(before, after):
             about = call.contract.chain[-1], call.preview["tool"], call_in_words(self.against.policy, call.preview)
             self._entries[shift].append(Entry(_place(call), *about, call.at, call.is_waiting, before, after))
 
@@ -167,7 +167,7 @@ def _place(call: PastCall) -> Place:
     return Place(call.preview["plan_id"], call.preview["step_id"])
 
 
-def _entry_json(shift: Shift, entry: Entry) -> dict[str, Any]:
+def _entry_json(shift: VerdictChange, entry: Entry) -> dict[str, Any]:
     return {
         **entry.place.as_json(),
         "change": shift.kind,

@@ -24,14 +24,14 @@ from plans.core.plan.results import Failure, Result
 from plans.errors import Overtaken
 from plans.models import Attempt, Step
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import context
 from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import Claim, claim_next
-from plans.runtime.transaction import Kept, changing
+from plans.runtime.transaction import RowCache, plan_transaction
 from plans.tools.call import make_call
-from plans.tools.outcomes import Occasion
+from plans.tools.outcomes import CallContext
 from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.wakeups.threads import threads
 from plans.worker import underway
@@ -71,22 +71,22 @@ def look_up_context(step_pk: int) -> None:
 
 def _begin_steps(plan_pk: int, place: Need | None = None) -> None:
     def begin(job: Job) -> Rest:
-        claim = _next_claim(job, kept := Kept())
+        claim = _next_claim(job, kept := RowCache())
         return partial(_steps, job, kept, claim) if claim else None
 
     _run(underway.admit(plan_pk, place), begin)
 
 
 def _begin_lookup(plan_pk: int, step_pk: int, place: Need | None = None) -> None:
-    @in_turns
+    @retrying
     def begin(job: Job) -> Rest:
         def has_room(step: Step) -> bool:
             tools = frozenset(each.tool for each in change.policy.tool(step.preview["tool"]).context.values())
             resume = partial(_start, _begin_lookup, plan_pk, step_pk)
             return job.find_room(Need(change.plan.owner_id, tools), (LOOK_UP_CONTEXT, step_pk), resume)
 
-        with changing(plan_pk) as change:
-            step = context.take_on(change, step_pk, LEASE, has_room)
+        with plan_transaction(plan_pk) as change:
+            step = context.claim_lookup(change, step_pk, LEASE, has_room)
         return partial(_lookup, job, change, step) if step else None
 
     _run(underway.admit(plan_pk, place), begin)
@@ -110,27 +110,27 @@ def _start(function: Callable[..., None], *args: Any) -> None:
     threads.submit(function, *args)
 
 
-def _steps(job: Job, kept: Kept, claim: Claim | None) -> None:
+def _steps(job: Job, kept: RowCache, claim: Claim | None) -> None:
     while claim:
         attempt, result = claim.attempt, _NOT_CALLED
         job.hold(attempt, attempt.started_at)
         # After a stall the lease may have run out, and a person may since have said that nothing happened.
         if timezone.now() < attempt.started_at + LEASE / 2:
             timeout = (attempt.timeout_at - attempt.started_at).total_seconds()
-            occasion = Occasion(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
+            context = CallContext(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
             job.overdue_at = attempt.timeout_at
             with _sparing_the_pool():
-                result = make_call(claim.tool, claim.args, occasion)
+                result = make_call(claim.tool, claim.args, context)
             job.overdue_at = None
         job.leave_room()  # so that a long chain takes its turn with those who wait
         claim = _next_claim(job, kept, (attempt, result))
 
 
-def _next_claim(job: Job, kept: Kept, finished: tuple[Attempt, Result] | None = None) -> Claim | None:
+def _next_claim(job: Job, kept: RowCache, finished: tuple[Attempt, Result] | None = None) -> Claim | None:
     """Store a result and claim the next step, in one transaction. A result is kept until the database takes it."""
     unconfirmed: list[Attempt] = []
 
-    @in_turns
+    @retrying
     def transact() -> Claim | None:
         earlier = len(unconfirmed)
         try:
@@ -141,7 +141,7 @@ def _next_claim(job: Job, kept: Kept, finished: tuple[Attempt, Result] | None = 
 
     def report_and_claim() -> Claim | None:
         claim = None
-        with changing(job.plan_pk, kept=kept) as change:
+        with plan_transaction(job.plan_pk, kept=kept) as change:
             if finished:
                 _report(change, *finished)
             # A commit that raised may have gone through. If it did not, its attempt's number may now be another's.
@@ -191,9 +191,9 @@ def _keepers(pool_size: int) -> threading.Semaphore:
 
 
 def _lookup(job: Job, taken: Change, step: Step) -> None:
-    @in_turns
+    @retrying
     def complete() -> None:
-        with changing(job.plan_pk) as change:
+        with plan_transaction(job.plan_pk) as change:
             context.complete_preview(change, step, taken.in_force.number, found)
 
     job.hold(step, taken.now)

@@ -66,9 +66,11 @@ def test_each_route_says_how_it_came(api, ada):
     page.post(f"/plans/{plan.id}/gates/approve/", tick(gates[2:3]))
     ada.decide(gates[3])
     in_chat(gates[4], "reject")
-    ways = ["token", "page", "page", "passkey", "chat"]
-    assert [(each["via"], each["vouchers"]) for each in decided(plan)] == [(way, []) for way in ways]
-    assert [api.call("viewer", "GET", f"/gates/{gate['id']}")["decisions"][0]["via"] for gate in gates] == ways
+    auth_methods = ["token", "page", "page", "passkey", "chat"]
+    assert [(each["via"], each["vouchers"]) for each in decided(plan)] == [
+        (auth_method, []) for auth_method in auth_methods
+    ]
+    assert [api.call("viewer", "GET", f"/gates/{gate['id']}")["decisions"][0]["via"] for gate in gates] == auth_methods
     assert "approved this preview with a passkey" in words(page.get(page_of(gates[3])))
 
 

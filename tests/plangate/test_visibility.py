@@ -266,8 +266,8 @@ FOR_NOBODY = (
 # Queries that are safe for a reason that their text does not show.
 EXCUSED = {
     ("approvals/queries/inbox.py", "Trigger"): "a condition on plans that are visible",
-    ("approvals/notifications/news.py", "Plan"): "each receiver decides whether it hears of it",
-    ("approvals/queries/on_record.py", "Event"): "the streams of plans that were found",
+    ("approvals/notifications/payload.py", "Plan"): "each receiver decides whether it hears of it",
+    ("approvals/queries/ledger_details.py", "Event"): "the streams of plans that were found",
     ("audit/insights.py", "Event"): "narrowed by `refusals_seen_by`",
     ("audit/search.py", "Plan"): "a condition on records that are visible",
     ("audit/search.py", "Record"): "a page of those that were found",

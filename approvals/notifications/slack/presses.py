@@ -11,17 +11,17 @@ from django.utils import timezone
 
 from accounts.models import User
 from approvals.notifications.channels import Undelivered, slack
-from approvals.notifications.discreet import without_tokens
-from approvals.notifications.inert import inert
+from approvals.notifications.escape import escape
 from approvals.notifications.messages import link, summary_line
-from approvals.notifications.slack import blocks, exact, links
+from approvals.notifications.redact import without_tokens
+from approvals.notifications.slack import blocks, full_call, links
 from approvals.notifications.slack.blocks import Block
 from ledger.db import outages
 from ledger.fields import prose
 from plans.errors import Conflict, Refusal
 from plans.models import Gate
 from plans.models.in_force import in_force
-from plans.queries.authority import obstacle, writer_of
+from plans.queries.authority import why_cannot_decide, writer_of
 from plans.runtime.actions.decide import decide
 from plans.runtime.outcomes.authorize import what_happened
 
@@ -39,7 +39,11 @@ class Press(NamedTuple):
 def approve(press: Press) -> None:
     def act(person: User, gate: Gate) -> str:
         # Asked again, since a hold or a new policy can come before the message has caught up.
-        if gate.is_open and gate.kind == Gate.Kind.STEP and (cause := exact.hindrance(gate, in_force().policy)):
+        if (
+            gate.is_open
+            and gate.kind == Gate.Kind.STEP
+            and (cause := full_call.why_no_buttons(gate, in_force().policy))
+        ):
             raise Conflict("stale_preview", f"{cause} Decide it on its page.")
         gate = decide(gate, person, "approve", press.digest, flags_seen=(), via="chat")
         return f"You approved gate {gate.pk}.{' It waits for the others.' if gate.is_open else ''}"
@@ -52,7 +56,7 @@ def ask_reason(press: Press, trigger_id: str) -> None:
 
     def act(person: User, gate: Gate) -> str | None:
         policy = in_force().policy
-        if cause := obstacle(person, gate, policy, timezone.now(), writer_of(gate.plan)):
+        if cause := why_cannot_decide(person, gate, policy, timezone.now(), writer_of(gate.plan)):
             raise PermissionDenied(cause)
         if not gate.is_open:
             raise Conflict("gate_closed", what_happened(gate))
@@ -90,7 +94,7 @@ def _answer(press: Press, act: Callable[[User, Gate], str | None], if_refused: t
     except outages.DATABASE_ERRORS as error:
         outages.report_database(error)
         cause = "Plangate's database cannot be used just now. Press again in a while."
-    why = blocks.words(f"Why: {inert(without_tokens(cause), 500)}\n{link(where)}", "That press did not count")
+    why = blocks.words(f"Why: {escape(without_tokens(cause), 500)}\n{link(where)}", "That press did not count")
     _tell(press, [why, *if_refused])
 
 

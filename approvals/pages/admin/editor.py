@@ -15,8 +15,8 @@ from approvals.pages.admin.policy import difference, plain
 from approvals.pages.admin.trial import page_with_trial, trial_as_file
 from approvals.policy_admin import actions
 from approvals.policy_admin.merge import merged
+from approvals.policy_admin.operator_only import restorable
 from approvals.policy_admin.policy_warnings import policy_warnings
-from approvals.policy_admin.reserved import restorable
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.core.policy.document import Policy

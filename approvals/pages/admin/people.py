@@ -13,12 +13,12 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from accounts.history import changes
 from accounts.http import Request
 from accounts.links import issue_link
 from accounts.models import User
 from accounts.sso.people import set_subject
 from accounts.tokens import issue_token, revoke_token
+from accounts.user_changes import changes
 from accounts.users import add_user, change_user
 from approvals.pages.admin.agent import work_of
 from approvals.pages.admin.forms import AccessForm, NewUserForm, SubjectForm

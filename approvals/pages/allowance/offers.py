@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from django.http import QueryDict
 
-from approvals.pages.allowance import ahead
-from approvals.pages.allowance.ahead import Ahead, Coverage
+from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.forms import MOST_TICKED, REQUEST, TermsForm
+from approvals.pages.allowance.upcoming_calls import Coverage, UpcomingCall
 from approvals.pages.viewer import Viewer
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate, Plan
@@ -47,7 +47,7 @@ class Offers:
         if gate.kind != Gate.Kind.STEP or not policy.tool(gate.preview["tool"]).allowances or plan.has_ended:
             return False
         is_alone = plan.closed and plan.calls.filter(alone_for__isnull=False).exists()
-        barred = ahead.at_gate(plan, policy, gate).in_person
+        barred = upcoming_calls.at_gate(plan, policy, gate).in_person
         return not (is_alone or (barred and barred.code in ("undo", "rule")))  # no call like it could be covered
 
     @cached_property
@@ -56,11 +56,11 @@ class Offers:
         return list(asked[: MOST_TICKED // 2]) if self.is_review else []
 
     @cached_property
-    def fits(self) -> dict[str, list[Ahead]]:
+    def fits(self) -> dict[str, list[UpcomingCall]]:
         """The sets of calls that the bounds can start from, the narrowest first."""
-        own = [] if self.is_review else [ahead.at_gate(self.plan, self.policy, self.gate)]
+        own = [] if self.is_review else [upcoming_calls.at_gate(self.plan, self.policy, self.gate)]
         every = [*own, *self._coverable]
-        usual = [call for calls in _by_tool(every).values() for call in ahead.alike(calls, self.policy)]
+        usual = [call for calls in _by_tool(every).values() for call in upcoming_calls.alike(calls, self.policy)]
         found = {"call": own, "alike": usual if len(own) < len(usual) < len(every) else [], "all": every}
         return {name: calls for name, calls in found.items() if calls and (name != "all" or len(every) > len(own))}
 
@@ -75,7 +75,7 @@ class Offers:
             keys = self.posted.getlist("offered")[: MOST_TICKED // 2]
             return asked + [self._offer(key, TermsForm(self.policy, key, self.posted)) for key in keys]
         fitted = [
-            ahead.fitted(calls, self.policy, self.gate.pk)
+            upcoming_calls.fitted(calls, self.policy, self.gate.pk)
             for calls in list(_by_tool(self.fits.get(self.fit, [])).values())[: MOST_TICKED // 2]
         ]
         forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(fitted)]
@@ -86,21 +86,25 @@ class Offers:
             form.full_clean()
         terms = Terms.of(request.preview) if request else form.terms if form else None
         calls = [call for call in self._calls if terms and call.tool == terms.tool]
-        covered = ahead.coverage(terms, calls, self.plan, self.policy, [self.viewer.person]) if terms else None
+        covered = upcoming_calls.coverage(terms, calls, self.plan, self.policy, [self.viewer.person]) if terms else None
         is_ticked = not self.is_review or (self.posted is not None and key in self.posted.getlist("allow"))
         return Offer(key, form, terms, covered, request, is_ticked, self.is_review, delegates(self.plan))
 
     @cached_property
-    def _calls(self) -> list[Ahead]:
+    def _calls(self) -> list[UpcomingCall]:
         """Without the one that is being approved."""
         if self.is_review:
-            return list(ahead.foreseen(PlanStatus(self.plan, self.gate.version, outputs=False)))
-        calls = ahead.waiting(self.plan, self.policy, self.gate.preview["tool"])
+            return list(upcoming_calls.foreseen(PlanStatus(self.plan, self.gate.version, outputs=False)))
+        calls = upcoming_calls.waiting(self.plan, self.policy, self.gate.preview["tool"])
         return [call for call in calls if call.gate != self.gate.pk]
 
     @cached_property
-    def _coverable(self) -> list[Ahead]:
-        return [call for call in self._calls if not ahead.obstacle(call, self.plan, self.policy, [self.viewer.person])]
+    def _coverable(self) -> list[UpcomingCall]:
+        return [
+            call
+            for call in self._calls
+            if not upcoming_calls.obstacle(call, self.plan, self.policy, [self.viewer.person])
+        ]
 
 
 def delegates(plan: Plan) -> bool:
@@ -108,8 +112,8 @@ def delegates(plan: Plan) -> bool:
     return bool(plan.child_count) or any(graph_of(pk).delegates for pk in (plan.active_id, plan.proposal_id) if pk)
 
 
-def _by_tool(calls: Sequence[Ahead]) -> dict[str, list[Ahead]]:
-    found: dict[str, list[Ahead]] = {}
+def _by_tool(calls: Sequence[UpcomingCall]) -> dict[str, list[UpcomingCall]]:
+    found: dict[str, list[UpcomingCall]] = {}
     for call in calls:
         found.setdefault(call.tool, []).append(call)
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from accounts.models import User
-from approvals.pages.plan.gauges import Gauge
+from approvals.pages.plan.progress_bars import ProgressBar
 from plans.core.base import formatting
 from plans.core.evaluation import bounds
 from plans.core.policy.document import Policy
@@ -28,7 +28,7 @@ _LOOKS = {
 
 class Meter(NamedTuple):
     argument: str  # or none, for the count of calls
-    gauge: Gauge
+    gauge: ProgressBar
     left: Decimal
 
 
@@ -65,10 +65,10 @@ class Use:
     def meters(self) -> list[Meter]:
         terms, drawn = self.terms, self.allowance.drawn
         totals = (
-            Meter(name, Gauge(drawn.total(name), bounds.exact(cap)), drawn.left(terms, name))
+            Meter(name, ProgressBar(drawn.total(name), bounds.exact(cap)), drawn.left(terms, name))
             for name, cap in terms.max_total.items()
         )
-        return [Meter("", Gauge(drawn.calls, terms.max_calls), Decimal(terms.max_calls - drawn.calls)), *totals]
+        return [Meter("", ProgressBar(drawn.calls, terms.max_calls), Decimal(terms.max_calls - drawn.calls)), *totals]
 
     @cached_property
     def latest(self) -> list[tuple[Attempt, str]]:

@@ -7,11 +7,11 @@ from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from accounts.models import Role
-from approvals.pages.allowance import ahead
+from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.forms import TermsForm
 from approvals.pages.allowance.offers import Offer, Offers, delegates
 from approvals.pages.gate.actions import REFUSALS, decide_gate, status_of
-from approvals.pages.gate.dossier import Dossier, whole_gates
+from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.viewer import viewer_of
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate
@@ -22,14 +22,20 @@ from plans.runtime.actions.edit_call import edit_allowance
 def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
     request.user.require("decide", Role.REVIEWER)
     gate, viewer = get_object_or_404(whole_gates(request.user), pk=gate_id), viewer_of(request)
-    dossier, is_meant = Dossier(gate, viewer), "decision" in request.POST or "sign" in request.POST
+    gate_context, is_meant = GateContext(gate, viewer), "decision" in request.POST or "sign" in request.POST
     offers = Offers(gate, viewer, request.GET.get("fit", ""), request.POST or None)
-    if not (dossier.can_decide and offers.exist):
+    if not (gate_context.can_decide and offers.exist):
         return decide_gate(request, gate_id) if is_meant else redirect(gate)
     if is_meant and all(offer.terms for offer in offers.all if offer.is_ticked):
         return decide_gate(request, gate_id)
     typed = request.POST or request.GET
-    context = {"dossier": dossier, "gate": gate, "offers": offers, "typed": typed, "flags": typed.getlist("flag")}
+    context = {
+        "gate_context": gate_context,
+        "gate": gate,
+        "offers": offers,
+        "typed": typed,
+        "flags": typed.getlist("flag"),
+    }
     return render(request, "approvals/allowance/allow.html", context, status=422 if is_meant else 200)
 
 
@@ -50,8 +56,8 @@ def edit_terms(request: Request, gate_id: int) -> HttpResponse:
         else:
             messages.success(request, "Your edit is saved. Nothing is allowed until these new terms are approved.")
             return redirect(new)
-    calls = ahead.waiting(plan, policy, gate.preview["tool"])
-    covered = ahead.coverage(form.terms, calls, plan, policy, [request.user]) if form.terms else None
+    calls = upcoming_calls.waiting(plan, policy, gate.preview["tool"])
+    covered = upcoming_calls.coverage(form.terms, calls, plan, policy, [request.user]) if form.terms else None
     offer = Offer("terms", form, form.terms, covered, is_ticked=True, is_optional=False, delegates=delegates(plan))
-    context = {"dossier": Dossier(gate, viewer_of(request)), "gate": gate, "offer": offer}
+    context = {"gate_context": GateContext(gate, viewer_of(request)), "gate": gate, "offer": offer}
     return render(request, "approvals/allowance/edit.html", context, status=status)

@@ -17,12 +17,12 @@ from accounts.models import Role
 from accounts.passkeys import ceremonies
 from approvals.pages.allowance.forms import posted_terms
 from approvals.pages.gate.card import first_url
-from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.edit_form import EditForm
+from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import drafts_in, without_drafts
 from approvals.pages.gate.views import gate_page, get_gate
-from approvals.pages.plan.addresses import get_plan
+from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import viewer_of
 from ledger import assertions
 from ledger.assertions import Statement
@@ -132,8 +132,8 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
     gate.plan.require_team(request.user, viewer_of(request).policy, "edit its calls")
     if request.method != "POST" and not gate.is_open:
         return redirect(gate)
-    dossier = Dossier(gate, viewer_of(request))
-    form, status = EditForm(gate, dossier.tool, request.POST or None), 422 if request.POST else 200
+    gate_context = GateContext(gate, viewer_of(request))
+    form, status = EditForm(gate, gate_context.tool, request.POST or None), 422 if request.POST else 200
     if form.is_valid():
         try:
             new = edit(gate, request.user, request.POST.get("digest", ""), form.edits, _comment(request))
@@ -143,7 +143,9 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
         else:
             messages.success(request, "Your edit is saved. Nothing runs until these new values are approved.")
             return redirect(new)
-    return render(request, "approvals/gate/edit.html", {"dossier": dossier, "gate": gate, "form": form}, status=status)
+    return render(
+        request, "approvals/gate/edit.html", {"gate_context": gate_context, "gate": gate, "form": form}, status=status
+    )
 
 
 @require_POST
@@ -229,7 +231,7 @@ def _output(request: Request, gate: Gate) -> Any:
     """What was typed as JSON, or else filled into the gate's form."""
     if _decision(request) != Decision.Choice.APPROVE:
         return None
-    form = Dossier(gate, viewer_of(request)).answer_form(request.POST)
+    form = GateContext(gate, viewer_of(request)).answer_form(request.POST)
     if form and not form.is_valid():
         raise Unusable("bad_output", " ".join(f"{form[key].label}: {errors[0]}" for key, errors in form.errors.items()))
     answer, typed = form.answer if form else None, request.POST.get("output", "").strip()

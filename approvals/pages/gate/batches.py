@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from django.utils.safestring import SafeString
 
 from approvals.pages import values
-from approvals.pages.gate.dossier import Dossier
 from approvals.pages.gate.drawing import money
-from approvals.pages.gate.oddities import is_amount, odd_places
+from approvals.pages.gate.gate_context import GateContext
+from approvals.pages.gate.outliers import is_amount, outlier_indexes
 from ledger.canonical import canonical
 from plans.core.base import formatting
 from plans.models import Gate
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 
 class Line(NamedTuple):
-    dossier: Dossier
+    gate_context: GateContext
     cells: list[Cell]
 
     @property
@@ -35,9 +35,9 @@ class Line(NamedTuple):
 
 
 class Batch:
-    def __init__(self, dossiers: list[Dossier]) -> None:
-        self.first, self.size = dossiers[0], len(dossiers)
-        calls = [_values(dossier.gate) for dossier in dossiers]
+    def __init__(self, gate_contexts: list[GateContext]) -> None:
+        self.first, self.size = gate_contexts[0], len(gate_contexts)
+        calls = [_values(gate_context.gate) for gate_context in gate_contexts]
         columns = {key: [call[key] for call in calls] for key in calls[0]}
         differing = {key: column for key, column in columns.items() if len(set(map(canonical, column))) > 1}
         self.shared = [self._cell(key, column[0]) for key, column in columns.items() if key not in differing]
@@ -47,18 +47,22 @@ class Batch:
             for key, column in columns.items()
             if key not in differing and (total := self._total(key, column)).html
         ]
-        odd = {key: odd_places(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()}
+        odd = {
+            key: outlier_indexes(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()
+        }
         lines = (
-            Line(dossier, [self._cell(key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
-            for n, dossier in enumerate(dossiers)
+            Line(gate_context, [self._cell(key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
+            for n, gate_context in enumerate(gate_contexts)
         )
         self.lines = sorted(lines, key=lambda line: not line.is_odd)
         self.odd = sum(line.is_odd for line in self.lines)
-        self.can_tick = any(dossier.can_decide and dossier.ways.exist for dossier in dossiers)
+        self.can_tick = any(
+            gate_context.can_decide and gate_context.auth_methods.exist for gate_context in gate_contexts
+        )
 
     @property
     def can_be_undone(self) -> bool:
-        return all(line.dossier.node and line.dossier.node.spec.compensate for line in self.lines)
+        return all(line.gate_context.node and line.gate_context.node.spec.compensate for line in self.lines)
 
     @property
     def has_totals(self) -> bool:
@@ -85,29 +89,29 @@ class Batch:
         return format.filled(self.first.gate.preview["args"]) if format and format.kind == "money" else None
 
 
-def batched(dossiers: list[Dossier]) -> tuple[list[Batch], list[Dossier]]:
+def batched(gate_contexts: list[GateContext]) -> tuple[list[Batch], list[GateContext]]:
     """The tables, and the gates that stand alone."""
-    groups: dict[Hashable, list[Dossier]] = {}
-    for dossier in dossiers:
-        groups.setdefault(_likeness(dossier) or dossier.gate.pk, []).append(dossier)
+    groups: dict[Hashable, list[GateContext]] = {}
+    for gate_context in gate_contexts:
+        groups.setdefault(_likeness(gate_context) or gate_context.gate.pk, []).append(gate_context)
     batches = [Batch(group) for group in groups.values() if len(group) >= FEWEST]
     batches = [batch for batch in batches if len(batch.totals) <= MOST_COLUMNS]
-    tabled = {line.dossier.gate.pk for batch in batches for line in batch.lines}
-    return batches, [dossier for dossier in dossiers if dossier.gate.pk not in tabled]
+    tabled = {line.gate_context.gate.pk for batch in batches for line in batch.lines}
+    return batches, [gate_context for gate_context in gate_contexts if gate_context.gate.pk not in tabled]
 
 
-def _likeness(dossier: Dossier) -> Hashable | None:
+def _likeness(gate_context: GateContext) -> Hashable | None:
     """Equal for calls that can share a table. One with a warning, or with much to read, needs its own place."""
-    gate = dossier.gate
+    gate = gate_context.gate
     if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview:
         return None
-    found, formats = _values(gate), dossier.tool.formats
+    found, formats = _values(gate), gate_context.tool.formats
     if len(canonical(list(found.values()))) > LARGEST_CALL or any(each.kind != "money" for each in formats.values()):
         return None
     args = gate.preview["args"]
     # A total means something only within one currency.
     currencies = [args.get("currency"), *(format.filled(args) for format in formats.values())]
-    needed = [(each.group, each.quorum, each.rule, sorted(each.ways)) for each in gate.requirements]
+    needed = [(each.group, each.quorum, each.rule, sorted(each.auth_methods)) for each in gate.requirements]
     is_planned = gate.step and gate.step.undoes_id is None
     return canonical([gate.plan_id, gate.preview["tool"], list(found), currencies, needed, is_planned])
 

@@ -10,7 +10,7 @@ from django.urls import reverse
 from accounts.models import User
 from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
-from approvals.queries import on_record
+from approvals.queries import ledger_details
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Approver
 from plans.models import Decision, Gate
@@ -83,15 +83,15 @@ class GateCard:
 
     @cached_property
     def voider(self) -> str | None:
-        return on_record.voiders([self.gate]).get(self.gate.pk)
+        return ledger_details.voiders([self.gate]).get(self.gate.pk)
 
     @property
     def outcome(self) -> Outcome:
         return outcome_of(self.gate, self.decisions, self.voider)
 
     @cached_property
-    def decided(self) -> list[tuple[Decision, on_record.Details | None]]:
-        details = on_record.details_of_decisions(self.gate) if self.decisions else {}
+    def decided(self) -> list[tuple[Decision, ledger_details.Details | None]]:
+        details = ledger_details.details_of_decisions(self.gate) if self.decisions else {}
         return [(decision, details.get(decision.person.name)) for decision in self.decisions]
 
     @cached_property

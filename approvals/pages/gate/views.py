@@ -12,10 +12,10 @@ from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from approvals.pages.gate.batches import batched
-from approvals.pages.gate.dossier import Dossier, whole_gates
 from approvals.pages.gate.drawing import draw
+from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.live import Update, live_response
-from approvals.pages.plan.addresses import get_plan
+from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
 from approvals.queries.inbox import BY_URGENCY
 from plans.models import Gate
@@ -37,13 +37,13 @@ def gate(request: Request, gate_id: int) -> HttpResponse:
 def gate_page(request: Request, gate_id: int, status: int = 200, **more: Any) -> HttpResponse:
     """The gate as it stands now. A refused request comes back here, with its `error` and what was `typed`."""
     viewer = viewer_of(request)
-    dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), viewer)
-    dossier.typed = more.get("typed")
+    gate_context = GateContext(get_object_or_404(whole_gates(request.user), pk=gate_id), viewer)
+    gate_context.typed = more.get("typed")
     context = {
-        **_context(dossier),
-        "answer_form": dossier.answer_form(more["typed"]) if "typed" in more else None,
+        **_context(gate_context),
+        "answer_form": gate_context.answer_form(more["typed"]) if "typed" in more else None,
         "place": _place(viewer.waiting, gate_id),
-        "siblings": dossier.gate.plan.gates.open().exclude(pk=gate_id).count() if dossier.sees_plan else 0,
+        "siblings": gate_context.gate.plan.gates.open().exclude(pk=gate_id).count() if gate_context.sees_plan else 0,
     }
     return render(request, "approvals/gate/page.html", context | more, status=status)
 
@@ -52,10 +52,10 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
     """Updates where the gate stands. The values and the form are never replaced under the reader."""
 
     def probe() -> Update | None:
-        dossier = Dossier(get_object_or_404(whole_gates(request.user), pk=gate_id), Viewer(request.user))
-        if dossier.fingerprint == request.GET.get("seen"):
+        gate_context = GateContext(get_object_or_404(whole_gates(request.user), pk=gate_id), Viewer(request.user))
+        if gate_context.fingerprint == request.GET.get("seen"):
             return None
-        context = _context(dossier)
+        context = _context(gate_context)
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
@@ -76,7 +76,7 @@ def gate_argument(request: Request, gate_id: int) -> HttpResponse:
     tool = viewer_of(request).policy.tool(gate.preview["tool"])
     drawing = draw(tool, args, name, start=int(start) if start.isdecimal() and len(start) < 10 else 0, exact=exact)
     context = {
-        "dossier": Dossier(gate, viewer_of(request)),
+        "gate_context": GateContext(gate, viewer_of(request)),
         "gate": gate,
         "name": name,
         "drawing": drawing,
@@ -90,21 +90,27 @@ def plan_gates(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
     gates = whole_gates(request.user).filter(plan__in=plan.subtree(), state=Gate.State.OPEN).order_by(*BY_URGENCY)
     page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
-    batches, alone = batched([Dossier(gate, viewer_of(request)) for gate in page])
-    dossiers, others = alone[:MOST_IN_FULL], alone[MOST_IN_FULL:]
-    can_tick = sum(dossier.can_decide and dossier.gate.kind == Gate.Kind.STEP for dossier in dossiers) > 1
-    context = {"plan": plan, "page": page, "batches": batches, "dossiers": dossiers, "others": others}
+    batches, alone = batched([GateContext(gate, viewer_of(request)) for gate in page])
+    gate_contexts, others = alone[:MOST_IN_FULL], alone[MOST_IN_FULL:]
+    can_tick = (
+        sum(gate_context.can_decide and gate_context.gate.kind == Gate.Kind.STEP for gate_context in gate_contexts) > 1
+    )
+    context = {"plan": plan, "page": page, "batches": batches, "gate_contexts": gate_contexts, "others": others}
     context["can_tick"] = can_tick or any(batch.can_tick for batch in batches)
-    tickable = (*dossiers, *(line.dossier for batch in batches for line in batch.lines)) if context["can_tick"] else ()
-    offered = [each.ways for each in tickable if each.gate.kind == Gate.Kind.STEP and each.can_decide]
-    context["ticks_plainly"] = any(ways.plain for ways in offered)
-    context["ticks_signing"] = any(ways.signing for ways in offered)
+    tickable = (
+        (*gate_contexts, *(line.gate_context for batch in batches for line in batch.lines))
+        if context["can_tick"]
+        else ()
+    )
+    offered = [each.auth_methods for each in tickable if each.gate.kind == Gate.Kind.STEP and each.can_decide]
+    context["ticks_plainly"] = any(auth_methods.plain for auth_methods in offered)
+    context["ticks_signing"] = any(auth_methods.signing for auth_methods in offered)
     return render(request, "approvals/gate/plan_gates.html", context)
 
 
-def _context(dossier: Dossier) -> dict[str, Any]:
-    live_url = reverse("gate-live", args=[dossier.gate.pk], query={"seen": dossier.fingerprint})
-    return {"dossier": dossier, "gate": dossier.gate, "live_url": live_url}
+def _context(gate_context: GateContext) -> dict[str, Any]:
+    live_url = reverse("gate-live", args=[gate_context.gate.pk], query={"seen": gate_context.fingerprint})
+    return {"gate_context": gate_context, "gate": gate_context.gate, "live_url": live_url}
 
 
 def _place(waiting: list[int], gate_id: int) -> dict[str, int | None] | None:

@@ -12,12 +12,12 @@ from accounts.models import User
 from approvals.pages.gate.card import GateCard
 from approvals.pages.searching import holds
 from approvals.pages.viewer import Viewer
-from approvals.queries import on_record
+from approvals.queries import ledger_details
 from approvals.queries.inbox import PER_PAGE, stuck_plans
 from ledger.canonical import digest
 from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Halt, Plan, Version
-from plans.queries.halts import standing
+from plans.queries.halts import active_halts
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
 
@@ -99,7 +99,7 @@ class Listing:
 
     @cached_property
     def halts(self) -> list[Halt]:
-        return list(standing(self.viewer.person))
+        return list(active_halts(self.viewer.person))
 
     @cached_property
     def fingerprint(self) -> tuple[str, str]:
@@ -144,7 +144,7 @@ class Listing:
             plan__in={gate.plan for gate in gates.values()}, state=Version.State.IN_REVIEW
         )
         diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
-        voiders = on_record.voiders(gates.values())
+        voiders = ledger_details.voiders(gates.values())
         return [
             Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)), voiders.get(pk))
             for pk in ids

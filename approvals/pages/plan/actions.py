@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.http import Request
-from approvals.pages.plan.addresses import address, get_plan
 from approvals.pages.plan.forms import CancelForm, CommentForm, ConstraintForm, PlanForm, TriggerForm
+from approvals.pages.plan.links import address, get_plan
 from plans.core.base.problems import InvalidDocument, errors
 from plans.errors import Refusal
 from plans.models import Plan

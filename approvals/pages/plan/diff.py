@@ -10,9 +10,9 @@ from django.template.loader import render_to_string
 
 from accounts.http import Request
 from approvals.pages.plan import summary
-from approvals.pages.plan.addresses import address, step_links, version_number
-from approvals.pages.plan.finder import Finder
-from approvals.pages.plan.gauges import Gauge
+from approvals.pages.plan.graph_search import GraphSearch
+from approvals.pages.plan.links import address, step_links, version_number
+from approvals.pages.plan.progress_bars import ProgressBar
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.step import ON_FAILURE
 from approvals.pages.plan.stops import Stop, Stops
@@ -80,7 +80,7 @@ class DiffPage:
         self.impact = usual if replaces_another else self.comparison
         self.headline, self.consequences = summary.headline(self.comparison), summary.consequences(self.impact)
         self.counts = [(fate, len(getattr(self.diff, fate))) for fate in FATES]
-        self.budget = Gauge(self.new.committed, self.comparison.after.budget, self.new.planned)
+        self.budget = ProgressBar(self.new.committed, self.comparison.after.budget, self.new.planned)
         self._pair: dict[str, object] = {"from": self.old.number, "to": self.new.number}
         self.url = address(plan, "diff", **self._pair)
         self._links = {each: step_links(address(plan, version=each.number)) for each in (self.old, self.new)}
@@ -129,9 +129,9 @@ class DiffPage:
         return merged(picture(self.comparison.old, {}), picture(self.comparison.new, self.stops.marks), self.fates)
 
     @cached_property
-    def finder(self) -> Finder:
+    def finder(self) -> GraphSearch:
         whole = self._whole
-        finder = Finder(self.request, whole, self._pair)
+        finder = GraphSearch(self.request, whole, self._pair)
         if finder.view is None:
             short = folded(whole, step_links(f"{self.url}&view=whole"))
             finder.picture = short if finder.chosen is None or finder.chosen in short.boxes else whole

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from django import forms
 from django.http import QueryDict
 
-from approvals.pages.plan.addresses import address
+from approvals.pages.plan.links import address
 from ledger.canonical import digest
 from plans.models import Plan, Trigger
 from plans.queries import progress

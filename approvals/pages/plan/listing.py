@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from accounts.http import Request
 from accounts.models import User
 from approvals.pages.inbox.views import first_plan_command
-from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from approvals.pages.searching import holds
 from approvals.queries import runs
 from plans.models import Call, Gate, Plan, Step
@@ -60,7 +60,7 @@ def _rows(user: User, plans: Sequence[Plan]) -> list[dict[str, object]]:
         Step.objects.current().filter(plan__in=[plan for plan in plans if plan.pk not in run_pks]).values_list("plan")
     )
     counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
-    steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
+    steps = {plan: ProgressBar(done, whole) for plan, done, whole in counted}
     gates = dict(Gate.objects.open().filter(plan__in=plans).values_list("plan").annotate(Count("pk")))
     return [
         {
@@ -69,7 +69,7 @@ def _rows(user: User, plans: Sequence[Plan]) -> list[dict[str, object]]:
             "summary": summaries.get(plan.pk),
             "tally": tallies.get(plan.pk),
             "steps": steps.get(plan.pk),
-            "budget": Gauge(plan.spent, plan.budget, plan.reserved),
+            "budget": ProgressBar(plan.spent, plan.budget, plan.reserved),
             "gates": gates.get(plan.pk, 0),
         }
         for plan in plans

@@ -13,14 +13,14 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.http import Request
 from approvals.pages.live import Update, live_response
-from approvals.pages.plan.addresses import get_plan
 from approvals.pages.plan.diff import DiffPage
+from approvals.pages.plan.links import get_plan
 from approvals.pages.plan.page import PlanPage
 from approvals.pages.viewer import viewer_of
 from ledger.fields import prose
 from plans.drawing.svg import LOOKS
 from plans.queries import lineage
-from plans.queries.halts import TOPIC, fingerprint, standing
+from plans.queries.halts import TOPIC, active_halts, fingerprint
 from plans.wakeups import waiters
 
 # Hashes of what pages hold, sized in parts. A page that is not found, as after a restart, is sent everything.
@@ -30,7 +30,7 @@ _lock = threading.Lock()
 
 def last_event(plan_id: str) -> str:
     """With the halts. Read this before the plan: a change between the two is then sent twice, and never missed."""
-    return f"{lineage.events_under(prose(plan_id))}.{fingerprint(standing(None))}"
+    return f"{lineage.events_under(prose(plan_id))}.{fingerprint(active_halts(None))}"
 
 
 def live_address(page: PlanPage | DiffPage, seq: str) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
-from approvals.pages.plan.family import Family
+from approvals.pages.plan.plan_tree import PlanTree
 from approvals.pages.plan.stops import Stop, Stops
 from plans.core.base import formatting
 from plans.models import Attempt, Gate
 from plans.queries.status import PlanStatus, StepStatus
 
 
-def notes(status: PlanStatus, stops: Stops, family: Family) -> dict[str, str]:
+def notes(status: PlanStatus, stops: Stops, family: PlanTree) -> dict[str, str]:
     attempts = status.plan.attempts.filter(state=Attempt.State.SUCCEEDED).values_list(
         "step__pk", "started_at", "ended_at"
     )

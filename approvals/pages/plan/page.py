@@ -9,20 +9,20 @@ from django.template.loader import render_to_string
 from accounts.http import Request
 from approvals.pages.allowance.use import Use, uses_in
 from approvals.pages.plan import nodes, tabs
-from approvals.pages.plan.addresses import address, step_links, version_number
-from approvals.pages.plan.family import Family
-from approvals.pages.plan.finder import Finder
-from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.plan.graph_search import GraphSearch
+from approvals.pages.plan.links import address, step_links, version_number
+from approvals.pages.plan.plan_tree import PlanTree
+from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.stops import Stops
 from approvals.pages.viewer import viewer_of
-from approvals.queries import on_record, runs
+from approvals.queries import ledger_details, runs
 from plans.drawing.picture import Mark, Picture
 from plans.models import Constraint, Gate, Plan, Trigger, Version
 from plans.queries import progress, revisions
 from plans.queries.comments import Remark, remarks
-from plans.queries.constraints import obstacle_to_lifting
+from plans.queries.constraints import why_cannot_lift_constraint
 from plans.queries.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -46,7 +46,7 @@ class PlanPage:
         self.version = self.status.version
         self.review = Review(self.status, request.user)
         self.stops = Stops(self.status)
-        self.family = Family(plan, request.user)
+        self.family = PlanTree(plan, request.user)
         self.may_comment = request.user.is_reviewer and plan.is_steered_by(request.user, self.status.policy)
         self.may_steer = self.may_comment and not plan.has_ended
 
@@ -73,10 +73,10 @@ class PlanPage:
         return nodes.notes(self.status, self.stops, self.family)
 
     @cached_property
-    def finder(self) -> Finder:
+    def finder(self) -> GraphSearch:
         status = self.status
         picture = Picture.of(status.graph, status.states, self.link, status.policy, self.notes, self.stops.marks)
-        return Finder(self.request, picture, {"version": self.version.number})
+        return GraphSearch(self.request, picture, {"version": self.version.number})
 
     @cached_property
     def tally(self) -> runs.Tally:
@@ -87,8 +87,8 @@ class PlanPage:
         return self.is_run and self.plan.calls.filter(alone_for__isnull=False).exists()
 
     @property
-    def cancellation(self) -> on_record.Cancellation | None:
-        return on_record.cancellation(self.plan)
+    def cancellation(self) -> ledger_details.Cancellation | None:
+        return ledger_details.cancellation(self.plan)
 
     @property
     def at_risk(self) -> bool:
@@ -97,16 +97,16 @@ class PlanPage:
         return has_limit and self.status.at_risk
 
     @cached_property
-    def steps(self) -> Gauge:
+    def steps(self) -> ProgressBar:
         states = self.status.states.values()
-        return Gauge(sum(state in DONE for state in states), len(states))
+        return ProgressBar(sum(state in DONE for state in states), len(states))
 
     @cached_property
-    def budget(self) -> Gauge:
+    def budget(self) -> ProgressBar:
         if self.version.state == Version.State.IN_REVIEW:
             limit = self.family.lineage.budget_for(self.status.policy, self.status.graph.document)
-            return Gauge(self.version.committed, limit, self.version.planned)
-        return Gauge(self.plan.spent, self.plan.budget, self.plan.reserved)
+            return ProgressBar(self.version.committed, limit, self.version.planned)
+        return ProgressBar(self.plan.spent, self.plan.budget, self.plan.reserved)
 
     @cached_property
     def versions(self) -> list[Version]:
@@ -141,7 +141,7 @@ class PlanPage:
     def added_constraints(self) -> list[tuple[Constraint, str | None]]:
         """Each with why this person may not lift it."""
         added = self.plan.constraints.select_related("author", "lifted_by").order_by("pk")
-        return [(each, obstacle_to_lifting(self.user, each, self.plan, self.status.policy)) for each in added]
+        return [(each, why_cannot_lift_constraint(self.user, each, self.plan, self.status.policy)) for each in added]
 
     @cached_property
     def paint(self) -> dict[str, tuple[str, str, Mark | None]]:

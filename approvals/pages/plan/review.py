@@ -9,7 +9,7 @@ from accounts.models import User
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.viewer import Viewer
 from plans.models import Decision, Gate, Version
-from plans.queries.authority import obstacle, writer_of
+from plans.queries.authority import why_cannot_decide, writer_of
 from plans.queries.status import PlanStatus
 
 
@@ -26,7 +26,9 @@ class Review:
     @cached_property
     def obstacle(self) -> str | None:
         writer = writer_of(self.status.plan)
-        return obstacle(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
+        return (
+            why_cannot_decide(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
+        )
 
     @property
     def may_steer(self) -> bool:

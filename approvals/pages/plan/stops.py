@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from approvals.pages.plan.addresses import address
+from approvals.pages.plan.links import address
 from plans.core.analysis.forecast import Forecast
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Requirement
 from plans.drawing.picture import Mark
-from plans.queries.plan_forecast import outlook, undos_ahead
+from plans.queries.plan_forecast import plan_forecast, undo_forecast
 from plans.queries.status import PlanStatus
 
 MOST_LISTED = 20
@@ -48,12 +48,12 @@ class Stops:
     @cached_property
     def by_step(self) -> dict[str, Stop]:
         """Those that will stop, and then those that may."""
-        found = [Stop(id, forecast) for id, forecast in outlook(self.status).items() if forecast.stops != "no"]
+        found = [Stop(id, forecast) for id, forecast in plan_forecast(self.status).items() if forecast.stops != "no"]
         return {stop.id: stop for stop in sorted(found, key=lambda stop: _RANKS[stop.forecast.stops])}
 
     @cached_property
     def undos(self) -> list[Stop]:
-        return [Stop(id, forecast) for id, forecast in undos_ahead(self.status).items()]
+        return [Stop(id, forecast) for id, forecast in undo_forecast(self.status).items()]
 
     @property
     def needs_acceptance(self) -> bool:

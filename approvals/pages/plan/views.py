@@ -6,8 +6,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.http import Request
 from approvals.pages.plan import forms
-from approvals.pages.plan.addresses import get_plan
 from approvals.pages.plan.diff import DiffPage
+from approvals.pages.plan.links import get_plan
 from approvals.pages.plan.live import last_event, live_address
 from approvals.pages.plan.page import PlanPage
 from approvals.pages.plan.panel import panel_context

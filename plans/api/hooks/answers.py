@@ -56,8 +56,8 @@ def note(event: Event, text: str) -> dict[str, Any]:
 def approval_of(step: Step) -> str:
     """Who approved the call, and what they said."""
     if step.gate_id is None and step.allowance_id:
-        lenders = step.plan.attempts.filter(step=step).values_list("allowed_by", flat=True).latest("pk")
-        return f"Allowed in Plangate, by an allowance from {formatting.series(lenders or [])}."
+        approver_names = step.plan.attempts.filter(step=step).values_list("allowed_by", flat=True).latest("pk")
+        return f"Allowed in Plangate, by an allowance from {formatting.series(approver_names or [])}."
     if step.gate_id is None:
         return ""
     made = list(Decision.objects.filter(gate=step.gate_id).values_list("person__name", "comment"))

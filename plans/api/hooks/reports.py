@@ -8,8 +8,8 @@ from accounts.models import User
 from ledger.canonical import digest
 from ledger.db import statements
 from plans.api.hooks import answers
+from plans.api.hooks.call_requests import goal_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse, run_id
-from plans.api.hooks.questions import goal_of
 from plans.core.plan.results import Failure, Result
 from plans.core.policy.document import Tool
 from plans.models import Plan

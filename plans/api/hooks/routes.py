@@ -20,8 +20,8 @@ from plans.api.common import answers
 from plans.api.delegation import authenticate_again
 from plans.api.hooks import answers as replies
 from plans.api.hooks import reports
+from plans.api.hooks.call_requests import call_request_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Event
-from plans.api.hooks.questions import question_of
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal
 from plans.queries.call_status import CallAnswer
@@ -65,7 +65,7 @@ async def answer_hook(
 
 async def _ask(request: Request, assistant: Assistant, event: Event, wait: float) -> dict[str, Any]:
     agent, heard = request.user, list[CallAnswer]()
-    question, ends = question_of(assistant, agent, event), timezone.now() + timedelta(seconds=wait)
+    question, ends = call_request_of(assistant, agent, event), timezone.now() + timedelta(seconds=wait)
 
     def reply() -> dict[str, Any]:
         return replies.to_call(assistant, event, question.args, heard[0])
@@ -73,7 +73,9 @@ async def _ask(request: Request, assistant: Assistant, event: Event, wait: float
     def look() -> list[dict[str, Any]]:
         """The reply, if there is one yet. It may be empty, and so comes in a list."""
         heard[:] = [
-            request_call.ask(agent, question, min(ends, timezone.now() + timedelta(seconds=1.5 * SPELL_SECONDS)))
+            request_call.request_call(
+                agent, question, min(ends, timezone.now() + timedelta(seconds=1.5 * SPELL_SECONDS))
+            )
         ]
         return [] if heard[0].is_worth_waiting_on else [reply()]
 

@@ -1,4 +1,4 @@
-"""Which steps will stop for a person, said before their values are all known. It is the runtime's own judgement."""
+"""Which steps will stop for a person, said before their values are all known. It uses the runtime's evaluator."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import Any, Literal
 from plans.core.base import formatting, references, sandbox
 from plans.core.cel.expressions import Reads
 from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import Case, History, NeedsPeople, Refused, ask_whom
+from plans.core.evaluation.evaluator import EvaluationRequest, History, NeedsApproval, Refused, required_approvers
 from plans.core.evaluation.quorum import Requirement
 from plans.core.plan.graph import Graph, Node
 from plans.core.policy.document import Policy, PolicyRule
@@ -101,11 +101,11 @@ def _of_call(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, fie
     earlier.call = binding.call_hash(preview) if tool.has_effects and not (tool.repeatable or awaited) else None
     rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name, chain)}
     known = [rule for rule, unknown in rules.values() if not unknown]
-    verdict = ask_whom(policy, Case(chain[-1], graph.document, spec, preview), earlier, known)
+    verdict = required_approvers(policy, EvaluationRequest(chain[-1], graph.document, spec, preview), earlier, known)
     earlier.made[earlier.call or ""] += 1
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)
-    if isinstance(verdict, NeedsPeople):
+    if isinstance(verdict, NeedsApproval):
         return Forecast("will", verdict.requirements)
     # Other plans can only add to a total, so one that this plan passes by itself was certain above.
     open_ended = [

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from plans.core.analysis.verdict_diff import Treatment
+from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base.parsing import Syntax, with_lines
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import Case, History, NeedsContext, judge
+from plans.core.evaluation.evaluator import EvaluationRequest, History, NeedsContext, evaluate_call
 from plans.core.plan.document import Document, StepSpec
 from plans.core.policy.document import Policy, PolicyRule, amount, load_policy
 from plans.core.policy.examples import Example
@@ -36,16 +36,16 @@ def _failures(policy: Policy) -> Iterator[Problem]:
         spec = StepSpec.model_construct(id="example", tool=example.tool)
         args = binding.with_defaults(policy.tool(example.tool), example.args)
         preview = binding.preview_of("", spec.id, spec, example.tool, args, {}) | {"context": example.context}
-        case = Case(example.agent or "", Document.model_construct(goal="", steps=[]), spec, preview)
-        verdict = judge(policy, case, _Earlier(example))
+        case = EvaluationRequest(example.agent or "", Document.model_construct(goal="", steps=[]), spec, preview)
+        verdict = evaluate_call(policy, case, _Earlier(example))
         assert not isinstance(verdict, NeedsContext)
-        if not _is_expected(example, found := Treatment(verdict)):
+        if not _is_expected(example, found := VerdictSummary(verdict)):
             name = f"“{example.text}”" if example.text else f"This call to {example.tool}"
             message = f"{name} should {_expectation(example)}, but it {found.words}. {found.why}".strip()
             yield Problem("example_failed", message, ("examples", index))
 
 
-def _is_expected(example: Example, found: Treatment) -> bool:
+def _is_expected(example: Example, found: VerdictSummary) -> bool:
     wanted = example.model_dump(include={"group", "quorum", "rule"}, exclude_none=True).items()
     fits = (all(getattr(required, key) == value for key, value in wanted) for required in found.requirements)
     return found.outcome == example.expect and (example.expect != "stops" or any(fits))

@@ -3,31 +3,33 @@
 from typing import Any, Literal, NamedTuple
 
 from plans.core.base import formatting
-from plans.core.evaluation.evaluator import Free, NeedsPeople, Refused
+from plans.core.evaluation.evaluator import Allowed, NeedsApproval, Refused
 from plans.core.evaluation.quorum import Requirement
 
 Kind = Literal["runs", "stops", "other_people", "refused"]
 
 
-class Treatment(NamedTuple):
+class VerdictSummary(NamedTuple):
     """`is_reviewed` says that a person would first have reviewed the plan which holds the call."""
 
-    verdict: Free | Refused | NeedsPeople
+    verdict: Allowed | Refused | NeedsApproval
     is_reviewed: bool = False
     takes_allowances: bool = False  # of its tool
 
     @property
     def outcome(self) -> Literal["runs", "stops", "refused"]:
-        return "runs" if isinstance(self.verdict, Free) else "refused" if isinstance(self.verdict, Refused) else "stops"
+        return (
+            "runs" if isinstance(self.verdict, Allowed) else "refused" if isinstance(self.verdict, Refused) else "stops"
+        )
 
     @property
     def requirements(self) -> list[Requirement]:
-        return self.verdict.requirements if isinstance(self.verdict, NeedsPeople) else []
+        return self.verdict.requirements if isinstance(self.verdict, NeedsApproval) else []
 
     @property
     def is_allowable(self) -> bool:
         """Whether an allowance could stand in for its people."""
-        return self.takes_allowances and isinstance(self.verdict, NeedsPeople) and self.verdict.in_person is None
+        return self.takes_allowances and isinstance(self.verdict, NeedsApproval) and self.verdict.in_person is None
 
     @property
     def why(self) -> str:
@@ -50,21 +52,21 @@ class Treatment(NamedTuple):
         return {"verdict": self.outcome, **terms, "why": self.why}
 
 
-class Shift(NamedTuple):
+class VerdictChange(NamedTuple):
     kind: Kind
     is_loosened: bool
 
 
-def shift(old: Treatment, new: Treatment) -> Shift | None:
+def verdict_change(old: VerdictSummary, new: VerdictSummary) -> VerdictChange | None:
     if old.outcome != new.outcome:
-        return Shift(new.outcome, new.outcome == "runs" or old.outcome == "refused")
+        return VerdictChange(new.outcome, new.outcome == "runs" or old.outcome == "refused")
     if new.outcome == "runs" and old.is_reviewed != new.is_reviewed:
-        return Shift("stops" if new.is_reviewed else "runs", old.is_reviewed)
+        return VerdictChange("stops" if new.is_reviewed else "runs", old.is_reviewed)
     is_loosened = not _is_as_strict(new, old)
-    return Shift("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
+    return VerdictChange("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
 
 
-def _is_as_strict(one: Treatment, other: Treatment) -> bool:
+def _is_as_strict(one: VerdictSummary, other: VerdictSummary) -> bool:
     if one.is_allowable and not other.is_allowable:
         return False
     return all(any(_holds_as(mine, theirs) for mine in one.requirements) for theirs in other.requirements)

@@ -35,7 +35,7 @@ _WORDING = {
 _snake = lru_cache(1024)(to_snake)
 
 
-class Shape(BaseModel):
+class BaseSchema(BaseModel):
     """A mapping with known keys, in which `null` is absent and camelCase is snake_case."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -76,11 +76,11 @@ class Shape(BaseModel):
 
 
 @cache
-def _keys(shape: type[Shape]) -> dict[str, str]:
+def _keys(shape: type[BaseSchema]) -> dict[str, str]:
     return {name: name for name in shape.model_fields} | shape.synonyms
 
 
-def _problem(root: type[Shape], data: Any, detail: ErrorDetails, at: Path) -> Problem:
+def _problem(root: type[BaseSchema], data: Any, detail: ErrorDetails, at: Path) -> Problem:
     path = detail["loc"]
     if detail["type"] == "extra_forbidden":
         key, known = str(path[-1]), _keys(_shape_at(root, path[:-1]))
@@ -93,7 +93,7 @@ def _problem(root: type[Shape], data: Any, detail: ErrorDetails, at: Path) -> Pr
     return Problem(code, message, (*at, *path), _step_at(data, path))
 
 
-def _shape_at(shape: type[Shape], path: Path) -> type[Shape]:
+def _shape_at(shape: type[BaseSchema], path: Path) -> type[BaseSchema]:
     parts = iter(path)
     for part in parts:
         if isinstance(part, str) and (field := shape.model_fields.get(part)):
@@ -103,8 +103,8 @@ def _shape_at(shape: type[Shape], path: Path) -> type[Shape]:
     return shape
 
 
-def _shapes_in(annotation: Any) -> Iterator[type[Shape]]:
-    if isinstance(annotation, type) and issubclass(annotation, Shape):
+def _shapes_in(annotation: Any) -> Iterator[type[BaseSchema]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseSchema):
         yield annotation
     for inner in get_args(annotation):
         yield from _shapes_in(inner)
@@ -153,7 +153,7 @@ def seconds(value: Any) -> Any:
     return sum(float(n) * (_UNITS.get(unit) or _UNITS[unit[0]]) for n, unit in re.findall(_DURATION_PART, text))
 
 
-def shorthand(key: str, shape: type[Shape]) -> BeforeValidator:
+def shorthand(key: str, shape: type[BaseSchema]) -> BeforeValidator:
     """Let one bare value stand for a mapping with only `key`."""
 
     def expand(value: Any) -> Any:

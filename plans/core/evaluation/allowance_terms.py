@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from plans.core.base import formatting, patterns
-from plans.core.base.base_schema import Count, Name, Shape, Timeout
+from plans.core.base.base_schema import BaseSchema, Count, Name, Timeout
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import bounds
 from plans.core.evaluation.bounds import Bound, Number
@@ -26,7 +26,7 @@ def _positive(number: float) -> float:
 Caps = dict[str, Annotated[Number, AfterValidator(_positive)]]
 
 
-class AllowanceRequest(Shape):
+class AllowanceRequest(BaseSchema):
     """What an agent may ask for. `expires` counts from the first approval."""
 
     tool: Name

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from ledger.canonical import canonical
 from plans.core.base import paths, shell
-from plans.core.base.base_schema import Many, Shape
+from plans.core.base.base_schema import BaseSchema, Many
 from plans.core.evaluation import secret_refs
 
 MOST_CHOICES = 500
@@ -47,7 +47,7 @@ Number = Annotated[int | float, PlainValidator(_number, json_schema_input_type=f
 _Some = Field(min_length=1, max_length=MOST_CHOICES)
 
 
-class Bound(Shape):
+class Bound(BaseSchema):
     """One of `equals`, `one_of`, `min` and `max`, `under`, `commands` and `any`."""
 
     equals: Any = None

@@ -1,4 +1,4 @@
-"""The judgement of one bound call: it is free, it is refused, or it needs people. Acting on that is for the runtime."""
+"""Evaluating one bound call: it is allowed, refused, or needs approval. Acting on that is for the runtime."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ FLAGS = {
 
 
 @dataclass(frozen=True)
-class Case:
+class EvaluationRequest:
     """A call with its values frozen, and the plan that would make it."""
 
     agent: str
@@ -50,7 +50,7 @@ class Case:
 
 
 class History:
-    """What came before a call. This one says that nothing did. A judgement asks only what it needs to know."""
+    """What came before a call. This one says that nothing did. The evaluator asks only what it needs to know."""
 
     added_constraints: Sequence[rules.Constraint] = ()
     budget: Decimal | None = None
@@ -82,7 +82,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Free:
+class Allowed:
     pass
 
 
@@ -99,49 +99,57 @@ class NeedsContext:
 
 
 @dataclass(frozen=True)
-class NeedsPeople:
+class NeedsApproval:
     requirements: list[Requirement]
     flags: list[str]
-    in_person: Outside | None = None  # why no allowance can stand in for them
+    why_no_allowance: Outside | None = None  # why no allowance can stand in for them
 
 
-Verdict = Free | Refused | NeedsContext | NeedsPeople
+Verdict = Allowed | Refused | NeedsContext | NeedsApproval
 
 
-def judge(policy: Policy, case: Case, history: History) -> Verdict:
-    if refused := forbidden(policy, case) or breach(case, history) or _unaffordable(policy, case, history):
+def evaluate_call(policy: Policy, request: EvaluationRequest, history: History) -> Verdict:
+    if (
+        refused := forbidden(policy, request)
+        or violated_constraint(request, history)
+        or _unaffordable(policy, request, history)
+    ):
         return refused
-    if case.lacks_context:
+    if request.lacks_context:
         return NeedsContext()
-    return ask_whom(policy, case, history, policy.rules_for(case.tool, case.chain))
+    return required_approvers(policy, request, history, policy.rules_for(request.tool, request.chain))
 
 
-def ask_whom(policy: Policy, case: Case, history: History, under: list[PolicyRule]) -> Free | Refused | NeedsPeople:
-    """The part of the judgement that is about people, under these of the policy's rules."""
+def required_approvers(
+    policy: Policy, request: EvaluationRequest, history: History, under: list[PolicyRule]
+) -> Allowed | Refused | NeedsApproval:
+    """The part of the evaluation that is about people, under these of the policy's rules."""
     if history.rejections() >= MAX_REJECTIONS:
         message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
         return Refused("rejected", message, "rejected")
     requirements = []
-    values = {"args": case.preview["args"], "context": case.preview.get("context", {})}
+    values = {"args": request.preview["args"], "context": request.preview.get("context", {})}
     for rule, why, _ in history.matches(under, values):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
-    groups = dict.fromkeys(dependency.group for dependency in case.spec.approvals)
+    groups = dict.fromkeys(dependency.group for dependency in request.spec.approvals)
     requirements += [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
     flags = history.flags()
-    if not requirements and (reasons := " ".join(_reasons_to_ask(policy, case, flags))):
+    if not requirements and (reasons := " ".join(_reasons_to_ask(policy, request, flags))):
         requirements.append(Requirement(why=reasons))
     for earlier in history.needed_before():
         if not any(requirement.implies(earlier) for requirement in requirements):
             requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
     if not requirements:
-        return Free()
-    barred = in_person(policy, case.spec, requirements, flags, is_edited=case.is_edited, is_undo=case.is_undo)
-    return NeedsPeople(requirements, flags, barred)
+        return Allowed()
+    barred = why_no_allowance(
+        policy, request.spec, requirements, flags, is_edited=request.is_edited, is_undo=request.is_undo
+    )
+    return NeedsApproval(requirements, flags, barred)
 
 
-def in_person(
+def why_no_allowance(
     policy: Policy,
     spec: StepSpec,
     requirements: Sequence[Requirement],
@@ -157,57 +165,61 @@ def in_person(
     return next(iter([*(Outside(code) for code, applies in marks.items() if applies), *strict]), None)
 
 
-def forbidden(policy: Policy, case: Case) -> Refused | None:
+def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
     """Why the agent may not call this tool with arguments of this shape, if it may not."""
-    if not policy.knows(case.tool):
-        return Refused("policy_denied", permission.unknown_tool(policy, case.tool), "tool_unavailable")
-    if cause := case.lineage.broken_link(policy, case.agent, case.preview.get("delegate")):
+    if not policy.knows(request.tool):
+        return Refused("policy_denied", permission.unknown_tool(policy, request.tool), "tool_unavailable")
+    if cause := request.lineage.broken_link(policy, request.agent, request.preview.get("delegate")):
         return Refused("delegation_denied", cause, "authorization_revoked")
-    if cause := permission.missing_capabilities(policy, case.agent, case.document, case.spec, case.tool, case.lineage):
+    if cause := permission.missing_capabilities(
+        policy, request.agent, request.document, request.spec, request.tool, request.lineage
+    ):
         return Refused("policy_denied", cause, "authorization_revoked")
-    tool = policy.tool(case.tool)
-    if cause := secret_refs.misplaced(tool, case.preview["args"], case.vault):
+    tool = policy.tool(request.tool)
+    if cause := secret_refs.misplaced(tool, request.preview["args"], request.vault):
         return Refused("bad_args", cause)
-    if violations := secret_refs.violations(tool, case.preview["args"], case.vault):
+    if violations := secret_refs.violations(tool, request.preview["args"], request.vault):
         misfits = "; ".join(map(str, violations))
-        return Refused("bad_args", f"The arguments do not fit the schema of '{case.tool}': {misfits}")
+        return Refused("bad_args", f"The arguments do not fit the schema of '{request.tool}': {misfits}")
     return None
 
 
-def breach(case: Case, history: History, **output: Any) -> Refused | None:
+def violated_constraint(request: EvaluationRequest, history: History, **output: Any) -> Refused | None:
     """The first constraint that the call breaks or, given `output`, that its result does."""
     for constraints, reason in (
-        (case.document.constraints, "contract_failed"),
+        (request.document.constraints, "contract_failed"),
         (history.added_constraints, "constraint_changed"),
     ):
-        tested = [c for c in constraints if c.applies(case.tool, to_output=bool(output))]
-        if issues := issues_of(tested, case, history, **output):
+        tested = [c for c in constraints if c.applies(request.tool, to_output=bool(output))]
+        if issues := issues_of(tested, request, history, **output):
             return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
-    if cause := case.lineage.breach(case.tool, {"args": case.preview["args"], **output}):
+    if cause := request.lineage.breach(request.tool, {"args": request.preview["args"], **output}):
         return Refused("constraint_violated", cause)
     return None
 
 
-def issues_of(tested: Sequence[rules.Rule], case: Case, history: History, **output: Any) -> list[rules.Issue]:
+def issues_of(
+    tested: Sequence[rules.Rule], request: EvaluationRequest, history: History, **output: Any
+) -> list[rules.Issue]:
     """How the call fails these rules of its plan. Only the outputs that they read are asked for."""
     if not tested:
         return []
     reads = rules.reads_of(tested)
-    ids = [*reads.keys("steps"), *(case.preview["inputs"] if reads.all_of("steps") else ())]
-    scope = {"facts": case.document.facts, "steps": history.outputs(ids), "args": case.preview["args"], **output}
+    ids = [*reads.keys("steps"), *(request.preview["inputs"] if reads.all_of("steps") else ())]
+    scope = {"facts": request.document.facts, "steps": history.outputs(ids), "args": request.preview["args"], **output}
     return rules.issues(tested, scope)
 
 
-def cost_of(policy: Policy, case: Case) -> Decimal:
+def cost_of(policy: Policy, request: EvaluationRequest) -> Decimal:
     """What an attempt reserves. Undoing is outside the budget."""
-    return Decimal(0) if case.is_undo else policy.reservation(case.tool, case.spec)
+    return Decimal(0) if request.is_undo else policy.reservation(request.tool, request.spec)
 
 
-def _unaffordable(policy: Policy, case: Case, history: History) -> Refused | None:
+def _unaffordable(policy: Policy, request: EvaluationRequest, history: History) -> Refused | None:
     """What others have only reserved may yet come back, so that is a reason to wait and not to refuse."""
-    if case.is_undo:
+    if request.is_undo:
         return None
-    if history.budget is not None and history.spent + (cost := cost_of(policy, case)) > history.budget:
+    if history.budget is not None and history.spent + (cost := cost_of(policy, request)) > history.budget:
         spent = f"{number(history.spent)} of the budget of {number(history.budget)} is spent"
         return Refused("budget_exhausted", f"It needs {number(cost)}, and {spent}.", "budget_exhausted")
     if history.is_past_deadline:
@@ -215,15 +227,17 @@ def _unaffordable(policy: Policy, case: Case, history: History) -> Refused | Non
     return None
 
 
-def _reasons_to_ask(policy: Policy, case: Case, flags: list[str]) -> Iterator[str]:
+def _reasons_to_ask(policy: Policy, request: EvaluationRequest, flags: list[str]) -> Iterator[str]:
     """What needs one reviewer, where no rule names anyone."""
-    tool = policy.tool(case.tool)
+    tool = policy.tool(request.tool)
     if tool.risk == "high":
         yield "The policy rates this tool as high risk."
-    elif case.is_unplanned and review.reviews_call(policy, agent := case.lineage.strictest(policy, case.agent), tool):
+    elif request.is_unplanned and review.reviews_call(
+        policy, agent := request.lineage.strictest(policy, request.agent), tool
+    ):
         yield f"The policy has a person review such calls of {agent}."
-    if case.is_undo:
+    if request.is_undo:
         yield "It would undo an earlier effect."
-    if case.is_edited:
+    if request.is_edited:
         yield "A person edited its arguments."
     yield from (FLAGS[flag] for flag in flags)

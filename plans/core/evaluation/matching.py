@@ -30,7 +30,7 @@ class Unknown(NamedTuple):
     per: str | None = None
 
 
-class Standing(NamedTuple):
+class RunningTotal(NamedTuple):
     """A call's share of a total, and what earlier calls have added to that, if it is known."""
 
     share: Share | Unknown
@@ -61,11 +61,13 @@ def matches(
         standing = None
         if rule.sum:
             (share,) = shares(rule, [call])
-            standing = Standing(share, earlier(rule, share) if isinstance(share, Share) else None, span)
+            standing = RunningTotal(share, earlier(rule, share) if isinstance(share, Share) else None, span)
         yield from filter(None, match_each(rule, [call], [standing]))
 
 
-def match_each(rule: PolicyRule, calls: list[dict[str, Any]], standings: list[Standing | None]) -> list[Match | None]:
+def match_each(
+    rule: PolicyRule, calls: list[dict[str, Any]], standings: list[RunningTotal | None]
+) -> list[Match | None]:
     """One rule for many calls, in one trip to the sandbox. Each has a standing if the rule has a `sum`."""
     found: list[Match | None] = [None] * len(calls)
     scopes = {}
@@ -108,7 +110,7 @@ def unknown_of(per: str | None) -> str:
     return digest(["unknown", per]) if per else ""
 
 
-def _total_in_words(rule: PolicyRule, standing: Standing | None) -> str:
+def _total_in_words(rule: PolicyRule, standing: RunningTotal | None) -> str:
     if standing is None or standing.before is None or isinstance(standing.share, Unknown):
         return ""
     before, now = standing.before, standing.share.amount

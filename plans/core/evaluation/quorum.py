@@ -8,7 +8,7 @@ from plans.core.base import formatting
 from plans.core.policy.document import PolicyRule
 
 DEFAULT_EXPIRY = 7 * 86400
-USUAL_WAYS = frozenset({"page", "token", "passkey"})
+DEFAULT_AUTH_METHODS = frozenset({"page", "token", "passkey"})
 UNRECORDED = ""  # of a decision that 0.1.0 stored, which came from a page or with a token
 
 # The passkey is last: "a reviewer with a passkey, on the page or in chat" would seem to ask for one.
@@ -20,15 +20,15 @@ class Guest(frozenset[str]):
 
 
 class Approver(NamedTuple):
-    """A person, as a requirement counts them. With no `way`, they have yet to choose one."""
+    """A person, as a requirement counts them. With no `auth_method`, they have yet to choose one."""
 
     groups: Collection[str]
-    way: str | None
+    auth_method: str | None
 
 
 @dataclass(frozen=True)
 class Requirement:
-    """`quorum` different people of `group`, or any reviewers if there is no group, who decide in one of its `ways`."""
+    """`quorum` different people of `group`, or with no group any reviewers, using one of its `auth_methods`."""
 
     group: str | None = None
     quorum: int = 1
@@ -52,8 +52,8 @@ class Requirement:
         return cls(require.group, require.quorum, rule.id, why, require.expires, after, to, via)
 
     @property
-    def ways(self) -> frozenset[str]:
-        return USUAL_WAYS if self.via is None else frozenset(self.via)
+    def auth_methods(self) -> frozenset[str]:
+        return DEFAULT_AUTH_METHODS if self.via is None else frozenset(self.via)
 
     @property
     def how(self) -> str:
@@ -74,11 +74,13 @@ class Requirement:
 
     def count(self, people: Iterable[Approver], age: float) -> int:
         """How many of these people count toward the quorum."""
-        return sum(self.admits(groups, age) and is_among(way, self.ways) for groups, way in people)
+        return sum(
+            self.admits(groups, age) and is_among(auth_method, self.auth_methods) for groups, auth_method in people
+        )
 
     def implies(self, other: "Requirement") -> bool:
         """Whether any people who meet this requirement have at least the authority that the other asks for."""
-        if not self.ways <= other.ways:
+        if not self.auth_methods <= other.auth_methods:
             return False
         if other.group is None:
             return self.quorum >= other.quorum
@@ -91,24 +93,28 @@ class Requirement:
         return fields if via is None else fields | {"via": list(via)}
 
 
-def ways(requirements: Collection[Requirement]) -> frozenset[str]:
+def auth_methods(requirements: Collection[Requirement]) -> frozenset[str]:
     """Those that count for all of these. A person decides once, so if none does, those that count for any."""
-    each = [requirement.ways for requirement in requirements] or [USUAL_WAYS]
+    each = [requirement.auth_methods for requirement in requirements] or [DEFAULT_AUTH_METHODS]
     return frozenset.intersection(*each) or frozenset.union(*each)
 
 
-def way_of(decided: Mapping[str, Any]) -> str:
+def auth_method_of(decided: Mapping[str, Any]) -> str:
     """What the data of a `gate.decided` counts as. A passkey that was not confirmed proves no more than its sign-in."""
     signed = decided.get("passkey")
     return "page" if signed and not signed["confirmed"] else decided.get("via", UNRECORDED)
 
 
-def is_among(way: str | None, ways: frozenset[str]) -> bool:
-    return way is None or ({"page", "token"} <= ways if way == UNRECORDED else way in ways)
+def is_among(auth_method: str | None, auth_methods: frozenset[str]) -> bool:
+    return auth_method is None or (
+        {"page", "token"} <= auth_methods if auth_method == UNRECORDED else auth_method in auth_methods
+    )
 
 
-def in_words(ways: Collection[str]) -> str:
-    return formatting.series([words for way, words in WAY_WORDS.items() if way in ways], joiner="or")
+def in_words(auth_methods: Collection[str]) -> str:
+    return formatting.series(
+        [words for auth_method, words in WAY_WORDS.items() if auth_method in auth_methods], joiner="or"
+    )
 
 
 def is_met(requirements: Collection[Requirement], approvers: Collection[Approver], age: float) -> bool:

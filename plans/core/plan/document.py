@@ -16,7 +16,7 @@ from pydantic.functional_validators import PlainValidator
 from pydantic_core import PydanticCustomError
 
 from plans.core.base import references
-from plans.core.base.base_schema import AnyCase, Cost, Count, Duration, Id, Many, Name, Shape, Timeout, shorthand
+from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Duration, Id, Many, Name, Timeout, shorthand
 from plans.core.cel.expressions import over
 from plans.core.plan.rules import Constraint, Precondition, Rule, SuccessCheck
 
@@ -58,7 +58,7 @@ def _deadline(value: Any) -> float | datetime:
 _TIMEOUT: TypeAdapter[float] = TypeAdapter(Timeout)
 
 
-class Dependency(Shape):
+class Dependency(BaseSchema):
     synonyms = {"task_id": "step"}
     _KEYS: ClassVar[dict[str, str]] = {
         "max_age": "data",
@@ -92,7 +92,7 @@ class Dependency(Shape):
         return self.step if fields.keys() == {"step"} else fields
 
 
-class Checkpoint(Shape):
+class Checkpoint(BaseSchema):
     id: Name | None = None
     rules: Many[Annotated[Rule, shorthand("text", Rule)]] = []
     suggested_action: str | None = None
@@ -102,12 +102,12 @@ class Checkpoint(Shape):
         return not self.rules or any(rule.check is None for rule in self.rules)
 
 
-class Call(Shape):
+class Call(BaseSchema):
     tool: Name
     args: dict[str, Any] = {}
 
 
-class StepBudget(Shape):
+class StepBudget(BaseSchema):
     synonyms = {"deadline_ms": "deadline_ms"}
 
     max_cost: Cost | None = None
@@ -123,7 +123,7 @@ class StepBudget(Shape):
         return fields
 
 
-class StepSpec(Shape):
+class StepSpec(BaseSchema):
     """A step as its planner wrote it: its contract."""
 
     synonyms = {"dependencies": "depends_on", "acceptance": "acceptance"}
@@ -203,13 +203,13 @@ class StepSpec(Shape):
         return ["args", *(field for field in ("alternative", "compensate") if getattr(self, field))]
 
 
-class Choice(Shape):
+class Choice(BaseSchema):
     chosen: str
     over: Many[str] = []
     why: str | None = None
 
 
-class Budget(Shape):
+class Budget(BaseSchema):
     max_cost: Cost | None = None
     max_parallel: Count | None = None
     deadline: Annotated[float | datetime, PlainValidator(_deadline, json_schema_input_type=float | str)] | None = None
@@ -224,7 +224,7 @@ def _stripped(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
-class Document(Shape):
+class Document(BaseSchema):
     """A plan: one goal, and a graph of steps that should meet it."""
 
     plan_id: Annotated[Id, AfterValidator(addressable)] | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_snake
 
-from plans.core.base.base_schema import AnyCase, Count, Id, Many, Shape, shorthand
+from plans.core.base.base_schema import AnyCase, BaseSchema, Count, Id, Many, shorthand
 from plans.core.base.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.cel import compiling
 from plans.core.plan.document import Dependency, Document, StepSpec
@@ -15,7 +15,7 @@ _KEYS = {"insert": {"step"}, "replace": {"step"}, "cancel": {"id"}, "rewire": {"
 _SETTABLE = sorted(Document.model_fields.keys() - {"plan_id", "steps"})
 
 
-class Operation(Shape):
+class Operation(BaseSchema):
     synonyms = {"dependencies": "depends_on"}
 
     op: Annotated[Literal["insert", "replace", "cancel", "rewire", "set"], AnyCase]
@@ -35,7 +35,7 @@ class Operation(Shape):
         return self
 
 
-class Proposal(Shape):
+class Proposal(BaseSchema):
     base_version: Count
     why: Annotated[str, Field(pattern=r"\S")]
     resolves: Many[str] = []

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from plans.core.base.base_schema import AnyCase, Cost, Duration, Many, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Duration, Many
 
 FailureKind = Literal["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"]
 
 
-class Failure(Shape):
+class Failure(BaseSchema):
     kind: Annotated[FailureKind, AnyCase] = "unknown"
     code: Annotated[str, Field(max_length=200)] = "failed"
     message: str = ""
@@ -18,7 +18,7 @@ class Failure(Shape):
     answer_schema: dict[str, Any] | None = None
 
 
-class Result(Shape):
+class Result(BaseSchema):
     status: Annotated[Literal["succeeded", "failed"], AnyCase]
     output: Any = None
     as_of: AwareDatetime | None = None

@@ -9,7 +9,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 
 from ledger.canonical import canonical
 from plans.core.base import patterns, sandbox
-from plans.core.base.base_schema import AnyCase, Id, Name, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Id, Name
 from plans.core.base.problems import Path
 from plans.core.cel import compiling, expressions, interpreter
 from plans.core.cel.expressions import Reads
@@ -17,7 +17,7 @@ from plans.core.cel.expressions import Reads
 MOST_ITEMS, LONGEST_ITEM = 100, 2000  # of those that fail a rule, since they are stored
 
 
-class Rule(Shape):
+class Rule(BaseSchema):
     variables: ClassVar[frozenset[str]] = frozenset({"facts", "steps", "args", "output"})
 
     id: Id | None = None

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plans.core.base import formatting, json_schema, patterns, references
-from plans.core.base.base_schema import AnyCase, Cost, Count, Id, Many, Name, Shape, Timeout
+from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Many, Name, Timeout
 from plans.core.base.parsing import Syntax, read, with_lines
 from plans.core.base.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.cel import compiling, expressions
@@ -47,7 +47,7 @@ Via = Literal["page", "token", "chat", "passkey"]
 Expression = Annotated[str, over("args", "context")]
 
 
-class Notify(Shape):
+class Notify(BaseSchema):
     """One receiver. With a `group` it hears only of what that group may decide."""
 
     group: Name | None = None
@@ -70,7 +70,7 @@ class Notify(Shape):
         return self
 
 
-class Run(Shape):
+class Run(BaseSchema):
     python: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
     http: Http | None = None
     mcp: McpTool | None = None
@@ -82,14 +82,14 @@ class Run(Shape):
         return self
 
 
-class MostAllowed(Shape):
+class MostAllowed(BaseSchema):
     """The most that one allowance may hold."""
 
     max_calls: Count
     expires: Timeout
 
 
-class Tool(Shape):
+class Tool(BaseSchema):
     risk: Annotated[Risk, AnyCase]
     description: str | None = None
     capabilities: Many[Name] = []
@@ -114,12 +114,12 @@ class Tool(Shape):
         return self.risk != "read"
 
 
-class Escalation(Shape):
+class Escalation(BaseSchema):
     after: Timeout
     group: Name
 
 
-class Require(Shape):
+class Require(BaseSchema):
     group: Name | None = None
     quorum: Count = 1
     expires: Timeout | None = None
@@ -134,7 +134,7 @@ class Require(Shape):
         return self
 
 
-class PolicyRule(Shape):
+class PolicyRule(BaseSchema):
     id: Id
     text: str | None = None
     agent: Many[Name] = []
@@ -168,7 +168,7 @@ class PolicyRule(Shape):
         return not self.tool or any(patterns.covers(each, name) for each in self.tool)
 
 
-class Limits(Shape):
+class Limits(BaseSchema):
     max_steps: Count = 5000
     max_depth: Count = 1000
     max_parallel: Count = 16
@@ -179,7 +179,7 @@ class Limits(Shape):
     max_delegation: Count = 3
 
 
-class AgentDefaults(Shape):
+class AgentDefaults(BaseSchema):
     capabilities: Many[Name] | None = None
     review: Review | None = None
     seen_by: Many[Name] | None = None
@@ -201,7 +201,7 @@ _BUILT_IN = {
 _UNLISTED = Tool(risk="high")
 
 
-class Policy(Shape):
+class Policy(BaseSchema):
     review: Review = "always"
     self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
     unlisted_tools: Annotated[Literal["refuse", "approve"], AnyCase] | None = None

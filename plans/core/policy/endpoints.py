@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from plans.core.base import references
-from plans.core.base.base_schema import AnyCase, Many, Name, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Many, Name
 from plans.core.plan.results import FailureKind
 
 
@@ -26,13 +26,13 @@ Url = Annotated[Setting, AfterValidator(_url)]
 Kind = Annotated[FailureKind, AnyCase]
 
 
-class Http(Shape):
+class Http(BaseSchema):
     url: Url
     headers: dict[str, Setting] = {}
     statuses: dict[Annotated[int, Field(ge=200, le=599)], Kind] = {}
 
 
-class McpServer(Shape):
+class McpServer(BaseSchema):
     """A program to start and talk to over stdio, or an address that speaks streamable HTTP."""
 
     command: Annotated[Setting, Field(min_length=1)] | None = None
@@ -51,7 +51,7 @@ class McpServer(Shape):
         return self
 
 
-class McpTool(Shape):
+class McpTool(BaseSchema):
     server: Name
     tool: Name
     errors: Kind | None = None

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from plans.core.base.base_schema import AnyCase, Cost, Count, Id, Name, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Name
 
 Outcome = Literal["runs", "stops", "refused"]
 
 
-class Example(Shape):
+class Example(BaseSchema):
     """`earlier` is what other calls have added to each running total. `group`, `quorum` and `rule` narrow `expect`."""
 
     text: str | None = None

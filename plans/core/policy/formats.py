@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from plans.core.base import formatting
-from plans.core.base.base_schema import AnyCase, Name, Shape
+from plans.core.base.base_schema import AnyCase, BaseSchema, Name
 from plans.core.base.problems import suggestion
 
 Kind = Literal["code", "shell", "sql", "markdown", "patch", "money", "before"]
 Template = Annotated[str, AfterValidator(formatting.require_template)]
 
 
-class Format(Shape):
+class Format(BaseSchema):
     """A kind by itself, or one of `{code: LANGUAGE}`, `{money: CURRENCY}` and `{before: ARGUMENT}`."""
 
     kind: Annotated[Kind, AnyCase]

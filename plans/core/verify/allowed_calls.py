@@ -96,16 +96,16 @@ class AllowedCalls:
             allowance.ended_at = allowance.ended_at or at
 
     def _started(self, event: dict[str, Any], data: dict[str, Any], at: datetime) -> str | None:
-        allowance, args, lenders = self.allowances.get(data["allowance"]), data["args"], set(data["allowed_by"])
+        allowance, args, approver_names = self.allowances.get(data["allowance"]), data["args"], set(data["allowed_by"])
         if allowance is None:
             return "no such allowance is on record."
         if cause := "it had ended." if allowance.ended_at else allowance.lapse(at):
             return cause
         if data["tool"] != allowance.terms.tool:
             return f"that is for the tool {allowance.terms.tool}."
-        if not lenders or not (allowance.holder or lenders <= allowance.approvers):
+        if not approver_names or not (allowance.holder or approver_names <= allowance.approvers):
             return "those who are said to have allowed it had not approved it."
-        if any(len(lenders) < requirement["quorum"] for requirement in data["requires"]):
+        if any(len(approver_names) < requirement["quorum"] for requirement in data["requires"]):
             return "the call needed more people than had approved it."
         if outside := outside_bounds(allowance.terms, args):
             return _lowered(str(outside))
@@ -117,7 +117,7 @@ class AllowedCalls:
             if allowance.holder:
                 amounts = {name: args[name] for name in allowance.terms.max_total}
                 allowance.shared.append((event["stream"], data["digest"], digest(amounts)))
-        allowance.allowed_by |= lenders
+        allowance.allowed_by |= approver_names
         self.checked += 1
         return None
 

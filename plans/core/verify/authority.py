@@ -24,7 +24,7 @@ class People(NamedTuple):
 
 class Approval(NamedTuple):
     via: str
-    way: str
+    auth_method: str
     key: str | None  # the fingerprint of the passkey that signed it
     is_proven: bool  # by one of the people's keys
     vouchers: list[str]
@@ -112,7 +112,7 @@ class Authority:
         # 0.1.0 did not record the groups at the count. Each decision has been held against its own.
         named = [group for each in needed for group in each.groups(age)]
         people = {
-            name: Approver(named if groups is None else groups, gate.approvals[name].way)
+            name: Approver(named if groups is None else groups, gate.approvals[name].auth_method)
             for name, groups in dict(counted).items()
         }
         for each in needed or [Requirement()]:
@@ -144,7 +144,7 @@ class Authority:
         if data["decision"] == "approve":
             gate.approvals[name] = Approval(
                 via,
-                quorum.way_of(data),
+                quorum.auth_method_of(data),
                 signed and assertions.fingerprint(signed["key"]),
                 bool(signed and self.people and self.people.owners.get(_plain(signed["key"])) == name),
                 list(data.get("vouchers", ())),

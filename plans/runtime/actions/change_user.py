@@ -33,7 +33,7 @@ def recount(user: User, **_: object) -> None:
 def _approved_by(user: User) -> Q:
     """The steps at whose gates the user has approved, and those that an allowance of theirs might cover."""
     approvals = user.decisions.filter(decision=Decision.Choice.APPROVE)
-    lent = Allowance.objects.filter(gate__in=approvals.values("gate"), ending="")
-    below = Plan.above.through.objects.filter(to_plan__in=lent.values("plan")).values("from_plan")
-    may_be_lent = (Q(plan__in=lent.values("plan")) | Q(plan__in=below)) & Q(tool__in=lent.values("tool"))
-    return Q(pk__in=approvals.values("gate__step")) | may_be_lent
+    granted = Allowance.objects.filter(gate__in=approvals.values("gate"), ending="")
+    below = Plan.above.through.objects.filter(to_plan__in=granted.values("plan")).values("from_plan")
+    may_be_covered = (Q(plan__in=granted.values("plan")) | Q(plan__in=below)) & Q(tool__in=granted.values("tool"))
+    return Q(pk__in=approvals.values("gate__step")) | may_be_covered

@@ -6,20 +6,20 @@ from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Comment, Gate, Version
 from plans.queries.comments import Remark
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize
 from plans.runtime.outcomes.line_comments import Draft, checked_text, store_drafts
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 from plans.storage.graphs import graph_of
 
 
-@in_turns
+@retrying
 def add_comment(version: Version, person: User, text: str, step_id: str | None = None) -> Remark:
     person.require("comment", Role.REVIEWER)
     text = checked_text(text)
     if step_id and step_id not in graph_of(version.pk).nodes:
         raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
-    with changing(version.plan_id, person) as change:
+    with plan_transaction(version.plan_id, person) as change:
         change.plan.require_team(person, change.policy, "comment on it")
         if change.plan.purged_at:
             raise Conflict("plan_purged", "The plan has been purged.")
@@ -28,10 +28,10 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
     return Remark(version.number, step_id or None, person.name, text, change.now)
 
 
-@in_turns
+@retrying
 def comment_on(gate: Gate, person: User, drafts: Sequence[Draft]) -> list[Comment]:
     person.require("comment", Role.REVIEWER)
-    with changing(gate.plan_id, person) as change:
+    with plan_transaction(gate.plan_id, person) as change:
         if change.plan.purged_at or not (held := change.get(Gate, gate.pk)).is_open:
             raise Conflict("gate_closed", "This gate has closed, so the agent would never hear the comment.")
         if not change.plan.is_steered_by(person, change.policy):

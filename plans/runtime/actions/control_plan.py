@@ -13,25 +13,25 @@ from plans.core.plan.patch import Proposal
 from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
 from plans.queries import progress
-from plans.queries.constraints import obstacle_to_lifting, require_known_tool
+from plans.queries.constraints import require_known_tool, why_cannot_lift_constraint
 from plans.runtime.actions.replan import propose
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
-from plans.runtime.outcomes.outputs import examine_artifacts
+from plans.runtime.base.retry import retrying
+from plans.runtime.outcomes.outputs import check_artifacts
 from plans.runtime.outcomes.versions import prepare, store_version
-from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state.ending import end_plan
 from plans.runtime.state.failures import StepFailure, fail
 from plans.runtime.state.redaction import safe_output
 from plans.runtime.state.triggers import raise_trigger
-from plans.runtime.transaction import steering
+from plans.runtime.transaction import live_plan_transaction
 
 _NO_CALL: dict[str, Any] = {"tool": None, "args": {}}
 
 
-@in_turns
+@retrying
 def pause(plan: Plan, user: User, reason: str = "") -> None:
-    with steering(plan, user, "pause a plan") as change:
+    with live_plan_transaction(plan, user, "pause a plan") as change:
         # A person's pause takes the place of the agent's, which the agent could lift.
         if change.plan.paused_by is None or (change.plan.paused_by.is_agent and not user.is_agent):
             change.plan.paused_by = user
@@ -39,9 +39,9 @@ def pause(plan: Plan, user: User, reason: str = "") -> None:
             change.concerns_children = True
 
 
-@in_turns
+@retrying
 def resume(plan: Plan, user: User, reason: str = "") -> None:
-    with steering(plan, user, "resume a plan") as change:
+    with live_plan_transaction(plan, user, "resume a plan") as change:
         if paused_by := change.plan.paused_by:
             if user.is_agent and paused_by != user:
                 raise PermissionDenied(f"{paused_by.name} paused this plan, so only a person can resume it.")
@@ -53,23 +53,23 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
             raise Conflict("paused_above", "A plan above this one is paused, or holds its step. Lift that instead.")
 
 
-@in_turns
+@retrying
 def cancel(plan: Plan, user: User, reason: str = "") -> None:
     try:
-        with steering(plan, user, "cancel a plan") as change:
+        with live_plan_transaction(plan, user, "cancel a plan") as change:
             end_plan(change, Plan.State.CANCELLED, asked=True, reason=reason)
     except Conflict:
         if not Plan.objects.filter(pk=plan.pk, state=Plan.State.CANCELLED).exists():
             raise
 
 
-@in_turns
+@retrying
 def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False, result: Any = None) -> None:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
     if result is not None and not (plan.parent_id and user.pk == plan.owner_id):
         raise Unusable("bad_result", "Only a sub-agent gives a `result`, as it closes its own run.")
     try:
-        with steering(plan, user, "close a plan") as change:
+        with live_plan_transaction(plan, user, "close a plan") as change:
             if drop_failed and progress.is_open(change.plan):
                 _drop_failed(change, reason)
             if not change.plan.closed:
@@ -82,10 +82,10 @@ def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False
             raise
 
 
-@in_turns
+@retrying
 def report(plan: Plan, user: User, reason: str, evidence: Any, steps: list[str], assumptions: list[str]) -> Trigger:
     """Raise a trigger for something that the runtime cannot see."""
-    with steering(plan, user, "raise a trigger") as change:
+    with live_plan_transaction(plan, user, "raise a trigger") as change:
         graph = progress.active_graph(change.plan)
         known: dict[str, Collection[str]] = {
             "steps": graph.nodes if graph else {},
@@ -110,11 +110,11 @@ def retry_steps(plan: Plan, user: User, trigger: Trigger) -> Version:
     return propose(plan, user, {"base_version": plan.version, "why": why, "resolves": [trigger.pk], "patch": []})
 
 
-@in_turns
+@retrying
 def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
     """Add a constraint, and hold every unclaimed call and every earlier artifact against it."""
     rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
-    with steering(plan, user, "add a constraint") as change:
+    with live_plan_transaction(plan, user, "add a constraint") as change:
         active = progress.active_graph(change.plan)
         require_known_tool(change.policy, rule)
         if rule.id and any(rule.id == c.id for c in (change.constraints if active else change.added_constraints)):
@@ -129,18 +129,18 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
         )
         change.concerns_children, change.new_constraints = True, change.added_constraints[-1:]
         if active:
-            examine_artifacts(change, change.new_constraints)
-            examine_unclaimed(change)
+            check_artifacts(change, change.new_constraints)
+            evaluate_unclaimed(change)
     return constraint
 
 
-@in_turns
+@retrying
 def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = "") -> None:
     """Hold no further call against it. A step that it has failed stays failed until it is retried."""
-    with steering(plan, user, "lift a constraint") as change:
+    with live_plan_transaction(plan, user, "lift a constraint") as change:
         constraint = change.plan.constraints.select_related("author").get(pk=constraint_pk)
         # Read again under the lock: the request may have waited while they were deactivated.
-        if cause := obstacle_to_lifting(change.get(User, user.pk), constraint, change.plan, change.policy):
+        if cause := why_cannot_lift_constraint(change.get(User, user.pk), constraint, change.plan, change.policy):
             raise PermissionDenied(cause)
         if constraint.lifted_at:
             return

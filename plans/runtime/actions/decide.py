@@ -17,21 +17,21 @@ from plans.queries.authority import is_too_weak
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import apply_decision
-from plans.runtime.outcomes.auth_method import Proof, statement
+from plans.runtime.outcomes.auth_method import DecisionAuth, statement
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.line_comments import Draft, store_drafts, with_comments
 from plans.runtime.state import allowances
-from plans.runtime.state.expiry import has_lapsed
+from plans.runtime.state.expiry import has_expired
 from plans.runtime.state.gates import record_gate
 from plans.runtime.state.redaction import safe_output
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 Choice = Decision.Choice
 
 
-@in_turns
+@retrying
 def decide(
     gate: Gate,
     person: User,
@@ -58,11 +58,11 @@ def decide(
     if allow and (decision != Choice.APPROVE or gate.kind not in (Gate.Kind.STEP, Gate.Kind.REVIEW)):
         raise Unusable("bad_decision", "`allow` goes only with approving a call or a version.")
     comment = comment.strip()
-    with changing(gate.plan_id, person) as change:
+    with plan_transaction(gate.plan_id, person) as change:
         gate = change.get(Gate, gate.pk)
         authority = authorize(change, gate)
         require_preview(gate, digest)
-        proof = Proof(change, person, via, signature)
+        proof = DecisionAuth(change, person, via, signature)
         earlier = next(iter(change.select(Decision, Q(gate=gate.pk, person=person.pk))), None)
         if earlier and not _may_replace(change, gate, earlier, decision, proof):
             # The API's answer holds the gate's state. A page would report an approval that no longer stands.
@@ -95,7 +95,7 @@ def decide(
     return gate
 
 
-def _may_replace(change: Change, gate: Gate, earlier: Decision, decision: str, proof: Proof) -> bool:
+def _may_replace(change: Change, gate: Gate, earlier: Decision, decision: str, proof: DecisionAuth) -> bool:
     """A person decides once, unless their way counts no longer, or a better one would lend an allowance more."""
     if decision == Choice.APPROVE and proof.is_better_than(earlier) and takes_approvals(change, gate):
         return True
@@ -106,8 +106,8 @@ def takes_approvals(change: Change, gate: Gate) -> bool:
     """Whether it is the gate of an allowance that stands, to which others may add their approval."""
     if gate.kind != Gate.Kind.ALLOWANCE or gate.is_open:
         return False
-    if has_lapsed(change, gate):
-        apply_decision.lapse(change, gate)
+    if has_expired(change, gate):
+        apply_decision.expire_gate(change, gate)
     return allowances.at(change, gate).state == "granted"
 
 
@@ -124,7 +124,7 @@ def _make(
     gate: Gate,
     decision: str,
     comment: str,
-    proof: Proof,
+    proof: DecisionAuth,
     authority: dict[str, Any],
     output: Any = None,
     replacing: Decision | None = None,
@@ -136,7 +136,7 @@ def _make(
         made = change.add(Decision(gate=gate, person=change.actor, **fields))
     details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
     record_gate(change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output}))
-    apply_decision.carry_out(change, gate, made, output)
+    apply_decision.apply_decision(change, gate, made, output)
 
 
 def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:

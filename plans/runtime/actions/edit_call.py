@@ -12,14 +12,14 @@ from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
 from plans.models.in_force import InForce
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.context import look_up
 from plans.runtime.outcomes.publish_edit import publish_edit
-from plans.runtime.scheduling.call_history import case_of
+from plans.runtime.scheduling.call_history import request_for
 from plans.runtime.state import allowances, attempts
 from plans.runtime.state.failures import StepFailure
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
 def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: str = "") -> Gate:
@@ -28,14 +28,14 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
     if gate.kind == Gate.Kind.ALLOWANCE:
         return edit_allowance(gate, person, digest, Terms.of(gate.preview).edited(args), comment)
 
-    @in_turns
+    @retrying
     def check() -> tuple[InForce, dict[str, Any]]:
-        with changing(gate.plan_id, person) as change:
+        with plan_transaction(gate.plan_id, person) as change:
             return change.in_force, _check(change, change.get(Gate, gate.pk), digest, args)[1]
 
-    @in_turns
+    @retrying
     def publish(context: dict[str, Any], looked_up_under: int) -> Gate:
-        with changing(gate.plan_id, person) as change:
+        with plan_transaction(gate.plan_id, person) as change:
             edits, _ = _check(change, held := change.get(Gate, gate.pk), digest, args)
             why = comment.strip() or f"Edited {formatting.series(list(edits))}."
             return publish_edit(change, held, edits, values, context, looked_up_under, why)
@@ -48,10 +48,10 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
         raise Unusable(failure.code, failure.message) from None
 
 
-@in_turns
+@retrying
 def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment: str = "") -> Gate:
     """Put other terms in place of those that were asked for. Returns their gate, which is still to be approved."""
-    with changing(gate.plan_id, person) as change:
+    with plan_transaction(gate.plan_id, person) as change:
         gate = change.get(Gate, gate.pk)
         authorize(change, gate)
         require_preview(gate, digest)
@@ -81,7 +81,7 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
         raise Unusable("not_editable", "Only the call of one of the plan's own steps can be edited.")
     if change.plan.proposal_id:
         raise Conflict("version_in_review", "A new version is in review. Decide on that first.")
-    if attempts.doubtful(change, step):
+    if attempts.attempt_in_doubt(change, step):
         raise Conflict("already_claimed", "An attempt with these values may already have run.")
     tool, old = change.policy.tool(gate.preview["tool"]), gate.preview["args"]
     args = secret_refs.concealed_args(tool, args, change.vault)
@@ -91,7 +91,7 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     if fixed := [name for name in edits if not is_editable(tool, name)]:
         raise Unusable("not_editable", f"The policy does not allow editing {formatting.series(fixed)}.")
     values = binding.with_defaults(tool, old | edits)
-    if refused := evaluator.forbidden(change.policy, case_of(change, step, {**gate.preview, "args": values})):
+    if refused := evaluator.forbidden(change.policy, request_for(change, step, {**gate.preview, "args": values})):
         raise StepFailure.of(refused)
     if tool.context and change.is_stopped:
         raise Conflict("halted", "The new values need a lookup, and none is made while the agent is stopped.")

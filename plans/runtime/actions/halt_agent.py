@@ -1,4 +1,4 @@
-"""The stop button. `by` is the person who asks, or None for the operator, who counts as an admin."""
+"""Halting agents, and lifting halts. `by` is the person who asks, or None for the operator, who counts as an admin."""
 
 from django.core.exceptions import PermissionDenied
 from django.db import connection
@@ -12,7 +12,7 @@ from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
 from plans.models.in_force import in_force
 from plans.models.visibility import sees
-from plans.queries.halts import TOPIC, obstacle_to_lifting
+from plans.queries.halts import TOPIC, why_cannot_lift_halt
 from plans.wakeups import waiters
 from plans.wakeups.offers import offer
 
@@ -21,7 +21,7 @@ LONGEST_REASON = 500
 
 def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
     """Halt one agent or, with none, all. A halt that stands stays as it is, unless an admin takes over a reviewer's."""
-    _require_reach(by, agent, "halt")
+    _require_permission(by, agent, "halt")
     by_admin = by is None or by.is_admin
     with writing(urgent=True):
         lock("halts")
@@ -32,19 +32,19 @@ def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
             stands, _ = Halt.objects.update_or_create(agent=agent, defaults=terms)
             waiters.announce([TOPIC])
             record("halt.set", by.name if by else RUNTIME, agent=agent and agent.name, by_admin=by_admin, reason=reason)
-    _outlast_changes(agent)
+    _wait_for_open_transactions(agent)
     return stands
 
 
 def lift(by: User | None, agent: User | None) -> None:
     """Lift the halt on one agent or, with none, that on all. Neither lifts the other."""
-    _require_reach(by, agent, "lift a halt on")
+    _require_permission(by, agent, "lift a halt on")
     with writing(urgent=True):
         lock("halts")
         stands = Halt.objects.filter(agent=agent).first()
         if stands is None:
             raise Conflict("not_halted", f"There is no halt on {agent.name if agent else 'every agent'} to lift.")
-        if by and (cause := obstacle_to_lifting(by, stands)):
+        if by and (cause := why_cannot_lift_halt(by, stands)):
             raise PermissionDenied(cause)
         stands.delete()
         waiters.announce([TOPIC])
@@ -52,7 +52,7 @@ def lift(by: User | None, agent: User | None) -> None:
     offer(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
 
 
-def _require_reach(by: User | None, agent: User | None, verb: str) -> None:
+def _require_permission(by: User | None, agent: User | None, verb: str) -> None:
     if by is None:
         return
     if agent is None:
@@ -63,7 +63,7 @@ def _require_reach(by: User | None, agent: User | None, verb: str) -> None:
         raise PermissionDenied(f"You may not {verb} an agent whose plans you cannot see.")
 
 
-def _outlast_changes(agent: User | None) -> None:
+def _wait_for_open_transactions(agent: User | None) -> None:
     """A change that began before the halt has not read it, and may yet claim a call. On SQLite there is none."""
     if connection.vendor != "postgresql":
         return

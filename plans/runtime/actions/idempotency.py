@@ -10,9 +10,9 @@ from ledger.db import statements
 from ledger.db.transactions import lock, writing
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
-from plans.models import Answer
+from plans.models import IdempotencyRecord
 from plans.models.in_force import in_force
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.storage import vault
 
 
@@ -23,12 +23,12 @@ class Reply(NamedTuple):
     stored_body: Any = None  # if less than `body` is to be stored, and so given again
 
 
-@in_turns
+@retrying
 def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | None]) -> Reply | None:
     fingerprints = vault.fingerprints(in_force().policy, request)
     with writing():
         lock(f"answer:{user.pk}:{key}")
-        if first := statements.fetch(Answer, user=user.pk, key=key):
+        if first := statements.fetch(IdempotencyRecord, user=user.pk, key=key):
             if first.request not in fingerprints:
                 raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
             return Reply(first.status, first.body, first.plan_id)
@@ -39,7 +39,7 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
         else:
             if reply:
                 fields = {"status": reply.status, "body": reply.stored_body or reply.body, "plan_id": reply.plan_pk}
-                Answer.objects.create(user=user, key=key, request=fingerprints[0], **fields)
+                IdempotencyRecord.objects.create(user=user, key=key, request=fingerprints[0], **fields)
             return reply
     raise refusal
 
@@ -47,4 +47,4 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
 def store_body(user: User, key: str, body: Any) -> None:
     """For a reply that was stored before its body was written out."""
     with writing():
-        Answer.objects.filter(user=user, key=key, body=None).update(body=body)
+        IdempotencyRecord.objects.filter(user=user, key=key, body=None).update(body=body)

@@ -15,7 +15,7 @@ from plans.models import Comment, Decision, Plan, Step, Tally, Version
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
 from plans.runtime.state import totals
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 PURGED_GOAL = "Purged plan"
 
@@ -35,7 +35,7 @@ def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
 
 
 def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:
-    with changing(plan_pk) as change:
+    with plan_transaction(plan_pk) as change:
         plan = change.plan
         forget(plan, change.now)
         _keep_running_totals(change)
@@ -90,7 +90,7 @@ def _delete_progress(plan: Plan) -> None:
     for rows in (
         Comment.objects.filter(version__plan=plan),
         Decision.objects.filter(gate__plan=plan),
-        plan.answers.all(),
+        plan.idempotency_records.all(),
         plan.secrets.all(),
         plan.constraints.all(),
         plan.triggers.all(),

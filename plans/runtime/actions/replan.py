@@ -9,9 +9,9 @@ from plans.core.evaluation import secret_refs, validation
 from plans.core.plan.patch import Proposal
 from plans.models import Plan, Version
 from plans.models.in_force import in_force
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.versions import prepare, store_version
-from plans.runtime.transaction import steering
+from plans.runtime.transaction import live_plan_transaction
 from plans.storage.vault import StoredVault
 
 
@@ -34,19 +34,19 @@ class Proposed:
         self.seconds_left = budget.left
 
 
-@in_turns
+@retrying
 def propose(plan: Plan, user: User, data: Proposed | Any) -> Version:
     """Add a version, from `{base_version, why, resolves}` with a `plan` or a `patch`."""
     proposed = data if isinstance(data, Proposed) else Proposed(plan, data)
     try:
         if isinstance(proposal := proposed.parsed, InvalidDocument):
             raise proposal
-        with steering(plan, user, "replan") as change:
+        with live_plan_transaction(plan, user, "replan") as change:
             change.vault.arrived |= proposed.vault.arrived
             with Budget(proposed.seconds_left).applied():
                 candidate = prepare(change, proposal)
             return store_version(change, candidate, proposal)
     except InvalidDocument as error:
-        with steering(plan, user, "replan") as change:
+        with live_plan_transaction(plan, user, "replan") as change:
             change.record("version.refused", asked=True, problems=[p.as_json() for p in errors(error.problems)[:100]])
         raise

@@ -12,11 +12,11 @@ from plans.core.plan.results import Result
 from plans.core.policy.document import Tool
 from plans.errors import Overtaken
 from plans.models import Attempt, Call, Plan, Step
-from plans.runtime.actions.request_call import take_back
+from plans.runtime.actions.request_call import withdraw_in_change
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.attempt_results import take_result
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
 class CallReport(NamedTuple):
@@ -25,10 +25,10 @@ class CallReport(NamedTuple):
     result: Callable[[Tool], Result]  # the policy's entry says how much of an output is kept
 
 
-@in_turns
+@retrying
 def report_call(plan: Plan, agent: User, report: CallReport) -> Step | None:
     """Returns the call's step, unless no attempt was waiting for this report."""
-    with changing(plan.pk, agent) as change:
+    with plan_transaction(plan.pk, agent) as change:
         attempt = _unreported(change, report)
         if attempt is None:
             return None
@@ -37,27 +37,27 @@ def report_call(plan: Plan, agent: User, report: CallReport) -> Step | None:
         return change.get(Step, attempt.step_id)
 
 
-@in_turns
+@retrying
 def report_running_calls(plan: Plan, agent: User, reports: Sequence[CallReport]) -> None:
     """Reports on calls that are not running are passed over."""
-    with changing(plan.pk, agent) as change:
+    with plan_transaction(plan.pk, agent) as change:
         keys = set(change.plan.calls.filter(step__state=Step.State.RUNNING).values_list("key", flat=True))
         for report in reports:
             if (report.call_id is None or sha256(report.call_id) in keys) and (attempt := _unreported(change, report)):
                 take_result(change, attempt, report.result(change.policy.tool(attempt.tool)))
 
 
-@in_turns
+@retrying
 def withdraw_waiting_calls(
     plan_pk: int, agent: User, tool: str, note: str, *, superseded_by: int | None = None
 ) -> None:
     """With `superseded_by`, that call stays, and so does any whose asker is still listening."""
-    with changing(plan_pk, agent) as change:
+    with plan_transaction(plan_pk, agent) as change:
         waiting = Call.objects.filter(plan=change.plan, step__tool=tool, step__state__in=Step.UNCLAIMED)
         if superseded_by:
             waiting = waiting.filter(awaited_until__lte=change.now).exclude(pk=superseded_by)
         for call in change.rows(waiting):
-            take_back(change, call, note)
+            withdraw_in_change(change, call, note)
 
 
 def _unreported(change: Change, report: CallReport) -> Attempt | None:

@@ -6,15 +6,15 @@ from accounts.models import User
 from plans.core.plan.results import Result
 from plans.errors import Conflict
 from plans.models import Attempt
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.state.children import child_of
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
-@in_turns
+@retrying
 def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
-    with changing(attempt.plan_id, reporter) as change:
+    with plan_transaction(attempt.plan_id, reporter) as change:
         attempt = change.get(Attempt, attempt.pk)
         if child := child_of(change, attempt):
             if attempt.state != Attempt.State.RUNNING or not result.cause:
@@ -24,10 +24,10 @@ def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
         take_result(change, attempt, result)
 
 
-@in_turns
+@retrying
 def heartbeat(attempt: Attempt) -> bool:
     """Renew the attempt's lease. Returns whether its runner should stop."""
-    with changing(attempt.plan_id, urgent=True) as change:
+    with plan_transaction(attempt.plan_id, urgent=True) as change:
         attempt = change.get(Attempt, attempt.pk)
         # A fenced attempt that still answers is still out there, and keeps its slots.
         if attempt.lease and attempt.due_at:

@@ -3,12 +3,12 @@
 from accounts.models import User
 from plans.core.evaluation.allowance_terms import AllowanceRequest, Terms
 from plans.models import Gate, Plan
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.state import allowances
-from plans.runtime.transaction import steering
+from plans.runtime.transaction import live_plan_transaction
 
 
-@in_turns
+@retrying
 def request_allowance(plan: Plan, user: User, request: AllowanceRequest) -> Gate:
-    with steering(plan, user, "ask for an allowance") as change:
+    with live_plan_transaction(plan, user, "ask for an allowance") as change:
         return allowances.ask_for(change, Terms.parse(request.as_json()))

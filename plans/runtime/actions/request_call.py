@@ -1,4 +1,4 @@
-"""Asking about one call: it is added to its run as a step, examined, and claimed for the asker if it may start."""
+"""Asking about one call: it is added to its run as a step, evaluated, and claimed for the asker if it may start."""
 
 import re
 import secrets
@@ -16,7 +16,7 @@ from accounts.models import Role, User
 from ledger.canonical import canonical, sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
-from plans.core.base.base_schema import Id, Name, Shape, Timeout
+from plans.core.base.base_schema import BaseSchema, Id, Name, Timeout
 from plans.core.evaluation import binding, secret_refs
 from plans.core.plan.diff import Diff
 from plans.core.plan.document import Document, StepSpec, addressable
@@ -30,22 +30,22 @@ from plans.queries import progress
 from plans.queries.call_status import CallAnswer
 from plans.queries.lineage import child_for
 from plans.runtime.base.change import Change
-from plans.runtime.base.retry import in_turns
-from plans.runtime.new_plans import lock_tree_for, starting
+from plans.runtime.base.retry import retrying
+from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
 from plans.runtime.outcomes.call_answer import answer_to
 from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import claim_next
 from plans.runtime.state import failures, gates
 from plans.runtime.state.limits import require_room_for_steps
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 from plans.storage import vault
 from plans.storage.graphs import graph_of
 
 CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique in its run, or else for its agent.")]
 
 
-class Question(Shape):
+class CallRequest(BaseSchema):
     # Whether it also takes over a call that people refused after its asker gave up, and so hears their reason.
     hears_late_refusal: ClassVar[bool] = False
 
@@ -71,47 +71,47 @@ class Question(Shape):
         return vault.fingerprints(policy, canonical([self.tool, binding.by_value(self.args)]).encode())
 
 
-@in_turns
-def ask(agent: User, question: Question, waits_until: datetime | None = None) -> CallAnswer:
+@retrying
+def request_call(agent: User, request: CallRequest, waits_until: datetime | None = None) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
-    key, question = sha256(question.call_id), _in_child_run(agent, question) if agent.acts_for else question
-    with _changing_run(agent, question, key) as change:
-        call, asked = _known(change, key), question.fingerprints(change.policy)
+    key, request = sha256(request.call_id), _in_child_run(agent, request) if agent.acts_for else request
+    with _changing_run(agent, request, key) as change:
+        call, asked = _known(change, key), request.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
-            alone_for = None if question.plan_id else agent.pk
+            alone_for = None if request.plan_id else agent.pk
             call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
         elif call.asked not in asked:
             raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
         if (
             call.step_id is None
-            and not (call.is_withdrawn or _take_over(change, call, question))
+            and not (call.is_withdrawn or _take_over(change, call, request))
             and _can_add(change.plan)
         ):
-            change.update(call, step_id=_add(change, question, key).pk)
+            change.update(call, step_id=_add(change, request, key).pk)
         advance(change)
         step = change.get(Step, call.step_id) if call.step_id else None
         is_for_asker = step and step.state == Step.State.READY and not step.by_worker
-        claim = claim_next(change, Q(id=call.step_id), question.lease) if is_for_asker else None
-        answer = answer_to(change, call, _step_id(question, key), claim)
+        claim = claim_next(change, Q(id=call.step_id), request.lease) if is_for_asker else None
+        answer = answer_to(change, call, _step_id(request, key), claim)
         listening = max(filter(None, [call.awaited_until, waits_until]), default=change.now)
         change.update(call, awaited_until=listening if answer.state == "waiting" else None)
     return answer
 
 
-@in_turns
+@retrying
 def withdraw(agent: User, plan: Plan, call_id: str) -> CallAnswer:
     """Take back a call that has not been made. Of any other, this only says how it stands."""
-    with changing(plan.pk, agent) as change:
+    with plan_transaction(plan.pk, agent) as change:
         call = _known(change, sha256(call_id))
         if call is None:
             raise Http404("The run has no call with that call_id.")
-        take_back(change, call, f"{agent.name} withdrew the call.")
+        withdraw_in_change(change, call, f"{agent.name} withdrew the call.")
         return answer_to(change, call, "")
 
 
-def take_back(change: Change, call: Call, note: str) -> None:
+def withdraw_in_change(change: Change, call: Call, note: str) -> None:
     step = change.get(Step, call.step_id) if call.step_id else None
     if step is None:
         change.update(call, is_withdrawn=True)
@@ -121,7 +121,7 @@ def take_back(change: Change, call: Call, note: str) -> None:
     change.update(call, awaited_until=None)
 
 
-@in_turns
+@retrying
 def start_run(agent: User, plan_id: str, goal: str) -> None:
     """Make a run before its first call, unless it exists."""
     with writing():
@@ -133,36 +133,36 @@ def start_run(agent: User, plan_id: str, goal: str) -> None:
 
 def stop_listening(answer: CallAnswer) -> None:
     """The asker hung up before its wait was over."""
-    with changing(answer.plan_pk) as change:
+    with plan_transaction(answer.plan_pk) as change:
         if (call := change.get(Call, answer.call_pk)).awaited_until:
             change.update(call, awaited_until=change.now - timedelta(microseconds=1))
 
 
-def _in_child_run(agent: User, question: Question) -> Question:
+def _in_child_run(agent: User, request: CallRequest) -> CallRequest:
     """All the calls of a sub-agent are one run. Its id comes from the attempt, so first calls that race agree on it."""
     if child := child_for(agent):
-        return question.model_copy(update={"plan_id": question.plan_id or child.plan_id})
+        return request.model_copy(update={"plan_id": request.plan_id or child.plan_id})
     attempt = Attempt.objects.get(pk=agent.acts_for or 0)
-    plan_id = question.plan_id or f"run-{sha256(f'{attempt.pk} {attempt.started_at}')[:12]}"
-    return question.model_copy(update={"plan_id": plan_id, "goal": question.goal or attempt.preview["objective"]})
+    plan_id = request.plan_id or f"run-{sha256(f'{attempt.pk} {attempt.started_at}')[:12]}"
+    return request.model_copy(update={"plan_id": plan_id, "goal": request.goal or attempt.preview["objective"]})
 
 
 @contextmanager
-def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]:
+def _changing_run(agent: User, request: CallRequest, key: str) -> Iterator[Change]:
     """A run is made on first use. A call that names none gets one of its own."""
-    if plan_pk := _run_of(agent, question, key):
-        with changing(plan_pk, agent) as change:
-            if question.plan_id or _known(change, key):  # or else it was taken over just now
+    if plan_pk := _run_of(agent, request, key):
+        with plan_transaction(plan_pk, agent) as change:
+            if request.plan_id or _known(change, key):  # or else it was taken over just now
                 yield change
                 return
     with writing():
-        lock(f"plan:{question.plan_id}" if question.plan_id else f"call:{agent.pk}:{key}")
-        plan_pk = _run_of(agent, question, key)
-        if plan_pk is None and question.take_over and question.plan_id is None:
-            plan_pk = _take_over_lone(agent, question, key)
-        goal = (question.goal or "").strip() or (f"Calls by {agent.name}" if question.plan_id else question.tool)
-        plan_id = question.plan_id or f"call-{secrets.token_hex(6)}"
-        with changing(plan_pk, agent) if plan_pk else _changing_new_run(agent, plan_id, goal) as change:
+        lock(f"plan:{request.plan_id}" if request.plan_id else f"call:{agent.pk}:{key}")
+        plan_pk = _run_of(agent, request, key)
+        if plan_pk is None and request.take_over and request.plan_id is None:
+            plan_pk = _take_over_lone(agent, request, key)
+        goal = (request.goal or "").strip() or (f"Calls by {agent.name}" if request.plan_id else request.tool)
+        plan_id = request.plan_id or f"call-{secrets.token_hex(6)}"
+        with plan_transaction(plan_pk, agent) if plan_pk else _changing_new_run(agent, plan_id, goal) as change:
             yield change
 
 
@@ -170,19 +170,19 @@ def _changing_run(agent: User, question: Question, key: str) -> Iterator[Change]
 def _changing_new_run(agent: User, plan_id: str, goal: str) -> Iterator[Change]:
     graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
     lock_tree_for(agent)
-    with starting(agent, graph.document, in_force().policy) as change:
+    with new_plan_transaction(agent, graph.document, in_force().policy) as change:
         # It holds no step, and each call that review would have seen waits at its own gate.
         store_version(change, Candidate.first(graph, change.policy), skip_review=True)
         yield change
 
 
-def _run_of(agent: User, question: Question, key: str) -> int | None:
-    if question.plan_id is None:
+def _run_of(agent: User, request: CallRequest, key: str) -> int | None:
+    if request.plan_id is None:
         call = statements.fetch(Call, alone_for=agent.pk, key=key)
         return call.plan_id if call else None
-    plan = statements.fetch(Plan, plan_id=question.plan_id)
+    plan = statements.fetch(Plan, plan_id=request.plan_id)
     if plan and (plan.owner_id != agent.pk or agent.acts_for not in (None, plan.parent_attempt_id)):
-        raise Conflict("plan_id_taken", f"The id '{question.plan_id}' is taken. Name your run otherwise.")
+        raise Conflict("plan_id_taken", f"The id '{request.plan_id}' is taken. Name your run otherwise.")
     return plan.pk if plan else None
 
 
@@ -205,12 +205,12 @@ def _can_add(plan: Plan) -> bool:
     return progress.is_open(plan) and not (plan.proposal_id or plan.has_ended)
 
 
-def _take_over(change: Change, call: Call, question: Question) -> bool:
+def _take_over(change: Change, call: Call, request: CallRequest) -> bool:
     """Give the call the step of the same call whose asker last heard `waiting`, and is not listening any more."""
     given_up = Q(plan=change.plan.pk, asked=call.asked, awaited_until__lte=change.now, step__isnull=False)
     for other in change.select(Call, given_up, ["id"]):
         step = change.get(Step, other.step_id)
-        is_unheard = question.hears_late_refusal and (step.failure or {}).get("code") in ("rejected", "revoked")
+        is_unheard = request.hears_late_refusal and (step.failure or {}).get("code") in ("rejected", "revoked")
         needed_people = step.gate_id or step.allowance_id
         if is_unheard or (needed_people and step.state not in (Step.State.FAILED, Step.State.CANCELLED)):
             change.update(other, step_id=None, awaited_until=None)  # should it come back, it is asked afresh
@@ -220,12 +220,12 @@ def _take_over(change: Change, call: Call, question: Question) -> bool:
     return False
 
 
-def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
+def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
     """Give the id to the same call outside any run, and return its plan. Its first asker becomes a stranger to it."""
-    given_up = Q(asked__in=question.fingerprints(in_force().policy), awaited_until__lte=timezone.now())
+    given_up = Q(asked__in=request.fingerprints(in_force().policy), awaited_until__lte=timezone.now())
     live = Plan.objects.live().filter(owner=agent, closed=True)
     for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan__pk", flat=True):
-        with changing(plan_pk, agent) as change:
+        with plan_transaction(plan_pk, agent) as change:
             for call in change.select(Call, given_up & Q(plan=plan_pk)):
                 if call.alone_for_id and not change.plan.has_ended:
                     change.update(call, key=key)
@@ -233,29 +233,29 @@ def _take_over_lone(agent: User, question: Question, key: str) -> int | None:
     return None
 
 
-def _add(change: Change, question: Question, key: str) -> Step:
+def _add(change: Change, request: CallRequest, key: str) -> Step:
     """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
-    plan, base, step_id = change.plan, change.graph, _step_id(question, key)
+    plan, base, step_id = change.plan, change.graph, _step_id(request, key)
     require_room_for_steps(change, len(base.nodes) + 1)
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
-    args, policy = question.args, change.policy
+    args, policy = request.args, change.policy
     # A misspelt tool is refused, and stays on the record. Its arguments may be another tool's secrets.
-    for tool in [policy.tool(question.tool)] if policy.knows(question.tool) else policy.tools.values():
+    for tool in [policy.tool(request.tool)] if policy.knows(request.tool) else policy.tools.values():
         args = secret_refs.concealed_args(tool, args, change.vault)
-    why = secret_refs.without_echoes(question.why, change.vault.arrived.values())
+    why = secret_refs.without_echoes(request.why, change.vault.arrived.values())
     fields = {
         "id": step_id,
-        "tool": question.tool,
+        "tool": request.tool,
         "args": args,
         "literal_args": True,
         "objective": why,
-        "on_failure": "continue" if question.plan_id else "abort",
-        "budget": question.budget,
-        "metadata": question.metadata,
+        "on_failure": "continue" if request.plan_id else "abort",
+        "budget": request.budget,
+        "metadata": request.metadata,
     }
     spec = StepSpec.parse(fields)
-    why = (why or "").strip() or f"A call of {question.tool}."
+    why = (why or "").strip() or f"A call of {request.tool}."
     proposal = Proposal.model_construct(
         base_version=plan.version or 0, why=why[:500], patch=[Operation.model_construct(op="insert", step=spec)]
     )
@@ -265,11 +265,11 @@ def _add(change: Change, question: Question, key: str) -> Step:
     step = change.steps([step_id])[step_id]
     change.update(step, is_call=True)
     change.holds_changed |= bool(plan.open_triggers)
-    if question.plan_id is None:
+    if request.plan_id is None:
         plan.closed = True
         change.record("plan.closed", asked=True, reason="It is one call.")
     return step
 
 
-def _step_id(question: Question, key: str) -> str:
-    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', question.tool)[:40].strip('-') or 'call'}-{key[:6]}"
+def _step_id(request: CallRequest, key: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', request.tool)[:40].strip('-') or 'call'}-{key[:6]}"

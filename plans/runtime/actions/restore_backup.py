@@ -10,10 +10,10 @@ from ledger.append import RUNTIME
 from plans.core.evaluation.quorum import Requirement
 from plans.models import Gate, Plan, Step
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.evaluate_step import ask_afresh
+from plans.runtime.scheduling.evaluate_step import require_new_approval
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import is_unclaimed
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
 def hold_unfinished(backed_up_at: datetime) -> int:
@@ -23,14 +23,14 @@ def hold_unfinished(backed_up_at: datetime) -> int:
     plans = Plan.objects.filter(Q(ended_at=None) | Q(pk__in=undos.values("plan")))
     plan_pks = list(plans.order_by("pk").values_list("pk", flat=True))
     for plan_pk in plan_pks:
-        with changing(plan_pk) as change:
+        with plan_transaction(plan_pk) as change:
             if not change.plan.has_ended:
                 change.plan.paused_by = _runtime()
                 change.record("plan.pause_set", reason=reason)
             allowances.end_all(change, allowances.Ending.RESTORED, reason)  # what is left of them is not known
             for step in change.rows(Step.objects.filter(plan=plan_pk, gate__isnull=False).order_by("pk")):
                 if is_unclaimed(change, step) and _needs_more_than_a_pause(change, step):
-                    ask_afresh(change, step, reason)
+                    require_new_approval(change, step, reason)
     return len(plan_pks)
 
 

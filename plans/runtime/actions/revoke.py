@@ -3,21 +3,21 @@
 from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
-from plans.runtime.base.retry import in_turns
+from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.authorize import what_happened
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import is_unclaimed
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 
 
-@in_turns
+@retrying
 def revoke(gate: Gate, person: User, comment: str) -> Gate:
     """Any reviewer of the plan's team may, since it only ever stops a call."""
     person.require("revoke a gate", Role.REVIEWER)
     if not comment.strip():
         raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
-    with changing(gate.plan_id, person) as change:
+    with plan_transaction(gate.plan_id, person) as change:
         change.plan.require_team(person, change.policy, "revoke its gates")
         gate = change.get(Gate, gate.pk)
         if gate.kind == Gate.Kind.ALLOWANCE:

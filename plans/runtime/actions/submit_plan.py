@@ -23,8 +23,8 @@ from plans.models import Plan, Version
 from plans.models.in_force import in_force
 from plans.queries import timings
 from plans.queries.lineage import NOTHING, Above, above_new_plan
-from plans.runtime.base.retry import in_turns
-from plans.runtime.new_plans import lock_tree_for, starting
+from plans.runtime.base.retry import retrying
+from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
 from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.state.limits import require_room_for_steps
 from plans.storage.vault import StoredVault
@@ -98,7 +98,7 @@ class Submission:
             graph.document = graph.document.model_copy(update={"plan_id": plan_id})
             self.candidate = Candidate.first(graph, self.report.policy, self.report.problems)
 
-    @in_turns
+    @retrying
     def store(self) -> tuple[Plan, bool]:
         """The plan, and whether it is new. The same id and document again give the plan that they gave before."""
         user, report, candidate = self.user, self.report, self.candidate
@@ -114,7 +114,7 @@ class Submission:
             lock_tree_for(user)
             if existing := _same_plan(user, document):
                 return existing, False
-            with starting(user, document, report.policy) as change:
+            with new_plan_transaction(user, document, report.policy) as change:
                 if change.above.attempt:  # its siblings may have grown since it was validated
                     require_room_for_steps(change, len(candidate.graph.nodes))
                 change.vault.arrived |= report.vault.arrived if report.vault else {}

@@ -49,12 +49,12 @@ class Change:
         # What `advance` has yet to follow up
         self.ended: list[Step] = []
         self.to_consider: dict[int, Step] = {}
-        self.calls_to_examine: set[str] = set()
+        self.calls_to_evaluate: set[str] = set()
         self.holds_changed = False
         self.may_block = False
         self.is_behind = False  # some of its steps are due to be looked at
 
-        self.just_examined: tuple[int, int] | None = None  # a step, and how many events there were then
+        self.just_evaluated: tuple[int, int] | None = None  # a step, and how many events there were then
 
         # What the other plans of its tree must follow up
         self.concerns_children = False
@@ -142,7 +142,7 @@ class Change:
         self.holds_changed = True
         self._slice_size += len(self.graph.nodes) // _READ_FOR_ONE if self.plan.active_id else 0
 
-    def put_off(self, which: Q) -> None:
+    def defer(self, which: Q) -> None:
         """Leave these steps due, to be looked at in this slice or a later one. A claim looks for itself."""
         unstarted = Q(plan=self.plan.pk, state__in=[Step.State.PENDING, *Step.UNCLAIMED], looking_up=False, due_at=None)
         self.stored.update_where(Step, unstarted & which, due_at=self.now)
@@ -166,7 +166,7 @@ class Change:
             self.wakes_agent |= not step.by_worker
 
     def consider(self, *steps: Step) -> None:
-        """Have `advance` bind these steps if it can, or examine them again if they are bound."""
+        """Have `advance` bind these steps if it can, or evaluate them again if they are bound."""
         self.to_consider.update((step.pk, step) for step in steps)
 
     def wake_claimers(self) -> None:

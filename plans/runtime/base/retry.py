@@ -1,4 +1,4 @@
-"""Long work takes turns at a plan's lock, so that nobody waits for somebody else's.
+"""Retrying a change, so that slow work never holds a plan's lock.
 
 A change that comes to a slow expression is rolled back, waits for the value with no lock held, and is made again. A
 change with many steps to look at does a slice of them, and leaves the rest due. On PostgreSQL a change waits for a
@@ -20,17 +20,17 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 SLICE_SECONDS = 0.05  # a change then starts on no further step
-PATIENCE_SECONDS = 0.1  # all that a change waits for the sandbox
+SANDBOX_WAIT_SECONDS = 0.1  # all that a change waits for the sandbox
 LOCK_PAUSE_SECONDS = 0.25
 
 _afterwards: ContextVar[list[Callable[[], object]] | None] = ContextVar("afterwards", default=None)
 
 
-def in_turns(act: Callable[P, T]) -> Callable[P, T]:
+def retrying(act: Callable[P, T]) -> Callable[P, T]:
     """For a function that makes a change, and that does nothing which a rollback would not undo."""
 
     @wraps(act)
-    def take_turns(*args: P.args, **options: P.kwargs) -> T:
+    def retry(*args: P.args, **options: P.kwargs) -> T:
         if _afterwards.get() is not None:  # only the outermost can let go of the lock
             return act(*args, **options)
         gives_up_at = time.monotonic() + transactions.LOCK_SECONDS
@@ -54,10 +54,10 @@ def in_turns(act: Callable[P, T]) -> Callable[P, T]:
             follow_up()
         return result
 
-    return take_turns
+    return retry
 
 
-def afterwards(follow_up: Callable[[], object]) -> None:
-    """Have the caller do this before it returns, once it holds no lock. Outside `in_turns` it is not done."""
+def after_unlock(follow_up: Callable[[], object]) -> None:
+    """Have the caller do this before it returns, once it holds no lock. Outside `retrying` it is not done."""
     if (later := _afterwards.get()) is not None:
         later.append(follow_up)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from plans.core.evaluation import quorum
-from plans.core.evaluation.evaluator import NeedsPeople, judge
+from plans.core.evaluation.evaluator import NeedsApproval, evaluate_call
 from plans.core.plan.rules import Issue
 from plans.errors import Unproven
 from plans.models import Attempt, Decision, Gate, Plan, Source, Step, Version
@@ -11,10 +11,10 @@ from plans.queries.progress import earlier_result
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import late_results, outputs
 from plans.runtime.outcomes.publish import publish
-from plans.runtime.scheduling.call_history import PlanHistory, case_of
-from plans.runtime.scheduling.evaluate_step import ask_afresh, examine
+from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.evaluate_step import evaluate_step, require_new_approval
 from plans.runtime.state import allowances, failures
-from plans.runtime.state.count_approvals import stand_in, suffices
+from plans.runtime.state.count_approvals import can_approve_alone, hypothetical_gate
 from plans.runtime.state.effects import store_artifact
 from plans.runtime.state.ending import drop_proposal, end_plan
 from plans.runtime.state.failures import Reason, StepFailure
@@ -25,7 +25,7 @@ from plans.storage.graphs import graph_of
 Kind = Gate.Kind
 
 
-def carry_out(change: Change, gate: Gate, decision: Decision, output: Any = None) -> None:
+def apply_decision(change: Change, gate: Gate, decision: Decision, output: Any = None) -> None:
     if gate.kind == Kind.ALLOWANCE and decision.decision == Decision.Choice.APPROVE:
         allowances.grant(change, allowances.at(change, gate))
     elif gate.kind == Kind.ALLOWANCE:
@@ -36,7 +36,7 @@ def carry_out(change: Change, gate: Gate, decision: Decision, output: Any = None
     elif decision.decision == Decision.Choice.KEEP:
         _keep(change, gate, decision)
     elif gate.kind == Kind.STEP:
-        examine(change, change.get(Step, gate.step_id))  # which counts the quorum
+        evaluate_step(change, change.get(Step, gate.step_id))  # which counts the quorum
     else:
         close_gate(change, gate, Gate.State.APPROVED)
         _approved(change, gate, decision, output)
@@ -54,7 +54,7 @@ def revoke(change: Change, gate: Gate, comment: str) -> None:
     )
 
 
-def lapse(change: Change, gate: Gate) -> None:
+def expire_gate(change: Change, gate: Gate) -> None:
     """End a gate or an approval whose time is up."""
     if gate.step_id:
         failures.expire(change, gate, change.get(Step, gate.step_id))
@@ -111,7 +111,7 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
                 outputs.conclude(change, checkpoint, step, [issue])
             elif gate.kind == Kind.STEP:
                 change.plan.rejections += 1
-                change.calls_to_examine.add(gate.call)
+                change.calls_to_evaluate.add(gate.call)
             failures.refuse(change, step, StepFailure(code, f"Rejected by {who}: {comment}", Reason.REJECTED))
 
 
@@ -123,15 +123,23 @@ def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> Non
     is_retried = step.state == Step.State.WAITING and step.due_at is not None
     if not is_retried:
         return
-    gate = change.get(Gate, attempt.gate_id) if attempt.gate_id else stand_in(change, step, attempt.lent or [])
-    if gate.requires and not suffices(change, gate, decision.person):
-        ask_afresh(change, step, f"This call was sent once, and no result came. {said}")
+    gate = (
+        change.get(Gate, attempt.gate_id)
+        if attempt.gate_id
+        else hypothetical_gate(change, step, attempt.allowance_requires or [])
+    )
+    if gate.requires and not can_approve_alone(change, gate, decision.person):
+        require_new_approval(change, step, f"This call was sent once, and no result came. {said}")
         return
     # The policy may ask for more than it did when the call was sent.
-    verdict = judge(change.policy, case_of(change, step, step.preview), PlanHistory(change, step, step.preview))
-    ways = quorum.ways([*gate.requirements, *(verdict.requirements if isinstance(verdict, NeedsPeople) else ())])
-    if decision.way not in ways:
-        raise Unproven(f"That answer lets the call be sent again, so it must be given {quorum.in_words(ways)}.")
+    verdict = evaluate_call(
+        change.policy, request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
+    )
+    auth_methods = quorum.auth_methods(
+        [*gate.requirements, *(verdict.requirements if isinstance(verdict, NeedsApproval) else ())]
+    )
+    if decision.auth_method not in auth_methods:
+        raise Unproven(f"That answer lets the call be sent again, so it must be given {quorum.in_words(auth_methods)}.")
 
 
 def _keep(change: Change, gate: Gate, decision: Decision) -> None:

@@ -15,7 +15,7 @@ from plans.models import Artifact, Attempt, Step
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import outputs
 from plans.runtime.outcomes.late_results import take_late_result
-from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state import attempts, children, failures, slots
 from plans.runtime.state.effects import record_effect, store_artifact
 from plans.runtime.state.failures import Reason, StepFailure
@@ -80,13 +80,13 @@ def _take(change: Change, attempt: Attempt, result: Result, reported: str) -> No
     if artifact and attempt.has_effects:
         record_effect(change, attempt, artifact, result.receipt)
     elif result.happened is False and not attempt.inherits_doubt:
-        attempts.learn(change, attempt, Attempt.Outcome.NOTHING)
+        attempts.set_outcome(change, attempt, Attempt.Outcome.NOTHING)
     if failure:
         _follow_failure(change, step, attempt, failure, artifact)
     elif artifact:
         outputs.deliver(change, step, artifact)
     if cost and (budget := change.plan.budget) is not None:
-        examine_unclaimed(change, Q(cost__gt=budget - change.plan.spent))
+        evaluate_unclaimed(change, Q(cost__gt=budget - change.plan.spent))
 
 
 def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failure, partial: Artifact | None) -> None:

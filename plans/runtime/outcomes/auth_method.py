@@ -9,7 +9,7 @@ from ledger.assertions import Statement
 from plans.core.evaluation import quorum
 from plans.errors import Unproven
 from plans.models import Decision, Gate
-from plans.queries.authority import ways_for
+from plans.queries.authority import auth_methods_for
 from plans.runtime.base.change import Change
 
 _RANKS = {"page": 1, "passkey": 2}
@@ -21,7 +21,7 @@ def statement(gate: Gate, digest: str, decision: str, comment: str = "", output:
     return assertions.decision(gate.plan.plan_id, about | {"comment": comment.strip(), "output": output})
 
 
-class Proof:
+class DecisionAuth:
     """Of one request, which may hold several decisions."""
 
     def __init__(self, change: Change, person: User, via: str | None, signature: Signature | None) -> None:
@@ -32,7 +32,7 @@ class Proof:
             raise Unproven("That passkey is not one of yours any more.")
         self.via = "passkey" if key else via or person.via
         self.confirmed_key = key if key and key.counts else None
-        self.way = "page" if key and not key.counts else self.via
+        self.auth_method = "page" if key and not key.counts else self.via
         self.vouchers = sorted({*person.vouchers, *(key.vouchers if key and not key.counts else ())})
 
     @property
@@ -50,12 +50,12 @@ class Proof:
         return told | {"passkey": assertion | along | {"confirmed": self.confirmed_key is not None}}
 
     def is_better_than(self, earlier: Decision) -> bool:
-        return _RANKS.get(self.way, 0) > _RANKS.get(earlier.way, 0)
+        return _RANKS.get(self.auth_method, 0) > _RANKS.get(earlier.auth_method, 0)
 
     def require_enough(self, gate: Gate) -> None:
         change = self._change
         assert change.actor
-        ways = ways_for(change.get(User, change.actor.pk), gate, change.policy, change.now)
-        if self.way not in ways:
-            unconfirmed = " Your passkey has not been confirmed yet." if self.way != self.via else ""
-            raise Unproven(f"This counts only if it is decided {quorum.in_words(ways)}.{unconfirmed}")
+        auth_methods = auth_methods_for(change.get(User, change.actor.pk), gate, change.policy, change.now)
+        if self.auth_method not in auth_methods:
+            unconfirmed = " Your passkey has not been confirmed yet." if self.auth_method != self.via else ""
+            raise Unproven(f"This counts only if it is decided {quorum.in_words(auth_methods)}.{unconfirmed}")

@@ -5,11 +5,11 @@ from django.core.exceptions import PermissionDenied
 from accounts.models import User
 from plans.errors import Conflict, Overtaken
 from plans.models import Gate, Step
-from plans.queries.authority import admitting, obstacle, writer_of, wrote_active_version
+from plans.queries.authority import requirements_for, why_cannot_decide, writer_of, wrote_active_version
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import apply_decision
-from plans.runtime.scheduling.advance import look_at
-from plans.runtime.state.expiry import has_lapsed
+from plans.runtime.scheduling.advance import process_step
+from plans.runtime.state.expiry import has_expired
 
 
 def authorize(change: Change, gate: Gate) -> dict[str, object]:
@@ -18,11 +18,11 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     # Read again under the lock: the request may have waited while they were deactivated.
     person = change.get(User, change.actor.pk)
     if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
-        look_at(change, step)  # who may decide is a matter for the policy in force
+        process_step(change, step)  # who may decide is a matter for the policy in force
     gate.plan, writer = change.plan, writer_of(change.plan)
-    if cause := obstacle(person, gate, change.policy, change.now, writer):
+    if cause := why_cannot_decide(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)
-    requirements = admitting(person, gate, change.policy, change.now)
+    requirements = requirements_for(person, gate, change.policy, change.now)
     return {
         "policy": change.in_force.hash,
         "rules": [requirement.rule for requirement in requirements if requirement.rule],
@@ -37,8 +37,8 @@ def require_preview(gate: Gate, digest: str) -> None:
 
 
 def require_open(change: Change, gate: Gate) -> None:
-    if gate.is_open and has_lapsed(change, gate):
-        apply_decision.lapse(change, gate)
+    if gate.is_open and has_expired(change, gate):
+        apply_decision.expire_gate(change, gate)
     if not gate.is_open:
         raise Overtaken("gate_closed", what_happened(gate))
 

@@ -49,7 +49,7 @@ def _of_step(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
 
 def _ending(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
     """Of a step that has not succeeded. Its call may have been made all the same."""
-    if doubtful := attempts.doubtful(change, step):
+    if doubtful := attempts.attempt_in_doubt(change, step):
         return "running" if doubtful.due_at else "in_doubt", {}
     last = next(iter(change.select(Attempt, Q(step=step.pk), ["-number"], 1)), None) if step.attempts else None
     failure = step.failure or {"code": "cancelled", "message": "The plan ended or changed before the call was made."}
@@ -74,7 +74,7 @@ def _why(change: Change, step: Step, gate: Gate | None) -> str:
         return reasons.HELD_BY_TRIGGER if plan.open_triggers else reasons.HELD_BY_REVIEW
     if step.state == Step.State.WAITING:
         return reasons.RETRYING
-    if change.is_stopped and (stoppage := reasons.stoppage_of(plan)):
+    if change.is_stopped and (stoppage := reasons.why_plan_stopped(plan)):
         return stoppage
     if step.state == Step.State.PENDING:
         return reasons.LOOKING_UP

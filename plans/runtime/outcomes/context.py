@@ -12,10 +12,10 @@ from plans.core.evaluation import binding, secret_refs
 from plans.core.policy.document import Policy
 from plans.models import Step
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.evaluate_step import examine
+from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state.failures import Reason, StepFailure, fail
 from plans.tools.call import ToolCall
-from plans.tools.outcomes import Occasion
+from plans.tools.outcomes import CallContext
 
 LOOKUP_SECONDS = 30
 
@@ -37,8 +37,8 @@ def look_up(
         filled = binding.with_defaults(tool, filled)
         if tool.args_schema and (violations := json_schema.violations(tool.args_schema, filled)):
             raise _failure(key, str(violations[0]))
-        occasion = Occasion(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS)
-        call = ToolCall(tool, filled, occasion)
+        context = CallContext(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS)
+        call = ToolCall(tool, filled, context)
         if calls is not None:
             calls.append(call.result)
         result = call.wait(LOOKUP_SECONDS)
@@ -48,7 +48,7 @@ def look_up(
     return context
 
 
-def take_on(
+def claim_lookup(
     change: Change, step_pk: int, lease: timedelta, has_room: Callable[[Step], bool] = lambda step: True
 ) -> Step | None:
     """The step, if it is bound but for its context and no other worker is looking that up."""
@@ -75,7 +75,7 @@ def complete_preview(change: Change, as_taken: Step, policy_number: int, found: 
     if isinstance(found, StepFailure):
         fail(change, step, found)
     else:
-        examine(
+        evaluate_step(
             change,
             step,
             {**step.preview, "context": concealed(change, step.preview["tool"], found)},

@@ -51,10 +51,10 @@ def it_happened(
 ) -> None:
     step = change.get(Step, attempt.step_id)
     artifact = store_artifact(change, attempt, output, source, as_of)
-    carrier = attempts.doubtful(change, step)
+    carrier = attempts.attempt_in_doubt(change, step)
     if carrier is None and attempt.outcome == Outcome.RETRIED and not _has_effect(change, attempt):
         _contradict_answer(change, attempt, happened=True)  # a person said of its retry that nothing happened
-        attempts.learn(change, attempt, Outcome.HAPPENED)
+        attempts.set_outcome(change, attempt, Outcome.HAPPENED)
     record_effect(change, attempt, artifact, receipt)
     if carrier is None or carrier.state == Attempt.State.RUNNING or carrier.idempotency_key != attempt.idempotency_key:
         return
@@ -75,7 +75,7 @@ def it_did_not(change: Change, attempt: Attempt, cause: StepFailure, *, retryabl
 
 
 def _settle(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
-    attempts.learn(change, attempt, outcome)
+    attempts.set_outcome(change, attempt, outcome)
     void_gates(change, attempt.doubts.open(), "The attempt's own result arrived, and answered the question.")
     change.consider(*change.steps([attempt.step_name]).values())  # a replacement may have waited for this
 
@@ -86,10 +86,10 @@ def _has_effect(change: Change, attempt: Attempt) -> bool:
 
 def _contradict(change: Change, attempt: Attempt, result: Result) -> None:
     if result.happened:
-        attempts.learn(change, attempt, Outcome.HAPPENED)
+        attempts.set_outcome(change, attempt, Outcome.HAPPENED)
         artifact = store_artifact(change, attempt, result.output, attempt.source, result.as_of)
         record_effect(change, attempt, artifact, result.receipt)
-        change.calls_to_examine.add(attempt.call)
+        change.calls_to_evaluate.add(attempt.call)
     if attempt.doubts.filter(state__in=[Gate.State.APPROVED, Gate.State.REJECTED]).exists():
         _contradict_answer(change, attempt, happened=bool(result.happened))
 

@@ -9,7 +9,7 @@ from plans.core.plan.document import StepSpec
 from plans.core.plan.rules import Issue
 from plans.models import Artifact, Checkpoint, Gate, Step, Trigger
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, case_of
+from plans.runtime.scheduling.call_history import PlanHistory, request_for
 from plans.runtime.state.failures import StepFailure, fail
 from plans.runtime.state.gates import open_gate
 from plans.runtime.state.triggers import raise_trigger
@@ -61,8 +61,8 @@ def conclude(change: Change, checkpoint: Checkpoint, step: Step, issues: list[Is
 def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Checkpoint | None:
     if spec.output_schema is not None:
         _check_schema(spec.output_schema, artifact.output)
-    case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
-    if refused := evaluator.breach(case, history, output=artifact.output):
+    case, history = request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
+    if refused := evaluator.violated_constraint(case, history, output=artifact.output):
         raise StepFailure.of(refused)
     if spec.checkpoint is None:
         return None
@@ -113,7 +113,7 @@ def _ask_for_verdict(change: Change, step: Step, spec: StepSpec, artifact: Artif
     open_gate(change, Gate.Kind.CHECKPOINT, preview, summary[:500], step)
 
 
-def examine_artifacts(change: Change, constraints: list[rules.Constraint], *, from_above: bool = False) -> None:
+def check_artifacts(change: Change, constraints: list[rules.Constraint], *, from_above: bool = False) -> None:
     """Hold the outputs that the plan already has against constraints that have just been added, here or above."""
     if not any(rule.applies(rule.tool, to_output=True) for rule in constraints):
         return
@@ -122,7 +122,7 @@ def examine_artifacts(change: Change, constraints: list[rules.Constraint], *, fr
         if not (tested := [rule for rule in constraints if rule.applies(step.preview["tool"], to_output=True)]):
             continue
         artifact = change.artifacts([step.step_id])[step.step_id]
-        case, history = case_of(change, step, step.preview), PlanHistory(change, step, step.preview)
+        case, history = request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
         if from_above:
             values = {"args": step.preview["args"], "output": artifact.output}
             if cause := case.lineage.breach(case.tool, values, tested.__contains__):

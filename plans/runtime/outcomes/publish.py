@@ -10,7 +10,7 @@ from plans.core.plan.graph import Graph
 from plans.models import Step, Version
 from plans.queries import progress
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.advance import examine_unclaimed
+from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.scheduling.bind import one_to_await
 from plans.runtime.state import allowances
 from plans.runtime.state.effects import offer_undos
@@ -87,14 +87,14 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
             table(Step).insert_many(shared, ("step_id", "writer_id", "awaits"), rows[start : start + _BATCH])
         )
     if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
-        change.put_off(Q(step_id__in=first, until=None))
+        change.defer(Q(step_id__in=first, until=None))
 
 
 def _review_kept(change: Change, graph: Graph, diff: Diff) -> None:
     """A kept step may have a new budget, new constraints, or a new place in the queue."""
     touched = {field.step for field in diff.fields if field.step}
     if diff.plan_fields or touched:
-        examine_unclaimed(change, None if diff.plan_fields else Q(step_id__in=touched))
+        evaluate_unclaimed(change, None if diff.plan_fields else Q(step_id__in=touched))
     ready = change.plan.steps.current().filter(state=Step.State.READY).values_list("pk", "step_id", "rank")
     for pk, id, rank in ready:
         if rank != graph.rank(id):

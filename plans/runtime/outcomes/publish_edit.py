@@ -13,7 +13,7 @@ from plans.runtime.base.change import Change
 from plans.runtime.outcomes.context import concealed
 from plans.runtime.outcomes.versions import prepare, store_version
 from plans.runtime.scheduling.bind import check_preconditions
-from plans.runtime.scheduling.evaluate_step import examine_or_raise
+from plans.runtime.scheduling.evaluate_step import evaluate_step_or_raise
 from plans.runtime.state.gates import close_gate
 
 
@@ -34,7 +34,7 @@ def publish_edit(
     candidate = prepare(change, proposal, Version.Kind.EDIT)
     change.update(gate, edited=True)
     change.plan.rejections += 1
-    change.calls_to_examine.add(gate.call)
+    change.calls_to_evaluate.add(gate.call)
     close_gate(change, gate, Gate.State.VOID, f"{editor} edited the arguments: {why}", asked=True)
     store_version(change, candidate, proposal, skip_review=True)
     # Every other value stays as it was frozen, and is not bound again.
@@ -53,7 +53,7 @@ def publish_edit(
         **({"context": concealed(change, gate.preview["tool"], context)} if context else {}),
     }
     check_preconditions(change, step, change.spec(step).preconditions, preview)
-    examine_or_raise(change, step, preview, context_policy=looked_up_under)
+    evaluate_step_or_raise(change, step, preview, context_policy=looked_up_under)
     if step.gate_id is None:
         raise Unusable("context_failed", "The policy changed while the edit was being made. Try again.")
     return change.get(Gate, step.gate_id)

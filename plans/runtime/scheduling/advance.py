@@ -9,7 +9,7 @@ from plans.queries import progress
 from plans.runtime.base.change import LEAST_SLICE, Change
 from plans.runtime.scheduling.acceptance import accept
 from plans.runtime.scheduling.bind import consider
-from plans.runtime.scheduling.evaluate_step import examine
+from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state.ending import set_state
 from plans.runtime.state.triggers import refresh_holds
 
@@ -33,15 +33,15 @@ def advance(change: Change) -> None:
         elif change.ended:
             _notify_dependents(change)
         elif change.to_consider and change.has_time(steps=1):
-            look_at(change, change.to_consider.pop(next(iter(change.to_consider))))
+            process_step(change, change.to_consider.pop(next(iter(change.to_consider))))
         elif change.to_consider:
-            change.put_off(Q(id__in=list(change.to_consider)))
+            change.defer(Q(id__in=list(change.to_consider)))
             change.to_consider.clear()
         elif change.may_block:
             change.may_block = False
             _consider_dependents(change, list(change.blocked))
-        elif change.calls_to_examine:
-            examine_unclaimed(change, Q(call=(call := change.calls_to_examine.pop())))
+        elif change.calls_to_evaluate:
+            evaluate_unclaimed(change, Q(call=(call := change.calls_to_evaluate.pop())))
             change.calls_for_tree.add(call)
         elif change.is_behind and change.has_time():
             due = Q(plan=change.plan.pk, due_at__lte=change.now, looking_up=False)
@@ -51,21 +51,21 @@ def advance(change: Change) -> None:
             return
 
 
-def look_at(change: Change, step: Step) -> None:
-    """Bind a pending step if it can be, and examine one that is bound or whose retry is due."""
+def process_step(change: Change, step: Step) -> None:
+    """Bind a pending step if it can be, and evaluate one that is bound or whose retry is due."""
     if is_due := not step.looking_up and step.due_at is not None and step.due_at <= change.now:
         change.update(step, due_at=None)
     if step.state == Step.State.PENDING:
         consider(change, step)
     elif step.state in Step.UNCLAIMED or (is_due and step.state == Step.State.WAITING):
-        examine(change, step)
+        evaluate_step(change, step)
 
 
-def examine_unclaimed(change: Change, which: Q | None = None) -> None:
+def evaluate_unclaimed(change: Change, which: Q | None = None) -> None:
     """Have `advance` look again at the bound steps that have not started."""
     unclaimed = Q(plan=change.plan.pk, state__in=Step.UNCLAIMED) & (which or Q())
     if len(found := change.select(Step, unclaimed, limit=LEAST_SLICE + 1)) > LEAST_SLICE:
-        change.put_off(unclaimed)
+        change.defer(unclaimed)
     else:
         change.consider(*sorted(found, key=lambda step: step.pk))
 
@@ -110,7 +110,7 @@ def _consider_dependents(change: Change, ids: list[str], awaiting: list[str] | N
     dependents = list({dependent for id in ids for dependent in change.graph.dependents.get(id, ())})
     waiting = Q(state=Step.State.PENDING) & (Q(awaits__in=awaiting) if awaiting else Q())
     if len(dependents) > LEAST_SLICE:
-        change.put_off(Q(step_id__in=dependents, until=None) & waiting)
+        change.defer(Q(step_id__in=dependents, until=None) & waiting)
     else:
         steps = change.steps(dependents, ahead=change.graph.after(dependents)).values()
         change.consider(*sorted((step for step in steps if holds(step, waiting)), key=lambda step: step.pk))

@@ -15,8 +15,8 @@ from plans.core.plan.graph import Node
 from plans.core.plan.joins import Verdict
 from plans.models import Artifact, Attempt, Step
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, case_of
-from plans.runtime.scheduling.evaluate_step import examine
+from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state.failures import Reason, StepFailure, fail
 
 
@@ -26,7 +26,9 @@ def consider(change: Change, step: Step) -> None:
         return
     if step.undoes_id:
         spec = change.spec(step)
-        examine(change, step, binding.preview_of(change.plan.plan_id, step.step_id, spec, spec.tool, spec.args, {}))
+        evaluate_step(
+            change, step, binding.preview_of(change.plan.plan_id, step.step_id, spec, spec.tool, spec.args, {})
+        )
         return
     node = change.graph.nodes[step.step_id]
     states = _states_of_sources(change, node)
@@ -43,7 +45,7 @@ def consider(change: Change, step: Step) -> None:
             )
         else:
             preview, missing = bound_call(change, step)
-            examine(change, step, preview, missing=missing)
+            evaluate_step(change, step, preview, missing=missing)
     except StepFailure as failure:
         fail(change, step, failure)
 
@@ -134,6 +136,6 @@ def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> Non
 
 def check_preconditions(change: Change, step: Step, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
     if tested and (
-        issues := evaluator.issues_of(tested, case_of(change, step, preview), PlanHistory(change, step, preview))
+        issues := evaluator.issues_of(tested, request_for(change, step, preview), PlanHistory(change, step, preview))
     ):
         raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues, tested)}")

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import Case, History
+from plans.core.evaluation.evaluator import EvaluationRequest, History
 from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import PolicyRule
 from plans.models import Attempt, Gate, Step
@@ -16,8 +16,10 @@ from plans.runtime.base.change import Change
 from plans.runtime.state import attempts, totals
 
 
-def case_of(change: Change, step: Step, preview: dict[str, Any], *, lacks_context: bool = False) -> Case:
-    return Case(
+def request_for(
+    change: Change, step: Step, preview: dict[str, Any], *, lacks_context: bool = False
+) -> EvaluationRequest:
+    return EvaluationRequest(
         change.plan.owner.name,
         change.graph.document,
         change.spec(step),
@@ -51,7 +53,7 @@ class PlanHistory(History):
     def total(self, rule: PolicyRule, share: matching.Share) -> Decimal | None:
         earlier = totals.earlier_total(self._change, rule, share.per)
         # A retry of a doubtful attempt is the same call, which the total already holds.
-        counted = share.amount if attempts.doubtful(self._change, self._step) else 0
+        counted = share.amount if attempts.attempt_in_doubt(self._change, self._step) else 0
         return None if earlier is None else max(earlier - counted, Decimal(0))
 
     def flags(self) -> list[str]:
@@ -72,8 +74,8 @@ class PlanHistory(History):
         # A person's word that it did not happen is no proof, so that sending counts too.
         denied = self._sent.filter(doubts__state=Gate.State.REJECTED)
         earlier = Q(pk__in=self._repeated.exclude(step=self._step).values("pk")) | Q(pk__in=denied.values("pk"))
-        terms = Attempt.objects.filter(earlier).order_by("pk").values_list("gate__requires", "lent")
-        return [Requirement(**fields) for requires, lent in terms for fields in requires or lent or ()]
+        terms = Attempt.objects.filter(earlier).order_by("pk").values_list("gate__requires", "allowance_requires")
+        return [Requirement(**fields) for at_gate, allowed in terms for fields in at_gate or allowed or ()]
 
     @property
     def _sent(self) -> QuerySet[Attempt]:

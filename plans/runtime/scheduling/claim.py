@@ -14,7 +14,7 @@ from plans.queries.resources import busy_resources
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling import match_allowance
 from plans.runtime.scheduling.advance import advance
-from plans.runtime.scheduling.evaluate_step import examine
+from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state import attempts, slots
 
 _CONTRACT = (
@@ -62,8 +62,8 @@ def claim_next(
         if not has_room(step):
             passed_over |= Q(tool=step.tool)
             continue
-        if change.just_examined != (step.pk, len(change.entries)):
-            examine(change, step)
+        if change.just_evaluated != (step.pk, len(change.entries)):
+            evaluate_step(change, step)
         if step.state == Step.State.READY:
             # Having lost a race for a slot, lock no others: they might come earlier in the order.
             return _start(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
@@ -87,10 +87,10 @@ def _best_candidate(change: Change, which: Q) -> Step | None:
 def _start(change: Change, step: Step, lease: float | None) -> Claim:
     plan, spec, tool = change.plan, change.spec(step), change.policy.tool(step.preview["tool"])
     effects = len(attempts.effects_of(change, step)) if plan.writes else 0
-    if earlier := attempts.doubtful(change, step):
-        attempts.learn(change, earlier, Attempt.Outcome.RETRIED)
+    if earlier := attempts.attempt_in_doubt(change, step):
+        attempts.set_outcome(change, earlier, Attempt.Outcome.RETRIED)
     timeout_at = change.now + timedelta(seconds=spec.budget.timeout)
-    lenders, allowed = match_allowance.draw(change, step)
+    approver_names, allowed = match_allowance.draw(change, step)
     attempt = Attempt(
         plan_id=plan.pk,
         agent_id=plan.owner_id,
@@ -105,8 +105,8 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         idempotency_key=digest([plan.plan_id, step.step_id, step.call, effects]),
         gate_id=step.gate_id,
         allowance_id=step.allowance_id,
-        lent=step.lent,
-        allowed_by=lenders,
+        allowance_requires=step.allowance_requires,
+        allowed_by=approver_names,
         has_effects=tool.has_effects or earlier is not None,
         idempotent=tool.idempotent,
         by_worker=step.by_worker,
@@ -139,7 +139,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
     change.move(step, Step.State.RUNNING, attempts=attempt.number, tries=step.tries + 1)
     if attempt.has_effects:
         plan.writes += 1
-        change.calls_to_examine.add(step.call)  # any twin of this call is now a repeat
+        change.calls_to_evaluate.add(step.call)  # any twin of this call is now a repeat
     details = {} if step.by_worker else _for_agent(change, step)
     return Claim(attempt, tool, details, change.vault.opened(step.preview["args"]))
 

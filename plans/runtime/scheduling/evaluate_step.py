@@ -1,4 +1,4 @@
-"""Gate: acting on the judgement of a bound call, which may run, must wait for people, or fails.
+"""Acting on the evaluation of a bound call, which may run, must wait for people, or fails.
 
 This runs at Bind, after a decision, whenever its grounds shift, and last at the claim. So a call starts only if it
 would be allowed as things stand at that moment.
@@ -10,23 +10,31 @@ from ledger.canonical import digest
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
 from plans.core.evaluation import binding, secret_refs
-from plans.core.evaluation.evaluator import FLAGS, Case, NeedsContext, NeedsPeople, Refused, cost_of, judge
+from plans.core.evaluation.evaluator import (
+    FLAGS,
+    EvaluationRequest,
+    NeedsApproval,
+    NeedsContext,
+    Refused,
+    cost_of,
+    evaluate_call,
+)
 from plans.core.policy.document import Tool
 from plans.models import Gate, Step
 from plans.models.in_force import numbered
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, case_of
-from plans.runtime.scheduling.match_allowance import Cover, cover
+from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.match_allowance import AllowanceMatch, match_allowance
 from plans.runtime.state import attempts, gates, limits
 from plans.runtime.state.count_approvals import recount_gate
 from plans.runtime.state.ending import withdraw_approval
 from plans.runtime.state.failures import Reason, StepFailure, expire, fail, refuse
 
 
-def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
+def evaluate_step(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     """Give the step a new `preview`, or look again at the one that it has."""
     try:
-        examine_or_raise(change, step, preview, **fields)
+        evaluate_step_or_raise(change, step, preview, **fields)
     except StepFailure as failure:
         if preview:
             preview = _concealed(change, change.policy.tool(preview["tool"]), preview)
@@ -38,34 +46,37 @@ def examine(change: Change, step: Step, preview: dict[str, Any] | None = None, *
             fail(change, step, failure)
 
 
-def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
+def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     tool = change.policy.tool((preview or step.preview)["tool"])
-    preview = _under(tool, _concealed(change, tool, preview or step.preview))
-    if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.doubtful(change, step):
+    preview = _with_current_policy(tool, _concealed(change, tool, preview or step.preview))
+    if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
-    case, history = case_of(change, step, preview, lacks_context=not has_context), PlanHistory(change, step, preview)
-    verdict = judge(change.policy, case, history)
+    request, history = (
+        request_for(change, step, preview, lacks_context=not has_context),
+        PlanHistory(change, step, preview),
+    )
+    verdict = evaluate_call(change.policy, request, history)
     if isinstance(verdict, Refused):
         raise StepFailure.of(verdict)
-    fields |= {"call": history.call, **_call_fields(change, step, case, tool)}
+    fields |= {"call": history.call, **_call_fields(change, step, request, tool)}
     if isinstance(verdict, NeedsContext):
         withdraw_approval(change, step, "The policy now looks up other context for this call.")
         change.move(step, Step.State.PENDING, looking_up=True, due_at=change.now, **fields)
         change.lookups.append(step.pk)
         return
-    requirements, flags = (verdict.requirements, verdict.flags) if isinstance(verdict, NeedsPeople) else ([], [])
-    gate = _still_fitting(change, step, fields["digest"], flags)
-    if gate and gate.expires_at and gate.expires_at <= change.now and not attempts.doubtful(change, step):
+    requirements, flags = (verdict.requirements, verdict.flags) if isinstance(verdict, NeedsApproval) else ([], [])
+    gate = _reusable_gate(change, step, fields["digest"], flags)
+    if gate and gate.expires_at and gate.expires_at <= change.now and not attempts.attempt_in_doubt(change, step):
         expire(change, gate, step)
         return
     if gate:
         # What was put to people is not taken out of their hands, even if nothing asks for them any more.
         recount_gate(change, gate, requirements or gate.requirements, flags)
-    found = Cover()
-    if isinstance(verdict, NeedsPeople) and (gate is None or gate.is_open):
-        found = cover(change, step, preview, history.call, verdict)
-    fields |= {"allowance_id": found.allowance and found.allowance.pk, "lent": found.lent}
+    found = AllowanceMatch()
+    if isinstance(verdict, NeedsApproval) and (gate is None or gate.is_open):
+        found = match_allowance(change, step, preview, history.call, verdict)
+    fields |= {"allowance_id": found.allowance and found.allowance.pk, "allowance_requires": found.allowance_requires}
     if found.allowance:
         withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} covers this call.")
         change.move(step, Step.State.READY, {"allowance": found.allowance.gate_id}, gate=None, **fields)
@@ -84,14 +95,14 @@ def examine_or_raise(change: Change, step: Step, preview: dict[str, Any] | None 
         )
     else:
         change.move(step, Step.State.READY, gate=None, **fields)
-    change.just_examined = step.pk, len(change.entries)
+    change.just_evaluated = step.pk, len(change.entries)
 
 
-def ask_afresh(change: Change, step: Step, note: str) -> None:
+def require_new_approval(change: Change, step: Step, note: str) -> None:
     """Let the approval of a step's call count no longer, and tell the people at its next gate why."""
     withdraw_approval(change, step, note)
     change.update(step, gate=None, is_asked_afresh=True)
-    examine(change, step)
+    evaluate_step(change, step)
     if gate := gates.gate_on_call(change, step):
         change.update(gate, note=note)
 
@@ -102,7 +113,7 @@ def _concealed(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str,
     return preview if args is preview["args"] else {**preview, "args": args}
 
 
-def _under(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+def _with_current_policy(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
     """The preview with the parts that come from the policy as it is now. The arguments stay frozen."""
     run = binding.run_hash(tool)
     if preview.get("run") == run and (tool.context or "context" not in preview):
@@ -121,24 +132,24 @@ def _has_context(change: Change, preview: dict[str, Any], looked_up_under: int) 
     return binding.lookups_hash(numbered(looked_up_under).policy, name) == binding.lookups_hash(policy, name)
 
 
-def _call_fields(change: Change, step: Step, case: Case, tool: Tool) -> dict[str, Any]:
+def _call_fields(change: Change, step: Step, request: EvaluationRequest, tool: Tool) -> dict[str, Any]:
     try:
-        resources = binding.resources_of(case.spec, tool, case.preview["args"])
+        resources = binding.resources_of(request.spec, tool, request.preview["args"])
     except BadReference as error:
         raise StepFailure("bad_args", str(error)) from None
     return {
-        "preview": case.preview,
-        "digest": digest(case.preview),
-        "tool": case.tool or "",
+        "preview": request.preview,
+        "digest": digest(request.preview),
+        "tool": request.tool or "",
         "by_worker": tool.run is not None,
-        "delegate": case.preview.get("delegate", ""),
+        "delegate": request.preview.get("delegate", ""),
         "resources": change.above.lent(resources),
-        "cost": cost_of(change.policy, case),
-        "rank": 0 if case.is_undo else change.graph.rank(step.step_id),
+        "cost": cost_of(change.policy, request),
+        "rank": 0 if request.is_undo else change.graph.rank(step.step_id),
     }
 
 
-def _still_fitting(change: Change, step: Step, new_digest: str, flags: list[str]) -> Gate | None:
+def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]) -> Gate | None:
     """The step's gate, unless those who approved at it would have been told something else today."""
     gate = gates.gate_on_call(change, step)
     if gate and gate.digest != new_digest:

@@ -1,4 +1,4 @@
-"""Lending an allowance's approvals to one call, and drawing on it when the call is claimed."""
+"""Finding the allowance that covers a call, and drawing on it when the call is claimed."""
 
 from collections.abc import Sequence
 from math import inf
@@ -11,24 +11,26 @@ from ledger.append import rfc3339
 from plans.core.evaluation import bounds
 from plans.core.evaluation.allowance_terms import Outside, outside_bounds, overdrawn
 from plans.core.evaluation.bounds import Bound
-from plans.core.evaluation.evaluator import NeedsPeople
+from plans.core.evaluation.evaluator import NeedsApproval
 from plans.models import Allowance, Attempt, Gate, Plan, Step
 from plans.runtime.base.change import Change
 from plans.runtime.state import allowances
-from plans.runtime.state.count_approvals import memberships, quorate, stand_in
+from plans.runtime.state.count_approvals import approvers_if_met, hypothetical_gate, memberships
 
 
-class Cover(NamedTuple):
+class AllowanceMatch(NamedTuple):
     """The allowance that covers a call, or else why each that might does not."""
 
     allowance: Allowance | None = None
-    lent: list[dict[str, Any]] | None = None  # the requirements that it meets
+    allowance_requires: list[dict[str, Any]] | None = None  # the requirements that it meets
     outside: Sequence[dict[str, Any]] = ()
 
 
-def cover(change: Change, step: Step, preview: dict[str, Any], call: str, verdict: NeedsPeople) -> Cover:
+def match_allowance(
+    change: Change, step: Step, preview: dict[str, Any], call: str, verdict: NeedsApproval
+) -> AllowanceMatch:
     if not (found := _candidates(change, step, preview["tool"])):
-        return Cover()
+        return AllowanceMatch()
     barred = verdict.in_person or _barred(change, step, call)
     drawn_on, outside = _drawn_on(change, step, call), []
     requires = [requirement.as_json() for requirement in verdict.requirements]
@@ -38,12 +40,12 @@ def cover(change: Change, step: Step, preview: dict[str, Any], call: str, verdic
             or outside_bounds(allowance.terms, preview["args"])
             or barred
             or (None if allowance.pk in drawn_on else overdrawn(allowance.terms, allowance.drawn, preview["args"]))
-            or (None if _lenders(change, step, allowance, requires) else Outside("authority"))
+            or (None if _allowance_approvers(change, step, allowance, requires) else Outside("authority"))
         )
         if why is None:
-            return Cover(allowance, requires)
+            return AllowanceMatch(allowance, requires)
         outside.append({"allowance": allowance.gate_id, **why._asdict()})
-    return Cover(outside=outside)
+    return AllowanceMatch(outside=outside)
 
 
 def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
@@ -58,20 +60,22 @@ def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
         drawn = allowance.drawn.plus(allowance.terms, step.preview["args"])
         change.update(allowance, calls=drawn.calls, totals={name: str(sum) for name, sum in drawn.totals.items()})
         if allowance.plan_id == change.plan.pk:
-            _uncover_the_rest(change, allowance, besides=step.pk)
+            _unmatch_overdrawn(change, allowance, besides=step.pk)
         else:
             _draw_from_above(change, step, allowance)
-    people = memberships(_lenders(change, step, allowance, step.lent), step.lent)
+    people = memberships(
+        _allowance_approvers(change, step, allowance, step.allowance_requires), step.allowance_requires
+    )
     names = list(people)
     used = {"calls": allowance.calls, "totals": allowance.totals}
-    authority = {"allowed_by": names, "approvers": people, "requires": step.lent}
+    authority = {"allowed_by": names, "approvers": people, "requires": step.allowance_requires}
     return names, {"allowance": allowance.gate_id, **authority, "used": used}
 
 
 def drawn_below(drawn: dict[str, Any], change: Change) -> None:
     """Put a call of a plan below on the record of the plan that holds the allowance."""
     change.record("allowance.drawn", **drawn)
-    _uncover_the_rest(change, allowances.at(change, change.get(Gate, drawn["allowance"])))
+    _unmatch_overdrawn(change, allowances.at(change, change.get(Gate, drawn["allowance"])))
 
 
 def _draw_from_above(change: Change, step: Step, allowance: Allowance) -> None:
@@ -113,9 +117,11 @@ def _has_ended(change: Change, allowance: Allowance) -> bool:
     )
 
 
-def _lenders(change: Change, step: Step, allowance: Allowance, requires: list[dict[str, Any]]) -> list[User]:
+def _allowance_approvers(
+    change: Change, step: Step, allowance: Allowance, requires: list[dict[str, Any]]
+) -> list[User]:
     """The allowance's approvers, if they would meet a gate that opened on the step's call now."""
-    return quorate(change, stand_in(change, step, requires), allowance.gate)
+    return approvers_if_met(change, hypothetical_gate(change, step, requires), allowance.gate)
 
 
 def _drawn_on(change: Change, step: Step, call: str) -> set[int | None]:
@@ -138,14 +144,14 @@ def _barred(change: Change, step: Step, call: str) -> Outside | None:
     return None
 
 
-def _uncover_the_rest(change: Change, allowance: Allowance, besides: int = 0) -> None:
+def _unmatch_overdrawn(change: Change, allowance: Allowance, besides: int = 0) -> None:
     """Send the ready calls that no longer fit back to people. A claim would find out, but none may come."""
     terms, drawn = allowance.terms, allowance.drawn
     if drawn.uses_up(terms) or any(drawn.left(terms, name) < _largest(terms.args[name]) for name in terms.max_total):
         ready = Step.objects.filter(allowance=allowance, state=Step.State.READY).exclude(pk=besides)
         left_out = [step for step in ready.only("plan", "preview") if overdrawn(terms, drawn, step.preview["args"])]
         if own := [step.pk for step in left_out if step.plan_id == change.plan.pk]:
-            change.put_off(Q(id__in=own))
+            change.defer(Q(id__in=own))
         change.concerns_children |= len(own) < len(left_out)
 
 

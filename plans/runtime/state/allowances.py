@@ -1,4 +1,4 @@
-"""The life of an allowance: it is asked for, granted, and ends. `cover` lends it to calls."""
+"""The life of an allowance: it is asked for, granted, and ends. `match_allowance` applies it to calls."""
 
 from datetime import timedelta
 
@@ -61,7 +61,7 @@ def grant(change: Change, allowance: Allowance) -> None:
         change.update(allowance, granted_at=change.now)
         change.update(allowance.gate, expires_at=change.now + timedelta(seconds=allowance.terms.expires))
         close_gate(change, allowance.gate, Gate.State.APPROVED)
-    look_again(change, allowance)
+    reevaluate_calls(change, allowance)
 
 
 def end(change: Change, allowance: Allowance, ending: Ending, note: str = "", *, asked: bool = False) -> None:
@@ -74,7 +74,7 @@ def end(change: Change, allowance: Allowance, ending: Ending, note: str = "", *,
         change, allowance.gate, _GATE_STATES.get(ending, Gate.State.VOID), note, asked=asked, ending=ending.value
     )
     if allowance.granted_at:
-        look_again(change, allowance)
+        reevaluate_calls(change, allowance)
 
 
 def end_all(change: Change, ending: Ending, note: str) -> None:
@@ -123,7 +123,7 @@ def read(change: Change, which: Q) -> list[Allowance]:
     return found
 
 
-def look_again(change: Change, allowance: Allowance) -> None:
-    """Have `advance` examine the calls that the allowance covers, or might."""
-    change.put_off(Q(state__in=Step.UNCLAIMED, tool=allowance.tool))
+def reevaluate_calls(change: Change, allowance: Allowance) -> None:
+    """Have `advance` evaluate the calls that the allowance covers, or might."""
+    change.defer(Q(state__in=Step.UNCLAIMED, tool=allowance.tool))
     change.concerns_children |= allowance.terms.delegable

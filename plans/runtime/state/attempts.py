@@ -49,14 +49,14 @@ def fence(change: Change, attempt: Attempt, cause: str) -> None:
     change.record("attempt.fenced", attempt, cause=cause, cost=float(attempt.cost))
 
 
-def learn(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
+def set_outcome(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
     counts = outcome in Attempt.COUNTED
     if counts != (attempt.outcome in Attempt.COUNTED):
         totals.adjust(attempt, counts=counts)
     change.update(attempt, outcome=outcome)
 
 
-def doubtful(change: Change, step: Step) -> Attempt | None:
+def attempt_in_doubt(change: Change, step: Step) -> Attempt | None:
     """The row's attempt that is live or may have had an effect. A retry takes over the doubt, so there is one."""
     if not step.attempts or not change.plan.writes:
         return None

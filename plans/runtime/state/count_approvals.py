@@ -17,7 +17,7 @@ from plans.runtime.state import gates
 from plans.runtime.state.gates import authors_of
 
 
-def stand_in(change: Change, step: Step, requires: list[dict[str, Any]]) -> Gate:
+def hypothetical_gate(change: Change, step: Step, requires: list[dict[str, Any]]) -> Gate:
     """The gate that would open on the step's call now, to count people against. It is never stored."""
     authors = authors_of(change, change.number_and_writer(change.plan.active_id)[1], step)
     gate = Gate(plan=change.plan, step=step, kind=Gate.Kind.STEP, requires=requires, authors=authors)
@@ -25,7 +25,7 @@ def stand_in(change: Change, step: Step, requires: list[dict[str, Any]]) -> Gate
     return gate
 
 
-def quorate(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
+def approvers_if_met(change: Change, gate: Gate, decided_at: Gate) -> list[User]:
     """Those who approved at `decided_at` and count at `gate`, if together they meet it."""
     decisions = change.select(Decision, Q(gate=decided_at.pk), ["id"])
     for decision in decisions:
@@ -42,7 +42,7 @@ def memberships(people: Iterable[User], requires: list[dict[str, Any]]) -> dict[
     return {person.name: sorted(named.intersection(person.groups)) for person in people}
 
 
-def suffices(change: Change, gate: Gate, person: User) -> bool:
+def can_approve_alone(change: Change, gate: Gate, person: User) -> bool:
     """Whether this person's approval alone would meet the gate, if they gave it in the right way."""
     alone = [Approver(groups_in(change.plan, person, change.policy), None)]
     return quorum.is_met(gate.requirements, alone, gate.age(change.now)) and qualifies(person, gate, change.policy)
@@ -56,7 +56,7 @@ def recount_gate(change: Change, gate: Gate, requirements: list[Requirement], fl
     changed = gist(requirements) != gist(gate.requirements) or flags != gate.flags
     if changed or gate.is_open:
         change.update(gate, requires=[requirement.as_json() for requirement in requirements], flags=flags)
-    met = quorate(change, gate, gate)
+    met = approvers_if_met(change, gate, gate)
     counted: dict[str, Any] = {"approvers": memberships(met, gate.requires)} if met else {}
     if changed:
         assert gate.expires_at

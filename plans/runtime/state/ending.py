@@ -23,7 +23,7 @@ def cancel_steps(change: Change, steps: Sequence[Step], note: str) -> None:
     for step in unfinished:
         if step.state != Step.State.RUNNING:
             withdraw_approval(change, step, note)
-        if (doubtful := attempts.doubtful(change, step)) and doubtful.due_at is None:
+        if (doubtful := attempts.attempt_in_doubt(change, step)) and doubtful.due_at is None:
             attempts.ask_if_it_happened(change, doubtful)
         change.record("step.cancelled", step, note=note)
     fields = {"state": Step.State.CANCELLED, "ended_at": change.now, "due_at": None, "looking_up": False}

@@ -85,7 +85,7 @@ def fail_with_trigger(change: Change, step: Step, failure: StepFailure, partial:
 def refuse(change: Change, step: Step, failure: StepFailure) -> None:
     """Fail a step on a person's word. If an earlier attempt may have run, that is still to be asked."""
     fail_with_trigger(change, step, failure)
-    if attempt := attempts.doubtful(change, step):
+    if attempt := attempts.attempt_in_doubt(change, step):
         attempts.ask_if_it_happened(change, attempt)
 
 
@@ -132,7 +132,7 @@ def wait(change: Change, step: Step, failure: StepFailure, seconds: float, **fie
 
 def doubt(change: Change, step: Step) -> bool:
     """Put the step in doubt if one of its attempts may have had an effect. It cannot simply fail then."""
-    attempt = attempts.doubtful(change, step)
+    attempt = attempts.attempt_in_doubt(change, step)
     if attempt:
         withdraw_approval(change, step, "An earlier attempt is in doubt.")
         change.move(step, Step.State.IN_DOUBT)

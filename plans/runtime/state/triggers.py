@@ -67,5 +67,5 @@ def refresh_holds(change: Change) -> None:
             change.stored.update_where(Step, Q(plan=plan.pk, step_id__in=ids, until=None), held=value)
     change.concerns_children |= held != were_held
     if released := were_held - held:
-        change.put_off(Q(step_id__in=released, state=Step.State.PENDING))
+        change.defer(Q(step_id__in=released, state=Step.State.PENDING))
         change.wake_claimers()

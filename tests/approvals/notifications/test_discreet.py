@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals.notifications.discreet import summary_of, without_tokens
+from approvals.notifications.redact import summary_of, without_tokens
 from plans.models import Gate
 from plans.models.in_force import in_force
 from tests.support.api import step

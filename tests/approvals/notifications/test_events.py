@@ -5,8 +5,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from accounts.models import User
-from approvals.notifications import bursts, notices, timers
-from approvals.notifications.models import Burst, Delivery, Notice
+from approvals.notifications import batches, notices, timers
+from approvals.notifications.models import Batch, Delivery, Notice
 from plans.runtime import transaction
 from tests.approvals.notifications.support import chat, events, hook, needs
 from tests.support.api import pay, step
@@ -98,19 +98,19 @@ def test_two_timers_that_find_the_same_reminders_store_them_once(api, outside, m
 def test_two_workers_that_gather_the_same_notices_make_one_delivery(api, outside, monkeypatch):
     api.apply_policy(notify=[hook(outside)])
     api.submit([pay("a")])
-    plan_pk, writing = Notice.objects.get().plan_id, bursts.writing
+    plan_pk, writing = Notice.objects.get().plan_id, batches.writing
 
     def after_another_worker():
-        monkeypatch.setattr(bursts, "writing", writing)
-        assert bursts.gather(plan_pk)
+        monkeypatch.setattr(batches, "writing", writing)
+        assert batches.gather(plan_pk)
         return writing()
 
-    monkeypatch.setattr(bursts, "writing", after_another_worker)
-    assert not bursts.gather(plan_pk)
-    assert (Burst.objects.count(), Delivery.objects.count()) == (1, 1)
+    monkeypatch.setattr(batches, "writing", after_another_worker)
+    assert not batches.gather(plan_pk)
+    assert (Batch.objects.count(), Delivery.objects.count()) == (1, 1)
 
 
-def test_a_burst_from_one_plan_is_one_message(api, outside, later):
+def test_a_batch_from_one_plan_is_one_message(api, outside, later):
     api.apply_policy(notify=[hook(outside), chat(outside)])
     plan = api.submit([step("read"), *(pay(f"p{n}", n, after=["read"] if n % 2 else []) for n in range(1, 21))])
     plan.run("read")
@@ -122,15 +122,15 @@ def test_a_burst_from_one_plan_is_one_message(api, outside, later):
     assert f"/plans/{plan.id}/gates/" in many["message"]
 
 
-def test_a_burst_waits_for_quiet_but_not_for_ever(api, outside):
+def test_a_batch_waits_for_quiet_but_not_for_ever(api, outside):
     api.apply_policy(notify=[hook(outside)])
     plan = api.submit([pay("a", 1), step("read"), pay("b", 2, after=["read"])])
     first = Notice.objects.get()
-    assert not bursts.settled_plans(first.created_at + bursts.QUIET / 2)
-    assert bursts.settled_plans(first.created_at + bursts.QUIET) == [first.plan_id]
-    api.skipped += bursts.LONGEST_WAIT
+    assert not batches.settled_plans(first.created_at + batches.QUIET / 2)
+    assert batches.settled_plans(first.created_at + batches.QUIET) == [first.plan_id]
+    api.skipped += batches.LONGEST_WAIT
     plan.run("read")
-    assert bursts.settled_plans(Notice.objects.latest("pk").created_at) == [first.plan_id]
+    assert batches.settled_plans(Notice.objects.latest("pk").created_at) == [first.plan_id]
 
 
 def test_a_change_that_does_not_commit_leaves_no_notice(api, outside, monkeypatch):
@@ -223,7 +223,7 @@ def test_old_records_are_forgotten_once_their_plan_has_ended(api, outside, later
     assert Delivery.objects.count() == 2
     api.skipped += timers.KEPT
     timers.forget_old()
-    assert Notice.objects.get().plan.plan_id == Delivery.objects.get().burst.plan.plan_id == live.id
+    assert Notice.objects.get().plan.plan_id == Delivery.objects.get().batch.plan.plan_id == live.id
 
 
 @pytest.mark.parametrize("state", ["approved", "rejected", "expired", "void"])

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from approvals.notifications import bursts, deliveries
+from approvals.notifications import batches, deliveries
 from approvals.notifications.models import Delivery, Notice
 from tests.approvals.notifications.support import SECRET, chat, events, hook
 from tests.support.api import pay
@@ -14,7 +14,7 @@ from tests.support.api import pay
 def gathered(api):
     """Open a gate, and return the line on which its message waits."""
     api.submit([pay("a")])
-    [line] = bursts.gather(Notice.objects.get(burst=None).plan_id)
+    [line] = batches.gather(Notice.objects.get(batch=None).plan_id)
     return line
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from approvals.notifications.inert import inert
-from approvals.notifications.models import Burst, Delivery, Notice
+from approvals.notifications.escape import escape
+from approvals.notifications.models import Batch, Delivery, Notice
 from tests.approvals.notifications.support import SECRET, chat, hook
 from tests.support.api import pay, step
 
@@ -77,18 +77,18 @@ def test_no_plan_text_address_or_secret_is_stored(api, outside, later):
     api.submit([step("a")], who="careful", goal="Confidential", plan_id="confidential")
     later()
     assert "Confidential" in outside.calls[0].args["data"]["events"][0]["gate"]["summary"]
-    stored = serializers.serialize("json", [model.objects.get() for model in (Notice, Burst, Delivery)])
+    stored = serializers.serialize("json", [model.objects.get() for model in (Notice, Batch, Delivery)])
     assert not re.search(f"onfidential|127.0.0.1|/hook|{SECRET}", stored)
 
 
 @pytest.mark.parametrize("text", ["Pay 1,240.50 USD at 10:30 (fee: 2%)", "Call get_order for R&D. Merci, Zoë 退款"])
 def test_ordinary_text_is_left_alone(text):
-    assert inert(text, 200) == text
+    assert escape(text, 200) == text
 
 
 @given(st.text() | st.text("@<>*_`~[]|\\#&;:/.ab1 \n\u200b"))
 def test_any_text_becomes_one_short_line_without_active_characters(text):
-    line = inert(text, 40)
+    line = escape(text, 40)
     assert len(line) <= 40
     assert line.isprintable()
     assert not re.search(r"[@<>*`~\[\]|\\#]|://|\b_|_\b|&\w+;|\w\.[a-z]{2}", line)

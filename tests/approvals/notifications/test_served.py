@@ -92,7 +92,7 @@ def test_several_workers_and_timers_send_each_message_once(new_server, postgres,
     second.start()
     first.apply_policy(notify=[hook(outside)])
     plans = [first.submit([pay("a", 1), pay("b", 2)]) for _ in range(30)]
-    unfinished = """SELECT 1 FROM approvals_notice WHERE burst_id IS NULL
+    unfinished = """SELECT 1 FROM approvals_notice WHERE batch_id IS NULL
                     UNION SELECT 1 FROM approvals_delivery WHERE state <> 'sent'"""
     with psycopg.connect(database_url, autocommit=True) as database:
         until(lambda: not database.execute(unfinished).fetchall(), 120)

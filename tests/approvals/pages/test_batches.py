@@ -5,7 +5,7 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.pages.gate.oddities import odd_places
+from approvals.pages.gate.outliers import outlier_indexes
 from tests.support.api import step
 
 
@@ -47,7 +47,7 @@ def test_currencies_are_kept_apart_and_a_flagged_call_stands_alone(api):
     ],
 )
 def test_what_counts_as_odd(column, is_amount, odd):
-    assert odd_places(column, is_amount=is_amount) == odd
+    assert outlier_indexes(column, is_amount=is_amount) == odd
 
 
 def answer(api, gate, **fields):

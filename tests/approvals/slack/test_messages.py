@@ -3,7 +3,7 @@ import json
 import pytest
 
 from accounts.models import User
-from approvals.notifications import actions, bursts, deliveries
+from approvals.notifications import actions, batches, deliveries
 from approvals.notifications.models import Delivery, Post
 from approvals.notifications.receivers import MOST_POSTS, Slack
 from approvals.policy_admin.policy_warnings import policy_warnings
@@ -162,7 +162,7 @@ def test_a_gate_that_closes_while_its_message_is_on_the_way(api, slack, later, s
     def just_before_sending():
         monkeypatch.setattr(deliveries, "release_connection", lambda: None)
         plan.decide(gate, who="finance-1")
-        assert bursts.gather(Plan.objects.get().pk) == {LINE}
+        assert batches.gather(Plan.objects.get().pk) == {LINE}
         assert deliveries.claim(LINE) is None
 
     monkeypatch.setattr(deliveries, "release_connection", just_before_sending)

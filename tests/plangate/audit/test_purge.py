@@ -10,7 +10,7 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
-from approvals.notifications.models import Burst, Delivery, Notice, Post
+from approvals.notifications.models import Batch, Delivery, Notice, Post
 from audit.purge import forget_purged_plans, purge
 from ledger.verify_database import verify_database
 from plans.core.base import sandbox
@@ -80,7 +80,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     Call.objects.create(plan=row, key="a hash", asked=MARK, step=row.steps.first())
     row.secrets.create(handle="a handle", sealed=MARK)
     Notice.objects.create(type="plan.stuck", plan=row, created_at=row.created_at)
-    Delivery.objects.create(burst=Burst.objects.create(plan=row, created_at=row.created_at), error=MARK)
+    Delivery.objects.create(batch=Batch.objects.create(plan=row, created_at=row.created_at), error=MARK)
     Post.objects.create(plan=row, gate=row.gates.first(), channel="C123", ts="1.000001", created_at=row.created_at)
     # A new model fails here until this plan has a row in it, and then below until a purge deals with it.
     assert {model.__name__ for model in hanging_from_plans() if not model.objects.exists()} == {"Slot"}
@@ -89,7 +89,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     purged(plan)
     assert tables_holding(MARK) == set()
     left = {model.__name__ for model in hanging_from_plans() if model.objects.exists()}
-    to_delete_the_post = {"Post", "Burst", "Delivery"}
+    to_delete_the_post = {"Post", "Batch", "Delivery"}
     assert left == {"Plan", "Version", "Call", "Indexed", "Record", "Measure"} | to_delete_the_post
     assert verify_database().purged == verify(exported(plan)).purged == len(plan.events()) - 1
 

@@ -35,7 +35,7 @@ from plans.runtime.actions.submit_plan import submit
 from plans.runtime.outcomes.auth_method import statement
 from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
-from plans.runtime.transaction import steering
+from plans.runtime.transaction import live_plan_transaction
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
 from tests.support.passkeys import enrolled, signature_of, stored
@@ -186,10 +186,10 @@ class Machine(RuleBasedStateMachine):
         """Ids and calls are both few, so each comes again: as a replay, and under a new id."""
         number = self.random.randrange(6)
         tool, amount = ["write", "pay", "read"][number % 3], 90
-        question = request_call.Question(
+        question = request_call.CallRequest(
             plan_id=self.plan.plan_id, call_id=f"c{number}", tool=tool, args={"amount": amount}
         )
-        answer = request_call.ask(self.agent, question)
+        answer = request_call.request_call(self.agent, question)
         self.observer.note_answer(question.call_id, answer)
         if answer.state == "run":
             self.out.append(Attempt.objects.get(pk=answer.details["attempt_id"]))
@@ -248,7 +248,7 @@ class Machine(RuleBasedStateMachine):
         terms = allowance_terms.Terms(tool="pay", args=args, expires=600, **limits)
         waiting = self.plan.gates.open().filter(kind="step").order_by("pk").first()
         if waiting is None or self.random.random() < 0.5:
-            with steering(self.plan, self.agent, "ask") as change:
+            with live_plan_transaction(self.plan, self.agent, "ask") as change:
                 ask_for(change, terms)
             return
         person = self.any_of(PEOPLE)

@@ -182,7 +182,9 @@ class Observer:
             assert finance >= self.needed[attempt.call], "it is sent again on less authority"
         elif (attempt.gate_id or allowance) and attempt.has_effects:
             quorums = [
-                needed["quorum"] for needed in attempt.lent or attempt.gate.requires if needed["group"] == "finance"
+                needed["quorum"]
+                for needed in attempt.allowance_requires or attempt.gate.requires
+                if needed["group"] == "finance"
             ]
             self.needed[attempt.call] = max(quorums, default=0)
         if not approvers and not is_undo:

@@ -90,8 +90,8 @@ def test_a_call_that_review_would_have_seen_waits_at_its_own_gate(api, run, revi
 
 
 def test_a_new_id_takes_over_only_from_an_asker_that_has_given_up(api, run):
-    question = request_call.Question(plan_id=run.id, call_id="c1", tool="pay", args={"amount": 5})
-    first = request_call.ask(User.objects.get(name="agent"), question, timezone.now() + timedelta(seconds=30))
+    question = request_call.CallRequest(plan_id=run.id, call_id="c1", tool="pay", args={"amount": 5})
+    first = request_call.request_call(User.objects.get(name="agent"), question, timezone.now() + timedelta(seconds=30))
     second = run.ask("c2")
     assert second["step_id"] != first.step_id
     run.withdraw("c2")

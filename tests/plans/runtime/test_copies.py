@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ledger.canonical import canonical
-from plans.models import Answer, Version
+from plans.models import IdempotencyRecord, Version
 from tests.support.api import step
 
 LONG = "x" * 100_000
@@ -58,7 +58,7 @@ def test_a_claim_is_given_again_whole_without_storing_its_inputs(api):
         api.request("POST", "/api/v1/claims", "{}", headers | {"Idempotency-Key": "k"}).json() for _ in "12"
     )
     assert (again, first["inputs"]) == (first, {"a": LONG})
-    assert len(canonical(Answer.objects.get().body)) < 1000
+    assert len(canonical(IdempotencyRecord.objects.get().body)) < 1000
 
 
 def test_a_reference_reaches_into_json_that_came_as_text(api):

@@ -1,7 +1,7 @@
 """What will stop, said before it runs."""
 
 from plans.models import Plan
-from plans.queries.plan_forecast import outlook
+from plans.queries.plan_forecast import plan_forecast
 from plans.queries.status import PlanStatus
 from tests.plans.runtime.books import looking_in
 from tests.support.api import pay, step
@@ -72,7 +72,7 @@ def test_it_agrees_with_what_the_runtime_then_does(api):
     )
 
     def now():
-        return [each.stops for each in outlook(PlanStatus(Plan.objects.get())).values()]
+        return [each.stops for each in plan_forecast(PlanStatus(Plan.objects.get())).values()]
 
     assert now() == ["no", "no", "will", "may"]
     plan.run("a", {"n": 500})

@@ -13,10 +13,9 @@ from plans.core.plan.graph import Graph
 from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Plan, Trigger
 from plans.runtime import transaction
-from plans.runtime.actions import claim_step
 from plans.runtime.base import plan_rows
 from plans.runtime.outcomes import apply_decision
-from plans.runtime.scheduling import evaluate_step, match_allowance
+from plans.runtime.scheduling import claim, evaluate_step, match_allowance
 from plans.runtime.scheduling.call_history import PlanHistory
 from tests.plans.runtime.machine import MOVES, Machine
 
@@ -93,12 +92,12 @@ FAULTS = {
         ("agent", "allowing", "pay", "allow add_approval claim succeed replan"),
     ),
     "an allowance that stands in for a quorum": (
-        (match_allowance, "_lenders", lambda change, *_: [change.plan.owner]),
+        (match_allowance, "_allowance_approvers", lambda change, *_: [change.plan.owner]),
         "quorum is not met",
         ("agent", "allowing_two", "pay", "allow claim succeed"),
     ),
     "a claim that trusts an earlier look": (
-        (claim_step, "examine", _nothing),
+        (claim, "evaluate_step", _nothing),
         "passed unseen|nobody asked",
         ("agent", "strict", "write", "claim succeed replan"),
     ),
@@ -143,7 +142,7 @@ FAULTS = {
         ("agent", "signed", "pay", "allow add_approval claim"),
     ),
     "a call that is sent again on a weaker proof": (
-        (apply_decision, "quorum", SimpleNamespace(ways=lambda _: quorum.USUAL_WAYS)),
+        (apply_decision, "quorum", SimpleNamespace(auth_methods=lambda _: quorum.DEFAULT_AUTH_METHODS)),
         "weaker proof",
         ("agent", "signed", "pay", "claim sign lose_result deny_it_happened wait"),
     ),
@@ -158,7 +157,7 @@ FAULTS = {
         ("agent", "lenient old", "read pay", "halt lift claim look_up"),
     ),
     "a call that is sent again on one person's word": (
-        (apply_decision, "suffices", lambda *_: True),
+        (apply_decision, "can_approve_alone", lambda *_: True),
         "less authority",
         ("agent", "quorum", "pay", "claim approve lose_result deny_it_happened wait"),
     ),

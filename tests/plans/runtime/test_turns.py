@@ -11,7 +11,7 @@ from plans.models import Gate, Halt, Plan
 from plans.runtime.base import retry, signals
 from plans.runtime.base.change import LEAST_SLICE
 from plans.runtime.scheduling.claim import claim_next
-from plans.runtime.transaction import Kept, changing
+from plans.runtime.transaction import RowCache, plan_transaction
 from tests.support.api import pay, step
 
 
@@ -136,14 +136,14 @@ def _pause(api, plan):
     "meanwhile", [None, _claim_elsewhere, _revoke, _deny, _dismiss_approver, _dismiss_agent, _halt, _pause]
 )
 def test_kept_rows_serve_only_while_nothing_has_moved(api, meanwhile):
-    plan, kept = api.submit([pay("p")]), Kept()
+    plan, kept = api.submit([pay("p")]), RowCache()
     plan.decide(plan.gate("p"))
     pk = Plan.objects.get().pk
-    with changing(pk, kept=kept) as first:
+    with plan_transaction(pk, kept=kept) as first:
         assert first.stored.first_ready(Q())
     if meanwhile:
         meanwhile(api, plan)
-    with changing(pk, kept=kept) as second:
+    with plan_transaction(pk, kept=kept) as second:
         claim = claim_next(second, Q(), None)
     assert (claim is None) == bool(meanwhile)
     assert meanwhile or second.stored is first.stored
@@ -151,10 +151,10 @@ def test_kept_rows_serve_only_while_nothing_has_moved(api, meanwhile):
 
 def test_rows_are_not_kept_from_a_change_that_failed(api):
     api.submit([step("a")])
-    pk, kept = Plan.objects.get().pk, Kept()
+    pk, kept = Plan.objects.get().pk, RowCache()
 
     def claim(*, fails):
-        with changing(pk, kept=kept) as change:
+        with plan_transaction(pk, kept=kept) as change:
             found = claim_next(change, Q(), None)
             assert not fails
         return found

@@ -8,12 +8,12 @@ import pytest
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import Tool, load_policy
 from plans.tools.call import ToolCall
-from plans.tools.outcomes import Occasion
+from plans.tools.outcomes import CallContext
 from tests.support.api import step
 
 
-def called(tool, **occasion):
-    return ToolCall(Tool.parse(tool), {}, Occasion(1, "key", 10, **occasion)).wait(30)
+def called(tool, **context):
+    return ToolCall(Tool.parse(tool), {}, CallContext(1, "key", 10, **context)).wait(30)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from plans.core.policy.document import Policy
 from plans.tools import sessions
 from plans.tools.call import ToolCall
-from plans.tools.outcomes import Occasion
+from plans.tools.outcomes import CallContext
 from tests.plans.worker import basket
 from tests.support.api import step
 from tests.support.services import until
@@ -24,7 +24,7 @@ def policy(risk="write", args=(), **mcp):
 
 
 def call(name, plan=1, under=None, **args):
-    return ToolCall(Policy.parse(under or policy()).tool(name), args, Occasion(plan, "key", 30)).wait(60)
+    return ToolCall(Policy.parse(under or policy()).tool(name), args, CallContext(plan, "key", 30)).wait(60)
 
 
 def contents(plan=1, **options):

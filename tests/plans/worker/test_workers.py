@@ -10,7 +10,7 @@ from django.utils import timezone
 from ledger.db import outages
 from plans.models import Step
 from plans.runtime.outcomes import context
-from plans.runtime.transaction import changing
+from plans.runtime.transaction import plan_transaction
 from plans.worker import tasks, underway
 from tests.support.api import step
 
@@ -32,7 +32,7 @@ def interfere(monkeypatch):
         @contextmanager
         def interfering(plan_pk, **options):
             is_it = next(numbers) == nth
-            with changing(plan_pk, **options) as change:
+            with plan_transaction(plan_pk, **options) as change:
                 yield change
                 if is_it:
                     before()

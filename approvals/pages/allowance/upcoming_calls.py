@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from accounts.models import User
-from approvals.pages.gate.oddities import is_amount, odd_places
-from approvals.pages.plan.addresses import address
+from approvals.pages.gate.outliers import is_amount, outlier_indexes
+from approvals.pages.plan.links import address
 from plans.core.analysis import forecast
 from plans.core.base import formatting, references
 from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, quorum
@@ -16,15 +16,15 @@ from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Policy
 from plans.models import Gate, Plan
 from plans.queries import progress
-from plans.queries.approvers import prospect
-from plans.queries.plan_forecast import outlook
+from plans.queries.approvers import as_approver
+from plans.queries.plan_forecast import plan_forecast
 from plans.queries.status import PlanStatus
 
 MOST_READ = 1000
 USUAL_CALLS, USUAL_SECONDS = 10, 3600
 
 
-class Ahead(NamedTuple):
+class UpcomingCall(NamedTuple):
     """A call that needs people."""
 
     tool: str
@@ -38,32 +38,32 @@ class Ahead(NamedTuple):
 
 
 class Coverage(NamedTuple):
-    covered: list[Ahead]
-    left: list[tuple[Ahead, str]]  # each with why
-    if_signed: list[Ahead]  # those of the covered that a press on the page would leave waiting
+    covered: list[UpcomingCall]
+    left: list[tuple[UpcomingCall, str]]  # each with why
+    if_signed: list[UpcomingCall]  # those of the covered that a press on the page would leave waiting
 
     @property
     def whole(self) -> int:
         return len(self.covered) + len(self.left)
 
 
-def waiting(plan: Plan, policy: Policy, tool: str) -> list[Ahead]:
+def waiting(plan: Plan, policy: Policy, tool: str) -> list[UpcomingCall]:
     gates = plan.gates.open().filter(kind=Gate.Kind.STEP, step__tool=tool).select_related("step").order_by("pk")
     return [at_gate(plan, policy, gate) for gate in gates[:MOST_READ]]
 
 
-def at_gate(plan: Plan, policy: Policy, gate: Gate) -> Ahead:
+def at_gate(plan: Plan, policy: Policy, gate: Gate) -> UpcomingCall:
     step, call, needed = gate.step, gate.preview, gate.requirements
     assert step
     marks = {"is_edited": bool(step.edits), "is_undo": step.undoes_id is not None}
-    barred = evaluator.in_person(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
-    return Ahead(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
+    barred = evaluator.why_no_allowance(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
+    return UpcomingCall(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
 
 
-def foreseen(status: PlanStatus) -> Iterator[Ahead]:
+def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
     """Of a version's steps, those that will or may stop, and whose tool takes allowances."""
     policy, graph, made = status.policy, status.graph, Counter[str]()
-    for id, stop in outlook(status).items():
+    for id, stop in plan_forecast(status).items():
         spec = graph.specs[id]
         tool = policy.tool(spec.tool)
         if not (spec.tool and tool.allowances and stop.requirements) or stop is forecast.AT_CHECKPOINT:
@@ -75,18 +75,20 @@ def foreseen(status: PlanStatus) -> Iterator[Ahead]:
             made[call] += 1
             summary = f"{id}: {formatting.summary(None if awaited else tool.summary, spec.tool, args, '')}"
             url = address(status.plan, version=status.version.number, step=id)
-            barred = evaluator.in_person(policy, spec, stop.requirements, flags)
-            yield Ahead(spec.tool, args, summary, url, stop.requirements, barred, awaited)
+            barred = evaluator.why_no_allowance(policy, spec, stop.requirements, flags)
+            yield UpcomingCall(spec.tool, args, summary, url, stop.requirements, barred, awaited)
 
 
-def obstacle(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) -> Outside | None:
+def obstacle(call: UpcomingCall, plan: Plan, policy: Policy, people: Sequence[User]) -> Outside | None:
     """Why no allowance of these people's could cover the call."""
-    lenders = [prospect(plan, person, policy, call.requirements) for person in people]
-    is_met = quorum.is_met(call.requirements, lenders, 0)
+    approver_names = [as_approver(plan, person, policy, call.requirements) for person in people]
+    is_met = quorum.is_met(call.requirements, approver_names, 0)
     return call.in_person or (None if is_met else Outside("authority"))
 
 
-def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, people: Sequence[User]) -> Coverage:
+def coverage(
+    terms: Terms, calls: Sequence[UpcomingCall], plan: Plan, policy: Policy, people: Sequence[User]
+) -> Coverage:
     found, drawn = Coverage([], [], []), Drawn()
     for call in calls:
         why = (
@@ -106,23 +108,25 @@ def coverage(terms: Terms, calls: Sequence[Ahead], plan: Plan, policy: Policy, p
     return found
 
 
-def _needs_signing(call: Ahead, plan: Plan, policy: Policy, people: Sequence[User]) -> bool:
-    lenders = [prospect(plan, person, policy, call.requirements) for person in people]
-    pressing, signing = ([each._replace(way=way) for each in lenders] for way in ("page", "passkey"))
+def _needs_signing(call: UpcomingCall, plan: Plan, policy: Policy, people: Sequence[User]) -> bool:
+    approver_names = [as_approver(plan, person, policy, call.requirements) for person in people]
+    pressing, signing = (
+        [each._replace(auth_method=auth_method) for each in approver_names] for auth_method in ("page", "passkey")
+    )
     return quorum.is_met(call.requirements, signing, 0) and not quorum.is_met(call.requirements, pressing, 0)
 
 
-def alike(calls: Sequence[Ahead], policy: Policy) -> list[Ahead]:
+def alike(calls: Sequence[UpcomingCall], policy: Policy) -> list[UpcomingCall]:
     """Without those that stand out from the rest."""
     ((usual, _),) = Counter(frozenset(call.args) for call in calls).most_common(1)
     calls = [call for call in calls if call.args.keys() == usual]
     columns = {name: [call.args[name] for call in calls] for name in usual}
     tool = policy.tool(calls[0].tool)
-    odd = {n for name, each in columns.items() for n in odd_places(each, is_amount=is_amount(tool, name, each))}
+    odd = {n for name, each in columns.items() for n in outlier_indexes(each, is_amount=is_amount(tool, name, each))}
     return [call for n, call in enumerate(calls) if n not in odd] or calls
 
 
-def fitted(calls: Sequence[Ahead], policy: Policy, approved: int | None = None) -> Terms:
+def fitted(calls: Sequence[UpcomingCall], policy: Policy, approved: int | None = None) -> Terms:
     """The narrowest terms that admit these calls. The one at the gate that is being `approved` draws nothing."""
     to_make = [call for call in calls if approved is None or call.gate != approved]
     tool = policy.tool(calls[0].tool)

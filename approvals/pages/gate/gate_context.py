@@ -8,18 +8,18 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from accounts.models import User
-from approvals.pages.allowance import ahead
+from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.allowance.use import Use
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
+from approvals.pages.gate.decision_options import DecisionOptions
 from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import Text
-from approvals.pages.gate.ways import Ways
-from approvals.pages.plan.family import Family
+from approvals.pages.plan.plan_tree import PlanTree
 from approvals.pages.plan.stops import Stops
-from approvals.queries import on_record, runs
+from approvals.queries import ledger_details, runs
 from ledger.canonical import digest
 from plans.core.evaluation import quorum
 from plans.core.plan.diff import FATES
@@ -28,7 +28,7 @@ from plans.core.plan.graph import Graph, Node
 from plans.core.policy.document import Tool
 from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, Version
 from plans.queries import progress, reasons, revisions
-from plans.queries.authority import is_too_weak, obstacle, writer_of
+from plans.queries.authority import is_too_weak, why_cannot_decide, writer_of
 from plans.queries.comments import own_words
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
@@ -66,7 +66,7 @@ def whole_gates(user: User) -> QuerySet[Gate]:
     return gates.prefetch_related(decisions)
 
 
-class Dossier(GateCard):
+class GateContext(GateCard):
     typed: QueryDict | None = None  # the form, if it has come back
 
     # What is asked
@@ -91,7 +91,7 @@ class Dossier(GateCard):
     @cached_property
     def toward(self) -> Plan | None:
         """Of a child's gate: the highest plan above that this person may see."""
-        return next(iter(Family(self.gate.plan, self.viewer.person).above), None)
+        return next(iter(PlanTree(self.gate.plan, self.viewer.person).above), None)
 
     @property
     def why(self) -> str:
@@ -180,15 +180,17 @@ class Dossier(GateCard):
         return Use(self.gate.allowance, self.viewer.person, self.viewer.policy) if is_one else None
 
     @property
-    def coverage(self) -> ahead.Coverage:
+    def coverage(self) -> upcoming_calls.Coverage:
         """What the allowance that is asked for would cover, if this person granted it."""
         assert self.use
         plan, policy, terms = self.gate.plan, self.viewer.policy, self.use.terms
         if plan.active_id:
-            calls = ahead.waiting(plan, policy, terms.tool)
+            calls = upcoming_calls.waiting(plan, policy, terms.tool)
         else:
-            calls = [call for call in ahead.foreseen(PlanStatus(plan, outputs=False)) if call.tool == terms.tool]
-        return ahead.coverage(terms, calls, plan, policy, [self.viewer.person])
+            calls = [
+                call for call in upcoming_calls.foreseen(PlanStatus(plan, outputs=False)) if call.tool == terms.tool
+            ]
+        return upcoming_calls.coverage(terms, calls, plan, policy, [self.viewer.person])
 
     # What came before and after
 
@@ -221,7 +223,7 @@ class Dossier(GateCard):
         return revisions.next_gate(self.gate, self.viewer.person) if self.texts and not self.gate.is_open else None
 
     @property
-    def words(self) -> list[tuple[Decision, on_record.Details | None, str]]:
+    def words(self) -> list[tuple[Decision, ledger_details.Details | None, str]]:
         """Each decision, with what it said besides the comments that stand by their passages."""
         return [
             (each, details, own_words(each, self.gate) if self.texts else each.comment)
@@ -263,13 +265,13 @@ class Dossier(GateCard):
         """Why no call of its agent starts, while that bears on this gate."""
         gate = self.gate
         is_unused = gate.state == Gate.State.APPROVED and gate.step and gate.step.state in Step.UNCLAIMED
-        return reasons.stoppage_of(gate.plan) if gate.is_open or is_unused else None
+        return reasons.why_plan_stopped(gate.plan) if gate.is_open or is_unused else None
 
     # What this person can do
 
     @cached_property
-    def ways(self) -> Ways:
-        return Ways(self.gate, self.viewer)
+    def auth_methods(self) -> DecisionOptions:
+        return DecisionOptions(self.gate, self.viewer)
 
     @property
     def own_decision(self) -> Decision | None:
@@ -278,10 +280,16 @@ class Dossier(GateCard):
     @cached_property
     def obstacle(self) -> str | None:
         viewer, own = self.viewer, self.own_decision
-        can_lend_more = own and self.use and self.use.stands and own.way != "passkey" and self.ways.signing_lends_more
+        can_lend_more = (
+            own
+            and self.use
+            and self.use.stands
+            and own.auth_method != "passkey"
+            and self.auth_methods.signing_lends_more
+        )
         if own and not (can_lend_more or is_too_weak(own, self.gate, viewer.policy, viewer.now)):
             return "You have approved this. It waits for the others."
-        return obstacle(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
+        return why_cannot_decide(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
 
     @property
     def can_decide(self) -> bool:

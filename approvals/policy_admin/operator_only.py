@@ -16,7 +16,7 @@ from plans.models.in_force import InForce
 _SECTIONS = ("mcp_servers", "notify", "edited_by")
 
 
-def trespasses(current: Policy, new: Policy) -> Iterator[Problem]:
+def forbidden_changes(current: Policy, new: Policy) -> Iterator[Problem]:
     """By value, so that no anchor or other spelling gets round it."""
     was, now = _reserved(current), _reserved(new)
     for path in {**was, **now}:
@@ -29,7 +29,7 @@ def trespasses(current: Policy, new: Policy) -> Iterator[Problem]:
 def restorable(old: InForce, current: InForce) -> tuple[str, bool]:
     """The text of an old version with these parts as they are today, and whether it had to be written anew."""
     today = _reserved(current.policy)
-    if not (paths := [problem.path for problem in trespasses(old.policy, current.policy)]):
+    if not (paths := [problem.path for problem in forbidden_changes(old.policy, current.policy)]):
         return old.text, False
     document, text = _with_parts_of(current.policy, old.policy), old.text
     # Its difference is what an admin judges it by, and a text that is written anew differs in every line.

@@ -19,7 +19,7 @@ def is_amount(tool: Tool, name: str, column: list[Any]) -> bool:
     return any(type(value) in (int, float) for value in column) and (is_money or not _NAMES_A_THING.search(name))
 
 
-def odd_places(column: list[Any], *, is_amount: bool) -> set[int]:
+def outlier_indexes(column: list[Any], *, is_amount: bool) -> set[int]:
     """The places of the values that stand out from a clear majority."""
     numbers = {n: Decimal(str(value)) for n, value in enumerate(column) if type(value) in (int, float)}
     if is_amount and len(numbers) > len(column) / 2 and (usual := median(numbers.values())):

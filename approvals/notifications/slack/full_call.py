@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from approvals.notifications.discreet import has_secret_arguments, without_tokens
+from approvals.notifications.redact import has_secret_arguments, without_tokens
 from approvals.pages.invisible import spelt_out
 from plans.core.evaluation import quorum, secret_refs
 from plans.core.policy.document import Policy
@@ -35,8 +35,10 @@ def takes_chat(gate: Gate, now: datetime) -> bool:
     """Whether there can be a person whose approval counts in chat."""
     requirements, age = gate.requirements, gate.age(now)
     people = [[], *([group] for each in requirements for group in each.groups(age))]
-    ways = (quorum.ways([each for each in requirements if each.admits(groups, age)]) for groups in people)
-    return gate.kind == Gate.Kind.STEP and any("chat" in each for each in ways)
+    auth_methods = (
+        quorum.auth_methods([each for each in requirements if each.admits(groups, age)]) for groups in people
+    )
+    return gate.kind == Gate.Kind.STEP and any("chat" in each for each in auth_methods)
 
 
 def text_of(gate: Gate) -> str:
@@ -44,7 +46,7 @@ def text_of(gate: Gate) -> str:
     return json.dumps(_whole(gate), ensure_ascii=False, indent=2)
 
 
-def hindrance(gate: Gate, policy: Policy) -> str | None:
+def why_no_buttons(gate: Gate, policy: Policy) -> str | None:
     """Why this call must be read on its page, if it must."""
     if gate.all_flags or gate.note or any("error" in each for each in gate.shown):
         return "It comes with a warning."

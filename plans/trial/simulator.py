@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any
 
 from ledger.canonical import digest
-from plans.core.analysis.verdict_diff import Treatment
+from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import json_schema
 from plans.core.evaluation import binding, matching, review, secret_refs
-from plans.core.evaluation.evaluator import FLAGS, Case, History, Refused, ask_whom, forbidden
-from plans.core.evaluation.matching import Match, Share, Standing, Unknown
+from plans.core.evaluation.evaluator import FLAGS, EvaluationRequest, History, Refused, forbidden, required_approvers
+from plans.core.evaluation.matching import Match, RunningTotal, Share, Unknown
 from plans.core.plan.document import DELEGATE
 from plans.core.policy.document import Policy, PolicyRule
 from plans.trial.calls import PastCall
@@ -75,7 +75,7 @@ class _Totals:
         return matching.total_of(running, call.tree, self._agents(call), call.at - self._window, is_child=is_child)
 
 
-class Bench:
+class Simulator:
     """`in_force` is the policy under which the calls' defaults were filled in, and their context looked up."""
 
     def __init__(self, policy: Policy, in_force: Policy) -> None:
@@ -94,7 +94,7 @@ class Bench:
         """Every call must come through here once, in its order, since it adds to the totals of the next."""
         found = [Prepared(self._as_bound(call.preview), self._flags(call)) for call in calls]
 
-        def match(rule: PolicyRule, standings: dict[int, Standing | None]) -> None:
+        def match(rule: PolicyRule, standings: dict[int, RunningTotal | None]) -> None:
             matches = matching.match_each(rule, [found[at].values for at in standings], list(standings.values()))
             for at, each in zip(standings, matches, strict=True):
                 if each:
@@ -121,14 +121,14 @@ class Bench:
     def _judges(self, rule: PolicyRule, call: PastCall) -> bool:
         return call.is_judged and rule.id in self._applying(call.preview["tool"], call.contract.chain)
 
-    def _add_up(self, calls: list[PastCall], found: list[Prepared]) -> dict[str, dict[int, Standing | None]]:
+    def _add_up(self, calls: list[PastCall], found: list[Prepared]) -> dict[str, dict[int, RunningTotal | None]]:
         """Where each call stands in each rule's total. One that waits adds nothing if this policy would refuse it."""
         shares: dict[int, list[tuple[PolicyRule, Share | Unknown]]] = defaultdict(list)
         for rule in self._summing:
             covered = self._covered(rule, calls)
             for at, share in zip(covered, matching.shares(rule, [found[at].values for at in covered]), strict=True):
                 shares[at].append((rule, share))
-        standings: dict[str, dict[int, Standing | None]] = defaultdict(dict)
+        standings: dict[str, dict[int, RunningTotal | None]] = defaultdict(dict)
         for at in sorted(shares):
             call = calls[at]
             own = [(rule, self._standing(rule, call, share)) for rule, share in shares[at] if self._judges(rule, call)]
@@ -139,23 +139,25 @@ class Bench:
                     self._totals[rule.id].add(call, share)
         return standings
 
-    def _standing(self, rule: PolicyRule, call: PastCall, share: Share | Unknown) -> Standing:
+    def _standing(self, rule: PolicyRule, call: PastCall, share: Share | Unknown) -> RunningTotal:
         before = self._totals[rule.id].earlier(call, share.per) if isinstance(share, Share) else None
-        return Standing(share, before, matching.IN_TREE if len(call.contract.chain) > 1 else matching.IN_PLAN)
+        return RunningTotal(share, before, matching.IN_TREE if len(call.contract.chain) > 1 else matching.IN_PLAN)
 
-    def _refuses(self, call: PastCall, prepared: Prepared, standings: list[tuple[PolicyRule, Standing]]) -> bool:
+    def _refuses(self, call: PastCall, prepared: Prepared, standings: list[tuple[PolicyRule, RunningTotal]]) -> bool:
         over = (matching.match_each(rule, [prepared.values], [each])[0] for rule, each in standings if rule.deny)
         return self.treat(call, prepared).outcome == "refused" or any(over)
 
-    def treat(self, call: PastCall, prepared: Prepared) -> Treatment:
+    def treat(self, call: PastCall, prepared: Prepared) -> VerdictSummary:
         chain, lineage, document, spec = call.contract
         kinds = {"is_undo": call.is_undo, "is_edited": call.is_edited, "is_unplanned": call.is_unplanned}
-        case = Case(chain[-1], document, spec, prepared.preview, vault=_NO_SECRETS, lineage=lineage, **kinds)
-        verdict = self._forbidden(case) or ask_whom(self._policy, case, prepared, [])
+        case = EvaluationRequest(
+            chain[-1], document, spec, prepared.preview, vault=_NO_SECRETS, lineage=lineage, **kinds
+        )
+        verdict = self._forbidden(case) or required_approvers(self._policy, case, prepared, [])
         is_reviewed = not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain)
-        return Treatment(verdict, is_reviewed, self._policy.tool(case.tool).allowances is not None)
+        return VerdictSummary(verdict, is_reviewed, self._policy.tool(case.tool).allowances is not None)
 
-    def _forbidden(self, case: Case) -> Refused | None:
+    def _forbidden(self, case: EvaluationRequest) -> Refused | None:
         refused, args = forbidden(self._policy, case), case.preview["args"]
         secret = {name for name, value in args.items() if secret_refs.is_handle(value)} if refused else ()
         if not (refused and refused.code == "bad_args" and secret):

@@ -15,7 +15,7 @@ CALL_SECONDS = 4 * 3600
 _SHELLS = ("Bash", "PowerShell")
 
 
-class HookQuestion(request_call.Question):
+class HookCallRequest(request_call.CallRequest):
     """An assistant never asks twice with one id: to try again is to make another call."""
 
     hears_late_refusal = True
@@ -37,14 +37,14 @@ def goal_of(assistant: Assistant, event: Event) -> str:
     return prompt if len(prompt) <= MAX_GOAL else f"{prompt[:MAX_GOAL]}…"
 
 
-def question_of(assistant: Assistant, agent: User, event: Event) -> HookQuestion:
+def call_request_of(assistant: Assistant, agent: User, event: Event) -> HookCallRequest:
     if not isinstance(event.tool_input, dict):
         raise Unusable("invalid_request", "The hook's `tool_input` is not an object.")
     args, why = dict(event.tool_input), None
     # A model words this afresh each time. As an argument, it would make a retry another call.
     if event.tool_name in _SHELLS and isinstance(args.get("description"), str):
         why = args.pop("description")
-    return HookQuestion.parse(
+    return HookCallRequest.parse(
         {
             "plan_id": run_id(assistant, agent.name, event.session_id),
             "goal": goal_of(assistant, event),

@@ -45,7 +45,10 @@ def _passwords(
     schema: json_schema.Schema, value: Any, at: tuple[str | int, ...] = (), most: int | None = 20
 ) -> list[Any]:
     here = json_schema.part_at(schema, at) or {}
-    if any(isinstance(way, dict) and way.get("format") == "password" for way in (here, *here.get("anyOf", ()))):
+    if any(
+        isinstance(auth_method, dict) and auth_method.get("format") == "password"
+        for auth_method in (here, *here.get("anyOf", ()))
+    ):
         return [value]
     parts = value.items() if isinstance(value, dict) else enumerate(value[:most]) if isinstance(value, list) else ()
     return [found for key, part in parts for found in _passwords(schema, part, (*at, key), most)]

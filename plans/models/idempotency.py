@@ -4,7 +4,7 @@ from accounts.models import User
 from ledger.fields import CanonicalField
 
 
-class Answer(models.Model):
+class IdempotencyRecord(models.Model):
     """The first answer to a request that carried an `Idempotency-Key`."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
@@ -12,7 +12,7 @@ class Answer(models.Model):
     request = models.CharField(max_length=64)
     status = models.PositiveSmallIntegerField()
     body = CanonicalField(null=True)
-    plan = models.ForeignKey("Plan", models.PROTECT, null=True, related_name="answers")
+    plan = models.ForeignKey("Plan", models.PROTECT, null=True, related_name="idempotency_records")
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
 
     class Meta:

@@ -8,7 +8,7 @@ from plans.drawing.draw import Drawing, sketch
 from plans.drawing.picture import Picture
 
 
-class Finder:
+class GraphSearch:
     """`context` is the part of the address that says which graph this is."""
 
     def __init__(self, request: Request, picture: Picture, context: dict[str, object]) -> None:

@@ -20,7 +20,7 @@ _ACTIVE = re.compile(
 _FULL_WIDTH = ord("＠") - ord("@")
 
 
-def inert(text: str, most: int) -> str:
+def escape(text: str, most: int) -> str:
     """The text as one line of at most `most` characters, with no mention, markup, link or hidden character."""
     line = " ".join(text.split())
     line = line if len(line) <= most else f"{line[: most - 1]}…"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 DONE = ("succeeded", "skipped")  # a bar that failures filled would read as progress
 
 
-class Gauge(NamedTuple):
+class ProgressBar(NamedTuple):
     done: Decimal | int
     whole: Decimal | int | None
     promised: Decimal | int = 0

@@ -15,7 +15,7 @@ from plans.queries.authority import is_too_weak
 
 
 @dataclass(frozen=True)
-class News:
+class Payload:
     plan: Plan
     notices: list[Notice]
     policy: Policy

@@ -6,36 +6,36 @@ from django.db import transaction
 from django.db.models import Max, Min, Q
 
 from approvals.notifications.deliveries import LEASE
-from approvals.notifications.models import Burst, Delivery, Notice, Post
-from approvals.notifications.news import News
+from approvals.notifications.models import Batch, Delivery, Notice, Post
+from approvals.notifications.payload import Payload
 from approvals.notifications.receivers import Slack, everyone
 from ledger.db.transactions import lock, writing
 from plans.models import Plan
 from plans.models.in_force import in_force
 
-# A burst is over when its plan has been quiet this long, or when its first notice has waited long enough.
+# A batch is over when its plan has been quiet this long, or when its first notice has waited long enough.
 QUIET, LONGEST_WAIT = timedelta(seconds=3), timedelta(seconds=30)
 _TICK = timedelta(microseconds=1)
 
 
 def settled_plans(now: datetime) -> list[int]:
-    plans = Notice.objects.filter(burst=None).values("plan").annotate(first=Min("created_at"), last=Max("created_at"))
+    plans = Notice.objects.filter(batch=None).values("plan").annotate(first=Min("created_at"), last=Max("created_at"))
     over = Q(last__lte=now - QUIET) | Q(first__lte=now - LONGEST_WAIT)
     return [row["plan"] for row in plans.filter(over)]
 
 
 def gather(plan_pk: int) -> set[str]:
     """Returns the lines on which something now waits to be sent."""
-    news = News.load(plan_pk, Notice.objects.filter(plan=plan_pk, burst=None), in_force().policy)
-    if not news.notices:
+    payload = Payload.load(plan_pk, Notice.objects.filter(plan=plan_pk, batch=None), in_force().policy)
+    if not payload.notices:
         return set()
     # Before the transaction: for many gates and people this is slow, and on SQLite every plan would wait.
-    audience = [(receiver, post) for receiver in everyone(news.policy).values() for post in receiver.parts(news)]
+    audience = [(receiver, post) for receiver in everyone(payload.policy).values() for post in receiver.parts(payload)]
     with writing():
         lock(f"notices:{plan_pk}")
-        burst = Burst.objects.create(plan=news.plan, created_at=news.now)
-        taken = Notice.objects.filter(pk__in=[notice.pk for notice in news.notices], burst=None).update(burst=burst)
-        if taken < len(news.notices):  # another worker was first
+        batch = Batch.objects.create(plan=payload.plan, created_at=payload.now)
+        taken = Notice.objects.filter(pk__in=[notice.pk for notice in payload.notices], batch=None).update(batch=batch)
+        if taken < len(payload.notices):  # another worker was first
             transaction.set_rollback(True)
             return set()
         posts = [post for _, post in audience if post]
@@ -43,7 +43,7 @@ def gather(plan_pk: int) -> set[str]:
         # A moment apart, so that a line sends them in this order.
         Delivery.objects.bulk_create(
             Delivery(
-                burst=burst, receiver=to.key, post=post, line=to.line, due_at=news.now - _TICK * (len(audience) - n)
+                batch=batch, receiver=to.key, post=post, line=to.line, due_at=payload.now - _TICK * (len(audience) - n)
             )
             for n, (to, post) in enumerate(audience)
         )
@@ -52,11 +52,11 @@ def gather(plan_pk: int) -> set[str]:
 
 def retract(plan: Plan, now: datetime) -> None:
     """Forget a purged plan's notices, and have its posts deleted. Call it in the purge's transaction."""
-    Burst.objects.filter(plan=plan).delete()
+    Batch.objects.filter(plan=plan).delete()
     Notice.objects.filter(plan=plan).delete()
     if posts := list(Post.objects.filter(plan=plan)):
-        burst = Burst.objects.create(plan=plan, created_at=now)
+        batch = Batch.objects.create(plan=plan, created_at=now)
         for post in posts:
             # One with no id may be on its way to Slack at this moment.
             key, due_at = Slack.key_of(post.channel), now if post.ts else now + LEASE
-            Delivery.objects.create(burst=burst, receiver=key, post=post, line=key, due_at=due_at)
+            Delivery.objects.create(batch=batch, receiver=key, post=post, line=key, due_at=due_at)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Count, Q
 
 from accounts.models import User
-from approvals.pages.plan.gauges import DONE, Gauge
+from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from plans.core.evaluation.inheritance import Lineage
 from plans.core.plan.rules import Constraint
 from plans.models import Gate, Plan, Step
@@ -16,7 +16,7 @@ from plans.queries import lineage
 
 class Child(NamedTuple):
     plan: Plan
-    steps: Gauge
+    steps: ProgressBar
     gates: list[Gate]  # the open ones, in it and below it
 
     @property
@@ -24,7 +24,7 @@ class Child(NamedTuple):
         return "at a gate" if self.gates else f"{self.steps.done} of {self.steps.whole}"
 
 
-class Family:
+class PlanTree:
     def __init__(self, plan: Plan, user: User) -> None:
         self.plan, self.user = plan, user
 
@@ -59,12 +59,14 @@ class Family:
         plans = list(self.plan.children.visible_to(self.user).select_related("owner").order_by("pk"))
         counts = Step.objects.current().filter(plan__in=plans).values_list("plan")
         counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
-        steps = {plan: Gauge(done, whole) for plan, done, whole in counted}
+        steps = {plan: ProgressBar(done, whole) for plan, done, whole in counted}
         branch = {below: child for child, below in self.plan.children.values_list("pk", "below")}
         gates: dict[int, list[Gate]] = {plan.pk: [] for plan in plans}
         for gate in self.gates_below:
             gates.get(branch.get(gate.plan_id, gate.plan_id), []).append(gate)
-        return {plan.parent_step_id: Child(plan, steps.get(plan.pk, Gauge(0, 0)), gates[plan.pk]) for plan in plans}
+        return {
+            plan.parent_step_id: Child(plan, steps.get(plan.pk, ProgressBar(0, 0)), gates[plan.pk]) for plan in plans
+        }
 
     @cached_property
     def with_effects(self) -> list[tuple[Plan, int]]:

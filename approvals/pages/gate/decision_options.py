@@ -7,10 +7,10 @@ from approvals.pages.viewer import Viewer
 from plans.core.evaluation import quorum
 from plans.core.policy.document import Require
 from plans.models import Gate
-from plans.queries.authority import ways_for
+from plans.queries.authority import auth_methods_for
 
 
-class Ways:
+class DecisionOptions:
     def __init__(self, gate: Gate, viewer: Viewer) -> None:
         self._gate, self._viewer, self._person = gate, viewer, viewer.person
 
@@ -31,7 +31,7 @@ class Ways:
 
     @property
     def takes_key(self) -> bool:
-        return "passkey" in self._counting and not ceremonies.hindrance()
+        return "passkey" in self._counting and not ceremonies.why_unavailable()
 
     @property
     def advice(self) -> str:
@@ -42,7 +42,7 @@ class Ways:
         if "passkey" not in self._counting:
             return counts
         lack = "Yours has not been confirmed yet." if self._person.usable_passkeys else "You have none yet."
-        return f"{counts} {ceremonies.hindrance() or lack}"
+        return f"{counts} {ceremonies.why_unavailable() or lack}"
 
     @property
     def signs_denial(self) -> bool:
@@ -59,7 +59,7 @@ class Ways:
 
     @cached_property
     def _counting(self) -> frozenset[str]:
-        return ways_for(self._person, self._gate, self._viewer.policy, self._viewer.now)
+        return auth_methods_for(self._person, self._gate, self._viewer.policy, self._viewer.now)
 
     @property
     def _wanting_keys(self) -> list[Require]:
