@@ -9,11 +9,11 @@ from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from accounts.http import Request
-from approvals.pages.invisible import spelt_out
 from approvals.pages.streaming import download
 from audit.search import Search, as_json, search_all
 from ledger.export import export, export_together
 from ledger.models import Stream
+from plans.core.base.invisible import spelt_out
 from plans.models import Plan
 
 JSON_LINES = "application/x-ndjson"

@@ -12,11 +12,11 @@ from plans.api.gate_answers import GateAnswer, gate_json
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Comment, Gate
+from plans.queries.comments import Draft
 from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.revoke import revoke
-from plans.runtime.outcomes.line_comments import Draft
 
 router = Router(tags=["Gates"])
 

@@ -55,7 +55,7 @@ def about(delivery: Delivery, payload: Payload, notices: list[Notice], *, sees_p
     plan = payload.plan
     has_gates = any(notice.gate for notice in notices)
     title, text = _gates_in_words(payload, notices, sees_plan=sees_plan) if has_gates else _stall_in_words(payload)
-    payload = _payload(
+    data = _payload(
         "plan.needs_attention",
         delivery,
         plan_id=plan.plan_id,
@@ -65,7 +65,7 @@ def about(delivery: Delivery, payload: Payload, notices: list[Notice], *, sees_p
         count=len(notices),
         events=[_event(notice, payload) for notice in notices[:MOST_EVENTS]],
     )
-    return Message(delivery.pk, f"Plangate: {title}", text, payload)
+    return Message(delivery.pk, f"Plangate: {title}", text, data)
 
 
 def _gates_in_words(payload: Payload, notices: list[Notice], *, sees_plan: bool) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.safestring import SafeString
 
-from approvals.pages.invisible import as_markup, spelt_out
+from plans.core.base.invisible import as_markup, spelt_out
 from plans.core.evaluation.secret_refs import is_handle
 
 MAX_COLUMNS = 7

@@ -1,4 +1,4 @@
-"""Reading a plan that grows by additions as what it is to people: a run, with its calls in order."""
+"""A run's calls, in order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -9,16 +9,13 @@ from django.db.models import Case, Count, Exists, F, Max, Min, OuterRef, Prefetc
 from django.db.models.functions import Cast
 from django.db.models.lookups import Contains
 
-from accounts.models import User
-from approvals.pages.plan.progress_bars import DONE, ProgressBar
+from approvals.queries.progress_bars import ProgressBar
 from plans.core.base import formatting
 from plans.core.plan.document import StepSpec
 from plans.core.policy.document import Policy
-from plans.models import Call, Decision, Gate, Plan, Step, Version
+from plans.models import Decision, Gate, Plan, Step, Version
 from plans.queries import progress
-from plans.storage.graphs import graph_of
-
-ADDITION = Version.Kind.ADDITION
+from plans.queries.progress import DONE
 
 # An outcome that is no state of a step: the state whose look it has, and its word.
 _LOOKS = {
@@ -26,10 +23,8 @@ _LOOKS = {
     "refused": ("failed", "Refused"),
     "withdrawn": ("cancelled", "Withdrawn"),
     "cancelled": ("cancelled", "Not made"),
-    "in_review": ("waiting_approval", "In review"),
     "cut_off": ("cancelled", "Cut off"),
 }
-_UNPUBLISHED: dict[str, str] = {Version.State.IN_REVIEW: "in_review", Version.State.REJECTED: "refused"}
 # The failures that are outcomes of their own.
 _OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled"}
 _CODE = Case(
@@ -41,7 +36,7 @@ class Place(NamedTuple):
     """Where a call stands in its run."""
 
     version: int  # that added it
-    row: int  # its latest step, or 0 if that version was never published
+    row: int  # its latest step
     step_id: str
 
 
@@ -57,7 +52,7 @@ class Tally(NamedTuple):
         return cls(done, outcomes["refused"], outcomes["failed"], outcomes.total())
 
     @property
-    def gauge(self) -> ProgressBar:
+    def progress_bar(self) -> ProgressBar:
         return ProgressBar(self.done, self.whole)
 
 
@@ -67,7 +62,7 @@ class Line(NamedTuple):
     summary: str
     why: str
     outcome: str
-    step: Step | None
+    step: Step
     gate: Gate | None  # the last at which people were asked about it
     at: datetime | None
     sub_agent: str = ""
@@ -94,21 +89,13 @@ class Line(NamedTuple):
 
     @property
     def editors(self) -> list[str]:
-        return sorted(set(self.step.edits.values())) if self.step else []
-
-
-def runs_among(user: User, plan_pks: Collection[int]) -> set[int]:
-    """An agent asked about their calls one by one or, as the guard of 0.1.0 did, added them."""
-    calls = Call.objects.filter(plan=OuterRef("pk"))
-    additions = Version.objects.filter(plan=OuterRef("pk"), kind=ADDITION)
-    plans = Plan.objects.visible_to(user).filter(Exists(calls) | Exists(additions), pk__in=plan_pks)
-    return set(plans.values_list("pk", flat=True))
+        return sorted(set(self.step.edits.values()))
 
 
 def milestones(plan: Plan, *also: int | None) -> QuerySet[Version]:
     """The versions that a person would choose among, newest first. Of additions, the active one and those named."""
     named = Q(number__in=[number for number in (plan.version, *also) if number]) | Q(state=Version.State.IN_REVIEW)
-    versions = plan.versions.filter(~Q(kind=ADDITION) | named)
+    versions = plan.versions.filter(~Q(kind=Version.Kind.ADDITION) | named)
     return versions.only("plan", "number", "state", "kind", "published_at").order_by("-number")
 
 
@@ -119,47 +106,35 @@ def tallies(plan_pks: Collection[int]) -> dict[int, Tally]:
     grouped = steps.annotate(made=Q(attempts__gt=0), code=_CODE).values_list("plan__pk", "state", "made", "code")
     for plan_pk, state, is_made, code, count in grouped.annotate(count=Count("pk")):
         outcomes[plan_pk][_outcome(state, is_made, code)] += count
-    for plan_pk, state, diff in _unpublished(plan_pks).values_list("plan__pk", "state", "diff"):
-        outcomes[plan_pk][_UNPUBLISHED[state]] += len(diff.get("added", ()))
     return {plan_pk: Tally.of(counted) for plan_pk, counted in outcomes.items()}
 
 
 def places(plan: Plan) -> list[Place]:
     """Every call in order, also those that a later version dropped. An edited one keeps its place."""
     steps = _steps([plan.pk]).values_list("step_id").annotate(version=Min("since"), row=Max("pk"))
-    found = [Place(version, row, step_id) for step_id, version, row in steps]
-    for number, diff in _unpublished([plan.pk]).values_list("number", "diff"):
-        found += [Place(number, 0, step_id) for step_id in diff.get("added", ())]
-    return sorted(found)
+    return sorted(Place(version, row, step_id) for step_id, version, row in steps)
 
 
 def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int) -> list[Line]:
     steps = plan.steps.in_bulk([place.row for place in shown])
     versions = plan.versions.filter(number__in={place.version for place in shown})
-    added = {
-        version.number: version for version in versions.only("plan", "number", "state", "kind", "why", "created_at")
-    }
+    added_at = dict(versions.values_list("number", "created_at"))
     gates = plan.gates.defer("preview", "shown").order_by("pk")
     gates = gates.prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
     on_calls = {gate.step_id: gate for gate in gates.filter(kind=Gate.Kind.STEP, step__in=steps)}
-    reviews = {gate.version: gate for gate in gates.filter(kind=Gate.Kind.REVIEW, version__in=added)}
     covered = [step.pk for step in steps.values() if step.allowance_id]
     allowances = dict(plan.steps.filter(pk__in=covered).values_list("pk", "allowance__gate"))
     approver_names = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
 
     def line(number: int, place: Place) -> Line:
-        step, version = steps.get(place.row), added[place.version]
-        spec = progress.spec_of(plan, step) if step else graph_of(version.pk).specs[place.step_id]
-        if step:
-            outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
-        else:
-            outcome = _UNPUBLISHED[version.state]
+        step, at = steps[place.row], added_at[place.version]
+        spec = progress.spec_of(plan, step)
+        outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
         gate = on_calls.get(place.row)
         summary = gate.summary if gate else _summary(policy, spec, step)
-        gate = gate or reviews.get(place.version)
         why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
         allowed = allowances.get(place.row), approver_names.get(place.row) or ()
-        return Line(number, place.step_id, summary, why, outcome, step, gate, version.created_at, sub_agent, *allowed)
+        return Line(number, place.step_id, summary, why, outcome, step, gate, at, sub_agent, *allowed)
 
     return [line(number, place) for number, place in enumerate(shown, first_number)]
 
@@ -187,11 +162,6 @@ def _steps(plan_pks: Collection[int]) -> QuerySet[Step]:
     return Step.objects.planned().filter(is_told, plan__in=plan_pks)
 
 
-def _unpublished(plan_pks: Collection[int]) -> QuerySet[Version]:
-    """The additions that review holds, or sent back. Their steps have no rows."""
-    return Version.objects.filter(plan__in=plan_pks, kind=ADDITION, state__in=_UNPUBLISHED)
-
-
 def _outcome(state: str, is_made: bool, code: str | None) -> str:
     if code in _OF_FAILURE:
         return _OF_FAILURE[code]
@@ -200,6 +170,6 @@ def _outcome(state: str, is_made: bool, code: str | None) -> str:
     return "refused" if state == Step.State.FAILED and not is_made else state
 
 
-def _summary(policy: Policy, spec: StepSpec, step: Step | None) -> str:
-    tool, args = (step.preview["tool"], step.preview["args"]) if step and step.preview else (spec.tool, spec.args)
+def _summary(policy: Policy, spec: StepSpec, step: Step) -> str:
+    tool, args = (step.preview["tool"], step.preview["args"]) if step.preview else (spec.tool, spec.args)
     return formatting.summary(policy.tool(tool).summary, tool, args, spec.objective or spec.id)

@@ -46,7 +46,6 @@ def work_of(run: Plan, policy: Policy, approved: Gate) -> Work:
     places = [place for place in runs.places(run) if place.row in rows]
     work = Work(left_out=max(len(places) - MOST_CALLS, 0))
     for line in runs.lines(run, policy, places[-MOST_CALLS:], 1):
-        assert line.step
         tool, args = tools[line.step.tool], line.step.preview["args"] if line.step.preview else {}
         entry = Entry(line.summary, line, bool(line.at and approved.closed_at and line.at < approved.closed_at))
         if line.outcome in ("refused", "withdrawn", "cancelled"):

@@ -12,9 +12,9 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals.pages import values
-from approvals.pages.invisible import spelt_out
 from approvals.pages.viewer import viewer_of
 from plans.core.base import formatting
+from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Plan, Step, Version

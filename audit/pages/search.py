@@ -8,7 +8,6 @@ from django.views.decorators.http import require_safe
 
 from accounts.http import Request
 from accounts.models import Role, User
-from approvals.queries.runs import runs_among
 from audit.downloads import audit_csv
 from audit.pages.forms import SearchForm
 from audit.search import search
@@ -43,8 +42,7 @@ def audit(request: Request) -> HttpResponse:
         (record, _TONES.get(record.outcome, ""), 0 < len(record.args) <= MAX_ARGS_SHOWN and json.loads(record.args))
         for record in found.records
     ]
-    runs = runs_among(request.user, {record.plan_id for record in found.records})
-    return render(request, "audit/search.html", {**context, "rows": rows, "runs": runs, "next": found.next})
+    return render(request, "audit/search.html", {**context, "rows": rows, "next": found.next})
 
 
 @require_safe

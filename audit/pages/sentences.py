@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals.pages.invisible import spelt_out
 from audit.calls import CallWords
 from audit.records import changes
 from audit.story import Entry
 from ledger.append import RUNTIME
 from plans.core.base import formatting
+from plans.core.base.invisible import spelt_out
 from plans.core.base.references import as_text
 from plans.core.evaluation.quorum import WAY_WORDS, auth_method_of
 from plans.core.plan import rules

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from approvals.pages.invisible import spelt_out
+from plans.core.base.invisible import spelt_out
 from plans.trial.report import DAYS, Trial
 
 MOST_LISTED = 20

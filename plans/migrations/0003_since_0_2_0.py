@@ -5,6 +5,29 @@ from django.db import migrations, models
 import ledger.fields
 
 
+def store_kinds(apps, _schema_editor):
+    Plan, Call, Version = (apps.get_model("plans", name) for name in ("Plan", "Call", "Version"))
+    # The guard of 0.1.0 added each call to an open plan, as a step that depends on no other.
+    for plan_pk in list(Version.objects.filter(kind="addition").values_list("plan", flat=True).distinct()):
+        if not Call.objects.filter(plan=plan_pk).exists() and not _has_dependencies(
+            Version.objects.filter(plan=plan_pk)
+        ):
+            Plan.objects.filter(pk=plan_pk).update(kind="run")
+    Plan.objects.filter(pk__in=Call.objects.values("plan")).update(kind="run")
+    Plan.objects.filter(pk__in=Call.objects.filter(alone_for__isnull=False).values("plan")).update(kind="call")
+
+
+def _has_dependencies(versions):
+    for document, patch in versions.values_list("document", "patch"):
+        steps = [*(document or {}).get("steps", ()), *(change["step"] for change in patch or () if "step" in change)]
+        if any(
+            step.get("depends_on") or (not step.get("literal_args") and "${steps." in str(step.get("args")))
+            for step in steps
+        ):
+            return True
+    return False
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("approvals", "0002_since_0_1_0"),
@@ -84,4 +107,12 @@ class Migration(migrations.Migration):
             "policy_version",
             models.PositiveIntegerField(help_text="The policy under which its bound steps were evaluated"),
         ),
+        migrations.AddField(
+            "plan",
+            "kind",
+            models.CharField(
+                choices=[("plan", "Plan"), ("run", "Run"), ("call", "Call")], default="plan", max_length=4
+            ),
+        ),
+        migrations.RunPython(store_kinds, migrations.RunPython.noop),
     ]

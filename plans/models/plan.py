@@ -40,10 +40,16 @@ class Plan(models.Model):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    class Kind(models.TextChoices):
+        PLAN = "plan"
+        RUN = "run"  # its agent asks about one call at a time
+        CALL = "call"  # one call that named no run
+
     FINAL = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 
     plan_id = models.CharField(max_length=128, unique=True)
     owner = models.ForeignKey(User, models.PROTECT, related_name="plans")
+    kind = models.CharField(max_length=4, choices=Kind, default=Kind.PLAN)
     goal = ProseField()
     state = models.CharField(max_length=20, choices=State)
     active = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
@@ -127,6 +133,15 @@ class Plan(models.Model):
     def agents(self) -> list[str]:
         """The name of its agent, after those of the agents above it."""
         return [*self.chain, self.owner.name]
+
+    @property
+    def is_run(self) -> bool:
+        """A lone call is a run of one."""
+        return self.kind != self.Kind.PLAN
+
+    @property
+    def is_lone_call(self) -> bool:
+        return self.kind == self.Kind.CALL
 
     @property
     def is_in_tree(self) -> bool:

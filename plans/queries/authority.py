@@ -1,8 +1,11 @@
 """Who may decide at a gate."""
 
 from datetime import datetime
+from typing import Any
 
 from accounts.models import User
+from ledger import assertions
+from ledger.assertions import Statement
 from ledger.db import statements
 from plans.core.base import formatting
 from plans.core.evaluation import quorum
@@ -52,3 +55,9 @@ def writer_of(plan: Plan) -> int | None:
 def wrote_active_version(person: User, gate: Gate, active_writer: int | None) -> bool:
     # Whoever wrote the active version may still review another's proposal to change it.
     return person.pk == active_writer and gate.kind != Gate.Kind.REVIEW
+
+
+def statement_to_sign(gate: Gate, digest: str, decision: str, comment: str = "", output: Any = None) -> Statement:
+    """What a passkey signs. An `output` has its secrets concealed already, as the ledger will hold it."""
+    about = {"gate": gate.pk, "kind": gate.kind, "digest": digest, "decision": decision}
+    return assertions.decision(gate.plan.plan_id, about | {"comment": comment.strip(), "output": output})

@@ -53,3 +53,18 @@ def unsent_comments(gate: Gate) -> QuerySet[Comment]:
 def quoted_comment(comment: Comment) -> str:
     passage = "".join(f"> {line}\n" for line in comment.passage.split("\n"))
     return f"On {comment.place} of the {comment.argument}:\n{passage}{comment.author.name}: {comment.text}"
+
+
+MOST_COMMENTS = 200
+
+
+class Draft(NamedTuple):
+    """Lines count from 1. With no `argument`, it is about the call's only text."""
+
+    text: str
+    first_line: int
+    last_line: int | None = None
+    argument: str | None = None
+
+
+MAX_LENGTH = 10_000

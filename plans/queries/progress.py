@@ -121,3 +121,6 @@ def earlier_result(plan: Plan, step: Step) -> Artifact | None:
     effect = plan.effects.filter(step_id=step.step_id).select_related("artifact").order_by("pk").last()
     undone = effect and Step.objects.filter(undoes=effect, attempts__gt=0).exists()
     return effect.artifact if effect and not undone else None
+
+
+DONE = ("succeeded", "skipped")  # a bar that failures filled would read as progress

@@ -70,3 +70,17 @@ def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> s
     if step.by_worker:
         return "It waits for a worker."
     return f"It waits for {step.delegate or plan.owner.name} to {'ask again' if step.is_call else 'claim it'}."
+
+
+def what_happened(gate: Gate) -> str:
+    """How a gate came to be closed, for whoever came too late."""
+    last = gate.decisions.select_related("person").last()
+    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
+        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
+            return f"{last.person.name} has already responded to this."
+        return f"This was already {gate.state} by {last.person.name}."
+    return (
+        "This gate has expired."
+        if gate.state == Gate.State.EXPIRED
+        else f"This gate is {gate.state}. {gate.note}".strip()
+    )

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from approvals.notifications.redact import has_secret_arguments, without_tokens
-from approvals.pages.invisible import spelt_out
+from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum, secret_refs
 from plans.core.policy.document import Policy
 from plans.models import Gate

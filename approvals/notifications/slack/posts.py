@@ -5,8 +5,8 @@ from approvals.notifications.messages import link, plan_line, summary_line
 from approvals.notifications.payload import Payload
 from approvals.notifications.slack import blocks, full_call
 from approvals.notifications.slack.blocks import Block
-from approvals.pages.gate.outcome import outcome_of
 from approvals.queries import ledger_details
+from approvals.queries.gate_outcome import outcome_of
 from plans.core.base import formatting
 from plans.models import Gate
 from plans.queries.approvers import approvers

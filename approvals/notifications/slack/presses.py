@@ -22,8 +22,8 @@ from plans.errors import Conflict, Refusal
 from plans.models import Gate
 from plans.models.in_force import in_force
 from plans.queries.authority import why_cannot_decide, writer_of
+from plans.queries.reasons import what_happened
 from plans.runtime.actions.decide import decide
-from plans.runtime.outcomes.authorize import what_happened
 
 logger = logging.getLogger(__name__)
 

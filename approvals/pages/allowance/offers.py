@@ -46,9 +46,10 @@ class Offers:
             return bool(self.requests or self._coverable)
         if gate.kind != Gate.Kind.STEP or not policy.tool(gate.preview["tool"]).allowances or plan.has_ended:
             return False
-        is_alone = plan.closed and plan.calls.filter(alone_for__isnull=False).exists()
         barred = upcoming_calls.at_gate(plan, policy, gate).in_person
-        return not (is_alone or (barred and barred.code in ("undo", "rule")))  # no call like it could be covered
+        return not (
+            plan.is_lone_call or (barred and barred.code in ("undo", "rule"))
+        )  # no call like it could be covered
 
     @cached_property
     def requests(self) -> list[Gate]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from accounts.models import User
-from approvals.pages.plan.progress_bars import ProgressBar
+from approvals.queries.progress_bars import ProgressBar
 from plans.core.base import formatting
 from plans.core.evaluation import bounds
 from plans.core.policy.document import Policy
@@ -28,7 +28,7 @@ _LOOKS = {
 
 class Meter(NamedTuple):
     argument: str  # or none, for the count of calls
-    gauge: ProgressBar
+    progress_bar: ProgressBar
     left: Decimal
 
 

@@ -8,7 +8,7 @@ from html import unescape
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from approvals.pages.invisible import as_markup
+from plans.core.base.invisible import as_markup
 
 _TAGS = {"p", "ul", "li", "blockquote", "em", "strong", "s", "table", "thead", "tbody", "tr", "th", "td"}
 _WORD = re.compile(r"[^\W\d_]+|(?<!\d)\d+(?![\d.)])")  # but for a list's numbers, which the browser counts again

@@ -32,12 +32,12 @@ from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
+from plans.queries.authority import statement_to_sign
 from plans.queries.revisions import texts_of
 from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.revoke import revoke
-from plans.runtime.outcomes.auth_method import statement
 from plans.storage.concealed_results import as_stored
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
@@ -158,7 +158,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
     gates = gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).select_related("plan").order_by("pk")
     seen, signature = {gate: request.POST.get(f"seen-{gate.pk}", "").partition(" ") for gate in gates}, None
     if "sign" in request.POST:
-        statements = [statement(gate, seen[gate][0], "approve") for gate in seen]
+        statements = [statement_to_sign(gate, seen[gate][0], "approve") for gate in seen]
         if ceremonies.wants_challenge(request):
             return ceremonies.to_sign(request, request.user, statements) if seen else JsonResponse({"error": _TICK})
         try:
@@ -219,7 +219,7 @@ def _statements(request: Request, gate: Gate, output: Any, allow: list[Terms]) -
     """What one touch signs: the decision, and each allowance that goes with it."""
     if output is not None and gate.step and gate.step.preview:
         output = as_stored(gate.plan, viewer_of(request).policy, gate.step.preview, output)
-    decided = statement(gate, request.POST.get("digest", ""), _decision(request), _comment(request), output)
+    decided = statement_to_sign(gate, request.POST.get("digest", ""), _decision(request), _comment(request), output)
     return [decided, *(assertions.allowance(gate.plan.plan_id, gate.pk, terms.in_full()) for terms in allow)]
 
 

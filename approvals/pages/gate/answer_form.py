@@ -8,8 +8,8 @@ from django import forms
 from django.http import QueryDict
 
 from approvals.pages.gate.edit_form import ArgumentField
-from approvals.pages.invisible import spelt_out
 from plans.core.base import json_schema
+from plans.core.base.invisible import spelt_out
 from plans.core.base.references import as_text, unpacked
 
 MOST_CHOICES, MOST_FIELDS = 8, 30

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from accounts.models import User
-from approvals.pages.gate.outcome import Outcome, outcome_of
 from approvals.pages.viewer import Viewer
 from approvals.queries import ledger_details
+from approvals.queries.gate_outcome import Outcome, outcome_of
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Approver
 from plans.models import Decision, Gate

@@ -49,7 +49,7 @@ class DecisionOptions:
         """Saying that a call did not happen may send it again, which its rules, then or now, may want signed."""
         if not (self._gate.kind == Gate.Kind.IN_DOUBT and (sent := self._gate.attempt)):
             return False
-        was_asked = any("via" in each for each in (sent.gate.requires if sent.gate else sent.lent or ()))
+        was_asked = any("via" in each for each in (sent.gate.requires if sent.gate else sent.allowance_requires or ()))
         return (was_asked or bool(self._wanting_keys)) and self._person.has_confirmed_passkey
 
     @property

@@ -13,9 +13,9 @@ from django.utils.safestring import SafeString
 from approvals.pages import values
 from approvals.pages.formats import markdown, rows
 from approvals.pages.formats.rows import Row
-from approvals.pages.invisible import as_markup, spelt_out
 from ledger.canonical import canonical
 from plans.core.base import sandbox, shell
+from plans.core.base.invisible import as_markup, spelt_out
 from plans.core.policy.document import Tool
 from plans.core.policy.formats import Format
 

@@ -85,8 +85,7 @@ class GateContext(GateCard):
 
     @cached_property
     def is_in_run(self) -> bool:
-        step = self.gate.step
-        return step is not None and (step.is_call or bool(runs.runs_among(self.viewer.person, [self.gate.plan_id])))
+        return self.gate.step is not None and self.gate.plan.is_run
 
     @cached_property
     def toward(self) -> Plan | None:

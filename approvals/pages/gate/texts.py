@@ -15,8 +15,7 @@ from ledger.canonical import sha256
 from plans.errors import Unusable
 from plans.models import Comment, Gate
 from plans.queries import revisions
-from plans.queries.comments import own_words
-from plans.runtime.outcomes.line_comments import Draft
+from plans.queries.comments import Draft, own_words
 
 MOST_FIELDS = 300  # a form may have a thousand in all
 

@@ -12,10 +12,10 @@ from accounts.http import Request
 from approvals.pages.plan import summary
 from approvals.pages.plan.graph_search import GraphSearch
 from approvals.pages.plan.links import address, step_links, version_number
-from approvals.pages.plan.progress_bars import ProgressBar
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.step import ON_FAILURE
 from approvals.pages.plan.stops import Stop, Stops
+from approvals.queries.progress_bars import ProgressBar
 from approvals.queries.runs import milestones
 from plans.core.base import formatting
 from plans.core.plan import joins

@@ -12,11 +12,12 @@ from django.views.decorators.http import require_safe
 from accounts.http import Request
 from accounts.models import User
 from approvals.pages.inbox.views import first_plan_command
-from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from approvals.pages.searching import holds
 from approvals.queries import runs
-from plans.models import Call, Gate, Plan, Step
+from approvals.queries.progress_bars import ProgressBar
+from plans.models import Gate, Plan, Step
 from plans.models.in_force import in_force
+from plans.queries.progress import DONE
 
 PER_PAGE = 50
 
@@ -43,7 +44,7 @@ def plans(request: Request) -> HttpResponse:
     owners = User.objects.filter(Exists(visible.filter(owner=OuterRef("pk")))).order_by("name")
     context = {
         "paged": paged,
-        "rows": _rows(request.user, list(paged)),
+        "rows": _rows(list(paged)),
         "states": Plan.State.choices,
         "agents": list(owners.values_list("name", flat=True)),
         "first_plan": first_plan_command(),
@@ -51,21 +52,18 @@ def plans(request: Request) -> HttpResponse:
     return render(request, "approvals/plan/list.html", context)
 
 
-def _rows(user: User, plans: Sequence[Plan]) -> list[dict[str, object]]:
-    run_pks = runs.runs_among(user, [plan.pk for plan in plans])
+def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
+    run_pks = [plan.pk for plan in plans if plan.is_run]
     tallies = runs.tallies(run_pks)
-    lone = set(Call.objects.filter(plan__in=run_pks, alone_for__isnull=False).values_list("plan__pk", flat=True))
-    summaries = runs.lone_summaries(lone, in_force().policy)
-    counts = (
-        Step.objects.current().filter(plan__in=[plan for plan in plans if plan.pk not in run_pks]).values_list("plan")
-    )
+    summaries = runs.lone_summaries([plan.pk for plan in plans if plan.is_lone_call], in_force().policy)
+    counts = Step.objects.current().filter(plan__in=[plan for plan in plans if not plan.is_run]).values_list("plan")
     counted = counts.annotate(done=Count("pk", filter=Q(state__in=DONE)), whole=Count("pk"))
     steps = {plan: ProgressBar(done, whole) for plan, done, whole in counted}
     gates = dict(Gate.objects.open().filter(plan__in=plans).values_list("plan").annotate(Count("pk")))
     return [
         {
             "plan": plan,
-            "kind": "One call" if plan.pk in lone else "A run" if plan.pk in run_pks else None,
+            "kind": "One call" if plan.is_lone_call else "A run" if plan.is_run else None,
             "summary": summaries.get(plan.pk),
             "tally": tallies.get(plan.pk),
             "steps": steps.get(plan.pk),

@@ -12,17 +12,18 @@ from approvals.pages.plan import nodes, tabs
 from approvals.pages.plan.graph_search import GraphSearch
 from approvals.pages.plan.links import address, step_links, version_number
 from approvals.pages.plan.plan_tree import PlanTree
-from approvals.pages.plan.progress_bars import DONE, ProgressBar
 from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.review import Review
 from approvals.pages.plan.stops import Stops
 from approvals.pages.viewer import viewer_of
 from approvals.queries import ledger_details, runs
+from approvals.queries.progress_bars import ProgressBar
 from plans.drawing.picture import Mark, Picture
 from plans.models import Constraint, Gate, Plan, Trigger, Version
 from plans.queries import progress, revisions
 from plans.queries.comments import Remark, remarks
 from plans.queries.constraints import why_cannot_lift_constraint
+from plans.queries.progress import DONE
 from plans.queries.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -31,16 +32,15 @@ VERSIONS_LISTED = 20
 class PlanPage:
     def __init__(self, request: Request, plan: Plan) -> None:
         self.request, self.plan, self.user = request, plan, request.user
-        self.is_run = bool(plan.active_id and runs.runs_among(request.user, [plan.pk]))
         number, tab = version_number(request, "version"), request.GET.get("tab", "")
-        self.approved_plan = revisions.approved_plan(plan, viewer_of(request).policy) if self.is_run else None
+        self.approved_plan = revisions.approved_plan(plan, viewer_of(request).policy) if plan.is_run else None
         if (
             tab not in tabs.CONTEXTS
-            or (tab == "calls" and not self.is_run)
+            or (tab == "calls" and not plan.is_run)
             or (tab == "work" and not self.approved_plan)
         ):
             of_run = "work" if self.approved_plan else "calls"
-            tab = of_run if number is None and self._opens_on_calls() else "graph"
+            tab = of_run if number is None and plan.is_run else "graph"
         self.tab, self.follows_run = tab, tab in ("calls", "work")
         self.status = PlanStatus(plan, None if self.follows_run else number, outputs=False)
         self.version = self.status.version
@@ -81,10 +81,6 @@ class PlanPage:
     @cached_property
     def tally(self) -> runs.Tally:
         return runs.tallies([self.plan.pk]).get(self.plan.pk, runs.Tally())
-
-    @cached_property
-    def is_lone_call(self) -> bool:
-        return self.is_run and self.plan.calls.filter(alone_for__isnull=False).exists()
 
     @property
     def cancellation(self) -> ledger_details.Cancellation | None:
@@ -155,11 +151,6 @@ class PlanPage:
     @cached_property
     def remarks(self) -> list[Remark]:
         return remarks(self.plan)
-
-    def _opens_on_calls(self) -> bool:
-        """A plan with dependencies, which merely had steps added, is better read as a graph."""
-        graph = progress.active_graph(self.plan) if self.is_run else None
-        return bool(graph and (self.plan.calls.exists() or not any(node.edges for node in graph.nodes.values())))
 
     def render(self, template: str, **context: Any) -> str:
         """With no context processors: the CSRF token is masked anew each time, which would look like a change."""

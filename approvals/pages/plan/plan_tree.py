@@ -7,11 +7,12 @@ from typing import NamedTuple
 from django.db.models import Count, Q
 
 from accounts.models import User
-from approvals.pages.plan.progress_bars import DONE, ProgressBar
+from approvals.queries.progress_bars import ProgressBar
 from plans.core.evaluation.inheritance import Lineage
 from plans.core.plan.rules import Constraint
 from plans.models import Gate, Plan, Step
 from plans.queries import lineage
+from plans.queries.progress import DONE
 
 
 class Child(NamedTuple):

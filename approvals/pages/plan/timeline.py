@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from approvals.pages.plan.progress_bars import percent
+from approvals.queries.progress_bars import percent
 from plans.core.plan import joins
 from plans.queries.status import PlanStatus, StepStatus
 

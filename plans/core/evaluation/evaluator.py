@@ -102,7 +102,7 @@ class NeedsContext:
 class NeedsApproval:
     requirements: list[Requirement]
     flags: list[str]
-    why_no_allowance: Outside | None = None  # why no allowance can stand in for them
+    in_person: Outside | None = None  # why no allowance can stand in for them
 
 
 Verdict = Allowed | Refused | NeedsContext | NeedsApproval

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Comment, Gate, Version
-from plans.queries.comments import Remark
+from plans.queries.comments import Draft, Remark
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize
-from plans.runtime.outcomes.line_comments import Draft, checked_text, store_drafts
+from plans.runtime.outcomes.line_comments import checked_text, store_drafts
 from plans.runtime.transaction import plan_transaction
 from plans.storage.graphs import graph_of
 

@@ -13,15 +13,16 @@ from plans.core.plan import answer_forms
 from plans.errors import Conflict, Unusable
 from plans.models import Decision, Gate, Step
 from plans.queries import progress
-from plans.queries.authority import is_too_weak
+from plans.queries.authority import is_too_weak, statement_to_sign
+from plans.queries.comments import Draft
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import apply_decision
-from plans.runtime.outcomes.auth_method import DecisionAuth, statement
+from plans.runtime.outcomes.auth_method import DecisionAuth
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
-from plans.runtime.outcomes.line_comments import Draft, store_drafts, with_comments
+from plans.runtime.outcomes.line_comments import store_drafts, with_comments
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import has_expired
 from plans.runtime.state.gates import record_gate
@@ -83,7 +84,7 @@ def decide(
         store_drafts(change, gate, drafts)
         said = with_comments(change, gate, comment, of_all=decision == Choice.REJECT)
         _check(change, gate, decision, said, output)
-        shown = proof.of(statement(gate, digest, decision, said, output))
+        shown = proof.of(statement_to_sign(gate, digest, decision, said, output))
         _make(change, gate, decision, said, proof, authority | shown, output, earlier)
         _close_if_agreed(change, gate)
         for terms in allow:

@@ -80,6 +80,7 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
         call, asked = _known(change, key), request.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
+            change.plan.kind = Plan.Kind.RUN if request.plan_id else Plan.Kind.CALL  # an open plan takes calls too
             alone_for = None if request.plan_id else agent.pk
             call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
         elif call.asked not in asked:
@@ -171,6 +172,7 @@ def _changing_new_run(agent: User, plan_id: str, goal: str) -> Iterator[Change]:
     graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
     lock_tree_for(agent)
     with new_plan_transaction(agent, graph.document, in_force().policy) as change:
+        change.plan.kind = Plan.Kind.RUN
         # It holds no step, and each call that review would have seen waits at its own gate.
         store_version(change, Candidate.first(graph, change.policy), skip_review=True)
         yield change
@@ -223,11 +225,11 @@ def _take_over(change: Change, call: Call, request: CallRequest) -> bool:
 def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
     """Give the id to the same call outside any run, and return its plan. Its first asker becomes a stranger to it."""
     given_up = Q(asked__in=request.fingerprints(in_force().policy), awaited_until__lte=timezone.now())
-    live = Plan.objects.live().filter(owner=agent, closed=True)
+    live = Plan.objects.live().filter(owner=agent, kind=Plan.Kind.CALL)
     for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan__pk", flat=True):
         with plan_transaction(plan_pk, agent) as change:
             for call in change.select(Call, given_up & Q(plan=plan_pk)):
-                if call.alone_for_id and not change.plan.has_ended:
+                if not change.plan.has_ended:
                     change.update(call, key=key)
                     return plan_pk
     return None

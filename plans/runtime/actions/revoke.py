@@ -3,9 +3,9 @@
 from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
+from plans.queries.reasons import what_happened
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes import apply_decision
-from plans.runtime.outcomes.authorize import what_happened
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import is_unclaimed
 from plans.runtime.transaction import plan_transaction

@@ -4,7 +4,6 @@ from typing import Any
 
 from accounts.models import Passkey, User
 from accounts.passkeys.ceremonies import Signature
-from ledger import assertions
 from ledger.assertions import Statement
 from plans.core.evaluation import quorum
 from plans.errors import Unproven
@@ -13,12 +12,6 @@ from plans.queries.authority import auth_methods_for
 from plans.runtime.base.change import Change
 
 _RANKS = {"page": 1, "passkey": 2}
-
-
-def statement(gate: Gate, digest: str, decision: str, comment: str = "", output: Any = None) -> Statement:
-    """What a passkey signs. An `output` has its secrets concealed already, as the ledger will hold it."""
-    about = {"gate": gate.pk, "kind": gate.kind, "digest": digest, "decision": decision}
-    return assertions.decision(gate.plan.plan_id, about | {"comment": comment.strip(), "output": output})
 
 
 class DecisionAuth:

@@ -6,6 +6,7 @@ from accounts.models import User
 from plans.errors import Conflict, Overtaken
 from plans.models import Gate, Step
 from plans.queries.authority import requirements_for, why_cannot_decide, writer_of, wrote_active_version
+from plans.queries.reasons import what_happened
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.scheduling.advance import process_step
@@ -41,17 +42,3 @@ def require_open(change: Change, gate: Gate) -> None:
         apply_decision.expire_gate(change, gate)
     if not gate.is_open:
         raise Overtaken("gate_closed", what_happened(gate))
-
-
-def what_happened(gate: Gate) -> str:
-    """How a gate came to be closed, for whoever came too late."""
-    last = gate.decisions.select_related("person").last()
-    if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
-        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
-            return f"{last.person.name} has already responded to this."
-        return f"This was already {gate.state} by {last.person.name}."
-    return (
-        "This gate has expired."
-        if gate.state == Gate.State.EXPIRED
-        else f"This gate is {gate.state}. {gate.note}".strip()
-    )

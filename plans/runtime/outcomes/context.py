@@ -37,8 +37,7 @@ def look_up(
         filled = binding.with_defaults(tool, filled)
         if tool.args_schema and (violations := json_schema.violations(tool.args_schema, filled)):
             raise _failure(key, str(violations[0]))
-        context = CallContext(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS)
-        call = ToolCall(tool, filled, context)
+        call = ToolCall(tool, filled, CallContext(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS))
         if calls is not None:
             calls.append(call.result)
         result = call.wait(LOOKUP_SECONDS)

@@ -1,27 +1,17 @@
 """Comments on lines of a text under review. The decision on the text carries them to its agent."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from accounts.models import Role, User
 from plans.core.base import formatting
 from plans.errors import Unusable
 from plans.models import Comment, Gate
 from plans.queries import revisions
-from plans.queries.comments import quoted_comment, unsent_comments
+from plans.queries.comments import MAX_LENGTH, MOST_COMMENTS, Draft, quoted_comment, unsent_comments
 from plans.runtime.base.change import Change
 
-MOST_COMMENTS = 200
 LONGEST_QUOTE = 2000
-
-
-class Draft(NamedTuple):
-    """Lines count from 1. With no `argument`, it is about the call's only text."""
-
-    text: str
-    first_line: int
-    last_line: int | None = None
-    argument: str | None = None
 
 
 def store_drafts(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Comment]:
@@ -80,9 +70,6 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
         text=checked_text(draft.text),
         created_at=change.now,
     )
-
-
-MAX_LENGTH = 10_000
 
 
 def checked_text(text: str) -> str:

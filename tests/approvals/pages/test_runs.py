@@ -1,11 +1,14 @@
 """A run reads as a story."""
 
 import re
+from importlib import import_module
 
+from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from audit.models import Measure
+from plans.models import Plan
 from tests.support.api import PlanDriver, pay, step
 from tests.support.pages import page_of, words
 
@@ -57,13 +60,17 @@ def test_a_gate_shows_what_led_to_it_and_why(api):
     assert "Something later" not in page
 
 
-def test_a_call_that_the_old_guard_dropped_is_still_told(api):
+def test_an_open_plan_that_the_first_guard_added_its_calls_to_is_migrated_to_a_run(api):
     plan, client = api.submit([pay("first", 90)], open=True), api.signed_in("viewer")
     plan.decide(plan.gate("first"), "reject")
     plan.replan({"op": "cancel", "id": "first"}, {"op": "insert", "step": step("second")})
     plan.run("second")
     plan.replan({"op": "insert", "step": step("third")})
     plan.run("third")
+    graph = api.submit([step("a")], open=True)
+    graph.replan({"op": "insert", "step": step("b", depends_on=["a"])})
+    import_module("plans.migrations.0003_since_0_2_0").store_kinds(apps, None)
+    assert dict(Plan.objects.values_list("plan_id", "kind")) == {plan.id: "run", graph.id: "plan"}
     assert "1 Pay 90.00 USD Refused Rejected by reviewer" in words(client.get(f"/plans/{plan.id}/"))
     assert "2 of 3 done, 1 refused" in words(client.get("/plans/"))
 
@@ -73,8 +80,9 @@ def test_an_addition_that_review_sent_back_is_told(api):
     plan.decide(plan.gate(kind="review"))
     plan.replan({"op": "insert", "step": step("second", "write")})
     plan.decide(plan.gate(kind="review"), "reject")
-    page = words(api.signed_in("viewer").get(f"/plans/{plan.id}/"))
-    assert "2 Call write Refused Rejected by reviewer" in page
+    page = words(api.signed_in("viewer").get(f"/plans/{plan.id}/?version=2&tab=steps"))
+    assert "second" in page
+    assert "Rejected" in page
 
 
 def test_a_quiet_run_and_a_lone_call_in_the_list(api):

@@ -23,6 +23,7 @@ from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
 from plans.queries import progress
+from plans.queries.authority import statement_to_sign
 from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent, request_call
 from plans.runtime.actions.claim_step import claim
@@ -32,7 +33,6 @@ from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish
 from plans.runtime.actions.revoke import revoke
 from plans.runtime.actions.submit_plan import submit
-from plans.runtime.outcomes.auth_method import statement
 from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import live_plan_transaction
@@ -231,7 +231,7 @@ class Machine(RuleBasedStateMachine):
             self.holders[person] = enrolled(self.users[person])
         decision, device = "reject" if gate.kind == "in_doubt" else "approve", self.holders[person]
         before = list(gate.decisions.values_list("person", "passkey"))
-        signature = signature_of(device, statement(gate, gate.digest, decision, "Checked"))
+        signature = signature_of(device, statement_to_sign(gate, gate.digest, decision, "Checked"))
         decide(gate, self.users[person], decision, gate.digest, "Checked", signature=signature)
         if list(gate.decisions.values_list("person", "passkey")) != before:  # a person decides once
             self.observer.note_decision(gate, person, decision, device.code)

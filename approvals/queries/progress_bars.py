@@ -3,8 +3,6 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-DONE = ("succeeded", "skipped")  # a bar that failures filled would read as progress
-
 
 class ProgressBar(NamedTuple):
     done: Decimal | int
