@@ -22,7 +22,7 @@ class Local(Api):
         self.skipped, real_now = timedelta(), timezone.now
         monkeypatch.setattr(timezone, "now", lambda: real_now() + self.skipped)
         monkeypatch.setattr(tasks, "_start", operator.call)  # no other thread can see the test's transaction
-        monkeypatch.setattr(retry, "PATIENCE_SECONDS", 60)
+        monkeypatch.setattr(retry, "SANDBOX_WAIT_SECONDS", 60)
         monkeypatch.setattr(retry, "SLICE_SECONDS", 60)
         self.tokens = {}
         for name, (role, groups) in USERS.items():

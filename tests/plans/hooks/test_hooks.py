@@ -166,5 +166,5 @@ def test_whatever_goes_wrong_is_a_refusal_and_not_an_error(api, talk, monkeypatc
     purge(Plan.objects.get())
     assert "purged" in reason(talk.bash("ls"))
     assert talk.report() == talk.hook("UserPromptSubmit", prompt="Again") == {}
-    monkeypatch.setattr(request_call, "ask", None)
+    monkeypatch.setattr(request_call, "request_call", None)
     assert "could not answer" in reason(talk.bash("ls"))

@@ -72,7 +72,7 @@ def test_fewer_steps_of_a_large_plan_make_a_slice_when_each_raises_a_trigger(api
 
 
 def test_a_slow_rule_is_waited_for_with_no_change_open(api, monkeypatch):
-    monkeypatch.setattr(retry, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(retry, "SANDBOX_WAIT_SECONDS", 0)
     waits = []
 
     def wait(run, seconds=None, real=sandbox._Run.wait):

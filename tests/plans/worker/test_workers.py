@@ -39,7 +39,7 @@ def interfere(monkeypatch):
             if is_it:
                 after()
 
-        monkeypatch.setattr(tasks, "changing", interfering)
+        monkeypatch.setattr(tasks, "plan_transaction", interfering)
 
     return interfere
 
