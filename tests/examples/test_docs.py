@@ -117,7 +117,7 @@ def test_no_key_or_state_is_left_out(name):
     assert [word for word in WORDS[name] if not re.search(rf"`{word}\b", page(name))] == []
 
 
-@pytest.mark.parametrize("name", ["reference/policy#Teams", "guides/writing-a-policy#Changing the policy"])
+@pytest.mark.parametrize("name", ["reference/policy#Teams", "guides/writing-a-policy#Test it with examples"])
 def test_the_policies_of_these_pages_apply(api, name):
     (text,) = blocks(name, "yaml")
     assert apply_policy(text.encode()).text == text
