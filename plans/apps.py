@@ -8,7 +8,7 @@ class PlansConfig(AppConfig):
         "plans.worker.underway.renew_leases": 0.5,
         "plans.tools.sessions.close_unneeded": 2,
         "plans.runtime.sweep.nudge_workers": 2,
-        "plans.runtime.sweep.forget_old_answers": 3600,
+        "plans.runtime.sweep.delete_old_idempotency_records": 3600,
     }
 
     def ready(self) -> None:
