@@ -5,7 +5,7 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
     timers = {
         "approvals.notifications.notices.store_reminders": 2,
-        "approvals.notifications.timers.nudge_workers": 1,
+        "approvals.notifications.timers.wake_workers": 1,
         "approvals.notifications.timers.forget_old": 3600,
     }
 

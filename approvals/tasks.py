@@ -5,8 +5,8 @@ from celery import shared_task
 from approvals.notifications import batches, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
 from ledger.db.outages import tolerating
-from plans.wakeups.nudges import nudge
-from plans.worker.underway import draining
+from plans.wakeups.task_queue import nudge
+from plans.worker.in_flight import draining
 
 
 @shared_task(name=GATHER)  # type: ignore[untyped-decorator]

@@ -5,9 +5,9 @@ class PlansConfig(AppConfig):
     name = "plans"
     timers = {
         "plans.runtime.sweep.sweep": 0.25,
-        "plans.worker.underway.renew_leases": 0.5,
+        "plans.worker.in_flight.renew_leases": 0.5,
         "plans.tools.sessions.close_unneeded": 2,
-        "plans.runtime.sweep.nudge_workers": 2,
+        "plans.runtime.sweep.wake_workers": 2,
         "plans.runtime.sweep.delete_old_idempotency_records": 3600,
     }
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from approvals.notifications import batches
 from approvals.notifications.models import Batch, Delivery, Notice
 from ledger.db.transactions import writing
-from plans.wakeups.nudges import nudge
+from plans.wakeups.task_queue import nudge
 
 GATHER = "plangate.gather_notices"
 DELIVER = "plangate.deliver"
@@ -16,7 +16,7 @@ DELIVER = "plangate.deliver"
 KEPT = timedelta(days=30)
 
 
-def nudge_workers() -> datetime | None:
+def wake_workers() -> datetime | None:
     now = timezone.now()
     for plan_pk in batches.settled_plans(now):
         nudge(GATHER, plan_pk)

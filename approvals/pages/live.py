@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from accounts.sessions import is_signed_in_as_before
 from ledger.db.transactions import release_connection
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 WAIT_SECONDS = 25
 GIVE_WAY_SECONDS = 0.2
@@ -55,7 +55,7 @@ async def live_response(
                 _answered.wait_for(lambda: not _awaited, GIVE_WAY_SECONDS)
             return probe()
 
-    update = await waiters.wait_for(in_turn, topics, WAIT_SECONDS)
+    update = await long_polls.wait_for(in_turn, topics, WAIT_SECONDS)
     headers = {"Cache-Control": "no-store"}
     # With nothing, the page asks again, and is judged afresh.
     if update is None or not await sync_to_async(is_signed_in_as_before)(request):

@@ -61,15 +61,15 @@ def _preparer(model: type[Model], name: str) -> Callable[[Any], Any] | None:
         return None
     if isinstance(field, CanonicalField | ProseField):
         return field.get_prep_value
-    return _time if isinstance(field, DateTimeField) else _remembering(field)
+    return _time if isinstance(field, DateTimeField) else _cached_preparer(field)
 
 
-def _remembering(field: "Field[Any, Any]") -> Callable[[Any], Any]:
+def _cached_preparer(field: "Field[Any, Any]") -> Callable[[Any], Any]:
     """Each change writes the same few times and amounts several times over."""
     return lru_cache(8)(lambda value: field.get_db_prep_save(value, connections[DEFAULT_DB_ALIAS]))
 
 
-_time = _remembering(DateTimeField())
+_time = _cached_preparer(DateTimeField())
 
 
 def _test(model: type[Model], lookup: str, value: Any) -> tuple[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""Living through a database that is lost or full, and a broker that is down."""
+"""Surviving a database that is unreachable or full, and a broker that is down."""
 
 import logging
 import threading
@@ -40,7 +40,7 @@ def tolerating() -> Iterator[None]:
             connection.close()  # it may be broken
 
 
-def persevere(write: Callable[[], T]) -> T:
+def retry_through_outage(write: Callable[[], T]) -> T:
     """For what only this process knows. `write` must bear repeating: a commit can succeed and still raise."""
     while True:
         with tolerating():

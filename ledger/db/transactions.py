@@ -9,15 +9,15 @@ from contextvars import ContextVar
 
 from django.db import connection, transaction
 
-# PostgreSQL's deadlines. A process that froze in a transaction loses it before those who wait for its locks give up.
+# PostgreSQL's timeouts. A process that froze in a transaction loses it before those who wait for its locks give up.
 IDLE_SECONDS = 5
 LOCK_SECONDS = 15
-BRIEF_LOCK_SECONDS = 0.5
+SHORT_LOCK_SECONDS = 0.5
 
-_is_impatient = ContextVar("is_impatient", default=False)
+_has_short_timeout = ContextVar("has_short_timeout", default=False)
 
 
-class _Queue:
+class _FairLock:
     """A lock that is granted in the order asked, the urgent first. SQLite's own waiting lets a quiet writer starve."""
 
     def __init__(self) -> None:
@@ -27,14 +27,14 @@ class _Queue:
         self._others: deque[threading.Event] = deque()
 
     @contextmanager
-    def turn(self, *, urgent: bool) -> Iterator[None]:
+    def held(self, *, urgent: bool) -> Iterator[None]:
         with self._guard:
-            turn = threading.Event() if self._is_held else None
+            granted = threading.Event() if self._is_held else None
             self._is_held = True
-            if turn:
-                (self._urgent if urgent else self._others).append(turn)
-        if turn:
-            turn.wait()
+            if granted:
+                (self._urgent if urgent else self._others).append(granted)
+        if granted:
+            granted.wait()
         try:
             yield
         finally:
@@ -45,39 +45,39 @@ class _Queue:
                     self._is_held = False
 
 
-_writers = _Queue()
+_writers = _FairLock()
 
 
 @contextmanager
 def writing(*, urgent: bool = False) -> Iterator[None]:
     """A transaction that will write. Inside another, it is a savepoint. People and leases are `urgent`."""
     outermost, is_sqlite = not connection.in_atomic_block, connection.vendor == "sqlite"
-    with _writers.turn(urgent=urgent) if outermost and is_sqlite else nullcontext(), transaction.atomic():
+    with _writers.held(urgent=urgent) if outermost and is_sqlite else nullcontext(), transaction.atomic():
         if outermost:
-            _set_deadlines(BRIEF_LOCK_SECONDS if _is_impatient.get() else LOCK_SECONDS, IDLE_SECONDS)
+            _set_timeouts(SHORT_LOCK_SECONDS if _has_short_timeout.get() else LOCK_SECONDS, IDLE_SECONDS)
         yield
 
 
-def take_time() -> None:
-    """Lift the deadlines of this transaction, which is an operator's and may be very large."""
-    _set_deadlines(0, 0)
+def lift_timeouts() -> None:
+    """For an operator's transaction, which may be very large."""
+    _set_timeouts(0, 0)
 
 
 @contextmanager
-def impatiently() -> Iterator[None]:
+def short_lock_timeout() -> Iterator[None]:
     """For a caller that will try again: a transaction begun in here waits only briefly for a lock."""
-    token = _is_impatient.set(True)
+    token = _has_short_timeout.set(True)
     try:
         yield
     finally:
-        _is_impatient.reset(token)
+        _has_short_timeout.reset(token)
 
 
 def is_lock_timeout(error: BaseException) -> bool:
     return getattr(error.__cause__, "sqlstate", None) == "55P03"
 
 
-def _set_deadlines(lock_seconds: float, idle_seconds: float) -> None:
+def _set_timeouts(lock_seconds: float, idle_seconds: float) -> None:
     # For the transaction alone: a pooler refuses options on connecting, and hands a session's settings to others.
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:

@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from ledger.db.transactions import lock, take_time, writing
+from ledger.db.transactions import lift_timeouts, lock, writing
 from plangate.backup import archive, tables
 from plangate.backup.archive import BackupError, Manifest
 from plangate.schema import Schema
@@ -40,7 +40,7 @@ def emptied() -> Iterator[None]:
     """One transaction, on a database without Plangate's tables. Both databases roll back changes to tables too."""
     # SQLite can alter tables in a transaction only if it stopped checking keys before that began.
     with connection.constraint_checks_disabled(), writing():
-        take_time()
+        lift_timeouts()
         lock("restore")
         _drop_empty_tables()
         yield

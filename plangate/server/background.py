@@ -13,8 +13,8 @@ from django.conf import settings
 from plangate.celery import app
 from plangate.server import timers
 from plangate.server.connection_limit import raise_file_limit
-from plans.wakeups import nudges
-from plans.worker import underway
+from plans.wakeups import task_queue
+from plans.worker import in_flight
 
 CONSUMER_STOP_SECONDS = 5
 # A request gives up the GIL at every statement, and beside a busy thread waits this long to get it back.
@@ -35,7 +35,7 @@ class Background:
             app.loader.import_default_modules()
             app.finalize()
             if settings.EMBEDDED_BROKER:
-                nudges.run_here()
+                task_queue.run_here()
             else:
                 self._consumer.start()
         timers.start(self._stopping)
@@ -43,10 +43,10 @@ class Background:
     def stop(self) -> None:
         """Start no more calls, and wait for those that are running."""
         if self._with_worker:
-            underway.draining.set()
+            in_flight.draining.set()
             state.should_stop = os.EX_OK  # so that the messages go to other workers
             click.echo("Waiting for running calls to finish. Interrupt again to stop at once.")
-            underway.drain()
+            in_flight.drain()
             if self._consumer.is_alive():
                 self._consumer.join(CONSUMER_STOP_SECONDS)
         self._stopping.set()
@@ -60,6 +60,6 @@ class Background:
                 pool_cls="threads", without_heartbeat=True, without_mingle=True, without_gossip=True
             ).start()
         finally:
-            if not underway.draining.is_set():  # a process that looks alive and runs nothing would never be replaced
+            if not in_flight.draining.is_set():  # a process that looks alive and runs nothing would never be replaced
                 self._worker_failed = True
                 os.kill(os.getpid(), signal.SIGTERM)

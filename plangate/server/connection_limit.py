@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from ledger.db.outages import report
 from plangate.server.proxy import Application
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 MAX_FILES = 65_536
 CONNECTIONS_SHARE = 0.7  # the other files are for the database and for tools
@@ -88,5 +88,5 @@ async def _free_a_connection() -> None:
         await asyncio.sleep(0)
         return
     if connection is None:
-        waiters.release_longest()
+        long_polls.release_longest()
     await asyncio.sleep(PAUSE_SECONDS)

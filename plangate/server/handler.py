@@ -22,17 +22,17 @@ from django.core.signals import request_started
 from django.db import close_old_connections, reset_queries
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from plans.wakeups.threads import Lane, threads
+from plans.threads import BoundedExecutor, threads
 
 PER_CALLER = 8
 
-_REQUESTS = Lane(128, threads)
+_REQUESTS = BoundedExecutor(128, threads)
 # Apart, so that long polls which wake together delay no other request.
-_AGENTS_POLLS = Lane(2 * PER_CALLER, threads)
-_PAGES_POLLS = Lane(4, threads)
+_AGENTS_POLLS = BoundedExecutor(2 * PER_CALLER, threads)
+_PAGES_POLLS = BoundedExecutor(4, threads)
 
-_callers: WeakValueDictionary[Hashable, Lane] = WeakValueDictionary()
-_own_lane: ContextVar[Lane] = ContextVar("own_lane")
+_callers: WeakValueDictionary[Hashable, BoundedExecutor] = WeakValueDictionary()
+_own_executor: ContextVar[BoundedExecutor] = ContextVar("own_executor")
 _long_poll: ContextVar["_LongPoll | None"] = ContextVar("long_poll", default=None)
 
 
@@ -75,18 +75,18 @@ class Handler(ASGIHandler):
         request_started.disconnect(reset_queries)
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        _own_lane.set(lane := Lane(1, _REQUESTS))
-        async with ThreadSensitiveContext(executor=lane):
+        _own_executor.set(executor := BoundedExecutor(1, _REQUESTS))
+        async with ThreadSensitiveContext(executor=executor):
             await super().__call__(scope, receive, send)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        lane = _own_lane.get()
-        lane.outer = _share_of(_REQUESTS, request)
+        executor = _own_executor.get()
+        executor.outer = _share_of(_REQUESTS, request)
         _long_poll.set(poll := _LongPoll())
         response = await sync_to_async(self.get_response)(request)
         if not (poll.view and isinstance(response, Deferred)):
             return response
-        lane.outer = _share_of(_AGENTS_POLLS if request.path_info.startswith("/api/") else _PAGES_POLLS, request)
+        executor.outer = _share_of(_AGENTS_POLLS if request.path_info.startswith("/api/") else _PAGES_POLLS, request)
         outcome: Future[HttpResponseBase] = Future()
         try:
             outcome.set_result(await poll.view())
@@ -102,7 +102,7 @@ class Handler(ASGIHandler):
         return await sync_to_async(self.get_response)(request)
 
 
-def _share_of(lane: Lane, request: HttpRequest) -> Lane:
-    """The caller's part of the lane. Nobody has checked who they are yet, so they go by what they show."""
+def _share_of(executor: BoundedExecutor, request: HttpRequest) -> BoundedExecutor:
+    """The caller's part of the executor. They are not authenticated yet, so their credential is the key."""
     caller = request.META.get("HTTP_AUTHORIZATION") or request.META.get("HTTP_COOKIE") or request.path_info
-    return _callers.setdefault((lane, caller), Lane(PER_CALLER, lane))
+    return _callers.setdefault((executor, caller), BoundedExecutor(PER_CALLER, executor))

@@ -16,7 +16,7 @@ from plangate.asgi import application
 from plangate.server.background import Background
 from plangate.server.connection_limit import ConnectionLimiter
 from plangate.server.uvicorn_internals import Server
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 
 def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -25,7 +25,7 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     background = Background(with_worker=settings.EMBEDDED_BROKER)
     background.start()
     if connection.vendor == "postgresql":
-        threading.Thread(target=waiters.listen, name="listener", daemon=True).start()
+        threading.Thread(target=long_polls.listen, name="listener", daemon=True).start()
     if settings.PLANGATE_SLACK:
         from approvals.notifications.slack import socket_mode  # needs the extra
 
@@ -52,7 +52,7 @@ def _server(on_ready: Callable[[], None]) -> Server:
         timeout_graceful_shutdown=10,
     )
     ready = threading.Thread(target=on_ready, name="ready", daemon=True)
-    return Server(config, limiter, on_started=ready.start, on_stopping=waiters.release_all)
+    return Server(config, limiter, on_started=ready.start, on_stopping=long_polls.release_all)
 
 
 def _exit_at_next(number: int, frame: FrameType | None) -> None:

@@ -22,7 +22,7 @@ from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call
 from plans.runtime.actions.idempotency import Reply
 from plans.storage.vault import StoredVault
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 router = Router(tags=["Calls"])
 
@@ -39,7 +39,7 @@ class Withdrawal(BaseSchema):
 @router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
 async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
-    wait = min(body.wait, waiters.MAX_WAIT)
+    wait = min(body.wait, long_polls.MAX_WAIT)
     waits_until, heard = timezone.now() + timedelta(seconds=wait), list[CallAnswer]()
 
     def act() -> Reply | None:
@@ -62,8 +62,8 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
         if found := await asyncio.shield(first_look):
             return found
         plan_pk, left = heard[0].plan_pk, (waits_until - timezone.now()).total_seconds()
-        topics = [waiters.plan_topic(plan_pk), waiters.claims_topic(request.user.pk, plan_pk)]
-        return await waiters.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
+        topics = [long_polls.plan_topic(plan_pk), long_polls.claims_topic(request.user.pk, plan_pk)]
+        return await long_polls.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
     except asyncio.CancelledError:
         if not await first_look:
             await sync_to_async(request_call.stop_listening)(heard[0])

@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ledger.db.outages import DATABASE_ERRORS, report
-from ledger.db.transactions import impatiently, writing
+from ledger.db.transactions import short_lock_timeout, writing
 from plans.core.base import sandbox
 from plans.models import Attempt, Gate, IdempotencyRecord, Plan, Step
 from plans.models.in_force import LATEST, in_force
@@ -22,12 +22,12 @@ from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state import gates
 from plans.runtime.state.expiry import has_expired
 from plans.runtime.transaction import plan_transaction
-from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, nudge
-from plans.wakeups.threads import Lane, threads
+from plans.threads import BoundedExecutor, threads
+from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS, nudge
 
 IDEMPOTENCY_RECORDS_KEPT = timedelta(days=7)
 
-_slow_lane = Lane(4, threads)
+_slow_plans = BoundedExecutor(4, threads)
 _set_aside: set[int] = set()
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def _sweep_plan(plan_pk: int) -> bool:
             return _slice(plan_pk)
         except sandbox.StillWorking as slow:  # its expressions must not stop the clocks of the others
             _set_aside.add(plan_pk)
-            _slow_lane.submit(_finish_slowly, plan_pk, slow)
+            _slow_plans.submit(_finish_slowly, plan_pk, slow)
     return False
 
 
@@ -95,7 +95,7 @@ def _finish_slowly(plan_pk: int, slow: sandbox.StillWorking) -> None:
 
 def _slice(plan_pk: int) -> bool:
     # A process that froze while it held one plan's lock must not stop every other plan's clock.
-    with impatiently(), plan_transaction(plan_pk) as change:
+    with short_lock_timeout(), plan_transaction(plan_pk) as change:
         has_more = _run_timers(change)
     return has_more or change.is_behind
 
@@ -111,7 +111,7 @@ def _isolating_errors(plan_pk: int) -> Iterator[None]:
         logger.exception("The timers of plan %s failed", plan_pk)
 
 
-def nudge_workers() -> datetime | None:
+def wake_workers() -> datetime | None:
     ready = Step.objects.startable().filter(by_worker=True).values_list("plan__pk", "tool").distinct()
     for plan_pk, tool in ready:
         nudge(RUN_STEPS, plan_pk, tool)

@@ -24,9 +24,9 @@ from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import PlanRows, lock_plan
 from plans.runtime.scheduling.advance import advance, evaluate_unclaimed, settle_plan
 from plans.runtime.state import allowances
-from plans.wakeups import waiters
-from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
-from plans.wakeups.offers import offer_after_commit
+from plans.wakeups import long_polls
+from plans.wakeups.ready_steps import wake_claimers_of
+from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
 
 _COLUMNS = [field.attname for field in Plan._meta.concrete_fields]
 _REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "plan.cancelled"}
@@ -46,7 +46,7 @@ def plan_transaction(
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
     overtaken, kept = None, kept or RowCache()
     earlier, kept.rows = kept.rows, None  # a change that fails may have altered them
-    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.hurried(retry.SANDBOX_WAIT_SECONDS):
+    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.deadline(retry.SANDBOX_WAIT_SECONDS):
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
             if any(rule.window for rule in locked.in_force.policy.rules):
@@ -147,25 +147,25 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
 def _notify_after_commit(change: Change) -> None:
     plan, types = change.plan, {entry.type for entry in change.entries}
     topics = {
-        waiters.plan_topic(plan.pk): types,
-        waiters.GATES: any(type.startswith("gate.") for type in types),
-        waiters.claims_topic(plan.owner_id): change.wakes_agent,
-        waiters.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
+        long_polls.plan_topic(plan.pk): types,
+        long_polls.GATES: any(type.startswith("gate.") for type in types),
+        long_polls.claims_topic(plan.owner_id): change.wakes_agent,
+        long_polls.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
     }
     if types:  # a parent's page shows its children's progress
-        topics |= {waiters.plan_topic(link.plan.pk): True for link in change.above.links}
+        topics |= {long_polls.plan_topic(link.plan.pk): True for link in change.above.links}
     if plan.active_id and (change.wakes_agent or types & _REFUSALS):
-        topics |= dict.fromkeys(map(waiters.delegate_topic, change.graph.delegates), True)
+        topics |= dict.fromkeys(map(long_polls.delegate_topic, change.graph.delegates), True)
     if woken := [topic for topic, applies in topics.items() if applies]:
-        waiters.announce(woken, change.stored)
+        long_polls.announce(woken, change.stored)
     if change.wakes_workers:
         transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
     if alarm.is_needed(change):
         transaction.on_commit(alarm.ring)
     if change.frees_slots:
         # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
-        offer_after_commit(Step.objects.exclude(resources=[]))
+        wake_claimers_of(Step.objects.exclude(resources=[]))
     if change.frees_tree:
-        offer_after_commit(Step.objects.filter(plan__in=plan.tree()))
+        wake_claimers_of(Step.objects.filter(plan__in=plan.tree()))
     for step_pk in change.lookups:
         transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from plans.core.plan.results import Result
 from plans.core.policy.document import Tool
+from plans.threads import threads
 from plans.tools import http, mcp, python
 from plans.tools.outcomes import CallContext, Unavailable, failed
-from plans.wakeups.threads import threads
 
 T = TypeVar("T")
 

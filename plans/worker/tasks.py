@@ -17,7 +17,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ledger.db import statements
-from ledger.db.outages import persevere, tolerating
+from ledger.db.outages import retry_through_outage, tolerating
 from ledger.db.transactions import release_connection
 from plans.core.base import sandbox
 from plans.core.plan.results import Failure, Result
@@ -30,13 +30,13 @@ from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import Claim, claim_next
 from plans.runtime.transaction import RowCache, plan_transaction
+from plans.threads import threads
 from plans.tools.call import make_call
 from plans.tools.outcomes import CallContext
-from plans.wakeups.nudges import LOOK_UP_CONTEXT, RUN_STEPS
-from plans.wakeups.threads import threads
-from plans.worker import underway
-from plans.worker.room import Need, room
-from plans.worker.underway import LEASE, Job
+from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS
+from plans.worker import in_flight
+from plans.worker.capacity import Demand, capacity
+from plans.worker.in_flight import LEASE, Job
 
 Rest = Callable[[], None] | None
 
@@ -55,41 +55,41 @@ logger = logging.getLogger(__name__)
 def run_steps(plan_pk: int, tool: str | None = None) -> None:
     """Run the plan's ready steps, one after another. Each that could run alongside nudges another worker.
 
-    A reminder names the tool of a ready step, and is passed over if that step already waits for room.
+    A reminder names the tool of a ready step, and is passed over if that step already waits for capacity.
     """
-    if not (tool and room.is_in_line((RUN_STEPS, plan_pk), tool)):
+    if not (tool and capacity.is_queued((RUN_STEPS, plan_pk), tool)):
         _begin_steps(plan_pk)
 
 
 @shared_task(name=LOOK_UP_CONTEXT)  # type: ignore[untyped-decorator]
 def look_up_context(step_pk: int) -> None:
-    if not room.is_in_line((LOOK_UP_CONTEXT, step_pk)):
+    if not capacity.is_queued((LOOK_UP_CONTEXT, step_pk)):
         with tolerating():
             if step := statements.fetch(Step, id=step_pk, looking_up=True):
                 _begin_lookup(step.plan_id, step_pk)
 
 
-def _begin_steps(plan_pk: int, place: Need | None = None) -> None:
+def _begin_steps(plan_pk: int, reserved: Demand | None = None) -> None:
     def begin(job: Job) -> Rest:
         claim = _next_claim(job, kept := RowCache())
         return partial(_steps, job, kept, claim) if claim else None
 
-    _run(underway.admit(plan_pk, place), begin)
+    _run(in_flight.admit(plan_pk, reserved), begin)
 
 
-def _begin_lookup(plan_pk: int, step_pk: int, place: Need | None = None) -> None:
+def _begin_lookup(plan_pk: int, step_pk: int, reserved: Demand | None = None) -> None:
     @retrying
     def begin(job: Job) -> Rest:
-        def has_room(step: Step) -> bool:
+        def has_capacity(step: Step) -> bool:
             tools = frozenset(each.tool for each in change.policy.tool(step.preview["tool"]).context.values())
             resume = partial(_start, _begin_lookup, plan_pk, step_pk)
-            return job.find_room(Need(change.plan.owner_id, tools), (LOOK_UP_CONTEXT, step_pk), resume)
+            return job.reserve(Demand(change.plan.owner_id, tools), (LOOK_UP_CONTEXT, step_pk), resume)
 
         with plan_transaction(plan_pk) as change:
-            step = context.claim_lookup(change, step_pk, LEASE, has_room)
+            step = context.claim_lookup(change, step_pk, LEASE, has_capacity)
         return partial(_lookup, job, change, step) if step else None
 
-    _run(underway.admit(plan_pk, place), begin)
+    _run(in_flight.admit(plan_pk, reserved), begin)
 
 
 def _run(job: Job | None, part: Callable[[Job], Rest]) -> None:
@@ -119,10 +119,10 @@ def _steps(job: Job, kept: RowCache, claim: Claim | None) -> None:
             timeout = (attempt.timeout_at - attempt.started_at).total_seconds()
             context = CallContext(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
             job.overdue_at = attempt.timeout_at
-            with _sparing_the_pool():
+            with _connection_released():
                 result = make_call(claim.tool, claim.args, context)
             job.overdue_at = None
-        job.leave_room()  # so that a long chain takes its turn with those who wait
+        job.release()  # so that a long chain takes its turn with those who wait
         claim = _next_claim(job, kept, (attempt, result))
 
 
@@ -148,13 +148,13 @@ def _next_claim(job: Job, kept: RowCache, finished: tuple[Attempt, Result] | Non
             for attempt in unconfirmed:
                 if Attempt.objects.filter(pk=attempt.pk, step=attempt.step_id, started_at=attempt.started_at).exists():
                     _report(change, attempt, _NOT_CALLED)
-            if not (unconfirmed or underway.draining.is_set()) and (claim := _claim(job, change)):
+            if not (unconfirmed or in_flight.draining.is_set()) and (claim := _claim(job, change)):
                 unconfirmed.append(claim.attempt)
         return claim
 
     with tolerating():
         return transact()
-    return persevere(transact) if finished or unconfirmed else None
+    return retry_through_outage(transact) if finished or unconfirmed else None
 
 
 def _report(change: Change, attempt: Attempt, result: Result) -> None:
@@ -164,29 +164,33 @@ def _report(change: Change, attempt: Attempt, result: Result) -> None:
 
 
 def _claim(job: Job, change: Change) -> Claim | None:
-    def has_room(step: Step) -> bool:
-        need = Need(change.plan.owner_id, frozenset([step.preview["tool"]]))
-        return job.find_room(need, (RUN_STEPS, job.plan_pk), partial(_start, _begin_steps, job.plan_pk))
+    def has_capacity(step: Step) -> bool:
+        demand = Demand(change.plan.owner_id, frozenset([step.preview["tool"]]))
+        return job.reserve(demand, (RUN_STEPS, job.plan_pk), partial(_start, _begin_steps, job.plan_pk))
 
-    claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds(), has_room)
+    claim = claim_next(change, _FOR_WORKERS, LEASE.total_seconds(), has_capacity)
     change.wakes_workers = claim is not None and bool(change.stored.first_ready(_FOR_WORKERS & Q(held=False)))
     return claim
 
 
 @contextlib.contextmanager
-def _sparing_the_pool() -> Iterator[None]:
+def _connection_released() -> Iterator[None]:
     """Any call may hang, so only a few keep their connection, which saves a chain a round trip at each step."""
     pool = getattr(connection, "pool", None)
     with contextlib.ExitStack() as stack:
-        if pool and not pool.get_stats()["requests_waiting"] and _keepers(pool.max_size).acquire(blocking=False):
-            stack.callback(_keepers(pool.max_size).release)
+        if (
+            pool
+            and not pool.get_stats()["requests_waiting"]
+            and _may_keep_connection(pool.max_size).acquire(blocking=False)
+        ):
+            stack.callback(_may_keep_connection(pool.max_size).release)
         else:
             release_connection()
         yield
 
 
 @cache
-def _keepers(pool_size: int) -> threading.Semaphore:
+def _may_keep_connection(pool_size: int) -> threading.Semaphore:
     return threading.Semaphore(pool_size // 10)
 
 

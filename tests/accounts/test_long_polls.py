@@ -7,7 +7,7 @@ from django.contrib.sessions.models import Session
 from accounts.models import Token, User
 from accounts.tokens import revoke_token
 from accounts.users import change_user
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 from tests.support.api import pay, step
 
 LOSSES = {
@@ -29,7 +29,7 @@ def meanwhile(monkeypatch):
             await sync_to_async(lambda: LOSSES[loss](User.objects.get(name=name)))()
             return await sync_to_async(probe)()
 
-        monkeypatch.setattr(waiters, "wait_for", wait_for)
+        monkeypatch.setattr(long_polls, "wait_for", wait_for)
 
     return meanwhile
 

@@ -59,7 +59,7 @@ def install(folder):
 def duplicate_messages(tally):
     """Send every third message twice, and add a byte to the file `tally` for each."""
     from plangate.celery import app
-    from plans.wakeups import nudges
+    from plans.wakeups import task_queue
 
     turns = itertools.cycle([True, False, False])
 
@@ -74,4 +74,4 @@ def duplicate_messages(tally):
         return sending
 
     app.send_task = twice(app.send_task)
-    nudges._Embedded._run = twice(nudges._Embedded._run)
+    task_queue._Embedded._run = twice(task_queue._Embedded._run)

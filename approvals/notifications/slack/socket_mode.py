@@ -23,7 +23,7 @@ from approvals.notifications.slack import blocks, commands, presses
 from approvals.notifications.slack.links import Account
 from ledger.db import outages
 from ledger.fields import prose
-from plans.wakeups.threads import Lane, threads
+from plans.threads import BoundedExecutor, threads
 
 PING_SECONDS = 2
 WATCH_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0
@@ -77,7 +77,7 @@ class Listener:
     """Slack wants an envelope acknowledged within three seconds, so the library's threads never wait for a lock."""
 
     def __init__(self, workspace: str) -> None:
-        self._workspace, self._lane = workspace, Lane(AT_ONCE, threads)
+        self._workspace, self._executor = workspace, BoundedExecutor(AT_ONCE, threads)
 
     def __call__(self, socket: BaseSocketModeClient, request: SocketModeRequest) -> None:
         def acknowledge(answer: dict[str, Any] | None = None) -> None:
@@ -121,7 +121,7 @@ class Listener:
         return {"response_type": "ephemeral", "text": "Plangate", "blocks": [blocks.words(said)]}
 
     def _later(self, job: Callable[[], None]) -> None:
-        self._lane.submit(_run, job)
+        self._executor.submit(_run, job)
 
 
 def _run(job: Callable[[], None]) -> None:

@@ -17,7 +17,7 @@ from approvals.pages.inbox.listing import Listing
 from approvals.pages.live import Update, live_response
 from approvals.pages.viewer import Viewer, viewer_of
 from plans.queries.halts import TOPIC
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 # An inbox that has been updated rests for this long for each one that is open, so that together they ask for a fixed
 # share of the processor, however many they are and however fast gates are decided.
@@ -45,8 +45,8 @@ async def inbox_live(request: Request) -> HttpResponse:
     _watching.add(request)
     try:
         if until.isdecimal() and (seconds := int(until) - time.time()) > 0.5:
-            await waiters.wait_for(lambda: None, [], min(seconds, LONGEST_REST))
-        return await live_response(request, probe, [waiters.GATES, TOPIC])
+            await long_polls.wait_for(lambda: None, [], min(seconds, LONGEST_REST))
+        return await live_response(request, probe, [long_polls.GATES, TOPIC])
     finally:
         _watching.discard(request)
 

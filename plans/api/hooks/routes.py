@@ -26,7 +26,7 @@ from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal
 from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call
-from plans.wakeups import waiters
+from plans.wakeups import long_polls
 
 router = Router(tags=["Hooks"])
 logger = logging.getLogger(__name__)
@@ -97,10 +97,10 @@ async def _ask(request: Request, assistant: Assistant, event: Event, wait: float
     first_look, clock = asyncio.ensure_future(sync_to_async(look_first)()), asyncio.get_running_loop().time
     try:
         found = await asyncio.shield(first_look)  # whose thread goes on when the asker hangs up
-        topics = [waiters.plan_topic(heard[0].plan_pk), waiters.claims_topic(agent.pk, heard[0].plan_pk)]
+        topics = [long_polls.plan_topic(heard[0].plan_pk), long_polls.claims_topic(agent.pk, heard[0].plan_pk)]
         while not found and (left := (ends - timezone.now()).total_seconds()) > 0:
             spell_ends = clock() + SPELL_SECONDS
-            found = await waiters.wait_for(look_again, topics, min(left, SPELL_SECONDS))
+            found = await long_polls.wait_for(look_again, topics, min(left, SPELL_SECONDS))
             if found or clock() < spell_ends:  # the time is up, or the server needs the connection
                 break
             found = await sync_to_async(partial(look_again, renews=True))()

@@ -96,7 +96,7 @@ class _Run:
 
 
 class StillWorking(BaseException):
-    """Raised under `hurried` in place of a long wait. It is no fault, so it passes whoever catches those."""
+    """Raised under `deadline` in place of a long wait. It is no fault, so it passes whoever catches those."""
 
     def __init__(self, run: _Run) -> None:
         self.wait = run.wait
@@ -106,7 +106,7 @@ _idle: deque[_Child] = deque()
 _retired_at = -math.inf
 _budgets: ContextVar[frozenset[Budget]] = ContextVar("budgets", default=frozenset())
 _memory: ContextVar[dict[bytes, _Run] | None] = ContextVar("memory", default=None)
-_patience: ContextVar[Budget | None] = ContextVar("patience", default=None)
+_deadline: ContextVar[Budget | None] = ContextVar("deadline", default=None)
 _is_child = False
 
 
@@ -121,13 +121,13 @@ def remembering() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def hurried(seconds: float) -> Iterator[None]:
+def deadline(seconds: float) -> Iterator[None]:
     """Under `remembering`, wait no longer than this for all runs together."""
-    token = _patience.set(None if _memory.get() is None else Budget(seconds))
+    token = _deadline.set(None if _memory.get() is None else Budget(seconds))
     try:
         yield
     finally:
-        _patience.reset(token)
+        _deadline.reset(token)
 
 
 def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
@@ -152,17 +152,17 @@ def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
 
 
 def _finished(request: bytes, allowed: float) -> _Run:
-    memory, patience, began = _memory.get(), _patience.get(), time.monotonic()
+    memory, limit, began = _memory.get(), _deadline.get(), time.monotonic()
     if memory is None:
         (asked := _Run(request, allowed)).wait()
         return asked
     if (key := hashlib.sha256(request).digest()) in memory:
         return memory[key]
     memory[key] = asked = _Run(request, allowed)
-    if not asked.wait(max(patience.left, 0) if patience else None):
+    if not asked.wait(max(limit.left, 0) if limit else None):
         raise StillWorking(asked)
-    if patience:
-        patience.left -= time.monotonic() - began
+    if limit:
+        limit.left -= time.monotonic() - began
     return asked
 
 

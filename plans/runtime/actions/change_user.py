@@ -8,7 +8,7 @@ from django.utils import timezone
 from accounts.models import User
 from plans.models import Allowance, Decision, Plan, Step
 from plans.runtime.transaction import catch_up
-from plans.wakeups.offers import offer_after_commit
+from plans.wakeups.ready_steps import wake_claimers_of
 
 
 def mark_approvals(user: User, **_: object) -> None:
@@ -20,7 +20,7 @@ def mark_approvals(user: User, **_: object) -> None:
     plan_pks = list(plans.values_list("pk", flat=True))
     Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
     steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
-    offer_after_commit(Step.objects.filter(plan__in=Plan.objects.under(user)))
+    wake_claimers_of(Step.objects.filter(plan__in=Plan.objects.under(user)))
 
 
 def recount(user: User, **_: object) -> None:

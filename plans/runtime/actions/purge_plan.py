@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Max
 
 from ledger import erasure
-from ledger.db.transactions import take_time, writing
+from ledger.db.transactions import lift_timeouts, writing
 from plans.core.plan.diff import Diff
 from plans.errors import Conflict
 from plans.models import Comment, Decision, Plan, Step, Tally, Version
@@ -26,7 +26,7 @@ def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
         message = f"{plan} is part of {plan.root}, which holds its result. Purge that, and its whole tree goes."
         raise Conflict("child_plan", message)
     with writing():
-        take_time()
+        lift_timeouts()
         lock_plan(plan.pk, None)
         tree = list(plan.tree().order_by("pk"))
         for each in tree:

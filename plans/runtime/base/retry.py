@@ -34,7 +34,7 @@ def retrying(act: Callable[P, T]) -> Callable[P, T]:
         if _afterwards.get() is not None:  # only the outermost can let go of the lock
             return act(*args, **options)
         gives_up_at = time.monotonic() + transactions.LOCK_SECONDS
-        with sandbox.remembering(), transactions.impatiently():
+        with sandbox.remembering(), transactions.short_lock_timeout():
             while True:
                 token = _afterwards.set(later := [])  # type: ignore[var-annotated]
                 try:

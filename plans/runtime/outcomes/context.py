@@ -48,13 +48,13 @@ def look_up(
 
 
 def claim_lookup(
-    change: Change, step_pk: int, lease: timedelta, has_room: Callable[[Step], bool] = lambda step: True
+    change: Change, step_pk: int, lease: timedelta, has_capacity: Callable[[Step], bool] = lambda step: True
 ) -> Step | None:
     """The step, if it is bound but for its context and no other worker is looking that up."""
     step = change.get(Step, step_pk)
     if change.is_stopped or not (step.looking_up and step.due_at and step.due_at <= change.now):
         return None
-    if not has_room(step):
+    if not has_capacity(step):
         return None
     change.update(step, due_at=change.now + lease)
     return step

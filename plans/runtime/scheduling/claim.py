@@ -51,7 +51,7 @@ class Claim:
 
 
 def claim_next(
-    change: Change, which: Q, lease: float | None, has_room: Callable[[Step], bool] = lambda step: True
+    change: Change, which: Q, lease: float | None, has_capacity: Callable[[Step], bool] = lambda step: True
 ) -> Claim | None:
     """Start the ready step with the longest remaining path that has room, money and, still, permission."""
     passed_over = Q()
@@ -59,7 +59,7 @@ def claim_next(
         if busy_resources(change.policy, step.resources):
             passed_over |= Q(resources=step.resources)
             continue
-        if not has_room(step):
+        if not has_capacity(step):
             passed_over |= Q(tool=step.tool)
             continue
         if change.just_evaluated != (step.pk, len(change.entries)):

@@ -38,7 +38,7 @@ def later(api, monkeypatch):
     def later(seconds=4):
         api.wait(seconds)
         store_reminders()
-        timers.nudge_workers()
+        timers.wake_workers()
         while queue:
             name, argument = queue.popleft()
             by_name[name](argument)

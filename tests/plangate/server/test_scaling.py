@@ -19,9 +19,9 @@ BACKLOG = 10
 # A waiter never looks again by itself, so only a wake-up can end its wait in time.
 PROGRAM = f"""
 from plangate.cli import main
-from plans import waiters
-from plans.runtime import nudges
-waiters.RECHECK_SECONDS, nudges.MAX_BACKLOG = (600, 600), {BACKLOG}
+from plans.wakeups import long_polls
+from plans.wakeups import task_queue
+long_polls.RECHECK_SECONDS, task_queue.MAX_BACKLOG = (600, 600), {BACKLOG}
 main()
 """
 BRIEF = {"id": "brief", "tool": "put", "require": {"expires": 1}}

@@ -10,7 +10,7 @@ from django.utils import timezone
 from plangate.server.timers import Timer
 from plans.models import Gate
 from plans.runtime.base import alarm, retry
-from plans.runtime.sweep import nudge_workers, sweep
+from plans.runtime.sweep import sweep, wake_workers
 from tests.support.api import pay, step
 
 
@@ -56,7 +56,7 @@ def test_only_hurrying_cuts_its_rest_short(started):
 
 
 def test_with_nothing_due_the_sweep_is_one_statement_that_names_the_next_time(api, django_assert_num_queries):
-    assert (sweep(), nudge_workers()) == (None, None)
+    assert (sweep(), wake_workers()) == (None, None)
     api.submit([pay("p")])
     due_at = Gate.objects.get().due_at
     with django_assert_num_queries(1):

@@ -11,7 +11,7 @@ from ledger.db import outages
 from plans.models import Step
 from plans.runtime.outcomes import context
 from plans.runtime.transaction import plan_transaction
-from plans.worker import tasks, underway
+from plans.worker import in_flight, tasks
 from tests.support.api import step
 
 
@@ -65,7 +65,7 @@ def test_a_commit_that_raises_neither_repeats_a_call_nor_leaves_a_doubt(api, pla
 
 def test_a_worker_that_stalls_past_its_lease_does_not_make_the_call(api, plan, outside, interfere):
     def stall():
-        api.wait(underway.LEASE.total_seconds())
+        api.wait(in_flight.LEASE.total_seconds())
         plan.decide(plan.gate("a", "in_doubt"), "reject")
         plan.post("/cancel")
 
@@ -84,7 +84,7 @@ def meanwhile(api, monkeypatch):
             for _ in range(5):
                 api.wait(5)
                 lapsed.extend(Step.objects.filter(looking_up=True, due_at__lte=timezone.now()))
-                underway.renew_leases()
+                in_flight.renew_leases()
             return call(*args)
 
         return slow

@@ -11,7 +11,7 @@ from django.conf import settings
 from kombu.connection import Connection
 
 from ledger.db.outages import report
-from plans.wakeups.threads import Lane, threads
+from plans.threads import BoundedExecutor, threads
 
 RUN_STEPS = "plangate.run_steps"
 LOOK_UP_CONTEXT = "plangate.look_up_context"
@@ -49,14 +49,14 @@ class _Embedded:
     """Hands each message straight to a thread. Celery's broker in memory would have to be polled."""
 
     def __init__(self) -> None:
-        self._lane = Lane(max(LEAST_TASKS, settings.CELERY_WORKER_CONCURRENCY), threads)
+        self._executor = BoundedExecutor(max(LEAST_TASKS, settings.CELERY_WORKER_CONCURRENCY), threads)
         self._unstarted: set[Message] = set()
         self.unfinished: WeakValueDictionary[Message, Future[None]] = WeakValueDictionary()
 
     def put(self, message: Message) -> None:
         if message not in self._unstarted:
             self._unstarted.add(message)
-            self.unfinished[message] = self._lane.submit(self._run, message)
+            self.unfinished[message] = self._executor.submit(self._run, message)
 
     def _run(self, message: Message) -> None:
         self._unstarted.discard(message)
@@ -98,16 +98,16 @@ class _Outbox:
             time.sleep(PAUSE_SECONDS)
 
     def _send_through(self, broker: Connection) -> None:
-        room = 0
+        spare = 0
         while True:
             for task, args in self._take():
-                if (room := room or _room(broker)) <= 0:
+                if (spare := spare or _spare(broker)) <= 0:
                     raise OverflowError(f"{MAX_BACKLOG} are waiting. Is `plangate worker` running?")
                 current_app.send_task(task, args, connection=broker, retry=False, ignore_result=True)
-                room -= 1
+                spare -= 1
 
 
-def _room(broker: Connection) -> int:
+def _spare(broker: Connection) -> int:
     broker.ensure_connection(max_retries=0)  # type: ignore[no-untyped-call]
     queue = current_app.amqp.default_queue(broker.default_channel)
     return MAX_BACKLOG - int(queue.queue_declare().message_count)

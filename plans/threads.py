@@ -1,4 +1,4 @@
-"""The threads on which requests, messages and calls run, and lanes that share them out."""
+"""The threads on which requests, messages and calls run, and executors that share them out."""
 
 import threading
 from collections import deque
@@ -19,7 +19,7 @@ IDLE_SECONDS = 10
 KEPT = 4  # however long they are idle, since opening SQLite again costs more than most requests
 
 
-class _Runner(Executor):
+class _Executor(Executor):
     def submit(self, function: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
         future: Future[T] = Future()
         self.start(partial(_fulfil, future, partial(function, *args, **options)))
@@ -30,7 +30,7 @@ class _Runner(Executor):
         raise NotImplementedError
 
 
-class Threads(_Runner):
+class ThreadPool(_Executor):
     """As many as there is work for. Unlike a `ThreadPoolExecutor`'s they end when idle, and none delays an exit."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Threads(_Runner):
 
     def start(self, work: Work) -> None:
         with self._lock:
-            inbox = self._idle.pop() if self._idle else None  # the latest, so that the others can grow old
+            inbox = self._idle.pop() if self._idle else None  # the latest, so that the others can time out
         if inbox is None:
             threading.Thread(target=self._serve, args=[inbox := SimpleQueue()], name="work", daemon=True).start()
         inbox.put(work)
@@ -65,29 +65,29 @@ class Threads(_Runner):
                     return None
 
 
-class Lane(_Runner):
-    """Has at most `width` pieces of work in the `outer` lane at once. The rest wait in order, and hold no thread."""
+class BoundedExecutor(_Executor):
+    """Has at most `limit` pieces of work in `outer` at once. The rest wait in order, and hold no thread."""
 
-    def __init__(self, width: int, outer: _Runner) -> None:
-        self.outer, self._room = outer, width
+    def __init__(self, limit: int, outer: _Executor) -> None:
+        self.outer, self._free = outer, limit
         self._waiting: deque[Work] = deque()
         self._lock = threading.Lock()
 
     def start(self, work: Work) -> None:
         with self._lock:
-            if not self._room:
+            if not self._free:
                 self._waiting.append(work)
                 return
-            self._room -= 1
+            self._free -= 1
         self.outer.start(partial(self._run, work))
 
     def _run(self, work: Work) -> None:
         work()
         with self._lock:
             following = self._waiting.popleft() if self._waiting else None
-            self._room += following is None
+            self._free += following is None
         if following:
-            self.outer.start(partial(self._run, following))  # behind whatever other lanes have sent there
+            self.outer.start(partial(self._run, following))  # behind whatever other executors have sent there
 
 
 def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
@@ -98,4 +98,4 @@ def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
             future.set_exception(error)
 
 
-threads = Threads()
+threads = ThreadPool()

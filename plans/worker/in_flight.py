@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ledger.db.transactions import writing
 from plans.models import Attempt, Step
-from plans.worker.room import Need, Resume, room
+from plans.worker.capacity import Demand, Resume, capacity
 
 # A worker that is silent for this long has crashed. Its call has an unknown outcome, and its lookup is made again.
 LEASE = timedelta(seconds=8)
@@ -26,27 +26,27 @@ class Job:
     """One call or lookup at a time, for one plan."""
 
     plan_pk: int
-    place: Need | None = None  # what it has room for
+    reserved: Demand | None = None  # what it has capacity for
     leased: Attempt | Step | None = None
     leased_at: datetime = field(default_factory=timezone.now)
     overdue_at: datetime | None = None  # set while it waits for a tool, which may never answer
 
-    def find_room(self, need: Need, waiter: Hashable, resume: Resume) -> bool:
-        if self.place != need:
-            self.leave_room()
-            self.place = need if room.take(need, waiter, resume) else None
-        return self.place is not None
+    def reserve(self, demand: Demand, waiter: Hashable, resume: Resume) -> bool:
+        if self.reserved != demand:
+            self.release()
+            self.reserved = demand if capacity.reserve(demand, waiter, resume) else None
+        return self.reserved is not None
 
-    def leave_room(self) -> None:
-        place, self.place = self.place, None
-        if place:
-            room.leave(place)
+    def release(self) -> None:
+        reserved, self.reserved = self.reserved, None
+        if reserved:
+            capacity.release(reserved)
 
     def hold(self, leased: Attempt | Step, since: datetime) -> None:
         self.leased, self.leased_at = leased, since
 
     def end(self) -> None:
-        self.leave_room()
+        self.release()
         with _changed:
             _jobs.discard(self)
             _changed.notify_all()
@@ -56,11 +56,11 @@ _jobs: set[Job] = set()
 _changed = threading.Condition()
 
 
-def admit(plan_pk: int, place: Need | None = None) -> Job | None:
+def admit(plan_pk: int, reserved: Demand | None = None) -> Job | None:
     with _changed:
         if draining.is_set():
             return None
-        _jobs.add(job := Job(plan_pk, place))
+        _jobs.add(job := Job(plan_pk, reserved))
         return job
 
 

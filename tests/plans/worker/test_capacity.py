@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from plans.worker.room import Need, Room
+from plans.worker.capacity import Capacity, Demand
 from tests.support.api import step
 from tests.support.server import ROOT
 from tests.support.services import until
@@ -12,34 +12,36 @@ from tests.support.services import until
 TOOLS = "tests.plans.worker.tools"
 
 
-def need(agent, *tools):
-    return Need(agent, frozenset(tools))
+def demand(agent, *tools):
+    return Demand(agent, frozenset(tools))
 
 
 @pytest.fixture
-def room(settings):
+def capacity(settings):
     settings.CELERY_WORKER_CONCURRENCY = 8
-    room, served = Room(), []
-    room.served = served
-    room.ask = lambda need, *names: sum(room.take(need, name, lambda _, n=name: served.append(n)) for name in names)
-    return room
+    capacity, served = Capacity(), []
+    capacity.served = served
+    capacity.ask = lambda demand, *names: sum(
+        capacity.reserve(demand, name, lambda _, n=name: served.append(n)) for name in names
+    )
+    return capacity
 
 
-def test_a_tool_gets_half_an_agent_three_quarters_and_all_of_them_the_limit(room):
-    assert room.ask(need(1, "a"), *range(9)) == 4
-    assert room.ask(need(2, "a"), 0) == room.ask(need(2, "a", "b"), 0) == 0
-    assert room.ask(need(1, "b"), *range(9)) == 2
-    assert room.ask(need(2, "b"), *range(9)) == 2
-    assert room.ask(need(3, "c"), 0) == 0
+def test_a_tool_gets_half_an_agent_three_quarters_and_all_of_them_the_limit(capacity):
+    assert capacity.ask(demand(1, "a"), *range(9)) == 4
+    assert capacity.ask(demand(2, "a"), 0) == capacity.ask(demand(2, "a", "b"), 0) == 0
+    assert capacity.ask(demand(1, "b"), *range(9)) == 2
+    assert capacity.ask(demand(2, "b"), *range(9)) == 2
+    assert capacity.ask(demand(3, "c"), 0) == 0
 
 
-def test_a_free_place_goes_to_the_agent_with_the_fewest_and_then_in_order(room):
-    room.ask(need(1, "a"), *range(4), "first", "second", "first")
-    room.ask(need(2, "a"), "newcomer")
+def test_a_free_place_goes_to_the_agent_with_the_fewest_and_then_in_order(capacity):
+    capacity.ask(demand(1, "a"), *range(4), "first", "second", "first")
+    capacity.ask(demand(2, "a"), "newcomer")
     for _ in range(4):
-        room.leave(need(1, "a"))
-    assert room.served == ["newcomer", "first", "second"]
-    assert room.ask(need(3, "a"), "last", "too late") == 1
+        capacity.release(demand(1, "a"))
+    assert capacity.served == ["newcomer", "first", "second"]
+    assert capacity.ask(demand(3, "a"), "last", "too late") == 1
 
 
 def test_calls_and_lookups_that_hang_keep_their_places_and_the_line_moves_when_they_end(new_server, outside):

@@ -36,7 +36,7 @@ GATES = "gates"
 _CHANNEL = "plangate"
 _PROCESS = uuid.uuid4().hex
 _waiting: defaultdict[str, set[Callable[[], object]]] = defaultdict(set)
-_lines: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+_queues: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 _releases: dict[Callable[[], None], None] = {}  # for each wait, the longest first
 _lock = threading.Lock()
 _closing = threading.Event()
@@ -87,11 +87,11 @@ async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: flo
         return found
 
 
-async def wait_in_line(line: Hashable, probe: Callable[[], T], topics: Collection[str], seconds: float) -> T | None:
-    """As `wait_for`, among waiters that want the same thing. Only the first in line is woken to look for it."""
+async def wait_in_queue(queue: Hashable, probe: Callable[[], T], topics: Collection[str], seconds: float) -> T | None:
+    """As `wait_for`, among waiters that want the same thing. Only the first in the queue is woken to look for it."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + min(seconds, MAX_WAIT)
-    turn = _lines.setdefault((loop, line), asyncio.Lock())
+    turn = _queues.setdefault((loop, queue), asyncio.Lock())
     # Its turn may never come.
     if (turn.locked() or not seconds) and ((found := await sync_to_async(probe)()) or not seconds):
         return found

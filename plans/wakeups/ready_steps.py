@@ -4,8 +4,8 @@ from django.db import transaction
 
 from ledger.db import outages
 from plans.models.step import StepQuerySet
-from plans.wakeups import waiters
-from plans.wakeups.nudges import RUN_STEPS, nudge
+from plans.wakeups import long_polls
+from plans.wakeups.task_queue import RUN_STEPS, nudge
 
 
 def offer(steps: StepQuerySet) -> None:
@@ -14,12 +14,12 @@ def offer(steps: StepQuerySet) -> None:
         if by_worker:
             nudge(RUN_STEPS, plan_pk)
         elif delegate:
-            waiters.announce([waiters.delegate_topic(delegate)])
+            long_polls.announce([long_polls.delegate_topic(delegate)])
         else:
-            waiters.announce([waiters.claims_topic(owner_pk), waiters.claims_topic(owner_pk, plan_pk)])
+            long_polls.announce([long_polls.claims_topic(owner_pk), long_polls.claims_topic(owner_pk, plan_pk)])
 
 
-def offer_after_commit(steps: StepQuerySet) -> None:
+def wake_claimers_of(steps: StepQuerySet) -> None:
     """The change has been made by then, so no failure here may reach its caller."""
 
     def offering() -> None:
