@@ -5,7 +5,8 @@ from celery import shared_task
 from approvals.notifications import batches, deliveries
 from approvals.notifications.timers import DELIVER, GATHER
 from ledger.db.outages import tolerating
-from plans.wakeups.task_queue import nudge
+from plans.wakeups import topics
+from plans.wakeups.bus import wake
 from plans.worker.in_flight import draining
 
 
@@ -13,7 +14,7 @@ from plans.worker.in_flight import draining
 @tolerating()
 def gather(plan_pk: int) -> None:
     for line in batches.gather(plan_pk):
-        nudge(DELIVER, line)
+        wake(topics.task(DELIVER, line))
 
 
 @shared_task(name=DELIVER)  # type: ignore[untyped-decorator]
@@ -22,4 +23,4 @@ def deliver(line: str) -> None:
     """Make one attempt. The next goes to the back of the queue, so that a backlog keeps no step waiting."""
     if not draining.is_set() and (delivery := deliveries.claim(line)):
         deliveries.attempt(delivery)
-        nudge(DELIVER, line)
+        wake(topics.task(DELIVER, line))

@@ -8,7 +8,8 @@ from django.utils import timezone
 from approvals.notifications import batches
 from approvals.notifications.models import Batch, Delivery, Notice
 from ledger.db.transactions import writing
-from plans.wakeups.task_queue import nudge
+from plans.wakeups import topics
+from plans.wakeups.bus import wake
 
 GATHER = "plangate.gather_notices"
 DELIVER = "plangate.deliver"
@@ -19,9 +20,9 @@ KEPT = timedelta(days=30)
 def wake_workers() -> datetime | None:
     now = timezone.now()
     for plan_pk in batches.settled_plans(now):
-        nudge(GATHER, plan_pk)
+        wake(topics.task(GATHER, plan_pk))
     for line in Delivery.objects.due(now).values_list("line", flat=True).distinct():
-        nudge(DELIVER, line)
+        wake(topics.task(DELIVER, line))
     if Notice.objects.filter(batch=None).exists():
         return now
     first: datetime | None = Delivery.objects.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"]

@@ -20,8 +20,9 @@ from approvals.queries.agents import agents_seen_by
 from ledger.fields import prose
 from plans.errors import Refusal
 from plans.models import Gate
-from plans.queries.halts import TOPIC, active_halts, fingerprint, halts_of, why_cannot_lift_halt
+from plans.queries.halts import active_halts, fingerprint, halts_of, why_cannot_lift_halt
 from plans.runtime.actions import halt_agent
+from plans.wakeups import topics
 
 EVERYONE = "*"  # no user's name
 
@@ -73,7 +74,7 @@ async def live(request: Request) -> HttpResponse:
         context = _standing(request.user)
         return Update(render_to_string("approvals/halts/update.html", context, request), context["live_url"])
 
-    return await live_response(request, probe, [TOPIC])
+    return await live_response(request, probe, [topics.HALTS])
 
 
 @require_POST

@@ -33,7 +33,7 @@ from plans.core.base import references
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import Policy
 from plans.models.in_force import in_force
-from plans.wakeups import long_polls
+from plans.wakeups import bus, fallback
 
 ANSWER_SECONDS = 5
 STALLED_AFTER_SECONDS = 30
@@ -59,10 +59,10 @@ def database() -> str:
 
 
 def listening() -> str:
-    if not long_polls.can_listen(ANSWER_SECONDS):
+    if not bus.can_listen(ANSWER_SECONDS):
         raise StartError(
-            f"A NOTIFY did not reach a LISTEN in {ANSWER_SECONDS} s, so agents and pages learn of changes up to "
-            f"{long_polls.RECHECK_SECONDS[1]} s late. Point DATABASE_URL at PostgreSQL, or at a pooler in session mode."
+            f"A NOTIFY did not reach a LISTEN in {ANSWER_SECONDS} s, so agents and pages can learn of changes "
+            f"{fallback.RECHECK_SECONDS} s late. Point DATABASE_URL at PostgreSQL, or at a pooler in session mode."
         )
     return "A NOTIFY reached a LISTEN."
 

@@ -7,4 +7,4 @@ class ServerConfig(AppConfig):
     name = "plangate.server"
 
     def ready(self) -> None:
-        import_module("plangate.celery")  # so that nudges go to this project's broker
+        import_module("plangate.celery")  # so that tasks go to this project's broker

@@ -13,7 +13,7 @@ from django.conf import settings
 from plangate.celery import app
 from plangate.server import timers
 from plangate.server.connection_limit import raise_file_limit
-from plans.wakeups import task_queue
+from plans.wakeups import fallback, task_queue
 from plans.worker import in_flight
 
 CONSUMER_STOP_SECONDS = 5
@@ -39,6 +39,7 @@ class Background:
             else:
                 self._consumer.start()
         timers.start(self._stopping)
+        threading.Thread(target=fallback.poll, args=[self._stopping], name="poll", daemon=True).start()
 
     def stop(self) -> None:
         """Start no more calls, and wait for those that are running."""

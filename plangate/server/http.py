@@ -16,7 +16,7 @@ from plangate.asgi import application
 from plangate.server.background import Background
 from plangate.server.connection_limit import ConnectionLimiter
 from plangate.server.uvicorn_internals import Server
-from plans.wakeups import long_polls
+from plans.wakeups import bus, long_polls
 
 
 def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -25,7 +25,7 @@ def run(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     background = Background(with_worker=settings.EMBEDDED_BROKER)
     background.start()
     if connection.vendor == "postgresql":
-        threading.Thread(target=long_polls.listen, name="listener", daemon=True).start()
+        threading.Thread(target=bus.listen, name="listener", daemon=True).start()
     if settings.PLANGATE_SLACK:
         from approvals.notifications.slack import socket_mode  # needs the extra
 

@@ -9,7 +9,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_connect_timeout": 3,
     "socket_timeout": 3,
     "socket_keepalive": True,
-    "ack_emulation": False,  # a nudge that a dead worker took need not come back
+    "ack_emulation": False,  # a task that a dead worker took need not come back
 }
 # Left to itself, Celery takes any certificate from Redis, and one for any name from RabbitMQ.
 CELERY_BROKER_USE_SSL = {

@@ -1,20 +1,17 @@
 """One request asks about one call."""
 
-import asyncio
-from datetime import timedelta
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
-from django.utils import timezone
 from ninja import Router
 
 from accounts.http import Request
 from plans.api import schemas
+from plans.api.call_wait import CallWait
 from plans.api.common import Wait, answers, get_plan
-from plans.api.delegation import authenticate_again
 from plans.api.gate_answers import gate_json
 from plans.api.idempotency import idempotent
 from plans.core.base.base_schema import BaseSchema, Id
@@ -39,35 +36,19 @@ class Withdrawal(BaseSchema):
 @router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
 async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
-    wait = min(body.wait, long_polls.MAX_WAIT)
-    waits_until, heard = timezone.now() + timedelta(seconds=wait), list[CallAnswer]()
+    wait = CallWait(request, body, min(body.wait, long_polls.MAX_WAIT))
 
     def act() -> Reply | None:
-        heard[:] = [answer := request_call.request_call(request.user, body, waits_until)]
+        answer = wait.ask()
         # Any other answer can be had again by asking, and `waiting` must not be.
         return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
 
     def look() -> dict[str, Any] | None:
         if reply := idempotent(request, act):  # which is stored, and so holds handles
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
-        return None if wait and heard[0].is_worth_waiting_on else _call_json(heard[0])
+        return None if body.wait and wait.last.is_worth_waiting_on else _call_json(wait.last)
 
-    def look_again() -> dict[str, Any] | None:
-        authenticate_again(request)
-        return None if heard[0].still_stands() else look()
-
-    first_look = asyncio.ensure_future(sync_to_async(look)())
-    try:
-        # Shielded, since its thread goes on when the asker hangs up, and notes that they are listening.
-        if found := await asyncio.shield(first_look):
-            return found
-        plan_pk, left = heard[0].plan_pk, (waits_until - timezone.now()).total_seconds()
-        topics = [long_polls.plan_topic(plan_pk), long_polls.claims_topic(request.user.pk, plan_pk)]
-        return await long_polls.wait_for(look_again, topics, max(left, 0)) or await sync_to_async(_call_json)(heard[0])
-    except asyncio.CancelledError:
-        if not await first_look:
-            await sync_to_async(request_call.stop_listening)(heard[0])
-        raise
+    return await wait.until_answered(look) or await sync_to_async(_call_json)(wait.last)
 
 
 @router.post("/calls/withdraw", response=answers(schemas.CallAnswer), exclude_unset=True)

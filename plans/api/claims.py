@@ -29,7 +29,7 @@ from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.report_result import finish, heartbeat
 from plans.storage.graphs import graph_of
 from plans.storage.vault import StoredVault
-from plans.wakeups import long_polls
+from plans.wakeups import long_polls, topics
 
 router = Router(tags=["Claims"])
 
@@ -84,10 +84,8 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         replies = (idempotent(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
         return next(filter(None, replies), None) or idempotent(request, lambda: None)
 
-    topic = long_polls.claims_topic(agent.pk, plan.pk if plan else None)
-    reply = await long_polls.wait_in_queue(
-        (topic, which), look, [topic, long_polls.delegate_topic(agent.name)], body.wait
-    )
+    topic = topics.claims(agent.pk, plan.pk if plan else None)
+    reply = await long_polls.wait_in_queue((topic, which), look, [topic, topics.delegate(agent.name)], body.wait)
     if reply is None or reply is _NOTHING:
         if body.wait:
             await sync_to_async(authenticate_again)(request)

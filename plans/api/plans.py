@@ -20,7 +20,7 @@ from plans.queries.lineage import above_new_plan
 from plans.runtime.actions import control_plan
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.submit_plan import Submission, validate
-from plans.wakeups import long_polls
+from plans.wakeups import long_polls, topics
 
 router = Router(tags=["Plans"])
 
@@ -111,7 +111,7 @@ async def list_events(request: Request, plan_id: str, paging: Query[EventPaging]
         page = paging.page(events, lambda event: {**event.fields, "hash": event.hash, "data": event.data}, key="seq")
         return page if page["items"] else None
 
-    found = await long_polls.wait_for(look, [long_polls.plan_topic(plan.pk)], paging.wait)
+    found = await long_polls.wait_for(look, [topics.plan(plan.pk)], paging.wait)
     if paging.wait:
         await sync_to_async(authenticate_again)(request)
         await sync_to_async(get_plan)(request, plan_id)

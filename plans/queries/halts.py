@@ -7,8 +7,6 @@ from ledger.canonical import digest
 from plans.models import Halt
 from plans.models.visibility import seen_by
 
-TOPIC = "halts"
-
 
 def active_halts(user: User | None) -> QuerySet[Halt]:
     """The halts that bear on plans which the user may see."""

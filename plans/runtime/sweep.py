@@ -23,7 +23,8 @@ from plans.runtime.state import gates
 from plans.runtime.state.expiry import has_expired
 from plans.runtime.transaction import plan_transaction
 from plans.threads import BoundedExecutor, threads
-from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS, nudge
+from plans.wakeups import topics
+from plans.wakeups.bus import wake
 
 IDEMPOTENCY_RECORDS_KEPT = timedelta(days=7)
 
@@ -114,12 +115,12 @@ def _isolating_errors(plan_pk: int) -> Iterator[None]:
 def wake_workers() -> datetime | None:
     ready = Step.objects.startable().filter(by_worker=True).values_list("plan__pk", "tool").distinct()
     for plan_pk, tool in ready:
-        nudge(RUN_STEPS, plan_pk, tool)
+        wake(topics.task(topics.RUN_STEPS, plan_pk, tool))
     lookups = dict(Step.objects.unstopped().filter(due_at__isnull=False, looking_up=True).values_list("pk", "due_at"))
     now = timezone.now()
     for step_pk, due_at in lookups.items():
         if due_at and due_at <= now:
-            nudge(LOOK_UP_CONTEXT, step_pk)
+            wake(topics.task(topics.LOOK_UP_CONTEXT, step_pk))
     return now if ready or lookups else None
 
 

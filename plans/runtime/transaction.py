@@ -10,26 +10,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from django.db import transaction
-
 from accounts.models import Role, User
 from ledger.append import append_to
 from ledger.db.transactions import lock, writing
 from plans.core.base import sandbox
 from plans.errors import Conflict, Overtaken
-from plans.models import Plan, Step
+from plans.models import Plan
 from plans.runtime import tree
-from plans.runtime.base import alarm, retry, signals
+from plans.runtime.base import retry, signals
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import PlanRows, lock_plan
+from plans.runtime.base.wakeups import wake_after_commit
 from plans.runtime.scheduling.advance import advance, evaluate_unclaimed, settle_plan
 from plans.runtime.state import allowances
-from plans.wakeups import long_polls
-from plans.wakeups.ready_steps import wake_claimers_of
-from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS, give_way, nudge
+from plans.wakeups import topics
+from plans.wakeups.task_queue import give_way
 
 _COLUMNS = [field.attname for field in Plan._meta.concrete_fields]
-_REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "plan.cancelled"}
 
 
 @dataclass
@@ -70,7 +67,7 @@ def plan_transaction(
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
         retry.after_unlock(partial(catch_up, plan_pk))
     if change.wakes_workers and actor and not actor.is_agent:  # the call that they approved, before their answer
-        retry.after_unlock(partial(give_way, RUN_STEPS, plan_pk))
+        retry.after_unlock(partial(give_way, topics.task(topics.RUN_STEPS, plan_pk)))
     if overtaken:
         raise overtaken
 
@@ -141,31 +138,4 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
         # Random, so that not even a rollback can bring a number back.
         stored.update(plan, revision=secrets.randbits(63))
         stored.save(plan, changed)
-    _notify_after_commit(change)
-
-
-def _notify_after_commit(change: Change) -> None:
-    plan, types = change.plan, {entry.type for entry in change.entries}
-    topics = {
-        long_polls.plan_topic(plan.pk): types,
-        long_polls.GATES: any(type.startswith("gate.") for type in types),
-        long_polls.claims_topic(plan.owner_id): change.wakes_agent,
-        long_polls.claims_topic(plan.owner_id, plan.pk): change.wakes_agent or types & _REFUSALS,
-    }
-    if types:  # a parent's page shows its children's progress
-        topics |= {long_polls.plan_topic(link.plan.pk): True for link in change.above.links}
-    if plan.active_id and (change.wakes_agent or types & _REFUSALS):
-        topics |= dict.fromkeys(map(long_polls.delegate_topic, change.graph.delegates), True)
-    if woken := [topic for topic, applies in topics.items() if applies]:
-        long_polls.announce(woken, change.stored)
-    if change.wakes_workers:
-        transaction.on_commit(partial(nudge, RUN_STEPS, plan.pk))
-    if alarm.is_needed(change):
-        transaction.on_commit(alarm.ring)
-    if change.frees_slots:
-        # After the commit, so that a step which became ready meanwhile either is found then or found the slot free.
-        wake_claimers_of(Step.objects.exclude(resources=[]))
-    if change.frees_tree:
-        wake_claimers_of(Step.objects.filter(plan__in=plan.tree()))
-    for step_pk in change.lookups:
-        transaction.on_commit(partial(nudge, LOOK_UP_CONTEXT, step_pk))
+    wake_after_commit(change)

@@ -1,4 +1,4 @@
-"""Messages to the workers. They carry no work: a duplicate finds nothing to do, and the sweep covers a lost one."""
+"""How a `Task` reaches a worker. A duplicate finds nothing to do, and a timer sends a lost one again."""
 
 import logging
 import threading
@@ -12,30 +12,26 @@ from kombu.connection import Connection
 
 from ledger.db.outages import report
 from plans.threads import BoundedExecutor, threads
-
-RUN_STEPS = "plangate.run_steps"
-LOOK_UP_CONTEXT = "plangate.look_up_context"
+from plans.wakeups.topics import Task
 
 MAX_BACKLOG = 1000
 PAUSE_SECONDS = 1
 LEAST_TASKS = 8
 HEAD_START_SECONDS = 0.01
 
-Message = tuple[str, tuple[object, ...]]
-
 logger = logging.getLogger(__name__)
 
 
-def nudge(task: str, *args: object) -> None:
+def enqueue(task: Task) -> None:
     if not settings.EMBEDDED_BROKER:
-        _outbox.put((task, args))
+        _outbox.put(task)
     elif _embedded:  # a command has none, and the server finds what it left
-        _embedded.put((task, args))
+        _embedded.put(task)
 
 
-def give_way(task: str, *args: object) -> None:
-    """Let a task that was nudged in this process have the processor first. Call it with no lock held."""
-    if _embedded and (latest := _embedded.unfinished.get((task, args))):
+def give_way(task: Task) -> None:
+    """Let a task that was queued in this process have the processor first. Call it with no lock held."""
+    if _embedded and (latest := _embedded.unfinished.get(task)):
         wait([latest], HEAD_START_SECONDS)
 
 
@@ -50,15 +46,15 @@ class _Embedded:
 
     def __init__(self) -> None:
         self._executor = BoundedExecutor(max(LEAST_TASKS, settings.CELERY_WORKER_CONCURRENCY), threads)
-        self._unstarted: set[Message] = set()
-        self.unfinished: WeakValueDictionary[Message, Future[None]] = WeakValueDictionary()
+        self._unstarted: set[Task] = set()
+        self.unfinished: WeakValueDictionary[Task, Future[None]] = WeakValueDictionary()
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Task) -> None:
         if message not in self._unstarted:
             self._unstarted.add(message)
             self.unfinished[message] = self._executor.submit(self._run, message)
 
-    def _run(self, message: Message) -> None:
+    def _run(self, message: Task) -> None:
         self._unstarted.discard(message)
         task, args = message
         try:
@@ -71,18 +67,18 @@ class _Outbox:
     """Sends from a thread of its own, so that a broker that is down or hung delays no request and no timer."""
 
     def __init__(self) -> None:
-        self._messages: dict[Message, None] = {}  # in order, and each once
+        self._messages: dict[Task, None] = {}  # in order, and each once
         self._changed = threading.Condition()
-        self._sender = threading.Thread(target=self._keep_sending, name="nudges", daemon=True)
+        self._sender = threading.Thread(target=self._keep_sending, name="outbox", daemon=True)
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Task) -> None:
         with self._changed:
             self._messages[message] = None
             self._changed.notify()
             if not self._sender.is_alive():
                 self._sender.start()
 
-    def _take(self) -> list[Message]:
+    def _take(self) -> list[Task]:
         with self._changed:
             self._changed.wait_for(lambda: self._messages)
             messages, self._messages = list(self._messages), {}

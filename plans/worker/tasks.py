@@ -33,7 +33,7 @@ from plans.runtime.transaction import RowCache, plan_transaction
 from plans.threads import threads
 from plans.tools.call import make_call
 from plans.tools.outcomes import CallContext
-from plans.wakeups.task_queue import LOOK_UP_CONTEXT, RUN_STEPS
+from plans.wakeups.topics import LOOK_UP_CONTEXT, RUN_STEPS
 from plans.worker import in_flight
 from plans.worker.capacity import Demand, capacity
 from plans.worker.in_flight import LEASE, Job
@@ -53,7 +53,7 @@ logger = logging.getLogger(__name__)
 
 @shared_task(name=RUN_STEPS)  # type: ignore[untyped-decorator]
 def run_steps(plan_pk: int, tool: str | None = None) -> None:
-    """Run the plan's ready steps, one after another. Each that could run alongside nudges another worker.
+    """Run the plan's ready steps, one after another. Each that could run alongside wakes another worker.
 
     A reminder names the tool of a ready step, and is passed over if that step already waits for capacity.
     """

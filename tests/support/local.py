@@ -51,7 +51,7 @@ class Local(Api):
         sweep()
 
     def work(self):
-        """Do in this thread what a worker would. The test's transaction never commits, so no nudge is sent."""
+        """Do in this thread what a worker would. The test's transaction never commits, so no worker is woken."""
         for _ in range(100):
             lookups = list(Step.objects.filter(looking_up=True).values_list("pk", flat=True))
             plans = set(Step.objects.startable().filter(by_worker=True).values_list("plan", flat=True))

@@ -19,8 +19,7 @@ from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
 from approvals.queries.inbox import BY_URGENCY
 from plans.models import Gate
-from plans.queries.halts import TOPIC
-from plans.wakeups import long_polls
+from plans.wakeups import topics
 
 PER_PAGE, MOST_IN_FULL = 200, 20
 
@@ -59,7 +58,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(request, probe, [long_polls.plan_topic(gate.plan_id), TOPIC])
+    return await live_response(request, probe, [topics.plan(gate.plan_id), topics.HALTS])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:

@@ -16,8 +16,7 @@ from approvals.pages.gate.card import first_url
 from approvals.pages.inbox.listing import Listing
 from approvals.pages.live import Update, live_response
 from approvals.pages.viewer import Viewer, viewer_of
-from plans.queries.halts import TOPIC
-from plans.wakeups import long_polls
+from plans.wakeups import long_polls, topics
 
 # An inbox that has been updated rests for this long for each one that is open, so that together they ask for a fixed
 # share of the processor, however many they are and however fast gates are decided.
@@ -46,7 +45,7 @@ async def inbox_live(request: Request) -> HttpResponse:
     try:
         if until.isdecimal() and (seconds := int(until) - time.time()) > 0.5:
             await long_polls.wait_for(lambda: None, [], min(seconds, LONGEST_REST))
-        return await live_response(request, probe, [long_polls.GATES, TOPIC])
+        return await live_response(request, probe, [topics.GATES, topics.HALTS])
     finally:
         _watching.discard(request)
 

@@ -20,8 +20,8 @@ from approvals.pages.viewer import viewer_of
 from ledger.fields import prose
 from plans.drawing.svg import LOOKS
 from plans.queries import lineage
-from plans.queries.halts import TOPIC, active_halts, fingerprint
-from plans.wakeups import long_polls
+from plans.queries.halts import active_halts, fingerprint
+from plans.wakeups import topics
 
 # Hashes of what pages hold, sized in parts. A page that is not found, as after a restart, is sent everything.
 _held: TTLCache[str, dict[tuple[str, str], int]] = TTLCache(200_000, ttl=3600, getsizeof=lambda parts: len(parts) + 50)
@@ -67,7 +67,7 @@ async def _live(request: Request, plan_id: str, kind: type[PlanPage | DiffPage])
             held = _held.pop(request.GET.get("held", ""), {})
         return Update(_changes(page, held), live_address(page, seq))
 
-    return await live_response(request, probe, [long_polls.plan_topic(plan.pk), TOPIC])
+    return await live_response(request, probe, [topics.plan(plan.pk), topics.HALTS])
 
 
 def _hashes(page: PlanPage | DiffPage) -> dict[tuple[str, str], int]:

@@ -12,9 +12,10 @@ from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
 from plans.models.in_force import in_force
 from plans.models.visibility import sees
-from plans.queries.halts import TOPIC, why_cannot_lift_halt
-from plans.wakeups import long_polls
-from plans.wakeups.ready_steps import offer
+from plans.queries.halts import why_cannot_lift_halt
+from plans.wakeups import topics
+from plans.wakeups.bus import wake
+from plans.wakeups.ready_steps import wake_claimers_of
 
 LONGEST_REASON = 500
 
@@ -30,7 +31,7 @@ def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
             reason = reason.strip() or (stands.reason if stands else "")
             terms = {"by": by, "by_admin": by_admin, "reason": reason, "created_at": timezone.now()}
             stands, _ = Halt.objects.update_or_create(agent=agent, defaults=terms)
-            long_polls.announce([TOPIC])
+            wake(topics.HALTS)
             record("halt.set", by.name if by else RUNTIME, agent=agent and agent.name, by_admin=by_admin, reason=reason)
     _wait_for_open_transactions(agent)
     return stands
@@ -47,9 +48,9 @@ def lift(by: User | None, agent: User | None) -> None:
         if by and (cause := why_cannot_lift_halt(by, stands)):
             raise PermissionDenied(cause)
         stands.delete()
-        long_polls.announce([TOPIC])
+        wake(topics.HALTS)
         record("halt.lifted", by.name if by else RUNTIME, agent=agent and agent.name)
-    offer(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
+    wake_claimers_of(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
 
 
 def _require_permission(by: User | None, agent: User | None, verb: str) -> None:

@@ -33,14 +33,14 @@ def later(api, monkeypatch):
     """Moves the clock on, runs the timers, and does in this thread what they ask of the workers."""
     queue, by_name = deque(), {timers.GATHER: tasks.gather, timers.DELIVER: tasks.deliver}
     for module in (timers, tasks):
-        monkeypatch.setattr(module, "nudge", lambda *message: queue.append(message))
+        monkeypatch.setattr(module, "wake", queue.append)
 
     def later(seconds=4):
         api.wait(seconds)
         store_reminders()
         timers.wake_workers()
         while queue:
-            name, argument = queue.popleft()
-            by_name[name](argument)
+            name, args = queue.popleft()
+            by_name[name](*args)
 
     return later

@@ -19,9 +19,8 @@ BACKLOG = 10
 # A waiter never looks again by itself, so only a wake-up can end its wait in time.
 PROGRAM = f"""
 from plangate.cli import main
-from plans.wakeups import long_polls
-from plans.wakeups import task_queue
-long_polls.RECHECK_SECONDS, task_queue.MAX_BACKLOG = (600, 600), {BACKLOG}
+from plans.wakeups import fallback, task_queue
+fallback.RECHECK_SECONDS, task_queue.MAX_BACKLOG = 600, {BACKLOG}
 main()
 """
 BRIEF = {"id": "brief", "tool": "put", "require": {"expires": 1}}
@@ -144,7 +143,7 @@ def test_people_decide_while_redis_is_away_and_workers_recover(server, redis, ou
     assert len(outside.calls) == 3
 
 
-def test_without_workers_timers_run_and_nudges_do_not_pile_up(server, twin, redis):
+def test_without_workers_timers_run_and_tasks_do_not_pile_up(server, twin, redis):
     for worker in server.workers:
         worker.terminate()
     assert [worker.wait(60) for worker in server.workers] == [0, 0]

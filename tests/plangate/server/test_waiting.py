@@ -12,8 +12,8 @@ from tests.support.services import until
 
 PROGRAM = """
 from plangate.cli import main
-from plans.wakeups import long_polls
-long_polls.RECHECK_SECONDS = 600, 600
+from plans.wakeups import fallback
+fallback.RECHECK_SECONDS = 600
 main()
 """
 
