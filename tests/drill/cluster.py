@@ -38,6 +38,7 @@ class Cluster(ExitStack):
             self.callback(self.redis.crash)
             database_url, broker_url = self.postgres.new_database(), self.redis.url
         self.first = first = Server(self.home, database_url, {"DRILL_WITHOUT": self.without or ""}, broker_url)
+        first.with_tables()
         first.program = [sys.executable, "-m", "tests.drill.launcher"]
         first.tokens["admin"] = first.cli("user", "add", "admin", "--role", "admin", "--token").stdout.strip()
         first.apply_policy(**policy)

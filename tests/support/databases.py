@@ -1,4 +1,4 @@
-"""Databases that already have their tables. Migrating takes seconds, and copying the result takes milliseconds."""
+"""Copies of databases and of rows. Migrating takes seconds, and copying the result takes milliseconds."""
 
 import hashlib
 import os
@@ -8,8 +8,11 @@ import sys
 import tempfile
 from contextlib import closing
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
+from django.apps import apps
+from django.db import connection
 from filelock import FileLock
 
 from plangate.schema import OWN_APPS
@@ -52,6 +55,24 @@ def sqlite_template():
                     database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 Path(home, SQLITE_FILE).rename(template)
     return template
+
+
+def read_rows():
+    """All that Plangate's tables in the test database hold, for `insert_rows`."""
+    own = {model._meta.db_table for model in apps.get_models() if model.__module__.split(".")[0] in OWN_APPS}
+    found = {}
+    with connection.cursor() as cursor:
+        for table in sorted(own):
+            if rows := cursor.execute(f"SELECT * FROM {table}").fetchall():
+                found[table] = rows
+    return found
+
+
+def insert_rows(tables):
+    with connection.cursor() as cursor:
+        for table, rows in tables.items():
+            row = f"({', '.join(['%s'] * len(rows[0]))})"
+            cursor.execute(f"INSERT INTO {table} VALUES {', '.join([row] * len(rows))}", [*chain(*rows)])
 
 
 def _fingerprint():

@@ -9,12 +9,17 @@ from django.utils import timezone
 from accounts.models import User
 from accounts.tokens import issue_token
 from accounts.users import add_user
+from ledger.keys import signer
+from ledger.models import Stream
 from plans.models import Step
 from plans.runtime.actions.apply_policy import apply_policy
 from plans.runtime.base import retry
 from plans.runtime.sweep import sweep
 from plans.worker import tasks
 from tests.support.api import PASSWORD, USERS, Api, policy_text
+from tests.support.databases import insert_rows, read_rows
+
+_populated = {}
 
 
 class Local(Api):
@@ -24,11 +29,22 @@ class Local(Api):
         monkeypatch.setattr(tasks, "_start", operator.call)  # no other thread can see the test's transaction
         monkeypatch.setattr(retry, "SANDBOX_WAIT_SECONDS", 60)
         monkeypatch.setattr(retry, "SLICE_SECONDS", 60)
-        self.tokens = {}
+        self.tokens, self._client = {}, Client()
+        self._populate()
+
+    def _populate(self):
+        """Add the usual users and policy. After the first time, copy the rows that this made."""
+        key = None if Stream.objects.exists() else signer().public.id  # the rows begin a ledger, and are signed
+        if key in _populated:
+            tokens, rows = _populated[key]
+            self.tokens |= tokens
+            insert_rows(rows)
+            return
         for name, (role, groups) in USERS.items():
             self.add_user(name, role, groups)
         self.apply_policy()
-        self._client = Client()
+        if key:
+            _populated[key] = dict(self.tokens), read_rows()
 
     def add_user(self, name, role, groups=()):
         self.tokens[name] = issue_token(None, add_user(None, name, role, groups, None if role == "agent" else PASSWORD))

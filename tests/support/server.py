@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,12 +14,12 @@ from tests.support.api import PASSWORD, USERS, Api, policy_text
 from tests.support.databases import ROOT, SQLITE_FILE, inherited_environment, sqlite_template
 from tests.support.services import free_port, until
 
-PLANGATE = _OWN_PROGRAM = Path(sys.executable).with_name("plangate")
+PLANGATE = forks.PLANGATE
 WORKER_READY = "The worker is running."
 
 
 class Server(Api):
-    forking = False  # the suite turns it on. Benchmarks and drills start each process as an operator would.
+    forking = False  # the suite turns it on. Benchmarks and long drills start each process as an operator would.
 
     def __init__(self, home, database_url=None, env=None, broker_url=None):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
@@ -104,12 +103,11 @@ class Server(Api):
         return self.http.request(method, path, content=content, headers=headers)
 
     def _launch(self, program, words, env, cwd, stdout, stderr):
-        if self.forking and program == [_OWN_PROGRAM] and forks.can_serve(env):
-            return forks.Fork(words, env, cwd, stdout, stderr)
+        command = [*program, *words]
+        if self.forking and forks.can_run(command, env):
+            return forks.Fork(command, env, cwd, stdout, stderr)
         with stdout.open("ab") as out, stderr.open("ab") as err:
-            return subprocess.Popen(
-                [*program, *words], env=env, cwd=cwd, stdout=out, stderr=err, start_new_session=True
-            )
+            return subprocess.Popen(command, env=env, cwd=cwd, stdout=out, stderr=err, start_new_session=True)
 
     def _is_up(self):
         assert self.process.poll() is None, self.log

@@ -174,13 +174,13 @@ def test_a_damaged_file_is_refused_before_the_database_is_opened(source, embedde
 
 
 def test_another_ledgers_key_is_never_replaced(source, embedded):
-    key = embedded.cli("key", "show").stdout
+    key = embedded.with_tables().cli("key", "show").stdout
     assert "another ledger" in embedded.cli("restore", source.backup, status=1).stderr
     assert embedded.cli("key", "show").stdout == key
 
 
 def test_a_data_folder_that_outlived_its_database_keeps_its_later_key_and_seals(embedded, postgres, tmp_path):
-    embedded.cli("user", "add", "early", "--role", "agent")
+    embedded.with_tables().cli("user", "add", "early", "--role", "agent")
     embedded.cli("backup", tmp_path / "old.zip")
     embedded.cli("key", "rotate")
     embedded.cli("seal")

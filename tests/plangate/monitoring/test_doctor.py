@@ -21,7 +21,7 @@ def doctor(server, *failed):
 
 @pytest.fixture
 def used(embedded):
-    embedded.cli("user", "add", "ada", "--role", "agent")
+    embedded.with_tables().cli("user", "add", "ada", "--role", "agent")
     embedded.cli("seal")
     return embedded
 
@@ -67,7 +67,7 @@ def test_a_key_that_is_wrong_or_open_to_all_fails(used, tmp_path):
     (used.home / "ledger.key").chmod(0o644)
     assert "chmod 600" in doctor(used, "key")
     with unused(tmp_path / "other") as other:
-        other.cli("key", "show")
+        other.with_tables().cli("key", "show")
         (other.home / "ledger.key").replace(used.home / "ledger.key")
     assert "was signed with the key" in doctor(used, "key")
 
