@@ -103,7 +103,7 @@ def test_a_parameter_that_cannot_be_shown_draws_a_warning(annotation, recwarn):
     def send(line: Line, unknown: "Elsewhere", via: annotation): ...  # noqa: F821
 
     guard(exclude=["via"])(send)
-    assert not recwarn
+    assert [each for each in recwarn if each.category is not ResourceWarning] == []  # which other tests can leave
     with pytest.warns(UserWarning, match="'via' of send"):
         guard(send)
 
