@@ -5,7 +5,7 @@ from django.db import models
 from accounts.models import User
 from ledger.fields import ProseField
 from ledger.models import Event
-from plans.core.evaluation.quorum import WAY_WORDS
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.models import Plan, Trigger
 from plans.models.visibility import VisibleQuerySet
 
@@ -78,7 +78,7 @@ class Record(models.Model):
 
     @property
     def how(self) -> str:
-        return WAY_WORDS.get(self.via, "")
+        return AUTH_METHOD_WORDS.get(self.via, "")
 
     @property
     def reason_labels(self) -> list[str]:

@@ -10,7 +10,7 @@ from django import forms
 from audit.models import Record
 from audit.pages.timeline import SELECTIONS
 from audit.search import Period, Search
-from plans.core.evaluation.quorum import WAY_WORDS
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.models import Trigger
 
 
@@ -72,7 +72,10 @@ class SearchForm(PeriodForm):
     via = forms.ChoiceField(
         label="Decided",
         required=False,
-        choices=[("", "In any way"), *((auth_method, words.capitalize()) for auth_method, words in WAY_WORDS.items())],
+        choices=[
+            ("", "In any way"),
+            *((auth_method, words.capitalize()) for auth_method, words in AUTH_METHOD_WORDS.items()),
+        ],
     )
     voucher = _text("Came through", list="people")
     zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))

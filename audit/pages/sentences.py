@@ -13,7 +13,7 @@ from ledger.append import RUNTIME
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.base.references import as_text
-from plans.core.evaluation.quorum import WAY_WORDS, auth_method_of
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, auth_method_of
 from plans.core.plan import rules
 from plans.core.plan.document import DELEGATE
 from plans.models import Trigger
@@ -134,7 +134,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
             template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
             if data.get("via"):
                 doubt = "" if auth_method_of(data) == data["via"] else " that was not confirmed"
-                template += f" It was decided {WAY_WORDS[data['via']]}{doubt}."
+                template += f" It was decided {AUTH_METHOD_WORDS[data['via']]}{doubt}."
             if data.get("vouchers"):
                 template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."
             return template, summaries.get(data["gate"], "")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from plans.core.base import formatting
-from plans.core.evaluation.quorum import WAY_WORDS
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.core.verify.authority import Approval, Authority, GateRecord
 
 MOST_LISTED = 20
@@ -47,7 +47,11 @@ def _needed(gate: GateRecord) -> str:
 
 
 def _approval(name: str, approval: Approval) -> str:
-    how = f"with the passkey {approval.key}" if approval.key else WAY_WORDS.get(approval.via, "in a way not recorded")
+    how = (
+        f"with the passkey {approval.key}"
+        if approval.key
+        else AUTH_METHOD_WORDS.get(approval.via, "in a way not recorded")
+    )
     credential = "token" if approval.via == "token" else "sign-in"
     notes = {
         "not confirmed": approval.auth_method != approval.via,

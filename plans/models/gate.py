@@ -8,7 +8,7 @@ from django.urls import reverse
 from accounts.models import Passkey, User
 from ledger.fields import CanonicalField, ProseField
 from plans.core.evaluation.allowance_terms import Outside
-from plans.core.evaluation.quorum import WAY_WORDS, Requirement
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, Requirement
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step
@@ -154,4 +154,4 @@ class Decision(models.Model):
 
     @property
     def how(self) -> str:
-        return WAY_WORDS.get(self.via, "")
+        return AUTH_METHOD_WORDS.get(self.via, "")

@@ -1,6 +1,5 @@
 """Constraints that are added in mid-run: what one would stop, and who may lift it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ from accounts.models import User
 from plans.core.base import references, sandbox
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import binding, evaluator
+from plans.core.evaluation.request import EvaluationRequest
 from plans.core.evaluation.validation.permission import unknown_tool
 from plans.core.plan import rules
 from plans.core.policy.document import Policy
@@ -50,42 +50,39 @@ class Trial:
 
 
 def trial(plan: Plan, data: Any) -> Trial:
-    """Try a constraint out, and change nothing."""
-    rule, status, found = rules.AddedConstraint.parse(data), PlanStatus(plan), Trial()
-    require_known_tool(status.policy, rule)
+    """Try a constraint out, on the plan and on those below it, and change nothing."""
+    rule, own, found = rules.AddedConstraint.parse(data), PlanStatus(plan), Trial()
+    require_known_tool(own.policy, rule)
+    below = plan.below.filter(ended_at=None, active__isnull=False).select_related("owner") if plan.child_count else ()
     on_output = "output" in rule.reads.variables
     to_come = {"pending", "blocked", *Step.UNCLAIMED}
     tested = to_come | {"running", "in_doubt", "succeeded"} if on_output else to_come
+    steps = [(each, step) for each in (own, *map(PlanStatus, below)) for step in (*each.steps.values(), *each.undos)]
     with sandbox.Budget(SECONDS).applied():
-        for step in [*status.steps.values(), *status.undos]:
+        for status, step in steps:
+            name = step.id if status is own else f"{step.id} of {status.plan.plan_id}"
             bound = step.row.preview if step.row else None
             tool = bound["tool"] if bound else step.spec.tool
+            if status is own and step.spec.delegate and step.state in to_come | {"running"} and not own.child_of(step):
+                found.unknown.append(f"the calls that {step.spec.delegate} makes for {step.id}")
             if step.state not in tested or not rule.applies(tool, to_output=on_output):
                 continue
             issues = None
             with suppress(sandbox.BudgetSpent, references.BadReference):
-                issues = _issues(status, step, bound, rule)
+                issues = _issues(own, status, step, bound, rule)
             if issues is None:
-                found.unknown.append(step.id)
+                found.unknown.append(name)
             elif issues:
-                (found.doubted if on_output else found.stopped).append((step.id, rules.describe(issues, [rule])))
+                (found.doubted if on_output else found.stopped).append((name, rules.describe(issues, [rule])))
             else:
                 found.passed += 1
     return found
 
 
-class _Results(evaluator.History):
-    def __init__(self, status: PlanStatus) -> None:
-        self._steps = status.steps
-
-    def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
-        return {id: step.output for id in ids if (step := self._steps.get(id)) and step.state == "succeeded"}
-
-
 def _issues(
-    status: PlanStatus, step: StepStatus, preview: dict[str, Any] | None, rule: rules.Constraint
+    own: PlanStatus, status: PlanStatus, step: StepStatus, preview: dict[str, Any] | None, rule: rules.Constraint
 ) -> list[rules.Issue] | None:
-    """None if the rule reads a value that nobody has yet."""
+    """None if the rule reads a value that nobody has yet. It reads the facts and steps of its `own` plan."""
     spec, graph, reads = step.spec, status.graph, rule.reads
     output = {"output": step.output} if "output" in reads.variables else {}
     if output and step.state != "succeeded":
@@ -94,10 +91,10 @@ def _issues(
         uses = graph.nodes[step.id].uses if step.id in graph.nodes else ()
         awaited = {str(use.at[0]) for use in uses if use.field == "args" and use.step is not None}
         reads_awaited = awaited if reads.all_of("args") else awaited.intersection(reads.keys("args"))
-        unfinished = any(status.states.get(id, "succeeded") != "succeeded" for id in reads.keys("steps"))
+        unfinished = any(own.states.get(id, "succeeded") != "succeeded" for id in reads.keys("steps"))
         if reads_awaited or unfinished or reads.all_of("steps"):
             return None
         args = binding.literal_args(graph, spec, "args", status.policy.tool(spec.tool))
         preview = binding.preview_of(status.plan.plan_id, step.id, spec, spec.tool, args, {})
-    case = evaluator.EvaluationRequest(status.plan.owner.name, graph.document, spec, preview)
-    return evaluator.issues_of([rule], case, _Results(status), **output)
+    request = EvaluationRequest(own.reader.context(own.graph), spec, preview)
+    return evaluator.issues_of([rule], request, own.reader.history(preview), **output)

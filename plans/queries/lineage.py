@@ -140,11 +140,11 @@ def _parent(plan: Plan, step: Step) -> Parent:
         progress.deadline(plan),
         progress.added_constraints(plan),
         list(step.preview["inputs"]),
-        partial(_outputs, plan),
+        partial(outputs_of, plan),
     )
 
 
-def _outputs(plan: Plan, ids: Iterable[str]) -> dict[str, Any]:
+def outputs_of(plan: Plan, ids: Iterable[str]) -> dict[str, Any]:
     if not (ids := list(ids)):
         return {}
     steps = plan.steps.current().filter(step_id__in=ids, artifact__isnull=False)

@@ -1,30 +1,30 @@
-"""The forecast for a stored version: what the core foresees, corrected by what has already happened."""
+"""The forecast for a stored version: from where its steps stand, and all that has happened in its tree."""
 
+from collections.abc import Hashable
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
 
 from plans.core.analysis import forecast
-from plans.core.analysis.forecast import NO, Forecast
+from plans.core.analysis.forecast import NO, Forecast, Forecaster
+from plans.core.analysis.planned_calls import Upcoming, arguments
 from plans.core.base.caches import purgeable_cache
 from plans.core.base.references import BadReference
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.evaluation.evaluator import (
-    FLAGS,
-    EvaluationRequest,
-    History,
     NeedsApproval,
     Refused,
-    required_approvers,
+    evaluate_call,
     why_no_allowance,
 )
-from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation.request import CallKinds, EvaluationRequest
 from plans.core.plan import joins
 from plans.core.plan.document import UNDO, StepSpec
-from plans.models import Allowance, Version
+from plans.models import Allowance, Step, Version
 from plans.models.in_force import numbered
+from plans.queries.evaluation_input import kinds_of
 from plans.queries.status import PlanStatus
 from plans.storage.graphs import graph_of
 
@@ -33,27 +33,21 @@ _LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 
 def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
     """Of every step of the version. One that has ended, or has passed its gate, will not stop."""
-    plan = status.plan
-    ran = set(plan.effects.values_list("step_id", flat=True)) if plan.writes else set()
     if status.version.state not in _LIVE:
         return dict.fromkeys(status.graph.nodes, NO)
-    found, standing = {}, _standing(status)
+    found, standing, upcoming = {}, _standing(status), _upcoming(status)
+    predicted = _predict(status, upcoming)
     for id, step in status.steps.items():
-        checkpoint = step.spec.checkpoint
         if step.row and (gate := status.gates.get(step.row.pk)):
             found[id] = Forecast("will", gate.requirements)
-        elif step.state in joins.ENDED or plan.has_ended:
-            found[id] = NO
-        elif step.state != "pending":
-            found[id] = forecast.AT_CHECKPOINT if checkpoint and checkpoint.needs_person else NO
-            if found[id] is NO and step.spec.delegate:
-                found[id] = forecast.IN_CHILD
-        else:
-            found[id] = _cached_forecast(status.version.pk, status.policy_number, (*plan.chain, plan.owner.name))[id]
-            if id in ran and found[id].stops != "will":
-                found[id] = Forecast("will", [Requirement(why=FLAGS["ran_before"])])
-            elif id not in ran and _may_be_covered(status, id, found[id], standing):
+        elif id in predicted and step.row and step.row.allowance_id and not _shares_a_tool(status, id, upcoming):
+            found[id] = forecast.after_the_call(step.spec)
+        elif id in predicted:
+            found[id] = predicted[id]
+            if _may_be_covered(status, id, found[id], standing):
                 found[id] = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
+        else:
+            found[id] = NO if step.state in joins.ENDED or status.plan.has_ended else forecast.after_the_call(step.spec)
     return found
 
 
@@ -87,24 +81,63 @@ def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[
     standing = [terms for terms in standing if terms.tool == spec.tool]
     if not standing or stop.stops != "will" or stop.refusal or (spec.checkpoint and spec.checkpoint.needs_person):
         return False
+    if status.plan.writes and status.reader.had_effect(id):
+        return False
     try:
-        args, awaited = forecast.arguments(status.policy, status.graph, id)
+        args, awaited = arguments(status.policy, status.graph, id)
     except BadReference:
         return False
     is_inside = any(
-        bounds.passed(terms.args | dict.fromkeys(awaited & terms.args.keys(), bounds.ANY), args) is None
+        bounds.passed(terms.args | dict.fromkeys(awaited.keys() & terms.args.keys(), bounds.ANY), args) is None
         for terms in standing
     )
     return is_inside and not why_no_allowance(status.policy, spec, stop.requirements, [])
 
 
+def _upcoming(status: PlanStatus) -> dict[str, Upcoming]:
+    if status.plan.has_ended:
+        return {}
+    steps = [step for step in status.steps.values() if step.state in ("pending", *Step.UNCLAIMED)]
+    found = {step.id: Upcoming(step.row.field if step.row else "args") for step in steps}
+    unclaimed = status.plan.steps.current().filter(state__in=Step.UNCLAIMED).select_related("gate")
+    rows = {step.row.pk for step in steps if step.row and step.state != "pending"}
+    for row in (row for row in unclaimed.defer("gate__preview") if row.pk in rows) if rows else ():
+        approval = NeedsApproval(row.gate.requirements, row.gate.flags) if row.gate else None
+        found[row.step_id] = Upcoming(row.field, row.preview, row.digest, kinds_of(row), approval)
+    return found
+
+
+def _predict(status: PlanStatus, upcoming: dict[str, Upcoming]) -> dict[str, Forecast]:
+    if not upcoming:
+        return {}
+    reader = status.reader
+    constraints = tuple(
+        (plan.active_id, plan.constraint_version) for plan in (status.plan, *(link.plan for link in reader.above.links))
+    )
+    return _forecaster(status.version.pk, status.policy_number, constraints).forecast(
+        reader.context(status.graph),
+        upcoming,
+        lambda preview: reader.history(preview, status.rows.get(preview["step_id"])),
+    )
+
+
+def _shares_a_tool(status: PlanStatus, id: str, upcoming: dict[str, Upcoming]) -> bool:
+    """Whether another step could use up its allowance first."""
+    specs = status.graph.specs
+    return any(other != id and specs[other].tool == specs[id].tool for other in upcoming)
+
+
 def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Forecast:
     spec = StepSpec.model_construct(id=id, tool=tool, args=args)
-    preview = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {})
-    case = EvaluationRequest(status.plan.owner.name, status.graph.document, spec, preview, is_undo=True)
-    rules = status.policy.rules_for(tool, [*status.plan.chain, case.agent])
-    known = [rule for rule in rules if "context" not in rule.reads.variables]
-    verdict = required_approvers(status.policy, case, History(), known)
+    preview, reader = binding.preview_of(status.plan.plan_id, id, spec, tool, args, {}), status.reader
+    request = EvaluationRequest(
+        reader.context(status.graph),
+        spec,
+        preview,
+        CallKinds(is_undo=True),
+        is_known=lambda reads: "context" not in reads.variables,
+    )
+    verdict = evaluate_call(status.policy, request, reader.history(preview))
     if isinstance(verdict, Refused):
         return Forecast("will", refusal=verdict.message)
     assert isinstance(verdict, NeedsApproval)  # no undo is free
@@ -112,5 +145,6 @@ def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Fo
 
 
 @purgeable_cache(16)
-def _cached_forecast(version_id: UUID, policy_number: int, chain: tuple[str, ...]) -> dict[str, Forecast]:
-    return forecast.forecast(numbered(policy_number).policy, chain, graph_of(version_id))
+def _forecaster(version_id: UUID, policy_number: int, constraints: Hashable) -> Forecaster:
+    """`constraints` is only part of the key."""
+    return Forecaster(numbered(policy_number).policy, graph_of(version_id))

@@ -19,6 +19,7 @@ from plans.models import Gate, Plan, Step, Trigger, Version
 from plans.models.in_force import in_force
 from plans.queries import progress, reasons
 from plans.queries.approvers import approvers
+from plans.queries.evaluation_input import PlanReader
 from plans.queries.resources import busy_resources
 from plans.storage.graphs import diff_of, graph_of
 
@@ -61,6 +62,10 @@ class PlanStatus:
     @property
     def graph(self) -> Graph:
         return graph_of(self.version.pk)
+
+    @cached_property
+    def reader(self) -> PlanReader:
+        return PlanReader(self.plan, self.policy, timezone.now())
 
     @cached_property
     def rows(self) -> dict[str, Step]:
@@ -194,6 +199,7 @@ class PlanStatus:
 _PROGRESS = (
     *("plan", "step_id", "state", "artifact", "failure", "attempts"),
     *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at", "delegate"),
+    *("alternative", "allowance"),
 )
 _ENDINGS: dict[str, str | None] = {
     "running": None,

@@ -27,7 +27,9 @@ def lock_tree_for(user: User) -> None:
 
 
 @contextmanager
-def new_plan_transaction(user: User, document: Document, policy: Policy) -> Iterator[Change]:
+def new_plan_transaction(
+    user: User, document: Document, policy: Policy, kind: Plan.Kind = Plan.Kind.PLAN
+) -> Iterator[Change]:
     """The first change to a plan, which has no version yet. Call it under `lock_tree_for`, and the lock of its id."""
     above = above_new_plan(user)
     _require_permission(user, above, policy)
@@ -38,6 +40,7 @@ def new_plan_transaction(user: User, document: Document, policy: Policy) -> Iter
     plan = Plan(
         plan_id=str(document.plan_id),
         owner=user,
+        kind=kind,
         goal=document.goal,
         constraint_version=1 if document.constraint_version is None else document.constraint_version,
         policy_version=0,

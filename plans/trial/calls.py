@@ -9,6 +9,7 @@ from django.db.models import Count, Min, Q, QuerySet, TextField
 from django.db.models.functions import Cast, Length
 
 from plans.core.evaluation.binding import call_hash
+from plans.core.evaluation.request import CallKinds
 from plans.models import Attempt, Step
 from plans.trial.contracts import Contract, Contracts
 
@@ -23,9 +24,7 @@ class PastCall:
     tree: int
     contract: Contract
     flags: list[str]  # as its gate had them
-    is_unplanned: bool
-    is_undo: bool
-    is_edited: bool
+    kinds: CallKinds
     is_judged: bool  # if not, it only adds to totals: it is too old, or a retry
     counts: bool  # toward totals
     is_made: bool
@@ -75,19 +74,19 @@ class PastCalls:
         _, plan, root, preview, hash, flags, step, at, outcome, is_call, undoes, edits, until = row
         is_judged = at >= self._since and self._is_new(step, hash)
         contract = self._contracts.of(plan, None if is_call or undoes else preview["step_id"], until)
-        kinds = is_call, undoes is not None, bool(edits)
+        kinds = CallKinds(is_undo=undoes is not None, is_edited=bool(edits), is_unplanned=is_call)
         states = is_judged, outcome in Attempt.COUNTED, True, False
-        return PastCall(preview, hash, at, root or plan, contract, flags or [], *kinds, *states)
+        return PastCall(preview, hash, at, root or plan, contract, flags or [], kinds, *states)
 
     def _of_step(self, *row: Any) -> PastCall:
         step, plan, root, preview, hash, flags, ended_at, state, is_call, undoes, edits, until = row
         hash = hash or call_hash(preview)  # a refused call has none
         is_judged = self._is_new(step, hash)
         contract = self._contracts.of(plan, None if is_call or undoes else preview["step_id"], until)
-        kinds = is_call, undoes is not None, bool(edits)
+        kinds = CallKinds(is_undo=undoes is not None, is_edited=bool(edits), is_unplanned=is_call)
         # Calls that wait would be made in turn, so each adds to the totals of the next.
         states = is_judged, is_judged and not ended_at, False, state not in Step.ENDED
-        return PastCall(preview, hash, ended_at or self._now, root or plan, contract, flags or [], *kinds, *states)
+        return PastCall(preview, hash, ended_at or self._now, root or plan, contract, flags or [], kinds, *states)
 
     def _is_new(self, step: int, hash: str) -> bool:
         is_new = (step, hash) not in self._seen

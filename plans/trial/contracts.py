@@ -11,19 +11,27 @@ from django.db.models import Q, TextField
 from django.db.models.functions import Cast, Coalesce
 
 from plans.core.evaluation.inheritance import Lineage, Parent
+from plans.core.evaluation.request import ANY_PLAN, ANY_STEP, PlanContext
 from plans.core.plan.document import Document, StepSpec
 from plans.models import Plan, Version
 from plans.storage.graphs import graph_of
 
-_ANY_PLAN, _ANY_STEP = Document.model_construct(goal="", steps=[]), StepSpec.model_construct(id="")
 _MOST_KEPT = 5000
 
 
 class Contract(NamedTuple):
     chain: tuple[str, ...]
     lineage: Lineage
-    document: Document = _ANY_PLAN
-    spec: StepSpec = _ANY_STEP
+    document: Document = ANY_PLAN
+    spec: StepSpec = ANY_STEP
+    is_lone_call: bool = False
+
+    @property
+    def context(self) -> PlanContext:
+        is_child = len(self.chain) > 1
+        return PlanContext(
+            self.chain[-1], self.document, self.lineage, is_in_tree=is_child, is_lone_call=self.is_lone_call
+        )
 
 
 class _Terms(NamedTuple):
@@ -51,9 +59,9 @@ class Contracts:
         if (plan_pk, until) not in self._terms:
             published = Version.objects.filter(plan=plan_pk, published_at__isnull=False).order_by("number")
             last = (published.filter(number__lt=until) if until else published).values_list("pk", flat=True).last()
-            self._terms[plan_pk, until] = _terms_of(graph_of(last).document if last else _ANY_PLAN)
+            self._terms[plan_pk, until] = _terms_of(graph_of(last).document if last else ANY_PLAN)
         terms = self._terms[plan_pk, until]
-        return plain._replace(document=terms.document, spec=terms.specs.get(step_id or "", _ANY_STEP))
+        return plain._replace(document=terms.document, spec=terms.specs.get(step_id or "", ANY_STEP))
 
     def _read(self, pks: list[int]) -> None:
         if not pks:
@@ -66,13 +74,15 @@ class Contracts:
         whole = Plan.objects.filter(pk__in=narrowing, active__document__isnull=False)
         for pk, document in whole.values_list("pk", "active__document"):
             self._terms[pk, None] = _terms_of(Document.parse(document))
-        fields = ("pk", "owner__name", "parent", "parent_step__step_id", "parent_step__until")
+        fields = ("pk", "owner__name", "parent", "kind", "parent_step__step_id", "parent_step__until")
         rows = list(Plan.objects.filter(pk__in=pks).order_by("pk").values_list(*fields))
         self._read(list({row[2] for row in rows if row[2] and row[2] not in self._plain} - set(pks)))
-        roots: dict[str, Contract] = {}
-        for pk, agent, parent, step_id, until in rows:
+        roots: dict[tuple[str, str], Contract] = {}
+        for pk, agent, parent, kind, step_id, until in rows:
             if parent is None:
-                self._plain[pk] = roots.get(agent) or roots.setdefault(agent, Contract((agent,), Lineage()))
+                self._plain[pk] = roots.setdefault(
+                    (agent, kind), Contract((agent,), Lineage(), is_lone_call=kind == Plan.Kind.CALL)
+                )
             else:
                 if parent not in self._plain:
                     self._read([parent])
@@ -83,4 +93,4 @@ class Contracts:
 
 def _terms_of(document: Document) -> _Terms:
     specs = {spec.id: spec for spec in document.steps if spec.approvals or spec.allowed_capabilities is not None}
-    return _Terms(_ANY_PLAN.model_copy(update={"allowed_capabilities": document.allowed_capabilities}), specs)
+    return _Terms(ANY_PLAN.model_copy(update={"allowed_capabilities": document.allowed_capabilities}), specs)

@@ -17,6 +17,7 @@ from plans.core.analysis.verdict_diff import VerdictChange, VerdictSummary
 from plans.core.base import sandbox
 from plans.core.evaluation.call_summary import call_in_words
 from plans.core.evaluation.matching import Match
+from plans.core.evaluation.running_totals import window_of
 from plans.core.policy.document import Policy
 from plans.models.in_force import in_force
 from plans.trial.calls import PastCall, PastCalls
@@ -87,8 +88,9 @@ class Trial:
         self.doubts: dict[str, Doubt] = {}
         self._matched: Counter[str] = Counter()
         self._entries: dict[VerdictChange, list[Entry]] = {shift: [] for shift in HEADINGS}
-        longest = max((rule.window or 0 for rule in (*policy.rules, *self.against.policy.rules)), default=0)
-        self._calls = PastCalls(self.since, now, timedelta(seconds=longest))
+        rules = (*policy.rules, *self.against.policy.rules)
+        longest = max((window_of(rule, is_lone_call=True) for rule in rules if rule.sum), default=timedelta())
+        self._calls = PastCalls(self.since, now, longest)
         self.size = self._calls.count
 
     def run(self) -> Iterator[int]:

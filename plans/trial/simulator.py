@@ -1,9 +1,9 @@
 """One policy, judging past calls in their order. Its totals are kept in memory, and its rules worked out in bulk."""
 
-from bisect import bisect_left, insort
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -11,16 +11,14 @@ from typing import Any
 from ledger.canonical import digest
 from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import json_schema
-from plans.core.evaluation import binding, matching, review, secret_refs
-from plans.core.evaluation.evaluator import FLAGS, EvaluationRequest, History, Refused, forbidden, required_approvers
+from plans.core.evaluation import binding, matching, review, running_totals, secret_refs
+from plans.core.evaluation.evaluator import FLAGS, History, Refused, forbidden, required_approvers
 from plans.core.evaluation.matching import Match, RunningTotal, Share, Unknown
+from plans.core.evaluation.request import EvaluationRequest
+from plans.core.evaluation.running_totals import MemorySums, Scope
 from plans.core.plan.document import DELEGATE
 from plans.core.policy.document import Policy, PolicyRule
 from plans.trial.calls import PastCall
-
-# A trial never opens a secret. Otherwise a schema could be written to guess one.
-_NO_SECRETS = secret_refs.Vault()
-_ZERO = Decimal(0)
 
 
 class Prepared(History):
@@ -28,9 +26,9 @@ class Prepared(History):
 
     def __init__(self, preview: dict[str, Any], flagged: list[str]) -> None:
         self.preview, self.matched, self.flagged = preview, list[Match](), flagged
-        self.values = {"args": preview["args"], "context": preview.get("context", {})}
+        self.values = matching.values_of(preview)
 
-    def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[Match]:
+    def matches(self, under: list[PolicyRule], request: EvaluationRequest) -> Iterable[Match]:
         return self.matched
 
     def flags(self) -> list[str]:
@@ -38,41 +36,30 @@ class Prepared(History):
 
 
 class _Totals:
-    """One rule's prefix sums, as `plans.runtime.state.totals` has them in a table."""
+    """One rule's series."""
 
     def __init__(self, rule: PolicyRule) -> None:
-        self._rule, self._window = rule, timedelta(seconds=rule.window or 0)
-        self._sums: dict[tuple[Hashable, str], tuple[list[datetime], list[Decimal]]] = {}
-        self._has_unknown = False
+        self._rule, self._sums, self._has_unknown = rule, MemorySums(), False
 
     def earlier(self, call: PastCall, per: str) -> Decimal | None:
-        if self._has_unknown and any(self._total(call, matching.unknown_of(each)) for each in (None, per)):
-            return None
-        return self._total(call, per)
-
-    def add(self, call: PastCall, share: Share | Unknown) -> None:
-        amount, key = share if isinstance(share, Share) else (Decimal(1), matching.unknown_of(share.per))
-        self._has_unknown |= isinstance(share, Unknown)
-        for series in (call.tree, *self._agents(call)):
-            times, sums = self._sums.setdefault((series, key), ([], []))
-            times.append(max(call.at, times[-1]) if times else call.at)
-            sums.append(sums[-1] + amount if sums else amount)
-
-    def _agents(self, call: PastCall) -> set[str]:
-        rule = self._rule
-        return {each for each in call.contract.chain if not rule.agent or each in rule.agent} if rule.window else set()
-
-    def _total(self, call: PastCall, key: str) -> Decimal:
         # One that was never made is read after all that were, and must not count those that came later.
         end = None if call.is_made or call.is_waiting else call.at
 
-        def running(series: Hashable, before: datetime | None) -> Decimal:
-            times, sums = self._sums.get((series, key), ((), ()))
-            count = bisect_left(times, limit) if (limit := before or end) else len(sums)
-            return sums[count - 1] if count else _ZERO
+        def sum_of(series: Hashable, key: str, before: datetime | None) -> Decimal:
+            return self._sums.sum_of(series, key, before or end)
 
-        is_child = len(call.contract.chain) > 1
-        return matching.total_of(running, call.tree, self._agents(call), call.at - self._window, is_child=is_child)
+        return running_totals.earlier_total(sum_of, self._scope(call), per, may_be_unknown=self._has_unknown)
+
+    def add(self, call: PastCall, share: Share | Unknown) -> None:
+        self._has_unknown |= isinstance(share, Unknown)
+        for series in (call.tree, *self._scope(call).agents):
+            self._sums.add(series, running_totals.entry_of(share), call.at)
+
+    def _scope(self, call: PastCall) -> Scope:
+        rule, chain = self._rule, call.contract.chain
+        window = running_totals.window_of(rule, is_lone_call=call.contract.is_lone_call)
+        agents = {each for each in chain if not rule.agent or each in rule.agent} if window else set()
+        return Scope(call.tree, agents, call.at - window, is_child=len(chain) > 1)
 
 
 class Simulator:
@@ -141,28 +128,26 @@ class Simulator:
 
     def _standing(self, rule: PolicyRule, call: PastCall, share: Share | Unknown) -> RunningTotal:
         before = self._totals[rule.id].earlier(call, share.per) if isinstance(share, Share) else None
-        return RunningTotal(share, before, matching.IN_TREE if len(call.contract.chain) > 1 else matching.IN_PLAN)
+        return RunningTotal(share, before, call.contract.context.span)
 
     def _refuses(self, call: PastCall, prepared: Prepared, standings: list[tuple[PolicyRule, RunningTotal]]) -> bool:
         over = (matching.match_each(rule, [prepared.values], [each])[0] for rule, each in standings if rule.deny)
         return self.treat(call, prepared).outcome == "refused" or any(over)
 
     def treat(self, call: PastCall, prepared: Prepared) -> VerdictSummary:
-        chain, lineage, document, spec = call.contract
-        kinds = {"is_undo": call.is_undo, "is_edited": call.is_edited, "is_unplanned": call.is_unplanned}
-        case = EvaluationRequest(
-            chain[-1], document, spec, prepared.preview, vault=_NO_SECRETS, lineage=lineage, **kinds
-        )
-        verdict = self._forbidden(case) or required_approvers(self._policy, case, prepared, [])
-        is_reviewed = not (call.is_unplanned or call.is_undo) and self._is_reviewed(case.tool, chain)
-        return VerdictSummary(verdict, is_reviewed, self._policy.tool(case.tool).allowances is not None)
+        request = EvaluationRequest(call.contract.context, call.contract.spec, prepared.preview, call.kinds)
+        verdict = self._forbidden(request) or required_approvers(self._policy, request, prepared)
+        is_in_a_version = not (call.kinds.is_unplanned or call.kinds.is_undo)
+        is_reviewed = is_in_a_version and self._is_reviewed(request.tool, call.contract.chain)
+        return VerdictSummary(verdict, is_reviewed, self._policy.tool(request.tool).allowances is not None)
 
-    def _forbidden(self, case: EvaluationRequest) -> Refused | None:
-        refused, args = forbidden(self._policy, case), case.preview["args"]
+    def _forbidden(self, request: EvaluationRequest) -> Refused | None:
+        """A trial never opens a secret. Otherwise a schema could be written to guess one."""
+        refused, args = forbidden(self._policy, request), request.preview["args"]
         secret = {name for name, value in args.items() if secret_refs.is_handle(value)} if refused else ()
         if not (refused and refused.code == "bad_args" and secret):
             return refused
-        misfits = json_schema.violations(self._policy.tool(case.tool).args_schema or {}, args)
+        misfits = json_schema.violations(self._policy.tool(request.tool).args_schema or {}, args)
         causes = [str(misfit) for misfit in misfits if not (misfit.path and misfit.path[0] in secret)]
         return Refused("bad_args", f"The arguments do not fit the schema: {'; '.join(causes)}") if causes else None
 

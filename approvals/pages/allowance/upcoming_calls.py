@@ -9,6 +9,7 @@ from accounts.models import User
 from approvals.pages.gate.outliers import is_amount, outlier_indexes
 from approvals.pages.plan.links import address
 from plans.core.analysis import forecast
+from plans.core.analysis.planned_calls import arguments
 from plans.core.base import formatting, references
 from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, quorum
 from plans.core.evaluation.allowance_terms import Drawn, Outside, Terms
@@ -17,6 +18,7 @@ from plans.core.policy.document import Policy
 from plans.models import Gate, Plan
 from plans.queries import progress
 from plans.queries.approvers import as_approver
+from plans.queries.evaluation_input import kinds_of
 from plans.queries.plan_forecast import plan_forecast
 from plans.queries.status import PlanStatus
 
@@ -55,8 +57,7 @@ def waiting(plan: Plan, policy: Policy, tool: str) -> list[UpcomingCall]:
 def at_gate(plan: Plan, policy: Policy, gate: Gate) -> UpcomingCall:
     step, call, needed = gate.step, gate.preview, gate.requirements
     assert step
-    marks = {"is_edited": bool(step.edits), "is_undo": step.undoes_id is not None}
-    barred = evaluator.why_no_allowance(policy, progress.spec_of(plan, step), needed, gate.flags, **marks)
+    barred = evaluator.why_no_allowance(policy, progress.spec_of(plan, step), needed, gate.flags, kinds_of(step))
     return UpcomingCall(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
 
 
@@ -69,7 +70,7 @@ def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
         if not (spec.tool and tool.allowances and stop.requirements) or stop is forecast.AT_CHECKPOINT:
             continue
         with suppress(references.BadReference):
-            args, awaited = forecast.arguments(policy, graph, id)
+            args, awaited = arguments(policy, graph, id)
             call = binding.call_hash({"tool": spec.tool, "args": args})
             flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
             made[call] += 1
@@ -81,8 +82,8 @@ def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
 
 def obstacle(call: UpcomingCall, plan: Plan, policy: Policy, people: Sequence[User]) -> Outside | None:
     """Why no allowance of these people's could cover the call."""
-    approver_names = [as_approver(plan, person, policy, call.requirements) for person in people]
-    is_met = quorum.is_met(call.requirements, approver_names, 0)
+    approvers = [as_approver(plan, person, policy, call.requirements) for person in people]
+    is_met = quorum.is_met(call.requirements, approvers, 0)
     return call.in_person or (None if is_met else Outside("authority"))
 
 
@@ -109,9 +110,9 @@ def coverage(
 
 
 def _needs_signing(call: UpcomingCall, plan: Plan, policy: Policy, people: Sequence[User]) -> bool:
-    approver_names = [as_approver(plan, person, policy, call.requirements) for person in people]
+    approvers = [as_approver(plan, person, policy, call.requirements) for person in people]
     pressing, signing = (
-        [each._replace(auth_method=auth_method) for each in approver_names] for auth_method in ("page", "passkey")
+        [each._replace(auth_method=auth_method) for each in approvers] for auth_method in ("page", "passkey")
     )
     return quorum.is_met(call.requirements, signing, 0) and not quorum.is_met(call.requirements, pressing, 0)
 

@@ -1,18 +1,22 @@
-"""Which steps will stop for a person, said before their values are all known. It uses the runtime's evaluator."""
+"""Which steps will stop for a person, said before their values are all known. It uses the runtime's evaluator.
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+It supposes that each step is approved and succeeds. Steps that do not wait for each other may start in any order, so a
+call is evaluated twice: after only the calls that must come before it, and after all that can.
+"""
+
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
-from plans.core.base import formatting, references, sandbox
-from plans.core.cel.expressions import Reads
-from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import EvaluationRequest, History, NeedsApproval, Refused, required_approvers
+from plans.core.analysis.call_order import Bounds, CallOrder
+from plans.core.analysis.planned_calls import PlannedCall, Upcoming, WithPlanned, planned_call, possible_repeats
+from plans.core.base import formatting, sandbox
+from plans.core.evaluation.evaluator import Allowed, History, NeedsApproval, Refused, Verdict, evaluate_call
 from plans.core.evaluation.quorum import Requirement
-from plans.core.plan.graph import Graph, Node
+from plans.core.evaluation.request import EvaluationRequest, PlanContext
+from plans.core.plan.document import StepSpec
+from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy, PolicyRule
 
 SECONDS = 3
@@ -34,102 +38,122 @@ class Forecast:
 NO = Forecast("no")
 AT_CHECKPOINT = Forecast("will", [Requirement(why="A person must judge its result.")])
 IN_CHILD = Forecast("may", unknown=["the calls of its child plan"])
+NO_TIME = Forecast("may", unknown=["rules that there was no time to work out"])
+ORDER = "the order in which the steps start"
 
 
-def forecast(policy: Policy, chain: Sequence[str], graph: Graph) -> dict[str, Forecast]:
-    """Of a version whose steps all run, in the graph's order, with nothing before them.
+class Forecaster:
+    """Of one version, under one policy and one set of constraints. It remembers what it has worked out."""
 
-    `chain` is its agent, after those who delegated the work.
-    """
-    earlier, found = _Earlier(), {}
-    with sandbox.Budget(SECONDS).applied():
-        for id in graph.order:
-            node = graph.nodes[id]
-            try:
-                found[id] = _of_step(policy, chain, graph, node, earlier)
-            except sandbox.BudgetSpent:
-                found[id] = Forecast("may", unknown=["rules that there was no time to work out"])
-    return {id: found[id] for id in graph.nodes if id in found}
+    def __init__(self, policy: Policy, graph: Graph) -> None:
+        self._policy, self._graph, self._order = policy, graph, CallOrder(graph)
+        self._calls: dict[tuple[str, str, str], PlannedCall] = {}
+        self._verdicts: dict[tuple[str, str, bool], tuple[object, Verdict]] = {}
+
+    def forecast(
+        self,
+        plan: PlanContext,
+        upcoming: Mapping[str, Upcoming] | None = None,
+        history_of: Callable[[dict[str, Any]], History] = lambda preview: History(),
+    ) -> dict[str, Forecast]:
+        """Of the `upcoming` steps, or else of all. `history_of` gives what has already come before a preview."""
+        upcoming = dict.fromkeys(self._graph.nodes, Upcoming()) if upcoming is None else upcoming
+        # The budget and the deadline have their own warning, and ask nobody.
+        plan, found = replace(plan, budget=None, is_past_deadline=False), dict.fromkeys(upcoming, NO_TIME)
+        with suppress(sandbox.BudgetSpent), sandbox.Budget(SECONDS).applied():
+            calls = {id: self._call(id, each) for id, each in upcoming.items()}
+            earlier = self._order.bounds({id: call.adds for id, call in calls.items()})
+            unsure = [(id, call.unsure) for id, call in calls.items() if call.unsure]
+            twins = possible_repeats(self._policy, self._order, calls, history_of)
+            for id, call in calls.items():
+                step = _Step(id, upcoming[id], earlier(id), unsure, id in twins, history_of)
+                found[id] = self._of_step(plan, step, call)
+        return found
+
+    def _of_step(self, plan: PlanContext, step: "_Step", call: PlannedCall) -> Forecast:
+        spec, found = self._graph.specs[step.id], self._of_call(plan, step, call)
+        later = after_the_call(spec)
+        if (found.stops, later.stops) in (("no", "will"), ("no", "may"), ("may", "will")):
+            return later
+        if found.stops == "no" and spec.alternative and step.upcoming.field == "args":
+            instead = step._replace(upcoming=Upcoming("alternative"))
+            other = self._of_call(plan, instead, self._call(step.id, instead.upcoming))
+            if other.stops != "no":
+                return Forecast("may", other.requirements, ["whether it fails, and its alternative is called"])
+        return found
+
+    def _of_call(self, plan: PlanContext, step: "_Step", call: PlannedCall) -> Forecast:
+        history = step.history_of(call.preview)
+        first = last = self._verdict(plan, step, call, WithPlanned(history, step.earlier.least), is_first=True)
+        if step.earlier.most != step.earlier.least:
+            last = self._verdict(plan, step, call, WithPlanned(history, step.earlier.most), is_first=False)
+        stops = [verdict for verdict in (first, last) if isinstance(verdict, NeedsApproval | Refused)]
+        asked = next((verdict.requirements for verdict in stops if isinstance(verdict, NeedsApproval)), [])
+        if len(stops) == 2:
+            return Forecast("will", asked, refusal=first.message if isinstance(first, Refused) and not asked else None)
+        unknown = [ORDER] * len(stops)
+        for rule in self._policy.rules_for(call.preview["tool"], plan.chain):
+            if values := rule.when and (call.unknown(rule.reads) or self._open_total(plan, step, rule)):
+                unknown += values
+                if rule.require and rule.id not in (each.rule for each in asked):
+                    asked = [*asked, Requirement.of(rule, rule.text or rule.when or "")]
+        inherited = [each for up in plan.lineage.parents for each in (*up.document.constraints, *up.added_constraints)]
+        for constraint in (*plan.added_constraints, *inherited):
+            if constraint.applies(call.preview["tool"], to_output=False) and call.unknown(constraint.reads):
+                unknown.append("whether it keeps to a constraint")
+        if step.may_repeat:
+            unknown.append("whether it turns out to repeat another call")
+        return Forecast("may", asked, list(dict.fromkeys(unknown))) if unknown else NO
+
+    def _open_total(self, plan: PlanContext, step: "_Step", rule: PolicyRule) -> list[str]:
+        """What may yet add to the rule's total. A total that is passed without it was certain."""
+        for other, values in step.unsure if rule.sum else ():
+            if rule.id in values and self._order.may_precede(other, step.id):
+                return [values[rule.id]]
+        if rule.window:
+            return [f"the agent's other calls in the last {formatting.duration(rule.window)}"]
+        if rule.sum and plan.is_lone_call:
+            return ["the agent's other calls with no run"]
+        return ["the calls of the other plans in its tree"] * bool(
+            rule.sum and (plan.is_in_tree or self._graph.delegates)
+        )
+
+    def _verdict(
+        self, plan: PlanContext, step: "_Step", call: PlannedCall, history: History, *, is_first: bool
+    ) -> Verdict:
+        """Rules run in the sandbox, so a verdict is worked out again only if its grounds have changed."""
+        rules = [rule for rule in self._policy.rules if rule.id in call.shares]
+        totals = [(history.total(rule, call.shares[rule.id]), history.is_private(rule)) for rule in rules]
+        grounds = step.upcoming.digest, totals, history.flags(), history.rejections(), history.needed_before()
+        key = step.id, step.upcoming.field, is_first
+        if key not in self._verdicts or self._verdicts[key][0] != grounds:
+            spec, kinds = self._graph.specs[step.id], step.upcoming.kinds
+            request = EvaluationRequest(plan, spec, call.preview, kinds, is_known=lambda reads: not call.unknown(reads))
+            self._verdicts[key] = grounds, evaluate_call(self._policy, request, history)
+        verdict, approval = self._verdicts[key][1], step.upcoming.approval
+        return Allowed() if approval and isinstance(verdict, NeedsApproval) and _meets(approval, verdict) else verdict
+
+    def _call(self, id: str, upcoming: Upcoming) -> PlannedCall:
+        if (key := (id, upcoming.field, upcoming.digest)) not in self._calls:
+            self._calls[key] = planned_call(self._policy, self._graph, id, upcoming)
+        return self._calls[key]
 
 
-def arguments(policy: Policy, graph: Graph, id: str) -> tuple[dict[str, Any], set[str]]:
-    """Of a step's call as far as they are known, and the names of those that earlier steps have yet to give."""
-    node = graph.nodes[id]
-    awaited = {str(use.at[0]) for use in node.uses if use.field == "args" and use.step is not None}
-    return binding.literal_args(graph, node.spec, "args", policy.tool(node.spec.tool)), awaited
-
-
-class _Earlier(History):
-    """The calls of the steps that come before in the graph."""
-
-    def __init__(self) -> None:
-        self.totals: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
-        self.unsure: dict[str, str] = {}  # the rules whose totals hold an unknown value, and that value
-        self.made: Counter[str] = Counter()
-        self.call: str | None = None
-
-    def total(self, rule: PolicyRule, share: matching.Share) -> Decimal:
-        self.totals[rule.id, share.per] += share.amount
-        return self.totals[rule.id, share.per] - share.amount
-
-    def flags(self) -> list[str]:
-        return ["repeat"] if self.call and self.made[self.call] else []
-
-
-def _of_step(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, earlier: _Earlier) -> Forecast:
-    spec = node.spec
-    found = _of_call(policy, chain, graph, node, "args", earlier)
-    if found.stops != "will" and spec.checkpoint and spec.checkpoint.needs_person:
+def after_the_call(spec: StepSpec) -> Forecast:
+    if spec.checkpoint and spec.checkpoint.needs_person:
         return AT_CHECKPOINT
-    if found.stops == "no" and spec.delegate:
-        return IN_CHILD
-    if found.stops == "no" and spec.alternative:
-        other = _of_call(policy, chain, graph, node, "alternative", _Earlier())
-        if other.stops != "no":
-            return Forecast("may", other.requirements, ["whether it fails, and its alternative is called"])
-    return found
+    return IN_CHILD if spec.delegate else NO
 
 
-def _of_call(policy: Policy, chain: Sequence[str], graph: Graph, node: Node, field: str, earlier: _Earlier) -> Forecast:
-    spec = node.spec
-    name, tool = spec.call(field)[0], policy.tool(spec.call(field)[0])
-    awaited = {str(use.at[0]): use.reference.text for use in node.uses if use.field == field and use.step is not None}
-    args: dict[str, Any] = {}
-    with suppress(references.BadReference):  # which validation reports
-        args = binding.literal_args(graph, spec, field, tool)
-    preview = binding.preview_of("", spec.id, spec, name, args, {})
-    earlier.call = binding.call_hash(preview) if tool.has_effects and not (tool.repeatable or awaited) else None
-    rules = {rule.id: (rule, _unknown_to(rule, awaited, earlier)) for rule in policy.rules_for(name, chain)}
-    known = [rule for rule, unknown in rules.values() if not unknown]
-    verdict = required_approvers(policy, EvaluationRequest(chain[-1], graph.document, spec, preview), earlier, known)
-    earlier.made[earlier.call or ""] += 1
-    if isinstance(verdict, Refused):
-        return Forecast("will", refusal=verdict.message)
-    if isinstance(verdict, NeedsApproval):
-        return Forecast("will", verdict.requirements)
-    # Other plans can only add to a total, so one that this plan passes by itself was certain above.
-    open_ended = [
-        (r, unknown or [_other_plans(r)]) for r, unknown in rules.values() if unknown or (r.window and r.when)
-    ]
-    requirements = [Requirement.of(rule, rule.text or rule.when or "") for rule, _ in open_ended if rule.require]
-    values = list(dict.fromkeys(value for _, unknown in open_ended for value in unknown))
-    return Forecast("may", requirements, values) if values else NO
+class _Step(NamedTuple):
+    id: str
+    upcoming: Upcoming
+    earlier: Bounds
+    unsure: list[tuple[str, dict[str, str]]]  # the upcoming steps that add unknown values to totals
+    may_repeat: bool
+    history_of: Callable[[dict[str, Any]], History]
 
 
-def _unknown_to(rule: PolicyRule, awaited: dict[str, str], earlier: _Earlier) -> list[str]:
-    """The values that the rule reads and that nobody has yet."""
-
-    def among(reads: Reads) -> list[str]:
-        names = awaited if reads.all_of("args") else [name for name in reads.keys("args") if name in awaited]
-        context = [f"context.{key}" for key in reads.keys("context")] or ["context"] * reads.all_of("context")
-        return [*(awaited[name] for name in names), *context]
-
-    if rule.when is None:  # it applies whatever the values are
-        return []
-    if (unknown := among(rule.reads)) and rule.sum:
-        earlier.unsure.setdefault(rule.id, unknown[0])
-    return unknown or ([earlier.unsure[rule.id]] if rule.id in earlier.unsure else [])
-
-
-def _other_plans(rule: PolicyRule) -> str:
-    return f"the agent's other calls in the last {formatting.duration(rule.window or 0)}"
+def _meets(approval: NeedsApproval, needed: NeedsApproval) -> bool:
+    is_enough = all(any(mine.implies(theirs) for mine in approval.requirements) for theirs in needed.requirements)
+    return is_enough and set(needed.flags) <= set(approval.flags)

@@ -7,8 +7,8 @@ from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base.parsing import Syntax, with_lines
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import EvaluationRequest, History, NeedsContext, evaluate_call
-from plans.core.plan.document import Document, StepSpec
+from plans.core.evaluation.evaluator import History, NeedsContext, evaluate_call
+from plans.core.evaluation.request import ANY_STEP, EvaluationRequest, PlanContext
 from plans.core.policy.document import Policy, PolicyRule, amount, load_policy
 from plans.core.policy.examples import Example
 
@@ -33,11 +33,10 @@ class _Earlier(History):
 
 def _failures(policy: Policy) -> Iterator[Problem]:
     for index, example in enumerate(policy.examples):
-        spec = StepSpec.model_construct(id="example", tool=example.tool)
         args = binding.with_defaults(policy.tool(example.tool), example.args)
-        preview = binding.preview_of("", spec.id, spec, example.tool, args, {}) | {"context": example.context}
-        case = EvaluationRequest(example.agent or "", Document.model_construct(goal="", steps=[]), spec, preview)
-        verdict = evaluate_call(policy, case, _Earlier(example))
+        preview = binding.preview_of("", "example", ANY_STEP, example.tool, args, {}) | {"context": example.context}
+        request = EvaluationRequest(PlanContext(example.agent or ""), ANY_STEP, preview)
+        verdict = evaluate_call(policy, request, _Earlier(example))
         assert not isinstance(verdict, NeedsContext)
         if not _is_expected(example, found := VerdictSummary(verdict)):
             name = f"“{example.text}”" if example.text else f"This call to {example.tool}"

@@ -1,21 +1,23 @@
 """Evaluating one bound call: it is allowed, refused, or needs approval. Acting on that is for the runtime."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 from plans.core.base.formatting import number
+from plans.core.cel.expressions import Reads
 from plans.core.evaluation import matching, review, secret_refs
 from plans.core.evaluation.allowance_terms import Outside
-from plans.core.evaluation.inheritance import NONE, Lineage
 from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation.request import CallKinds, EvaluationRequest
 from plans.core.evaluation.validation import permission
 from plans.core.plan import rules
-from plans.core.plan.document import Document, StepSpec
+from plans.core.plan.document import StepSpec
 from plans.core.policy.document import Policy, PolicyRule
 
 MAX_REJECTIONS = 3
+_ALL_ARGUMENTS = Reads(frozenset({("args", None)}))
 
 FLAGS = {
     "ran_before": "This step has already had an effect.",
@@ -24,39 +26,8 @@ FLAGS = {
 }
 
 
-@dataclass(frozen=True)
-class EvaluationRequest:
-    """A call with its values frozen, and the plan that would make it."""
-
-    agent: str
-    document: Document
-    spec: StepSpec
-    preview: dict[str, Any]
-    lacks_context: bool = False
-    is_undo: bool = False
-    is_edited: bool = False
-    is_unplanned: bool = False  # asked for by itself, so no review of a version has seen it
-    vault: secret_refs.Vault = field(default_factory=secret_refs.Vault)
-    lineage: Lineage = NONE
-
-    @property
-    def chain(self) -> list[str]:
-        """Its agent, after those who delegated the work."""
-        return self.lineage.chain(self.agent)
-
-    @property
-    def tool(self) -> str | None:
-        return self.preview["tool"]  # type: ignore[no-any-return]
-
-
 class History:
     """What came before a call. This one says that nothing did. The evaluator asks only what it needs to know."""
-
-    added_constraints: Sequence[rules.Constraint] = ()
-    budget: Decimal | None = None
-    spent = Decimal(0)
-    is_past_deadline = False
-    span = matching.IN_PLAN  # what a total without a window covers
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
         return {}
@@ -65,13 +36,25 @@ class History:
         """What earlier calls add to the rule's total, or None if that is not known."""
         return Decimal(0)
 
-    def matches(self, under: list[PolicyRule], values: dict[str, Any]) -> Iterable[matching.Match]:
+    def is_private(self, rule: PolicyRule) -> bool:
+        """Whether the rule's total holds calls that the readers of this one may not see."""
+        return False
+
+    def matches(self, under: list[PolicyRule], request: EvaluationRequest) -> Iterable[matching.Match]:
         """Those of these rules that apply, given the totals."""
-        return matching.matches(under, values, self.total, self.span)
+
+        def span(rule: PolicyRule) -> str | None:
+            return None if self.is_private(rule) else request.plan.span
+
+        return matching.matches(under, matching.values_of(request.preview), self.total, span)
 
     def flags(self) -> list[str]:
         """Those of `FLAGS` that are true of the call, in that order."""
         return []
+
+    def earlier_arguments(self) -> Iterable[dict[str, Any]]:
+        """Of the calls of the same tool that were sent or refused, and so could raise a flag."""
+        return ()
 
     def rejections(self) -> int:
         return 0
@@ -109,27 +92,25 @@ Verdict = Allowed | Refused | NeedsContext | NeedsApproval
 
 
 def evaluate_call(policy: Policy, request: EvaluationRequest, history: History) -> Verdict:
-    if (
-        refused := forbidden(policy, request)
-        or violated_constraint(request, history)
-        or _unaffordable(policy, request, history)
-    ):
+    if refused := forbidden(policy, request) or violated_constraint(request, history) or _unaffordable(policy, request):
         return refused
     if request.lacks_context:
         return NeedsContext()
-    return required_approvers(policy, request, history, policy.rules_for(request.tool, request.chain))
+    return required_approvers(policy, request, history)
 
 
 def required_approvers(
-    policy: Policy, request: EvaluationRequest, history: History, under: list[PolicyRule]
+    policy: Policy, request: EvaluationRequest, history: History
 ) -> Allowed | Refused | NeedsApproval:
-    """The part of the evaluation that is about people, under these of the policy's rules."""
+    """The part of the evaluation that is about people."""
     if history.rejections() >= MAX_REJECTIONS:
         message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
         return Refused("rejected", message, "rejected")
     requirements = []
-    values = {"args": request.preview["args"], "context": request.preview.get("context", {})}
-    for rule, why, _ in history.matches(under, values):
+    under = policy.rules_for(request.tool, request.plan.chain)
+    for rule, why, _ in history.matches(
+        [rule for rule in under if not rule.when or request.is_known(rule.reads)], request
+    ):
         if rule.deny:
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
@@ -143,9 +124,7 @@ def required_approvers(
             requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
     if not requirements:
         return Allowed()
-    barred = why_no_allowance(
-        policy, request.spec, requirements, flags, is_edited=request.is_edited, is_undo=request.is_undo
-    )
+    barred = why_no_allowance(policy, request.spec, requirements, flags, request.kinds)
     return NeedsApproval(requirements, flags, barred)
 
 
@@ -154,12 +133,11 @@ def why_no_allowance(
     spec: StepSpec,
     requirements: Sequence[Requirement],
     flags: Sequence[str],
-    *,
-    is_edited: bool = False,
-    is_undo: bool = False,
+    kinds: CallKinds | None = None,
 ) -> Outside | None:
     """Why people must see this very call, whatever allowance there is."""
-    marks = {"edited": is_edited, "undo": is_undo, "flag": flags, "approval": spec.approvals}
+    kinds = kinds or CallKinds()
+    marks = {"edited": kinds.is_edited, "undo": kinds.is_undo, "flag": flags, "approval": spec.approvals}
     lenient = {rule.id for rule in policy.rules if rule.require and rule.require.allowances}
     strict = [Outside("rule", each.rule) for each in requirements if each.rule and each.rule not in lenient]
     return next(iter([*(Outside(code) for code, applies in marks.items() if applies), *strict]), None)
@@ -169,16 +147,18 @@ def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
     """Why the agent may not call this tool with arguments of this shape, if it may not."""
     if not policy.knows(request.tool):
         return Refused("policy_denied", permission.unknown_tool(policy, request.tool), "tool_unavailable")
-    if cause := request.lineage.broken_link(policy, request.agent, request.preview.get("delegate")):
+    if cause := request.plan.lineage.broken_link(policy, request.plan.agent, request.preview.get("delegate")):
         return Refused("delegation_denied", cause, "authorization_revoked")
     if cause := permission.missing_capabilities(
-        policy, request.agent, request.document, request.spec, request.tool, request.lineage
+        policy, request.plan.agent, request.plan.document, request.spec, request.tool, request.plan.lineage
     ):
         return Refused("policy_denied", cause, "authorization_revoked")
+    if not request.is_known(_ALL_ARGUMENTS):
+        return None
     tool = policy.tool(request.tool)
-    if cause := secret_refs.misplaced(tool, request.preview["args"], request.vault):
+    if cause := secret_refs.misplaced(tool, request.preview["args"], request.plan.vault):
         return Refused("bad_args", cause)
-    if violations := secret_refs.violations(tool, request.preview["args"], request.vault):
+    if violations := secret_refs.violations(tool, request.preview["args"], request.plan.vault):
         misfits = "; ".join(map(str, violations))
         return Refused("bad_args", f"The arguments do not fit the schema of '{request.tool}': {misfits}")
     return None
@@ -187,13 +167,16 @@ def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
 def violated_constraint(request: EvaluationRequest, history: History, **output: Any) -> Refused | None:
     """The first constraint that the call breaks or, given `output`, that its result does."""
     for constraints, reason in (
-        (request.document.constraints, "contract_failed"),
-        (history.added_constraints, "constraint_changed"),
+        (request.plan.document.constraints, "contract_failed"),
+        (request.plan.added_constraints, "constraint_changed"),
     ):
-        tested = [c for c in constraints if c.applies(request.tool, to_output=bool(output))]
+        tested = [
+            c for c in constraints if c.applies(request.tool, to_output=bool(output)) and request.is_known(c.reads)
+        ]
         if issues := issues_of(tested, request, history, **output):
             return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
-    if cause := request.lineage.breach(request.tool, {"args": request.preview["args"], **output}):
+    values = {"args": request.preview["args"], **output}
+    if cause := request.plan.lineage.breach(request.tool, values, lambda c: request.is_known(c.reads)):
         return Refused("constraint_violated", cause)
     return None
 
@@ -206,23 +189,31 @@ def issues_of(
         return []
     reads = rules.reads_of(tested)
     ids = [*reads.keys("steps"), *(request.preview["inputs"] if reads.all_of("steps") else ())]
-    scope = {"facts": request.document.facts, "steps": history.outputs(ids), "args": request.preview["args"], **output}
+    scope = {
+        "facts": request.plan.document.facts,
+        "steps": history.outputs(ids),
+        "args": request.preview["args"],
+        **output,
+    }
     return rules.issues(tested, scope)
 
 
 def cost_of(policy: Policy, request: EvaluationRequest) -> Decimal:
     """What an attempt reserves. Undoing is outside the budget."""
-    return Decimal(0) if request.is_undo else policy.reservation(request.tool, request.spec)
+    return Decimal(0) if request.kinds.is_undo else policy.reservation(request.tool, request.spec)
 
 
-def _unaffordable(policy: Policy, request: EvaluationRequest, history: History) -> Refused | None:
+def _unaffordable(policy: Policy, request: EvaluationRequest) -> Refused | None:
     """What others have only reserved may yet come back, so that is a reason to wait and not to refuse."""
-    if request.is_undo:
+    if request.kinds.is_undo:
         return None
-    if history.budget is not None and history.spent + (cost := cost_of(policy, request)) > history.budget:
-        spent = f"{number(history.spent)} of the budget of {number(history.budget)} is spent"
+    if (
+        request.plan.budget is not None
+        and request.plan.spent + (cost := cost_of(policy, request)) > request.plan.budget
+    ):
+        spent = f"{number(request.plan.spent)} of the budget of {number(request.plan.budget)} is spent"
         return Refused("budget_exhausted", f"It needs {number(cost)}, and {spent}.", "budget_exhausted")
-    if history.is_past_deadline:
+    if request.plan.is_past_deadline:
         return Refused("budget_exhausted", "It would start after the plan's deadline.", "budget_exhausted")
     return None
 
@@ -232,12 +223,12 @@ def _reasons_to_ask(policy: Policy, request: EvaluationRequest, flags: list[str]
     tool = policy.tool(request.tool)
     if tool.risk == "high":
         yield "The policy rates this tool as high risk."
-    elif request.is_unplanned and review.reviews_call(
-        policy, agent := request.lineage.strictest(policy, request.agent), tool
+    elif request.kinds.is_unplanned and review.reviews_call(
+        policy, agent := request.plan.lineage.strictest(policy, request.plan.agent), tool
     ):
         yield f"The policy has a person review such calls of {agent}."
-    if request.is_undo:
+    if request.kinds.is_undo:
         yield "It would undo an earlier effect."
-    if request.is_edited:
+    if request.kinds.is_edited:
         yield "A person edited its arguments."
     yield from (FLAGS[flag] for flag in flags)

@@ -75,14 +75,14 @@ class Lineage:
                 ids = [*reads.keys("steps"), *(parent.inputs if reads.all_of("steps") else ())]
                 scope = {"facts": parent.document.facts, "steps": parent.outputs(ids), **values}
                 if issues := rules.issues(tested, scope):
-                    return f"From {parent.agent}'s plan, the constraint {rules.describe(_discreet(issues), tested)}"
+                    return f"From {parent.agent}'s plan, the constraint {rules.describe(_redacted(issues), tested)}"
         return None
 
 
 NONE = Lineage()
 
 
-def _discreet(issues: list[rules.Issue]) -> list[rules.Issue]:
+def _redacted(issues: list[rules.Issue]) -> list[rules.Issue]:
     """A sub-agent reads these, and may see nothing of the plan above. An error or an item could quote its facts."""
     own = {}
     for issue in issues:

@@ -1,9 +1,8 @@
 """Which of the policy's rules apply to a call. A rule that cannot be worked out applies."""
 
-from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ledger.canonical import digest
 from plans.core.base import formatting
@@ -11,9 +10,8 @@ from plans.core.cel import expressions, interpreter
 from plans.core.evaluation.binding import by_value
 from plans.core.policy.document import PolicyRule
 
-S = TypeVar("S")
-
 IN_PLAN, IN_TREE = "in this plan", "in this tree of plans"
+AMONG_LONE_CALLS = "of the agent's calls with no run in the last day"
 
 
 class Share(NamedTuple):
@@ -35,13 +33,18 @@ class RunningTotal(NamedTuple):
 
     share: Share | Unknown
     before: Decimal | None
-    span: str = IN_PLAN  # what the total covers, if the rule has no window
+    span: str | None = IN_PLAN  # what the total covers, if the rule has no window; None if it may not be shown
 
 
 class Match(NamedTuple):
     rule: PolicyRule
     why: str
     is_in_doubt: bool = False
+
+
+def values_of(preview: dict[str, Any]) -> dict[str, Any]:
+    """A call, as rules read it."""
+    return {"args": preview["args"], "context": preview.get("context", {})}
 
 
 def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:
@@ -55,13 +58,13 @@ def matches(
     rules: list[PolicyRule],
     call: dict[str, Any],
     earlier: Callable[[PolicyRule, Share], Decimal | None],
-    span: str = IN_PLAN,
+    span: Callable[[PolicyRule], str | None] = lambda rule: IN_PLAN,
 ) -> Iterator[Match]:
     for rule in rules:
         standing = None
         if rule.sum:
             (share,) = shares(rule, [call])
-            standing = RunningTotal(share, earlier(rule, share) if isinstance(share, Share) else None, span)
+            standing = RunningTotal(share, earlier(rule, share) if isinstance(share, Share) else None, span(rule))
         yield from filter(None, match_each(rule, [call], [standing]))
 
 
@@ -92,27 +95,11 @@ def match_each(
     return found
 
 
-def total_of(
-    running: Callable[[S, datetime | None], Decimal], tree: S, agents: Collection[S], start: datetime, *, is_child: bool
-) -> Decimal:
-    """The calls of a tree and, from `start`, the other calls of whichever of these agents has most.
-
-    `running` gives the sum of a series: all of it, or what came before a time.
-    """
-    if not agents:
-        return running(tree, None)
-    in_window = max(running(series, None) - running(series, start) for series in agents)
-    return max(running(tree, start) + in_window, running(tree, None) if is_child else Decimal(0))
-
-
-def unknown_of(per: str | None) -> str:
-    """The key that counts the unknown shares of one total, or those that may belong to any."""
-    return digest(["unknown", per]) if per else ""
-
-
 def _total_in_words(rule: PolicyRule, standing: RunningTotal | None) -> str:
     if standing is None or standing.before is None or isinstance(standing.share, Unknown):
         return ""
+    if standing.span is None:
+        return " The total may include other teams' calls, so it is not shown."
     before, now = standing.before, standing.share.amount
     span = f"over the last {formatting.duration(rule.window)}" if rule.window else standing.span
     parts = f": {formatting.number(before)} earlier and {formatting.number(now)} now." if before else "."

@@ -12,7 +12,7 @@ DEFAULT_AUTH_METHODS = frozenset({"page", "token", "passkey"})
 UNRECORDED = ""  # of a decision that 0.1.0 stored, which came from a page or with a token
 
 # The passkey is last: "a reviewer with a passkey, on the page or in chat" would seem to ask for one.
-WAY_WORDS = {"page": "on the page", "chat": "in chat", "token": "with a token", "passkey": "with a passkey"}
+AUTH_METHOD_WORDS = {"page": "on the page", "chat": "in chat", "token": "with a token", "passkey": "with a passkey"}
 
 
 class Guest(frozenset[str]):
@@ -113,7 +113,7 @@ def is_among(auth_method: str | None, auth_methods: frozenset[str]) -> bool:
 
 def in_words(auth_methods: Collection[str]) -> str:
     return formatting.series(
-        [words for auth_method, words in WAY_WORDS.items() if auth_method in auth_methods], joiner="or"
+        [words for auth_method, words in AUTH_METHOD_WORDS.items() if auth_method in auth_methods], joiner="or"
     )
 
 

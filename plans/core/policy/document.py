@@ -159,7 +159,11 @@ class PolicyRule(BaseSchema):
 
     @property
     def reads(self) -> Reads:
-        return expressions.reads(self.when) | expressions.reads(self.sum) | expressions.reads(self.per)
+        return expressions.reads(self.when) | self.share_reads
+
+    @property
+    def share_reads(self) -> Reads:
+        return expressions.reads(self.sum) | expressions.reads(self.per)
 
     def covers(self, name: str | None, tool: Tool) -> bool:
         """Whether the rule is about this tool. One that names no tool or capability is about every step."""

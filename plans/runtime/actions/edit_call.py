@@ -16,7 +16,7 @@ from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.context import look_up
 from plans.runtime.outcomes.publish_edit import publish_edit
-from plans.runtime.scheduling.call_history import request_for
+from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.state import allowances, attempts
 from plans.runtime.state.failures import StepFailure
 from plans.runtime.transaction import plan_transaction
@@ -91,7 +91,8 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     if fixed := [name for name in edits if not is_editable(tool, name)]:
         raise Unusable("not_editable", f"The policy does not allow editing {formatting.series(fixed)}.")
     values = binding.with_defaults(tool, old | edits)
-    if refused := evaluator.forbidden(change.policy, request_for(change, step, {**gate.preview, "args": values})):
+    request, _ = evaluation_input(change, step, {**gate.preview, "args": values})
+    if refused := evaluator.forbidden(change.policy, request):
         raise StepFailure.of(refused)
     if tool.context and change.is_stopped:
         raise Conflict("halted", "The new values need a lookup, and none is made while the agent is stopped.")

@@ -2,18 +2,20 @@
 
 import uuid
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Max
 
 from ledger import erasure
 from ledger.db.transactions import lift_timeouts, writing
+from plans.core.evaluation import running_totals
 from plans.core.plan.diff import Diff
 from plans.errors import Conflict
 from plans.models import Comment, Decision, Plan, Step, Tally, Version
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
+from plans.runtime.scheduling.call_history import ChangeReader
 from plans.runtime.state import totals
 from plans.runtime.transaction import plan_transaction
 
@@ -65,19 +67,18 @@ def _require_finished(plan: Plan) -> None:
 def _keep_running_totals(change: Change) -> None:
     """Leave the plan's amounts in the windows that still count them, or a purge would free an agent to spend more."""
     plan, rules = change.plan, change.policy.rules
-    windows = {
-        series: rule.window
-        for rule in rules
-        if rule.sum and rule.window
-        for series in totals.agent_series(change, rule)
-    }
+    windows = {}
+    for rule in (rule for rule in rules if rule.sum):
+        for series in ChangeReader(change).agent_series(rule):
+            totals.bring_up_to_date(series)
+            windows[series.name] = running_totals.window_of(rule, is_lone_call=plan.is_lone_call)
     own = Tally.objects.filter(attempt__plan=plan)
-    # Tallies are cumulative, so they go by whole runs. Any other series is filled again from attempts if it is read.
+    # Tallies are cumulative, so they go by whole series. Any other series is filled again from attempts if it is read.
     Tally.objects.filter(series__in=own.exclude(series__in=windows).values("series")).delete()
-    for series, per in set(own.values_list("series", "per")):
-        run = Tally.objects.filter(series=series, per=per)
-        if run.aggregate(last=Max("at"))["last"] < change.now - timedelta(seconds=windows[series]):
-            run.delete()
+    for name, per in set(own.values_list("series", "per")):
+        rows = Tally.objects.filter(series=name, per=per)
+        if rows.aggregate(last=Max("at"))["last"] < change.now - windows[name]:
+            rows.delete()
 
 
 def _delete_progress(plan: Plan) -> None:

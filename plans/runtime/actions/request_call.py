@@ -60,6 +60,10 @@ class CallRequest(BaseSchema):
     take_over: bool = Field(False, description="With no `plan_id`: take over the same call, if its asker has given up.")
 
     @property
+    def plan_kind(self) -> Plan.Kind:
+        return Plan.Kind.RUN if self.plan_id else Plan.Kind.CALL
+
+    @property
     def budget(self) -> dict[str, Any]:
         return {"timeout": self.timeout}
 
@@ -76,11 +80,11 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
     key, request = sha256(request.call_id), _in_child_run(agent, request) if agent.acts_for else request
-    with _changing_run(agent, request, key) as change:
+    with _run_transaction(agent, request, key) as change:
         call, asked = _known(change, key), request.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
-            change.plan.kind = Plan.Kind.RUN if request.plan_id else Plan.Kind.CALL  # an open plan takes calls too
+            change.plan.kind = request.plan_kind  # an open plan takes calls too
             alone_for = None if request.plan_id else agent.pk
             call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
         elif call.asked not in asked:
@@ -128,7 +132,7 @@ def start_run(agent: User, plan_id: str, goal: str) -> None:
     with writing():
         lock(f"plan:{plan_id}")
         if statements.fetch(Plan, plan_id=plan_id) is None:
-            with _changing_new_run(agent, plan_id, goal):
+            with _new_run_transaction(agent, plan_id, goal, Plan.Kind.RUN):
                 pass
 
 
@@ -149,7 +153,7 @@ def _in_child_run(agent: User, request: CallRequest) -> CallRequest:
 
 
 @contextmanager
-def _changing_run(agent: User, request: CallRequest, key: str) -> Iterator[Change]:
+def _run_transaction(agent: User, request: CallRequest, key: str) -> Iterator[Change]:
     """A run is made on first use. A call that names none gets one of its own."""
     if plan_pk := _run_of(agent, request, key):
         with plan_transaction(plan_pk, agent) as change:
@@ -163,16 +167,19 @@ def _changing_run(agent: User, request: CallRequest, key: str) -> Iterator[Chang
             plan_pk = _take_over_lone(agent, request, key)
         goal = (request.goal or "").strip() or (f"Calls by {agent.name}" if request.plan_id else request.tool)
         plan_id = request.plan_id or f"call-{secrets.token_hex(6)}"
-        with plan_transaction(plan_pk, agent) if plan_pk else _changing_new_run(agent, plan_id, goal) as change:
+        with (
+            plan_transaction(plan_pk, agent)
+            if plan_pk
+            else _new_run_transaction(agent, plan_id, goal, request.plan_kind) as change
+        ):
             yield change
 
 
 @contextmanager
-def _changing_new_run(agent: User, plan_id: str, goal: str) -> Iterator[Change]:
+def _new_run_transaction(agent: User, plan_id: str, goal: str, kind: Plan.Kind) -> Iterator[Change]:
     graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
     lock_tree_for(agent)
-    with new_plan_transaction(agent, graph.document, in_force().policy) as change:
-        change.plan.kind = Plan.Kind.RUN
+    with new_plan_transaction(agent, graph.document, in_force().policy, kind) as change:
         # It holds no step, and each call that review would have seen waits at its own gate.
         store_version(change, Candidate.first(graph, change.policy), skip_review=True)
         yield change

@@ -1,7 +1,6 @@
 """Validating a new plan, and storing its first version."""
 
 import secrets
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,12 +8,12 @@ from accounts.models import Role, User
 from ledger.append import record
 from ledger.canonical import canonical
 from ledger.db.transactions import lock, writing
-from plans.core.analysis.forecast import Forecast, forecast
+from plans.core.analysis.forecast import Forecast, Forecaster
 from plans.core.base import parsing
 from plans.core.base.parsing import Syntax
 from plans.core.base.problems import InvalidDocument, Problem, errors
 from plans.core.evaluation import secret_refs, validation
-from plans.core.evaluation.secret_refs import Vault
+from plans.core.evaluation.request import PlanContext
 from plans.core.evaluation.validation import Situation, totals
 from plans.core.plan.document import Document
 from plans.core.plan.graph import Graph
@@ -35,8 +34,7 @@ class Report(NamedTuple):
     policy: Policy
     document: Document | None = None
     graph: Graph | None = None  # once the graph layer has passed
-    chain: Sequence[str] = ()  # its agent, after those above it
-    vault: Vault | None = None  # with the secrets that were taken out of the document
+    context: PlanContext | None = None  # its vault has the secrets that were taken out of the document
 
     @property
     def valid(self) -> bool:
@@ -52,7 +50,7 @@ class Report(NamedTuple):
         }
 
     def forecast(self) -> dict[str, Forecast]:
-        return forecast(self.policy, self.chain, self.graph) if self.graph and self.valid else {}
+        return Forecaster(self.policy, self.graph).forecast(self.context) if self.graph and self.context else {}
 
 
 def validate(
@@ -80,7 +78,8 @@ def validate(
         warnings = validation.check_graph(graph, situation)
         sound = graph
         warnings = validation.check_run(graph, situation, warnings)
-        return Report(warnings, policy, document, graph, above.lineage.chain(agent), situation.vault)
+        context = PlanContext(agent, document, above.lineage, vault=situation.vault, is_in_tree=bool(above.links))
+        return Report(warnings, policy, document, graph, context)
     except InvalidDocument as error:
         return Report(parsing.with_lines(error.problems, raw), policy, document, sound)
 
@@ -117,7 +116,7 @@ class Submission:
             with new_plan_transaction(user, document, report.policy) as change:
                 if change.above.attempt:  # its siblings may have grown since it was validated
                     require_room_for_steps(change, len(candidate.graph.nodes))
-                change.vault.arrived |= report.vault.arrived if report.vault else {}
+                change.vault.arrived |= report.context.vault.arrived if report.context else {}
                 store_version(change, candidate)
         return change.plan, True
 

@@ -11,7 +11,7 @@ from plans.queries.progress import earlier_result
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import late_results, outputs
 from plans.runtime.outcomes.publish import publish
-from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.scheduling.evaluate_step import evaluate_step, require_new_approval
 from plans.runtime.state import allowances, failures
 from plans.runtime.state.count_approvals import can_approve_alone, hypothetical_gate
@@ -132,9 +132,7 @@ def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> Non
         require_new_approval(change, step, f"This call was sent once, and no result came. {said}")
         return
     # The policy may ask for more than it did when the call was sent.
-    verdict = evaluate_call(
-        change.policy, request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
-    )
+    verdict = evaluate_call(change.policy, *evaluation_input(change, step, step.preview))
     auth_methods = quorum.auth_methods(
         [*gate.requirements, *(verdict.requirements if isinstance(verdict, NeedsApproval) else ())]
     )

@@ -9,7 +9,7 @@ from plans.core.plan.document import StepSpec
 from plans.core.plan.rules import Issue
 from plans.models import Artifact, Checkpoint, Gate, Step, Trigger
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.state.failures import StepFailure, fail
 from plans.runtime.state.gates import open_gate
 from plans.runtime.state.triggers import raise_trigger
@@ -61,13 +61,13 @@ def conclude(change: Change, checkpoint: Checkpoint, step: Step, issues: list[Is
 def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Checkpoint | None:
     if spec.output_schema is not None:
         _check_schema(spec.output_schema, artifact.output)
-    case, history = request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
-    if refused := evaluator.violated_constraint(case, history, output=artifact.output):
+    request, history = evaluation_input(change, step, step.preview)
+    if refused := evaluator.violated_constraint(request, history, output=artifact.output):
         raise StepFailure.of(refused)
     if spec.checkpoint is None:
         return None
     tested = spec.checkpoint.rules
-    issues = evaluator.issues_of(tested, case, history, output=artifact.output)
+    issues = evaluator.issues_of(tested, request, history, output=artifact.output)
     checkpoint = Checkpoint(
         plan=change.plan,
         step=step,
@@ -122,12 +122,12 @@ def check_artifacts(change: Change, constraints: list[rules.Constraint], *, from
         if not (tested := [rule for rule in constraints if rule.applies(step.preview["tool"], to_output=True)]):
             continue
         artifact = change.artifacts([step.step_id])[step.step_id]
-        case, history = request_for(change, step, step.preview), PlanHistory(change, step, step.preview)
+        request, history = evaluation_input(change, step, step.preview)
         if from_above:
             values = {"args": step.preview["args"], "output": artifact.output}
-            if cause := case.lineage.breach(case.tool, values, tested.__contains__):
+            if cause := request.plan.lineage.breach(request.tool, values, tested.__contains__):
                 breaches[step.step_id] = f"{artifact}: {cause}"
-        elif issues := evaluator.issues_of(tested, case, history, output=artifact.output):
+        elif issues := evaluator.issues_of(tested, request, history, output=artifact.output):
             breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, tested)}"
     if breaches:
         raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)

@@ -15,7 +15,7 @@ from plans.core.plan.graph import Node
 from plans.core.plan.joins import Verdict
 from plans.models import Artifact, Attempt, Step
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state.failures import Reason, StepFailure, fail
 
@@ -135,7 +135,5 @@ def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> Non
 
 
 def check_preconditions(change: Change, step: Step, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
-    if tested and (
-        issues := evaluator.issues_of(tested, request_for(change, step, preview), PlanHistory(change, step, preview))
-    ):
+    if tested and (issues := evaluator.issues_of(tested, *evaluation_input(change, step, preview))):
         raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues, tested)}")

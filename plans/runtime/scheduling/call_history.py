@@ -1,104 +1,59 @@
-"""The input of the evaluator for a stored step: its call, and what came before it."""
+"""The evaluator's input for a step, read through its change."""
 
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from plans.core.evaluation import binding, matching
-from plans.core.evaluation.evaluator import EvaluationRequest, History
-from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation import running_totals
+from plans.core.evaluation.request import EvaluationRequest
 from plans.core.policy.document import PolicyRule
-from plans.models import Attempt, Gate, Step
+from plans.models import Attempt, Effect, Gate, Step, Tally
+from plans.queries import tallies
+from plans.queries.evaluation_input import REFUSED_GATES, PlanReader, StoredHistory, kinds_of
+from plans.queries.tallies import Series
 from plans.runtime.base.change import Change
-from plans.runtime.state import attempts, totals
+from plans.runtime.state import totals
 
 
-def request_for(
+def evaluation_input(
     change: Change, step: Step, preview: dict[str, Any], *, lacks_context: bool = False
-) -> EvaluationRequest:
-    return EvaluationRequest(
-        change.plan.owner.name,
-        change.graph.document,
-        change.spec(step),
-        preview,
-        lacks_context=lacks_context,
-        is_undo=step.undoes_id is not None,
-        is_edited=bool(step.edits),
-        is_unplanned=step.is_call,
-        vault=change.vault,
-        lineage=change.above.lineage,
-    )
+) -> tuple[EvaluationRequest, StoredHistory]:
+    reader = ChangeReader(change)
+    context = reader.context(change.graph)
+    request = EvaluationRequest(context, change.spec(step), preview, kinds_of(step), lacks_context=lacks_context)
+    return request, reader.history(preview, step)
 
 
-class PlanHistory(History):
-    def __init__(self, change: Change, step: Step, preview: dict[str, Any]) -> None:
-        self._change, self._plan, self._step, self._preview = change, change.plan, step, preview
-        self.added_constraints = change.added_constraints
-        self.budget, self.spent = change.plan.budget, change.plan.spent
-        if change.plan.is_in_tree:
-            self.span = matching.IN_TREE
-        deadline = change.deadline
-        self.is_past_deadline = deadline is not None and change.now >= deadline
+class ChangeReader(PlanReader):
+    """It keeps nothing, since the change goes on to alter what was read."""
 
-    @cached_property
-    def call(self) -> str:
-        return binding.call_hash(self._preview)
+    def __init__(self, change: Change) -> None:
+        super().__init__(change.plan, change.policy, change.now)
+        self._change = change
+        self.above, self.added_constraints, self.vault = change.above, change.added_constraints, change.vault
+
+    @property
+    def tree(self) -> list[int]:
+        return self._change.tree
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
         return self._change.outputs(ids)
 
-    def total(self, rule: PolicyRule, share: matching.Share) -> Decimal | None:
-        earlier = totals.earlier_total(self._change, rule, share.per)
-        # A retry of a doubtful attempt is the same call, which the total already holds.
-        counted = share.amount if attempts.attempt_in_doubt(self._change, self._step) else 0
-        return None if earlier is None else max(earlier - counted, Decimal(0))
+    def had_effect(self, step_id: str) -> bool:
+        return bool(self._change.select(Effect, Q(plan=self.plan.pk, step_id=step_id)))
 
-    def flags(self) -> list[str]:
-        plan, step_id = self._plan, self._step.step_id
-        found = {
-            Gate.Flag.RAN_BEFORE: plan.writes and attempts.effects_of(self._change, self._step),
-            Gate.Flag.REPEAT: self._was_sent and self._repeated.exclude(plan=plan, step__step_id=step_id).exists(),
-            Gate.Flag.REJECTED_BEFORE: self._refusals,
-        }
-        return [flag.value for flag, applies in found.items() if applies]
+    def was_sent(self, call: str) -> bool:
+        return bool(self._change.select(Attempt, Q(plan__in=self.tree, call=call), limit=1))
 
-    def rejections(self) -> int:
-        return self._refusals.count(Gate.State.REJECTED)
+    def refused_gates(self, call: str) -> list[Gate]:
+        return self._change.select(Gate, REFUSED_GATES & Q(plan__in=self.tree, call=call))
 
-    def needed_before(self) -> list[Requirement]:
-        if not self._was_sent:
-            return []
-        # A person's word that it did not happen is no proof, so that sending counts too.
-        denied = self._sent.filter(doubts__state=Gate.State.REJECTED)
-        earlier = Q(pk__in=self._repeated.exclude(step=self._step).values("pk")) | Q(pk__in=denied.values("pk"))
-        terms = Attempt.objects.filter(earlier).order_by("pk").values_list("gate__requires", "allowance_requires")
-        return [Requirement(**fields) for at_gate, allowed in terms for fields in at_gate or allowed or ()]
+    def complete(self, series: Series) -> None:
+        totals.bring_up_to_date(series)
 
-    @property
-    def _sent(self) -> QuerySet[Attempt]:
-        return Attempt.objects.filter(plan__in=self._change.tree, call=self.call, has_effects=True)
-
-    @cached_property
-    def _was_sent(self) -> bool:
-        change = self._change
-        may_be = self._plan.writes or (self._plan.is_in_tree and change.policy.tool(self._preview["tool"]).has_effects)
-        return bool(may_be and change.select(Attempt, Q(plan__in=change.tree, call=self.call), limit=1))
-
-    @property
-    def _repeated(self) -> QuerySet[Attempt]:
-        """The attempts that making this call would repeat."""
-        if self._change.policy.tool(self._preview["tool"]).repeatable:
-            return self._sent.filter(outcome=Attempt.Outcome.UNKNOWN).exclude(state=Attempt.State.RUNNING)
-        return self._sent.filter(outcome__in=Attempt.COUNTED)
-
-    @cached_property
-    def _refusals(self) -> list[str]:
-        """The states of the gates at which this same call was rejected, or edited into another."""
-        if not (self._plan.rejections or self._plan.is_in_tree):
-            return []
-        same = Q(plan__in=self._change.tree, call=self.call, kind=Gate.Kind.STEP)
-        closed = self._change.select(Gate, same & Q(state__in=[Gate.State.REJECTED, Gate.State.VOID]))
-        return [gate.state for gate in closed if gate.edited or gate.state == Gate.State.REJECTED]
+    def earlier_total(self, rule: PolicyRule, per: str) -> Decimal | None:
+        scope = self.scope(rule)
+        unknown = Tally.objects.filter(series__in=[scope.tree, *scope.agents], per__in=running_totals.unknown_keys(per))
+        return running_totals.earlier_total(tallies.stored_sum, scope, per, may_be_unknown=unknown.exists())

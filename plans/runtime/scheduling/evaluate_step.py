@@ -12,18 +12,18 @@ from plans.core.cel import expressions, interpreter
 from plans.core.evaluation import binding, secret_refs
 from plans.core.evaluation.evaluator import (
     FLAGS,
-    EvaluationRequest,
     NeedsApproval,
     NeedsContext,
     Refused,
     cost_of,
     evaluate_call,
 )
+from plans.core.evaluation.request import EvaluationRequest
 from plans.core.policy.document import Tool
 from plans.models import Gate, Step
 from plans.models.in_force import numbered
 from plans.runtime.base.change import Change
-from plans.runtime.scheduling.call_history import PlanHistory, request_for
+from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.scheduling.match_allowance import AllowanceMatch, match_allowance
 from plans.runtime.state import attempts, gates, limits
 from plans.runtime.state.count_approvals import recount_gate
@@ -52,10 +52,7 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
-    request, history = (
-        request_for(change, step, preview, lacks_context=not has_context),
-        PlanHistory(change, step, preview),
-    )
+    request, history = evaluation_input(change, step, preview, lacks_context=not has_context)
     verdict = evaluate_call(change.policy, request, history)
     if isinstance(verdict, Refused):
         raise StepFailure.of(verdict)
@@ -145,7 +142,7 @@ def _call_fields(change: Change, step: Step, request: EvaluationRequest, tool: T
         "delegate": request.preview.get("delegate", ""),
         "resources": change.above.lent(resources),
         "cost": cost_of(change.policy, request),
-        "rank": 0 if request.is_undo else change.graph.rank(step.step_id),
+        "rank": 0 if request.kinds.is_undo else change.graph.rank(step.step_id),
     }
 
 

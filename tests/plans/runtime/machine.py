@@ -36,6 +36,7 @@ from plans.runtime.actions.submit_plan import submit
 from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import live_plan_transaction
+from tests.plans.runtime.predictions import as_predicted
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.local import Local
 from tests.support.passkeys import enrolled, signature_of, stored
@@ -79,6 +80,8 @@ MOVES = {
     "falsify_assumption": 1,
     "cancel": 0.5,
 }
+# The moves by which a plan goes on as it was written.
+PREDICTED = {"claim", "approve", "succeed", "look_up"}
 
 
 def random_step(random, id, earlier, tools):
@@ -165,7 +168,8 @@ class Machine(RuleBasedStateMachine):
         self.random.seed(self.random.getrandbits(32) ^ salt)
         (name,) = self.random.choices(list(self.moves), list(self.moves.values()))
         note(name)
-        with contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
+        checked = as_predicted(self.plan) if name in PREDICTED else contextlib.nullcontext()
+        with checked, contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
             getattr(self, name)()
 
     @invariant()

@@ -39,10 +39,12 @@ def test_an_unknown_value_that_no_rule_reads_changes_nothing(api):
 
 def test_totals_run_through_the_plan(api):
     api.apply_policy(rules=[TOTAL])
-    assert stops(api, [credit("a", 60), credit("b", 30), credit("c", 30)]) == ["no", "no", "will"]
+    assert stops(api, [credit("a", 60), credit("b", 30), credit("c", 30, after=["a", "b"])]) == ["no", "no", "will"]
+    # Whichever of these an agent claims last is the one that stops.
+    assert stops(api, [credit("a", 60), credit("b", 30), credit("c", 30)]) == ["may", "may", "may"]
     assert stops(api, [step("a"), credit("b", "${steps.a.n}"), credit("c", 1, after=["b"])]) == ["no", "may", "may"]
     api.apply_policy(rules=[{**TOTAL, "window": "24h"}])
-    assert stops(api, [credit("a", 60), credit("b", 60)]) == ["may", "will"]
+    assert stops(api, [credit("a", 60), credit("b", 60, after=["a"])]) == ["may", "will"]
 
 
 def test_the_other_reasons_to_stop(api):
@@ -55,7 +57,7 @@ def test_the_other_reasons_to_stop(api):
             pay("high"),
             step("asked", after=[{"kind": "approval"}]),
             step("judged", checkpoint="fine"),
-            step("twin", "write"),
+            step("twin", "write", after=["first"]),
         ],
         "may": [
             step("looked", "note"),
@@ -80,3 +82,31 @@ def test_it_agrees_with_what_the_runtime_then_does(api):
     plan.run("small")
     plan.replan({"op": "replace", "step": credit("small", 6, after=["large"])})
     assert now()[1] == "will"  # it has had an effect
+
+
+def predicted(plan, number=None):
+    status = PlanStatus(Plan.objects.get(plan_id=plan.id), number)
+    return {id: each.stops for id, each in plan_forecast(status).items()}
+
+
+def test_a_replans_forecast_counts_the_calls_that_were_made(api):
+    api.apply_policy(rules=[TOTAL])
+    plan = api.submit([credit("first", 70), step("next", after=["first"])], "careful")
+    plan.decide(plan.gate(kind="review"))
+    plan.run("first")
+    plan.replan(*({"op": "cancel", "id": id} for id in ("next", "first")), {"op": "insert", "step": credit("more", 60)})
+    assert predicted(plan, 2) == {"more": "will"}
+    plan.decide(plan.gate(kind="review"))
+    assert plan.gate("more")
+
+
+def test_it_knows_the_constraints_that_were_added(api):
+    plan = api.submit([step("a"), credit("big", 900, after=["a"]), credit("open", "${steps.a.n}")])
+    assert set(predicted(plan).values()) == {"no"}
+    plan.post("/constraints", {"tool": "write", "check": "args.amount <= 500"}, 201, who="reviewer")
+    assert predicted(plan) == {"a": "no", "big": "will", "open": "may"}
+
+
+def test_a_value_that_is_not_known_may_make_a_repeat(api):
+    same = [step("a"), step("one", "write", args={"n": 1}), step("two", "write", ["one"], args={"n": "${steps.a.n}"})]
+    assert stops(api, same) == ["no", "no", "may"]

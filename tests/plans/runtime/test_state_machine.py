@@ -12,11 +12,11 @@ from plans.core.evaluation import quorum, review
 from plans.core.plan.graph import Graph
 from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Plan, Trigger
+from plans.queries.evaluation_input import PlanReader, StoredHistory
 from plans.runtime import transaction
 from plans.runtime.base import plan_rows
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.scheduling import claim, evaluate_step, match_allowance
-from plans.runtime.scheduling.call_history import PlanHistory
 from tests.plans.runtime.machine import MOVES, Machine
 
 pytestmark = pytest.mark.long
@@ -102,9 +102,14 @@ FAULTS = {
         ("agent", "strict", "write", "claim succeed replan"),
     ),
     "a repeat that nobody is told of": (
-        (PlanHistory, "flags", _nothing),
+        (StoredHistory, "flags", _nothing),
         "nobody asked|was not told",
         ("agent", "lenient", "read write", "claim approve succeed replan falsify_assumption"),
+    ),
+    "a forecast that forgets what has happened": (
+        (PlanReader, "had_effect", _nothing),
+        "against the forecast",
+        ("bold", "lenient", "write", "claim approve succeed replan"),
     ),
     "a write that is fed unseen": (
         (review, "needs_review", _only_what_is_rewritten),
