@@ -4,7 +4,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-_APPS = ("accounts", "approvals", "ledger", "plans")
+_APPS = ("accounts", "approvals", "audit", "ledger", "plans")
 
 
 def main() -> None:

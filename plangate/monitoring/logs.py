@@ -18,7 +18,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 from plangate.monitoring.passwords import without_passwords
 
-OWN_LOGGERS = ("accounts", "approvals", "ledger", "plangate", "plans")
+OWN_LOGGERS = ("accounts", "approvals", "audit", "ledger", "plangate", "plans")
 
 _PLACEHOLDER = re.compile(r"%(\(\w+\))?[-#+ .\d]*[a-z]")
 _BARE = re.compile(r"[\w./:<>@+-]+", re.ASCII)

@@ -123,7 +123,7 @@ def test_a_pasted_plan_is_reviewed_revised_and_ends_when_it_is_approved(api, rev
     post(reviewer, second)
     api.work()
     assert list(Plan.objects.values_list("goal", "state")) == [("Fix it", "succeeded")]
-    assert "Their why The tests stay" in words(reviewer.get(f"/plans/{first['plan_id']}/history/"))
+    assert "Reason The tests stay" in words(reviewer.get(f"/plans/{first['plan_id']}/history/"))
 
 
 def test_approving_a_plan_grants_allowances_and_its_page_tells_the_work(api, talk, reviewer):
