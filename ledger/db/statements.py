@@ -1,4 +1,4 @@
-"""Statements on whole rows, for what every request and every step repeats.
+"""Statements on whole rows, only for what every step repeats. A contract in `pyproject.toml` lists who may use them.
 
 They skip the ORM's query compiler, which costs several times what the database does, and several can share a round
 trip. Values pass through their fields as they do in the ORM; `save()`, signals and `auto_now` play no part.
@@ -39,14 +39,6 @@ def fetch(model: type[M], *conditions: Q, **lookups: Any) -> M | None:
     database = connections[DEFAULT_DB_ALIAS]
     (found,) = send(database, [table(model).select(Q(*conditions, **lookups), limit=1)])
     return table(model).row(database, found[0]) if found else None
-
-
-def number(model: type[Model], name: str, **lookups: Any) -> int | None:
-    """One whole number from a row that is too large to fetch."""
-    where, parameters = as_sql(model, Q(**lookups))
-    sql = f"SELECT {_columns(model, (name,))} FROM {table(model).name} WHERE {where}"  # noqa: S608
-    (found,) = send(connections[DEFAULT_DB_ALIAS], [Statement(sql, parameters)])
-    return found[0][0] if found else None
 
 
 class Table(Generic[M]):

@@ -151,7 +151,7 @@ def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, 
 def _own_attempt(request: Request, attempt_id: int) -> Attempt:
     user = request.user
     attempt = statements.fetch(Attempt, id=attempt_id) if attempt_id < 2**63 else None
-    if attempt and user.acts_for and not statements.fetch(Plan, id=attempt.plan_id, parent_attempt=user.acts_for):
+    if attempt and user.acts_for and not Plan.objects.filter(pk=attempt.plan_id, parent_attempt=user.acts_for).exists():
         attempt = None
     if (
         attempt

@@ -9,7 +9,6 @@ from ninja import Field, Schema
 from pydantic import BaseModel
 
 from accounts.http import Request
-from ledger.db import statements
 from ledger.fields import prose
 from plans.core.base.parsing import Syntax
 from plans.models import Plan
@@ -71,7 +70,7 @@ def syntax_of(request: HttpRequest) -> Syntax | None:
 
 def get_plan(request: Request, plan_id: str) -> Plan:
     """The plan, if the caller may know that it exists."""
-    plan = statements.fetch(Plan, plan_id=prose(plan_id))
+    plan = Plan.objects.filter(plan_id=prose(plan_id)).first()
     if (
         plan is None
         or not plan.is_visible_to(request.user)

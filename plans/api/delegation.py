@@ -12,7 +12,6 @@ from accounts.http import TokenAuth
 from accounts.models import Role, User
 from accounts.rate_limits import count_request
 from ledger.append import rfc3339
-from ledger.db import statements
 from plans.errors import Refusal
 from plans.models import Attempt, Plan
 
@@ -39,12 +38,12 @@ class ApiAuth(TokenAuth):
         if not token.startswith(PREFIX):
             return super().authenticate(request, token)
         attempt = _attempt_of(token)
-        user = attempt and statements.fetch(User, name=attempt.delegate)
+        user = attempt and User.objects.filter(name=attempt.delegate).first()
         if not (attempt and user and user.may_run_plans):
             return None
         route = request.resolver_match and request.resolver_match.url_name
         if attempt.state != Attempt.State.RUNNING and route not in _REPORTS:
-            child = statements.fetch(Plan, parent_attempt=attempt.pk)
+            child = Plan.objects.filter(parent_attempt=attempt.pk).first()
             message = "The step that this token was for has ended."
             raise Ended(
                 "delegation_ended", message, **({"plan_id": child.plan_id, "plan_state": child.state} if child else {})
@@ -72,5 +71,5 @@ def authenticate_again(request: HttpRequest) -> None:
 
 def _attempt_of(token: str) -> Attempt | None:
     number = token.removeprefix(PREFIX).partition("_")[0]
-    attempt = statements.fetch(Attempt, id=int(number)) if number.isdecimal() and len(number) < 19 else None
+    attempt = Attempt.objects.filter(pk=int(number)).first() if number.isdecimal() and len(number) < 19 else None
     return attempt if attempt and attempt.delegate and constant_time_compare(token, token_for(attempt)) else None

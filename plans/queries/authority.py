@@ -6,7 +6,6 @@ from typing import Any
 from accounts.models import User
 from ledger import assertions
 from ledger.assertions import Statement
-from ledger.db import statements
 from plans.core.base import formatting
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Requirement
@@ -49,7 +48,7 @@ def is_too_weak(made: Decision, gate: Gate, policy: Policy, now: datetime) -> bo
 
 def writer_of(plan: Plan) -> int | None:
     """The user who wrote the plan's active version, if it has one."""
-    return statements.number(Version, "writer", id=plan.active_id) if plan.active_id else None
+    return Version.objects.values_list("writer", flat=True).get(pk=plan.active_id) if plan.active_id else None
 
 
 def wrote_active_version(person: User, gate: Gate, active_writer: int | None) -> bool:

@@ -2,7 +2,6 @@
 
 from typing import Any, Literal, NamedTuple
 
-from ledger.db import statements
 from plans.models import Step
 
 State = Literal["run", "waiting", "refused", "running", "in_doubt", "done"]
@@ -26,4 +25,4 @@ class CallAnswer(NamedTuple):
         step = self.step
         if step is None or step.state not in (Step.State.WAITING_APPROVAL, Step.State.RUNNING):
             return False
-        return statements.fetch(Step, id=step.pk, state=step.state, gate=step.gate_id, held=step.held) is not None
+        return Step.objects.filter(pk=step.pk, state=step.state, gate=step.gate_id, held=step.held).exists()

@@ -5,7 +5,6 @@ from datetime import datetime
 from django.db.models import Min, Q
 
 from accounts.models import User
-from ledger.db import statements
 from plans.models import Gate, Plan, Step
 
 
@@ -28,7 +27,7 @@ def plans_with_work(agent: User, which: Q) -> list[int]:
 
 
 def has_ready_step(plan_pk: int, which: Q) -> bool:
-    return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
+    return Step.objects.filter(which, plan=plan_pk, state=Step.State.READY, held=False).exists()
 
 
 def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:

@@ -137,9 +137,9 @@ def _run_timers(change: Change) -> bool:
         return row.due_at is not None and row.due_at <= change.now
 
     plan, due = change.plan, Q(plan=change.plan.pk, due_at__lte=change.now)
-    for attempt in filter(is_due, late := change.select(Attempt, due, ["id"], LEAST_SLICE)):
+    for attempt in filter(is_due, late := change.rows(Attempt.objects.filter(due).order_by("pk")[:LEAST_SLICE])):
         time_out(change, attempt)
-    for gate in filter(is_due, lapsing := change.select(Gate, due, ["id"], LEAST_SLICE)):
+    for gate in filter(is_due, lapsing := change.rows(Gate.objects.filter(due).order_by("pk")[:LEAST_SLICE])):
         _gate_timer(change, gate)
     change.is_behind = True
     if is_due(plan):

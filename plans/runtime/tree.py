@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from ledger.models import Event
 from plans.core.plan.rules import Constraint
-from plans.models import Attempt, Gate, Plan, Step
+from plans.models import Attempt, Plan, Step
 from plans.queries import progress
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes.attempt_results import take_result
@@ -76,7 +76,7 @@ def _parent_changed(constraints: list[Constraint], change: Change) -> None:
     elif above.attempt.state != Attempt.State.RUNNING:
         end_plan(change, Plan.State.CANCELLED, reason="The step that delegated it has ended.")
     else:
-        for gate in change.select(Gate, Q(plan=plan.pk, state=Gate.State.OPEN)):
+        for gate in change.rows(plan.gates.open()):
             change.update(gate, authors=sorted(above.authors.union(gate.authors)))
         if plan.active_id:
             plan.due_at = change.deadline

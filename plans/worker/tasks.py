@@ -16,7 +16,6 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from ledger.db import statements
 from ledger.db.outages import retry_through_outage, tolerating
 from ledger.db.transactions import release_connection
 from plans.core.base import sandbox
@@ -65,7 +64,7 @@ def run_steps(plan_pk: int, tool: str | None = None) -> None:
 def look_up_context(step_pk: int) -> None:
     if not capacity.is_queued((LOOK_UP_CONTEXT, step_pk)):
         with tolerating():
-            if step := statements.fetch(Step, id=step_pk, looking_up=True):
+            if step := Step.objects.filter(pk=step_pk, looking_up=True).first():
                 _begin_lookup(step.plan_id, step_pk)
 
 

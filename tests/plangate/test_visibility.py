@@ -275,10 +275,9 @@ EXCUSED = {
     ("plangate/monitoring/metrics.py", "Stream"): "the size of the ledger",
     ("plans/api/common.py", "Plan"): "`get_plan` asks `is_visible_to`",
     ("plans/api/claims.py", "Attempt"): "`_own_attempt` gives it only to whoever claimed it",
-    ("plans/api/claims.py", "Plan"): "the child that a sub-agent's token reaches",
+    ("plans/api/claims.py", "Plan"): "`_plan_to_claim_from` gives it only to its owner or a delegate",
     ("plans/api/hooks/reports.py", "Plan"): "the run of the agent that sends the event",
     ("plans/api/delegation.py", "Attempt"): "the one that a sub-agent's token is signed for",
-    ("plans/api/delegation.py", "Plan"): "the child of that attempt",
     ("audit/downloads.py", "Stream"): "the streams of plans that were found",
 }
 TO_A_PARENT = re.compile(r"(\w+__)?(plan|version|step|attempt|gate)(__in)?=|name=[\w.(]*plan_id|pk=\w+\.(pk|\w+_id)\b")

@@ -6,7 +6,6 @@ from typing import Any
 
 from accounts.models import User
 from ledger.canonical import digest
-from ledger.db import statements
 from plans.api.hooks import answers
 from plans.api.hooks.call_requests import goal_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse, run_id
@@ -24,7 +23,7 @@ _NOT_MADE = Result(
 
 def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
     plan_id = run_id(assistant, agent.name, event.session_id)
-    plan = statements.fetch(Plan, plan_id=plan_id, owner=agent.pk)
+    plan = Plan.objects.filter(plan_id=plan_id, owner=agent).first()
     match event.hook_event_name:
         case "UserPromptSubmit" if plan is None:
             request_call.start_run(agent, plan_id, goal_of(assistant, event))

@@ -131,7 +131,7 @@ def start_run(agent: User, plan_id: str, goal: str) -> None:
     """Make a run before its first call, unless it exists."""
     with writing():
         lock(f"plan:{plan_id}")
-        if statements.fetch(Plan, plan_id=plan_id) is None:
+        if not Plan.objects.filter(plan_id=plan_id).exists():
             with _new_run_transaction(agent, plan_id, goal, Plan.Kind.RUN):
                 pass
 
@@ -235,7 +235,7 @@ def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
     live = Plan.objects.live().filter(owner=agent, kind=Plan.Kind.CALL)
     for plan_pk in Call.objects.filter(given_up, plan__in=live).order_by("pk").values_list("plan__pk", flat=True):
         with plan_transaction(plan_pk, agent) as change:
-            for call in change.select(Call, given_up & Q(plan=plan_pk)):
+            for call in change.rows(Call.objects.filter(given_up, plan=plan_pk)):
                 if not change.plan.has_ended:
                     change.update(call, key=key)
                     return plan_pk

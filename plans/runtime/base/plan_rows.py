@@ -1,6 +1,6 @@
 """A plan's rows as a unit of work, and the one locking read that every change begins with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
@@ -9,7 +9,7 @@ from django.db.models import Model, Q
 
 from accounts.models import User
 from ledger.db.conditions import holds
-from ledger.db.statements import Statement, send, table
+from ledger.db.statements import Statement, Values, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
 from plans.models import Attempt, Plan, Step
@@ -20,6 +20,7 @@ from plans.storage.vault import StoredVault
 M = TypeVar("M", bound=Model)
 
 _FEW = 4
+_INSERTED_AT_ONCE = 1000
 _READ_AHEAD = 20
 _BY_RANK = ("-rank", "id")
 
@@ -56,6 +57,26 @@ class PlanRows(UnitOfWork):
             return next(iter(self.select(Step, ready & condition, _BY_RANK, 1)), None)
         found = (step for step in self.tracked(Step) if step.state == Step.State.READY and holds(step, condition))
         return min(found, key=lambda step: (-step.rank, step.pk), default=None)
+
+    def insert_steps(self, since: int, names: Sequence[str], rows: Sequence[Values]) -> None:
+        """Add steps from version `since`, with these fields and otherwise the defaults. None is read back."""
+        shared = table(Step).values_of(Step(plan_id=self.plan.pk, since=since))
+        for start in range(0, len(rows), _INSERTED_AT_ONCE):
+            self.queue(table(Step).insert_many(shared, names, rows[start : start + _INSERTED_AT_ONCE]))
+
+    def last_version_number(self) -> int:
+        ((last,),) = self.send(Statement("SELECT MAX(number) FROM plans_version WHERE plan_id = %s", [self.plan.pk]))
+        return int(last or 0)
+
+    def running_elsewhere_in_tree(self) -> int:
+        """The calls that the tree's other plans are making. A live child stands for its step."""
+        root = self.plan.root_id or self.plan.pk
+        sql = (
+            "SELECT SUM(running - CASE WHEN root_id IS NULL THEN 0 ELSE 1 END) FROM plans_plan "
+            "WHERE (id = %s OR root_id = %s) AND id <> %s AND ended_at IS NULL"
+        )
+        ((running,),) = self.send(Statement(sql, [root, root, self.plan.pk]))
+        return int(running or 0)
 
     @property
     def has_work(self) -> bool:

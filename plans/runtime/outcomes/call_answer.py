@@ -51,7 +51,11 @@ def _ending(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
     """Of a step that has not succeeded. Its call may have been made all the same."""
     if doubtful := attempts.attempt_in_doubt(change, step):
         return "running" if doubtful.due_at else "in_doubt", {}
-    last = next(iter(change.select(Attempt, Q(step=step.pk), ["-number"], 1)), None) if step.attempts else None
+    last = (
+        next(iter(change.rows(Attempt.objects.filter(step=step).order_by("-number")[:1])), None)
+        if step.attempts
+        else None
+    )
     failure = step.failure or {"code": "cancelled", "message": "The plan ended or changed before the call was made."}
     if last and last.outcome == Attempt.Outcome.HAPPENED:
         output = last.artifacts.values_list("output", flat=True).last()

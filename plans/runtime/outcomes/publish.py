@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db.models import Q
 
-from ledger.db.statements import table
 from plans.core.plan.diff import Diff
 from plans.core.plan.graph import Graph
 from plans.models import Step, Version
@@ -19,7 +18,6 @@ from plans.runtime.state.triggers import refresh_holds
 from plans.storage.graphs import forget, graph_of
 
 MOST_KEPT_LISTED = 50
-_BATCH = 1000
 
 
 def publish(change: Change, version: Version, diff: Diff) -> None:
@@ -81,11 +79,7 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
         for id in graph.in_order(fresh)
         for node in [graph.nodes[id]]
     ]
-    shared = table(Step).values_of(Step(plan_id=change.plan.pk, since=version.number))
-    for start in range(0, len(rows), _BATCH):
-        change.stored.queue(
-            table(Step).insert_many(shared, ("step_id", "writer_id", "awaits"), rows[start : start + _BATCH])
-        )
+    change.stored.insert_steps(version.number, ("step_id", "writer_id", "awaits"), rows)
     if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
         change.defer(Q(step_id__in=first, until=None))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ledger.db.statements import Statement
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import review, validation
 from plans.core.evaluation.validation import Situation
@@ -75,7 +74,7 @@ def store_version(
 ) -> Version:
     plan, (graph, diff, warnings, kind, planned, whole), author = change.plan, candidate, change.actor
     assert author
-    number = _next_number(change)
+    number = change.stored.last_version_number() + 1
     patch = None if proposal is None or proposal.patch is None else [op.as_json() for op in proposal.patch]
     # A run grows by additions and edits without limit, so each is stored as no more than what was sent.
     is_whole = patch is None or kind == Version.Kind.PLAN
@@ -113,13 +112,6 @@ def store_version(
         document = version.document or graph.document.as_json()
         open_gate(change, Gate.Kind.REVIEW, document, summary, risk=highest_risk(change.policy, graph))
     return version
-
-
-def _next_number(change: Change) -> int:
-    ((last,),) = change.stored.send(
-        Statement("SELECT MAX(number) FROM plans_version WHERE plan_id = %s", [change.plan.pk])
-    )
-    return int(last or 0) + 1
 
 
 def _needs_review(change: Change, candidate: Candidate, version: Version) -> bool:

@@ -2,7 +2,6 @@
 
 from django.db.models import Q
 
-from ledger.db.conditions import holds
 from plans.core.plan import joins
 from plans.models import Plan, Step
 from plans.queries import progress
@@ -64,7 +63,7 @@ def process_step(change: Change, step: Step) -> None:
 def evaluate_unclaimed(change: Change, which: Q | None = None) -> None:
     """Have `advance` look again at the bound steps that have not started."""
     unclaimed = Q(plan=change.plan.pk, state__in=Step.UNCLAIMED) & (which or Q())
-    if len(found := change.select(Step, unclaimed, limit=LEAST_SLICE + 1)) > LEAST_SLICE:
+    if len(found := change.rows(Step.objects.filter(unclaimed)[: LEAST_SLICE + 1])) > LEAST_SLICE:
         change.defer(unclaimed)
     else:
         change.consider(*sorted(found, key=lambda step: step.pk))
@@ -108,9 +107,10 @@ def _notify_dependents(change: Change) -> None:
 
 def _consider_dependents(change: Change, ids: list[str], awaiting: list[str] | None = None) -> None:
     dependents = list({dependent for id in ids for dependent in change.graph.dependents.get(id, ())})
-    waiting = Q(state=Step.State.PENDING) & (Q(awaits__in=awaiting) if awaiting else Q())
     if len(dependents) > LEAST_SLICE:
+        waiting = Q(state=Step.State.PENDING) & (Q(awaits__in=awaiting) if awaiting else Q())
         change.defer(Q(step_id__in=dependents, until=None) & waiting)
     else:
         steps = change.steps(dependents, ahead=change.graph.after(dependents)).values()
-        change.consider(*sorted((step for step in steps if holds(step, waiting)), key=lambda step: step.pk))
+        pending = (s for s in steps if s.state == Step.State.PENDING and (not awaiting or s.awaits in awaiting))
+        change.consider(*sorted(pending, key=lambda step: step.pk))

@@ -82,7 +82,7 @@ def _draw_from_above(change: Change, step: Step, allowance: Allowance) -> None:
     """Each of the two streams gets what its own check needs, and no more of the other plan."""
     terms, gate, plan = allowance.terms, allowance.gate, change.plan
     assert gate.expires_at
-    if not change.select(Attempt, Q(plan=plan.pk, allowance=allowance.pk), limit=1):
+    if not Attempt.objects.filter(plan=plan, allowance=allowance).exists():
         change.record(
             "allowance.inherited",
             allowance=gate.pk,
@@ -126,7 +126,7 @@ def _allowance_approvers(
 
 def _drawn_on(change: Change, step: Step, call: str) -> set[int | None]:
     """The allowances under which the step has already tried this call."""
-    earlier = change.select(Attempt, Q(step=step.pk, call=call, allowance__isnull=False)) if step.attempts else []
+    earlier = Attempt.objects.filter(step=step, call=call, allowance__isnull=False) if step.attempts else []
     return {attempt.allowance_id for attempt in earlier}
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import Q
 
-from ledger.db.statements import Statement
 from plans.core.evaluation.call_summary import call_in_words
 from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime.base.change import Change
@@ -29,14 +28,8 @@ def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, 
 
 def is_tree_full(change: Change, besides: int = 0) -> bool:
     """Whether its tree makes as many calls at once as the policy allows. A live child stands for its step."""
-    plan, root = change.plan, change.plan.root_id or change.plan.pk
-    elsewhere = Statement(
-        "SELECT SUM(running - CASE WHEN root_id IS NULL THEN 0 ELSE 1 END) FROM plans_plan "
-        "WHERE (id = %s OR root_id = %s) AND id <> %s AND ended_at IS NULL",
-        [root, root, plan.pk],
-    )
-    ((others,),) = change.stored.send(elsewhere)
-    return int(others or 0) + plan.running - bool(plan.root_id) + besides >= change.policy.limits.max_parallel
+    plan, others = change.plan, change.stored.running_elsewhere_in_tree()
+    return others + plan.running - bool(plan.root_id) + besides >= change.policy.limits.max_parallel
 
 
 def fence(change: Change, attempt: Attempt, cause: str) -> None:
