@@ -142,7 +142,7 @@ def test_a_change_that_does_not_commit_leaves_no_notice(api, outside, monkeypatc
         assert Notice.objects.exists()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(transaction, "_notify_after_commit", crash)
+    monkeypatch.setattr(transaction, "wake_after_commit", crash)
     with pytest.raises(KeyboardInterrupt):
         plan.finish(claim)
     assert not Notice.objects.exists()
