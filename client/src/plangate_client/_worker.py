@@ -22,7 +22,7 @@ class Worker:
         if concurrency < 1:
             raise ValueError("`concurrency` must be at least 1.")
         self._client, self._tools, self._lease = client, tools, lease
-        self._room = asyncio.Semaphore(concurrency)
+        self._slots = asyncio.Semaphore(concurrency)
         # Not the loop's own threads, which a heartbeat needs to look up the server's name.
         self._threads = ThreadPoolExecutor(concurrency, "plangate-tool")
         self._running: set[asyncio.Task[None]] = set()
@@ -44,7 +44,7 @@ class Worker:
 
     async def _claim_for_ever(self, plan_id: str | None) -> Plan:
         while True:
-            await self._room.acquire()
+            await self._slots.acquire()
             task = asyncio.create_task(self._run(await self._next_claim(plan_id)))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
@@ -68,7 +68,7 @@ class Worker:
         except BaseException as error:  # even SystemExit: the attempt must end in a known state
             result = failure_of(error)
         await attempt.finish(result)
-        self._room.release()
+        self._slots.release()
 
 
 async def _call(function: Callable[..., Any], args: dict[str, Any], threads: Executor) -> Any:
