@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,7 +14,7 @@ from accounts.models import SignInLink, User
 from accounts.users import manager
 from ledger.append import record
 from ledger.canonical import sha256
-from ledger.db.transactions import writing
+from ledger.db.transactions import lock, writing
 
 LIFETIME = timedelta(hours=24)
 
@@ -25,7 +26,8 @@ def issue_link(by: User | None, user: User) -> str:
     user.refuse_if_sso("a sign-in link")
     secret = secrets.token_urlsafe(32)
     with writing():
-        SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
+        lock("users")
+        SignInLink.objects.filter(Q(user=user) | Q(expires_at__lt=timezone.now())).delete()
         SignInLink.objects.create(
             user=user, hash=sha256(secret), vouchers=vouchers_for(by, user), expires_at=timezone.now() + LIFETIME
         )

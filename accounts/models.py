@@ -37,8 +37,11 @@ class User(AbstractBaseUser):
     sso_issuer = models.TextField(blank=True, default="")
     sso_subject = models.CharField(max_length=255, blank=True, default="")
     sign_in_vouchers = CanonicalField(default=list, blank=True, help_text="Behind their password or single sign-on")
+    chat_linked_at = models.DateTimeField(null=True, blank=True, help_text="Their approvals in chat count from then")
     created_at = models.DateTimeField(auto_now_add=True)
 
+    # For one request: the token that it came with, or with which its sub-agent's step was claimed
+    token_id: int | None = None
     # For one request: the delegated attempt whose token it came with
     acts_for: int | None = None
     # For one request: who else is behind its token or sign-in. See `accounts.credentials`

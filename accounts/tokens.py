@@ -4,6 +4,7 @@ import secrets
 
 from django.utils import timezone
 
+from accounts import signals
 from accounts.credentials import vouchers_for
 from accounts.models import Token, User
 from accounts.users import manager
@@ -30,6 +31,7 @@ def revoke_token(by: User | None, token: Token) -> None:
     with writing():
         if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
             record("token.revoked", actor, name=token.user.name, token=token.pk)
+    signals.token_revoked.send(Token, token=token)
 
 
 def holder_of(secret: str) -> User | None:
@@ -37,5 +39,5 @@ def holder_of(secret: str) -> User | None:
     user = statements.fetch(User, id=token.user_id) if token and token.revoked_at is None else None
     if not (token and user and user.is_active) or user.uses_sso:
         return None
-    user.vouchers, user.via = token.vouchers, "token"
+    user.vouchers, user.via, user.token_id = token.vouchers, "token", token.pk
     return user

@@ -18,7 +18,7 @@ from django.views.decorators.http import require_http_methods
 from accounts.credentials import note_sign_in, vouchers_for
 from accounts.http import Request
 from accounts.links import find_link, redeem_link
-from accounts.models import Passkey, User
+from accounts.models import Passkey, SignInLink, User
 from accounts.passkeys import ceremonies
 from ledger.append import record
 from ledger.db.transactions import writing
@@ -96,6 +96,7 @@ def password(request: Request) -> HttpResponse:
             User.objects.filter(pk=request.user.pk, sso_subject="").update(
                 password=request.user.password, sign_in_vouchers=vouchers_for(request.user, request.user)
             )
+            SignInLink.objects.filter(user=request.user).delete()
             record("user.password_set", request.user.name)
         request.session.pop("by_link", None)
         update_session_auth_hash(request, request.user)

@@ -11,9 +11,11 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from accounts.signals import passkey_changed
+        from approvals.notifications.batches import redraw_hidden_posts
         from approvals.notifications.notices import store_gate_events
         from approvals.notifications.passkeys import tell_owner
-        from plans.runtime.base.signals import changed
+        from plans.runtime.base.signals import changed, policy_applied
 
         changed.connect(store_gate_events)
+        policy_applied.connect(redraw_hidden_posts)
         passkey_changed.connect(tell_owner)

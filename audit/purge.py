@@ -1,5 +1,6 @@
 """A purge in every app: the runtime's rows, notifications, the index, caches and the database's files."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from django.apps import apps
@@ -11,8 +12,9 @@ from audit.index import index_plan
 from audit.models import Record
 from ledger import erasure
 from plans.core.base import caches, sandbox
+from plans.errors import Conflict
 from plans.models import Plan
-from plans.runtime.actions.purge_plan import purge_tree
+from plans.runtime.actions.purge_plan import end_quiet_run, old_plans, purge_tree
 from plans.storage import graphs
 
 FORGET_WITHIN = timedelta(seconds=30)
@@ -23,6 +25,18 @@ def purge(plan: Plan) -> int:
     erased = purge_tree(plan, _forget)
     _empty_caches()
     return erased
+
+
+def purge_older(before: datetime) -> Iterator[tuple[Plan, str | None]]:
+    """Purge what has stood still since then. Gives each plan, with why it had to be left if it was."""
+    for plan in list(old_plans(before)):
+        try:
+            end_quiet_run(plan, before)
+            purge_tree(plan, _forget)
+            yield plan, None
+        except Conflict as conflict:
+            yield plan, conflict.message
+    _empty_caches()
 
 
 def _forget(plan: Plan, now: datetime) -> None:

@@ -47,6 +47,7 @@ EventType = Literal[
     "constraint.added",
     "constraint.lifted",
     "trigger.raised",
+    "trigger.withdrawn",
     "step.pending",
     "step.waiting_approval",
     "step.ready",

@@ -17,3 +17,4 @@ class PlansConfig(AppConfig):
 
         signals.changing.connect(change_user.mark_approvals)
         signals.changed.connect(change_user.recount)
+        signals.token_revoked.connect(change_user.end_sub_agents)

@@ -36,6 +36,7 @@ class NewHalt(Whom):
 
 class HaltAnswer(BaseModel):
     agent: str | None = Field(description="Null for every agent.")
+    lead: str | None = Field(description="If set, it stops only the work that this agent starts.")
     by: str | None = Field(description="Null for the operator.")
     by_admin: bool
     reason: str
@@ -92,5 +93,9 @@ def _agent(request: Request, name: str) -> User:
 
 
 def _halt_json(halt: Halt) -> dict[str, Any]:
-    names = {"agent": halt.agent and halt.agent.name, "by": halt.by and halt.by.name}
+    names = {
+        "agent": halt.agent and halt.agent.name,
+        "lead": halt.lead and halt.lead.name,
+        "by": halt.by and halt.by.name,
+    }
     return {**names, "by_admin": halt.by_admin, "reason": halt.reason, "created_at": rfc3339(halt.created_at)}

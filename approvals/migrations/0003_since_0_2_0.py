@@ -1,8 +1,14 @@
 from django.db import migrations, models
 
 
+def date_chat_links(apps, _schema_editor):
+    links = apps.get_model("approvals", "SlackLink").objects.filter(person=models.OuterRef("pk"))
+    apps.get_model("accounts", "User").objects.update(chat_linked_at=models.Subquery(links.values("created_at")))
+
+
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0003_since_0_2_0"),
         ("approvals", "0002_since_0_1_0"),
         ("plans", "0003_since_0_2_0"),
     ]
@@ -25,4 +31,5 @@ class Migration(migrations.Migration):
                 condition=models.Q(("post", None)), fields=("batch", "receiver"), name="one_delivery_per_receiver"
             ),
         ),
+        migrations.RunPython(date_chat_links, migrations.RunPython.noop),
     ]

@@ -4,12 +4,15 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max, Min, Q
+from django.utils import timezone
 
 from approvals.notifications.deliveries import LEASE
 from approvals.notifications.models import Batch, Delivery, Notice, Post
 from approvals.notifications.payload import Payload
 from approvals.notifications.receivers import Slack, everyone
 from ledger.db.transactions import lock, writing
+from plans.core.evaluation import teams
+from plans.core.policy.document import Policy
 from plans.models import Plan
 from plans.models.in_force import in_force
 
@@ -54,7 +57,29 @@ def retract(plan: Plan, now: datetime) -> None:
     """Forget a purged plan's notices, and have its posts deleted. Call it in the purge's transaction."""
     Batch.objects.filter(plan=plan).delete()
     Notice.objects.filter(plan=plan).delete()
-    if posts := list(Post.objects.filter(plan=plan)):
+    _redraw(plan, list(Post.objects.filter(plan=plan)), now)
+
+
+def redraw_hidden_posts(before: Policy, after: Policy, **_: object) -> None:
+    """Receives `signals.policy_applied`. A channel that has lost sight of a plan must not go on showing its calls."""
+
+    def reads(policy: Policy, channel: str, agents: list[str]) -> bool:
+        groups = ([entry.group] if entry.group else [] for entry in policy.notify if entry.slack == channel)
+        return any(teams.may_read(policy, agents, each) for each in groups)
+
+    if not (before.has_teams or after.has_teams):
+        return
+    channels = {entry.slack for entry in after.notify if entry.slack}
+    posts = Post.objects.filter(channel__in=channels)
+    for plan in Plan.objects.filter(pk__in=posts.values("plan")).select_related("owner"):
+        if changed := [
+            each for each in channels if reads(before, each, plan.agents) != reads(after, each, plan.agents)
+        ]:
+            _redraw(plan, list(posts.filter(plan=plan, channel__in=changed)), timezone.now())
+
+
+def _redraw(plan: Plan, posts: list[Post], now: datetime) -> None:
+    if posts:
         batch = Batch.objects.create(plan=plan, created_at=now)
         for post in posts:
             # One with no id may be on its way to Slack at this moment.

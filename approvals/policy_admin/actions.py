@@ -11,6 +11,7 @@ from ledger.append import record
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
 from plans.core.analysis.policy_tests import load_tested
+from plans.core.analysis.weakened_methods import weakened_rules
 from plans.core.base import formatting
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, Problem
@@ -31,6 +32,11 @@ def require_editor(admin: User, policy: Policy) -> None:
         )
 
 
+def needs_second_admin(current: Policy, new: Policy) -> bool:
+    """Even under `one_admin`, or a stolen sign-in could edit away the passkey that a rule asks for."""
+    return current.edited_by != "one_admin" or bool(weakened_rules(current, new))
+
+
 def checked(text: str, current: Policy) -> Policy:
     """The text as a policy that an admin may put in place of this one. Raises InvalidDocument."""
     if lines := clashes(text):
@@ -49,7 +55,7 @@ def submit(admin: User, text: str, base: int, why: str) -> InForce | PolicyPropo
         raise Unusable("why_required", f"Say why, in up to {LONGEST_WHY:,} characters. It is kept with the version.")
     with writing(urgent=True):
         lock("policy")
-        if _still_in_force(admin, base).policy.edited_by == "one_admin":
+        if not needs_second_admin(_still_in_force(admin, base).policy, policy):
             return put_in_force(policy, text, why, admin)
         proposal = PolicyProposal.objects.create(
             base=base, text=text, author=admin, vouchers=list(admin.vouchers), why=why, created_at=timezone.now()

@@ -15,7 +15,7 @@ from plans.core.policy.document import Policy
 
 def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
     faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
-    return [*faults, *_chat_alone(policy), *_lone_editor(policy), *literal_credentials(policy, text)]
+    return [*faults, *_chat_alone(policy), *literal_credentials(policy, text)]
 
 
 def _unknown_agents(policy: Policy) -> Iterator[Problem]:
@@ -74,13 +74,6 @@ def _chat_alone(policy: Policy) -> Iterator[Problem]:
         if rule.require and set(rule.require.via or ()) == {"chat"}:
             message = "With chat alone, nobody can approve a call that a message cannot show whole. List another way."
             yield _warning("chat_alone", message, ("rules", index, "require", "via"))
-
-
-def _lone_editor(policy: Policy) -> Iterator[Problem]:
-    wanting = [rule.id for rule in policy.rules if rule.require and set(rule.require.via or ()) == {"passkey"}]
-    if wanting and policy.edited_by == "one_admin":
-        message = f"One admin, with no passkey, can edit away the passkey that the rule '{wanting[0]}' asks for."
-        yield _warning("lone_editor", f"{message} Write two_admins or nobody.", ("edited_by",))
 
 
 def _webhook_faults(policy: Policy) -> Iterator[Problem]:

@@ -149,7 +149,7 @@ def stuck_plans(user: User, now: datetime) -> QuerySet[Plan]:
     no_gate = ~Exists(Gate.objects.open().filter(plan=OuterRef("pk")))
     stalled = Q(moved_at__lte=now - STUCK_AFTER) | Q(state=Plan.State.NEEDS_REPLAN)
     live = Q(state__in=[state for state in Plan.State if state not in Plan.FINAL], is_quiet=False)
-    late = Trigger.objects.filter(resolved_by=None, raised_at__gt=F("plan__ended_at"))
+    late = Trigger.objects.open().filter(raised_at__gt=F("plan__ended_at"))
     late = late.filter(raised_at__gt=now - LATE_NEWS_KEPT)
     # What waits for a child, or is paused from above, is listed through the plan that causes it.
     waits = Q(paused_above=True) | Q(Exists(Plan.objects.visible_to(user).filter(parent=OuterRef("pk"), ended_at=None)))

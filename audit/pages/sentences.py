@@ -44,6 +44,7 @@ _PLAIN = {
     "constraint.added": "{actor} added a constraint.",
     "constraint.lifted": "{actor} lifted a constraint.",
     "trigger.raised": "{actor} raised a trigger.",
+    "trigger.withdrawn": "{actor} withdrew a trigger.",
     "step.pending": "{step} is pending.",
     "step.waiting_approval": "{step} needs approval.",
     "step.ready": "{step} is ready.",

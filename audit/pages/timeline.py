@@ -35,7 +35,7 @@ SELECTIONS = {
     "": Selection("Main events", ~Q(type__in=_ROUTINE)),
     "all": Selection("Every event", Q()),
     "gates": Selection("Gates and decisions", Q(type__startswith="gate.")),
-    "replans": Selection("Versions and triggers", Q(type__startswith="version.") | Q(type="trigger.raised")),
+    "replans": Selection("Versions and triggers", Q(type__startswith="version.") | Q(type__startswith="trigger.")),
     "attempts": Selection("Attempts", Q(type__startswith="attempt.") | Q(type__startswith="checkpoint.")),
     "effects": Selection("Effects", Q(type="effect.recorded")),
 }

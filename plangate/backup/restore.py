@@ -8,7 +8,8 @@ from django.conf import settings
 from django.utils import timezone
 from filelock import FileLock
 
-from accounts.models import SignInLink
+from accounts.reset import end_all_credentials
+from approvals.notifications.slack.links import unlink_everyone
 from ledger.append import RUNTIME, record, rfc3339
 from ledger.errors import Broken
 from ledger.models import Stream
@@ -67,7 +68,8 @@ def _require_nothing_later(seals: Path) -> None:
 
 def _allow_for_lost_time(made_at: datetime) -> int:
     """The source may have run on. Returns the number of plans that are held for that reason."""
-    SignInLink.objects.all().delete()  # each works once, and may have
+    end_all_credentials()  # any may have been revoked or replaced since
+    unlink_everyone()
     # An agent or a mail may still hold an id from the lost time, which must not come to mean something else.
     lost = max(timezone.now() - made_at, timedelta(minutes=1))
     for model in (Attempt, Gate, Trigger):

@@ -44,7 +44,9 @@ def restore(file: Path, source_stopped: bool, no_verify: bool) -> None:
             f"Plans held: {done.held_plans:,}. Their calls may have been made since: look before you resume them."
         )
     if not source_stopped:
-        click.echo("Do again any revocation, change of user or policy, and purge that came after the backup.")
+        click.echo("Every token, password and link to Slack has ended, since any might have been revoked.")
+        click.echo("Do again any change of user or policy, removal of a passkey and purge that came after the backup.")
+        click.echo("Then let people in with `plangate user link`, and agents with `plangate user token`.")
 
 
 @contextmanager

@@ -57,6 +57,7 @@ def list_halts() -> None:
 
     lines = [
         f"{each.agent or 'Every agent'}, by {each.by or 'the operator'}, since {each.created_at:%Y-%m-%d %H:%M %Z}"
+        + (f", only in the plans that {each.lead} starts" if each.lead else "")
         + (f": {each.reason!r}" if each.reason else "")
         for each in active_halts(None)
     ]

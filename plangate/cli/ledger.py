@@ -65,26 +65,6 @@ def seal() -> None:
     click.echo(f"Streams sealed: {seals.seal():,}. Keep a copy of {seals.seal_file()} elsewhere.")
 
 
-@click.command()
-@click.argument("plan_id")
-@click.option("--no-rewrite", is_flag=True, help="Do not rewrite the database's files, which holds writers up.")
-def purge(plan_id: str, no_rewrite: bool) -> None:
-    """Erase the content of a finished plan, and of the plans below it, for good. Their events still verify."""
-    set_up()
-    from audit import purge
-    from plans.errors import Refusal
-    from plans.models import Plan
-
-    if not (plan := Plan.objects.filter(plan_id=plan_id).first()):
-        raise click.ClickException(f"There is no plan '{plan_id}'.")
-    try:
-        click.echo(f"Purged {plan_id}. Events whose data was erased: {purge.purge(plan):,}.")
-    except Refusal as refusal:
-        raise click.ClickException(refusal.message) from None
-    if not purge.scrub_files(rewrite=not no_rewrite):
-        raise click.ClickException("A long reader keeps old pages in SQLite's log. Run this again to clear them.")
-
-
 @click.group()
 def key() -> None:
     """Show or rotate the key that signs the ledger."""

@@ -5,7 +5,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import OperationalError
 
 from ledger.errors import Broken
-from plangate.cli import backup, database, doctor, documents, halts, ledger, passkeys, policy, serve, users
+from plangate.cli import backup, database, doctor, documents, halts, ledger, passkeys, policy, purge, serve, users
 from plangate.home import StartError
 from plangate.monitoring.passwords import without_passwords
 
@@ -48,6 +48,6 @@ for command in (
     ledger.export,
     ledger.seal,
     ledger.key,
-    ledger.purge,
+    purge.purge,
 ):
     plangate.add_command(command)

@@ -41,6 +41,8 @@ class ApiAuth(TokenAuth):
         user = attempt and User.objects.filter(name=attempt.delegate).first()
         if not (attempt and user and user.may_run_plans):
             return None
+        if Attempt.objects.filter(pk=attempt.pk).claimed_with_revoked_token().exists():
+            return None
         route = request.resolver_match and request.resolver_match.url_name
         if attempt.state != Attempt.State.RUNNING and route not in _REPORTS:
             child = Plan.objects.filter(parent_attempt=attempt.pk).first()
@@ -50,7 +52,7 @@ class ApiAuth(TokenAuth):
             )
         if route not in _ROUTES:
             raise PermissionDenied("A sub-agent's token can only validate, submit and run its one plan.")
-        user.role, user.acts_for = Role.AGENT, attempt.pk
+        user.role, user.acts_for, user.token_id = Role.AGENT, attempt.pk, attempt.token_id
         request.user = user
         if self._rate_limited:
             count_request(f"sub-agents:{user.pk}")  # together, or each new token would raise the limit

@@ -16,8 +16,9 @@ from plans.core.base.base_schema import AnyCase, BaseSchema, Many
 from plans.models import Constraint, Plan, Trigger
 from plans.queries import progress
 from plans.queries.comparison import Comparison
-from plans.runtime.actions import control_plan
+from plans.runtime.actions import constrain_plan
 from plans.runtime.actions.idempotency import Reply
+from plans.runtime.actions.raise_trigger import report_trigger, withdraw_trigger
 from plans.runtime.actions.replan import Proposed, propose
 from plans.storage.graphs import diff_of
 
@@ -69,7 +70,7 @@ def read_diff(request: Request, plan_id: str, between: Query[Between]) -> dict[s
 def raise_trigger(request: Request, plan_id: str, body: NewTrigger) -> Status[Any]:
     """Report a reason to replan. Nothing in its scope starts until a version resolves it."""
     plan = get_plan(request, plan_id)
-    trigger = control_plan.report(plan, request.user, body.reason.value, body.evidence, body.steps, body.assumptions)
+    trigger = report_trigger(plan, request.user, body.reason.value, body.evidence, body.steps, body.assumptions)
     return Status(201, read_trigger(request, plan_id, trigger.pk))
 
 
@@ -77,7 +78,17 @@ def raise_trigger(request: Request, plan_id: str, body: NewTrigger) -> Status[An
 def read_trigger(request: Request, plan_id: str, trigger_id: int) -> dict[str, Any]:
     plan = get_plan(request, plan_id)
     trigger = get_object_or_404(plan.triggers, pk=trigger_id)
-    return trigger_json(trigger, [] if trigger.resolved_by_id else progress.scope(plan, [trigger]))
+    return trigger_json(
+        trigger, [] if trigger.resolved_by_id or trigger.withdrawn_at else progress.scope(plan, [trigger])
+    )
+
+
+@router.post("/plans/{plan_id}/triggers/{int:trigger_id}/withdraw", response=answers(schemas.Trigger))
+def withdraw_raised_trigger(request: Request, plan_id: str, trigger_id: int, body: Reason = Reason()) -> dict[str, Any]:
+    """Withdraw a trigger that a person raised. An agent never may."""
+    plan = get_plan(request, plan_id)
+    withdraw_trigger(plan, request.user, get_object_or_404(plan.triggers, pk=trigger_id).pk, body.reason)
+    return read_trigger(request, plan_id, trigger_id)
 
 
 @router.post(
@@ -86,7 +97,7 @@ def read_trigger(request: Request, plan_id: str, trigger_id: int) -> dict[str, A
 def add_constraint(request: Request, plan_id: str) -> Status[Any]:
     """Add a constraint that no version can remove."""
     plan = get_plan(request, plan_id)
-    constraint = control_plan.add_constraint(plan, request.user, parsing.read(request.body, syntax_of(request)))
+    constraint = constrain_plan.add_constraint(plan, request.user, parsing.read(request.body, syntax_of(request)))
     return Status(201, _constraint_json(plan, constraint))
 
 
@@ -102,7 +113,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int, body: Re
     """Lift a constraint that a person added. An agent never may."""
     plan = get_plan(request, plan_id)
     constraint = get_object_or_404(plan.constraints, pk=constraint_id)
-    control_plan.lift_constraint(plan, request.user, constraint.pk, body.reason)
+    constrain_plan.lift_constraint(plan, request.user, constraint.pk, body.reason)
     return _constraint_json(plan, constraint)
 
 

@@ -33,6 +33,7 @@ class Trigger(BaseModel):
     assumptions: list[str]
     scope: list[str]
     resolved_by: int | None
+    withdrawn: bool
 
 
 class Effect(BaseModel):

@@ -51,6 +51,7 @@ def trigger_json(trigger: Trigger, scope: list[str]) -> dict[str, Any]:
         "assumptions": trigger.assumptions,
         "scope": scope,
         "resolved_by": trigger.resolved_by.number if trigger.resolved_by else None,
+        "withdrawn": trigger.withdrawn_at is not None,
     }
 
 

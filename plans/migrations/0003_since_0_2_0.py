@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.db.models.functions.comparison
 from django.conf import settings
 from django.db import migrations, models
 
@@ -30,6 +31,7 @@ def _has_dependencies(versions):
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0003_since_0_2_0"),
         ("approvals", "0002_since_0_1_0"),
         ("plans", "0002_since_0_1_0"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
@@ -112,6 +114,46 @@ class Migration(migrations.Migration):
             "kind",
             models.CharField(
                 choices=[("plan", "Plan"), ("run", "Run"), ("call", "Call")], default="plan", max_length=4
+            ),
+        ),
+        migrations.RemoveConstraint(
+            model_name="halt",
+            name="one_halt_per_agent",
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="token",
+            field=models.ForeignKey(
+                db_index=False,
+                help_text="That claimed it, if it delegates",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="accounts.token",
+            ),
+        ),
+        migrations.AddField(
+            model_name="halt",
+            name="lead",
+            field=models.ForeignKey(
+                help_text="Only the trees that this agent starts. None: all",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="trigger",
+            name="withdrawn_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddConstraint(
+            model_name="halt",
+            constraint=models.UniqueConstraint(
+                django.db.models.functions.comparison.Coalesce("agent", 0),
+                django.db.models.functions.comparison.Coalesce("lead", 0),
+                name="one_halt_per_scope",
             ),
         ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),

@@ -1,11 +1,11 @@
 """Attempts, and what they hold and leave behind."""
 
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
-from accounts.models import User
+from accounts.models import Token, User
 from ledger.fields import CanonicalField, ProseField
 from plans.models.plan import Plan
 from plans.models.step import Step
@@ -20,6 +20,11 @@ class Source(models.TextChoices):
 
 class AttemptQuerySet(VisibleQuerySet["Attempt"]):
     owner = "agent"  # the same user as the plan's owner, without a join
+
+    def claimed_with_revoked_token(self) -> Self:
+        """Of steps that delegate. Where the token is not known, any that the delegate has lost since counts."""
+        lost = Token.objects.filter(user__name=OuterRef("step__delegate"), revoked_at__gte=OuterRef("started_at"))
+        return self.filter(Q(token__revoked_at__isnull=False) | (Q(token=None) & Exists(lost)))
 
 
 class Attempt(models.Model):
@@ -57,6 +62,9 @@ class Attempt(models.Model):
     allowance = models.ForeignKey("Allowance", models.SET_NULL, null=True, related_name="attempts", db_index=False)
     allowance_requires = CanonicalField(null=True, help_text="The requirements that its allowance met")
     allowed_by = CanonicalField(null=True, help_text="The names of those who approved its allowance")
+    token = models.ForeignKey(
+        Token, models.PROTECT, null=True, related_name="+", db_index=False, help_text="That claimed it, if it delegates"
+    )
     has_effects = models.BooleanField()
     idempotent = models.BooleanField()
     by_worker = models.BooleanField()

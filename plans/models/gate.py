@@ -150,6 +150,8 @@ class Decision(models.Model):
     @property
     def auth_method(self) -> str:
         """What it counts as now. A passkey that was not confirmed, or has been removed, is no better than the page."""
+        if self.via == "chat" and not ((linked_at := self.person.chat_linked_at) and linked_at <= self.decided_at):
+            return "unlinked chat"  # which no rule accepts
         return "page" if self.via == "passkey" and not (self.passkey and self.passkey.counts) else self.via
 
     @property

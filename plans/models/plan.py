@@ -218,6 +218,11 @@ class Version(models.Model):
         return f"v{self.number}"
 
 
+class TriggerQuerySet(models.QuerySet["Trigger"]):
+    def open(self) -> Self:
+        return self.filter(resolved_by=None, withdrawn_at=None)
+
+
 class Trigger(models.Model):
     """An observed reason to replan. Its scope is derived, by `plans.runtime.state.triggers`."""
 
@@ -243,6 +248,9 @@ class Trigger(models.Model):
     raised_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="None: the runtime")
     raised_at = models.DateTimeField()
     resolved_by = models.ForeignKey(Version, models.PROTECT, null=True, related_name="resolved")
+    withdrawn_at = models.DateTimeField(null=True)
+
+    objects = TriggerQuerySet.as_manager()
 
     def __str__(self) -> str:
         return f"{self.reason} #{self.pk}"

@@ -3,6 +3,7 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Coalesce
 
 from accounts.models import Role, User
 from ledger.fields import CanonicalField, ProseField
@@ -26,8 +27,11 @@ class StepQuerySet(VisibleQuerySet["Step"]):
 
     def unstopped(self) -> Self:
         """Without those whose agent, or one above it, is halted or may no longer run plans."""
-        halts = Halt.objects.filter(Q(agent=None) | Q(agent=OuterRef("plan__owner")))
-        stopped = User.objects.filter(Q(is_active=False) | Q(role=Role.VIEWER) | Q(pk__in=Halt.objects.values("agent")))
+        leads = Plan.objects.filter(below=OuterRef(OuterRef("plan"))).values("owner")
+        in_chain = Q(agent=None) | Q(agent=OuterRef("plan__owner")) | Q(agent__in=leads)
+        lead = Coalesce(OuterRef("plan__root__owner"), OuterRef("plan__owner"))
+        halts = Halt.objects.filter(in_chain, Q(lead=None) | Q(lead=lead))
+        stopped = User.objects.filter(Q(is_active=False) | Q(role=Role.VIEWER))
         above = Plan.objects.filter(below=OuterRef("plan"), owner__in=stopped)
         going = self.filter(~Exists(halts), Q(plan__root=None) | ~Exists(above), plan__owner__is_active=True)
         return going.exclude(plan__owner__role=Role.VIEWER)

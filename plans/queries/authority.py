@@ -10,7 +10,7 @@ from plans.core.base import formatting
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Policy
-from plans.models import Decision, Gate, Plan, Version
+from plans.models import Decision, Gate, Plan, Trigger, Version
 from plans.queries.approvers import groups_in, qualifies
 
 
@@ -60,3 +60,15 @@ def statement_to_sign(gate: Gate, digest: str, decision: str, comment: str = "",
     """What a passkey signs. An `output` has its secrets concealed already, as the ledger will hold it."""
     about = {"gate": gate.pk, "kind": gate.kind, "digest": digest, "decision": decision}
     return assertions.decision(gate.plan.plan_id, about | {"comment": comment.strip(), "output": output})
+
+
+def why_cannot_withdraw(person: User, trigger: Trigger, plan: Plan, policy: Policy) -> str | None:
+    """Any reviewer of the team may withdraw what a person raised, since that person may have left."""
+    if not (person.is_reviewer and plan.is_steered_by(person, policy)):
+        return "Only a reviewer of the plan's team may withdraw a trigger."
+    if trigger.raised_by is None or trigger.raised_by.is_agent or plan.active_id is None:
+        return "Only a new version can resolve this trigger."
+    is_author = person.pk in (plan.owner_id, writer_of(plan))
+    if is_author and person.pk != trigger.raised_by_id and policy.self_approval == "deny":
+        return "You submitted this plan or wrote its version, so someone else must withdraw this trigger."
+    return None

@@ -18,9 +18,9 @@ from plans.queries.status import PlanStatus, StepStatus
 SECONDS = 3
 
 
-def require_known_tool(policy: Policy, rule: rules.Constraint) -> None:
+def require_known_tool(policy: Policy, plan: Plan, rule: rules.Constraint) -> None:
     if rule.tool and not policy.knows(rule.tool):
-        raise InvalidDocument(Problem("unknown_tool", unknown_tool(policy, rule.tool), ("tool",)))
+        raise InvalidDocument(Problem("unknown_tool", unknown_tool(policy, plan.owner.name, rule.tool), ("tool",)))
 
 
 def why_cannot_lift_constraint(person: User, constraint: Constraint, plan: Plan, policy: Policy) -> str | None:
@@ -52,7 +52,7 @@ class Trial:
 def trial(plan: Plan, data: Any) -> Trial:
     """Try a constraint out, on the plan and on those below it, and change nothing."""
     rule, own, found = rules.AddedConstraint.parse(data), PlanStatus(plan), Trial()
-    require_known_tool(own.policy, rule)
+    require_known_tool(own.policy, plan, rule)
     below = plan.below.filter(ended_at=None, active__isnull=False).select_related("owner") if plan.child_count else ()
     on_output = "output" in rule.reads.variables
     to_come = {"pending", "blocked", *Step.UNCLAIMED}

@@ -16,7 +16,7 @@ from plans.core.evaluation.request import CallKinds, PlanContext
 from plans.core.evaluation.running_totals import MemorySums, Scope
 from plans.core.plan.graph import Graph
 from plans.core.plan.rules import Constraint
-from plans.core.policy.document import Policy, PolicyRule
+from plans.core.policy.document import Policy, PolicyRule, Tool
 from plans.models import Attempt, Gate, Plan, Step, Tally
 from plans.queries import lineage, progress, tallies
 from plans.queries.tallies import Series
@@ -141,7 +141,6 @@ class StoredHistory(History):
 
     def __init__(self, reader: PlanReader, preview: dict[str, Any], step: Step | None) -> None:
         self._reader, self._plan, self._step, self._preview = reader, reader.plan, step, preview
-        self._tool = reader.policy.tool(preview["tool"])
 
     @cached_property
     def call(self) -> str:
@@ -186,6 +185,10 @@ class StoredHistory(History):
         earlier = Q(pk__in=repeated.values("pk")) | Q(pk__in=denied.values("pk"))
         terms = Attempt.objects.filter(earlier).order_by("pk").values_list("gate__requires", "allowance_requires")
         return [Requirement(**fields) for at_gate, allowed in terms for fields in at_gate or allowed or ()]
+
+    @property
+    def _tool(self) -> Tool:
+        return self._reader.policy.tool(self._preview["tool"])
 
     @property
     def _is_in_doubt(self) -> bool:

@@ -26,9 +26,9 @@ class Link(NamedTuple):
 class Above:
     """The plans above a child, as they stand, the root first."""
 
-    def __init__(self, links: list[Link], attempt: Attempt | None, *, is_halted: bool = False) -> None:
+    def __init__(self, links: list[Link], attempt: Attempt | None) -> None:
         self.links, self.attempt = links, attempt
-        self.is_stopped = is_halted or not all(link.plan.owner.may_run_plans for link in links)
+        self.is_stopped = not all(link.plan.owner.may_run_plans for link in links)
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -96,19 +96,18 @@ def from_attempt(attempt_pk: int) -> Above:
     queries = [
         f"SELECT {plans.columns} FROM plans_plan WHERE id IN (SELECT plan FROM path) ORDER BY id",  # noqa: S608
         f"SELECT {steps.columns} FROM plans_step WHERE id IN (SELECT step FROM path) ORDER BY id",  # noqa: S608
-        f"SELECT EXISTS(SELECT 1 FROM plans_halt WHERE agent_id = accounts_user.id), {users.columns} "  # noqa: S608
-        f"FROM accounts_user WHERE id IN ({owners})",
+        f"SELECT {users.columns} FROM accounts_user WHERE id IN ({owners})",  # noqa: S608
     ]
     statements = [attempts.select(Q(id=attempt_pk)), *(Statement(path + query, [attempt_pk]) for query in queries)]
     (attempt,), plan_rows, step_rows, user_rows = send(database, statements)
-    agents = {user.pk: user for _, *values in user_rows for user in [users.row(database, values)]}
+    agents = {user.pk: user for values in user_rows for user in [users.row(database, values)]}
     links = [
         Link(plans.row(database, plan), steps.row(database, step))
         for plan, step in zip(plan_rows, step_rows, strict=True)
     ]
     for link in links:
         link.plan.owner = agents[link.plan.owner_id]
-    return Above(links, attempts.row(database, attempt), is_halted=any(is_halted for is_halted, *_ in user_rows))
+    return Above(links, attempts.row(database, attempt))
 
 
 def steps_elsewhere(plan: Plan) -> int:

@@ -68,7 +68,7 @@ def is_open(plan: Plan) -> bool:
 
 
 def open_triggers(plan: Plan) -> list[Trigger]:
-    return list(plan.triggers.filter(resolved_by=None).order_by("pk")) if plan.open_triggers else []
+    return list(plan.triggers.open().order_by("pk")) if plan.open_triggers else []
 
 
 def scope(plan: Plan, triggers: list[Trigger], known_states: Mapping[str, str] | None = None) -> list[str]:

@@ -1,13 +1,17 @@
 """Why a step is not running, as sentences for people and agents."""
 
-from django.db.models import Q
+from collections.abc import Sequence
+
 from django.utils import timezone
 
 from accounts.models import User
 from plans.core.base import formatting
+from plans.core.base.references import as_text
 from plans.core.policy.document import Policy
-from plans.models import Gate, Halt, Plan, Step
+from plans.models import Gate, Halt, Plan, Step, Trigger
 from plans.queries.approvers import approvers
+
+LONGEST_EVIDENCE = 2000
 
 HELD_BY_TRIGGER = "An open trigger puts it in question."
 HELD_BY_REVIEW = "A version in review would change it."
@@ -22,21 +26,27 @@ _AT_GATE: dict[str, str] = {
 }
 
 
-def why_stopped(agent: User) -> str | None:
-    """Why no call of any of the agent's plans starts, if none does."""
-    if not agent.may_run_plans:
-        return f"{agent.name} {'is now a viewer' if agent.is_active else 'has been deactivated'}, so no call starts."
-    halt = Halt.objects.filter(Q(agent=None) | Q(agent=agent)).select_related("by").order_by("pk").first()
-    if halt is None:
+def why_stopped(plan: Plan, delegate: User | None = None) -> str | None:
+    """Why none of the plan's calls starts, where the cause lies with its agent, one above it, or this delegate."""
+    above = User.objects.filter(name__in=plan.chain).order_by("pk") if plan.chain else ()
+    delegates = [delegate] if delegate else []
+    for agent in (plan.owner, *above, *delegates):
+        if not agent.may_run_plans:
+            return (
+                f"{agent.name} {'is now a viewer' if agent.is_active else 'has been deactivated'}, so no call starts."
+            )
+    halts = Halt.objects.stopping([*plan.agents, *(each.name for each in delegates)])
+    if (halt := halts.select_related("agent", "by").order_by("pk").first()) is None:
         return None
-    who, what = halt.by.name if halt.by else "The operator", agent.name if halt.agent_id else "every agent"
+    who, what = halt.by.name if halt.by else "The operator", halt.agent.name if halt.agent else "every agent"
     return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
 
 
-def why_plan_stopped(plan: Plan) -> str | None:
-    """The same, for the plan's agent and every agent above it."""
-    above = User.objects.filter(name__in=plan.chain).order_by("pk") if plan.chain else ()
-    return next(filter(None, map(why_stopped, [plan.owner, *above])), None)
+def held_by_triggers(triggers: Sequence[Trigger], plan: Plan) -> str:
+    """With the words of the people who raised them, which are what a run's agent needs to hear."""
+    held = [each for each in triggers if each.raised_by and each.is_a_hold_on(plan) and each.evidence]
+    said = (f"{each.raised_by} says: {as_text(each.evidence)[:LONGEST_EVIDENCE]}" for each in held[-3:])
+    return " ".join([HELD_BY_TRIGGER, *said])
 
 
 def at_gate(gate: Gate, policy: Policy) -> str:

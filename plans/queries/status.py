@@ -110,7 +110,7 @@ class PlanStatus:
     @cached_property
     def stoppage(self) -> str | None:
         """Why none of the plan's calls starts, where the cause lies with its agent."""
-        return reasons.why_plan_stopped(self.plan)
+        return reasons.why_stopped(self.plan)
 
     @cached_property
     def at_risk(self) -> bool:

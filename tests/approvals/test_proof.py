@@ -8,13 +8,11 @@ from accounts.links import issue_link
 from accounts.models import User
 from accounts.passkeys import keys
 from accounts.users import change_user
-from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.verify_database import verify_database
 from plans.core.base.problems import InvalidDocument
 from plans.core.verify.allowed_calls import AllowedCalls
 from plans.errors import Unproven
 from plans.models import Gate
-from plans.models.in_force import in_force
 from plans.runtime.actions.decide import decide
 from tests.accounts.test_credentials import by_link, by_password, choose_password
 from tests.support import allowances, trees
@@ -369,15 +367,6 @@ def test_an_allowances_page_says_what_only_a_signature_would_cover(api, ada, len
     page = words(ada.client.get(page_of(allowances.ask(allowances.payments(api, *amounts), **LARGE))))
     assert "It would cover 2 of the 2" in page
     assert f"Without it, it covers {unsigned}." in page if unsigned else "Without it" not in page
-
-
-@pytest.mark.parametrize(
-    ("edited_by", "via", "codes"),
-    [("one_admin", ["passkey"], ["lone_editor"]), ("one_admin", ["page"], []), ("two_admins", ["passkey"], [])],
-)
-def test_a_rule_for_passkeys_that_one_admin_can_undo_is_warned_of(api, edited_by, via, codes):
-    api.apply_policy(rules=[rule(via=via)], edited_by=edited_by)
-    assert [warning.code for warning in policy_warnings(in_force().policy)] == codes
 
 
 def test_a_passkey_among_other_ways_does_not_read_as_needed(api):

@@ -6,16 +6,19 @@ browser. Someone who is talked out of their code is shown the account that used 
 
 import secrets
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
 from django.utils import timezone
 
+from accounts import signals
 from accounts.models import Role, User
 from accounts.users import manager
 from approvals.notifications.slack.models import SlackCode, SlackLink
-from ledger.append import record
+from ledger.append import RUNTIME, record
 from ledger.canonical import sha256
 from ledger.db.transactions import lock, writing
 
@@ -75,6 +78,7 @@ def confirm(person: User, code: str, member: str) -> SlackLink:
         found.delete()
         vouchers = sorted(person.vouchers)
         record("slack.linked", person.name, name=person.name, **_named(account), vouchers=vouchers)
+        User.objects.filter(pk=person.pk).update(chat_linked_at=timezone.now())
         return SlackLink.objects.create(
             person=person,
             **account._asdict(),
@@ -92,6 +96,14 @@ def unlink(by: User, person: User) -> None:
         SlackCode.objects.filter(person=person).delete()
         for link in SlackLink.objects.filter(person=person):
             _remove(link, actor)
+
+
+def unlink_everyone() -> None:
+    with writing():
+        lock("slack")
+        SlackCode.objects.all().delete()
+        for link in SlackLink.objects.select_related("person"):
+            _remove(link, RUNTIME)
 
 
 def disown(account: Account) -> None:
@@ -139,9 +151,13 @@ def _require_free(account: Account, person: User) -> None:
 
 
 def _remove(link: SlackLink, actor: str, **more: str) -> None:
+    """The approvals that came through it, and have not been used, stop counting."""
     account = Account(link.workspace, link.member, link.name)
-    record("slack.unlinked", actor, name=link.person.name, **_named(account), **more)
     link.delete()
+    User.objects.filter(pk=link.person_id).update(chat_linked_at=None)
+    signals.changing.send(User, user=link.person)
+    record("slack.unlinked", actor, name=link.person.name, **_named(account), **more)
+    transaction.on_commit(partial(signals.changed.send, User, user=link.person))
 
 
 def _named(account: Account) -> dict[str, str]:

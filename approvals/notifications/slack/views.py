@@ -24,7 +24,7 @@ def page(request: Request) -> HttpResponse:
         request.session[_CODE] = links.begin(request.user)
         return redirect("slack")
     code = request.session.get(_CODE, "")
-    return render(request, "approvals/slack/page.html", {"code": code, "pending": links.pending(code)})
+    return render(request, "approvals/notifications/slack/page.html", {"code": code, "pending": links.pending(code)})
 
 
 @require_POST

@@ -17,6 +17,7 @@ from approvals.policy_admin import actions
 from approvals.policy_admin.merge import merged
 from approvals.policy_admin.operator_only import restorable
 from approvals.policy_admin.policy_warnings import policy_warnings
+from plans.core.analysis.weakened_methods import weakened_rules
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.core.policy.document import Policy
@@ -140,6 +141,8 @@ def _review(request: Request, base: InForce, policy: Policy, text: str, **more: 
         "written": text,
         "difference": difference(base.text, text, f"v{base.number}" if base.number else "starter", "new"),
         "problems": _placed(with_lines(policy_warnings(policy, text), text.encode())),
+        "needs_second": actions.needs_second_admin(base.policy, policy),
+        "weakened": weakened_rules(base.policy, policy),
         "longest_why": actions.LONGEST_WHY,
     }
     return page_with_trial(request, policy, context | more)

@@ -264,7 +264,7 @@ class GateContext(GateCard):
         """Why no call of its agent starts, while that bears on this gate."""
         gate = self.gate
         is_unused = gate.state == Gate.State.APPROVED and gate.step and gate.step.state in Step.UNCLAIMED
-        return reasons.why_plan_stopped(gate.plan) if gate.is_open or is_unused else None
+        return reasons.why_stopped(gate.plan) if gate.is_open or is_unused else None
 
     # What this person can do
 

@@ -14,8 +14,9 @@ from approvals.pages.plan.links import address, get_plan
 from plans.core.base.problems import InvalidDocument, errors
 from plans.errors import Refusal
 from plans.models import Plan
-from plans.runtime.actions import control_plan
+from plans.runtime.actions import constrain_plan, control_plan
 from plans.runtime.actions.comment import add_comment
+from plans.runtime.actions.raise_trigger import report_trigger, retry_steps, withdraw_trigger
 
 
 @require_POST
@@ -34,7 +35,14 @@ def resume(request: Request, plan_id: str) -> HttpResponse:
 def retry(request: Request, plan_id: str, trigger_id: int) -> HttpResponse:
     plan = get_plan(request, plan_id)
     trigger = get_object_or_404(plan.triggers, pk=trigger_id)
-    return _press(request, plan, lambda: control_plan.retry_steps(plan, request.user, trigger))
+    return _press(request, plan, lambda: retry_steps(plan, request.user, trigger))
+
+
+@require_POST
+def withdraw(request: Request, plan_id: str, trigger_id: int) -> HttpResponse:
+    plan = get_plan(request, plan_id)
+    trigger = get_object_or_404(plan.triggers, pk=trigger_id)
+    return _press(request, plan, lambda: withdraw_trigger(plan, request.user, trigger.pk))
 
 
 @require_POST
@@ -58,7 +66,7 @@ def comment(request: Request, plan_id: str) -> HttpResponse:
 @require_POST
 def add_constraint(request: Request, plan_id: str) -> HttpResponse:
     def act(plan: Plan, tried: str, **rule: str) -> str:
-        control_plan.add_constraint(plan, request.user, {name: value for name, value in rule.items() if value})
+        constrain_plan.add_constraint(plan, request.user, {name: value for name, value in rule.items() if value})
         return address(plan, tab="goal")
 
     return _submit(request, plan_id, ConstraintForm, act)
@@ -70,7 +78,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpR
     constraint = get_object_or_404(plan.constraints, pk=constraint_id)
 
     def act() -> None:
-        control_plan.lift_constraint(plan, request.user, constraint.pk)
+        constrain_plan.lift_constraint(plan, request.user, constraint.pk)
         messages.success(request, "The constraint is lifted. Steps that it failed stay failed until they are retried.")
 
     return _press(request, plan, act, tab="goal")
@@ -79,7 +87,7 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpR
 @require_POST
 def raise_trigger(request: Request, plan_id: str) -> HttpResponse:
     def act(plan: Plan, reason: str, evidence: str, steps: list[str], assumptions: Any = ()) -> str:
-        control_plan.report(plan, request.user, reason, evidence, steps, list(assumptions))
+        report_trigger(plan, request.user, reason, evidence, steps, list(assumptions))
         return address(plan)
 
     return _submit(request, plan_id, TriggerForm, act)

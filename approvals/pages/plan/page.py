@@ -21,6 +21,7 @@ from approvals.queries.progress_bars import ProgressBar
 from plans.drawing.picture import Mark, Picture
 from plans.models import Constraint, Gate, Plan, Trigger, Version
 from plans.queries import progress, revisions
+from plans.queries.authority import why_cannot_withdraw
 from plans.queries.comments import Remark, remarks
 from plans.queries.constraints import why_cannot_lift_constraint
 from plans.queries.progress import DONE
@@ -132,6 +133,11 @@ class PlanPage:
         """The open ones, each with its scope."""
         triggers = [] if self.plan.has_ended else self.status.triggers
         return [(trigger, self.stops.first(self.status.scope(trigger), MOST_LINKED)) for trigger in triggers]
+
+    @cached_property
+    def withdrawable(self) -> list[Trigger]:
+        triggers = (trigger for trigger, _ in self.triggers)
+        return [each for each in triggers if not why_cannot_withdraw(self.user, each, self.plan, self.status.policy)]
 
     @cached_property
     def added_constraints(self) -> list[tuple[Constraint, str | None]]:

@@ -18,4 +18,5 @@ urlpatterns = [
     path("plans/<plan_id>/constraints/<int:constraint_id>/lift/", actions.lift_constraint, name="plan-lift"),
     path("plans/<plan_id>/triggers/", actions.raise_trigger, name="plan-trigger"),
     path("plans/<plan_id>/triggers/<int:trigger_id>/retry/", actions.retry, name="plan-retry"),
+    path("plans/<plan_id>/triggers/<int:trigger_id>/withdraw/", actions.withdraw, name="plan-withdraw"),
 ]

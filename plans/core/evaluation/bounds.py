@@ -63,6 +63,13 @@ class Bound(BaseSchema):
     def _null_is_a_value(cls, data: Any) -> Any:
         return {"one_of": [None]} if data == {"equals": None} else data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _starts_at_zero(cls, data: Any) -> Any:
+        """Whoever allows refunds up to 20 does not mean one of minus a million."""
+        is_up_to = isinstance(data, dict) and is_number(data.get("max")) and data["max"] >= 0
+        return {**data, "min": 0} if is_up_to and data.get("min") is None else data
+
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if len({"range" if key in ("min", "max") else key for key in self.model_fields_set}) != 1:

@@ -146,7 +146,9 @@ def why_no_allowance(
 def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
     """Why the agent may not call this tool with arguments of this shape, if it may not."""
     if not policy.knows(request.tool):
-        return Refused("policy_denied", permission.unknown_tool(policy, request.tool), "tool_unavailable")
+        return Refused(
+            "policy_denied", permission.unknown_tool(policy, request.plan.agent, request.tool), "tool_unavailable"
+        )
     if cause := request.plan.lineage.broken_link(policy, request.plan.agent, request.preview.get("delegate")):
         return Refused("delegation_denied", cause, "authorization_revoked")
     if cause := permission.missing_capabilities(

@@ -1,6 +1,7 @@
 """Checking, from streams alone, that each call under an allowance was inside its bounds, count, total and time."""
 
 import json
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -71,7 +72,7 @@ class AllowedCalls:
             for allowance in self.allowances.values():
                 allowance.ended_at = allowance.ended_at or at
         elif type == "allowance.inherited":
-            terms, expires_at = Terms.parse(data["terms"]), datetime.fromisoformat(data["expires_at"])
+            terms, expires_at = _as_granted(data["terms"]), datetime.fromisoformat(data["expires_at"])
             self.allowances.setdefault(data["allowance"], _Allowance(terms, data["holder"], expires_at=expires_at))
             return None if terms.delegable else f"allowance {data['allowance']} is not for the plans below."
         elif type == "allowance.drawn":
@@ -86,7 +87,7 @@ class AllowedCalls:
 
     def _follow_gate(self, type: str, actor: str, data: dict[str, Any], at: datetime) -> None:
         if type == "gate.opened":
-            self.allowances.setdefault(data["gate"], _Allowance(Terms.of(data["preview"])))
+            self.allowances.setdefault(data["gate"], _Allowance(_as_granted(data["preview"])))
         allowance = self.allowances[data["gate"]]
         if type == "gate.decided" and data["decision"] == "approve":
             allowance.approvers.add(actor)
@@ -193,3 +194,12 @@ def _catch_up(allowance: _Allowance, used: dict[str, Any]) -> str | None:
 
 def _lowered(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:]
+
+
+def _as_granted(recorded: dict[str, Any]) -> Terms:
+    """Up to 0.2.0 a range with no `min` had no lower end. Every later one is recorded with its `min`."""
+    args = {
+        name: {"min": -sys.float_info.max, **bound} if "max" in bound else bound
+        for name, bound in recorded["args"].items()
+    }
+    return Terms.of(recorded | {"args": args})

@@ -13,6 +13,7 @@ from plans.core.base.parsing import Syntax
 from plans.core.policy.document import Policy
 from plans.models import PolicyVersion
 from plans.models.in_force import InForce, in_force
+from plans.runtime.base import signals
 
 
 def apply_policy(raw: bytes, syntax: Syntax | None = None, why: str = "") -> InForce:
@@ -42,6 +43,7 @@ def put_in_force(
         )
         facts = {"number": applied.number, "hash": applied.hash, "why": why, "second": second and second.name}
         record("policy.applied", author.name if author else RUNTIME, **facts, policy=_without_secrets(policy))
+        signals.policy_applied.send(PolicyVersion, before=current.policy, after=policy)
     return applied
 
 

@@ -1,14 +1,23 @@
 """What a change to a user does to plans: their approvals are counted again, and their own plans stop or go on."""
 
 import secrets
+from contextlib import suppress
 
 from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
-from plans.models import Allowance, Decision, Plan, Step
+from plans.core.plan.results import Failure, Result
+from plans.errors import Conflict
+from plans.models import Allowance, Attempt, Decision, Plan, Step
+from plans.runtime.actions.report_result import finish
 from plans.runtime.transaction import catch_up
 from plans.wakeups.ready_steps import wake_claimers_of
+
+_TOKEN_REVOKED = Result(
+    status="failed",
+    failure=Failure(kind="error", code="token_revoked", message="The token that claimed this step has been revoked."),
+)
 
 
 def mark_approvals(user: User, **_: object) -> None:
@@ -28,6 +37,14 @@ def recount(user: User, **_: object) -> None:
     due = Step.objects.filter(_approved_by(user), state__in=Step.UNCLAIMED, due_at__isnull=False)
     for plan_pk in set(due.values_list("plan__pk", flat=True)):
         catch_up(plan_pk)
+
+
+def end_sub_agents(**_: object) -> None:
+    """Receives `accounts.signals.token_revoked`. Their tokens are refused already, and this stops their plans."""
+    delegated = Attempt.objects.filter(state=Attempt.State.RUNNING, due_at__isnull=False).exclude(step__delegate="")
+    for attempt in delegated.claimed_with_revoked_token().order_by("pk"):
+        with suppress(Conflict):  # it has ended since, perhaps with a step above it
+            finish(attempt, None, _TOKEN_REVOKED)
 
 
 def _approved_by(user: User) -> Q:

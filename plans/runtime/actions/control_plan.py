@@ -1,29 +1,21 @@
-"""What an agent or a reviewer can do to a running plan, short of replanning it."""
+"""Pausing, resuming, cancelling and closing a plan."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 
 from accounts.models import User
-from plans.core.base.problems import InvalidDocument, Problem, suggestion
-from plans.core.plan import rules
 from plans.core.plan.patch import Proposal
 from plans.errors import Conflict, Unusable
-from plans.models import Attempt, Constraint, Plan, Step, Trigger, Version
+from plans.models import Attempt, Plan, Step, Version
 from plans.queries import progress
-from plans.queries.constraints import require_known_tool, why_cannot_lift_constraint
-from plans.runtime.actions.replan import propose
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
-from plans.runtime.outcomes.outputs import check_artifacts
 from plans.runtime.outcomes.versions import prepare, store_version
-from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.state.ending import end_plan
 from plans.runtime.state.failures import StepFailure, fail
 from plans.runtime.state.redaction import safe_output
-from plans.runtime.state.triggers import raise_trigger
 from plans.runtime.transaction import live_plan_transaction
 
 _NO_CALL: dict[str, Any] = {"tool": None, "args": {}}
@@ -80,82 +72,6 @@ def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False
     except Conflict as conflict:
         if conflict.code != "plan_ended" or not Plan.objects.filter(pk=plan.pk, closed=True).exists():
             raise
-
-
-@retrying
-def report(plan: Plan, user: User, reason: str, evidence: Any, steps: list[str], assumptions: list[str]) -> Trigger:
-    """Raise a trigger for something that the runtime cannot see."""
-    with live_plan_transaction(plan, user, "raise a trigger") as change:
-        graph = progress.active_graph(change.plan)
-        known: dict[str, Collection[str]] = {
-            "steps": graph.nodes if graph else {},
-            "assumptions": graph.document.assumptions if graph else {},
-        }
-        problems = [
-            Problem(
-                "unknown_reference", f"The active version has no '{name}'.{suggestion(name, known[field])}", (field,)
-            )
-            for field, names in (("steps", steps), ("assumptions", assumptions))
-            for name in names[:1000]
-            if name not in known[field]
-        ]
-        if problems:
-            raise InvalidDocument(*problems)
-        return raise_trigger(change, reason, evidence, dict.fromkeys(steps), dict.fromkeys(assumptions), asked=True)
-
-
-def retry_steps(plan: Plan, user: User, trigger: Trigger) -> Version:
-    """Propose the active version again, so that the steps in the trigger's scope start afresh."""
-    why = f"Retry the steps of trigger {trigger.pk}, unchanged."
-    return propose(plan, user, {"base_version": plan.version, "why": why, "resolves": [trigger.pk], "patch": []})
-
-
-@retrying
-def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
-    """Add a constraint, and hold every unclaimed call and every earlier artifact against it."""
-    rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
-    with live_plan_transaction(plan, user, "add a constraint") as change:
-        active = progress.active_graph(change.plan)
-        require_known_tool(change.policy, rule)
-        if rule.id and any(rule.id == c.id for c in (change.constraints if active else change.added_constraints)):
-            raise InvalidDocument(Problem("duplicate_id", f"The plan already has a constraint '{rule.id}'.", ("id",)))
-        fields = rule.as_json() | ({} if user.is_agent else {"source": "user"})
-        constraint = Constraint.objects.create(plan=plan, rule=fields, author=user, created_at=change.now)
-        change.added_constraints = [*change.added_constraints, rules.Constraint.parse(fields)]
-        change.plan.added_constraints += 1
-        change.plan.constraint_version += 1
-        change.record(
-            "constraint.added", asked=True, constraint=fields, constraint_version=change.plan.constraint_version
-        )
-        change.concerns_children, change.new_constraints = True, change.added_constraints[-1:]
-        if active:
-            check_artifacts(change, change.new_constraints)
-            evaluate_unclaimed(change)
-    return constraint
-
-
-@retrying
-def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = "") -> None:
-    """Hold no further call against it. A step that it has failed stays failed until it is retried."""
-    with live_plan_transaction(plan, user, "lift a constraint") as change:
-        constraint = change.plan.constraints.select_related("author").get(pk=constraint_pk)
-        # Read again under the lock: the request may have waited while they were deactivated.
-        if cause := why_cannot_lift_constraint(change.get(User, user.pk), constraint, change.plan, change.policy):
-            raise PermissionDenied(cause)
-        if constraint.lifted_at:
-            return
-        constraint.lifted_by, constraint.lifted_at = user, change.now
-        constraint.save(update_fields=["lifted_by", "lifted_at"])
-        change.plan.added_constraints -= 1
-        change.plan.constraint_version += 1
-        change.added_constraints = progress.added_constraints(change.plan)
-        change.record(
-            "constraint.lifted",
-            asked=True,
-            constraint=constraint.rule,
-            constraint_version=change.plan.constraint_version,
-            reason=reason,
-        )
 
 
 def _drop_failed(change: Change, reason: str) -> None:

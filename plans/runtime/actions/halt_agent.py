@@ -1,5 +1,8 @@
 """Halting agents, and lifting halts. `by` is the person who asks, or None for the operator, who counts as an admin."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from django.core.exceptions import PermissionDenied
 from django.db import connection
 from django.db.models import Q
@@ -11,8 +14,9 @@ from ledger.db.transactions import lock, writing
 from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
 from plans.models.in_force import in_force
+from plans.models.step import StepQuerySet
 from plans.models.visibility import sees
-from plans.queries.halts import why_cannot_lift_halt
+from plans.queries.halts import active_halts, leads_of, sees_work_for, why_cannot_lift_halt
 from plans.wakeups import topics
 from plans.wakeups.bus import wake
 from plans.wakeups.ready_steps import wake_claimers_of
@@ -21,36 +25,63 @@ LONGEST_REASON = 500
 
 
 def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
-    """Halt one agent or, with none, all. A halt that stands stays as it is, unless an admin takes over a reviewer's."""
+    """Halt one agent or, with none, all. A halt that stands stays as it is, unless an admin takes over a reviewer's.
+
+    Where the agent also works for teams that the person is not on, the halt stops only the work that they can see.
+    """
     _require_permission(by, agent, "halt")
-    by_admin = by is None or by.is_admin
     with writing(urgent=True):
         lock("halts")
-        stands = Halt.objects.filter(agent=agent).first()
-        if stands is None or (by_admin and not stands.by_admin):
-            reason = reason.strip() or (stands.reason if stands else "")
-            terms = {"by": by, "by_admin": by_admin, "reason": reason, "created_at": timezone.now()}
-            stands, _ = Halt.objects.update_or_create(agent=agent, defaults=terms)
-            wake(topics.HALTS)
-            record("halt.set", by.name if by else RUNTIME, agent=agent and agent.name, by_admin=by_admin, reason=reason)
+        halts = [_set(by, agent, lead, reason.strip()) for lead in _scope(by, agent)]
     _wait_for_open_transactions(agent)
-    return stands
+    return halts[0]
 
 
 def lift(by: User | None, agent: User | None) -> None:
-    """Lift the halt on one agent or, with none, that on all. Neither lifts the other."""
+    """Lift the halts on one agent or, with none, that on all. Neither lifts the other."""
     _require_permission(by, agent, "lift a halt on")
     with writing(urgent=True):
         lock("halts")
-        stands = Halt.objects.filter(agent=agent).first()
-        if stands is None:
+        causes = {each: by and why_cannot_lift_halt(by, each) for each in active_halts(by).filter(agent=agent)}
+        if not causes:
             raise Conflict("not_halted", f"There is no halt on {agent.name if agent else 'every agent'} to lift.")
-        if by and (cause := why_cannot_lift_halt(by, stands)):
-            raise PermissionDenied(cause)
-        stands.delete()
+        if all(causes.values()):
+            raise PermissionDenied(next(iter(causes.values())))
+        for each in (each for each, cause in causes.items() if not cause):
+            record("halt.lifted", by.name if by else RUNTIME, **_named(agent, each.lead))
+            each.delete()
         wake(topics.HALTS)
-        record("halt.lifted", by.name if by else RUNTIME, agent=agent and agent.name)
-    wake_claimers_of(Step.objects.filter(plan__in=Plan.objects.under(agent)) if agent else Step.objects.all())
+    wake_claimers_of(Step.objects.all() if agent is None else _steps_stopped_with(agent))
+
+
+def _steps_stopped_with(agent: User) -> StepQuerySet:
+    return Step.objects.filter(Q(plan__in=Plan.objects.under(agent)) | Q(delegate=agent.name))
+
+
+def _scope(by: User | None, agent: User | None) -> Sequence[User | None]:
+    """The leads whose trees the halt stops. None stands for all."""
+    if by is None or agent is None:
+        return [None]
+    policy = in_force().policy
+    leads = leads_of(agent, policy)
+    seen = [lead for lead in leads if sees_work_for(by, agent, lead, policy)]
+    return [None] if seen == leads else seen
+
+
+def _set(by: User | None, agent: User | None, lead: User | None, reason: str) -> Halt:
+    by_admin = by is None or by.is_admin
+    stands = Halt.objects.filter(agent=agent, lead=lead).first()
+    if stands is None or (by_admin and not stands.by_admin):
+        reason = reason or (stands.reason if stands else "")
+        terms = {"by": by, "by_admin": by_admin, "reason": reason, "created_at": timezone.now()}
+        stands, _ = Halt.objects.update_or_create(agent=agent, lead=lead, defaults=terms)
+        wake(topics.HALTS)
+        record("halt.set", by.name if by else RUNTIME, **_named(agent, lead), by_admin=by_admin, reason=reason)
+    return stands
+
+
+def _named(agent: User | None, lead: User | None) -> dict[str, Any]:
+    return {"agent": agent and agent.name} | ({"lead": lead.name} if lead else {})
 
 
 def _require_permission(by: User | None, agent: User | None, verb: str) -> None:

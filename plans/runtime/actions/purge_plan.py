@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from ledger import erasure
 from ledger.db.transactions import lift_timeouts, writing
@@ -15,11 +15,14 @@ from plans.errors import Conflict
 from plans.models import Comment, Decision, Plan, Step, Tally, Version
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
+from plans.runtime.base.retry import retrying
 from plans.runtime.scheduling.call_history import ChangeReader
 from plans.runtime.state import totals
+from plans.runtime.state.ending import end_plan
 from plans.runtime.transaction import plan_transaction
 
 PURGED_GOAL = "Purged plan"
+_QUIET = "Nothing had happened in it for a long time."
 
 
 def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
@@ -34,6 +37,27 @@ def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
         for each in tree:
             _require_finished(each)
         return sum(_purge(each.pk, forget) for each in reversed(tree))  # a child reads its parent's steps
+
+
+def old_plans(before: datetime) -> QuerySet[Plan]:
+    """The roots in whose trees nothing has happened since then, and which have ended or are runs."""
+    moved = Plan.objects.filter(root=OuterRef("pk"), moved_at__gte=before)
+    roots = Plan.objects.filter(~Exists(moved), root=None, purged_at=None, moved_at__lt=before)
+    return roots.filter(Q(ended_at__isnull=False) | ~Q(kind=Plan.Kind.PLAN)).order_by("pk")
+
+
+@retrying
+def end_quiet_run(plan: Plan, before: datetime) -> None:
+    """Nobody will come to close it. It stays as it is if it has moved since, or anything in it is still open."""
+    with plan_transaction(plan.pk) as change:
+        run = change.plan
+        if run.has_ended or run.moved_at >= before or run.running or run.gates.open().exists():
+            return
+        if run.is_quiet:
+            run.closed = True
+            change.record("plan.closed", reason=_QUIET)
+        else:
+            end_plan(change, Plan.State.CANCELLED, reason=_QUIET)
 
 
 def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:

@@ -185,6 +185,8 @@ class Change:
     ) -> None:
         """Buffer an event. Its actor is the user if they `asked` for just this, and otherwise the runtime."""
         actor = self.actor.name if asked and self.actor else RUNTIME
+        if asked and self.actor and not self.actor.is_agent:
+            data = {"via": self.actor.via, "vouchers": list(self.actor.vouchers)} | data
         if isinstance(about, Attempt):
             self.entries.append(Entry(type, actor, data, about.version, about.step_name, about.number))
         else:

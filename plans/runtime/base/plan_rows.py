@@ -12,7 +12,7 @@ from ledger.db.conditions import holds
 from ledger.db.statements import Statement, Values, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
-from plans.models import Attempt, Plan, Step
+from plans.models import Attempt, Halt, Plan, Step
 from plans.models.in_force import LATEST, InForce, stored
 from plans.queries import lineage
 from plans.storage.vault import StoredVault
@@ -113,7 +113,7 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     plans, users = table(Plan), table(User)
     grounds = Statement(
         f"SELECT {LATEST.format('number')}, {LATEST.format('hash')}, "  # noqa: S608
-        "EXISTS(SELECT 1 FROM plans_halt WHERE agent_id IS NULL OR agent_id = accounts_user.id), "
+        "EXISTS(SELECT 1 FROM plans_halt), "
         f"{users.columns} FROM accounts_user WHERE id = (SELECT owner_id FROM plans_plan WHERE id = %s)",
         [plan_pk],
     )
@@ -125,10 +125,11 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
     found, around = send(database, [with_root, grounds])
     if not found:
         raise ObjectDoesNotExist(f"There is no plan {plan_pk}.")
-    revision, (number, hash, is_halted, *owner) = found[-1][plans.names.index("revision")], around[0]
+    revision, (number, hash, has_halts, *owner) = found[-1][plans.names.index("revision")], around[0]
     rows = kept if kept and kept.plan.revision == revision else PlanRows(plans.row(database, found[-1]))
     rows.plan.owner = users.row(database, owner)
-    return Locked(rows, stored(number, hash), bool(is_halted), lineage.above(rows.plan))
+    is_halted = bool(has_halts) and Halt.objects.stopping(rows.plan.agents).exists()
+    return Locked(rows, stored(number, hash), is_halted, lineage.above(rows.plan))
 
 
 def _is_under_way(row: Model) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Q
 
 from plans.models import Artifact, Attempt, Call, Gate, Step
-from plans.queries import reasons
+from plans.queries import progress, reasons
 from plans.queries.call_status import CallAnswer, State
 from plans.queries.resources import busy_resources
 from plans.runtime.base.change import Change
@@ -72,13 +72,17 @@ def _ending(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
 
 def _why(change: Change, step: Step, gate: Gate | None) -> str:
     plan, policy = change.plan, change.policy
-    if gate:
+    if gate and not step.held:
         return reasons.at_gate(gate, policy)
     if step.held:
-        return reasons.HELD_BY_TRIGGER if plan.open_triggers else reasons.HELD_BY_REVIEW
+        return (
+            reasons.held_by_triggers(progress.open_triggers(plan), plan)
+            if plan.open_triggers
+            else reasons.HELD_BY_REVIEW
+        )
     if step.state == Step.State.WAITING:
         return reasons.RETRYING
-    if change.is_stopped and (stoppage := reasons.why_plan_stopped(plan)):
+    if change.is_stopped and (stoppage := reasons.why_stopped(plan)):
         return stoppage
     if step.state == Step.State.PENDING:
         return reasons.LOOKING_UP

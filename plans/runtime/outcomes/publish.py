@@ -34,9 +34,7 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
     plan.due_at = change.deadline
     plan.constraint_version += "constraints" in diff.plan_fields
     if version.resolves:
-        plan.open_triggers -= plan.triggers.filter(pk__in=version.resolves, resolved_by=None).update(
-            resolved_by=version
-        )
+        plan.open_triggers -= plan.triggers.open().filter(pk__in=version.resolves).update(resolved_by=version)
     change.record("version.published", why=version.why, triggers=version.resolves, diff=version.diff)
     if has_new_goal:
         allowances.follow_goal(change)

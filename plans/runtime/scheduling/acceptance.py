@@ -37,8 +37,16 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
         risk = highest_risk(change.policy, graph)
         open_gate(change, Gate.Kind.ACCEPTANCE, _preview(change, states, failed), summary, risk=risk)
         set_state(change, Plan.State.AWAITING_ACCEPTANCE)
+    elif plan.is_run and states and "succeeded" not in states.values() and not _made_any_call(plan):
+        end_plan(change, Plan.State.CANCELLED, reason="None of its calls was made.")
     else:
         end_plan(change, Plan.State.SUCCEEDED)
+
+
+def _made_any_call(plan: Plan) -> bool:
+    return any(
+        not failure or failure["code"] != "not_made" for failure in plan.attempts.values_list("failure", flat=True)
+    )
 
 
 def _unbound_result(change: Change) -> str | None:

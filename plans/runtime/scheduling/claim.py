@@ -107,6 +107,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         allowance_id=step.allowance_id,
         allowance_requires=step.allowance_requires,
         allowed_by=approver_names,
+        token_id=change.actor.token_id if change.actor and step.delegate else None,
         has_effects=tool.has_effects or earlier is not None,
         idempotent=tool.idempotent,
         by_worker=step.by_worker,

@@ -87,7 +87,7 @@ def _draw_from_above(change: Change, step: Step, allowance: Allowance) -> None:
             "allowance.inherited",
             allowance=gate.pk,
             holder=_holders(change)[allowance.plan_id].plan_id,
-            terms=terms.in_full() | {"why": ""},
+            terms=terms.in_full() | {"args": gate.preview["args"], "why": ""},
             expires_at=rfc3339(gate.expires_at),
         )
     amounts = {name: step.preview["args"][name] for name in terms.max_total}

@@ -71,4 +71,4 @@ def _is_held_up(plan: Plan) -> bool:
     """By a person. Its own agent's pause does not count, or that could keep the step for ever."""
     above = lineage.above(plan)
     is_paused = plan.paused_by_id not in (None, plan.owner_id) or above.is_paused
-    return is_paused or above.is_stopped or reasons.why_stopped(plan.owner) is not None
+    return is_paused or reasons.why_stopped(plan) is not None

@@ -165,3 +165,24 @@ def test_with_single_sign_on_a_link_lasts_as_long_as_a_sign_in(api, asked, link,
     assert "You approved" in press(message, "Approve", "U1")
     set_subject(None, person.get(), "")
     assert "not linked" in press(message, "Approve", "U1")
+
+
+def test_unlinking_ends_an_approval_that_is_not_used_yet(
+    api, slack, asked, press, link, later, django_capture_on_commit_callbacks
+):
+    plan, gate, message = asked
+    press(message, "Approve", "U1")
+    with django_capture_on_commit_callbacks(execute=True):
+        api.signed_in("admin").post("/people/finance-1/slack/unlink/")
+    assert plan.gate("pay")["id"] == gate["id"]
+    link("finance-1", "U2")
+    api.call("agent", "POST", "/claims", {"plan_id": plan.id}, 204)
+    later()
+    press(message, "Approve", "U2")
+    assert plan.claim("pay")
+
+
+def test_a_message_is_emptied_as_soon_as_its_channel_loses_sight_of_the_plan(api, slack, asked, later):
+    api.apply_policy(**policy(), agents={"agent": {"seen_by": ["board"]}})
+    later()
+    assert "no longer shown here" in slack.about(asked[1]).text

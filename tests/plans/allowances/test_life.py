@@ -58,7 +58,7 @@ def test_an_edit_opens_a_gate_on_the_new_terms(api):
     plan.edit(asked, {"max_calls": 999}, status=422)
     plan.edit(asked, {"tool": "write"}, status=422)
     new = plan.edit(asked, {"amount": {"max": 10}, "max_calls": 5})
-    assert (new["preview"]["args"], new["preview"]["max_calls"]) == (SMALL | {"amount": {"max": 10}}, 5)
+    assert (new["preview"]["args"], new["preview"]["max_calls"]) == (SMALL | {"amount": {"min": 0, "max": 10}}, 5)
     plan.decide(asked, status=409)
     assert plan.claim() is None
     plan.decide(new)

@@ -28,7 +28,7 @@ HANDLE = "pgsecret_" + "0" * 32
         ({"equals": None}, [None], [0, False, "null"]),
         ({"one_of": ["a", {"b": [1]}]}, ["a", {"b": [1.0]}], ["A", {"b": [True]}, {"b": [1], "c": 2}, ["a"]]),
         ({"min": 0, "max": 50}, [0, 50, 4.99], [-0.01, 50.01, "5", True, None, [5]]),
-        ({"max": 2**53}, [-(10**400), 2**53], [2**53 + 1, 10**400]),
+        ({"max": 2**53}, [0, 2**53], [-(10**400), 2**53 + 1, 10**400]),
         ({"any": True}, [None, HANDLE, {}], []),
         (
             {"under": "/srv/app/"},
@@ -152,3 +152,8 @@ def test_bash_runs_only_what_was_read_in_an_admitted_line(tmp_path):
         assert len(ran) == len(read) or "||" in line, line
         for words in ran:
             assert any(words == c.words or (c.exact < len(c.words) and words[:2] == c.words[:2]) for c in read), line
+
+
+def test_a_range_with_no_min_starts_at_zero():
+    assert [Bound.parse({"max": 20}).admits(value) for value in (-1_000_000, 0, 20)] == [False, True, True]
+    assert Bound.parse({"min": -5, "max": 20}).admits(-5)

@@ -26,6 +26,7 @@ from plans.queries import progress
 from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent
 from plans.runtime.actions.claim_step import claim
+from plans.runtime.actions.constrain_plan import add_constraint
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish
@@ -226,7 +227,7 @@ class TreeMachine(RuleBasedStateMachine):
     def add_constraint(self):
         plan, most = self.any_plan(), self.any_of([42, 70])
         for tool in TOOLS:
-            control_plan.add_constraint(plan, self.users["admin"], {"tool": tool, "check": f"args.amount <= {most}"})
+            add_constraint(plan, self.users["admin"], {"tool": tool, "check": f"args.amount <= {most}"})
         self.limits[plan.pk].most = min(self.limits[plan.pk].most, most)
 
     def change_policy(self, granted=None):

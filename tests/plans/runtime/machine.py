@@ -27,8 +27,10 @@ from plans.queries.authority import statement_to_sign
 from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent, request_call
 from plans.runtime.actions.claim_step import claim
+from plans.runtime.actions.constrain_plan import add_constraint
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.raise_trigger import report_trigger, withdraw_trigger
 from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish
 from plans.runtime.actions.revoke import revoke
@@ -62,6 +64,7 @@ MOVES = {
     "deactivate_agent": 2,
     "deny_it_happened": 4,
     "hold": 1,
+    "withdraw_hold": 1,
     "meddle": 1,
     "halt": 1,
     "lift": 3,
@@ -342,15 +345,20 @@ class Machine(RuleBasedStateMachine):
     def hold(self):
         graph = progress.active_graph(self.plan)
         held = [self.any_of(graph.nodes if graph else ())]
-        control_plan.report(self.plan, self.users["admin"], "new_information", "That account is closed", held, [])
+        report_trigger(self.plan, self.users["admin"], "new_information", "That account is closed", held, [])
+
+    def withdraw_hold(self):
+        trigger = self.any_of(progress.open_triggers(self.plan))
+        withdraw_trigger(self.plan, self.users[self.any_of(["admin", "agent"])], trigger.pk)
+        assert trigger.is_a_hold_on(self.plan), "a trigger that no person raised was withdrawn"
 
     def add_constraint(self):
         limit = self.any_of([100, 300])
-        control_plan.add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
+        add_constraint(self.plan, self.users["admin"], {"tool": "pay", "check": f"args.amount <= {limit}"})
         self.observer.cap = min(self.observer.cap, limit)
 
     def falsify_assumption(self):
-        control_plan.report(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
+        report_trigger(self.plan, self.agent, "assumption_falsified", "It is sold out", [], ["stock"])
 
     def feed_anew(self):
         """Make a step that others build on into a harmless-looking read."""

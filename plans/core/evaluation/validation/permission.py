@@ -34,7 +34,9 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
             )
     for index, constraint in enumerate(document.constraints):
         if constraint.tool and not policy.knows(constraint.tool):
-            yield Problem("unknown_tool", unknown_tool(policy, constraint.tool), ("constraints", index, "tool"))
+            yield Problem(
+                "unknown_tool", unknown_tool(policy, situation.agent, constraint.tool), ("constraints", index, "tool")
+            )
     costly = out_of_time = False
     for id, node in graph.nodes.items():
         if id in situation.cleared:
@@ -57,8 +59,10 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
                 costly = out_of_time = True
 
 
-def unknown_tool(policy: Policy, name: str | None) -> str:
-    hint = suggestion(name or "", policy.tools) or f" It lists {formatting.series(list(policy.tools), 12) or 'none'}."
+def unknown_tool(policy: Policy, agent: str, name: str | None) -> str:
+    """It names only tools that the agent may call."""
+    usable = [each for each, tool in policy.tools.items() if not _beyond(tool.capabilities, policy.grant(agent))]
+    hint = suggestion(name or "", usable) or f" It lists {formatting.series(usable, 12) or 'none'}."
     return f"The policy has no tool '{name}'.{hint}"
 
 
@@ -93,7 +97,7 @@ def _call_problems(
     spec, policy = node.spec, situation.policy
     name, at = spec.call(field)[0], () if field == "args" else (field,)
     if not policy.knows(name) or (name == DELEGATE and field != "args"):
-        yield Problem("unknown_tool", unknown_tool(policy, name), (*at, "tool"), spec.id)
+        yield Problem("unknown_tool", unknown_tool(policy, situation.agent, name), (*at, "tool"), spec.id)
         return
     if message := missing_capabilities(policy, situation.agent, graph.document, spec, name, situation.lineage):
         yield Problem("capability_denied", message, (*at, "tool"), spec.id)
