@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import sqlite3
 from contextlib import closing
 
@@ -125,14 +126,17 @@ def browser():
 
 @pytest.fixture
 def new_page(browser):
-    """Makes pages, each in its own browser profile. A script error or a CSP violation fails the test."""
+    """Makes pages, each in its own browser profile. A script error, a CSP violation or a lost update fails the test."""
     contexts, complaints = [], []
 
     def make(server=None, name=None, **options):
         contexts.append(browser.new_context(**{"viewport": chromium.WIDE, **options}))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))
+        page.on(
+            "console",
+            lambda line: re.search("Content Security Policy|htmx:oob", line.text) and complaints.append(line.text),
+        )
         if name:
             chromium.sign_in(page, server, name)
         return page

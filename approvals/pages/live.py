@@ -8,7 +8,7 @@ from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from accounts.sessions import is_signed_in_as_before
-from ledger.db.transactions import release_connection
+from ledger.db.transactions import release_connection, snapshot
 from plans.wakeups import long_polls
 
 WAIT_SECONDS = 25
@@ -53,7 +53,8 @@ async def live_response(
         with _rendering:
             with _answered:
                 _answered.wait_for(lambda: not _awaited, GIVE_WAY_SECONDS)
-            return probe()
+            with snapshot():
+                return probe()
 
     update = await long_polls.wait_for(in_turn, topics, WAIT_SECONDS)
     headers = {"Cache-Control": "no-store"}

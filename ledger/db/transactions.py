@@ -17,6 +17,13 @@ SHORT_LOCK_SECONDS = 0.5
 _has_short_timeout = ContextVar("has_short_timeout", default=False)
 
 
+class _Snapshot(threading.local):
+    is_open = False
+
+
+_snapshot = _Snapshot()
+
+
 class _FairLock:
     """A lock that is granted in the order asked, the urgent first. SQLite's own waiting lets a quiet writer starve."""
 
@@ -52,7 +59,8 @@ _writers = _FairLock()
 def writing(*, urgent: bool = False) -> Iterator[None]:
     """A transaction that will write. Inside another, it is a savepoint. People and leases are `urgent`."""
     outermost, is_sqlite = not connection.in_atomic_block, connection.vendor == "sqlite"
-    with _writers.held(urgent=urgent) if outermost and is_sqlite else nullcontext(), transaction.atomic():
+    queue = _writers.held(urgent=urgent) if outermost and is_sqlite else nullcontext()
+    with _outside_snapshot(), queue, transaction.atomic():
         if outermost:
             _set_timeouts(SHORT_LOCK_SECONDS if _has_short_timeout.get() else LOCK_SECONDS, IDLE_SECONDS)
         yield
@@ -97,21 +105,44 @@ def lock(name: str) -> None:
 
 def release_connection() -> None:
     """Give this thread's connection back to the pool before a long wait. SQLite has no pool, and is slow to open."""
-    if connection.vendor == "postgresql" and not connection.in_atomic_block:
+    if connection.vendor == "postgresql" and not (connection.in_atomic_block or _snapshot.is_open):
         connection.close()
 
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Reads that all see the database at one moment. It keeps no writer waiting."""
-    if connection.in_atomic_block:
+    """Reads that all see the database at one moment. It keeps no writer waiting.
+
+    A `writing` inside it is committed, and the reads after that see a later moment.
+    """
+    if connection.in_atomic_block or _snapshot.is_open:
         yield
         return
+    _begin_snapshot()
+    try:
+        yield
+    finally:
+        _end_snapshot()
+
+
+@contextmanager
+def _outside_snapshot() -> Iterator[None]:
+    was_open = _snapshot.is_open
+    _end_snapshot()
+    yield
+    if was_open:
+        _begin_snapshot()
+
+
+def _begin_snapshot() -> None:
+    # Not `atomic`, which on SQLite would take the write lock.
     is_sqlite = connection.vendor == "sqlite"
     with connection.cursor() as cursor:
-        # Not `atomic`, which on SQLite would take the write lock.
         cursor.execute("BEGIN DEFERRED" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
+    _snapshot.is_open = True
+
+
+def _end_snapshot() -> None:
+    if _snapshot.is_open:
+        _snapshot.is_open = False
+        connection.rollback()

@@ -33,6 +33,8 @@ def _lines(trial: Trial) -> Iterator[str]:
     yield f"Changed: {trial.changed:,}. Loosened: {trial.loosened:,}."
     if trial.terms:
         yield from ("", "Loosened in its terms", *(f"  {term}" for term in trial.terms))
+    if trial.ended:
+        yield from ("", "Taken back", *(f"  {each}" for each in trial.ended))
     for shift, heading, entries in trial.groups:
         yield from ("", f"{'Loosened: ' if shift.is_loosened else ''}{heading} ({len(entries):,})")
         for entry in entries[:MOST_LISTED]:

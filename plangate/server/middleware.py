@@ -1,9 +1,10 @@
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
@@ -14,6 +15,10 @@ from django_htmx.http import HttpResponseClientRefresh
 from servestatic.middleware import ServeStaticMiddleware
 
 from accounts.unsent_input import keep_unsent
+from ledger.db.transactions import snapshot
+
+# Signing in writes as it reads, and the probes answer for themselves while the database is down.
+_OWN_READING = ("/accounts/", "/healthz", "/metrics")
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -52,3 +57,19 @@ def static_files(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Cal
     """ServeStatic is async only, which would cost every other request two trips between threads."""
     serve = async_to_sync(ServeStaticMiddleware(sync_to_async(get_response)))
     return lambda request: (serve if request.path_info.startswith(settings.STATIC_URL) else get_response)(request)
+
+
+class ConsistentReads:
+    """Has each page and API answer about plans read from one state, however fast the agents change it."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        with ExitStack() as request.META["plangate.exits"]:
+            return self._get_response(request)
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> None:
+        is_reading = request.method in ("GET", "HEAD") and not request.path_info.startswith(_OWN_READING)
+        if is_reading and not iscoroutinefunction(view):  # a long poll takes a snapshot for each look
+            request.META["plangate.exits"].enter_context(snapshot())

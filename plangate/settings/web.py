@@ -66,6 +66,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     *SSO_MIDDLEWARE,
     "axes.middleware.AxesMiddleware",
+    "plangate.server.middleware.ConsistentReads",
     "plangate.server.handler.LongPolls",  # last, so that every other has let the request in
 ]
 ROOT_URLCONF = "plangate.urls"

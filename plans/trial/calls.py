@@ -29,6 +29,7 @@ class PastCall:
     counts: bool  # toward totals
     is_made: bool
     is_waiting: bool
+    allowance: int | None  # the gate of the one that covers it
 
 
 class PastCalls:
@@ -57,7 +58,7 @@ class PastCalls:
 
     def _read(self, rows: QuerySet[Any], first: int | None, own: tuple[str, ...]) -> Iterator[list[Any]]:
         """Each batch is a query of its own, so that no snapshot is held while it is judged."""
-        shared = ("pk", "plan", "plan__root", "preview", "call", "gate__flags")
+        shared = ("pk", "plan", "plan__root", "preview", "call", "gate__flags", "allowance__gate")
         while first is not None:
             rest, room, last = rows.filter(pk__gte=first).order_by("pk"), BATCH_CHARACTERS, None
             for last, size in rest.values_list("pk", Length(Cast("preview", TextField())))[:BATCH]:  # noqa: B007
@@ -71,22 +72,24 @@ class PastCalls:
             first = last + 1
 
     def _of_attempt(self, *row: Any) -> PastCall:
-        _, plan, root, preview, hash, flags, step, at, outcome, is_call, undoes, edits, until = row
+        _, plan, root, preview, hash, flags, allowance, step, at, outcome, is_call, undoes, edits, until = row
         is_judged = at >= self._since and self._is_new(step, hash)
         contract = self._contracts.of(plan, None if is_call or undoes else preview["step_id"], until)
         kinds = CallKinds(is_undo=undoes is not None, is_edited=bool(edits), is_unplanned=is_call)
         states = is_judged, outcome in Attempt.COUNTED, True, False
-        return PastCall(preview, hash, at, root or plan, contract, flags or [], kinds, *states)
+        return PastCall(preview, hash, at, root or plan, contract, flags or [], kinds, *states, allowance)
 
     def _of_step(self, *row: Any) -> PastCall:
-        step, plan, root, preview, hash, flags, ended_at, state, is_call, undoes, edits, until = row
+        step, plan, root, preview, hash, flags, allowance, ended_at, state, is_call, undoes, edits, until = row
         hash = hash or call_hash(preview)  # a refused call has none
         is_judged = self._is_new(step, hash)
         contract = self._contracts.of(plan, None if is_call or undoes else preview["step_id"], until)
         kinds = CallKinds(is_undo=undoes is not None, is_edited=bool(edits), is_unplanned=is_call)
         # Calls that wait would be made in turn, so each adds to the totals of the next.
         states = is_judged, is_judged and not ended_at, False, state not in Step.ENDED
-        return PastCall(preview, hash, ended_at or self._now, root or plan, contract, flags or [], kinds, *states)
+        return PastCall(
+            preview, hash, ended_at or self._now, root or plan, contract, flags or [], kinds, *states, allowance
+        )
 
     def _is_new(self, step: int, hash: str) -> bool:
         is_new = (step, hash) not in self._seen

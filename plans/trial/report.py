@@ -15,10 +15,12 @@ from plans.core.analysis import verdict_diff
 from plans.core.analysis.policy_diff import loosened_terms
 from plans.core.analysis.verdict_diff import VerdictChange, VerdictSummary
 from plans.core.base import sandbox
+from plans.core.evaluation.allowance_terms import withdrawn_by
 from plans.core.evaluation.call_summary import call_in_words
 from plans.core.evaluation.matching import Match
 from plans.core.evaluation.running_totals import window_of
 from plans.core.policy.document import Policy
+from plans.models import Allowance
 from plans.models.in_force import in_force
 from plans.trial.calls import PastCall, PastCalls
 from plans.trial.simulator import Simulator
@@ -33,6 +35,7 @@ HEADINGS = {
     VerdictChange("refused", False): "Would newly be refused",
     VerdictChange("stops", False): "Would newly stop for a person",
     VerdictChange("other_people", False): "Would need more people",
+    VerdictChange("asked_again", False): "Would be made in another way, and so have to be approved again",
 }
 
 
@@ -85,6 +88,7 @@ class Trial:
         self.since = now - timedelta(days=DAYS)
         self.judged = self.waiting = 0
         self.terms = list(loosened_terms(self.against.policy, policy))
+        self.ended = list(_ended(self.against.policy, policy))
         self.doubts: dict[str, Doubt] = {}
         self._matched: Counter[str] = Counter()
         self._entries: dict[VerdictChange, list[Entry]] = {shift: [] for shift in HEADINGS}
@@ -143,6 +147,7 @@ class Trial:
             "waiting": self.waiting,
             "loosens": self.loosens,
             "loosened_terms": self.terms,
+            "ends": self.ended,
             "changes": [_entry_json(group.shift, entry) for group in self.groups for entry in group.entries],
             "never_matched": self.never_matched,
             "not_worked_out": [
@@ -163,6 +168,15 @@ class Trial:
         if shift := verdict_diff.verdict_change(before, after):
             about = call.contract.chain[-1], call.preview["tool"], call_in_words(self.against.policy, call.preview)
             self._entries[shift].append(Entry(_place(call), *about, call.at, call.is_waiting, before, after))
+
+
+def _ended(old: Policy, new: Policy) -> Iterator[str]:
+    """What people have granted and the new policy would take back, whether or not a call waits for it."""
+    for allowance in Allowance.objects.filter(ending="").select_related("gate").order_by("pk"):
+        if cause := withdrawn_by(old, new, allowance.terms):
+            yield f"Allowance {allowance.gate_id} would end. {cause}"
+    if (old.self_approval, new.self_approval) == ("allow", "deny"):
+        yield "Unused approvals that people gave to their own plans would stop counting."
 
 
 def _place(call: PastCall) -> Place:

@@ -12,12 +12,14 @@ from ledger.canonical import digest
 from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import json_schema
 from plans.core.evaluation import binding, matching, review, running_totals, secret_refs
+from plans.core.evaluation.allowance_terms import Terms, withdrawn_by
 from plans.core.evaluation.evaluator import FLAGS, History, Refused, forbidden, required_approvers
 from plans.core.evaluation.matching import Match, RunningTotal, Share, Unknown
 from plans.core.evaluation.request import EvaluationRequest
 from plans.core.evaluation.running_totals import MemorySums, Scope
 from plans.core.plan.document import DELEGATE
 from plans.core.policy.document import Policy, PolicyRule
+from plans.models import Gate
 from plans.trial.calls import PastCall
 
 
@@ -74,6 +76,7 @@ class Simulator:
         self._applying = cache(lambda name, chain: {rule.id for rule in policy.rules_for(name, chain)})
         self._demands = {rule.id: rule.require and rule.require.as_json() for rule in policy.rules}
         self._terms = cache(self._terms_of)
+        self._permits = cache(self._permits_terms)
         self._is_reviewed = cache(self._reviews)
         self._is_as_bound = cache(self._binds_alike)
 
@@ -139,7 +142,23 @@ class Simulator:
         verdict = self._forbidden(request) or required_approvers(self._policy, request, prepared)
         is_in_a_version = not (call.kinds.is_unplanned or call.kinds.is_undo)
         is_reviewed = is_in_a_version and self._is_reviewed(request.tool, call.contract.chain)
-        return VerdictSummary(verdict, is_reviewed, self._policy.tool(request.tool).allowances is not None)
+        team = self._policy.seen_by(call.contract.chain[0])
+        signed = self._signed(request.tool) if call.is_waiting else None
+        return VerdictSummary(
+            verdict, is_reviewed, self._takes_allowance(call), None if team is None else frozenset(team), signed
+        )
+
+    def _takes_allowance(self, call: PastCall) -> bool:
+        if call.allowance is None:
+            return self._policy.tool(call.preview["tool"]).allowances is not None
+        return self._permits(call.allowance)
+
+    def _permits_terms(self, gate_pk: int) -> bool:
+        preview = Gate.objects.filter(pk=gate_pk).values_list("preview", flat=True).first()  # none if purged meanwhile
+        return preview is None or not withdrawn_by(self._in_force, self._policy, Terms.of(preview))
+
+    def _signed(self, name: str | None) -> object:
+        return binding.run_hash(self._policy.tool(name)), binding.lookups_hash(self._policy, name)
 
     def _forbidden(self, request: EvaluationRequest) -> Refused | None:
         """A trial never opens a secret. Otherwise a schema could be written to guess one."""
@@ -166,7 +185,9 @@ class Simulator:
     def _terms_of(self, name: str | None, chain: tuple[str, ...]) -> str:
         policy = self._policy
         agents = [[policy.terms_of(agent).as_json(), policy.review_for(agent)] for agent in chain]
-        return digest([policy.knows(name), policy.tool(name).as_json(), agents, policy.limits.as_json()])
+        return digest(
+            [policy.knows(name), policy.tool(name).as_json(), agents, policy.limits.as_json(), self._signed(name)]
+        )
 
     def _reviews(self, name: str | None, chain: tuple[str, ...]) -> bool:
         return any(review.reviews_call(self._policy, agent, self._policy.tool(name)) for agent in chain)

@@ -10,6 +10,15 @@ function showConnection(isUp) {
   mark.classList.toggle("failed", !isUp);
 }
 
+// An update has every part that may have changed, and a page is drawn with only those that its reader needs.
+function onThisPage(html) {
+  const update = Object.assign(document.createElement("template"), { innerHTML: html });
+  for (const part of update.content.querySelectorAll("[id][hx-swap-oob]")) {
+    if (!document.getElementById(part.id)) part.remove();
+  }
+  return update.innerHTML;
+}
+
 async function poll(address) {
   // A browser allows only a few connections to one server, so a tab that is out of sight gives its own up.
   const request = new AbortController();
@@ -22,7 +31,7 @@ async function poll(address) {
     showConnection(true);
     const html = await answer.text();
     if (html) {
-      htmx.swap(source, html, { swapStyle: "none" });
+      htmx.swap(source, onThisPage(html), { swapStyle: "none" });
       source.dispatchEvent(new CustomEvent("live", { bubbles: true }));
     }
     return answer.headers.get("Live-Next") ?? address;

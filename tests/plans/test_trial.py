@@ -254,3 +254,31 @@ def test_a_policy_that_fails_an_example_is_refused(api):
     ((code, path, message),) = [(each.code, each.path, each.message) for each in refusal.value.problems]
     assert (code, path, in_force().number) == ("example_failed", ("examples", 3), number)
     assert message.startswith("This call to pay should stop for 2 from finance, but it needs 1 reviewer.")
+
+
+def test_handing_a_teams_calls_to_an_outside_group_loosens_them(api):
+    team = {"agents": {"agent": {"seen_by": ["finance"], "review": "never"}}}
+    api.apply_policy(**team)
+    api.submit([pay("p")])
+    for group, is_loosened in (("platform", True), ("finance", False)):
+        found = changes(**team, rules=[{"id": "r", "tool": "pay", "require": {"group": group}}])
+        assert found.get("p", ("", False))[1] == is_loosened
+    assert changes(agents={"agent": {"seen_by": ["legal"], "review": "never"}}) == {"p": ("other_people", True)}
+
+
+def test_a_narrower_team_changes_the_calls_that_any_reviewer_could_approve(api):
+    api.submit([pay("p")])
+    assert changes(agents={"agent": {"seen_by": ["finance"], "review": "never"}}) == {"p": ("other_people", False)}
+
+
+def test_it_tells_of_an_allowance_that_would_end_and_of_its_calls(api):
+    def most(calls):
+        return {"tools": {"pay": {**TOOLS["pay"], "allowances": {"max_calls": calls, "expires": "8h"}}}}
+
+    api.apply_policy(**most(50))
+    plan = api.submit([pay("p", 5)])
+    terms = {"tool": "pay", "args": {"amount": {"max": 9}, "currency": {"any": True}}, "max_calls": 9, "expires": "1h"}
+    plan.decide(gate := plan.post("/allowances", terms, 201))
+    assert plan.states() == {"p": "ready"}
+    assert (changes(**most(9)), changes(**most(8))) == ({}, {"p": ("other_people", False)})
+    assert tried(**most(8))["ends"][0].startswith(f"Allowance {gate['id']} would end.")

@@ -6,7 +6,8 @@ from plans.core.base import formatting
 from plans.core.evaluation.evaluator import Allowed, NeedsApproval, Refused
 from plans.core.evaluation.quorum import Requirement
 
-Kind = Literal["runs", "stops", "other_people", "refused"]
+Team = frozenset[str] | None  # the groups of a plan's team, or None if everybody is on it
+Kind = Literal["runs", "stops", "other_people", "asked_again", "refused"]
 
 
 class VerdictSummary(NamedTuple):
@@ -14,7 +15,9 @@ class VerdictSummary(NamedTuple):
 
     verdict: Allowed | Refused | NeedsApproval
     is_reviewed: bool = False
-    takes_allowances: bool = False  # of its tool
+    takes_allowances: bool = False  # of its tool, and the one that covers it if any does
+    team: Team = None
+    signed: object = None  # of a call that waits: what the policy adds to the preview that people approve
 
     @property
     def outcome(self) -> Literal["runs", "stops", "refused"]:
@@ -40,7 +43,7 @@ class VerdictSummary(NamedTuple):
     @property
     def words(self) -> str:
         if self.outcome == "stops":
-            people = formatting.series(list(dict.fromkeys(map(_people, self.requirements))))
+            people = formatting.series(list(dict.fromkeys(_people(each, self.team) for each in self.requirements)))
             return f"needs {people}{', or their allowance' if self.is_allowable else ''}"
         if self.outcome == "refused":
             return "is refused"
@@ -63,13 +66,26 @@ def verdict_change(old: VerdictSummary, new: VerdictSummary) -> VerdictChange | 
     if new.outcome == "runs" and old.is_reviewed != new.is_reviewed:
         return VerdictChange("stops" if new.is_reviewed else "runs", old.is_reviewed)
     is_loosened = not _is_as_strict(new, old)
-    return VerdictChange("other_people", is_loosened) if is_loosened or not _is_as_strict(old, new) else None
+    if is_loosened or not _is_as_strict(old, new):
+        return VerdictChange("other_people", is_loosened)
+    return VerdictChange("asked_again", False) if new.outcome == "stops" and old.signed != new.signed else None
 
 
 def _is_as_strict(one: VerdictSummary, other: VerdictSummary) -> bool:
     if one.is_allowable and not other.is_allowable:
         return False
-    return all(any(_holds_as(mine, theirs) for mine in one.requirements) for theirs in other.requirements)
+    return all(
+        any(_holds_as(mine, theirs) and _adds_nobody(mine, one.team, theirs, other.team) for mine in one.requirements)
+        for theirs in other.requirements
+    )
+
+
+def _adds_nobody(one: Requirement, own_team: Team, other: Requirement, team: Team) -> bool:
+    """Only a group that a rule names reaches beyond the plan's team."""
+    if team is None or (other.rule and other.group):
+        return True
+    is_of_team = one.group is not None and team.issuperset(filter(None, [one.group, one.escalate_to]))
+    return is_of_team or (not (one.rule and one.group) and own_team is not None and own_team <= team)
 
 
 def _holds_as(one: Requirement, other: Requirement) -> bool:
@@ -77,9 +93,10 @@ def _holds_as(one: Requirement, other: Requirement) -> bool:
     return one.implies(other) and not escalates_sooner
 
 
-def _people(required: Requirement) -> str:
+def _people(required: Requirement, team: Team) -> str:
     if required.group is None:
-        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{required.how}"
+        of_team = "" if team is None else f" of {formatting.series(sorted(team), joiner='or') or 'no team'}"
+        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{of_team}{required.how}"
     after = required.escalate_after
     later = f" (or {required.escalate_to} after {formatting.duration(after)})" if after else ""
     return f"{required.quorum} from {required.group}{later}{required.how}"

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from plans.core.base import formatting, patterns
 from plans.core.base.base_schema import BaseSchema, Count, Name, Timeout
 from plans.core.base.problems import InvalidDocument, Problem
-from plans.core.evaluation import bounds
+from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.bounds import Bound, Number
 from plans.core.policy.document import Policy
 
@@ -163,3 +163,10 @@ def not_permitted(policy: Policy, terms: Terms) -> str | None:
         if name in terms.max_total or not terms.args.get(name, bounds.ANY).any:
             return f"'{name}' is a secret, so its only bound is {{any: true}}."
     return None
+
+
+def withdrawn_by(before: Policy, after: Policy, terms: Terms) -> str | None:
+    """Why this change of policy ends an allowance, if it does."""
+    if binding.run_hash(before.tool(terms.tool)) != binding.run_hash(after.tool(terms.tool)):
+        return not_permitted(after, terms) or "The policy changed how its calls are made."
+    return not_permitted(after, terms)

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import digest
-from plans.core.evaluation import allowance_terms, binding
+from plans.core.evaluation import allowance_terms
 from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Conflict, Unusable
 from plans.models import Allowance, Gate, Step
@@ -98,11 +98,8 @@ def follow_policy(change: Change) -> None:
 def withdrawal(change: Change, allowance: Allowance, since: int) -> str | None:
     """Why a policy after the one of this number withdrew it, if any did. Its plan may have missed several."""
     for number in range(since + 1, change.in_force.number + 1):
-        before, after = numbered(number - 1).policy, numbered(number).policy
-        if cause := allowance_terms.not_permitted(after, allowance.terms):
+        if cause := allowance_terms.withdrawn_by(numbered(number - 1).policy, numbered(number).policy, allowance.terms):
             return cause
-        if binding.run_hash(before.tool(allowance.tool)) != binding.run_hash(after.tool(allowance.tool)):
-            return "The policy changed how its calls are made."
     return None
 
 

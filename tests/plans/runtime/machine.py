@@ -38,8 +38,9 @@ from plans.runtime.actions.submit_plan import submit
 from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import live_plan_transaction
-from tests.plans.runtime.predictions import as_predicted
+from tests.plans.runtime.predictions import as_predicted, as_tried
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
+from tests.support.api import policy_text
 from tests.support.local import Local
 from tests.support.passkeys import enrolled, signature_of, stored
 
@@ -313,7 +314,8 @@ class Machine(RuleBasedStateMachine):
 
     def change_policy(self):
         self.observer.note_policy(POLICIES[self.any_of(self.policies)])
-        self.world.apply_policy(agents=AGENTS, **self.observer.policy.fields)
+        with as_tried(self.plan, policy_text(agents=AGENTS, **self.observer.policy.fields)):
+            self.world.apply_policy(agents=AGENTS, **self.observer.policy.fields)
 
     def come_or_go(self):
         away = self.any_of([*PEOPLE, None])

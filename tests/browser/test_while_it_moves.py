@@ -1,0 +1,71 @@
+"""Every page and live fragment opens while agents, reviewers and timers change what it shows."""
+
+import itertools
+import re
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.plangate.test_visibility import ACROSS_PLANS, OF_ONE_PLAN
+from tests.support.api import PlanDriver, pay, step
+
+pytestmark = [pytest.mark.slow, pytest.mark.long]
+
+ROUNDS = 3
+EXPIRING = {"id": "soon", "tool": "put", "require": {"expires": "1s"}}
+
+
+def keep_calling(server, over):
+    for number in itertools.takewhile(lambda _: not over.is_set(), itertools.count()):
+        tool = {0: "pay", 5: "put"}.get(number % 10, "read")
+        call = {"plan_id": "run", "call_id": str(number), "tool": tool, "args": {"amount": number}}
+        if (answer := server.call("agent", "POST", "/calls", call))["state"] == "run":
+            server.call("agent", "POST", f"/attempts/{answer['attempt_id']}/result", {"status": "succeeded"})
+        elif tool == "pay":
+            PlanDriver(server, "run", "agent").decide(answer["gate"], "approve" if number % 20 else "reject")
+
+
+def keep_replanning(server, plan, over):
+    for number in itertools.takewhile(lambda _: not over.is_set(), itertools.count(1)):
+        plan.replan(
+            {"op": "replace", "step": pay("p", number, after=["a"])}, {"op": "insert", "step": step(f"s{number}")}
+        )
+        plan.run(f"s{number}")
+        plan.decide(plan.gate("p"))
+
+
+def addresses(plan_id, gate_id):
+    known = {"plan_id": plan_id, "gate_id": gate_id, "number": 1, "trigger_id": 1}
+    routes = [route for route, body in OF_ONE_PLAN.items() if body is None]
+    for tab in ("calls", "steps", "graph", "timeline", "effects", "goal"):
+        routes += [f"plans/<plan_id>/?tab={tab}", f"plans/<plan_id>/live/?tab={tab}"]
+    return ["/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(known[part[1]]), route) for route in routes]
+
+
+def test_no_page_fails_and_no_update_is_lost(server, new_page):
+    server.apply_policy(rules=[EXPIRING], limits={"max_versions": 10_000})
+    plan, over, statuses = server.submit([step("a"), pay("p", after=["a"])], open=True), threading.Event(), Counter()
+    plan.run("a")
+    server.call("agent", "POST", "/calls", {"plan_id": "run", "call_id": "first", "tool": "pay", "args": {"amount": 1}})
+    gate_id, errors = plan.gate("p")["id"], []
+    pages = [new_page(server, name) for name in ("reviewer", "viewer", "admin", "admin")]
+    for page, path in zip(pages, ("/plans/run/", f"/gates/{gate_id}/", f"/plans/{plan.id}/", "/"), strict=True):
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.goto(server.url + path)
+    lists = [f"/{route}?{query}" for route, queries in ACROSS_PLANS.items() for query in queries if "<" not in route]
+    token = {"Authorization": f"Bearer {server.tokens['admin']}"}
+    with ThreadPoolExecutor() as pool:
+        workers = [pool.submit(keep_calling, server, over), pool.submit(keep_replanning, server, plan, over)]
+        try:
+            for _ in range(ROUNDS):
+                newest = PlanDriver(server, "run", "agent").gates()[-1]["id"]
+                for path in (*addresses("run", newest), *addresses(plan.id, gate_id), *lists):
+                    statuses[path, pages[2].request.get(server.url + path, headers=token).status] += 1
+        finally:
+            over.set()
+    assert [worker.exception() for worker in workers] == [None, None]
+    assert [key for key in statuses if key[1] >= 500] == []
+    assert statuses["/plans/run/?tab=calls", 200] == ROUNDS
+    assert errors == []
