@@ -29,7 +29,8 @@ FIGURES = {
     "success": Figure(
         "Task success",
         "rate",
-        "Of the plans that have ended or need a replan, those whose goal was accepted, by checks or by a person.",
+        "Of the plans that have ended or need a replan, those whose goal was accepted, by checks or by a person. "
+        "Plans and runs that no check or person judges are left out.",
         "plans",
     ),
     "valid": Figure(
@@ -95,6 +96,7 @@ FIGURES = {
         "Waiting for people", "mean", "The mean time that a gate was open, of those that have closed.", "gates"
     ),
     "allowances": Figure("Allowances", "count", "Allowances that people granted.", "allowances"),
+    "allowances_used": Figure("Allowances used", "count", "Allowances that covered at least one call.", "allowances"),
     "saved": Figure(
         "Questions saved",
         "count",

@@ -84,11 +84,18 @@ def _course(plan: Plan, story: Story) -> Iterator[Share]:
     if replay.plan_state in (*Plan.FINAL, Plan.State.NEEDS_REPLAN):
         succeeded = replay.plan_state == Plan.State.SUCCEEDED
         if not plan.parent_id:
-            yield Share("success", succeeded, 1)
+            if _is_judged(plan, story):
+                yield Share("success", succeeded, 1)
             if story.triggers:
                 yield Share("recovery", succeeded, 1)
         if due := [state for id, state in replay.stored.items() if state != "skipped" and id not in delegated]:
             yield Share("completion", due.count("succeeded"), len(due))
+
+
+def _is_judged(plan: Plan, story: Story) -> bool:
+    """Whether anything says what success is. Without that, a plan that ends has only run out of steps."""
+    has_checks = plan.active_id is not None and bool(graph_of(plan.active_id).document.success_checks)
+    return has_checks or any(gate.kind == "acceptance" for gate in story.gates.values())
 
 
 def _estimates(plan: Plan) -> Iterator[Share]:
@@ -96,9 +103,8 @@ def _estimates(plan: Plan) -> Iterator[Share]:
         return
     first = plan.versions.filter(published_at__isnull=False).earliest("number")
     # Not through the cache of graphs, which is for the plans that are running.
-    if seconds := Graph(
-        Document.parse(first.document or graph_of(first.pk).document.as_json()), first.durations
-    ).critical_path.seconds:
+    graph = Graph(Document.parse(first.document or graph_of(first.pk).document.as_json()), first.durations)
+    if any(spec.estimate for spec in graph.specs.values()) and (seconds := graph.critical_path.seconds):
         yield Share("time", (plan.ended_at - plan.started_at).total_seconds(), seconds)
     if first.planned:
         yield Share("cost", float(plan.spent), float(first.planned))
@@ -107,6 +113,8 @@ def _estimates(plan: Plan) -> Iterator[Share]:
 def _gates(story: Story) -> Iterator[Share]:
     yield from (Share("saved", 1) for _ in story.allowed)
     yield from (Share("allowances", 1) for e in story.events if (e["type"], e["data"].get("kind")) == _GRANT)
+    drawn = (e["data"].get("allowance") for e in story.events if e["type"] in ("attempt.started", "allowance.drawn"))
+    yield from (Share("allowances_used", 1) for gate in set(drawn) if gate in story.gates)  # once, where it was granted
     for gate in story.gates.values():
         if gate.open_since is None:
             yield Share("waiting", gate.waited, 1, gate.kind)

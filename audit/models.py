@@ -35,6 +35,7 @@ class Record(models.Model):
         KEPT = "kept", "Result kept"
         REVOKED = "revoked"
         EXPIRED = "expired"
+        REFUSED = "refused", "Refused by Plangate"
         HAPPENED = "happened", "It happened"
         DID_NOT_HAPPEN = "did_not_happen", "It did not happen"
         ANSWERED = "answered"
@@ -71,7 +72,9 @@ class Record(models.Model):
 
     objects = RecordQuerySet.as_manager()
 
-    policy: int | None = None  # of a decision. A search reads it from the event
+    # A search adds these.
+    policy: int | None = None
+    has_lapsed = False  # of an approval: it did not count in the end
 
     def __str__(self) -> str:
         return f"{self.outcome} by {self.actor}"

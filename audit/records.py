@@ -11,7 +11,9 @@ from ledger.canonical import canonical
 from plans.core.base import formatting
 from plans.core.base.references import as_text
 from plans.core.evaluation import quorum
+from plans.core.evaluation.evaluator import REFUSALS
 from plans.models import Plan
+from plans.queries.comparison import changes_of
 
 Outcome = Record.Outcome
 
@@ -30,28 +32,35 @@ def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
     for event in story.events:
         if event["type"] == "attempt.started":
             approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
-        if event["seq"] > after and (fields := _described(story, event, approvals, words)):
+        if event["seq"] > after and (fields := _described(plan, story, event, approvals, words)):
             place = {name: event[name] for name in ("seq", "at", "actor", "version")}
             yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
 
 
 def _described(
-    story: Story, event: Entry, approvals: dict[tuple[str, str], int | None], words: CallWords
+    plan: Plan, story: Story, event: Entry, approvals: dict[tuple[str, str], int | None], words: CallWords
 ) -> dict[str, Any] | None:
     data = event["data"]
     match event["type"]:
         case "gate.decided":
             outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
-            how = {"via": quorum.auth_method_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
-            return {**_gate(story, data["gate"]), **how, "outcome": outcome, "comment": data["comment"]}
+            return {**_gate(story, data["gate"]), **_how(data), "outcome": outcome, "comment": data["comment"]}
         case "gate.void" if edit := story.edits.get(data["gate"]):
-            return {**_gate(story, data["gate"]), "outcome": Outcome.EDITED, "comment": edit["data"]["why"]}
+            return {
+                **_gate(story, data["gate"]),
+                **_how(data),
+                "outcome": Outcome.EDITED,
+                "comment": edit["data"]["why"],
+            }
         case "gate.void" if event["actor"] != RUNTIME:
             outcome = Outcome.EDITED if data.get("ending") == "edited" else Outcome.REVOKED
-            return {**_gate(story, data["gate"]), "outcome": outcome, "comment": data["note"]}
+            return {**_gate(story, data["gate"]), **_how(data), "outcome": outcome, "comment": data["note"]}
         case "attempt.started" if event["seq"] in story.allowed:
             people, allowed = ", ".join(data["allowed_by"])[:128], {"gate": data["allowance"], "digest": data["digest"]}
             return {**_call(data), **allowed, "outcome": Outcome.ALLOWED, "actor": people, "summary": words.of(event)}
+        case "step.failed" if data["code"] in REFUSALS and (call := story.refused_call(event)):
+            summary = words.of(event | {"data": call})
+            return {**_call(call), "outcome": Outcome.REFUSED, "summary": summary, "comment": data["message"]}
         case "gate.expired":
             return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
         case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
@@ -67,7 +76,7 @@ def _described(
                 "outcome": Outcome.REPLANNED,
                 "actor": story.proposals[event["version"]]["actor"],
                 "reasons": " ".join(story.reasons(event)),
-                "summary": f"Steps in v{event['version']}: {changes(data['diff'])}",
+                "summary": f"Steps in v{event['version']}: {changes(_diff_of(plan, event))}",
                 "comment": data["why"],
             }
         case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged":
@@ -78,6 +87,15 @@ def _described(
 def changes(diff: dict[str, list[str]]) -> str:
     fates = ("added", "removed", "changed", "invalidated", "kept")
     return formatting.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff.get(fate)]) or "none"
+
+
+def _diff_of(plan: Plan, published: Entry) -> dict[str, Any]:
+    version = plan.versions.defer("document").filter(number=published["version"], plan__purged_at=None).first()
+    return changes_of(version) if version else dict(published["data"]["diff"])
+
+
+def _how(data: dict[str, Any]) -> dict[str, str]:
+    return {"via": quorum.auth_method_of(data), "vouchers": " ".join(data.get("vouchers", ()))}
 
 
 def _gate(story: Story, id: int) -> dict[str, Any]:

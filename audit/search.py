@@ -19,7 +19,7 @@ from ledger.append import rfc3339
 from ledger.fields import prose
 from ledger.models import EventData
 from plans.core.policy.document import Via
-from plans.models import Plan, Trigger
+from plans.models import Decision, Plan, Trigger
 
 Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]
 
@@ -136,7 +136,12 @@ def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:
 def _with_policies(records: list[Record]) -> list[Record]:
     decisions = EventData.objects.filter(pk__in=[record.pk for record in records], event__type="gate.decided")
     texts, policies = dict(decisions.values_list("pk", "text")), Policies()
+    approvals = Decision.objects.filter(gate__in=[record.gate for record in records if record.pk in texts], lapsed=True)
+    lapsed = set(approvals.values_list("gate", "person__name"))
     for record in records:
         if text := texts.get(record.pk):
             record.policy = policies.number(json.loads(text)["policy"], record.at)
+            record.has_lapsed = (record.gate, record.actor) in lapsed
+        elif not record.plan.purged_at:
+            record.policy = policies.in_force_at(record.at)
     return records

@@ -56,10 +56,14 @@ class Story:
         self.proposals: dict[int, Entry] = {}
         self.edits: dict[int, Entry] = {}  # the version that an edit proposed, by the gate that it replaced
         self.allowed: set[int] = set()  # the first attempt at each call that an allowance covered
+        self._asked: dict[str, dict[str, Any]] = {}  # the calls of a run, by their steps
+        self._made: set[str] = set()
         voided_by_person, tried = None, set()
         for event in self.events:
             type, data = event["type"], event["data"]
-            if type == "trigger.raised":
+            if type == "step.running":
+                self._made.add(event["step"])
+            elif type == "trigger.raised":
                 self.triggers[data["trigger"]] = event
             elif type == "attempt.started" and "allowance" in data:
                 if (call := (event["step"], data["digest"], data["allowance"])) not in tried or event["attempt"] == 1:
@@ -67,6 +71,8 @@ class Story:
                 tried.add(call)
             elif type == "version.proposed":
                 self.proposals[event["version"]] = event
+                added = (change["step"] for change in data.get("patch", ()) if change["op"] == "insert")
+                self._asked |= {step["id"]: step for step in added if step.get("literal_args") and "tool" in step}
                 if data["kind"] == "edit" and voided_by_person:
                     self.edits[voided_by_person] = event
                     self.gates[voided_by_person].verdict = "edited"
@@ -80,6 +86,13 @@ class Story:
         """Whether the version answers a trigger or rewrites the plan. Other edits and additions are not replans."""
         is_rewrite = published["version"] > 1 and self.proposals[published["version"]]["data"]["kind"] == "plan"
         return is_rewrite or bool(published["data"]["triggers"])
+
+    def refused_call(self, failed: Entry) -> dict[str, Any] | None:
+        """The tool and arguments of a refused call. Up to 0.2.0 only a run's were recorded, as it was asked."""
+        if "args" in failed["data"]:
+            return dict(failed["data"])
+        step = None if failed["step"] in self._made else self._asked.get(failed["step"])
+        return step and {"tool": step["tool"], "args": step.get("args", {})}
 
     def reasons(self, published: Entry) -> list[str]:
         return sorted({self.triggers[id]["data"]["reason"] for id in published["data"]["triggers"]})

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from plans.models import Decision, Gate
+from plans.models import Attempt, Decision, Gate, Step
 
 State = Gate.State
 
@@ -23,12 +23,27 @@ _ANSWERS: dict[tuple[str, str], tuple[str, str]] = {
 
 def outcome_of(gate: Gate, decisions: list[Decision], voider: str | None) -> Outcome:
     def who(choice: str) -> list[str]:
-        return [decision.person.name for decision in decisions if decision.decision == choice]
+        return [decision.person.name for decision in decisions if decision.decision == choice and not decision.lapsed]
 
     if voider:
         return Outcome("Edited", "void", [voider]) if gate.edited else Outcome("Revoked", "rejected", [voider])
+    if gate.replaced_by_id:
+        return _of_allowed_call(gate)
+    if gate.kind == Gate.Kind.ALLOWANCE and (granters := who(Decision.Choice.APPROVE)) and gate.state != State.REJECTED:
+        return Outcome("Granted" if gate.state == State.APPROVED else "Granted, and ended", "approved", granters)
     if keepers := who(Decision.Choice.KEEP):
         return Outcome("Result kept", "void", keepers)
     word, like = _ANSWERS.get((gate.kind, gate.state), (gate.get_state_display(), gate.state))
     choices: dict[str, str] = {State.APPROVED: Decision.Choice.APPROVE, State.REJECTED: Decision.Choice.REJECT}
     return Outcome(word, like, who(choices.get(gate.state, "")))
+
+
+def _of_allowed_call(gate: Gate) -> Outcome:
+    """Its call stopped waiting when an allowance came to cover it."""
+    made = Attempt.objects.filter(step=gate.step_id, allowance__gate=gate.replaced_by_id)
+    if granters := made.values_list("allowed_by", flat=True).first():
+        return Outcome("Allowed", "approved", granters)
+    is_covered = Step.objects.filter(pk=gate.step_id, allowance__gate=gate.replaced_by_id, state=Step.State.READY)
+    if gate.replaced_by and is_covered.exists():
+        return Outcome("Allowed", "approved", [each.person.name for each in gate.replaced_by.counted_approvals])
+    return Outcome("Not made under its allowance", "void", [])

@@ -13,8 +13,9 @@ from plans.models import Gate, Plan, PolicyVersion
 
 
 class Cancellation(NamedTuple):
-    by: str
+    by: str | None  # None if no person or agent asked for it
     reason: str
+    is_from_above: bool = False
 
 
 class Policies:
@@ -59,7 +60,12 @@ def voiders(gates: Collection[Gate]) -> dict[int, str]:
 
 def cancellation(plan: Plan) -> Cancellation | None:
     event = _events([plan], "plan.cancelled").order_by("seq").last() if plan.state == Plan.State.CANCELLED else None
-    return Cancellation(event.actor, (event.data or {}).get("reason", "")) if event else None
+    if event is None:
+        return None
+    by = None if event.actor == RUNTIME else event.actor
+    if by is None and plan.parent and plan.parent.ended_at and plan.parent.ended_at <= event.at:
+        by = above.by if (above := cancellation(plan.parent)) else None
+    return Cancellation(by, (event.data or {}).get("reason", ""), is_from_above=event.actor != by and by is not None)
 
 
 def _events(plans: Collection[Plan], type: str) -> QuerySet[Event]:

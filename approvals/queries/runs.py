@@ -81,7 +81,9 @@ class Line(NamedTuple):
     def decisions(self) -> list[Decision]:
         """Those that closed the gate, or count toward it."""
         made = list(self.gate.decisions.all()) if self.gate else []
-        return [decision for decision in made if decision.decision != Decision.Choice.APPROVE] or made
+        return [decision for decision in made if decision.decision != Decision.Choice.APPROVE] or [
+            decision for decision in made if not decision.lapsed
+        ]
 
     @property
     def is_decided(self) -> bool:

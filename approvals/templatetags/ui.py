@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from django import template
+from django.template import Context
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
@@ -17,7 +18,8 @@ from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum
 from plans.drawing.svg import LOOKS, Look
-from plans.models import Gate, Plan, Step, Version
+from plans.models import Gate, Halt, Plan, Step, Version
+from plans.queries.reasons import why_stopped
 
 register = template.Library()
 
@@ -32,6 +34,7 @@ _LOOKS = {
     **LOOKS,
     **{name: LOOKS[like] for name, like in _LIKE.items()},
     "paused": Look("pending", "waiting", "Paused"),
+    "halted": Look("failed", "waiting", "Halted"),
 }
 _WORDS = dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices])
 
@@ -62,10 +65,16 @@ def state(name: str, style: str = "state") -> SafeString:
     return format_html('<span class="{} {}">{}{}</span>', style, tone(name), icon(state_icon(name)), state_word(name))
 
 
-@register.simple_tag
-def plan_state(plan: Plan, style: str = "state") -> SafeString:
-    """An open plan with nothing to do is `running` to its agent. To a person it is quiet."""
-    return state("quiet" if plan.is_quiet and plan.state == Plan.State.RUNNING else plan.state, style)
+@register.simple_tag(takes_context=True)
+def plan_state(context: Context, plan: Plan, style: str = "state") -> SafeString:
+    """A plan that is halted, or is open with nothing to do, is `running` to its agent. To a person it is not."""
+    if plan.state != Plan.State.RUNNING:
+        return state(plan.state, style)
+    if "has_halts" not in context.render_context:  # a list asks for each of its rows
+        context.render_context["has_halts"] = Halt.objects.exists()
+    if (context.render_context["has_halts"] or plan.chain or not plan.owner.may_run_plans) and why_stopped(plan):
+        return state("halted", style)
+    return state("quiet" if plan.is_quiet else plan.state, style)
 
 
 @register.filter

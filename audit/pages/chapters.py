@@ -8,6 +8,7 @@ from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Plan, Trigger, Version
 from plans.models.in_force import in_force
 from plans.queries import revisions
+from plans.queries.comparison import changes_of
 
 
 class Opening(NamedTuple):
@@ -48,7 +49,8 @@ class Chapter(NamedTuple):
 
     @property
     def fates(self) -> list[tuple[str, int]]:
-        return [(fate, len(self.version.diff[fate])) for fate in FATES if self.version.diff.get(fate)]
+        diff = changes_of(self.version)
+        return [(fate, len(diff[fate])) for fate in FATES if diff.get(fate)]
 
 
 def openings(plan: Plan) -> list[Opening]:

@@ -87,7 +87,7 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "opened_at",
         "expires_at",
     )
-    lapsed = {made.pk for made in lapsed_approvals(gate, in_force().policy)} if gate.is_counted else set()
+    lapsed = {made.pk for made in lapsed_approvals(gate, in_force().policy)}
     return {name: getattr(gate, name) for name in same} | {
         "url": settings.PLANGATE_URL + gate.get_absolute_url(),
         "plan_id": gate.plan.plan_id,

@@ -1,3 +1,6 @@
+import json
+import re
+
 import django.db.models.deletion
 import django.db.models.functions.comparison
 from django.conf import settings
@@ -29,10 +32,34 @@ def _has_dependencies(versions):
     return False
 
 
+def store_outcomes(apps, _schema_editor):
+    """What was only in a gate's note, or in the ledger."""
+    Plan, Gate, Decision = (apps.get_model("plans", name) for name in ("Plan", "Gate", "Decision"))
+    void = Gate.objects.filter(state="void").exclude(kind="allowance")
+    void.filter(note__startswith="Revoked by ").update(revoked=True)
+    Plan.objects.filter(gates__revoked=True, rejections=0).update(rejections=1)
+    for pk, note in list(void.filter(note__endswith=" covers this call.").values_list("pk", "note")):
+        if found := re.fullmatch(r"Allowance (\d+) covers this call\.", note):
+            Gate.objects.filter(pk=pk).update(replaced_by=Gate.objects.filter(pk=found[1]).only("pk").first())
+    shared = (
+        Gate.objects.filter(kind="step", state="approved").annotate(count=models.Count("decisions")).filter(count__gt=1)
+    )
+    counts = (
+        apps.get_model("ledger", "Event").objects.filter(type__in=["gate.approved", "gate.changed"]).order_by("seq")
+    )
+    for pk, stream in list(shared.values_list("pk", "plan__plan_id")):
+        texts = counts.filter(stream__name=stream, stored__text__contains=f'"gate":{pk},').values_list(
+            "stored__text", flat=True
+        )
+        if approvers := json.loads(texts.last() or "{}").get("approvers"):
+            Decision.objects.filter(gate=pk).exclude(person__name__in=list(approvers)).update(lapsed=True)
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0003_since_0_2_0"),
         ("approvals", "0002_since_0_1_0"),
+        ("ledger", "0001_initial"),
         ("plans", "0002_since_0_1_0"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -156,5 +183,48 @@ class Migration(migrations.Migration):
                 name="one_halt_per_scope",
             ),
         ),
+        migrations.AddField(
+            model_name="decision",
+            name="lapsed",
+            field=models.BooleanField(default=False, help_text="It did not count when its gate was last counted"),
+        ),
+        migrations.AddField(
+            model_name="gate",
+            name="replaced_by",
+            field=models.ForeignKey(
+                db_index=False,
+                help_text="An allowance that made it void",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="plans.gate",
+            ),
+        ),
+        migrations.AddField(
+            model_name="gate",
+            name="revoked",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AlterField(
+            model_name="trigger",
+            name="reason",
+            field=models.CharField(
+                choices=[
+                    ("step_failed", "Step failed"),
+                    ("contract_failed", "Contract failed"),
+                    ("stale_input", "Stale input"),
+                    ("tool_unavailable", "Tool unavailable"),
+                    ("assumption_falsified", "Assumption falsified"),
+                    ("new_information", "New information"),
+                    ("budget_exhausted", "Budget exhausted"),
+                    ("constraint_changed", "Constraint changed"),
+                    ("goal_changed", "Goal changed"),
+                    ("authorization_revoked", "Authorization revoked"),
+                    ("rejected", "Earlier rejection"),
+                ],
+                max_length=24,
+            ),
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
+        migrations.RunPython(store_outcomes, migrations.RunPython.noop),
     ]

@@ -71,6 +71,10 @@ class Gate(models.Model):
     authors = CanonicalField(help_text="The users for whom a decision would be self-approval")
     outside = CanonicalField(default=list, help_text="Why each allowance for its tool does not cover the call")
     edited = models.BooleanField(default=False)
+    revoked = models.BooleanField(default=False)
+    replaced_by = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", db_index=False, help_text="An allowance that made it void"
+    )
     note = ProseField(blank=True, help_text="Why it was voided or reopened")
 
     opened_at = models.DateTimeField()
@@ -102,8 +106,12 @@ class Gate(models.Model):
 
     @property
     def is_counted(self) -> bool:
-        """Whether its approvals have yet to be counted: it is open, or an allowance that may still lend them."""
+        """Whether its approvals have yet to be counted: it is open, or an allowance that may still cover a call."""
         return self.is_open or (self.kind == self.Kind.ALLOWANCE and self.due_at is not None)
+
+    @property
+    def counted_approvals(self) -> list["Decision"]:
+        return [made for made in self.decisions.all() if made.decision == Decision.Choice.APPROVE and not made.lapsed]
 
     @property
     def requirements(self) -> list[Requirement]:
@@ -139,6 +147,7 @@ class Decision(models.Model):
     )
     vouchers = CanonicalField(default=list, help_text="Who else was behind the token or the sign-in")
     decided_at = models.DateTimeField()
+    lapsed = models.BooleanField(default=False, help_text="It did not count when its gate was last counted")
 
     class Meta:
         ordering = ["id"]

@@ -237,7 +237,7 @@ class Trigger(models.Model):
         CONSTRAINT_CHANGED = "constraint_changed", "Constraint changed"
         GOAL_CHANGED = "goal_changed", "Goal changed"
         AUTHORIZATION_REVOKED = "authorization_revoked", "Authorization revoked"
-        REJECTED = "rejected"
+        REJECTED = "rejected", "Earlier rejection"
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="triggers")
     reason = models.CharField(max_length=24, choices=Reason)

@@ -1,6 +1,7 @@
 """Whose approvals count at a gate. `runtime.state.count_approvals` acts on it."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -43,12 +44,13 @@ def approvers(
 
 def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
     """The approvals that have lost the role, the group or the way that made them count."""
+    decisions = gate.decisions.all()
     if not gate.is_counted:
-        return []
-    age, decisions = gate.age(timezone.now()), gate.decisions.all()
-    people = approvers(gate, decisions, policy)
-    return [
-        made
-        for made in decisions
-        if made.person not in people or not any(r.count([people[made.person]], age) for r in gate.requirements)
-    ]
+        return [made for made in decisions if made.lapsed]
+    people, now = approvers(gate, decisions, policy), timezone.now()
+    return [made for made in decisions if not counts(people.get(made.person), gate, now)]
+
+
+def counts(approver: Approver | None, gate: Gate, now: datetime) -> bool:
+    """Whether they count toward any of the gate's requirements."""
+    return bool(approver and any(required.count([approver], gate.age(now)) for required in gate.requirements))

@@ -12,6 +12,7 @@ from plans.core.plan.graph import CriticalPath
 from plans.models import Effect, Gate, Plan, Trigger, Version
 from plans.queries import progress
 from plans.queries.status import PlanStatus
+from plans.storage.graphs import graph_of
 
 
 @dataclass(frozen=True)
@@ -121,3 +122,10 @@ def _side(status: PlanStatus) -> Side:
     return Side(
         version.number, status.policy.budget(graph.document), version.committed + version.planned, graph.critical_path
     )
+
+
+def changes_of(version: Version) -> dict[str, Any]:
+    """What its author changed. The stored diff is against the active version, which a revision does not build on."""
+    drafts = Version.objects.filter(plan=version.plan_id, number=version.base, published_at=None)
+    base = drafts.values_list("pk", flat=True).first() if version.kind == Version.Kind.PLAN and version.base else None
+    return compare(graph_of(base), graph_of(version.pk)).as_json() if base else dict(version.diff)

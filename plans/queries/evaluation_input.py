@@ -213,9 +213,9 @@ class StoredHistory(History):
 
     @cached_property
     def _refusals(self) -> list[str]:
-        """The states of the gates at which this same call was rejected, or edited into another."""
+        """The states of the gates at which this same call was rejected, revoked or edited into another."""
         closed = self._reader.refused_gates(self.call) if self._plan.rejections or self._plan.is_in_tree else ()
-        return [gate.state for gate in closed if gate.edited or gate.state == Gate.State.REJECTED]
+        return [gate.state for gate in closed if gate.edited or gate.revoked or gate.state == Gate.State.REJECTED]
 
 
 def kinds_of(step: Step) -> CallKinds:

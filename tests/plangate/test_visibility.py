@@ -257,6 +257,7 @@ TABLES = {
 }
 # Work that shows nothing to a user.
 FOR_NOBODY = (
+    "approvals/notifications/batches.py",
     "approvals/notifications/notices.py",
     "audit/index.py",
     "audit/purge.py",

@@ -1,13 +1,16 @@
 """Text as numbered rows: plain, coloured as code, or as the difference from another text."""
 
+import operator
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple
 
 LONGEST_ROW = 2000  # a longer line goes on in further rows, so that it can be paged through too
 CONTEXT = 3
 _MOST_WORDS = 4000  # in a changed passage whose words are compared
+_LONG_TOKEN = re.compile(r"(?=\D*\d)\w{12,}")
 _WORD = re.compile(r"\w+|\s|.")
 _PATCH = {"+": "added", "-": "removed", "@": "hunk"}
 
@@ -112,12 +115,27 @@ def _marked(old: list[str], new: list[str]) -> tuple[list[list[Piece]], list[lis
     for kind, i1, i2, j1, j2 in SequenceMatcher(
         None, words[0], words[1], autojunk=len(words[1]) > _MOST_WORDS
     ).get_opcodes():
-        for lines, run in zip(sides, (words[0][i1:i2], words[1][j1:j2]), strict=True):
-            first, *rest = "".join(run).split("\n")
-            style = "" if kind == "equal" else "word"
-            lines[-1].append((style, first))
-            lines += [[(style, fragment)] for fragment in rest]
+        for changed, *runs in _narrowed(kind != "equal", "".join(words[0][i1:i2]), "".join(words[1][j1:j2])):
+            for lines, run in zip(sides, runs, strict=True):
+                first, *rest = run.split("\n")
+                lines[-1].append((style := "word" if changed else "", first))
+                lines += [[(style, fragment)] for fragment in rest]
     return sides
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters they begin with alike."""
+    return sum(takewhile(bool, map(operator.eq, one, other)))
+
+
+def _narrowed(is_changed: bool, old: str, new: str) -> list[tuple[bool, str, str]]:
+    """In a long token, such as a hash or an account's number, the eye needs to be shown which characters differ."""
+    if not (is_changed and _LONG_TOKEN.fullmatch(old) and _LONG_TOKEN.fullmatch(new)):
+        return [(is_changed, old, new)]
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    middles = old[head : len(old) - tail], new[head : len(new) - tail]
+    return [(False, old[:head], new[:head]), (True, *middles), (False, old[len(old) - tail :], new[len(new) - tail :])]
 
 
 def _rows(number: int, pieces: list[Piece], style: str = "") -> Iterator[Row]:

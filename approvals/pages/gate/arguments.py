@@ -48,6 +48,23 @@ class Difference(NamedTuple):
         return any(map(_is_large, self.old + self.new))
 
     @property
+    def parts(self) -> list["Difference"]:
+        """The values inside it that differ, each named by its path, if it is an object or a list on both sides."""
+        if not (
+            self.old and self.new and type(self.old[0]) is type(self.new[0]) and isinstance(self.old[0], dict | list)
+        ):
+            return [self]
+        old, new = (dict(side if isinstance(side, dict) else enumerate(side)) for side in (self.old[0], self.new[0]))
+        inner = (
+            Difference(
+                f"{self.name}[{key}]" if isinstance(key, int) else f"{self.name}.{key}",
+                *([side[key]] if key in side else [] for side in (old, new)),
+            )
+            for key in {**new, **old}
+        )
+        return [part for each in inner if canonical(each.old) != canonical(each.new) for part in each.parts]
+
+    @property
     def is_huge(self) -> bool:
         return len(canonical(self.old)) > PART_CHARACTERS // 5
 
@@ -55,6 +72,10 @@ class Difference(NamedTuple):
 class Comparison(NamedTuple):
     arguments: list[Difference]
     remarks: list[str]
+
+    @property
+    def parts(self) -> list[Difference]:
+        return [part for argument in self.arguments for part in argument.parts]
 
 
 class Argument(NamedTuple):

@@ -1,21 +1,28 @@
 """Many similar calls as one table: what they share, what differs, the totals, and the odd ones."""
 
-from collections.abc import Hashable
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from approvals.pages import values
 from approvals.pages.gate.drawing import money
 from approvals.pages.gate.gate_context import GateContext
-from approvals.pages.gate.outliers import is_amount, outlier_indexes
+from approvals.pages.gate.outliers import ABSENT, COMMON, is_amount, outlier_indexes
 from ledger.canonical import canonical
 from plans.core.base import formatting
+from plans.core.base.invisible import spelt_out
 from plans.models import Gate
 
 FEWEST = 4
-MOST_COLUMNS, LARGEST_CALL = 6, 2000
+LARGEST_CALL = 2000
+
+Key = tuple[str, str]  # a part of the gate, and a name in it
+NEEDS = ("terms", "Needs")
 
 
 class Cell(NamedTuple):
@@ -37,22 +44,23 @@ class Line(NamedTuple):
 class Batch:
     def __init__(self, gate_contexts: list[GateContext]) -> None:
         self.first, self.size = gate_contexts[0], len(gate_contexts)
-        calls = [_values(gate_context.gate) for gate_context in gate_contexts]
-        columns = {key: [call[key] for call in calls] for key in calls[0]}
-        differing = {key: column for key, column in columns.items() if len(set(map(canonical, column))) > 1}
-        self.shared = [self._cell(key, column[0]) for key, column in columns.items() if key not in differing]
+        calls = list(map(_values, gate_contexts))
+        keys = dict.fromkeys(key for call in calls for key in call)
+        columns = {key: [call.get(key, ABSENT) for call in calls] for key in keys}
+        differing = {key: column for key, column in columns.items() if not _is_constant(column)}
+        shared = {key: column for key, column in columns.items() if key not in differing and key != NEEDS}
+        self.has_same_needs = NEEDS not in differing
+        # A total means something only within one currency.
+        self._adds_up = len({canonical(_currencies(each)) for each in gate_contexts}) == 1
+        self.shared = [self._cell(self.first, key, column[0]) for key, column in shared.items()]
         self.totals = [self._total(key, column) for key, column in differing.items()]
-        self.shared_totals = [
-            total
-            for key, column in columns.items()
-            if key not in differing and (total := self._total(key, column)).html
-        ]
+        self.shared_totals = [total for key, column in shared.items() if (total := self._total(key, column)).html]
         odd = {
             key: outlier_indexes(column, is_amount=self._is_amount(key, column)) for key, column in differing.items()
         }
         lines = (
-            Line(gate_context, [self._cell(key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
-            for n, gate_context in enumerate(gate_contexts)
+            Line(each, [self._cell(each, key, column[n], is_odd=n in odd[key]) for key, column in differing.items()])
+            for n, each in enumerate(gate_contexts)
         )
         self.lines = sorted(lines, key=lambda line: not line.is_odd)
         self.odd = sum(line.is_odd for line in self.lines)
@@ -68,60 +76,105 @@ class Batch:
     def has_totals(self) -> bool:
         return any(total.html for total in self.totals)
 
-    def _cell(self, key: tuple[str, str], value: Any, *, is_odd: bool = False) -> Cell:
-        currency, is_number = self._currency(key), type(value) in (int, float)
-        html = money(value, currency) if is_number and currency is not None else values.as_html(value)
+    def _cell(self, gate_context: GateContext, key: Key, value: Any, *, is_odd: bool = False) -> Cell:
+        currency, is_number = self._currency(gate_context, key), type(value) in (int, float)
+        if value is ABSENT:
+            html = SafeString('<span class="muted">Not given</span>')
+        elif key == NEEDS:
+            html = escape(spelt_out(value))
+        else:
+            html = money(value, currency) if is_number and currency is not None else values.as_html(value)
         return Cell(f"{key[1]}{' (looked up)' * (key[0] == 'context')}", html, is_odd, is_number)
 
-    def _total(self, key: tuple[str, str], column: list[Any]) -> Cell:
-        label = self._cell(key, None).label
-        if not self._is_amount(key, column) or any(type(value) not in (int, float) for value in column):
+    def _total(self, key: Key, column: list[Any]) -> Cell:
+        label = self._cell(self.first, key, None).label
+        if not (self._adds_up and self._is_amount(key, column)) or any(
+            type(value) not in (int, float) for value in column
+        ):
             return Cell(label, SafeString(""))
-        total, currency = sum(Decimal(str(value)) for value in column), self._currency(key)
+        total, currency = sum(Decimal(str(value)) for value in column), self._currency(self.first, key)
         html = SafeString(f'<code class="v-plain">{formatting.number(total)}</code>')
         return Cell(label, html if currency is None else money(total, currency), is_number=True)
 
-    def _is_amount(self, key: tuple[str, str], column: list[Any]) -> bool:
+    def _is_amount(self, key: Key, column: list[Any]) -> bool:
         return key[0] == "args" and is_amount(self.first.tool, key[1], column)
 
-    def _currency(self, key: tuple[str, str]) -> str | None:
+    def _currency(self, gate_context: GateContext, key: Key) -> str | None:
         format = self.first.tool.formats.get(key[1]) if key[0] == "args" else None
-        return format.filled(self.first.gate.preview["args"]) if format and format.kind == "money" else None
+        return format.filled(gate_context.gate.preview["args"]) if format and format.kind == "money" else None
 
 
 def batched(gate_contexts: list[GateContext]) -> tuple[list[Batch], list[GateContext]]:
     """The tables, and the gates that stand alone."""
-    groups: dict[Hashable, list[GateContext]] = {}
-    for gate_context in gate_contexts:
-        groups.setdefault(_likeness(gate_context) or gate_context.gate.pk, []).append(gate_context)
-    batches = [Batch(group) for group in groups.values() if len(group) >= FEWEST]
-    batches = [batch for batch in batches if len(batch.totals) <= MOST_COLUMNS]
+    of_tool: defaultdict[Hashable, list[GateContext]] = defaultdict(list)
+    for each in filter(_fits_a_table, gate_contexts):
+        gate = each.gate
+        of_tool[gate.plan_id, gate.preview["tool"], bool(gate.step and gate.step.undoes_id)].append(each)
+    batches = [Batch(group) for calls in of_tool.values() if len(calls) >= FEWEST for group in _groups(calls)]
     tabled = {line.gate_context.gate.pk for batch in batches for line in batch.lines}
-    return batches, [gate_context for gate_context in gate_contexts if gate_context.gate.pk not in tabled]
+    return batches, [each for each in gate_contexts if each.gate.pk not in tabled]
 
 
-def _likeness(gate_context: GateContext) -> Hashable | None:
-    """Equal for calls that can share a table. One with a warning, or with much to read, needs its own place."""
+def _groups(calls: list[GateContext]) -> list[list[GateContext]]:
+    """A common kind of call gets its own table. A rare one goes into the largest, where it is seen to be odd."""
+    kinds: defaultdict[str, list[GateContext]] = defaultdict(list)
+    for each in calls:
+        kinds[canonical([sorted(each.gate.preview["args"]), _currencies(each), _needs(each)])].append(each)
+    largest, *others = sorted(kinds.values(), key=len, reverse=True)
+    common = [group for group in others if len(group) >= max(FEWEST, COMMON * len(calls))]
+    return [[*largest, *(each for group in others if group not in common for each in group)], *common]
+
+
+def _is_constant(column: list[Any]) -> bool:
+    return ABSENT not in column and len(set(map(canonical, column))) == 1
+
+
+def _fits_a_table(gate_context: GateContext) -> bool:
+    """One with a warning, or with much to read, needs its own place."""
     gate = gate_context.gate
     if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview:
-        return None
-    found, formats = _values(gate), gate_context.tool.formats
-    if len(canonical(list(found.values()))) > LARGEST_CALL or any(each.kind != "money" for each in formats.values()):
-        return None
-    args = gate.preview["args"]
-    # A total means something only within one currency.
-    currencies = [args.get("currency"), *(format.filled(args) for format in formats.values())]
-    needed = [(each.group, each.quorum, each.rule, sorted(each.auth_methods)) for each in gate.requirements]
-    is_planned = gate.step and gate.step.undoes_id is None
-    return canonical([gate.plan_id, gate.preview["tool"], list(found), currencies, needed, is_planned])
+        return False
+    is_plain = all(each.kind == "money" for each in gate_context.tool.formats.values())
+    return is_plain and len(canonical([*_values(gate_context).values()])) <= LARGEST_CALL
 
 
-def _values(gate: Gate) -> dict[tuple[str, str], Any]:
-    """All that the gate's own page would show of the call."""
+def _currencies(gate_context: GateContext) -> list[Any]:
+    args = gate_context.gate.preview["args"]
+    return [args.get("currency"), *(format.filled(args) for format in gate_context.tool.formats.values())]
+
+
+def _needs(gate_context: GateContext) -> str:
+    rules = formatting.series([each.rule for each in gate_context.gate.requirements if each.rule])
+    people = formatting.series(sorted(f"{count.needed} from {count.who}" for count in gate_context.counts))
+    return f"{people}, under {rules}" if rules else people
+
+
+def _values(gate_context: GateContext) -> dict[Key, Any]:
+    """All that the gate's own page would show of the call, with nested values taken apart."""
+    gate = gate_context.gate
     shown = {("shown", each["label"]): each.get("value", each.get("error")) for each in gate.shown}
-    parts = {
-        (part, name): value
+    args, context = (
+        {
+            (part, path): leaf
+            for name, value in sorted(gate.preview.get(part, {}).items())
+            for path, leaf in _leaves(_quoted(name), value)
+        }
         for part in ("args", "context")
-        for name, value in sorted(gate.preview.get(part, {}).items())
-    }
-    return {**{key: value for key, value in parts.items() if key[0] == "args"}, **shown, **parts}
+    )
+    return {**args, **shown, **context, NEEDS: _needs(gate_context)}
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A key that holds a dot or a bracket is quoted, so that no two paths are spelt alike."""
+    if isinstance(value, list) and value:
+        for place, item in enumerate(value):
+            yield from _leaves(f"{path}[{place}]", item)
+    elif isinstance(value, dict) and value:
+        for key, item in sorted(value.items()):
+            yield from _leaves(f"{path}.{_quoted(key)}", item)
+    else:
+        yield path, value
+
+
+def _quoted(key: str) -> str:
+    return canonical(key) if re.search(r'[.\[\]"]', key) else key

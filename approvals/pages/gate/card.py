@@ -85,7 +85,7 @@ class GateCard:
     def voider(self) -> str | None:
         return ledger_details.voiders([self.gate]).get(self.gate.pk)
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         return outcome_of(self.gate, self.decisions, self.voider)
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import QueryDict
 from django.urls import reverse
 
@@ -60,7 +60,7 @@ class Unblocked(NamedTuple):
 
 
 def whole_gates(user: User) -> QuerySet[Gate]:
-    """The gates that the user may see, with the rows that a dossier reads."""
+    """The gates that the user may see, with the rows that a `GateContext` reads."""
     decisions = Prefetch("decisions", Decision.objects.select_related("person", "passkey"))
     gates = Gate.objects.visible_to(user).select_related("plan__owner", "plan__paused_by", "step", "attempt")
     return gates.prefetch_related(decisions)
@@ -230,8 +230,13 @@ class GateContext(GateCard):
         ]
 
     @cached_property
-    def until_newer(self) -> Comparison | None:
-        return compare(self.gate.preview, self.newer.preview) if self.newer and self.is_call else None
+    def next(self) -> Gate | None:
+        """The gate that followed this one directly. What differs at a later one is somebody else's doing."""
+        return self._same_question().filter(pk__gt=self.gate.pk).first() if self.newer else None
+
+    @cached_property
+    def until_next(self) -> Comparison | None:
+        return compare(self.gate.preview, self.next.preview) if self.next and self.is_call else None
 
     @property
     def earlier_effect(self) -> Effect | None:
@@ -252,6 +257,12 @@ class GateContext(GateCard):
     def rejections(self) -> QuerySet[Decision]:
         same = Decision.objects.filter(gate__plan__in=self._tree, gate__call=self.gate.call, gate__lt=self.gate.pk)
         return same.filter(decision=Decision.Choice.REJECT).select_related("person")
+
+    @property
+    def taken_back(self) -> list[str]:
+        """What people said as they revoked or edited this same call."""
+        same = Gate.objects.filter(plan__in=self._tree, call=self.gate.call, kind=Kind.STEP, pk__lt=self.gate.pk)
+        return list(same.filter(Q(revoked=True) | Q(edited=True)).order_by("pk").values_list("note", flat=True))
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -380,7 +391,9 @@ class GateContext(GateCard):
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed), gate.outside]
         used = self.use and [self.use.state, self.use.allowance.calls]
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
-        return digest([gate.state, terms, self.stoppage, after, used, said, self.can_revoke])[:16]
+        return digest(
+            [gate.state, gate.replaced_by_id and self.outcome, terms, self.stoppage, after, used, said, self.can_revoke]
+        )[:16]
 
     @property
     def _tree(self) -> QuerySet[Plan] | list[Plan]:

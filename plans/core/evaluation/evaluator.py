@@ -18,11 +18,13 @@ from plans.core.policy.document import Policy, PolicyRule
 
 MAX_REJECTIONS = 3
 _ALL_ARGUMENTS = Reads(frozenset({("args", None)}))
+# The codes with which a call is refused before anyone is asked.
+REFUSALS = {"policy_denied", "delegation_denied", "bad_args", "constraint_violated", "budget_exhausted"}
 
 FLAGS = {
     "ran_before": "This step has already had an effect.",
     "repeat": "Another step of this plan made the same call.",
-    "rejected_before": "A person rejected this same call in this plan, or edited it into another.",
+    "rejected_before": "A person rejected or revoked this same call in this plan, or edited it into another.",
 }
 
 

@@ -130,7 +130,7 @@ def _make(
     output: Any = None,
     replacing: Decision | None = None,
 ) -> None:
-    fields = {"decision": decision, "comment": comment, "decided_at": change.now, **proof.stored}
+    fields = {"decision": decision, "comment": comment, "decided_at": change.now, "lapsed": False, **proof.stored}
     if made := replacing:
         change.update(made, **fields)
     else:

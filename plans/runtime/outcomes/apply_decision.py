@@ -48,7 +48,11 @@ def revoke(change: Change, gate: Gate, comment: str) -> None:
     if gate.kind == Kind.ALLOWANCE:
         allowances.end(change, allowances.at(change, gate), allowances.Ending.REVOKED, message, asked=True)
         return
+    change.update(gate, revoked=True)
     close_gate(change, gate, Gate.State.VOID, message, asked=True)
+    if gate.kind == Kind.STEP:
+        change.plan.rejections += 1
+        change.calls_to_evaluate.add(gate.call)
     failures.refuse(
         change, change.get(Step, gate.step_id), StepFailure("revoked", message, Reason.AUTHORIZATION_REVOKED)
     )

@@ -75,7 +75,9 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
         found = match_allowance(change, step, preview, history.call, verdict)
     fields |= {"allowance_id": found.allowance and found.allowance.pk, "allowance_requires": found.allowance_requires}
     if found.allowance:
-        withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} covers this call.")
+        if gate:
+            change.update(gate, replaced_by_id=found.allowance.gate_id)
+        withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} took the place of this gate.")
         change.move(step, Step.State.READY, {"allowance": found.allowance.gate_id}, gate=None, **fields)
     elif gate:
         change.update(gate, outside=list(found.outside) or gate.outside)

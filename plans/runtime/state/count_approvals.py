@@ -11,7 +11,7 @@ from plans.core.evaluation import quorum
 from plans.core.evaluation.evaluator import FLAGS
 from plans.core.evaluation.quorum import Approver, Requirement
 from plans.models import Decision, Gate, Step
-from plans.queries.approvers import approvers, groups_in, qualifies
+from plans.queries.approvers import approvers, counts, groups_in, qualifies
 from plans.runtime.base.change import Change
 from plans.runtime.state import gates
 from plans.runtime.state.gates import authors_of
@@ -33,6 +33,10 @@ def approvers_if_met(change: Change, gate: Gate, decided_at: Gate) -> list[User]
         if decision.passkey_id:
             decision.passkey = change.get(Passkey, decision.passkey_id)
     people = approvers(gate, decisions, change.policy, change.plan)
+    people = {person: approver for person, approver in people.items() if counts(approver, gate, change.now)}
+    for decision in decisions if decided_at is gate else ():  # for the record, once the gate has closed
+        if decision.lapsed != (decision.decision == Decision.Choice.APPROVE and decision.person not in people):
+            change.update(decision, lapsed=not decision.lapsed)
     return list(people) if quorum.is_met(gate.requirements, people.values(), gate.age(change.now)) else []
 
 

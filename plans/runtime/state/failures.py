@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from ledger.canonical import canonical
 from plans.core.evaluation import binding
-from plans.core.evaluation.evaluator import Refused
+from plans.core.evaluation.evaluator import REFUSALS, Refused
 from plans.models import Artifact, Gate, Plan, Step, Trigger
 from plans.runtime.base.change import Change
 from plans.runtime.state import attempts
@@ -142,4 +142,6 @@ def doubt(change: Change, step: Step) -> bool:
 
 def _mark_failed(change: Change, step: Step, failure: StepFailure, partial: Artifact | None) -> None:
     why = {**failure.as_json(), "partial": partial is not None}
+    if failure.code in REFUSALS and step.preview and step.state != Step.State.RUNNING:  # no other event has this call
+        why |= {"tool": step.preview["tool"], "args": step.preview["args"], "policy": change.in_force.hash}
     change.move(step, Step.State.FAILED, why, failure=failure.as_json(), artifact=partial)

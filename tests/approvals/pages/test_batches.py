@@ -1,6 +1,7 @@
 """Similar calls in one table, and the form of an answer."""
 
 import re
+from random import Random
 
 import pytest
 from django.utils.html import strip_tags
@@ -80,3 +81,51 @@ def test_a_doubt_asks_for_what_later_steps_need_and_keeps_what_was_typed(api):
     )
     answer(api, gate, **{"-id": "re_42", "-fee": "0.3"})
     assert plan.claim("b")["args"] == {"id": "re_42", "fee": 0.3}
+
+
+def usual_call(random, number, varies):
+    """Some of its values are the same in every call, and those that `varies` names are not."""
+
+    def value(name, fixed, varied):
+        return varied if name in varies else fixed
+
+    return {
+        "order": f"W{1000 + number}",
+        "amount": value("amount", 140.0, round(random.uniform(120, 160), 2)),
+        "currency": "USD",
+        "to": value("to", "desk@example.com", f"buyer{number}@example.com"),
+        "payment": {
+            "fee": value("fee", 4.99, random.choice([4.99, 5.99])),
+            "card": value("card", "visa", f"c{number}"),
+        },
+        **{name: f"{name}-{number}" for name in "abcd" if name in varies},
+    }
+
+
+PLANTED = {
+    "an amount": lambda call: call | {"amount": 350.0},
+    "a sign": lambda call: call | {"amount": -call["amount"]},
+    "a number as text": lambda call: call | {"amount": "499.00"},
+    "a nested amount": lambda call: call | {"payment": call["payment"] | {"fee": 499}},
+    "a currency": lambda call: call | {"currency": "EUR"},
+    "a host": lambda call: call | {"to": "desk@example.net"},
+    "an id's form": lambda call: call | {"order": "../W1"},
+    "an extra argument": lambda call: call | {"force": True},
+    "a missing argument": lambda call: {name: value for name, value in call.items() if name != "to"},
+    "a rule": lambda call: call | {"order": "W666"},
+}
+
+
+@pytest.mark.parametrize("kind", PLANTED)
+def test_one_planted_difference_comes_first_and_is_not_ticked_with_the_rest(api, kind):
+    random = Random(kind)
+    varies = random.sample(["amount", "to", "fee", "card", *"abcd"], random.choice([0, 3, 8]))
+    rule = {"id": "watched", "tool": "send", "when": "args.order == 'W666'", "require": {}}
+    api.apply_policy(tools={"send": {"risk": "high"}}, rules=[rule])
+    calls, planted = [usual_call(random, number, varies) for number in range(20)], random.randrange(20)
+    calls[planted] = PLANTED[kind](calls[planted])
+    plan = api.submit([step(f"s{n}", "send", args=args) for n, args in enumerate(calls)])
+    html = api.signed_in("reviewer").get(f"/plans/{plan.id}/gates/").text
+    rows = re.findall(r'<tr( class="changed odd")?>\s*<td class="tickbox">.*?id="tick-(\d+)"', html)
+    assert len(rows) == 20
+    assert [int(gate) for is_odd, gate in rows if is_odd] == [plan.gate(f"s{planted}")["id"]] == [int(rows[0][1])]

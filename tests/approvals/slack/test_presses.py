@@ -146,7 +146,7 @@ def test_a_decision_names_whoever_was_behind_the_sign_in_that_linked(api, asked,
     secret = issue_link(User.objects.get(name="admin"), User.objects.get(name="finance-2"))
     browser.post(secret[secret.index("/accounts/") :])
     link("finance-2", "U2", browser)
-    press(message, "Approve", "U2")
+    assert press(message, "Approve", "U2") == f"You approved gate {gate['id']}."
     assert [event["data"]["vouchers"] for event in plan.events("gate.decided")] == [["admin"]]
 
 
@@ -178,7 +178,7 @@ def test_unlinking_ends_an_approval_that_is_not_used_yet(
     link("finance-1", "U2")
     api.call("agent", "POST", "/claims", {"plan_id": plan.id}, 204)
     later()
-    press(message, "Approve", "U2")
+    assert press(message, "Approve", "U2") == f"You approved gate {gate['id']}."
     assert plan.claim("pay")
 
 

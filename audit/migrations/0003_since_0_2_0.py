@@ -1,0 +1,45 @@
+from django.db import migrations, models
+
+
+def index_again(apps, _schema_editor):
+    """More events have a record now, and some figures count otherwise. A purged plan's cannot be derived again."""
+    for name in ("Record", "Measure", "Indexed"):
+        apps.get_model("plangate", name).objects.filter(plan__purged_at=None).delete()
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("plangate", "0002_since_0_1_0"),
+    ]
+
+    operations = [
+        migrations.AlterField(
+            model_name="record",
+            name="outcome",
+            field=models.CharField(
+                choices=[
+                    ("approved", "Approved"),
+                    ("rejected", "Rejected"),
+                    ("edited", "Edited"),
+                    ("kept", "Result kept"),
+                    ("revoked", "Revoked"),
+                    ("expired", "Expired"),
+                    ("refused", "Refused by Plangate"),
+                    ("happened", "It happened"),
+                    ("did_not_happen", "It did not happen"),
+                    ("answered", "Answered"),
+                    ("declined", "Declined"),
+                    ("allowed", "Allowed by"),
+                    ("effect", "Effect"),
+                    ("trigger", "Trigger"),
+                    ("replanned", "Replanned"),
+                    ("succeeded", "Plan succeeded"),
+                    ("failed", "Plan failed"),
+                    ("cancelled", "Plan cancelled"),
+                    ("purged", "Plan purged"),
+                ],
+                max_length=16,
+            ),
+        ),
+        migrations.RunPython(index_again, migrations.RunPython.noop),
+    ]
