@@ -43,7 +43,7 @@ def _of_allowed_call(gate: Gate) -> Outcome:
     made = Attempt.objects.filter(step=gate.step_id, allowance__gate=gate.replaced_by_id)
     if granters := made.values_list("allowed_by", flat=True).first():
         return Outcome("Allowed", "approved", granters)
-    is_covered = Step.objects.filter(pk=gate.step_id, allowance__gate=gate.replaced_by_id, state=Step.State.READY)
+    is_covered = Step.objects.filter(gates=gate, allowance__gate=gate.replaced_by_id, state=Step.State.READY)
     if gate.replaced_by and is_covered.exists():
         return Outcome("Allowed", "approved", [each.person.name for each in gate.replaced_by.counted_approvals])
     return Outcome("Not made under its allowance", "void", [])

@@ -126,6 +126,6 @@ def _side(status: PlanStatus) -> Side:
 
 def changes_of(version: Version) -> dict[str, Any]:
     """What its author changed. The stored diff is against the active version, which a revision does not build on."""
-    drafts = Version.objects.filter(plan=version.plan_id, number=version.base, published_at=None)
-    base = drafts.values_list("pk", flat=True).first() if version.kind == Version.Kind.PLAN and version.base else None
+    drafts = Version.objects.filter(plan=version.plan_id, number=version.base or 0, published_at=None)
+    base = drafts.values_list("pk", flat=True).first() if version.kind == Version.Kind.PLAN else None
     return compare(graph_of(base), graph_of(version.pk)).as_json() if base else dict(version.diff)

@@ -98,7 +98,7 @@ def _upcoming(status: PlanStatus) -> dict[str, Upcoming]:
     if status.plan.has_ended:
         return {}
     steps = [step for step in status.steps.values() if step.state in ("pending", *Step.UNCLAIMED)]
-    found = {step.id: Upcoming(step.row.field if step.row else "args") for step in steps}
+    found = {step.id: Upcoming(step.row.field, kinds=kinds_of(step.row)) if step.row else Upcoming() for step in steps}
     unclaimed = status.plan.steps.current().filter(state__in=Step.UNCLAIMED).select_related("gate")
     rows = {step.row.pk for step in steps if step.row and step.state != "pending"}
     for row in (row for row in unclaimed.defer("gate__preview") if row.pk in rows) if rows else ():

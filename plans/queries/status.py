@@ -199,7 +199,7 @@ class PlanStatus:
 _PROGRESS = (
     *("plan", "step_id", "state", "artifact", "failure", "attempts"),
     *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at", "delegate"),
-    *("alternative", "allowance"),
+    *("alternative", "allowance", "edits"),
 )
 _ENDINGS: dict[str, str | None] = {
     "running": None,

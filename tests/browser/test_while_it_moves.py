@@ -50,7 +50,7 @@ def test_no_page_fails_and_no_update_is_lost(server, new_page):
     plan.run("a")
     server.call("agent", "POST", "/calls", {"plan_id": "run", "call_id": "first", "tool": "pay", "args": {"amount": 1}})
     gate_id, errors = plan.gate("p")["id"], []
-    pages = [new_page(server, name) for name in ("reviewer", "viewer", "admin", "admin")]
+    pages = [new_page(server, name) for name in ("reviewer", "viewer", "finance-1", "finance-2")]
     for page, path in zip(pages, ("/plans/run/", f"/gates/{gate_id}/", f"/plans/{plan.id}/", "/"), strict=True):
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.goto(server.url + path)

@@ -87,7 +87,7 @@ class Batch:
         return Cell(f"{key[1]}{' (looked up)' * (key[0] == 'context')}", html, is_odd, is_number)
 
     def _total(self, key: Key, column: list[Any]) -> Cell:
-        label = self._cell(self.first, key, None).label
+        label = self._cell(self.first, key, ABSENT).label
         if not (self._adds_up and self._is_amount(key, column)) or any(
             type(value) not in (int, float) for value in column
         ):

@@ -65,7 +65,7 @@ def _value(value: Any) -> Hashable:
 
 
 def _type(value: Any) -> Hashable:
-    return float if type(value) is int else type(value)
+    return "number" if type(value) in (int, float) else type(value).__name__
 
 
 def _form(value: Any) -> Hashable:

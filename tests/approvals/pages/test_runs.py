@@ -82,7 +82,7 @@ def test_an_addition_that_review_sent_back_is_told(api):
     plan.decide(plan.gate(kind="review"), "reject")
     page = words(api.signed_in("viewer").get(f"/plans/{plan.id}/?version=2&tab=steps"))
     assert "second" in page
-    assert "Rejected" in page
+    assert "v2, rejected" in page
 
 
 def test_a_quiet_run_and_a_lone_call_in_the_list(api):

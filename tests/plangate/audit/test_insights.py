@@ -95,10 +95,11 @@ def test_decisions_by_tool_and_rule_and_the_wait_for_them(api):
 
 
 def test_figures_are_by_period_and_agent_and_an_agent_gets_its_own(api):
-    paid_plan(api)
+    checked = {"success_checks": [{"check": "true"}]}
+    paid_plan(api, **checked)
     api.call("agent", "POST", "/plans", {"goal": "A loop", "steps": [step("a", after=["a"])]}, 422)
     api.wait(2 * 86400)
-    paid_plan(api, who="careful")
+    paid_plan(api, who="careful", **checked)
     today = timezone.now().date()
     assert (fraction(figures(api)["valid"]), counts(figures(api)["problems"])) == ((2, 3), {"cycle": 1})
     assert figures(api, f"since={today}") == figures(api, "agent=careful") == figures(api, who="careful")

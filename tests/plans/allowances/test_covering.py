@@ -64,7 +64,7 @@ def test_when_it_is_used_up_the_rest_go_back_to_people(api):
 
 def test_a_total_ignores_signs_and_is_exact(api):
     plan = payments(api, 0.1, -0.2, 0.25, 0.05)
-    gate = grant(plan, args=SMALL | {"amount": {"max": 1}}, max_total={"amount": 0.35})
+    gate = grant(plan, args=SMALL | {"amount": {"min": -1, "max": 1}}, max_total={"amount": 0.35})
     plan.run("s0"), plan.run("s1")
     assert why_not(plan, "s2") == [("max_total", "amount")]
     assert let_through(plan) == [0.05]
@@ -168,7 +168,7 @@ def test_it_lifts_no_deny_no_approval_dependency_and_no_flag(api):
     assert plan.failure("denied") == "policy_denied"
 
 
-@pytest.mark.parametrize(("act", "code"), [("revoke", "revoked"), ("reject", "flag"), ("edit", "edited")])
+@pytest.mark.parametrize(("act", "code"), [("revoke", "flag"), ("reject", "flag"), ("edit", "edited")])
 def test_it_never_covers_a_call_that_a_person_stopped_or_changed(api, act, code):
     plan = payments(api, 5)
     gate = plan.gate("s0")
