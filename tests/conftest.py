@@ -138,7 +138,7 @@ def new_page(browser):
             lambda line: re.search("Content Security Policy|htmx:oob", line.text) and complaints.append(line.text),
         )
         if name:
-            chromium.sign_in(page, server, name)
+            chromium.start_session(page, server, name)
         return page
 
     yield make

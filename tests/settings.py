@@ -28,4 +28,4 @@ from plangate.settings import *  # noqa: E402, F403
 
 os.environ.pop("DATABASE_URL", None)
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-SERVESTATIC_AUTOREFRESH = True  # or each test client begins by reading every static file
+SERVESTATIC_USE_FINDERS = False  # or each test client would list the static files, which only real servers need

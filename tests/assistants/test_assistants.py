@@ -12,7 +12,7 @@ from tests.assistants.programs import PATIENCE, ClaudeCode, Codex
 from tests.support.api import PlanDriver
 from tests.support.services import free_port, until
 
-pytestmark = [pytest.mark.once, pytest.mark.long]
+pytestmark = [pytest.mark.slow, pytest.mark.once, pytest.mark.long]
 
 PLAN = "# Fix the discount\n\n1. Round the total.\n2. Delete the old tests.\n"
 

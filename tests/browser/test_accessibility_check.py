@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.browser import assert_accessible
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_check_notices_a_fault_that_appears_after_its_first_look(new_page):
     page = new_page()

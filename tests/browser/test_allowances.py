@@ -7,7 +7,7 @@ from tests.support.allowances import let_through, payments, tools
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import page_of
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 def test_calls_like_this_are_allowed_from_a_phone_and_then_revoked(server, new_page):

@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 from tests.plangate.audit.marked import POLICY, marked_plan
 from tests.support.browser import PHONE, WIDE, assert_accessible
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def plan(server):

@@ -7,7 +7,7 @@ from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.trees import child, handed
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])

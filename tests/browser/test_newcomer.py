@@ -1,13 +1,17 @@
 """The first two minutes with the demo."""
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.examples.demo import start_demo
 from tests.examples.stage import stored
+from tests.support.databases import SQLITE_FILE, sqlite_template
 from tests.support.server import Server
+
+pytestmark = pytest.mark.long
 
 # The demo plays its past plans meanwhile, so on a small machine everything is slower than usual.
 PATIENCE = 60_000
@@ -16,6 +20,8 @@ PATIENCE = 60_000
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("home"))
+    (server.home / "demo").mkdir(mode=0o700)
+    shutil.copy(sqlite_template(), server.home / "demo" / SQLITE_FILE)
     try:
         server.links = start_demo(server)
         yield server

@@ -6,6 +6,8 @@ from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.outside import Outside
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def inbox():

@@ -9,7 +9,7 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import page_of, payment
 from tests.support.passkeys import rule
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 DEVICE = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True, "hasUserVerification": True}
 

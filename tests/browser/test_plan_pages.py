@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 PLACES = "[...document.querySelectorAll('.node .box')].map((box) => JSON.stringify(box.getBoundingClientRect()))"
 LONG = "a-very-long-name-" * 6

@@ -13,7 +13,7 @@ from tests.support.browser import sign_in
 from tests.support.server import ROOT
 from tests.support.tls import TlsProxy
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 OVER_HTTP = {"X-Forwarded-Proto": "http"}
 

@@ -60,6 +60,7 @@ def tour(site):
 @pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
 @pytest.mark.once
+@pytest.mark.slow
 def test_every_page_is_accessible(site, tour, new_page, viewport, theme):
     page = new_page(site, "admin-2", viewport=viewport, color_scheme=theme)
     for address in tour:

@@ -7,7 +7,7 @@ from tests.approvals.pages.test_runs import ask, story
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import page_of
 
-pytestmark = [pytest.mark.long, pytest.mark.once]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.once]
 
 
 def test_a_run_is_followed_halted_and_rejected(server, new_page):

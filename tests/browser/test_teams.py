@@ -9,7 +9,7 @@ from tests.support.api import pay, step
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.services import until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 TEAMS = """\
 tools:

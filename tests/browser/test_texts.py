@@ -9,7 +9,7 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.hooks import Conversation
 from tests.support.pages import page_of
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 def test_a_plan_is_commented_on_sent_back_and_approved_with_an_allowance(server, new_page, tmp_path):

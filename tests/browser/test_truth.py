@@ -10,7 +10,7 @@ from tests.support.api import PASSWORD, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.pages import Fields, page_of, payment
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 COMMENT = "#panel .comment textarea"
 

@@ -7,7 +7,7 @@ from tests.support.api import step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.pages import page_of
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 FORMATS = {"old": {"before": "new"}, "command": "shell", "notes": "markdown", "query": "sql", "fee": {"money": "EUR"}}
 SAME = "".join(f"    rate_{n} = table[{n}]\n" for n in range(12))

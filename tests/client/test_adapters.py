@@ -27,6 +27,8 @@ from tests.client.frameworks import langchain, openai_agents, pydantic_ai
 from tests.client.parts import aside, decide, edit_and_approve, gates, open_gate
 from tests.support.services import free_port, until
 
+pytestmark = pytest.mark.slow
+
 DAY = date(2031, 5, 6)
 RUNS = {
     "langchain": langchain.run,

@@ -6,7 +6,7 @@ import pytest
 from tests.client.parts import AGENT, decide, driver, edit_and_approve, open_gate
 from tests.support.services import free_port
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 PLAN = "plan_id: {}\ngoal: Pay\nsteps:\n  - {{id: pay, tool: {}, args: {{amount: 5}}}}\n"
 

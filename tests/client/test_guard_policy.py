@@ -7,6 +7,8 @@ from pydantic_ai import ModelRetry
 from plangate_client import Client, Refused, Run, WaitTimeout, guard
 from tests.client.parts import aside, decide, driver, gates, open_gate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def policy(server):

@@ -3,7 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.server import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 def run(*command, **options):
@@ -23,7 +27,7 @@ def test_the_client_installs_alone_from_a_git_url(tmp_path):
     ):
         run("git", *words, cwd=clone)
     run(sys.executable, "-m", "venv", programs.parent)
-    run(programs / "pip", "install", f"git+{clone.as_uri()}#subdirectory=client")
+    run(programs / "pip", "install", "--no-compile", f"git+{clone.as_uri()}#subdirectory=client")
     installed = {line.partition("==")[0].lower() for line in run(programs / "pip", "list", "--format=freeze").split()}
     assert "plangate-client" in installed
     assert not installed & {"django", "plangate", "mcp", "langchain", "openai", "pydantic-ai-slim"}

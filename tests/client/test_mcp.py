@@ -14,6 +14,8 @@ from tests.client.parts import AGENT, decide, edit_and_approve, environment, ope
 from tests.support.api import pay, step
 from tests.support.services import free_port, until
 
+pytestmark = pytest.mark.slow
+
 BANK = str(Path(__file__).with_name("bank.py"))
 STDIO = {"command": sys.executable, "args": [BANK], "env": {"BANK_KEY": "${env.KEY}"}}
 PORT = free_port()

@@ -13,7 +13,7 @@ from plangate_client.planner import Limits, Planner, PlanningStopped
 from tests.client.parts import AGENT, aside, decide, driver, open_gate
 from tests.support.api import step
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 GOOD = {"steps": [step("a")]}
 

@@ -13,7 +13,7 @@ from tests.client.parts import AGENT, environment
 from tests.support.api import PlanDriver
 from tests.support.services import free_port, until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 TILL = [sys.executable, str(Path(__file__).with_name("till.py"))]
 TOOLS = {"*.*": {"risk": "write"}, "*.count": {"risk": "read"}, "*.pay": {"risk": "high"}}

@@ -14,7 +14,7 @@ from tests.support.api import PlanDriver
 from tests.support.server import ROOT
 from tests.support.services import until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.once]
 
 SOURCE = ROOT / "client" / "typescript"
 _numbers = count()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.drill import drill
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 def failed(report):

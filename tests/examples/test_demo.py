@@ -13,7 +13,7 @@ from tests.support.links import use_link
 from tests.support.server import Server
 from tests.support.services import free_port, until
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 SEEDING_SECONDS = 400
 

@@ -16,7 +16,11 @@ from tests.support.services import until
 
 UV = os.environ.get("UV") or shutil.which("uv")
 
-pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed: pip install uv")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.long,
+    pytest.mark.skipif(not UV, reason="uv is not installed: pip install uv"),
+]
 
 
 def run(*command, cwd):

@@ -15,6 +15,8 @@ from tests.releases.names import public_names
 from tests.releases.write import WAITING_CALL
 from tests.support.api import PlanDriver
 
+pytestmark = pytest.mark.long
+
 STATES = {"finished": "succeeded", "purged": "succeeded", "gated": "running", "midway": "running"}
 
 
@@ -68,6 +70,7 @@ def carry_on_with_the_tree(server):
     assert server.call("agent", "POST", "/calls", WAITING_CALL)["args"] == WAITING_CALL["args"]
 
 
+@pytest.mark.slow
 def test_it_verifies_reads_and_carries_on(opened, release, access):
     plans = {id: PlanDriver(opened, id, "agent") for id in STATES}
     assert {id: plan.state for id, plan in plans.items()} == STATES

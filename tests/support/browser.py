@@ -1,6 +1,7 @@
 """Chromium, from PATH."""
 
 import os
+import re
 import shutil
 
 from axe_playwright_python.base import AXE_SCRIPT, AxeResults
@@ -28,10 +29,20 @@ def sign_in(page, server, name):
     page.wait_for_url(f"{server.url}/healthz")
 
 
+def start_session(page, server, name):
+    """Sign in with the page's cookies but without drawing the form, which takes longer than many a test."""
+    address = f"{server.url}/accounts/login/"
+    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page.request.get(address).text())[1]
+    form = {"csrfmiddlewaretoken": token, "username": name, "password": PASSWORD}
+    answer = page.request.post(address, form=form, max_redirects=0)
+    assert answer.status == 302, f"{name} could not sign in"
+
+
 def assert_accessible(page):
     """No axe violation at WCAG AA, and no sideways scrolling."""
     assert "/login/?next=" not in page.url, "This is the sign-in page, not the page that was asked for."
-    page.evaluate(f"if (!window.axe) {{ {AXE_SCRIPT} \n}}")
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(f"{{ {AXE_SCRIPT} \n}}")
     # Describing what passed, and carrying that out of the browser, takes longer than the checks.
     options = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
     results = AxeResults({"violations": page.evaluate("async options => (await axe.run(options)).violations", options)})

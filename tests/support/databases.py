@@ -15,7 +15,6 @@ from django.apps import apps
 from django.db import connection
 from filelock import FileLock
 
-from plangate.schema import OWN_APPS
 from tests.support.services import start_postgres
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -59,7 +58,7 @@ def sqlite_template():
 
 def read_rows():
     """All that Plangate's tables in the test database hold, for `insert_rows`."""
-    own = {model._meta.db_table for model in apps.get_models() if model.__module__.split(".")[0] in OWN_APPS}
+    own = {model._meta.db_table for model in apps.get_models() if not model.__module__.startswith("django.")}
     found = {}
     with connection.cursor() as cursor:
         for table in sorted(own):
@@ -77,8 +76,7 @@ def insert_rows(tables):
 
 def _fingerprint():
     """The migrations, the ledger, which adds its guards after them, and the libraries, which bring their own."""
-    sources = [*(path for app in OWN_APPS for path in (ROOT / app).glob("**/migrations/*.py")), ROOT / "uv.lock"]
-    sources += (ROOT / "ledger").glob("**/*.py")
+    sources = [*ROOT.glob("*/migrations/*.py"), *ROOT.glob("ledger/**/*.py"), ROOT / "uv.lock"]
     return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
 
 

@@ -1,11 +1,13 @@
 """A pytest plugin: which tests run, in what order, and in how many processes."""
 
 import os
+import re
 
 import pytest
 from django.conf import settings
 
 MAX_PROCESSES = 8  # each may hold a PostgreSQL, a Chromium and a few servers
+_SLOW_FILE = re.compile(rb"^pytestmark = [\[\s]*pytest\.mark\.slow\b", re.MULTILINE)
 
 
 def pytest_addoption(parser):
@@ -17,6 +19,13 @@ def pytest_addoption(parser):
 def pytest_xdist_auto_num_workers(config):
     """More than there are cores, since tests wait for leases and timers. Named tests run without any."""
     return 0 if _names_tests(config) else min((os.cpu_count() or 1) + 2, MAX_PROCESSES)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A file that is slow as a whole is not even imported, since some take seconds for their libraries."""
+    if _tier(config) == "default" and collection_path.match("test_*.py"):
+        return True if _SLOW_FILE.search(collection_path.read_bytes()) else None
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

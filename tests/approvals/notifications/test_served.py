@@ -13,6 +13,8 @@ from tests.support.api import PASSWORD, pay, step
 from tests.support.databases import migrated_postgres
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def inbox():

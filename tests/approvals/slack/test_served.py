@@ -15,7 +15,7 @@ from tests.support.pages import payment
 from tests.support.services import until
 from tests.support.slack import APP_TOKEN, BOT_TOKEN, Slack
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

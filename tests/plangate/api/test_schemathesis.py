@@ -13,7 +13,7 @@ from schemathesis.specs.openapi import checks
 
 from tests.support.api import pay, step
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 CHECKS = [

@@ -13,7 +13,7 @@ from tests.support.api import PlanDriver, pay, step
 from tests.support.server import ROOT
 from tests.support.services import free_port
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 AWKWARD = {"big": 2**200 + 1, "whole": 1.0, "small": 1e-300, "text": "nul \0, line \u2028, 🧾", "z": {"b": 1, "a": 2}}
 UNDO = {"tool": "write", "args": {"undo": True}}
@@ -126,6 +126,7 @@ def test_a_backup_made_while_plans_run_and_are_sealed_verifies(source, embedded,
     assert "The ledger is intact" in embedded.cli("restore", tmp_path / "busy.zip").stdout
 
 
+@pytest.mark.once
 def test_a_target_with_data_is_refused_and_one_with_empty_tables_is_not(source, target):
     target.cli("migrate")
     target.cli("restore", source.backup)
@@ -135,6 +136,7 @@ def test_a_target_with_data_is_refused_and_one_with_empty_tables_is_not(source, 
     target.cli("verify")
 
 
+@pytest.mark.once
 def test_a_restore_that_fails_at_the_last_leaves_nothing(source, target, tmp_path):
     def forge(files, manifest):
         files["tables/ledger_eventdata.jsonl"] = files["tables/ledger_eventdata.jsonl"].replace(b"Checked", b"Changed")
@@ -159,6 +161,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("cause", FAULTS)
+@pytest.mark.once
 def test_a_backup_that_will_not_do_is_refused_with_the_cause(source, embedded, tmp_path, cause):
     refusal = embedded.cli("restore", altered(source.backup, tmp_path / "bad.zip", FAULTS[cause]), status=1)
     (line,) = refusal.stderr.splitlines()
@@ -167,12 +170,14 @@ def test_a_backup_that_will_not_do_is_refused_with_the_cause(source, embedded, t
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-100], lambda b: b[:5000] + bytes(50) + b[5050:], lambda b: b"text"])
+@pytest.mark.once
 def test_a_damaged_file_is_refused_before_the_database_is_opened(source, embedded, tmp_path, damage):
     (tmp_path / "bad.zip").write_bytes(damage(source.backup.read_bytes()))
     assert "is damaged" in embedded.cli("restore", tmp_path / "bad.zip", status=1).stderr
     assert list(contents(embedded.home)) == ["secret.key"]
 
 
+@pytest.mark.once
 def test_another_ledgers_key_is_never_replaced(source, embedded):
     key = embedded.with_tables().cli("key", "show").stdout
     assert "another ledger" in embedded.cli("restore", source.backup, status=1).stderr
@@ -194,6 +199,7 @@ def test_a_data_folder_that_outlived_its_database_keeps_its_later_key_and_seals(
     assert (kept.read_bytes(), contents(embedded.home)["ledger.key"]) == (before["seals.jsonl"], before["ledger.key"])
 
 
+@pytest.mark.once
 def test_single_sign_on_may_be_on_at_one_end_only(source, embedded, tmp_path):
     provider = {"ISSUER": f"http://127.0.0.1:{free_port()}", "CLIENT_ID": "a", "CLIENT_SECRET": "b", "ROLES": "a=admin"}
     with unused(tmp_path / "sso", env={f"PLANGATE_OIDC_{name}": value for name, value in provider.items()}) as sso:
@@ -218,6 +224,7 @@ class Migration(migrations.Migration):
 """
 
 
+@pytest.mark.once
 def test_a_later_release_migrates_the_rows_forward_and_this_one_then_refuses_them(source, target, tmp_path):
     def later(*words):
         command = [sys.executable, "-c", "from plangate.cli import main; main()", *words]

@@ -69,6 +69,7 @@ def test_a_module_that_hides_ours_gets_one_line(fresh, tmp_path, monkeypatch):
     assert "hides Plangate's own 'ledger'" in one_line(fresh.cli("schema", status=1))
 
 
+@pytest.mark.slow
 def test_postgresql_is_never_migrated_unasked(fresh, postgres, monkeypatch):
     monkeypatch.setitem(fresh.env, "DATABASE_URL", postgres.new_database())
     assert "plangate migrate" in one_line(fresh.cli("policy", "show", status=1))
@@ -85,6 +86,7 @@ def test_postgresql_is_never_migrated_unasked(fresh, postgres, monkeypatch):
         ("rediz://:hunter2@127.0.0.1:{redis}/0", "is not the address"),
     ],
 )
+@pytest.mark.slow
 def test_a_worker_needs_a_real_broker(on_postgres, redis, monkeypatch, url, cause):
     redis.client.config_set("requirepass", "another")
     monkeypatch.setitem(on_postgres.env, "CELERY_BROKER_URL", url.format(closed=free_port(), redis=redis.port))
@@ -92,6 +94,7 @@ def test_a_worker_needs_a_real_broker(on_postgres, redis, monkeypatch, url, caus
     assert ("CELERY_BROKER_URL" in line, cause in line, "hunter2" in line) == (True, True, False), line
 
 
+@pytest.mark.slow
 def test_redis_needs_its_extra(on_postgres, redis, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['redis'] = None\n")
     monkeypatch.setitem(on_postgres.env, "PYTHONPATH", str(tmp_path))
@@ -100,5 +103,6 @@ def test_redis_needs_its_extra(on_postgres, redis, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", [["worker"], ["serve", "--port", "0"]])
+@pytest.mark.slow
 def test_a_real_broker_needs_postgresql(tmp_path, redis, command):
-    assert "needs PostgreSQL" in one_line(Server(tmp_path, broker_url=redis.url).cli(*command, status=1))
+    assert "needs PostgreSQL" in one_line(Server(tmp_path, broker_url=redis.url).with_tables().cli(*command, status=1))

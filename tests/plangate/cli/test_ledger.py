@@ -14,6 +14,8 @@ from tests.support.databases import postgres_template
 from tests.support.server import PLANGATE
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 
 def offline(tmp_path, content, key):
     """With a data folder that cannot be made and a database that cannot be named."""

@@ -11,6 +11,8 @@ from tests.support.databases import migrated_postgres
 from tests.support.server import Server
 from tests.support.services import free_port
 
+pytestmark = pytest.mark.slow
+
 
 def doctor(server, *failed):
     """Its output, once just these checks have failed."""

@@ -10,7 +10,6 @@ from plangate.monitoring import logs
 from plangate.monitoring.passwords import without_passwords
 from tests.support.api import PASSWORD, step
 from tests.support.links import use_link
-from tests.support.server import ROOT
 from tests.support.services import until
 
 MARK = "marked-value"
@@ -22,7 +21,7 @@ def lines_of(server):
 
 @pytest.fixture(scope="module")
 def talkative(new_server):
-    env = {"PLANGATE_LOG_FORMAT": "json", "PLANGATE_LOG_LEVEL": "DEBUG", "PAY_KEY": MARK, "PYTHONPATH": str(ROOT)}
+    env = {"PLANGATE_LOG_FORMAT": "json", "PLANGATE_LOG_LEVEL": "DEBUG", "PAY_KEY": MARK}
     return new_server(env=env).populate()
 
 

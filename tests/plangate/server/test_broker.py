@@ -10,6 +10,8 @@ from tests.support.server import Server
 from tests.support.services import free_port, until
 from tests.support.tls import TlsProxy
 
+pytestmark = pytest.mark.slow
+
 
 def test_workers_leave_the_default_queue_alone_and_miss_nothing_that_is_in_it(postgres, redis, new_server, outside):
     server = new_server(migrated_postgres(), broker_url=redis.url)

@@ -12,6 +12,8 @@ import pytest
 from tests.support.api import pay, step
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 FILES = 256
 PROGRAM = f"""
 import resource

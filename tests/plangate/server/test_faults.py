@@ -11,6 +11,8 @@ from tests.support.api import PASSWORD, pay, step
 from tests.support.server import Server
 from tests.support.services import Postgres, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def full_disk(tmp_path):

@@ -5,10 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tests.support.api import pay, step
 from tests.support.databases import migrated_postgres
 from tests.support.services import until
+
+pytestmark = pytest.mark.slow
 
 FREEZING = """
 import os, signal, threading

@@ -10,6 +10,8 @@ import pytest
 from plans.core.base.parsing import MAX_BYTES
 from tests.support.api import pay, step
 
+pytestmark = pytest.mark.slow
+
 MEMORY_BYTES = 512 * 2**20
 YAML = {"Content-Type": "application/yaml"}
 SWELLING = "['xxxxxxxx']" + ".map(a, a + a + a + a)" * 16

@@ -14,6 +14,8 @@ from tests.support.api import PlanDriver
 from tests.support.pages import page_of, payment
 from tests.support.passkeys import Holder, Remote, remote_holder, rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def ada(server):

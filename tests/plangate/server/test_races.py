@@ -8,6 +8,8 @@ import pytest
 from tests.support.api import pay, step
 from tests.support.databases import migrated_postgres
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = range(6)
 
 

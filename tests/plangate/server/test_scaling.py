@@ -13,7 +13,7 @@ from tests.support.databases import migrated_postgres
 from tests.support.outside import Outside
 from tests.support.services import until
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 BACKLOG = 10
 # A waiter never looks again by itself, so only a wake-up can end its wait in time.

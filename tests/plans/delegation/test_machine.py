@@ -7,7 +7,7 @@ from plans.runtime.base.change import Change
 from tests.plans.delegation.machine import TreeMachine
 from tests.plans.runtime.test_state_machine import RUNS, run
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 # What is taken out and what stands in for it; the complaint; and the moves that show it.
 FAULTS = {

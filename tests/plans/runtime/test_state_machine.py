@@ -19,7 +19,7 @@ from plans.runtime.outcomes import apply_decision
 from plans.runtime.scheduling import claim, evaluate_step, match_allowance
 from tests.plans.runtime.machine import MOVES, Machine
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
 

@@ -6,7 +6,6 @@ import pytest
 
 from plans.worker.capacity import Capacity, Demand
 from tests.support.api import step
-from tests.support.server import ROOT
 from tests.support.services import until
 
 TOOLS = "tests.plans.worker.tools"
@@ -64,7 +63,7 @@ def test_calls_and_lookups_that_hang_keep_their_places_and_the_line_moves_when_t
 
 
 def test_a_function_that_is_overdue_keeps_its_place(new_server, tmp_path):
-    server = new_server(env={"PLANGATE_CONCURRENCY": "2", "PYTHONPATH": str(ROOT)})
+    server = new_server(env={"PLANGATE_CONCURRENCY": "2"})
     server.worker_count = min(server.worker_count, 1)
     server.populate().apply_policy(tools={"hang": {"risk": "read", "run": {"python": f"{TOOLS}:wait_for_file"}}})
     steps = [step("a", "hang", args={"path": str(tmp_path / "go")}, budget={"timeout": 0.2, "max_attempts": 1})]
