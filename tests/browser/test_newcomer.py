@@ -64,6 +64,7 @@ def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, 
     assert "72.65" in message[0]
 
 
+@pytest.mark.slow
 def test_the_second_link_signs_in_someone_else_from_finance(demo, new_page):
     page = new_page()
     page.set_default_timeout(PATIENCE)

@@ -1,8 +1,12 @@
+import pytest
+
 from plangate.examples.assistant import policy_for
 from plangate.examples.assistant.stories import AGENT, EXAMPLE, STORY
 from plans.runtime.actions.apply_policy import apply_policy
 from tests.examples.stage import Stage
 from tests.support.pages import words
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_conversation_leaves_its_plan_beside_its_work(api):

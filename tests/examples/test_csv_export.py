@@ -7,6 +7,8 @@ from plangate.examples.csv_export import stories, tools
 from plangate.tools import BusinessError
 from tests.examples.stage import Stage
 
+pytestmark = pytest.mark.slow
+
 FIRST_SIX = ["S1", "S2", "S3", "S4", "S5", "S6"]
 
 

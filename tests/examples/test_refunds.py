@@ -4,6 +4,8 @@ from plangate.examples.refunds import stories
 from plans.tools import python
 from tests.examples.stage import Stage, stored
 
+pytestmark = pytest.mark.slow
+
 DAMAGED_ITEMS, RETURNED_ORDER = stories.EXAMPLE.live
 
 

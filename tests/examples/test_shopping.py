@@ -6,6 +6,8 @@ from plangate.demo.story import Story
 from plangate.examples.shopping import stories
 from tests.examples.stage import Stage, stored
 
+pytestmark = pytest.mark.slow
+
 (UNATTENDED,) = stories.EXAMPLE.live
 
 

@@ -202,6 +202,7 @@ FORGERIES = {
 
 
 @pytest.mark.parametrize("forge", FORGERIES, ids=lambda forge: forge.__name__)
+@pytest.mark.slow
 def test_a_forged_approval_fails_against_the_peoples_keys(paid, verify, forge):
     is_plain, complaint = FORGERIES[forge]
     forge(events := parsed(paid.rows), paid.devices)

@@ -207,6 +207,7 @@ def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):
     assert [route for route, body in OF_ONE_PLAN.items() if ask("insider", route, known, body).status_code == 404] == []
 
 
+@pytest.mark.slow
 def test_no_route_gives_an_outsider_a_word_of_the_plan(api, ask):
     _, known = secret_plan(api)
     known |= {"name": "agent", "figure": "plans", "secret": "x", "token_id": 1, "receiver_key": "x"}

@@ -92,6 +92,7 @@ def test_it_verifies_reads_and_carries_on(opened, release, access):
     assert "With no seal" not in opened.cli("verify").stdout
 
 
+@pytest.mark.slow
 def test_its_export_verifies_offline_with_the_first_key(release, access, tmp_path):
     with unused(tmp_path) as offline:
         for export in {*release.glob("*.jsonl")} - {release / "seals.jsonl"}:

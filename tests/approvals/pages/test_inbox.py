@@ -104,6 +104,7 @@ def test_paging_loses_no_gate(api):
 
 
 @pytest.mark.parametrize("who", ["finance-2", "admin"])
+@pytest.mark.slow
 def test_more_gates_take_no_more_queries(api, who):
     def queries():
         client.get(page_of(gate))  # which fills the caches

@@ -160,6 +160,7 @@ def test_the_graph_tools_work_without_scripts(api):
 
 
 @pytest.mark.parametrize("tab", TABS)
+@pytest.mark.slow
 def test_the_queries_do_not_grow_with_the_plan(api, tab):
     counts = []
     for size in (2, 12):

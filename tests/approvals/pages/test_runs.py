@@ -3,6 +3,7 @@
 import re
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -93,6 +94,7 @@ def test_a_quiet_run_and_a_lone_call_in_the_list(api):
     assert re.search("Pay 12.00 USD .* Refused .* One call .* Quiet 1 of 1 done .* A run", page), page
 
 
+@pytest.mark.slow
 def test_additions_are_not_versions_and_a_longer_run_takes_no_more_queries(api):
     def queries():
         with CaptureQueriesContext(connection) as made:

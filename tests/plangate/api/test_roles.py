@@ -41,6 +41,7 @@ ACTIONS = [
 
 
 @pytest.mark.parametrize(("method", "path", "body", "expected"), ACTIONS, ids=[f"{a[0]} {a[1]}" for a in ACTIONS])
+@pytest.mark.slow
 def test_each_action_as_each_role(api, method, path, body, expected):
     got = []
     for who in ROLES:

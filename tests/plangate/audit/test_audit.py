@@ -68,6 +68,7 @@ def test_the_records_tell_the_story_newest_first(api, plan):
         ("person=%00&q=%00", []),
     ],
 )
+@pytest.mark.slow
 def test_each_filter_narrows(api, plan, query, outcomes):
     assert [outcome for _, outcome in found(api, query)] == outcomes
 

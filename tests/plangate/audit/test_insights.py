@@ -21,6 +21,7 @@ def counts(figure):
     return {label: amount["value"] for label, amount in figure["by_label"].items()}
 
 
+@pytest.mark.slow
 def test_the_three_runs_of_the_csv_export(api, tmp_path, monkeypatch):
     """What is expected is worked out from the plans as the API gives them, and from the example's known costs."""
     monkeypatch.setenv("PLANGATE_HOME", str(tmp_path))

@@ -25,6 +25,7 @@ def talkative(new_server):
     return new_server(env=env).populate()
 
 
+@pytest.mark.slow
 def test_no_value_reaches_the_log_of_a_real_server(talkative, outside):
     server, http = talkative, outside.tool("/pay?key=" + MARK, "high", (500, {"echo": MARK}))
     http["run"]["http"]["headers"] = {"Authorization": "Bearer ${env.PAY_KEY}"}

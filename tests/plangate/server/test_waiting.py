@@ -10,6 +10,8 @@ import pytest
 from tests.support.api import PlanDriver, pay, step
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 from plangate.cli import main
 from plans.wakeups import fallback

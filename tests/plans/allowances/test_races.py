@@ -9,6 +9,8 @@ from tests.support.allowances import grant, payments, tools, use_of
 from tests.support.api import pay
 from tests.support.trees import apply_policy, child, handed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(new_server):

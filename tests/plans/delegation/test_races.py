@@ -8,6 +8,8 @@ import pytest
 from tests.support.api import PlanDriver, step
 from tests.support.trees import apply_policy, child, handed, take
 
+pytestmark = pytest.mark.slow
+
 CAP = {"id": "cap", "tool": "write", "sum": "args.n", "when": "total > 100", "window": "1h", "per": "args.to"}
 
 

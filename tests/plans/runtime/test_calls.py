@@ -205,6 +205,7 @@ def test_a_run_that_is_left_open_goes_quiet(api, run):
     assert run.ask("c2", "read")["state"] == "run"
 
 
+@pytest.mark.slow
 def test_a_late_call_reads_and_stores_no_more_than_an_early_one(run):
     def cost(number):
         with CaptureQueriesContext(connection) as sent:

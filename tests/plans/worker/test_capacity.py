@@ -8,6 +8,8 @@ from plans.worker.capacity import Capacity, Demand
 from tests.support.api import step
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 TOOLS = "tests.plans.worker.tools"
 
 
