@@ -22,6 +22,7 @@ MAX_EVIDENCE = 2000
 _DECISIONS = {"approve": Outcome.APPROVED, "reject": Outcome.REJECTED, "keep": Outcome.KEPT}
 _ANSWERS = {
     "in_doubt": {"approve": Outcome.HAPPENED, "reject": Outcome.DID_NOT_HAPPEN},
+    "unapproved": {"approve": Outcome.ACKNOWLEDGED, "reject": Outcome.OBJECTED},
     "question": {"approve": Outcome.ANSWERED, "reject": Outcome.DECLINED},
 }
 
@@ -61,6 +62,9 @@ def _described(
         case "step.failed" if data["code"] in REFUSALS and (call := story.refused_call(event)):
             summary = words.of(event | {"data": call})
             return {**_call(call), "outcome": Outcome.REFUSED, "summary": summary, "comment": data["message"]}
+        case "attempt.unapproved":
+            told = {"summary": words.of(event), "digest": data["digest"], "comment": data["why"]}
+            return {**_call(data), **told, "outcome": Outcome.UNAPPROVED}
         case "gate.expired":
             return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
         case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):

@@ -45,7 +45,7 @@ class GateStory:
     @property
     def call(self) -> dict[str, Any]:
         """The preview, if it is of a call."""
-        return dict(self.opened["data"]["preview"]) if self.kind in ("step", "in_doubt") else {}
+        return dict(self.opened["data"]["preview"]) if self.kind in ("step", "in_doubt", "unapproved") else {}
 
 
 class Story:

@@ -28,7 +28,10 @@ def measure(auth_method, send, calls, target):
             use = {"tool_name": tool, "tool_input": args, "tool_use_id": f"toolu_{next(_ids)}"}
             events = {"PreToolUse": use, "PostToolUse": use | {"tool_response": "x = 1\n" * 200}}
             events["PostToolBatch"] = {"tool_calls": [events["PostToolUse"]]}
-            bodies = [{"session_id": auth_method, "hook_event_name": name, **fields} for name, fields in events.items()]
+            bodies = [
+                {"session_id": auth_method, "cwd": "/project", "hook_event_name": name, **fields}
+                for name, fields in events.items()
+            ]
             times.append([milliseconds(send, body) for body in bodies])
         before, after, batch = map(median, zip(*times[WARM_UP:], strict=True))
         report(f"{auth_method}: before a {tool} call", before, "ms", target=target)

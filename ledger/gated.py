@@ -71,4 +71,4 @@ class GatedCalls:
 
 
 def _call(step: str, call: dict[str, Any]) -> str:
-    return digest([step, call["tool"], call["args"]])
+    return digest([step, call["tool"], call["args"], call.get("workspace")])

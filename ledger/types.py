@@ -68,6 +68,7 @@ EventType = Literal[
     "gate.expired",
     "gate.void",
     "attempt.started",
+    "attempt.unapproved",
     "attempt.succeeded",
     "attempt.failed",
     "attempt.fenced",

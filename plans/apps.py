@@ -8,6 +8,7 @@ class PlansConfig(AppConfig):
         "plans.worker.in_flight.renew_leases": 0.5,
         "plans.tools.sessions.close_unneeded": 2,
         "plans.runtime.sweep.wake_workers": 2,
+        "plans.runtime.actions.withdraw_calls.withdraw_abandoned_calls": 3600,
         "plans.runtime.sweep.delete_old_idempotency_records": 3600,
     }
 

@@ -21,6 +21,7 @@ ROUND_SECONDS = 5  # one request then starts on no further gate
 
 WHY_LEFT = {
     "in_doubt": "A call in doubt: rejecting would say that it did not happen, so a person must find out.",
+    "unapproved": "A call that was made without approval, which a person must look into.",
     "not_yours": "You may not decide it, or have already approved it.",
     "newer": "It opened after you began, perhaps to ask about undoing an effect.",
 }
@@ -47,8 +48,8 @@ def survey(person: User, agent: User, through: int | None = None) -> Survey:
     theirs = set(Inbox(person, in_force().policy, timezone.now(), gates).waiting())
     found = Survey(through, [], Counter())
     for pk, kind in gates.order_by("pk").values_list("pk", "kind"):
-        if kind == Gate.Kind.IN_DOUBT:
-            found.left["in_doubt"] += 1
+        if kind in Gate.ABOUT_THE_PAST:
+            found.left[kind] += 1
         elif pk > through:
             found.left["newer"] += 1
         elif pk not in theirs:

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 
 def summary_of(gate: Gate, policy: Policy) -> str:
     summary = gate.summary
-    is_a_call = gate.kind in (Gate.Kind.STEP, Gate.Kind.IN_DOUBT)
+    is_a_call = gate.kind in Gate.WITH_A_CALL
     if is_a_call and (schema := policy.tool(gate.preview["tool"]).args_schema):
         summary = secret_refs.without_echoes(summary, _passwords(schema, gate.preview["args"]))
     return without_tokens(summary)

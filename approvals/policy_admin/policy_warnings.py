@@ -38,6 +38,10 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
             if name not in users:
                 message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
                 yield _warning("unknown_agent", message, ("rules", index, "agent"))
+        for name in rule.except_agent:
+            if name not in users:
+                message = f"No user is named '{name}', so this excepts nobody.{suggestion(name, users)}"
+                yield _warning("unknown_agent", message, ("rules", index, "except_agent"))
 
 
 def _empty_groups(policy: Policy) -> Iterator[Problem]:

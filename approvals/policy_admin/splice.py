@@ -1,6 +1,10 @@
-"""Copying one entry from a YAML text into another, and leaving every other character as it is."""
+"""Copying one entry from a YAML text into another, and leaving every other character as it is.
+
+An entry is a key with its value, or an item of a list, which goes by its `id`.
+"""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +18,7 @@ class _Entry(NamedTuple):
     end: int
     column: int
     is_inline: bool  # between braces
+    is_item: bool
 
 
 def spliced(text: str, source: str, path: Sequence[object], value: Any) -> str:
@@ -26,9 +31,12 @@ def spliced(text: str, source: str, path: Sequence[object], value: Any) -> str:
     old, last = entries.get(path[-1]), list(entries.values())[-1]
     if value is None:
         return _without(text, old) if old else text
-    own, written = _entries(source, path[:-1]).get(path[-1]), f"{json.dumps(path[-1])}: {json.dumps(value)}"
-    if own and own.is_inline == last.is_inline and (own.is_inline or own.column == last.column):
+    label = "- " * (not last.is_inline) if last.is_item else f"{json.dumps(path[-1])}: "
+    own, written = _entries(source, path[:-1]).get(path[-1]), label + json.dumps(value)
+    if own and own.is_inline == last.is_inline:
         written = source[own.start : own.end]
+        if not own.is_inline:
+            written = written.replace(f"\n{' ' * own.column}", f"\n{' ' * last.column}")
     if old:
         return text[: old.start] + written + text[old.end :]
     if last.is_inline:
@@ -47,18 +55,26 @@ def _without(text: str, entry: _Entry) -> str:
 
 
 def _entries(text: str, path: Sequence[object]) -> dict[object, _Entry]:
-    """Those of the mapping at this path."""
+    """Those of the mapping or the list at this path."""
     node: Any = yaml.compose(text, yaml.SafeLoader)
     for name in path:
-        node = next((value for key, value in _pairs(node) if key.value == name), None)
-    return {
-        key.value: _Entry(key.start_mark.index, _end(text, value), key.start_mark.column, bool(node.flow_style))
-        for key, value in _pairs(node)
-    }
+        node = next((value for key, _, value in _children(node) if key == name), None)
+    is_item, found = isinstance(node, yaml.SequenceNode), dict[object, _Entry]()
+    for key, first, value in _children(node):
+        start = first.start_mark.index
+        if is_item and not node.flow_style:
+            start = [*re.finditer(r"(?m)^ *(-)\s", text[:start])][-1].start(1)
+        column = start - text.rfind("\n", 0, start) - 1
+        found[key] = _Entry(start, _end(text, value), column, bool(node.flow_style), is_item)
+    return found
 
 
-def _pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
-    return node.value if isinstance(node, yaml.MappingNode) else []
+def _children(node: yaml.Node | None) -> list[tuple[object, yaml.Node, yaml.Node]]:
+    """Each with its name, the node at which it begins, and its value."""
+    if isinstance(node, yaml.SequenceNode):
+        names = ({key: value.value for key, _, value in _children(item)} for item in node.value)
+        return [(name.get("id", n), item, item) for n, (name, item) in enumerate(zip(names, node.value, strict=True))]
+    return [(key.value, key, value) for key, value in node.value] if isinstance(node, yaml.MappingNode) else []
 
 
 def _end(text: str, node: Any) -> int:

@@ -16,6 +16,8 @@ class Outcome(NamedTuple):
 _ANSWERS: dict[tuple[str, str], tuple[str, str]] = {
     (Gate.Kind.IN_DOUBT, State.APPROVED): ("It happened", "succeeded"),
     (Gate.Kind.IN_DOUBT, State.REJECTED): ("It did not happen", "skipped"),
+    (Gate.Kind.UNAPPROVED, State.APPROVED): ("Acknowledged", "skipped"),
+    (Gate.Kind.UNAPPROVED, State.REJECTED): ("Objected to", "failed"),
     (Gate.Kind.QUESTION, State.APPROVED): ("Answered", "succeeded"),
     (Gate.Kind.QUESTION, State.REJECTED): ("Declined", "failed"),
 }

@@ -24,9 +24,11 @@ _LOOKS = {
     "withdrawn": ("cancelled", "Withdrawn"),
     "cancelled": ("cancelled", "Not made"),
     "cut_off": ("cancelled", "Cut off"),
+    "unreported": ("in_doubt", "Unknown"),
 }
+_OF_REPORT = {"start": "Started", "end": "Ran"}
 # The failures that are outcomes of their own.
-_OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled"}
+_OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled", "unreported": "unreported"}
 _CODE = Case(
     *(When(Contains(Cast("failure", TextField()), f'"code":"{code}"'), then=Value(code)) for code in _OF_FAILURE)
 )
@@ -68,6 +70,8 @@ class Line(NamedTuple):
     sub_agent: str = ""
     allowance: int | None = None  # the gate of the one that covers it
     allowed_by: Sequence[str] = ()
+    reports: str = ""  # "start" or "end", if its report does not say whether it worked
+    made_unasked: str = ""
 
     @property
     def look(self) -> str:
@@ -75,6 +79,8 @@ class Line(NamedTuple):
 
     @property
     def word(self) -> str:
+        if self.outcome == "succeeded" and self.reports in _OF_REPORT:
+            return _OF_REPORT[self.reports]
         return _LOOKS[self.outcome][1] if self.outcome in _LOOKS else str(Step.State(self.outcome).label)
 
     @property
@@ -123,7 +129,9 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
     added_at = dict(versions.values_list("number", "created_at"))
     gates = plan.gates.defer("preview", "shown").order_by("pk")
     gates = gates.prefetch_related(Prefetch("decisions", Decision.objects.select_related("person")))
-    on_calls = {gate.step_id: gate for gate in gates.filter(kind=Gate.Kind.STEP, step__in=steps)}
+    kinds = [Gate.Kind.STEP, Gate.Kind.UNAPPROVED]
+    on_calls = {gate.step_id: gate for gate in gates.filter(kind__in=kinds, step__in=steps)}
+    unasked = dict(plan.calls.filter(step__in=steps).exclude(made_unasked="").values_list("step__pk", "made_unasked"))
     covered = [step.pk for step in steps.values() if step.allowance_id]
     allowances = dict(plan.steps.filter(pk__in=covered).values_list("pk", "allowance__gate"))
     approver_names = dict(plan.attempts.filter(step__in=covered).order_by("pk").values_list("step__pk", "allowed_by"))
@@ -133,10 +141,11 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
         spec = progress.spec_of(plan, step)
         outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
         gate = on_calls.get(place.row)
-        summary = gate.summary if gate else _summary(policy, spec, step)
+        summary = gate.summary if gate and gate.kind == Gate.Kind.STEP else _summary(policy, spec, step)
         why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
         allowed = allowances.get(place.row), approver_names.get(place.row) or ()
-        return Line(number, place.step_id, summary, why, outcome, step, gate, at, sub_agent, *allowed)
+        reported = noted(spec, "reports"), unasked.get(place.row, "")
+        return Line(number, place.step_id, summary, why, outcome, step, gate, at, sub_agent, *allowed, *reported)
 
     return [line(number, place) for number, place in enumerate(shown, first_number)]
 

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from approvals.queries import runs
-from plans.core.base.paths import patched_files
+from plans.core.base.paths import PATH_ARGUMENTS, patched_files
 from plans.core.policy.document import Policy, Tool
 from plans.models import Gate, Plan, Step
 from plans.queries import revisions
 
 MOST_CALLS = 300
-
-_PATHS = ("file_path", "notebook_path", "path")
 
 
 class Entry(NamedTuple):
@@ -50,7 +48,7 @@ def work_of(run: Plan, policy: Policy, approved: Gate) -> Work:
         entry = Entry(line.summary, line, bool(line.at and approved.closed_at and line.at < approved.closed_at))
         if line.outcome in ("refused", "withdrawn", "cancelled"):
             work.refused.append(entry)
-        elif (name := shell_argument(tool)) in args:
+        elif (name := tool.shell_argument) and name in args:
             work.commands.append(entry._replace(what=str(args[name])))
         elif line.outcome == Step.State.SUCCEEDED and (paths := _paths(tool, args)):
             for path in paths:
@@ -60,12 +58,8 @@ def work_of(run: Plan, policy: Policy, approved: Gate) -> Work:
     return work
 
 
-def shell_argument(tool: Tool) -> str | None:
-    return next((name for name, format in tool.formats.items() if format.kind == "shell"), None)
-
-
 def path_argument(names: Container[str]) -> str | None:
-    return next((name for name in _PATHS if name in names), None)
+    return next((name for name in PATH_ARGUMENTS if name in names), None)
 
 
 def _paths(tool: Tool, args: dict[str, Any]) -> list[str]:

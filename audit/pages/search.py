@@ -20,6 +20,7 @@ MAX_ARGS_SHOWN = 2000  # longer ones are read on the gate's page, where nothing 
 _TONES = {
     **dict.fromkeys(("approved", "happened", "answered", "succeeded"), "succeeded"),
     **dict.fromkeys(("rejected", "declined", "revoked", "expired", "refused", "failed"), "failed"),
+    **dict.fromkeys(("unapproved", "objected"), "failed"),
     **dict.fromkeys(("edited", "trigger", "replanned"), "changed"),
     "effect": "running",
 }

@@ -65,6 +65,7 @@ _PLAIN = {
     "gate.expired": "The gate on {subject} expired.",
     "gate.void": "The gate on {subject} was voided.",
     "attempt.started": "{actor} started attempt {attempt} at {step}.",
+    "attempt.unapproved": "{actor} made a call without approval.",
     "attempt.succeeded": "Attempt {attempt} at {step} gave a result.",
     "attempt.failed": "Attempt {attempt} at {step} failed.",
     "attempt.fenced": "Plangate stopped waiting for attempt {attempt} at {step}.",
@@ -82,7 +83,9 @@ _VERBS = {"approve": "approved", "reject": "rejected", "keep": "kept the earlier
 _QUOTED = ("comment", "evidence", "text", "question", "message", "note", "cause", "reason")
 _LOOKS = {
     **dict.fromkeys(("succeeded", "passed", "approved", "approve"), ("succeeded", "succeeded")),
-    **dict.fromkeys(("failed", "rejected", "reject", "refused", "expired", "needs_replan"), ("failed", "failed")),
+    **dict.fromkeys(
+        ("failed", "rejected", "reject", "refused", "expired", "needs_replan", "unapproved"), ("failed", "failed")
+    ),
     **dict.fromkeys(("opened", "reopened", "escalated"), ("waiting", "gate")),
     **dict.fromkeys(("in_doubt", "fenced", "late"), ("waiting", "doubt")),
     **dict.fromkeys(("cancelled", "skipped", "void", "superseded", "purged"), ("skipped", "skipped")),
@@ -106,7 +109,7 @@ def sentence(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> Se
     data = event["data"] or {}
     template, detail = (data and _detailed(event, summaries, calls)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
-    subjects = {"acceptance": "the result", "allowance": f"allowance {data.get('gate')}"}
+    subjects = {"acceptance": "the result", "unapproved": "the call", "allowance": f"allowance {data.get('gate')}"}
     words = format_html(
         template,
         actor=format_html("<b>{}</b>", "Plangate" if event["actor"] == RUNTIME else spelt_out(event["actor"])),
@@ -128,6 +131,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
     match event["type"]:
         case "gate.opened" if data["kind"] == "allowance":
             return "The terms of {subject} were put forward: {detail}.", data["summary"]
+        case "gate.opened" if data["kind"] == "unapproved":
+            return "People were asked to look into {subject}.", ""
         case "gate.opened":
             return "People were asked about {subject}: {detail}.", data["summary"]
         case "gate.decided":
@@ -139,11 +144,15 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
             if data.get("vouchers"):
                 template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."
             return template, summaries.get(data["gate"], "")
-        case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question"):
+        case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question", "unapproved"):
             return "The gate on {subject} closed with that response.", ""
         case "gate.expired" | "gate.void" if data["kind"] == "allowance":
             is_persons = data["ending"] in ("edited", "revoked")
             return "{actor} {detail} {subject}." if is_persons else "That was the end of {subject}.", data["ending"]
+        case "attempt.unapproved":
+            return "{actor} made a call without approval: {detail}.", calls.of(event)
+        case "attempt.started" if data.get("unasked"):
+            return "{actor} made {step} without asking. The policy would have let it through.", ""
         case "attempt.started" if "allowance" in data:
             people = formatting.series(data["allowed_by"])
             return "{actor} started attempt {attempt} at {step}, allowed by {detail} through an allowance.", people
@@ -197,6 +206,7 @@ def _decision(data: dict[str, Any]) -> str:
     return {
         "step": verb + " {step}: {detail}.",
         "in_doubt": "said that {step} " + ("happened." if data["decision"] == "approve" else "did not happen."),
+        "unapproved": ("acknowledged" if data["decision"] == "approve" else "objected to") + " {subject}.",
         "question": ("answered" if data["decision"] == "approve" else "declined") + " the question of {step}.",
         "checkpoint": verb + " the result of {step}.",
     }.get(data["kind"], verb + " {subject}.")
@@ -214,5 +224,5 @@ def _quote(type: str, data: dict[str, Any]) -> str:
     if "constraint" in data:
         return str(data["constraint"].get("text") or data["constraint"].get("check") or "")
     said = data.get("failure") or data
-    names = ("evidence",) if type == "trigger.raised" else _QUOTED
+    names = {"trigger.raised": ("evidence",), "attempt.unapproved": ("why",)}.get(type, _QUOTED)
     return next((as_text(said[name]) for name in names if said.get(name)), "")

@@ -1,10 +1,6 @@
-# A policy for Claude Code and Codex. A call that needs no person here still meets the assistant's own settings.
-self_approval: deny
-unlisted_tools: approve  # an MCP server's tools, and any that a new release adds, wait for a person
-limits: {max_parallel: 64}
-
+# For Claude Code and Codex. A call that needs no person here still meets the assistant's own settings.
 agents:
-  assistant: {review: never}  # its plan is a call of its own, to ExitPlanMode
+  assistant: {review: never, unlisted_tools: approve}
 
 tools:
   ExitPlanMode:
@@ -13,7 +9,6 @@ tools:
     summary: Review the assistant's plan
     formats: {plan: markdown}
     editable: [plan]
-
   Bash:
     risk: write
     repeatable: true
@@ -21,6 +16,13 @@ tools:
     formats: {command: shell}
     args_schema: {required: [command], properties: {command: {type: string}, timeout: {}, run_in_background: {}}}
     allowances: {max_calls: 200, expires: 8h}
+  Monitor:
+    risk: write
+    repeatable: true
+    formats: {command: shell}
+    args_schema: {properties: {command: {type: string}, timeout_ms: {}, persistent: {}}}
+    allowances: {max_calls: 200, expires: 8h}
+  PowerShell: {risk: high, repeatable: true, summary: "Run {command}", formats: {command: {code: powershell}}}
   Edit:
     risk: write
     repeatable: true
@@ -40,91 +42,152 @@ tools:
     repeatable: true
     summary: Apply a patch
     formats: {command: patch}
+    args_schema: {required: [command], properties: {command: {type: string}}}
+    allowances: {max_calls: 200, expires: 8h}
   NotebookEdit: {risk: high, summary: "Edit {notebook_path}"}
-  WebFetch: {risk: high, repeatable: true, summary: "Fetch {url}"}  # an address can carry data out
-
-  Read: {risk: read, summary: "Read {file_path}"}
-  Grep: {risk: read, summary: "Search for {pattern}"}
-  Glob: {risk: read, summary: "List {pattern}"}
-  view_image: {risk: read, summary: "Look at {path}"}
+  WebFetch: {risk: high, repeatable: true, summary: "Fetch {url}"}
+  Read: {risk: read, summary: "Read {file_path}", allowances: {max_calls: 200, expires: 8h}}
+  Grep: {risk: read, summary: "Search for {pattern}", allowances: {max_calls: 200, expires: 8h}}
+  Glob: {risk: read, summary: "List {pattern}", allowances: {max_calls: 200, expires: 8h}}
+  view_image: {risk: read, summary: "Look at {path}", allowances: {max_calls: 200, expires: 8h}}
   WebSearch: {risk: read, summary: "Search the web for {query}"}
 
   # These only steer the conversation. Each call of a sub-agent is asked about by itself.
   Agent: {risk: read, summary: "Start a sub-agent: {description}"}
   AskUserQuestion: {risk: read}
+  CronList: {risk: read}
   EnterPlanMode: {risk: read}
+  EnterWorktree: {risk: read}
+  ExitWorktree: {risk: write, repeatable: true}
   ListAgents: {risk: read}
+  ProposeGoal: {risk: read}
+  ReadNotifications: {risk: read}
   ReportFindings: {risk: read}
+  ScheduleWakeup: {risk: read}
+  SendMessage: {risk: read}
   Skill: {risk: read}
-  "Task*": {risk: read}
+  Task: {risk: read}
+  TaskCreate: {risk: read}
+  TaskGet: {risk: read}
+  TaskList: {risk: read}
+  TaskOutput: {risk: read}
+  TaskStop: {risk: read}
+  TaskUpdate: {risk: read}
   TodoWrite: {risk: read}
   ToolSearch: {risk: read}
+  close_agent: {risk: read}
   list_agent_models: {risk: read}
+  request_user_input: {risk: read}
+  resume_agent: {risk: read}
+  send_input: {risk: read}
+  spawn_agent: {risk: read}
   tool_search: {risk: read}
   update_plan: {risk: read}
+  wait_agent: {risk: read}
 
-# A rule that cannot be worked out applies, so a line with a variable or a redirection waits for a person.
+# A rule that cannot be worked out applies, so a line that is not understood waits for a person.
 rules:
-  - id: edits
+  - id: assistant-edits
     text: It changes a file
-    tool: [Edit, Write]
-    when: '!path_matches(args.file_path, ".claude/plans/*.md")'  # people read the plan at ExitPlanMode
+    agent: [assistant]
+    tool: [Edit, Write, apply_patch]
+    when: '!files(args).all(path, path_matches(path, ".claude/plans/*.md"))'  # people read the plan at ExitPlanMode
     require: {allowances: true}
-  - id: patches
-    text: It changes a file
-    tool: apply_patch
-    require: {}
-  - id: commands
-    text: It may do more than read
-    tool: Bash
-    when: >-
-      !runs_only(args.command, ["cat", "cd", "echo", "grep", "head", "ls", "nl", "pwd", "rg", "sed -n", "tail", "wc",
-      "git diff", "git log", "git show", "git status"])
-      || runs(args.command, ["git --output", "rg --pre", "rg --hostname-bin"])
-      || commands(args.command).exists(c, c[0] == "sed"
-      && !(c[2].matches("^[0-9,]+p$") && c.all(word, word == "-n" || !word.startsWith("-"))))
+  - id: assistant-commands
+    text: It may do more than read inside the project
+    agent: [assistant]
+    tool: [Bash, Monitor]
+    when: '!only_reads(args.command) || !stays_in_project(args.command)'
     require: {allowances: true}
-
-  # No allowance meets the rules below.
-  - id: risky-commands
-    text: It may delete, publish or act as another user
-    tool: Bash
+  - id: assistant-outside-reads
+    text: It reads outside the project
+    agent: [assistant]
+    tool: [Read, Grep, view_image]
+    when: '!files(args).all(path, in_project(path) || path_matches(path, ".claude/plans/*.md"))'
+    require: {allowances: true}
+  - id: assistant-outside-listings
+    text: It lists files outside the project
+    agent: [assistant]
+    tool: Glob
     when: >-
-      runs(args.command, ["rm", "dd", "sudo", "curl", "wget", "ssh", "scp", "git push", "git clean", "git reset --hard",
-      "npm publish"])
+      !files(args).all(path, in_project(path)) || args.pattern.matches(r"\.\.|[{,][/~]")
+      || (args.pattern.matches(r"^([/~\\]|.:)") && !in_project(args.pattern))
+    require: {allowances: true}
+  - id: assistant-risky-commands
+    text: It may delete, discard work, publish or act as another user
+    agent: [assistant]
+    tool: [Bash, Monitor]
+    when: >-
+      runs(args.command, ["rm", "dd", "sudo", "curl", "wget", "ssh", "scp", "find -delete", "git push", "git clean",
+      "git reset --hard", "git checkout --", "git checkout .", "git checkout -f", "git restore", "git branch -D",
+      "git stash drop", "git stash clear", "npm publish", "uv publish"])
     require: {}
-  - id: secret-files
+  - id: assistant-interactive-shells
+    agent: [assistant]
+    tool: [Bash, Monitor]
+    when: >-
+      has(args.command) && args.command.matches(
+      r"^\s*(\S*/)?((ba|da|z|k|fi)?sh|i?python[0-9.]*|node|irb|pwsh)(\s+--?(i|l|il|li|login|interactive))*\s*$")
+    deny: Nobody would see what is typed into an interactive shell. Give each command as a call of its own.
+  - id: assistant-worktree-removal
+    text: It may discard work
+    agent: [assistant]
+    tool: ExitWorktree
+    when: args.action != "keep"
+    require: {}
+  - id: assistant-hidden-files
+    text: It searches hidden or ignored files, which can hold secrets
+    agent: [assistant]
+    tool: [Grep, Bash, Monitor]
+    when: 'has(args.command) ? searches_hidden(args.command) : has(args.glob) && glob_takes_hidden(args.glob)'
+    require: {}
+  - id: assistant-secret-files
     text: Such a file usually holds secrets
-    tool: [Read, Grep, Edit, Write]
+    agent: [assistant]
+    tool: [Read, Grep, Edit, Write, apply_patch]
     when: >-
-      ["file_path", "path", "glob"].exists(name, name in args && path_matches(args[name],
-      [".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ed25519*", "*credentials*",
-      ".netrc", ".npmrc", ".pypirc", ".pgpass", ".ssh/", ".aws/", ".gnupg/", ".kube/", ".docker/config.json",
-      ".codex/auth.json", "proc/*/environ"]))
+      files(args).exists(path, path_matches(path,
+      [".env", ".env.*", "*.env", ".envrc", ".dev.vars", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore",
+      "*.ppk", "*.kdbx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*credentials*", "service-account*.json",
+      "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", ".secrets/", "local.settings.json", "*.tfstate",
+      "*.tfstate.backup", "*.tfvars", ".terraformrc", ".netrc", ".npmrc", ".yarnrc.yml", ".pypirc", ".pgpass",
+      ".my.cnf", ".htpasswd", ".vault-token", ".s3cfg", ".*_history", "kubeconfig", "auth.json", ".git/config",
+      ".ssh/", ".aws/", ".azure/", ".gnupg/", ".kube/", ".password-store/", ".docker/config.json", ".config/gh/",
+      ".config/gcloud/", ".m2/settings.xml", ".claude.json", ".claude/settings*", "etc/shadow", "run/secrets/",
+      "proc/*/environ"]))
     require: {}
-  - id: secret-files-in-commands
+  - id: assistant-secret-files-in-commands
     text: It names a file that usually holds secrets
-    tool: Bash
+    agent: [assistant]
+    tool: [Bash, Monitor]
     when: >-
       mentions(args.command,
-      [".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ed25519*", "*credentials*",
-      ".netrc", ".npmrc", ".pypirc", ".pgpass", ".ssh/", ".aws/", ".gnupg/", ".kube/", ".docker/config.json",
-      ".codex/auth.json", "proc/*/environ"])
+      [".env", ".env.*", "*.env", ".envrc", ".dev.vars", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore",
+      "*.ppk", "*.kdbx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*credentials*", "service-account*.json",
+      "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", ".secrets/", "local.settings.json", "*.tfstate",
+      "*.tfstate.backup", "*.tfvars", ".terraformrc", ".netrc", ".npmrc", ".yarnrc.yml", ".pypirc", ".pgpass",
+      ".my.cnf", ".htpasswd", ".vault-token", ".s3cfg", ".*_history", "kubeconfig", "auth.json", ".git/config",
+      ".ssh/", ".aws/", ".azure/", ".gnupg/", ".kube/", ".password-store/", ".docker/config.json", ".config/gh/",
+      ".config/gcloud/", ".m2/settings.xml", ".claude.json", ".claude/settings*", "etc/shadow", "run/secrets/",
+      "proc/*/environ"])
     require: {}
-  - id: hook-settings
+  - id: assistant-hook-settings
     text: This file can switch the hooks off, or have commands run unasked
+    agent: [assistant]
     tool: [Edit, Write, apply_patch]
     when: >-
-      (has(args.file_path) ? [args.file_path] : patched_paths(args.command)).exists(path, path_matches(path, ".git/")
-      || path_matches(path,
+      files(args).exists(path, path_matches(path, [".git/", "bin/activate"]) || path_matches(path,
       [".claude", ".claude.json", ".claude/settings*", ".claude/hooks/", ".claude/agents/", ".claude/skills/",
-      ".claude/plugins/", ".mcp.json", ".codex/", "managed-settings*/", "etc/codex/", "plangate-agent*", "plangate_client/"]))
+      ".claude/plugins/", ".mcp.json", ".codex", ".codex/*", ".codex/agents/", ".codex/hooks/", ".codex/rules/",
+      ".codex/skills/", "managed-settings*/", "etc/codex/", "plangate-agent*", "plangate_client/"]))
     require: {}
-  - id: hook-settings-in-commands
+  - id: assistant-hook-settings-in-commands
     text: It may switch the hooks off
-    tool: Bash
+    agent: [assistant]
+    tool: [Bash, Monitor]
     when: >-
-      mentions(args.command,
+      (!only_reads(args.command) && mentions(args.command, ".git/")) || mentions(args.command,
       [".claude", ".claude.json", ".claude/settings*", ".claude/hooks/", ".claude/agents/", ".claude/skills/",
-      ".claude/plugins/", ".mcp.json", ".codex/", "managed-settings*/", "etc/codex/", "plangate-agent*", "plangate_client/"])
+      ".claude/plugins/", ".mcp.json", ".codex", ".codex/*", ".codex/agents/", ".codex/hooks/", ".codex/rules/",
+      ".codex/skills/", "managed-settings*/", "etc/codex/", "plangate-agent*", "plangate_client/"])
     require: {}

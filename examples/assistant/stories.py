@@ -114,10 +114,10 @@ def review(cast: Cast, plan: Plan) -> bool:
     return bool(plan.gates)
 
 
-def among_others(policy: Json) -> Json:
-    """Its tools and rules, without what would hold for the demo's other agents too."""
-    return {"tools": policy["tools"], "rules": policy["rules"], "agents": {AGENT: policy["agents"]["assistant"]}}
+def for_the_script(policy: Json) -> Json:
+    rules = [rule | {"agent": [AGENT]} for rule in policy["rules"]]
+    return {"tools": policy["tools"], "rules": rules, "agents": {AGENT: policy["agents"]["assistant"]}}
 
 
 STORY = Conversation(Hooks(AGENT, {"plan_id": run_id(Assistant.CLAUDE_CODE, AGENT, SESSION)}), review)
-EXAMPLE = Example(Path(__file__).with_name("policy.yaml"), past=[STORY], live=[], adapt=among_others)
+EXAMPLE = Example(Path(__file__).with_name("policy.yaml"), past=[STORY], live=[], adapt=for_the_script)

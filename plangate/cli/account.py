@@ -12,6 +12,7 @@ MOST_LISTED = 20
 
 def account(streams: Mapping[str, Authority], *, has_people: bool) -> Iterator[str]:
     gates = {id: gate for each in streams.values() for id, gate in each.gates.items() if gate.was_approved}
+    gates = {id: gate for id, gate in gates.items() if gate.kind != "unapproved"}  # to acknowledge is not to approve
     approvals = [(name, approval) for gate in gates.values() for name, approval in gate.approvals.items()]
     whose = "the people's keys" if has_people else "the keys that the server recorded"
     yield f"Approved gates whose requirements were met by different people: {len(gates):,}."
@@ -30,9 +31,19 @@ def account(streams: Mapping[str, Authority], *, has_people: bool) -> Iterator[s
     if above := {each.holder for own in streams.values() for each in own.borrowed} - streams.keys():
         yield f"Allowances were drawn on whose approvals are in {formatting.series(list(map(_inert, sorted(above))))}."
     if ungated := sum((each.ungated for each in streams.values()), Counter[str]()):
-        tools = [f"{_inert(tool) or 'no tool'} {count:,}" for tool, count in ungated.most_common()]
-        more = f", and {len(tools) - MOST_LISTED:,} other tools" if len(tools) > MOST_LISTED else ""
-        yield f"Attempts behind no gate: {', '.join(tools[:MOST_LISTED])}{more}."
+        yield f"Attempts behind no gate: {_by_tool(ungated)}."
+    yield from unapproved_calls(sum((each.unapproved for each in streams.values()), Counter[str]()))
+
+
+def unapproved_calls(by_tool: Counter[str]) -> Iterator[str]:
+    if by_tool:
+        yield f"Calls that were made without approval, as their agent reported: {_by_tool(by_tool)}."
+
+
+def _by_tool(counts: Counter[str]) -> str:
+    tools = [f"{_inert(tool) or 'no tool'} {count:,}" for tool, count in counts.most_common()]
+    more = f", and {len(tools) - MOST_LISTED:,} other tools" if len(tools) > MOST_LISTED else ""
+    return f"{', '.join(tools[:MOST_LISTED])}{more}"
 
 
 def _gate(id: int, gate: GateRecord) -> str:

@@ -1,5 +1,6 @@
 """Commands on the ledger."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -130,12 +131,22 @@ def _verify_database(seals: Path | None) -> None:
 
     from ledger.models import Stream
     from ledger.verify_database import verify_database
+    from plangate.cli.account import unapproved_calls
     from plans.core.verify.allowed_calls import AllowedCalls
 
     expected = Stream.objects.aggregate(events=Sum("seq", default=0))["events"]
-    totals = verify_database(seals, _progress(f" of {expected:,}"), AllowedCalls)
+    unapproved = Counter[str]()
+
+    def new_check() -> AllowedCalls:
+        check = AllowedCalls()
+        check.authority.unapproved = unapproved  # one count for all the streams
+        return check
+
+    totals = verify_database(seals, _progress(f" of {expected:,}"), new_check)
     click.echo(f"The ledger is intact. Streams: {totals.streams:,}. Seals: {totals.seals:,}.")
     click.echo(_counts(totals.events, totals.purged, totals.gated_attempts, totals.allowed_attempts))
+    for line in unapproved_calls(unapproved):
+        click.echo(line)
     if totals.events and not totals.seals:
         click.echo("With no seal, a stream that was deleted or rolled back would not show. Run `plangate seal`.")
 

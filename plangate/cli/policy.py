@@ -1,6 +1,5 @@
 import io
 import json
-from importlib import import_module
 from typing import BinaryIO
 
 import click
@@ -106,10 +105,20 @@ def _text_of(number: int) -> str:
 
 
 @policy.command()
-@click.option("--agent", default="assistant", help="The user whose token the hooks hold. Default: assistant.")
-def template(agent: str) -> None:
-    """Print a policy to start from, for Claude Code and Codex. Nothing is applied."""
-    click.echo(import_module("plangate.examples.assistant").policy_for(agent), nl=False)
+@click.option("--agent", help="The user whose token the hooks hold. Default: assistant, unless the policy has some.")
+def template(agent: str | None) -> None:
+    """Print the policy in force, with the newest template for Claude Code and Codex in it. Nothing is applied."""
+    set_up()
+    from plangate.assistant_template import TemplateMerge
+    from plans.models.in_force import in_force
+
+    merge = TemplateMerge(in_force().text)
+    try:
+        click.echo(merge.merge(agent or (None if merge.has_copy else "assistant")).text, nl=False)
+    except ValueError as error:
+        raise click.ClickException(str(error)) from None
+    if merge.kept:
+        click.echo(f"These differ from the template, and stay as you wrote them: {', '.join(merge.kept)}.", err=True)
 
 
 @policy.command()

@@ -25,6 +25,7 @@ from ledger.keys import Signer, signer
 from ledger.models import Event
 from ledger.seals import seal_file, verify_seals
 from ledger.verify_database import stored_keyring
+from plangate.assistant_template import is_out_of_date
 from plangate.home import StartError
 from plangate.monitoring import Caution, backlog
 from plangate.schema import Schema
@@ -100,6 +101,8 @@ def policy() -> str:
     except InvalidDocument as error:
         raise StartError(f"The policy in force cannot be read. {error} Mend it, and apply it again.") from None
     warnings = [str(warning) for warning in policy_warnings(current.policy, current.text)]
+    if is_out_of_date(current.text):
+        warnings.append("Its template for assistants is out of date. Apply what `plangate policy template` prints.")
     if faults := list(dict.fromkeys([*_unset_variables(current.policy), *_missing_code(current.policy)])):
         raise StartError("\n".join([*faults, *warnings]))
     if warnings:

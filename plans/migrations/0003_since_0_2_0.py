@@ -225,6 +225,65 @@ class Migration(migrations.Migration):
                 max_length=24,
             ),
         ),
+        migrations.AddField(
+            model_name="attempt",
+            name="line_cover",
+            field=ledger.fields.CanonicalField(
+                help_text="Each command's allowance, if no one covered its whole line", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="made_unasked",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("permitted", "The policy would have let it through"),
+                    ("unapproved", "Made without approval"),
+                ],
+                default="",
+                help_text="If it was made with no claim",
+                max_length=10,
+            ),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="project",
+            field=ledger.fields.CanonicalField(
+                help_text="A conversation's first folder. Empty if that cannot be a project", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="step",
+            name="line_cover",
+            field=ledger.fields.CanonicalField(
+                help_text="Each command's allowance, if no one covers its whole line", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="step",
+            name="workspace",
+            field=ledger.fields.CanonicalField(
+                help_text="Where its agent said that it would make that call", null=True
+            ),
+        ),
+        migrations.AlterField(
+            model_name="gate",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("review", "Plan review"),
+                    ("step", "Approval"),
+                    ("checkpoint", "Checkpoint"),
+                    ("question", "Question"),
+                    ("in_doubt", "In doubt"),
+                    ("acceptance", "Acceptance"),
+                    ("allowance", "Allowance"),
+                    ("unapproved", "Made without approval"),
+                ],
+                max_length=10,
+            ),
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
     ]

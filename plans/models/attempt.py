@@ -61,6 +61,7 @@ class Attempt(models.Model):
     gate = models.ForeignKey("Gate", models.PROTECT, null=True, related_name="+", help_text="Its approval")
     allowance = models.ForeignKey("Allowance", models.SET_NULL, null=True, related_name="attempts", db_index=False)
     allowance_requires = CanonicalField(null=True, help_text="The requirements that its allowance met")
+    line_cover = CanonicalField(null=True, help_text="Each command's allowance, if no one covered its whole line")
     allowed_by = CanonicalField(null=True, help_text="The names of those who approved its allowance")
     token = models.ForeignKey(
         Token, models.PROTECT, null=True, related_name="+", db_index=False, help_text="That claimed it, if it delegates"

@@ -9,6 +9,10 @@ from plans.models.step import Step
 class Call(models.Model):
     """An id that an agent gave to one call, and the step that answers for it. A purge leaves only the id's hash."""
 
+    class Unasked(models.TextChoices):
+        PERMITTED = "permitted", "The policy would have let it through"
+        UNAPPROVED = "unapproved", "Made without approval"
+
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="calls", db_index=False)
     key = models.CharField(max_length=64, help_text="The hash of its id, which may be any text")
     alone_for = models.ForeignKey(
@@ -19,6 +23,9 @@ class Call(models.Model):
         Step, models.PROTECT, null=True, related_name="+", help_text="None until it is added, or once it is taken over"
     )
     is_withdrawn = models.BooleanField(default=False)
+    made_unasked = models.CharField(
+        max_length=10, choices=Unasked, blank=True, default="", help_text="If it was made with no claim"
+    )
     awaited_until = models.DateTimeField(null=True, help_text="While its asker last heard `waiting`: that wait's end")
 
     class Meta:

@@ -36,6 +36,7 @@ class Gate(models.Model):
         IN_DOUBT = "in_doubt", "In doubt"
         ACCEPTANCE = "acceptance"
         ALLOWANCE = "allowance"
+        UNAPPROVED = "unapproved", "Made without approval"
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -49,6 +50,9 @@ class Gate(models.Model):
         REPEAT = "repeat", "Same call as another step"
         REJECTED_BEFORE = "rejected_before", "Rejected before"
         ON_HOLD = "on_hold", "On hold"
+
+    WITH_A_CALL = (Kind.STEP, Kind.IN_DOUBT, Kind.UNAPPROVED)  # as their preview
+    ABOUT_THE_PAST = (Kind.IN_DOUBT, Kind.UNAPPROVED)  # so neither time nor the end of their plan closes them
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="gates", db_index=False)
     version = models.PositiveIntegerField()

@@ -58,6 +58,7 @@ class Plan(models.Model):
     constraint_version = models.PositiveIntegerField(default=1)
     policy_version = models.PositiveIntegerField(help_text="The policy under which its bound steps were evaluated")
     paused_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    project = CanonicalField(null=True, help_text="A conversation's first folder. Empty if that cannot be a project")
     closed = models.BooleanField(default=False)
     has_secrets = models.BooleanField(default=False)
     is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")

@@ -74,6 +74,7 @@ class Step(models.Model):
     looking_up = models.BooleanField(default=False, help_text="Bound, but for its context")
     due_at = models.DateTimeField(null=True, help_text="When to retry it, look at it again, or look its context up")
     is_call = models.BooleanField(default=False, help_text="Its agent asked about it by itself: see `Call`")
+    workspace = CanonicalField(null=True, help_text="Where its agent said that it would make that call")
 
     # The bound call
     alternative = models.BooleanField(default=False)
@@ -98,6 +99,7 @@ class Step(models.Model):
         "Allowance", models.SET_NULL, null=True, related_name="steps", db_index=False, help_text="In place of a gate"
     )
     allowance_requires = CanonicalField(null=True, help_text="The requirements that its allowance meets")
+    line_cover = CanonicalField(null=True, help_text="Each command's allowance, if no one covers its whole line")
     is_asked_afresh = models.BooleanField(default=False, help_text="So no allowance covers it")
 
     attempts = models.PositiveIntegerField(default=0)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from plans.queries import lineage, progress, tallies
 from plans.queries.tallies import Series
 from plans.storage.vault import StoredVault
 
+REJECTIONS_LAPSE = timedelta(hours=1)
 REFUSED_GATES = Q(kind=Gate.Kind.STEP, state__in=[Gate.State.REJECTED, Gate.State.VOID])
 
 
@@ -174,7 +175,10 @@ class StoredHistory(History):
         return [preview["args"] for preview in (*sent, *refused)]
 
     def rejections(self) -> int:
-        return self._refusals.count(Gate.State.REJECTED)
+        # A run can last for weeks, and cannot be replanned, so there people are asked again in the end.
+        since = self._reader.now - REJECTIONS_LAPSE if self._plan.is_run else None
+        rejected = [gate.closed_at for gate in self._refusals if gate.state == Gate.State.REJECTED]
+        return sum(not (since and at and at < since) for at in rejected)
 
     def needed_before(self) -> list[Requirement]:
         if not self._was_sent:
@@ -212,10 +216,10 @@ class StoredHistory(History):
         return self._sent.filter(outcome__in=Attempt.COUNTED)
 
     @cached_property
-    def _refusals(self) -> list[str]:
-        """The states of the gates at which this same call was rejected, revoked or edited into another."""
+    def _refusals(self) -> list[Gate]:
+        """The gates at which this same call was rejected, revoked or edited into another."""
         closed = self._reader.refused_gates(self.call) if self._plan.rejections or self._plan.is_in_tree else ()
-        return [gate.state for gate in closed if gate.edited or gate.revoked or gate.state == Gate.State.REJECTED]
+        return [gate for gate in closed if gate.edited or gate.revoked or gate.state == Gate.State.REJECTED]
 
 
 def kinds_of(step: Step) -> CallKinds:

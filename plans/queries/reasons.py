@@ -22,6 +22,7 @@ LOOKING_UP = "Plangate is looking up the context for its call."
 _AT_GATE: dict[str, str] = {
     Gate.Kind.CHECKPOINT: "A person must judge its result.",
     Gate.Kind.QUESTION: "It waits for a person's answer to a question.",
+    Gate.Kind.UNAPPROVED: "It was made without approval, and a person must look into that.",
     Gate.Kind.IN_DOUBT: "Nobody knows whether its call happened. A person must find out.",
 }
 
@@ -86,7 +87,7 @@ def what_happened(gate: Gate) -> str:
     """How a gate came to be closed, for whoever came too late."""
     last = gate.decisions.select_related("person").last()
     if gate.state in (Gate.State.APPROVED, Gate.State.REJECTED) and last:
-        if gate.kind in (Gate.Kind.IN_DOUBT, Gate.Kind.QUESTION):
+        if gate.kind in (*Gate.ABOUT_THE_PAST, Gate.Kind.QUESTION):
             return f"{last.person.name} has already responded to this."
         return f"This was already {gate.state} by {last.person.name}."
     return (

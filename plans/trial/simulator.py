@@ -186,7 +186,13 @@ class Simulator:
         policy = self._policy
         agents = [[policy.terms_of(agent).as_json(), policy.review_for(agent)] for agent in chain]
         return digest(
-            [policy.knows(name), policy.tool(name).as_json(), agents, policy.limits.as_json(), self._signed(name)]
+            [
+                policy.knows(name, chain),
+                policy.tool(name).as_json(),
+                agents,
+                policy.limits.as_json(),
+                self._signed(name),
+            ]
         )
 
     def _reviews(self, name: str | None, chain: tuple[str, ...]) -> bool:

@@ -71,6 +71,9 @@ class ClaudeCode(Assistant):
     def shell(line):
         return "Bash", {"command": line, "description": "A step of the task"}
 
+    def shell_in(self, folder, line):
+        return [self.shell(f"cd {folder}"), self.shell(line)]
+
     def _start(self, prompt, options):
         streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         # With these it runs any command that its hooks do not stop.
@@ -97,6 +100,10 @@ class Codex(Assistant):
     @staticmethod
     def shell(line):
         return "exec_command", {"cmd": line, "login": False}
+
+    @staticmethod
+    def shell_in(folder, line):
+        return [("exec_command", {"cmd": line, "login": False, "workdir": str(folder)})]
 
     def _start(self, prompt, options):
         trust = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust", "-s", "workspace-write"]

@@ -135,8 +135,8 @@ def test_a_patch_that_nobody_decided_in_time_picks_up_its_gate_after_a_resume(se
     assert list(run.states().values()) == ["succeeded"]
 
 
-def test_a_sub_agents_call_is_marked_also_through_the_command(server, connected):
-    claude = connected(ClaudeCode, "--command", wait=0)
+def test_a_sub_agents_call_is_marked_also_over_http(server, connected):
+    claude = connected(ClaudeCode, "--http", wait=0)
     task = {
         "description": "Look",
         "prompt": "Look around",
@@ -149,3 +149,46 @@ def test_a_sub_agents_call_is_marked_also_through_the_command(server, connected)
     steps = run.get(f"/versions/{run.get()['version']}")["document"]["steps"]
     assert [step["metadata"].get("sub_agent") for step in steps] == [None, "general-purpose"]
     assert not (claude.project / "unasked").exists()
+
+
+def reject_open_gates(server):
+    gates = server.call("viewer", "GET", "/gates?state=open")["items"]
+    for gate in gates:
+        PlanDriver(server, gate["plan_id"], "agent").decide(gate, "reject")
+    return gates
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_an_approval_in_one_folder_runs_nothing_in_another(server, connected, kind):
+    assistant = connected(kind, wait=0)
+    (sub := assistant.project / "sub").mkdir()
+    for folder in (assistant.project, sub):
+        (folder / "a.txt").touch()
+    in_sub = assistant.shell_in(sub, "rm a.txt")
+    assistant.talk("Tidy up", *in_sub)
+    run, gate = next_gate(server)
+    assert gate["preview"]["workspace"] == {"folder": str(sub), "project": str(assistant.project)}
+    run.decide(gate)
+    assistant.talk("Go on", *assistant.shell_in(assistant.project, "rm a.txt"), *in_sub)
+    assert [gate["preview"]["workspace"]["folder"] for gate in reject_open_gates(server)] == [str(assistant.project)]
+    assert [(folder / "a.txt").exists() for folder in (assistant.project, sub)] == [True, False]
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_no_secret_is_read_unasked(server, connected, kind):
+    assistant = connected(kind, wait=0)
+    project, docker = assistant.project, assistant.home / ".docker"
+    docker.mkdir()
+    for path in (project / ".env", docker / "config.json", assistant.home / "notes"):
+        path.write_text("API_KEY=hunter2\n")
+    (project / "app.py").write_text("API_KEY = 'from the environment'\n")
+    (project / "link").symlink_to(assistant.home / "notes")
+    lines = ["grep -rn API_KEY .", "cd ~/.docker && cat config.json", "cat ../home/notes", "cat link"]
+    calls = [*map(assistant.shell, lines)]
+    if kind is ClaudeCode:
+        calls += [("Grep", {"pattern": "API_KEY", "glob": ".env*", "output_mode": "content"})]
+        calls += [("Read", {"file_path": str(project / "link")})]
+    options = ["--permission-mode", "manual", "--allowedTools", "Bash", "Grep", "Read"] if kind is ClaudeCode else []
+    heard = assistant.talk("Find the key", *calls, assistant.shell("grep API_KEY app.py 2>/dev/null"), options=options)
+    assert ("hunter2" in heard, "from the environment" in heard) == (False, True)
+    assert [gate["kind"] for gate in reject_open_gates(server)] == ["step"] * len(calls)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from plangate_client._hooks.links import links_in
 from tests.client.parts import AGENT
 from tests.support.services import free_port
 
@@ -41,8 +42,9 @@ def refusal(output):
 def test_connect_keeps_what_is_there_can_be_run_twice_and_is_undone(agent, server, tmp_path):
     (path := tmp_path / ".claude/settings.json").parent.mkdir()
     path.write_text(json.dumps(THEIRS))
-    assert "as the agent agent" in agent("connect", "claude-code", "--command")
-    agent("connect", "claude-code", "--wait", "90")
+    assert "as the agent agent" in agent("connect", "claude-code")
+    assert '"http"' not in path.read_text()
+    assert "2.1.295" in agent("connect", "claude-code", "--http", "--wait", "90")
     theirs, ours = json.loads(path.read_text())["hooks"]["PreToolUse"]
     assert theirs == THEIRS["hooks"]["PreToolUse"][0]
     assert [(hook["url"][-7:], hook["timeout"], hook["onFailure"]) for hook in ours["hooks"]] == [
@@ -86,3 +88,28 @@ def test_a_hook_refuses_when_the_server_is_slow_or_it_is_not_set_up(agent):
     assert "http://" in refusal(agent("hook", "codex", PLANGATE_URL="plangate.example"))
     agent("hook", "codex", stdin=[], status=2)
     agent("hook", "nobody", status=2)
+
+
+def test_a_report_that_is_too_large_still_arrives(agent, server):
+    call = CALL | {"session_id": "large"}
+    agent("hook", "claude-code", stdin=call)
+    agent("hook", "claude-code", stdin=call | {"hook_event_name": "PostToolUse", "tool_response": ["x" * 11 * 2**20]})
+    (run,) = (plan for plan in server.call("viewer", "GET", "/plans")["items"] if "claude-code" in plan["plan_id"])
+    assert server.call("viewer", "GET", f"/plans/{run['plan_id']}")["steps"][0]["state"] == "succeeded"
+
+
+def test_the_links_that_a_call_would_follow_are_found(tmp_path):
+    (real := tmp_path / "real/docs").mkdir(parents=True)
+    (project := tmp_path / "project").symlink_to(real.parent)
+    (real / "notes").symlink_to(secret := tmp_path / "secret")
+    (real / "out").symlink_to(tmp_path)
+    secret.touch()
+
+    def found(**args):
+        links = links_in({"cwd": str(project), "tool_input": args})
+        return {path.removeprefix(f"{project}/"): targets for path, targets in links.items()}
+
+    assert found(command="cat docs/a.py 'b c'") == found(file_path=f"{project}/docs/new") == {}
+    assert found(command="cd docs&&cat notes") == found(file_path="docs/notes") == {"docs/notes": [str(secret)]}
+    assert found(command="cat docs/n*") == {"docs/n*": [str(secret)]}
+    assert found(command="*** Begin Patch\n*** Add File: docs/out/a b\n") == {"docs/out/a b": [f"{tmp_path}/a b"]}

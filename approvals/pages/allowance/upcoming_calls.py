@@ -11,9 +11,11 @@ from approvals.pages.plan.links import address
 from plans.core.analysis import forecast
 from plans.core.analysis.planned_calls import arguments
 from plans.core.base import formatting, references
-from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, quorum
+from plans.core.base.workspace import NOWHERE, Workspace
+from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, line_cover, quorum
 from plans.core.evaluation.allowance_terms import Drawn, Outside, Terms
 from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation.request import ANY_STEP, CallKinds, EvaluationRequest, PlanContext
 from plans.core.policy.document import Policy
 from plans.models import Gate, Plan
 from plans.queries import progress
@@ -37,6 +39,7 @@ class UpcomingCall(NamedTuple):
     in_person: Outside | None
     awaited: Collection[str] = ()  # the arguments that earlier steps have yet to give
     gate: int | None = None
+    workspace: Workspace = NOWHERE
 
 
 class Coverage(NamedTuple):
@@ -58,7 +61,16 @@ def at_gate(plan: Plan, policy: Policy, gate: Gate) -> UpcomingCall:
     step, call, needed = gate.step, gate.preview, gate.requirements
     assert step
     barred = evaluator.why_no_allowance(policy, progress.spec_of(plan, step), needed, gate.flags, kinds_of(step))
-    return UpcomingCall(call["tool"], call["args"], gate.summary, gate.get_absolute_url(), needed, barred, gate=gate.pk)
+    return UpcomingCall(
+        call["tool"],
+        call["args"],
+        gate.summary,
+        gate.get_absolute_url(),
+        needed,
+        barred,
+        gate=gate.pk,
+        workspace=Workspace.of(call),
+    )
 
 
 def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
@@ -94,7 +106,7 @@ def coverage(
     for call in calls:
         why = (
             obstacle(call, plan, policy, people)
-            or allowance_terms.outside_bounds(terms, call.args)
+            or _outside_bounds(terms, call, plan, policy)
             or allowance_terms.overdrawn(terms, drawn, call.args)
         )
         if why is None:
@@ -107,6 +119,18 @@ def coverage(
         else:
             found.left.append((call, str(why)))
     return found
+
+
+def _outside_bounds(terms: Terms, call: UpcomingCall, plan: Plan, policy: Policy) -> Outside | None:
+    why = allowance_terms.outside_bounds(terms, call.args, call.workspace)
+    if why and call.gate:  # the rest of its line may need nobody
+        preview = binding.preview_of("", "", ANY_STEP, call.tool, call.args, {}, call.workspace.as_json())
+        request = EvaluationRequest(
+            PlanContext(plan.owner.name), ANY_STEP, preview, CallKinds(is_unplanned=plan.is_run)
+        )
+        if (cover := line_cover.cover_line(policy, request, evaluator.History(), {0: terms})) and cover.passes:
+            return None
+    return why
 
 
 def _needs_signing(call: UpcomingCall, plan: Plan, policy: Policy, people: Sequence[User]) -> bool:

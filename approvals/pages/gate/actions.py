@@ -47,6 +47,8 @@ _DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier 
 _ANSWERED: dict[tuple[str, str], str] = {
     (Gate.Kind.QUESTION, "approve"): "Answered",
     (Gate.Kind.QUESTION, "reject"): "Declined to answer",
+    (Gate.Kind.UNAPPROVED, "approve"): "Acknowledged",
+    (Gate.Kind.UNAPPROVED, "reject"): "Objected to",
     (Gate.Kind.IN_DOUBT, "approve"): "Answered that it happened",
     (Gate.Kind.IN_DOUBT, "reject"): "Answered that it did not happen",
 }

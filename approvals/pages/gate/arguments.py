@@ -17,6 +17,7 @@ _PARTS = {
     "tool": "It calls another tool.",
     "objective": "Its objective is different.",
     "context": "What Plangate looked up is different.",
+    "workspace": "It is made in another place.",
     "inputs": "The results that it builds on are different.",
     "run": "The policy changed how the tool is called.",
 }
@@ -31,7 +32,7 @@ class Source(NamedTuple):
 
 
 class Origin(NamedTuple):
-    kind: str  # planner, default, reference, mixed (references inside the planner's own value), edited or undo
+    kind: str  # planner, default, reference, mixed (references inside the planner's own value), edited, undo or agent
     sources: tuple[Source, ...] = ()
     editor: str = ""
 
@@ -107,7 +108,9 @@ def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
 def arguments_of(gate: Gate, tool: Tool, node: Node | None, since: Comparison | None) -> list[Argument]:
     """The rows of the gate's call. A step that undoes an effect has no `node`."""
     differences = {difference.name: difference for difference in since.arguments} if since else {}
-    origins = _origins(gate, node) if node else dict.fromkeys(gate.preview["args"], Origin("undo"))
+    origins = (
+        _origins(gate, node) if node else dict.fromkeys(gate.preview["args"], Origin("undo" if gate.step else "agent"))
+    )
     args = gate.preview["args"]
     formatted = {name for name, format in tool.formats.items() if format.kind not in ("money", "before")}
     befores = {name: before for name in args if (before := before_of(tool, args, name))}

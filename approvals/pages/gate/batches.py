@@ -153,15 +153,15 @@ def _values(gate_context: GateContext) -> dict[Key, Any]:
     """All that the gate's own page would show of the call, with nested values taken apart."""
     gate = gate_context.gate
     shown = {("shown", each["label"]): each.get("value", each.get("error")) for each in gate.shown}
-    args, context = (
+    args, context, workspace = (
         {
             (part, path): leaf
             for name, value in sorted(gate.preview.get(part, {}).items())
             for path, leaf in _leaves(_quoted(name), value)
         }
-        for part in ("args", "context")
+        for part in ("args", "context", "workspace")
     )
-    return {**args, **shown, **context, NEEDS: _needs(gate_context)}
+    return {**args, **workspace, **shown, **context, NEEDS: _needs(gate_context)}
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -19,7 +19,7 @@ from plans.queries.authority import is_too_weak
 
 URGENT_WITHIN = timedelta(hours=4)
 
-_ICONS = {"step": "gate", "in_doubt": "doubt", "acceptance": "accept", "allowance": "check"}
+_ICONS = {"step": "gate", "in_doubt": "doubt", "unapproved": "failed", "acceptance": "accept", "allowance": "check"}
 
 
 class Count(NamedTuple):

@@ -21,6 +21,7 @@ from approvals.pages.plan.plan_tree import PlanTree
 from approvals.pages.plan.stops import Stops
 from approvals.queries import ledger_details, runs
 from ledger.canonical import digest
+from plans.core.base.workspace import Workspace
 from plans.core.evaluation import quorum
 from plans.core.plan.diff import FATES
 from plans.core.plan.document import StepSpec
@@ -49,6 +50,7 @@ _ANSWERS: dict[str, tuple[str, str]] = {
     Kind.CHECKPOINT: ("Pass this result", "Fail it"),
     Kind.QUESTION: ("Send the answer", "Decline to answer"),
     Kind.IN_DOUBT: ("It happened", "It did not happen"),
+    Kind.UNAPPROVED: ("Acknowledge", "Object"),
     Kind.ACCEPTANCE: ("Accept the result", "Reject"),
     Kind.ALLOWANCE: ("Grant this allowance", "Reject"),
 }
@@ -108,11 +110,15 @@ class GateContext(GateCard):
 
     @property
     def is_call(self) -> bool:
-        return self.gate.kind in (Kind.STEP, Kind.IN_DOUBT)
+        return self.gate.kind in Gate.WITH_A_CALL
 
     @property
     def tool(self) -> Tool:
         return self.viewer.policy.tool(self.gate.preview["tool"])
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace.of(self.gate.preview)
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -346,8 +352,7 @@ class GateContext(GateCard):
         """What may be allowed with an agent's plan."""
         if not (self.texts and self.node and self.can_steer and revisions.takes_plan(self.tool)):
             return None
-        folder = runs.noted(self.node.spec, "folder")
-        return None if is_pasted(self.gate) else Grants(self.viewer.policy, folder, self.typed)
+        return None if is_pasted(self.gate) else Grants(self.viewer.policy, self.workspace.project or "", self.typed)
 
     @property
     def can_revise(self) -> bool:
@@ -377,7 +382,7 @@ class GateContext(GateCard):
         gate, step = self.gate, self.gate.step
         if self.use:
             return self.use.can_revoke
-        if step is None or gate.kind == Kind.IN_DOUBT or not self.can_steer:
+        if step is None or gate.kind in Gate.ABOUT_THE_PAST or not self.can_steer:
             return False
         is_unused = step.gate_id == gate.pk and (step.state in Step.UNCLAIMED or step.due_at is not None)
         return gate.is_open or (gate.state == Gate.State.APPROVED and is_unused)

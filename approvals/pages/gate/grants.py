@@ -4,8 +4,8 @@ from typing import Any
 
 from django.http import QueryDict
 
-from approvals.queries.work import path_argument, shell_argument
-from plans.core.base import formatting, json_schema, patterns
+from approvals.queries.work import path_argument
+from plans.core.base import formatting, json_schema, paths, patterns
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.policy.document import Policy, Tool
@@ -21,11 +21,11 @@ class Grants:
     def __init__(self, policy: Policy, folder: str, typed: QueryDict | None) -> None:
         self._tools = {name: t for name, t in policy.tools.items() if t.allowances and not patterns.is_pattern(name)}
         self._typed = typed or QueryDict()
-        self.shells = {name: argument for name, tool in self._tools.items() if (argument := shell_argument(tool))}
+        self.shells = {name: argument for name, tool in self._tools.items() if (argument := tool.shell_argument)}
         self.editors = {
             name: argument
             for name, tool in self._tools.items()
-            if name not in self.shells and tool.has_effects and (argument := path_argument(_declared(tool)))
+            if name not in self.shells and tool.has_effects and (argument := _files_argument(name, tool))
         }
         self.allows_files = self._typed.get("grant") == "files"
         self.folder = str(self._typed.get("grant-folder", folder))
@@ -81,6 +81,11 @@ class Grants:
         limit = self._tools[name].allowances
         assert limit
         return limit.max_calls, limit.expires
+
+
+def _files_argument(name: str, tool: Tool) -> str | None:
+    patches = (argument for argument, format in tool.formats.items() if format.kind == "patch")
+    return next(patches, None) if name == paths.PATCH_TOOL else path_argument(_declared(tool))
 
 
 def _declared(tool: Tool) -> list[str]:

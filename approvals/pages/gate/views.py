@@ -69,7 +69,7 @@ def gate_json(request: Request, gate_id: int) -> HttpResponse:
 def gate_argument(request: Request, gate_id: int) -> HttpResponse:
     """One argument by itself: its exact text, or a later part of a huge one."""
     gate, start, exact = get_gate(request, gate_id), request.GET.get("from", ""), "exact" in request.GET
-    args = gate.preview["args"] if gate.kind in (Gate.Kind.STEP, Gate.Kind.IN_DOUBT) else {}
+    args = gate.preview["args"] if gate.kind in Gate.WITH_A_CALL else {}
     if (name := request.GET.get("name", next(iter(args), ""))) not in args:
         raise Http404("The call has no such argument.")
     tool = viewer_of(request).policy.tool(gate.preview["tool"])

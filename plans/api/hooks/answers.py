@@ -8,10 +8,13 @@ from django.urls import reverse
 from ledger.canonical import canonical
 from plans.api.hooks.events import Assistant, Event
 from plans.core.base import formatting
+from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal
 from plans.models import Decision, Step
 from plans.queries.call_status import CallAnswer
 from plans.storage.vault import StoredVault
+
+_START_ANOTHER = "Stop, and tell the user. Only they can start a new conversation."
 
 
 def to_call(assistant: Assistant, event: Event, asked: dict[str, Any], answer: CallAnswer) -> dict[str, Any]:
@@ -42,10 +45,9 @@ def why_refused(error: Exception) -> str:
     """A conversation cannot start another run, which is what an agent would be told to do."""
     if isinstance(error, Refusal) and error.code in ("plan_ended", "plan_not_open", "plan_purged"):
         ending = "been purged" if error.code == "plan_purged" else "ended"
-        return (
-            f"This conversation's run has {ending} in Plangate, so no call is allowed in it. Stop, and tell the user. "
-            "Only they can start a new conversation."
-        )
+        return f"This conversation's run has {ending} in Plangate, so no call is allowed in it. {_START_ANOTHER}"
+    if isinstance(error, InvalidDocument) and any(problem.code == "too_many_steps" for problem in error.problems):
+        return f"This conversation has made as many calls as Plangate allows in one. {_START_ANOTHER}"
     return f"Plangate did not allow this. {error}"
 
 
@@ -83,6 +85,8 @@ def _edits(step: Step) -> str:
 def _why_not(answer: CallAnswer) -> str:
     details = answer.details
     match answer.state:
+        case "refused" if details["code"] == "budget_exhausted":
+            return f"This conversation has used its budget in Plangate. {details['message']} {_START_ANOTHER}"
         case "refused":
             return f"Plangate did not allow this. {details['message']}"
         case "waiting":

@@ -28,7 +28,7 @@ class ToolUse(BaseModel):
 
 
 class Ended(ToolUse):
-    was_made: bool = Field(False, description="`plangate-agent hook` says so, from Codex's transcript")
+    was_made: bool | None = Field(None, description="`plangate-agent hook` says so, from Codex's transcript")
 
 
 class Event(ToolUse):
@@ -37,6 +37,8 @@ class Event(ToolUse):
     hook_event_name: str
     session_id: str = Field(min_length=1)
     cwd: str | None = None
+    transcript_path: str | None = None
+    links: dict[str, list[str]] = Field({}, description="From `plangate-agent hook`: where the call's paths lead")
     permission_mode: str | None = None
     prompt: str | None = None
     agent_id: str | None = Field(None, description="Of a sub-agent")

@@ -1,24 +1,35 @@
 """What the events that ask nothing add to the run: its goal, and what became of its calls."""
 
 import re
+import secrets
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from accounts.models import User
 from ledger.canonical import digest
 from plans.api.hooks import answers
-from plans.api.hooks.call_requests import goal_of
+from plans.api.hooks.call_requests import call_request_of, goal_of, project_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse, run_id
 from plans.core.plan.results import Failure, Result
 from plans.core.policy.document import Tool
 from plans.models import Plan
 from plans.runtime.actions import request_call
-from plans.runtime.actions.report_call import CallReport, report_call, report_running_calls, withdraw_waiting_calls
+from plans.runtime.actions.report_call import NOT_MADE, UNREPORTED, CallReport, close_batch, report_call
+from plans.runtime.actions.report_unasked_call import report_unasked_call, report_waiting_call
+from plans.runtime.actions.withdraw_calls import withdraw_superseded_calls
 
-_NOT_MADE = Result(
-    status="failed",
-    failure=Failure(kind="business", code="not_made", message="The assistant did not go on to make it."),
+# How Claude Code begins to tell its model that a call was stopped. Any other answer may be the call's own output.
+_STOPPED = re.compile(
+    r"""Permission\ (?:to\ use|for\ this)\ .*\ denied
+    | The\ user\ doesn't\ want\ to\ (?:proceed|take\ this\ action)
+    | Claude\ requested\ permissions\ to
+    | This\ (?:Bash\ )?command\ .*requires?\ approval
+    | PreToolUse:\S+\ hook\ (?:error|blocking\ error)
+    | Hook\ PreToolUse:\S+\ (?:denied|asked)""",
+    re.VERBOSE | re.DOTALL,
 )
+_LONGEST_REFUSAL = 4000
 
 
 def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
@@ -26,34 +37,43 @@ def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
     plan = Plan.objects.filter(plan_id=plan_id, owner=agent).first()
     match event.hook_event_name:
         case "UserPromptSubmit" if plan is None:
-            request_call.start_run(agent, plan_id, goal_of(assistant, event))
-        case "PostToolUse" | "PostToolUseFailure" if plan:
-            return _report_made(plan, agent, event)
-        case "PostToolBatch" | "Stop" if plan and plan.running:
+            request_call.start_run(agent, plan_id, goal_of(assistant, event), project_of(event))
+        case "PostToolUse" | "PostToolUseFailure" if event.tool_name == PLAN_TOOL:
+            return _report_plan(plan, agent, event) if plan else {}
+        case "PostToolUse" | "PostToolUseFailure" if event.tool_name:
+            if not (plan and report_call(plan, agent, _report(event, partial(_result, event)))):
+                report_unasked_call(agent, call_request_of(assistant, agent, _whole(event)), partial(_result, event))
+        case "PostToolBatch" | "Stop" | "UserPromptSubmit" if plan and not (plan.is_quiet or plan.has_ended):
             # A call that the assistant stops has no event of its own. It is only missed, once its batch is over.
-            report_running_calls(plan, agent, [_of_ended(use) for use in event.tool_calls])
+            close_batch(plan, agent, [_of_ended(use) for use in event.tool_calls])
     return {}
 
 
 def supersede_plans(plan_pk: int, agent: User, *, but: int) -> None:
     """Take out of the inbox the earlier plans for which nobody waits any more."""
-    withdraw_waiting_calls(plan_pk, agent, PLAN_TOOL, "The assistant has sent another plan.", superseded_by=but)
+    withdraw_superseded_calls(plan_pk, agent, PLAN_TOOL, "The assistant has sent another plan.", by=but)
 
 
-def _report_made(plan: Plan, agent: User, event: Event) -> dict[str, Any]:
-    step = report_call(plan, agent, _report(event, lambda tool: _result(event, keeps=tool.keep_output)))
-    if event.tool_name != PLAN_TOOL:
-        return {}
-    if step:  # the answer that let it through had no room for words
-        return answers.note(event, answers.approval_of(step))
+def _report_plan(plan: Plan, agent: User, event: Event) -> dict[str, Any]:
+    if step := report_call(plan, agent, _report(event, partial(_result, event))):
+        return answers.note(event, answers.approval_of(step))  # the answer that let it through had no room for words
     if event.hook_event_name == "PostToolUse":
-        note = "It was approved in the assistant's own window, which grants nothing here."
-        withdraw_waiting_calls(plan.pk, agent, PLAN_TOOL, note)
+        why = "It was approved in the assistant's own window, which grants nothing here."
+        report_waiting_call(plan, agent, PLAN_TOOL, partial(_result, event), why)
     return {}
 
 
+def _whole(event: Event) -> Event:
+    """A call that was made goes on the record, whatever its report lacks."""
+    args = event.tool_input if isinstance(event.tool_input, dict) else {"input": event.tool_input}
+    return event.model_copy(update={"tool_input": args, "tool_use_id": event.tool_use_id or secrets.token_hex(12)})
+
+
 def _of_ended(use: Ended) -> CallReport:
-    return _report(use, lambda tool: Result(status="succeeded") if use.was_made else _NOT_MADE)
+    was_made = use.was_made
+    if was_made is None and isinstance(use.tool_response, str) and _STOPPED.match(use.tool_response[:_LONGEST_REFUSAL]):
+        was_made = False
+    return _report(use, lambda tool: {True: Result(status="succeeded"), False: NOT_MADE, None: UNREPORTED}[was_made])
 
 
 def _report(use: ToolUse, result: Callable[[Tool], Result]) -> CallReport:
@@ -61,11 +81,11 @@ def _report(use: ToolUse, result: Callable[[Tool], Result]) -> CallReport:
     return CallReport(None if use.tool_name == PLAN_TOOL else use.tool_use_id, use.tool_name, result)
 
 
-def _result(event: Event, *, keeps: bool) -> Result:
+def _result(event: Event, tool: Tool) -> Result:
     """An output can be a whole file, and an error's text is output too."""
     has_failed = event.hook_event_name == "PostToolUseFailure"
     said = event.error if has_failed else event.tool_response
-    output = said if keeps else {"sha256": digest(said)}
+    output = said if tool.keep_output else {"sha256": digest(said)}
     if not has_failed:
         return Result(status="succeeded", output=output)
     if event.is_interrupt:

@@ -20,7 +20,7 @@ from plans.api.hooks.call_requests import call_request_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Event
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal
-from plans.runtime.actions import request_call
+from plans.runtime.actions import withdraw_calls
 
 router = Router(tags=["Hooks"])
 logger = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ async def _ask(request: Request, assistant: Assistant, event: Event, seconds: fl
         return found
 
     def give_up() -> dict[str, Any]:
-        request_call.stop_listening(wait.last)
+        withdraw_calls.give_up(wait.last)
         return reply()
 
     found = await wait.until_answered(look, first_look)

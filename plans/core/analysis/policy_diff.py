@@ -52,6 +52,8 @@ def _powers(old: Policy, new: Policy, agent: str) -> Iterator[str]:
         yield f"The grant of {_named(agent)} would gain {formatting.series(more)}."
     if more := [each for each in new.delegates_of(agent) if each not in old.delegates_of(agent)]:
         yield f"{agent} could delegate to {formatting.series(more)}."
+    if agent and new.allows_unlisted_for(agent) and not (old.allows_unlisted_for(agent) or new.allows_unlisted):
+        yield f"{agent} could ask for tools that are not listed."
     if old.is_delegated_only(agent) and not new.is_delegated_only(agent):
         yield f"{agent} could start plans of its own."
 

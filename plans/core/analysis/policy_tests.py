@@ -6,6 +6,7 @@ from decimal import Decimal
 from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base.parsing import Syntax, with_lines
 from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.base.workspace import Workspace
 from plans.core.evaluation import binding, matching
 from plans.core.evaluation.evaluator import History, NeedsContext, evaluate_call
 from plans.core.evaluation.request import ANY_STEP, EvaluationRequest, PlanContext
@@ -34,7 +35,9 @@ class _Earlier(History):
 def _failures(policy: Policy) -> Iterator[Problem]:
     for index, example in enumerate(policy.examples):
         args = binding.with_defaults(policy.tool(example.tool), example.args)
-        preview = binding.preview_of("", "example", ANY_STEP, example.tool, args, {}) | {"context": example.context}
+        workspace = Workspace(example.folder or example.project, example.project or example.folder).as_json()
+        preview = binding.preview_of("", "example", ANY_STEP, example.tool, args, {}, workspace)
+        preview["context"] = example.context
         request = EvaluationRequest(PlanContext(example.agent or ""), ANY_STEP, preview)
         verdict = evaluate_call(policy, request, _Earlier(example))
         assert not isinstance(verdict, NeedsContext)

@@ -1,4 +1,4 @@
-"""Whether a path or a URL lies inside another, going by its spelling alone. Links on a disk cannot be seen from here.
+"""Whether a path or a URL lies inside another, going by its spelling alone. `Workspace` adds folders and links.
 
 Programs disagree on what `%2e%2e`, `..;` or a backslash means. A spelling that one of them could read as a step
 upward has no place, and so is inside nothing.
@@ -12,6 +12,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 LONGEST = 8192
+PATH_ARGUMENTS = ("file_path", "notebook_path", "path")  # as coding assistants name them
+PATCH_TOOL = "apply_patch"  # Codex's, whose text names the files that it changes
 _URL = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+.-]+)://(?P<host>[a-z0-9._-]*|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?"
     r"(?P<path>/[^?#\\]*)?(?P<rest>[?#].*)?",
@@ -32,6 +34,12 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return self.anchor + "/".join(self.parts) or "."
+
+    def is_in(self, root: "Place") -> bool:
+        return self.anchor == root.anchor and self.parts[: len(root.parts)] == root.parts
+
+
+HERE = Place("", ())
 
 
 def place(text: str) -> Place | None:
@@ -57,12 +65,30 @@ def place(text: str) -> Place | None:
     return Place(anchor, tuple(parts))
 
 
-def is_under(text: str, root: str) -> bool:
-    """Whether the text is `root`, or certainly inside it."""
-    inner, outer = place(text), place(root)
-    if inner is None or outer is None:
-        return False
-    return inner.anchor == outer.anchor and inner.parts[: len(outer.parts)] == outer.parts
+def located(path: str, folder: Place | None) -> Place | None:
+    """Where a path leads that a shell hands to the system as it is, so that nothing in it is decoded."""
+    if folder and folder.anchor[1:] == ":/":
+        path = path.replace("\\", "/")
+    if _DRIVE.match(path):
+        folder, path = Place(f"{path[0].upper()}:/", ()), path[3:].replace("\\", "/")
+    elif path.startswith(("/", "~")):
+        top, _, path = path.partition("/")
+        folder = Place(f"{top}/", ()) if top in ("", "~") else None
+    if folder is None:
+        return None
+    parts = list(folder.parts)
+    for segment in path.split("/"):
+        if segment == "..":
+            if not parts and folder.anchor != "/":
+                return None
+            del parts[-1:]
+        elif segment not in ("", "."):
+            parts.append(segment)
+    return Place(folder.anchor, tuple(parts))
+
+
+def is_relative(text: str) -> bool:
+    return bool(text) and not _NOT_RELATIVE.match(_decoded(text.partition("/")[0] or "/") or "/")
 
 
 def is_root(text: str) -> bool:

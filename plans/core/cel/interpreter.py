@@ -14,10 +14,11 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
+from plans.core.base.workspace import Workspace
 from plans.core.cel import functions, loops
 from plans.core.cel import syntax_tree as tree
 
-VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "total"})
+VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "workspace", "total"})
 
 _ARITHMETIC: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "_+_": ("add", operator.add),
@@ -104,6 +105,7 @@ def failing_items(each: str, check: str, scope: dict[str, Any]) -> Error | list[
 
 
 def _value(expression: str, data: dict[str, Any], is_long: bool) -> Any:
+    functions.WORKSPACE.set(Workspace.of(data))
     try:
         result = _result(expression, data, is_long)
         if result.type() == cel.Type.ERROR:  # an error's value is text, and so is truthy

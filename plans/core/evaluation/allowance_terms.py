@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from plans.core.base import formatting, patterns
 from plans.core.base.base_schema import BaseSchema, Count, Name, Timeout
 from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.base.workspace import NOWHERE, Workspace
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.bounds import Bound, Number
 from plans.core.policy.document import Policy
@@ -92,6 +93,7 @@ class Outside(NamedTuple):
 
 _OUTSIDE = {
     "bound": "The argument {} is outside its bound.",
+    "command": "The command {} is under no allowance, and needs a person.",
     "absent": "The argument {} has a bound, and the call leaves it out.",
     "unbound": "The argument {} has no bound, so it must be absent.",
     "uncountable": "The argument {} has a total, and is not a number here.",
@@ -130,8 +132,8 @@ class Drawn:
         return self.calls >= terms.max_calls or any(self.left(terms, name) <= 0 for name in terms.max_total)
 
 
-def outside_bounds(terms: Terms, args: Mapping[str, Any]) -> Outside | None:
-    if (name := bounds.passed(terms.args, args)) is not None:
+def outside_bounds(terms: Terms, args: Mapping[str, Any], workspace: Workspace = NOWHERE) -> Outside | None:
+    if (name := bounds.passed(terms.args, args, workspace, terms.tool)) is not None:
         return Outside("unbound" if name not in terms.args else "bound" if name in args else "absent", name)
     return next(
         (Outside("uncountable", name) for name in terms.max_total if not bounds.is_number(args.get(name))), None

@@ -9,6 +9,7 @@ from plans.core.base import formatting, json_schema, references
 from plans.core.base.parsing import MAX_BYTES, checked
 from plans.core.base.problems import InvalidDocument
 from plans.core.base.references import BadReference, Reference
+from plans.core.base.workspace import shell_of
 from plans.core.plan.document import ROOTS, StepSpec
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy, Tool
@@ -84,13 +85,26 @@ def with_defaults(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
 
 
 def preview_of(
-    plan_id: str, step_id: str, spec: StepSpec, name: str | None, args: dict[str, Any], inputs: dict[str, str]
+    plan_id: str,
+    step_id: str,
+    spec: StepSpec,
+    name: str | None,
+    args: dict[str, Any],
+    inputs: dict[str, str],
+    workspace: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """What an approver signs. It holds no version number, so that an approval can outlive a replan."""
     preview: dict[str, Any] = {"plan_id": plan_id, "step_id": step_id, "tool": name, "args": args, "inputs": inputs}
     if spec.follows_objective and name == spec.tool:
         preview |= {"objective": spec.objective} | ({"delegate": spec.delegate} if spec.delegate else {})
-    return preview
+    if language := shell_of(name):
+        workspace = (workspace or {}) | {"shell": language}
+    return preview | ({"workspace": workspace} if workspace else {})
+
+
+def workspace_of(preview: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a preview that says where the call is made. Most calls have none."""
+    return {"workspace": preview["workspace"]} if "workspace" in preview else {}
 
 
 def run_hash(tool: Tool) -> str | None:
@@ -113,7 +127,7 @@ def lookups_hash(policy: Policy, name: str | None) -> str:
 
 def call_hash(preview: Mapping[str, Any]) -> str:
     """Equal for two previews of the same call, whatever their steps are named."""
-    what = {"tool": preview["tool"]}
+    what = {"tool": preview["tool"], **workspace_of(preview)}
     if "objective" in preview:
         what["objective"] = preview["objective"] or preview["step_id"]
     return digest([what, by_value(preview["args"])])

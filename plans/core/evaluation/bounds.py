@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
+from itertools import takewhile
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from ledger.canonical import canonical
 from plans.core.base import paths, shell
 from plans.core.base.base_schema import BaseSchema, Many
+from plans.core.base.workspace import NOWHERE, Workspace
 from plans.core.evaluation import secret_refs
 
 MOST_CHOICES = 500
@@ -87,29 +89,48 @@ class Bound(BaseSchema):
     def choices(self) -> list[Any]:
         return [self.equals] if self.kind == "equals" else self.one_of or []
 
-    def admits(self, value: Any) -> bool:
+    def admits(self, value: Any, workspace: Workspace = NOWHERE, *, is_patch: bool = False) -> bool:
         if self.any or secret_refs.is_handle(value):
             return bool(self.any)
         if self.under is not None:
-            return isinstance(value, str) and paths.is_under(value, self.under)
+            named = (paths.patched_files(value) if is_patch else [value]) if isinstance(value, str) else []
+            return bool(named) and all(workspace.is_under(path, self.under) for path in named)
         if self.commands:
-            return isinstance(value, str) and shell.runs_only(value, self.commands)
+            return isinstance(value, str) and self._admits_line(value, workspace)
         if self.kind == "range":
             is_above = is_number(value) and (self.min is None or value >= self.min)
             return is_above and (self.max is None or value <= self.max)
         return any(_is_same(value, choice) for choice in self.choices)
 
+    def covers(self, command: shell.Command, workspace: Workspace) -> bool:
+        """Whether it is one of `commands`. In a workspace it must stay in the project, but for the paths listed."""
+        runs = [run for text in self.commands or () if (run := shell.run_of_words(text))]
+        root = workspace.root or workspace.start
+        if not workspace.folder and any(map(command.begins_with, runs)):
+            return True
+        return any((command.begins_with(r) or command.amounts_to(r)) and command.stays_in(root, r) for r in runs)
+
+    def _admits_line(self, line: str, workspace: Workspace) -> bool:
+        try:
+            commands = shell.read_line(line, workspace)
+        except shell.NotUnderstood:
+            return False
+        others = [command for command in commands if not self.covers(command, workspace)]
+        return len(others) < len(commands) and all(command.activates_environment for command in others)
+
 
 ANY = Bound(any=True)
 
 
-def passed(bounds: Mapping[str, Bound], args: Mapping[str, Any]) -> str | None:
+def passed(
+    bounds: Mapping[str, Bound], args: Mapping[str, Any], workspace: Workspace = NOWHERE, tool: str = ""
+) -> str | None:
     """The first argument that is outside its bound, or that has none.
 
     Only `any` admits an absent one: the tool would use a default, which could be anything.
     """
     for name, bound in bounds.items():
-        if not (bound.admits(args[name]) if name in args else bound.any):
+        if not (bound.admits(args[name], workspace, is_patch=tool == paths.PATCH_TOOL) if name in args else bound.any):
             return name
     return next((name for name in args if name not in bounds), None)
 
@@ -142,10 +163,13 @@ def fitting(values: Sequence[Any], *, is_shell: bool = False) -> Bound:
 
 
 def _runs_of(lines: list[str]) -> list[str] | None:
-    found = [shell.plain_commands(line) for line in lines]
-    runs = list(dict.fromkeys(shlex.join(words[:count]) for commands in found for words, count in commands or ()))
-    is_usable = all(found) and len(runs) <= MOST_CHOICES and all(len(run) <= 2000 for run in runs)
-    return runs if is_usable else None
+    try:
+        commands = [command for line in lines for command in shell.read_line(line)]
+    except shell.NotUnderstood:
+        return None
+    beginnings = (takewhile(lambda word: not word.expands, command.written) for command in commands)
+    runs = list(dict.fromkeys(shlex.join(word.text for word in words) for words in beginnings))
+    return runs if len(runs) <= MOST_CHOICES and all(len(run) <= 2000 for run in runs) else None
 
 
 def _is_same(one: Any, other: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from plans.core.base.formatting import number
 from plans.core.cel.expressions import Reads
-from plans.core.evaluation import matching, review, secret_refs
+from plans.core.evaluation import binding, matching, review, secret_refs
 from plans.core.evaluation.allowance_terms import Outside
 from plans.core.evaluation.quorum import Requirement
 from plans.core.evaluation.request import CallKinds, EvaluationRequest
@@ -147,7 +147,7 @@ def why_no_allowance(
 
 def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
     """Why the agent may not call this tool with arguments of this shape, if it may not."""
-    if not policy.knows(request.tool):
+    if not policy.knows(request.tool, request.plan.chain):
         return Refused(
             "policy_denied", permission.unknown_tool(policy, request.plan.agent, request.tool), "tool_unavailable"
         )
@@ -179,7 +179,7 @@ def violated_constraint(request: EvaluationRequest, history: History, **output: 
         ]
         if issues := issues_of(tested, request, history, **output):
             return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
-    values = {"args": request.preview["args"], **output}
+    values = {"args": request.preview["args"], **binding.workspace_of(request.preview), **output}
     if cause := request.plan.lineage.breach(request.tool, values, lambda c: request.is_known(c.reads)):
         return Refused("constraint_violated", cause)
     return None
@@ -197,6 +197,7 @@ def issues_of(
         "facts": request.plan.document.facts,
         "steps": history.outputs(ids),
         "args": request.preview["args"],
+        **binding.workspace_of(request.preview),
         **output,
     }
     return rules.issues(tested, scope)

@@ -44,7 +44,7 @@ class Match(NamedTuple):
 
 def values_of(preview: dict[str, Any]) -> dict[str, Any]:
     """A call, as rules read it."""
-    return {"args": preview["args"], "context": preview.get("context", {})}
+    return {"args": preview["args"], **{part: preview.get(part, {}) for part in ("context", "workspace")}}
 
 
 def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:

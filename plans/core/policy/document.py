@@ -42,9 +42,10 @@ def _empty_entries(entries: Any) -> Any:
 
 
 Review = Annotated[Literal["always", "risky", "never"], AnyCase]
+Unlisted = Annotated[Literal["refuse", "approve"], AnyCase]
 Risk = Literal["read", "write", "high"]
 Via = Literal["page", "token", "chat", "passkey"]
-Expression = Annotated[str, over("args", "context")]
+Expression = Annotated[str, over("args", "context", "workspace")]
 
 
 class Notify(BaseSchema):
@@ -113,6 +114,10 @@ class Tool(BaseSchema):
     def has_effects(self) -> bool:
         return self.risk != "read"
 
+    @cached_property
+    def shell_argument(self) -> str | None:
+        return next((name for name, format in self.formats.items() if format.kind == "shell"), None)
+
 
 class Escalation(BaseSchema):
     after: Timeout
@@ -138,12 +143,13 @@ class PolicyRule(BaseSchema):
     id: Id
     text: str | None = None
     agent: Many[Name] = []
+    except_agent: Many[Name] = []
     tool: Many[Name] = []
     capability: Many[Name] = []
     sum: Expression | None = None
     window: Timeout | None = None
     per: Expression | None = None
-    when: Annotated[str, over("args", "context", "total")] | None = None
+    when: Annotated[str, over("args", "context", "workspace", "total")] | None = None
     deny: Annotated[str, Field(min_length=1)] | None = None
     require: Require | None = None
 
@@ -151,6 +157,8 @@ class PolicyRule(BaseSchema):
     def _is_whole(self) -> Self:
         if (self.deny is None) == (self.require is None):
             raise ValueError("A rule needs either `deny` or `require`.")
+        if self.except_agent and (self.agent or self.sum):
+            raise ValueError("`except_agent` goes with neither `agent` nor `sum`.")
         if self.tool and self.capability:
             raise ValueError("A rule goes by `tool` or by `capability`, not both.")
         if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
@@ -164,6 +172,12 @@ class PolicyRule(BaseSchema):
     @property
     def share_reads(self) -> Reads:
         return expressions.reads(self.sum) | expressions.reads(self.per)
+
+    def is_about(self, agents: Collection[str]) -> bool:
+        """Whether it applies when these agents are behind a call. One of them is enough."""
+        if self.except_agent:
+            return any(agent not in self.except_agent for agent in agents)
+        return not self.agent or any(agent in agents for agent in self.agent)
 
     def covers(self, name: str | None, tool: Tool) -> bool:
         """Whether the rule is about this tool. One that names no tool or capability is about every step."""
@@ -194,6 +208,7 @@ class Agent(AgentDefaults):
 
     delegates_to: Many[Name] = []
     delegated_only: bool = False
+    unlisted_tools: Unlisted | None = None
 
 
 _BUILT_IN = {
@@ -208,7 +223,7 @@ _UNLISTED = Tool(risk="high")
 class Policy(BaseSchema):
     review: Review = "always"
     self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
-    unlisted_tools: Annotated[Literal["refuse", "approve"], AnyCase] | None = None
+    unlisted_tools: Unlisted | None = None
     edited_by: Annotated[Literal["nobody", "one_admin", "two_admins"], AnyCase] = "nobody"
     limits: Limits = Limits()
     resources: dict[str, Count] = {}
@@ -239,8 +254,14 @@ class Policy(BaseSchema):
     def has_allowances(self) -> bool:
         return any(tool.allowances for tool in self.tools.values())
 
-    def knows(self, name: str | None) -> bool:
-        return name in _BUILT_IN or self.entry_for(name or "") is not None or self.allows_unlisted
+    def allows_unlisted_for(self, agent: str) -> bool:
+        own = self.agents[agent].unlisted_tools if agent in self.agents else None
+        return own == "approve" if own else self.allows_unlisted
+
+    def knows(self, name: str | None, agents: Collection[str] = ("",)) -> bool:
+        """Whether the tool can be called when these agents are behind the call."""
+        is_listed = name in _BUILT_IN or self.entry_for(name or "") is not None
+        return is_listed or all(map(self.allows_unlisted_for, agents))
 
     def tool(self, name: str | None) -> Tool:
         """The tool of that name. One that is not listed is high risk."""
@@ -261,7 +282,7 @@ class Policy(BaseSchema):
         if name == DELEGATE:  # no call is made, and the child's own calls meet the rules
             return []
         tool = self.tool(name)
-        return [r for r in self.rules if r.covers(name, tool) and (not r.agent or any(a in agents for a in r.agent))]
+        return [r for r in self.rules if r.covers(name, tool) and r.is_about(agents)]
 
     def grant(self, agent: str) -> list[str] | None:
         """The agent's capabilities, or None if it has them all."""

@@ -17,6 +17,8 @@ class Example(BaseSchema):
     tool: Name
     args: dict[str, Any] = {}
     context: dict[str, Any] = {}
+    folder: str | None = None
+    project: str | None = None
     earlier: Cost = 0
     expect: Annotated[Outcome, AnyCase]
     group: Name | None = None

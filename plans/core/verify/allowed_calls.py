@@ -12,9 +12,12 @@ from ledger.canonical import digest
 from ledger.chain import Chain
 from ledger.errors import Broken
 from plans.core.base.problems import InvalidDocument
+from plans.core.base.workspace import Workspace
 from plans.core.evaluation import binding
 from plans.core.evaluation.allowance_terms import Drawn, Terms, outside_bounds, overdrawn
+from plans.core.verify import shared_lines
 from plans.core.verify.authority import Authority, People
+from plans.core.verify.shared_lines import draws_of
 
 _ENDINGS = {"gate.rejected", "gate.expired", "gate.void"}
 _PLAN_ENDINGS = {"plan.succeeded", "plan.failed", "plan.cancelled"}
@@ -79,8 +82,10 @@ class AllowedCalls:
             cause = self._drawn_below(data)
             return cause and f"{data['child']} drew on allowance {data['allowance']}, though {cause}"
         elif type == "attempt.started":
-            cause = self._started(event, data, at) if "allowance" in data else None
-            return cause and f"{event['step']} was started under allowance {data['allowance']}, though {cause}"
+            for draw in draws_of(data):
+                if cause := self._started(event, draw, at):
+                    return f"{event['step']} was started under allowance {draw['allowance']}, though {cause}"
+            self.checked += "allowance" in data
         elif data["kind"] == "allowance":
             self._follow_gate(type, event["actor"], data, at)
         return None
@@ -108,7 +113,10 @@ class AllowedCalls:
             return "those who are said to have allowed it had not approved it."
         if any(len(approver_names) < requirement["quorum"] for requirement in data["requires"]):
             return "the call needed more people than had approved it."
-        if outside := outside_bounds(allowance.terms, args):
+        if "line" in data:
+            if cause := shared_lines.objection(allowance.terms, data):
+                return cause
+        elif outside := outside_bounds(allowance.terms, args, Workspace.of(data)):
             return _lowered(str(outside))
         tried, key = self._tried.setdefault(event["step"], set()), (data["allowance"], binding.call_hash(data))
         if key not in tried:
@@ -119,7 +127,6 @@ class AllowedCalls:
                 amounts = {name: args[name] for name in allowance.terms.max_total}
                 allowance.shared.append((event["stream"], data["digest"], digest(amounts)))
         allowance.allowed_by |= approver_names
-        self.checked += 1
         return None
 
     def _drawn_below(self, data: dict[str, Any]) -> str | None:

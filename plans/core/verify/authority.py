@@ -11,6 +11,7 @@ from ledger import assertions
 from ledger.chain import EXPORT_END
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Approver, Requirement
+from plans.core.verify.shared_lines import draws_of
 
 Memberships = Mapping[str, list[str] | None]  # each person who was counted, with their groups if those are on record
 
@@ -61,6 +62,7 @@ class Authority:
         self.gates: dict[int, GateRecord] = {}
         self.borrowed: list[Borrowed] = []
         self.ungated: Counter[str] = Counter()  # attempts, by tool
+        self.unapproved: Counter[str] = Counter()  # calls that their agent made all the same, by tool
         self._holders: dict[int, str] = {}
         self._seen_with: dict[str, str] = {}  # for each key, the first person that it signed for
         self._signed: set[str] = set()  # each statement, with its nonce
@@ -72,11 +74,14 @@ class Authority:
     def objection(self, event: dict[str, Any], data_text: str) -> str | None:
         """Take note of the event. Returns what is wrong with it, if anything."""
         type = event["type"]
+        if type == "attempt.unapproved":
+            self.unapproved[json.loads(data_text)["tool"]] += 1
         if not (type.startswith("gate.") or type in ("attempt.started", "allowance.inherited", EXPORT_END)):
             return None
         data, at = json.loads(data_text), datetime.fromisoformat(event["at"])
         if type == "attempt.started":
-            return self._started(event["step"], data, at)
+            causes = [self._started(event["step"], each, at) for each in draws_of(data) or [data]]
+            return next(filter(None, causes), None)
         if type == EXPORT_END:
             return self._unused(at)
         id = data["allowance" if type == "allowance.inherited" else "gate"]

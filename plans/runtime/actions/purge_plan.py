@@ -53,7 +53,7 @@ def end_quiet_run(plan: Plan, before: datetime) -> None:
         run = change.plan
         if run.has_ended or run.moved_at >= before or run.running or run.gates.open().exists():
             return
-        if run.is_quiet:
+        if run.is_quiet and not run.is_paused:
             run.closed = True
             change.record("plan.closed", reason=_QUIET)
         else:
@@ -69,7 +69,7 @@ def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:
         _blank_versions(plan)
         plan.goal, plan.purged_at = PURGED_GOAL, change.now
         plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
-        plan.parent_step = plan.parent_attempt = None
+        plan.parent_step = plan.parent_attempt = plan.project = None
         erased = erasure.erase_data(plan.plan_id)
         change.record("plan.purged", events=erased)
     return erased

@@ -18,6 +18,7 @@ from ledger.db import statements
 from ledger.db.transactions import lock, writing
 from plans.core.base.base_schema import BaseSchema, Id, Name, Timeout
 from plans.core.evaluation import binding, secret_refs
+from plans.core.evaluation.request import ANY_STEP
 from plans.core.plan.diff import Diff
 from plans.core.plan.document import Document, StepSpec, addressable
 from plans.core.plan.graph import Graph
@@ -46,8 +47,9 @@ CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique 
 
 
 class CallRequest(BaseSchema):
-    # Whether it also takes over a call that people refused after its asker gave up, and so hears their reason.
-    hears_late_refusal: ClassVar[bool] = False
+    # If so, it also takes over a call that has no gate, and hears why people refused one after its asker gave up.
+    retries_with_new_id: ClassVar[bool] = False
+    is_held_to_max_parallel: ClassVar[bool] = True
 
     tool: Name
     args: dict[str, Any] = {}
@@ -71,8 +73,19 @@ class CallRequest(BaseSchema):
     def metadata(self) -> dict[str, Any]:
         return {"call_id": self.call_id[:200]}
 
+    @property
+    def workspace(self) -> dict[str, Any]:
+        """Where the call is made, but for the project, which is the run's."""
+        return {}
+
+    @property
+    def project(self) -> str | None:
+        """For a run that has none yet."""
+        return None
+
     def fingerprints(self, policy: Policy) -> list[str]:
-        return vault.fingerprints(policy, canonical([self.tool, binding.by_value(self.args)]).encode())
+        call = [self.tool, binding.by_value(self.args), *filter(None, [self.workspace])]
+        return vault.fingerprints(policy, canonical(call).encode())
 
 
 @retrying
@@ -80,8 +93,8 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
     key, request = sha256(request.call_id), _in_child_run(agent, request) if agent.acts_for else request
-    with _run_transaction(agent, request, key) as change:
-        call, asked = _known(change, key), request.fingerprints(change.policy)
+    with run_transaction(agent, request, key) as change:
+        call, asked = known_call(change, key), request.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
             change.plan.kind = request.plan_kind  # an open plan takes calls too
@@ -92,13 +105,14 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
         if (
             call.step_id is None
             and not (call.is_withdrawn or _take_over(change, call, request))
-            and _can_add(change.plan)
+            and can_add(change.plan)
         ):
-            change.update(call, step_id=_add(change, request, key).pk)
+            change.update(call, step_id=add_step(change, request, key).pk)
         advance(change)
         step = change.get(Step, call.step_id) if call.step_id else None
         is_for_asker = step and step.state == Step.State.READY and not step.by_worker
-        claim = claim_next(change, Q(id=call.step_id), request.lease) if is_for_asker else None
+        is_limited = request.is_held_to_max_parallel
+        claim = claim_next(change, Q(id=call.step_id), request.lease, is_limited=is_limited) if is_for_asker else None
         answer = answer_to(change, call, _step_id(request, key), claim)
         listening = max(filter(None, [call.awaited_until, waits_until]), default=change.now)
         change.update(call, awaited_until=listening if answer.state == "waiting" else None)
@@ -109,7 +123,7 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
 def withdraw(agent: User, plan: Plan, call_id: str) -> CallAnswer:
     """Take back a call that has not been made. Of any other, this only says how it stands."""
     with plan_transaction(plan.pk, agent) as change:
-        call = _known(change, sha256(call_id))
+        call = known_call(change, sha256(call_id))
         if call is None:
             raise Http404("The run has no call with that call_id.")
         withdraw_in_change(change, call, f"{agent.name} withdrew the call.")
@@ -121,19 +135,19 @@ def withdraw_in_change(change: Change, call: Call, note: str) -> None:
     if step is None:
         change.update(call, is_withdrawn=True)
     elif not step.has_ended and step.state not in (Step.State.RUNNING, Step.State.IN_DOUBT):
-        gates.void_gates(change, step.gates.open().exclude(kind=Gate.Kind.IN_DOUBT), note)
+        gates.void_gates(change, step.gates.open().exclude(kind__in=Gate.ABOUT_THE_PAST), note)
         failures.fail(change, step, failures.StepFailure("withdrawn", note))
     change.update(call, awaited_until=None)
 
 
 @retrying
-def start_run(agent: User, plan_id: str, goal: str) -> None:
+def start_run(agent: User, plan_id: str, goal: str, project: str | None = None) -> None:
     """Make a run before its first call, unless it exists."""
     with writing():
         lock(f"plan:{plan_id}")
         if not Plan.objects.filter(plan_id=plan_id).exists():
-            with _new_run_transaction(agent, plan_id, goal, Plan.Kind.RUN):
-                pass
+            with _new_run_transaction(agent, plan_id, goal, Plan.Kind.RUN) as change:
+                change.plan.project = project
 
 
 def stop_listening(answer: CallAnswer) -> None:
@@ -153,11 +167,11 @@ def _in_child_run(agent: User, request: CallRequest) -> CallRequest:
 
 
 @contextmanager
-def _run_transaction(agent: User, request: CallRequest, key: str) -> Iterator[Change]:
+def run_transaction(agent: User, request: CallRequest, key: str) -> Iterator[Change]:
     """A run is made on first use. A call that names none gets one of its own."""
     if plan_pk := _run_of(agent, request, key):
         with plan_transaction(plan_pk, agent) as change:
-            if request.plan_id or _known(change, key):  # or else it was taken over just now
+            if request.plan_id or known_call(change, key):  # or else it was taken over just now
                 yield change
                 return
     with writing():
@@ -195,7 +209,7 @@ def _run_of(agent: User, request: CallRequest, key: str) -> int | None:
     return plan.pk if plan else None
 
 
-def _known(change: Change, key: str) -> Call | None:
+def known_call(change: Change, key: str) -> Call | None:
     if change.plan.purged_at:
         raise Conflict("plan_purged", "The run has been purged, so nothing is known of its calls, and none is made.")
     return next(iter(change.select(Call, Q(plan=change.plan.pk, key=key))), None)
@@ -209,7 +223,7 @@ def _require_open(plan: Plan) -> None:
         raise Conflict("plan_not_open", "The plan is not open, so it takes no calls. Start another run.")
 
 
-def _can_add(plan: Plan) -> bool:
+def can_add(plan: Plan) -> bool:
     """A version in review knows nothing of the call, and would drop it."""
     return progress.is_open(plan) and not (plan.proposal_id or plan.has_ended)
 
@@ -219,7 +233,10 @@ def _take_over(change: Change, call: Call, request: CallRequest) -> bool:
     given_up = Q(plan=change.plan.pk, asked=call.asked, awaited_until__lte=change.now, step__isnull=False)
     for other in change.select(Call, given_up, ["id"]):
         step = change.get(Step, other.step_id)
-        is_unheard = request.hears_late_refusal and (step.failure or {}).get("code") in ("rejected", "revoked")
+        is_refused = (step.failure or {}).get("code") in ("rejected", "revoked")
+        is_unheard = request.retries_with_new_id and (
+            is_refused or step.state in (Step.State.PENDING, Step.State.READY)
+        )
         needed_people = step.gate_id or step.allowance_id
         if is_unheard or (needed_people and step.state not in (Step.State.FAILED, Step.State.CANCELLED)):
             change.update(other, step_id=None, awaited_until=None)  # should it come back, it is asked afresh
@@ -242,16 +259,13 @@ def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
     return None
 
 
-def _add(change: Change, request: CallRequest, key: str) -> Step:
+def add_step(change: Change, request: CallRequest, key: str) -> Step:
     """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
     plan, base, step_id = change.plan, change.graph, _step_id(request, key)
     require_room_for_steps(change, len(base.nodes) + 1)
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
-    args, policy = request.args, change.policy
-    # A misspelt tool is refused, and stays on the record. Its arguments may be another tool's secrets.
-    for tool in [policy.tool(request.tool)] if policy.knows(request.tool) else policy.tools.values():
-        args = secret_refs.concealed_args(tool, args, change.vault)
+    args = _concealed_args(change, request)
     why = secret_refs.without_echoes(request.why, change.vault.arrived.values())
     fields = {
         "id": step_id,
@@ -272,12 +286,35 @@ def _add(change: Change, request: CallRequest, key: str) -> Step:
     candidate = Candidate(base.with_step(spec), diff, [], Version.Kind.ADDITION, cost)
     store_version(change, candidate, proposal, skip_review=True)
     step = change.steps([step_id])[step_id]
-    change.update(step, is_call=True)
+    change.update(step, is_call=True, workspace=_workspace(plan, request))
     change.holds_changed |= bool(plan.open_triggers)
     if request.plan_id is None:
         plan.closed = True
         change.record("plan.closed", asked=True, reason="It is one call.")
     return step
+
+
+def preview_without_step(change: Change, request: CallRequest, key: str) -> dict[str, Any]:
+    """Of a call for which the run has no room."""
+    plan, args = change.plan, _concealed_args(change, request)
+    return binding.preview_of(
+        plan.plan_id, _step_id(request, key), ANY_STEP, request.tool, args, {}, _workspace(plan, request)
+    )
+
+
+def _concealed_args(change: Change, request: CallRequest) -> dict[str, Any]:
+    args, policy = request.args, change.policy
+    # A misspelt tool is refused, and stays on the record. Its arguments may be another tool's secrets.
+    for tool in [policy.tool(request.tool)] if policy.knows(request.tool) else policy.tools.values():
+        args = secret_refs.concealed_args(tool, args, change.vault)
+    return args
+
+
+def _workspace(plan: Plan, request: CallRequest) -> dict[str, Any] | None:
+    """The run's first folder is its project from then on."""
+    if plan.project is None:
+        plan.project = request.project
+    return request.workspace | ({"project": plan.project} if plan.project else {}) if request.workspace else None
 
 
 def _step_id(request: CallRequest, key: str) -> str:

@@ -25,7 +25,7 @@ def revoke(gate: Gate, person: User, comment: str) -> Gate:
                 raise Conflict("gate_closed", "The plan has ended." if change.plan.has_ended else what_happened(gate))
             apply_decision.revoke(change, gate, comment.strip())
             return gate
-        if gate.step_id is None or gate.kind == Gate.Kind.IN_DOUBT:
+        if gate.step_id is None or gate.kind in Gate.ABOUT_THE_PAST:
             raise Conflict("not_revocable", "This gate holds no approval of a step. Decide it instead.")
         if not (gate.is_open or (gate.kind, gate.state) == (Gate.Kind.STEP, Gate.State.APPROVED)):
             raise Conflict("gate_closed", what_happened(gate))

@@ -107,6 +107,8 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
             raise_trigger(change, Reason.REJECTED, f"{who} did not accept the result: {comment}", asked=True)
         case Kind.IN_DOUBT:
             _did_not_happen(change, change.get(Attempt, gate.attempt_id), decision)
+        case Kind.UNAPPROVED:  # the objection is on record, and nothing can take the call back
+            pass
         case _:
             step, code = change.get(Step, gate.step_id), "rejected"
             if gate.kind == Kind.CHECKPOINT:

@@ -39,16 +39,22 @@ def take_result(change: Change, attempt: Attempt, result: Result) -> None:
 
 def time_out(change: Change, attempt: Attempt) -> None:
     """Stop waiting for an attempt that is past its timeout or has lost its lease."""
-    step, was_running = change.get(Step, attempt.step_id), attempt.state == Attempt.State.RUNNING
-    if was_running and children.extend_for_people(change, attempt):
+    if attempt.state == Attempt.State.RUNNING and children.extend_for_people(change, attempt):
         return
     limit = formatting.duration((attempt.timeout_at - attempt.started_at).total_seconds())
     message = f"No result came within {limit}." if attempt.due_at == attempt.timeout_at else "Its runner went silent."
-    failure = Failure(kind="unknown", code="timeout", message=message)
+    stop_waiting(change, attempt, Failure(kind="unknown", code="timeout", message=message))
+
+
+def stop_waiting(change: Change, attempt: Attempt, failure: Failure) -> None:
+    """Take this failure for the attempt's, until its own result comes. Any kind but `unknown` means no effect."""
+    step, was_running = change.get(Step, attempt.step_id), attempt.state == Attempt.State.RUNNING
     slots.free(change, attempt)
     change.update(attempt, due_at=None, failure={"kind": failure.kind, **failure.as_json()})
     if was_running:
-        attempts.fence(change, attempt, message)
+        attempts.fence(change, attempt, failure.message)
+        if failure.kind != "unknown" and not attempt.inherits_doubt:
+            attempts.set_outcome(change, attempt, Attempt.Outcome.NOTHING)
         _follow_failure(change, step, attempt, failure, None)
     elif attempt.is_doubtful:
         attempts.ask_if_it_happened(change, attempt)

@@ -13,6 +13,7 @@ from plans.runtime.state.effects import record_effect, store_artifact
 from plans.runtime.state.ending import withdraw_approval
 from plans.runtime.state.failures import Reason, StepFailure
 from plans.runtime.state.gates import void_gates
+from plans.runtime.state.redaction import safe_output
 from plans.runtime.state.triggers import raise_trigger
 
 Outcome = Attempt.Outcome
@@ -38,6 +39,25 @@ def take_late_result(change: Change, attempt: Attempt, result: Result, reported:
         it_did_not(change, attempt, cause, retryable=failure.kind in ("retryable", "waiting"))
     elif attempt.is_doubtful and step.has_ended:
         attempts.ask_if_it_happened(change, attempt)
+
+
+def correct_step(change: Change, attempt: Attempt, result: Result) -> None:
+    """After the late result of a call of a run. No step builds on it, so even one that has failed can be put right."""
+    step, failure = change.get(Step, attempt.step_id), result.cause
+    if not (result.happened and step.is_call):
+        return
+    presumed, told = attempt.failure, failure and {"code": failure.code, "message": failure.message}
+    attempts.set_outcome(change, attempt, Outcome.HAPPENED)
+    change.update(attempt, failure=failure and {"kind": failure.kind, "code": failure.code, "message": failure.message})
+    if step.state != Step.State.FAILED or step.failure["code"] != (presumed or {}).get("code"):
+        return
+    change.update(step, failure=told)
+    if failure:
+        change.record("step.failed", step, code=failure.code, message=failure.message, partial=False)
+    else:
+        stored = next(iter(change.rows(attempt.artifacts.order_by("-pk"))), None)
+        output = safe_output(change, attempt.preview, result.output)
+        outputs.deliver(change, step, stored or store_artifact(change, attempt, output, attempt.source))
 
 
 def it_happened(

@@ -45,6 +45,7 @@ def publish_edit(
         missing=old.missing,
         edits=old.edits | dict.fromkeys(edits, editor),
         is_call=old.is_call,
+        workspace=old.workspace,
     )
     change.stored.update_where(Call, Q(step=old.pk), step_id=step.pk)
     preview = {

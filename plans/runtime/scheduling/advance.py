@@ -79,7 +79,10 @@ def settle_plan(change: Change) -> None:
         set_state(change, Plan.State.IN_REVIEW if plan.proposal_id else Plan.State.NEEDS_REPLAN)
     elif plan.is_paused:
         set_state(change, Plan.State.PAUSED)
-    elif plan.running or change.stored.has_work or change.select(Step, Q(plan=plan.pk) & _MOVING, limit=1):
+        # Old conversations must not use up their agent's live plans.
+        is_idle = progress.is_open(plan) and not (plan.open_triggers or plan.proposal_id or _is_moving(change))
+        plan.is_quiet = is_idle and plan.is_paused_by_restore
+    elif _is_moving(change):
         set_state(change, Plan.State.RUNNING)
     elif plan.open_triggers:
         set_state(change, Plan.State.NEEDS_REPLAN)
@@ -91,6 +94,11 @@ def settle_plan(change: Change) -> None:
     else:
         accept(change, states)
         advance(change)
+
+
+def _is_moving(change: Change) -> bool:
+    plan = change.plan
+    return bool(plan.running or change.stored.has_work or change.select(Step, Q(plan=plan.pk) & _MOVING, limit=1))
 
 
 def _notify_dependents(change: Change) -> None:

@@ -89,7 +89,7 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
         )
     except BadReference as error:
         raise StepFailure("binding_failed", str(error)) from None
-    preview = binding.preview_of(change.plan.plan_id, step.step_id, spec, name, args, hashes)
+    preview = binding.preview_of(change.plan.plan_id, step.step_id, spec, name, args, hashes, step.workspace)
     check_preconditions(change, step, [rule for rule in spec.preconditions if rule not in early], preview)
     return preview, _missing(change, node)
 

@@ -8,6 +8,8 @@ from typing import Any
 from django.db.models import Q
 
 from ledger.canonical import digest
+from ledger.types import EventType
+from plans.core.evaluation import binding, line_cover
 from plans.core.policy.document import Tool
 from plans.models import Attempt, Step
 from plans.queries.resources import busy_resources
@@ -51,11 +53,16 @@ class Claim:
 
 
 def claim_next(
-    change: Change, which: Q, lease: float | None, has_capacity: Callable[[Step], bool] = lambda step: True
+    change: Change,
+    which: Q,
+    lease: float | None,
+    has_capacity: Callable[[Step], bool] = lambda step: True,
+    *,
+    is_limited: bool = True,
 ) -> Claim | None:
     """Start the ready step with the longest remaining path that has room, money and, still, permission."""
     passed_over = Q()
-    while step := _best_candidate(change, which & ~passed_over if passed_over else which):
+    while step := _best_candidate(change, which & ~passed_over if passed_over else which, is_limited):
         if busy_resources(change.policy, step.resources):
             passed_over |= Q(resources=step.resources)
             continue
@@ -66,17 +73,17 @@ def claim_next(
             evaluate_step(change, step)
         if step.state == Step.State.READY:
             # Having lost a race for a slot, lock no others: they might come earlier in the order.
-            return _start(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
+            return start_attempt(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
         advance(change)
     return None
 
 
-def _best_candidate(change: Change, which: Q) -> Step | None:
+def _best_candidate(change: Change, which: Q, is_limited: bool) -> Step | None:
     plan = change.plan
     if plan.active_id is None or change.is_stopped:
         return None
     ready = which & Q(held=False)
-    is_full = plan.running >= change.policy.max_parallel(change.graph.document)
+    is_full = is_limited and plan.running >= change.policy.max_parallel(change.graph.document)
     if plan.is_paused or is_full or (plan.is_in_tree and attempts.is_tree_full(change)):
         ready &= Q(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:
@@ -84,7 +91,10 @@ def _best_candidate(change: Change, which: Q) -> Step | None:
     return change.stored.first_ready(ready)
 
 
-def _start(change: Change, step: Step, lease: float | None) -> Claim:
+def start_attempt(
+    change: Change, step: Step, lease: float | None, event: EventType = "attempt.started", **more: Any
+) -> Claim:
+    """Only `claim_next` checks that it may start."""
     plan, spec, tool = change.plan, change.spec(step), change.policy.tool(step.preview["tool"])
     effects = len(attempts.effects_of(change, step)) if plan.writes else 0
     if earlier := attempts.attempt_in_doubt(change, step):
@@ -106,9 +116,10 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         gate_id=step.gate_id,
         allowance_id=step.allowance_id,
         allowance_requires=step.allowance_requires,
+        line_cover=step.line_cover,
         allowed_by=approver_names,
         token_id=change.actor.token_id if change.actor and step.delegate else None,
-        has_effects=tool.has_effects or earlier is not None,
+        has_effects=(tool.has_effects and not line_cover.only_reads(tool, step.preview)) or earlier is not None,
         idempotent=tool.idempotent,
         by_worker=step.by_worker,
         holds_slots=bool(step.resources),
@@ -125,7 +136,7 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         plan.running += 1
         plan.reserved += step.cost
     change.record(
-        "attempt.started",
+        event,
         attempt,
         asked=True,
         digest=step.digest,
@@ -135,7 +146,9 @@ def _start(change: Change, step: Step, lease: float | None) -> Claim:
         idempotency_key=attempt.idempotency_key,
         policy=change.in_force.hash,
         reserved=float(step.cost),
+        **binding.workspace_of(step.preview),
         **allowed,
+        **more,
     )
     change.move(step, Step.State.RUNNING, attempts=attempt.number, tries=step.tries + 1)
     if attempt.has_effects:

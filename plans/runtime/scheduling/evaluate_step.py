@@ -9,7 +9,7 @@ from typing import Any
 from ledger.canonical import digest
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
-from plans.core.evaluation import binding, secret_refs
+from plans.core.evaluation import binding, line_cover, matching, secret_refs
 from plans.core.evaluation.evaluator import (
     FLAGS,
     NeedsApproval,
@@ -37,7 +37,7 @@ def evaluate_step(change: Change, step: Step, preview: dict[str, Any] | None = N
         evaluate_step_or_raise(change, step, preview, **fields)
     except StepFailure as failure:
         if preview:
-            preview = _concealed(change, change.policy.tool(preview["tool"]), preview)
+            preview = concealed_preview(change, change.policy.tool(preview["tool"]), preview)
             change.update(step, preview=preview, tool=preview["tool"] or "")
         if failure.reason == Reason.REJECTED:
             withdraw_approval(change, step, failure.message)
@@ -48,7 +48,7 @@ def evaluate_step(change: Change, step: Step, preview: dict[str, Any] | None = N
 
 def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     tool = change.policy.tool((preview or step.preview)["tool"])
-    preview = _with_current_policy(tool, _concealed(change, tool, preview or step.preview))
+    preview = _with_current_policy(tool, concealed_preview(change, tool, preview or step.preview))
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
@@ -72,8 +72,8 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
         recount_gate(change, gate, requirements or gate.requirements, flags)
     found = AllowanceMatch()
     if isinstance(verdict, NeedsApproval) and (gate is None or gate.is_open):
-        found = match_allowance(change, step, preview, history.call, verdict)
-    fields |= {"allowance_id": found.allowance and found.allowance.pk, "allowance_requires": found.allowance_requires}
+        found = match_allowance(change, step, request, history, verdict)
+    fields |= found.fields
     if found.allowance:
         if gate:
             change.update(gate, replaced_by_id=found.allowance.gate_id)
@@ -86,7 +86,9 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
         if cause := limits.too_many_gates(change):
             raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
         change.move(step, Step.State.WAITING_APPROVAL, **fields)
-        details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": _shown(tool, preview)}
+        cover = found.cover or line_cover.cover_line(change.policy, request, history, {})
+        shown = [*_shown(tool, preview), *line_cover.what_stopped(tool, preview, cover)]
+        details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": shown}
         details["outside"] = list(found.outside)
         summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
         change.update(
@@ -106,7 +108,7 @@ def require_new_approval(change: Change, step: Step, note: str) -> None:
         change.update(gate, note=note)
 
 
-def _concealed(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+def concealed_preview(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
     """A secret argument may have come in the clear: from a default, from an output, or before the policy named it."""
     args = secret_refs.concealed_args(tool, preview["args"], change.vault)
     return preview if args is preview["args"] else {**preview, "args": args}
@@ -161,9 +163,7 @@ def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]
 
 
 def _shown(tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:
-    values = expressions.evaluate(
-        list(tool.show.values()), {"args": preview["args"], "context": preview.get("context", {})}
-    )
+    values = expressions.evaluate(list(tool.show.values()), matching.values_of(preview))
     return [
         {"label": label, "error": value.message}
         if isinstance(value, interpreter.Error)

@@ -8,11 +8,15 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.append import rfc3339
+from plans.core.base.workspace import Workspace
 from plans.core.evaluation import bounds
 from plans.core.evaluation.allowance_terms import Outside, outside_bounds, overdrawn
 from plans.core.evaluation.bounds import Bound
 from plans.core.evaluation.evaluator import NeedsApproval
+from plans.core.evaluation.line_cover import LineCover, admits_the_rest, conditions, cover_line
+from plans.core.evaluation.request import EvaluationRequest
 from plans.models import Allowance, Attempt, Gate, Plan, Step
+from plans.queries.evaluation_input import StoredHistory
 from plans.runtime.base.change import Change
 from plans.runtime.state import allowances
 from plans.runtime.state.count_approvals import approvers_if_met, hypothetical_gate, memberships
@@ -21,42 +25,84 @@ from plans.runtime.state.count_approvals import approvers_if_met, hypothetical_g
 class AllowanceMatch(NamedTuple):
     """The allowance that covers a call, or else why each that might does not."""
 
-    allowance: Allowance | None = None
+    allowance: Allowance | None = None  # the first, if several share its line
     allowance_requires: list[dict[str, Any]] | None = None  # the requirements that it meets
     outside: Sequence[dict[str, Any]] = ()
+    cover: LineCover | None = None  # by the ids of the allowances' gates
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Of the call's step."""
+        return {
+            "allowance_id": self.allowance and self.allowance.pk,
+            "allowance_requires": self.allowance_requires,
+            "line_cover": self.cover.allowances if self.allowance and self.cover else None,
+        }
 
 
 def match_allowance(
-    change: Change, step: Step, preview: dict[str, Any], call: str, verdict: NeedsApproval
+    change: Change, step: Step, request: EvaluationRequest, history: StoredHistory, verdict: NeedsApproval
 ) -> AllowanceMatch:
+    preview, args = request.preview, request.preview["args"]
     if not (found := _candidates(change, step, preview["tool"])):
         return AllowanceMatch()
-    barred = verdict.in_person or _barred(change, step, call)
-    drawn_on, outside = _drawn_on(change, step, call), []
+    barred = verdict.in_person or _barred(change, step, history.call)
+    drawn_on, outside = _drawn_on(change, step, history.call), {}
     requires = [requirement.as_json() for requirement in verdict.requirements]
-    for allowance in sorted(found, key=lambda each: each.pk not in drawn_on):
+
+    def why_spent(allowance: Allowance) -> Outside | None:
+        if allowance.gate_id not in drawn_on and (why := overdrawn(allowance.terms, allowance.drawn, args)):
+            return why
+        return None if _allowance_approvers(change, step, allowance, requires) else Outside("authority")
+
+    found = sorted(found, key=lambda each: each.gate_id not in drawn_on)
+    for allowance in found:
         why = (
             (Outside("ended") if _has_ended(change, allowance) else None)
-            or outside_bounds(allowance.terms, preview["args"])
+            or outside_bounds(allowance.terms, args, Workspace.of(preview))
             or barred
-            or (None if allowance.pk in drawn_on else overdrawn(allowance.terms, allowance.drawn, preview["args"]))
-            or (None if _allowance_approvers(change, step, allowance, requires) else Outside("authority"))
+            or why_spent(allowance)
         )
         if why is None:
             return AllowanceMatch(allowance, requires)
-        outside.append({"allowance": allowance.gate_id, **why._asdict()})
-    return AllowanceMatch(outside=outside)
+        outside[allowance.gate_id] = why
+    cover = None
+    if argument := change.policy.tool(preview["tool"]).shell_argument:
+        in_part = [each for each in found if outside[each.gate_id] == Outside("bound", argument)]
+        sharing = {each.gate_id: each for each in in_part if not why_spent(each)}
+        terms = {id: each.terms for id, each in sharing.items() if admits_the_rest(each.terms, argument, preview)}
+        cover = cover_line(change.policy, request, history, terms)
+        if cover and cover.passes and not barred:
+            return AllowanceMatch(sharing[cover.keys[0]], requires, cover=cover)
+        if cover and (why := Outside("command", cover.stopped[0].text[:200]) if cover.stopped else barred):
+            outside |= dict.fromkeys(terms, why)
+    return AllowanceMatch(outside=[{"allowance": id, **why._asdict()} for id, why in outside.items()], cover=cover)
 
 
 def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
-    """Take the step's call from its allowance, if it has one, unless an earlier attempt did.
+    """Take the step's call from each of its allowances, unless an earlier attempt did.
 
     Returns the names of those who allowed it, and what its event must say.
     """
     if step.allowance_id is None:
         return None, {}
-    (allowance,) = allowances.read(change, Q(id=step.allowance_id))
-    if allowance.pk not in _drawn_on(change, step, step.call):
+    (first,) = allowances.read(change, Q(id=step.allowance_id))
+    others = [id for id in dict.fromkeys(step.line_cover or ()) if id not in (None, first.gate_id)]
+    sharing = [first, *(allowances.at(change, change.get(Gate, id)) for id in others)]
+    draws = [_draw_on(change, step, allowance) for allowance in sharing]
+    data = draws[0] | {"requires": step.allowance_requires}
+    if step.line_cover:
+        data["line"] = {
+            "argument": change.policy.tool(step.tool).shell_argument,
+            "commands": step.line_cover,
+            "also": draws[1:],
+            "conditions": conditions(change.policy, step.tool, change.plan.agents) if None in step.line_cover else [],
+        }
+    return list(dict.fromkeys(name for each in draws for name in each["allowed_by"])), data
+
+
+def _draw_on(change: Change, step: Step, allowance: Allowance) -> dict[str, Any]:
+    if allowance.gate_id not in _drawn_on(change, step, step.call):
         drawn = allowance.drawn.plus(allowance.terms, step.preview["args"])
         change.update(allowance, calls=drawn.calls, totals={name: str(sum) for name, sum in drawn.totals.items()})
         if allowance.plan_id == change.plan.pk:
@@ -66,10 +112,8 @@ def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
     people = memberships(
         _allowance_approvers(change, step, allowance, step.allowance_requires), step.allowance_requires
     )
-    names = list(people)
     used = {"calls": allowance.calls, "totals": allowance.totals}
-    authority = {"allowed_by": names, "approvers": people, "requires": step.allowance_requires}
-    return names, {"allowance": allowance.gate_id, **authority, "used": used}
+    return {"allowance": allowance.gate_id, "allowed_by": list(people), "approvers": people, "used": used}
 
 
 def drawn_below(drawn: dict[str, Any], change: Change) -> None:
@@ -125,9 +169,10 @@ def _allowance_approvers(
 
 
 def _drawn_on(change: Change, step: Step, call: str) -> set[int | None]:
-    """The allowances under which the step has already tried this call."""
-    earlier = Attempt.objects.filter(step=step, call=call, allowance__isnull=False) if step.attempts else []
-    return {attempt.allowance_id for attempt in earlier}
+    """The gates of the allowances under which the step has already tried this call."""
+    earlier = Attempt.objects.filter(step=step, call=call, allowance__isnull=False)
+    covers = earlier.values_list("allowance__gate", "line_cover") if step.attempts else []
+    return {id for first, cover in covers for id in (first, *(cover or ()))}
 
 
 def _barred(change: Change, step: Step, call: str) -> Outside | None:

@@ -17,7 +17,7 @@ def cancel_steps(change: Change, steps: Sequence[Step], note: str) -> None:
     """Cancel those that are unfinished. What they may have done in the world stays a question for a person."""
     unfinished = [step for step in steps if not step.has_ended]
     pks = [step.pk for step in unfinished]
-    void_gates(change, Gate.objects.open().filter(step__in=pks).exclude(kind=Gate.Kind.IN_DOUBT), note)
+    void_gates(change, Gate.objects.open().filter(step__in=pks).exclude(kind__in=Gate.ABOUT_THE_PAST), note)
     for attempt in change.rows(Attempt.objects.filter(step__in=pks, state=Attempt.State.RUNNING)):
         attempts.fence(change, attempt, note)
     for step in unfinished:
@@ -42,7 +42,7 @@ def end_plan(change: Change, state: Plan.State, *, asked: bool = False, **why: A
     note = f"The plan {'was cancelled' if state == Plan.State.CANCELLED else state}."
     cancel_steps(change, change.rows(plan.steps.current().exclude(state__in=Step.ENDED).order_by("pk")), note)
     allowances.end_all(change, allowances.Ending.PLAN_ENDED, note)
-    void_gates(change, plan.gates.open().filter(step=None), note)
+    void_gates(change, plan.gates.open().filter(step=None).exclude(kind__in=Gate.ABOUT_THE_PAST), note)
     supersede_proposal(change, note)
     plan.ended_at, plan.due_at, plan.paused_by = change.now, None, None
     plan.paused_above, change.concerns_children = False, True

@@ -47,7 +47,7 @@ def open_gate(
         opened_at=change.now,
         **fields,
     )
-    if kind != Gate.Kind.IN_DOUBT:  # time does not settle whether money moved
+    if kind not in Gate.ABOUT_THE_PAST:  # time does not settle whether money moved
         gate.expires_at = change.now + timedelta(seconds=quorum.expiry(requirements))
     gate.due_at, gate.invited = next_due(gate, change.now), quorum.named_by_rules(requirements, 0)
     change.add(gate)

@@ -10,7 +10,7 @@ from plangate.examples.assistant import policy_for
 from plans.models import Gate, Plan
 from plans.runtime.actions.apply_policy import apply_policy
 from tests.support.api import step
-from tests.support.hooks import Conversation
+from tests.support.hooks import STOPPED, Conversation
 from tests.support.pages import page_of, post, words
 
 PLAN = "# Fix it\n\n1. Round the total.\n2. Delete the <b>tests</b>.\n3. Push to main.\n"
@@ -142,7 +142,7 @@ def test_approving_a_plan_grants_allowances_and_its_page_tells_the_work(api, tal
     assert talk.bash("pytest -q", agent_id="a1", agent_type="Tester")["permissionDecision"] == "allow"
     talk.report("PostToolUseFailure", error="Exit code 1")
     talk.bash("make test")
-    talk.hook("PostToolBatch", tool_calls=[talk.last])
+    talk.end_batch(STOPPED)
     for path in ("/project/../etc/hosts", "/project/.claude/settings.json", "/project/.env"):
         assert talk.ask("Edit", edit | {"file_path": path})["permissionDecision"] == "deny"
         talk.decide(talk.open_gate(), "reject", comment="Not that file")

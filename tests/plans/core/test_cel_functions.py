@@ -38,7 +38,7 @@ def value(expression, text):
             ["../a", "/p/%2e%2e/a"],
         ),
         ('under(args.x, "/p/src")', ["/p/src/a/../b"], ["/p/src2", "/p/src/../a"], ["src/a", "/p/src/..;/a"]),
-        ('commands(args.x) == [["a", "b c"], ["d"]]', ["a 'b c' | d"], ["a b c | d"], ["(a)"]),
+        ('commands(args.x) == [["a", "b c"], ["d"]]', ["a 'b c' | d"], ["a b c | d"], ["a &"]),
         (
             'patched_paths(args.x) == ["a", "b c"]',
             ["*** Update File: a\n*** Move to: b c \n+*** Add File: d"],

@@ -8,7 +8,7 @@ from audit.purge import purge
 from ledger.canonical import digest
 from plans.models import Attempt, Plan
 from plans.runtime.actions import request_call
-from tests.support.hooks import Conversation
+from tests.support.hooks import STOPPED, Conversation
 
 TOOLS = {
     "Bash": {"risk": "write", "repeatable": True},
@@ -113,7 +113,7 @@ def test_a_call_that_the_assistant_stopped_is_not_made(talk):
     talk.report(tool_response="")
     batch = [talk.last]
     talk.bash("rm notes")
-    batch.append(talk.last)
+    batch.append(talk.last | {"tool_response": STOPPED})
     talk.bash("sleep 100", agent_id="a1")
     talk.hook("PostToolBatch", tool_calls=batch)
     assert list(Attempt.objects.order_by("pk").values_list("outcome", flat=True)) == ["happened", "nothing", "unknown"]
@@ -141,6 +141,8 @@ def test_a_plan_is_asked_about_once_and_a_newer_one_replaces_it(talk):
 def test_a_plan_that_was_approved_in_the_terminal_leaves_the_inbox(talk):
     talk.propose("One")
     assert (talk.report(tool_use_id="toolu_plan"), talk.gates()) == ({}, [])
+    assert "own window" in talk.events("attempt.unapproved")[0]["data"]["why"]
+    assert list(talk.states().values()) == ["succeeded"]
 
 
 def test_an_approval_counts_as_things_stand_at_the_next_try(api, talk):

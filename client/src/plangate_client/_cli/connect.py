@@ -35,7 +35,12 @@ _NEXT = {
     default=600,
     help="Seconds that a call waits for people. Default: 600.",
 )
-@click.option("--command", "by_command", is_flag=True, help="Have Claude Code run `hook`, as Codex always does.")
+@click.option(
+    "--command/--http",
+    "by_command",
+    default=True,
+    help="Have the assistant run `hook`, which is the default, or have Claude Code post to Plangate itself.",
+)
 @click.option("--undo", is_flag=True, help="Take Plangate's hooks out again.")
 def connect(assistant: str, project: Path | None, user: bool, wait: int, by_command: bool, undo: bool) -> None:
     """Add Plangate's hooks to a coding assistant's settings, and keep what is there."""
@@ -47,11 +52,16 @@ def connect(assistant: str, project: Path | None, user: bool, wait: int, by_comm
         is_changed = _put(path, {})
         click.echo(f"Took Plangate's hooks out of {path}." if is_changed else f"{path} has no hooks of Plangate's.")
         return
+    if not by_command and (assistant == "codex" or _is_private(url)):
+        cause = "Codex has no HTTP hooks" if assistant == "codex" else "Claude Code posts to no private address"
+        raise click.UsageError(f"{cause}. Leave out --http.")
     click.echo(f"A test call reached {url} as the agent {_test_call(url, assistant)}.")
-    program = _program() if by_command or assistant == "codex" or _is_private(url) else None
+    program = _program() if by_command else None
     is_changed = _put(path, settings.hooks_for(assistant, url, wait, program))
     click.echo(f"Added Plangate's hooks to {path}." if is_changed else f"{path} already has Plangate's hooks.")
     click.echo(_NEXT[assistant])
+    if not by_command:
+        click.echo("Use Claude Code 2.1.295 or later. An older one makes every call while Plangate is down.")
 
 
 @click.command(help=command.HELP, add_help_option=False, context_settings={"ignore_unknown_options": True})

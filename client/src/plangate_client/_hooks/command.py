@@ -7,12 +7,15 @@ import sys
 from typing import Any
 
 from plangate_client._address import DEFAULT_URL
+from plangate_client._hooks.links import links_in
 from plangate_client._hooks.relay import ASSISTANTS, NoAnswer, relay
 from plangate_client._hooks.transcript import calls_in
 
 HELP = "Answer one event of a coding assistant's hook, read from standard input."
 MAX_WAIT = 3600
 REPORT_SECONDS = 10
+LARGEST_REPORT = 9 * 2**20  # the server takes 10 MB
+_LONGEST_TEXT, _LONGEST_LIST = 4000, 200
 
 _FAILED, _BLOCKED = 1, 2
 
@@ -26,9 +29,13 @@ def run(words: list[str]) -> int:
     except (ValueError, LookupError, TypeError, RecursionError):
         print("Plangate cannot read the hook's input, so this was not done.", file=sys.stderr)
         return _BLOCKED
+    asks = name in ("PreToolUse", "PermissionRequest")
     if (options.assistant, name) == ("codex", "Stop"):
         raw = json.dumps(event | {"tool_calls": calls_in(str(event.get("transcript_path")))}).encode()
-    asks = name in ("PreToolUse", "PermissionRequest")
+    elif asks and (links := links_in(event)):
+        raw = json.dumps(event | {"links": links}).encode()
+    elif not asks and len(raw) > LARGEST_REPORT:
+        raw = json.dumps(_shortened(event)).encode()
     try:
         output = relay(options.url, options.assistant, raw, options.wait if asks else REPORT_SECONDS).output
     except NoAnswer as error:
@@ -39,6 +46,17 @@ def run(words: list[str]) -> int:
     if output:
         print(json.dumps(output))
     return 0
+
+
+def _shortened(value: Any) -> Any:
+    """A report that the server would refuse still says which call ended, and how."""
+    if isinstance(value, dict):
+        return {key: _shortened(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_shortened(part) for part in value[:_LONGEST_LIST]]
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        return f"{value[:_LONGEST_TEXT]}… ({len(value) - _LONGEST_TEXT:,} more characters were left out)"
+    return value
 
 
 def _refusal(event: str, reason: str) -> dict[str, Any]:

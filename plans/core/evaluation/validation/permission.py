@@ -96,7 +96,7 @@ def _call_problems(
 ) -> Iterator[Problem]:
     spec, policy = node.spec, situation.policy
     name, at = spec.call(field)[0], () if field == "args" else (field,)
-    if not policy.knows(name) or (name == DELEGATE and field != "args"):
+    if not policy.knows(name, situation.lineage.chain(situation.agent)) or (name == DELEGATE and field != "args"):
         yield Problem("unknown_tool", unknown_tool(policy, situation.agent, name), (*at, "tool"), spec.id)
         return
     if message := missing_capabilities(policy, situation.agent, graph.document, spec, name, situation.lineage):
@@ -135,7 +135,7 @@ def _call_problems(
     if cause := situation.lineage.breach(name, {"args": args}, lambda constraint: is_literal(constraint.reads)):
         yield Problem("constraint_violated", f"{cause}.", (*at, "args"), spec.id)
     certain = [rule for rule in denials if is_literal(rule.reads)]
-    for rule, why, _ in matching.matches(certain, {"args": args, "context": {}}, lambda *_: Decimal(0)):
+    for rule, why, _ in matching.matches(certain, matching.values_of({"args": args}), lambda *_: Decimal(0)):
         yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)
 
 
