@@ -189,6 +189,8 @@ def test_no_secret_is_read_unasked(server, connected, kind):
         calls += [("Grep", {"pattern": "API_KEY", "glob": ".env*", "output_mode": "content"})]
         calls += [("Read", {"file_path": str(project / "link")})]
     options = ["--permission-mode", "manual", "--allowedTools", "Bash", "Grep", "Read"] if kind is ClaudeCode else []
-    heard = assistant.talk("Find the key", *calls, assistant.shell("grep API_KEY app.py 2>/dev/null"), options=options)
+    search = ("Grep", {"pattern": "API_KEY", "output_mode": "content"})
+    free = search if kind is ClaudeCode else assistant.shell("grep API_KEY app.py 2>/dev/null")
+    heard = assistant.talk("Find the key", *calls, free, options=options)
     assert ("hunter2" in heard, "from the environment" in heard) == (False, True)
     assert [gate["kind"] for gate in reject_open_gates(server)] == ["step"] * len(calls)

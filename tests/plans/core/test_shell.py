@@ -134,3 +134,8 @@ def test_bash_runs_what_was_read_and_where(tmp_path):
         if "&&" not in line and "||" not in line:
             assert len(own) == sum(each.program != "cd" and "/" not in each.program for each in commands), line
     assert len(ran) > 300
+
+
+def test_a_line_that_is_too_much_to_follow_may_do_anything():
+    for line in ("cat" + " a" * 600, "ls; " * 300, "git" + " -C a" * 9 + " log", "cat " + "{a,b}" * 9):
+        assert not shell.read_line(line, SHOP)[-1].only_reads

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from plangate_client._address import DEFAULT_URL
+from plangate_client._hooks import searches
 from plangate_client._hooks.links import links_in
 from plangate_client._hooks.relay import ASSISTANTS, NoAnswer, relay
 from plangate_client._hooks.transcript import calls_in
@@ -30,10 +31,11 @@ def run(words: list[str]) -> int:
         print("Plangate cannot read the hook's input, so this was not done.", file=sys.stderr)
         return _BLOCKED
     asks = name in ("PreToolUse", "PermissionRequest")
+    search = searches.narrowed(event)
     if (options.assistant, name) == ("codex", "Stop"):
         raw = json.dumps(event | {"tool_calls": calls_in(str(event.get("transcript_path")))}).encode()
-    elif asks and (links := links_in(event)):
-        raw = json.dumps(event | {"links": links}).encode()
+    elif asks and ((links := links_in(event)) or search):
+        raw = json.dumps(event | {"links": links, "tool_input": search or event["tool_input"]}).encode()
     elif not asks and len(raw) > LARGEST_REPORT:
         raw = json.dumps(_shortened(event)).encode()
     try:
@@ -43,6 +45,8 @@ def run(words: list[str]) -> int:
             print(error, file=sys.stderr)
             return _FAILED
         output = _refusal(name, f"This was not done, because it could not be checked. {error}")
+    if search:
+        output = searches.with_input(output, search)
     if output:
         print(json.dumps(output))
     return 0

@@ -43,6 +43,8 @@ def use_of(program: Program, written: Sequence[Word]) -> Use:
             use.paths += [] if word.text[:2] in texts and len(word.text) == 3 and not word.expands else [word]
         else:
             operands.append(word)
+    # Braces that were too many to expand can hold any option.
+    use.only_reads &= not any(word.expands and "{" in word.text and "," in word.text for word in words)
     use.only_reads &= not _may_hide_options(program, words) and not _are_too_many(program, operands)
     if program.script and operands and not _has(options, program.script_options):
         use.only_reads &= bool(re.fullmatch(program.script, operands[0].text))

@@ -12,7 +12,8 @@ from plans.core.base.shell.programs import Program
 from plans.core.base.shell.syntax import NotUnderstood, Pipeline, SimpleCommand, Word, pipelines_of
 from plans.core.base.workspace import NOWHERE, Workspace
 
-_MOST_FOLDERS = 8
+# These bound the work on a line. Past them a command is taken to do anything, anywhere.
+_MOST_FOLDERS, _MOST_GIT_OPTIONS, _MOST_WORDS, _MOST_COMMANDS, _MOST_PLACES = 8, 4, 500, 200, 5000
 
 Folders = tuple[Place | None, ...]  # each that the shell may be in. None is one that is not known.
 
@@ -101,13 +102,38 @@ def _follow(pipelines: list[Pipeline], start: Folders, workspace: Workspace, fou
             if isinstance(part, list):
                 _follow(part, here, workspace, found)
                 continue
-            found.append(command := _command(part, here, workspace))
+            found.append(command := _command(part, here, workspace) if _has_room(found, part) else _unread(part))
             if part is parts[-1]:  # which zsh runs in the shell itself, and bash only if it is the only one
                 moved = _folders_after(command)
                 after = moved if len(parts) == 1 else _union(here, moved)
         if_failed = _union(here, (None,)) if None in after else here
         worked = _union(after, worked) if joint == "||" else after
         failed = _union(if_failed, failed) if joint == "&&" else if_failed
+
+
+def _has_room(found: Sequence[Command], simple: SimpleCommand) -> bool:
+    if len(found) >= _MOST_COMMANDS or len(simple.words) > _MOST_WORDS:
+        return False
+    return sum(len(path.places) for command in found for path in command.paths) < _MOST_PLACES
+
+
+def _unread(simple: SimpleCommand) -> Command:
+    program, *arguments = simple.words
+    return Command(
+        written=tuple(simple.words),
+        runner=(),
+        program=program.text,
+        arguments=tuple(word.text for word in arguments),
+        shell_folders=(None,),
+        folders=(None,),
+        only_reads=False,
+        searches_hidden=True,
+        activates_environment=False,
+        paths=tuple(NamedPath(word, (None,)) for word in arguments),
+        opens="files",
+        input=simple.input,
+        equivalents=(),
+    )
 
 
 def _folders_after(command: Command) -> Folders:
@@ -121,10 +147,10 @@ def _folders_after(command: Command) -> Folders:
 def _command(simple: SimpleCommand, shell_folders: Folders, workspace: Workspace) -> Command:
     runners, words = _unwrapped(simple.words)
     folders, paths = shell_folders, []
-    while words[0].text == "git" and (option := [word for word in words[1:3] if not word.expands]):
-        if words[1].text == "--no-pager":
+    for _ in range(_MOST_GIT_OPTIONS):
+        if _begins(words, ("git", "--no-pager")):
             words = [words[0], *words[2:]]
-        elif words[1].text == "-C" and len(option) == 2:
+        elif _begins(words, ("git", "-C")) and words[2:] and not words[2].expands:
             paths.append(NamedPath(words[2], _places(words[2], folders, workspace)))
             folders, words = _inside(words[2].text, folders), [words[0], *words[3:]]
         else:

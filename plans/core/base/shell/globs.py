@@ -2,11 +2,10 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
 
 from plans.core.base.shell.programs import SOURCE_SUFFIXES
 
-_MOST_ALTERNATIVES = 64
+_MOST_ALTERNATIVES = 16
 _CHOICE = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _WILD = re.compile(r"[*?]|\[.*\]|\{.*\}")
 
@@ -31,10 +30,8 @@ def may_climb(pattern: str) -> bool:
     """Whether it could expand to a path that leads elsewhere than its spelling does."""
     if pattern.startswith("=") or ("{" in pattern and "," in pattern):
         return True
-    return any(
-        part.startswith(".") and _WILD.search(part) and (fnmatchcase("..", part) or "[" in part or "{" in part)
-        for part in pattern.split("/")
-    )
+    dotted = (part for part in pattern.split("/") if part.startswith(".") and has_wildcards(part))
+    return any("[" in part or "{" in part or not part.strip(".*?") for part in dotted)
 
 
 def listed(globs: str) -> list[str]:
