@@ -44,6 +44,7 @@ EventType = Literal[
     "version.rejected",
     "version.superseded",
     "comment.added",
+    "secret.revealed",
     "constraint.added",
     "constraint.lifted",
     "trigger.raised",

@@ -2,7 +2,9 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils.cache import add_never_cache_headers
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
@@ -16,6 +18,7 @@ from plans.queries.comments import Draft
 from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.reveal import reveal
 from plans.runtime.actions.revoke import revoke
 
 router = Router(tags=["Gates"])
@@ -37,6 +40,10 @@ class Edit(BaseSchema):
 
 class Revocation(BaseSchema):
     comment: str
+
+
+class Revealed(BaseModel):
+    values: dict[str, Any] = Field(description="Each value, by its mask.")
 
 
 class NewPassageComment(BaseSchema):
@@ -93,6 +100,13 @@ def revoke_gate(request: Request, gate_id: int, body: Revocation) -> dict[str, A
     """Void a gate or an approval whose call has not been claimed, which fails its step. Or end an allowance."""
     revoke(_gate(request, gate_id), request.user, body.comment)
     return read_gate(request, gate_id)
+
+
+@router.post("/gates/{int:gate_id}/reveal", response=answers(Revealed))
+def reveal_values(request: Request, response: HttpResponse, gate_id: int) -> dict[str, Any]:
+    """The masked values of an open gate, for whoever may decide it. This is recorded. No declared secret is given."""
+    add_never_cache_headers(response)
+    return {"values": reveal(_gate(request, gate_id), request.user)}
 
 
 @router.get("/gates/{int:gate_id}/comments", response=answers(Page[PassageComment]))

@@ -10,9 +10,10 @@ from django.urls import reverse
 from approvals.notifications.escape import escape
 from approvals.notifications.models import Delivery, Notice, Topic
 from approvals.notifications.payload import Payload
-from approvals.notifications.redact import summary_of, without_tokens
+from approvals.notifications.redact import summary_of
 from ledger.append import rfc3339
 from plans.core.base import formatting
+from plans.core.evaluation.secret_refs import redacted
 from plans.core.policy.document import Policy
 from plans.models import Gate
 
@@ -99,7 +100,7 @@ def _stall_in_words(payload: Payload) -> tuple[str, str]:
     span = formatting.duration((payload.now - plan.moved_at).total_seconds())
     lines = [
         f"{plan_line(payload)}\n",
-        f"Goal: {escape(without_tokens(plan.goal), LONGEST_SUMMARY)}",
+        f"Goal: {escape(redacted(plan.goal), LONGEST_SUMMARY)}",
         f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
         link(plan.get_absolute_url()),
     ]

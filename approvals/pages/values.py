@@ -8,6 +8,7 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from plans.core.base.invisible import as_markup, spelt_out
+from plans.core.evaluation.masks import MASK
 from plans.core.evaluation.secret_refs import is_handle
 
 MAX_COLUMNS = 7
@@ -23,11 +24,11 @@ def as_html(value: Any) -> SafeString:
 
 def _value(value: Any, depth: int) -> str:
     if is_handle(value):
-        return (
-            f'<span class="v-secret" title="{value}"><span class="tag">Secret</span> <code>{value[-6:]}</code></span>'
-        )
+        return _stand_in(value, "Secret")
+    if isinstance(value, str) and MASK.fullmatch(value):
+        return _marked(value)
     if isinstance(value, str):
-        return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{as_markup(value)}<i>"</i></code>'
+        return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{_marked(value)}<i>"</i></code>'
     if not _is_nested(value):
         return f'<code class="v-plain">{json.dumps(value)}</code>'
     if depth >= MAX_INDENTS:
@@ -39,10 +40,18 @@ def _value(value: Any, depth: int) -> str:
     return f'<ol class="v-list">{"".join(f"<li><div>{_value(item, depth + 1)}</div></li>" for item in value)}</ol>'
 
 
+def _marked(text: str) -> str:
+    return MASK.sub(lambda mask: _stand_in(mask[0], "Masked"), as_markup(text))
+
+
+def _stand_in(name: str, word: str) -> str:
+    return f'<span class="v-secret" title="{name}"><span class="tag">{word}</span> <code>{name[-6:]}</code></span>'
+
+
 def _lines(text: str) -> str:
     """Numbered, so that a line that wraps cannot be taken for two, nor an empty one overlooked."""
     classes = _DIFF_LINES if _HUNK.search(text) else {}
-    lines = "".join(f"<span{classes.get(line[:1], '')}>{line}\n</span>" for line in as_markup(text).split("\n"))
+    lines = "".join(f"<span{classes.get(line[:1], '')}>{line}\n</span>" for line in _marked(text).split("\n"))
     return f'<pre class="v-lines">{lines}</pre>'
 
 

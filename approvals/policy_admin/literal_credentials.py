@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from approvals.notifications.redact import without_tokens
 from plans.core.base.problems import Path, Problem
+from plans.core.evaluation.secret_refs import redacted
 from plans.core.policy.document import Policy
 
 _REFERENCE = re.compile(r"\$\{env\.[^}]*\}")
@@ -60,4 +60,4 @@ def _is_one(name: str, value: str) -> bool:
 
 def _holds_a_token(text: str) -> bool:
     bare = _REFERENCE.sub(" ", text)
-    return without_tokens(bare) != bare
+    return redacted(bare) != bare

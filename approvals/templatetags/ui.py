@@ -17,6 +17,7 @@ from approvals.pages.viewer import viewer_of
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum
+from plans.core.evaluation.masks import MASK
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Halt, Plan, Step, Version
 from plans.queries.reasons import why_stopped
@@ -88,7 +89,7 @@ def version_name(version: Version) -> str:
 @register.filter
 def text(value: object) -> str:
     """Text from outside, with its invisible and direction-changing characters spelt out. Safe in attributes and SVG."""
-    return spelt_out(str(value))
+    return MASK.sub(lambda mask: f"⟨masked {mask[0][-6:]}⟩", spelt_out(str(value)))
 
 
 @register.filter

@@ -41,6 +41,7 @@ _PLAIN = {
     "version.rejected": "v{version} was sent back.",
     "version.superseded": "v{version} was withdrawn from review.",
     "comment.added": "{actor} commented on v{version}.",
+    "secret.revealed": "{actor} revealed the masked values at a gate.",
     "constraint.added": "{actor} added a constraint.",
     "constraint.lifted": "{actor} lifted a constraint.",
     "trigger.raised": "{actor} raised a trigger.",

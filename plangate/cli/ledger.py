@@ -94,7 +94,7 @@ def rotate() -> None:
 
 def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, allow_unsigned: bool) -> None:
     from plangate.cli.account import account
-    from plans.core.verify.allowed_calls import AllowedCalls, check_shared
+    from plans.core.verify.allowed_calls import AllowedCalls, check_shared, unchecked_bounds
     from plans.core.verify.authority import People
     from plans.core.verify.people_keys import read_people
 
@@ -120,7 +120,7 @@ def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, al
     found = {str(chain.stream): chain.check.authority for chain in chains if isinstance(chain.check, AllowedCalls)}
     if purged:
         click.echo("Nothing can be said of the approvals in purged events.")
-    for line in account(found, has_people=people is not None):
+    for line in (*unchecked_bounds(chains), *account(found, has_people=people is not None)):
         click.echo(line)
     click.echo(f"Checked against the server's key {trusted.id}. The export ends with the hash {chains[0].head}.")
 

@@ -28,7 +28,7 @@ from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.report_result import finish, heartbeat
 from plans.storage.graphs import graph_of
-from plans.storage.vault import StoredVault
+from plans.storage.vault import StoredVault, unmasked
 from plans.wakeups import long_polls, topics
 
 router = Router(tags=["Claims"])
@@ -68,7 +68,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         given = found.as_json()
         return Reply(
             200,
-            given | {"args": found.args} | _token(found.attempt),
+            unmasked(plan_pk, given) | {"args": found.args} | _token(found.attempt),
             plan_pk,
             {key: given[key] for key in given.keys() - {"inputs", "constraints"}},
         )
@@ -123,12 +123,13 @@ def _whole(request: Request, stored: dict[str, Any]) -> dict[str, Any]:
     outputs = dict(plan.artifacts.filter(step_id__in=hashes, hash__in=hashes.values()).values_list("hash", "output"))
     graph = graph_of(plan.versions.values_list("pk", flat=True).get(number=attempt.version))
     constraints = () if attempt.delegate else (*graph.document.constraints, *progress.added_constraints(plan))
+    vault = StoredVault(plan.plan_id, plan.pk)
     return (
-        stored
+        dict(vault.unmasked(stored))
         | _token(attempt)
         | {
-            "args": StoredVault(plan.plan_id, plan.pk).opened(stored["args"]),
-            "inputs": {id: outputs[hash] for id, hash in hashes.items()},
+            "args": vault.opened(stored["args"]),
+            "inputs": vault.unmasked({id: outputs[hash] for id, hash in hashes.items()}),
             "constraints": [rule.as_json() for rule in constraints],
         }
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from plans.core.evaluation import binding, matching, running_totals
+from plans.core.evaluation import binding, matching, running_totals, secret_refs
 from plans.core.evaluation.evaluator import History
 from plans.core.evaluation.quorum import Requirement
 from plans.core.evaluation.request import CallKinds, PlanContext
@@ -145,7 +145,8 @@ class StoredHistory(History):
 
     @cached_property
     def call(self) -> str:
-        return binding.call_hash(self._preview)
+        args = secret_refs.comparable_args(self._tool, self._preview["args"], self._reader.vault)
+        return binding.call_hash({**self._preview, "args": args})
 
     def outputs(self, ids: Iterable[str]) -> dict[str, Any]:
         return self._reader.outputs(ids)

@@ -14,6 +14,7 @@ from ledger.models import Stream
 from plans.core.evaluation.inheritance import Lineage, Parent
 from plans.models import Attempt, Plan, Step
 from plans.queries import lineage, progress
+from plans.storage.vault import StoredVault
 
 
 class Link(NamedTuple):
@@ -140,6 +141,7 @@ def _parent(plan: Plan, step: Step) -> Parent:
         progress.added_constraints(plan),
         list(step.preview["inputs"]),
         partial(outputs_of, plan),
+        StoredVault(plan.plan_id, plan.pk),
     )
 
 

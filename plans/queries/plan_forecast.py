@@ -27,6 +27,7 @@ from plans.models.in_force import numbered
 from plans.queries.evaluation_input import kinds_of
 from plans.queries.status import PlanStatus
 from plans.storage.graphs import graph_of
+from plans.storage.vault import StoredVault
 
 _LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 
@@ -73,7 +74,8 @@ def _standing(status: PlanStatus) -> list[Terms]:
         return []
     held = Allowance.objects.filter(Q(plan=plan) | Q(plan__in=plan.above.all()), ending="").select_related("gate")
     granted = (each for each in held if each.state == "granted")
-    return [each.terms for each in granted if each.plan_id == plan.pk or each.terms.delegable]
+    usable = (each for each in granted if each.plan_id == plan.pk or each.terms.delegable)
+    return [each.terms.unmasked(StoredVault("", each.plan_id)) for each in usable]
 
 
 def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[Terms]) -> bool:
@@ -87,6 +89,7 @@ def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[
         args, awaited = arguments(status.policy, status.graph, id)
     except BadReference:
         return False
+    args = status.reader.vault.unmasked(args)
     is_inside = any(
         bounds.passed(terms.args | dict.fromkeys(awaited.keys() & terms.args.keys(), bounds.ANY), args) is None
         for terms in standing

@@ -20,6 +20,7 @@ from plans.core.evaluation.matching import Share
 from plans.core.plan.document import DELEGATE
 from plans.core.policy.document import Policy, PolicyRule
 from plans.models import Attempt, Plan, Tally
+from plans.storage.vault import unmasked
 
 _BATCH = 200
 
@@ -53,12 +54,12 @@ class Series:
             called = new.values_list("tool", flat=True).distinct()
             tools = [name for name in called if rule.covers(name, self._policy.tool(name))]
         new = new.exclude(tool=DELEGATE) if self._is_of_all else new.filter(tool__in=tools)
-        rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "preview"))
+        rows = iter(new.order_by("pk").values_list("pk", "started_at", "outcome", "plan__pk", "preview"))
         while batch := list(islice(rows, _BATCH)):
-            shares = matching.shares(rule, [matching.values_of(preview) for *_, preview in batch])
+            shares = matching.shares(rule, [unmasked(plan, matching.values_of(preview)) for *_, plan, preview in batch])
             yield [
                 Entry(pk, at, running_totals.entry_of(share), outcome in Attempt.COUNTED)
-                for (pk, at, outcome, _), share in zip(batch, shares, strict=True)
+                for (pk, at, outcome, *_), share in zip(batch, shares, strict=True)
             ]
 
 

@@ -128,10 +128,8 @@ def _conclude(change: Change, before: dict[str, object]) -> None:
     advance(change)
     if change.entries or stored.has_written or plan.paused_above != before["paused_above"]:
         settle_plan(change)
-    if stored.vault.arrived and change.entries:
-        stored.vault.save()
-        plan.has_secrets = True
     if change.entries:
+        change.save_secrets()
         plan.moved_at = change.now
         signals.changed.send(Change, change=change)
         append_to(stored, stored.stream, change.entries, change.now)

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from ledger.models import Event
+from plans.core.evaluation.masks import Masks
 from plans.core.plan.rules import Constraint
 from plans.models import Attempt, Plan, Step
 from plans.queries import progress
@@ -33,7 +34,7 @@ def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
         if any(entry.type == "delegation.accepted" for entry in change.entries):
             yield plan.parent_id, partial(_child_began, plan, _head(change))
         if plan.has_ended and (plan.state, plan.spent) != (before["state"], before["spent"]):
-            yield plan.parent_id, partial(_child_ended, plan.parent_attempt_id, _ending(change))
+            yield plan.parent_id, partial(_child_ended, plan.parent_attempt_id, _ending(change), change.vault)
     if change.concerns_children and plan.child_count:
         is_given_up = plan.state in (Plan.State.FAILED, Plan.State.CANCELLED) or change.above.is_abandoned
         dropped = Q() if is_given_up else Q(parent_step__until__isnull=False)
@@ -54,13 +55,14 @@ def _child_began(child: Plan, head: dict[str, Any], change: Change) -> None:
     change.record("delegation.started", attempt, child=child.plan_id, agent=child.owner.name, head=head)
 
 
-def _child_ended(attempt_pk: int, ending: Ending, change: Change) -> None:
+def _child_ended(attempt_pk: int, ending: Ending, masks: Masks, change: Change) -> None:
     """It is heard of again whenever a late result changes what it spent."""
     attempt = change.get(Attempt, attempt_pk)
     cost = float(ending.spent)
     change.record("delegation.ended", attempt, child=ending.plan_id, state=ending.state, cost=cost, head=ending.head)
     if attempt.state == Attempt.State.RUNNING:
-        take_result(change, attempt, ending.as_result())
+        result = ending.as_result()
+        take_result(change, attempt, result.model_copy(update={"output": change.vault.adopted(result.output, masks)}))
     else:
         change.plan.spent += ending.spent - attempt.cost
         change.update(attempt, cost=ending.spent)

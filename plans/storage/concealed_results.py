@@ -1,9 +1,10 @@
-"""A call's result with its secrets replaced by handles."""
+"""A call's result with its secrets replaced by handles and masks."""
 
-from contextlib import suppress
 from typing import Any
 
+from ledger.canonical import canonical
 from plans.core.evaluation import secret_refs
+from plans.core.evaluation.masks import STAND_IN
 from plans.core.plan.results import Result
 from plans.core.policy.document import Policy
 from plans.models import Plan
@@ -12,23 +13,25 @@ from plans.storage.vault import StoredVault
 
 def as_stored(plan: Plan, policy: Policy, preview: dict[str, Any], output: Any) -> Any:
     """What `safe_output` would give. This stores nothing, and needs no lock."""
-    if not (policy.has_secrets or plan.has_secrets):
-        return output
     return concealed_result(
         policy, StoredVault(plan.plan_id, plan.pk), preview, Result(status="succeeded", output=output)
     ).output
 
 
 def concealed_result(policy: Policy, vault: StoredVault, preview: dict[str, Any], result: Result) -> Result:
-    output = secret_refs.concealed_output(policy.tool(preview["tool"]), result.output, vault)
-    secrets = vault.recent()
-    with suppress(KeyError):
-        secrets += [vault.open(value) for value in preview["args"].values() if secret_refs.is_handle(value)]
+    tool, args, failure = policy.tool(preview["tool"]), preview["args"], result.failure
+    told = failure.model_dump(include={"code", "choices", "answer_schema"}) if failure else {}
 
-    def scrubbed(fields: dict[str, Any]) -> dict[str, Any]:
-        return dict(zip(fields, secret_refs.without_echoes(list(fields.values()), secrets), strict=True))
+    def mask(parts: list[Any]) -> list[Any]:
+        output, receipt, message, *rest = parts
+        kept = secret_refs.masked_output(tool, args, [output, receipt], vault)
+        return [*kept, message and vault.masked_text(message), *rest]
 
-    failure = result.failure and result.failure.model_copy(
-        update=scrubbed(result.failure.model_dump(include={"code", "message", "choices", "answer_schema"}))
+    output = secret_refs.concealed_output(tool, result.output, vault)
+    output, receipt, message, *rest = vault.without_recent(
+        [output, result.receipt, failure and failure.message, *told.values()],
+        mask,
+        own=STAND_IN.findall(canonical(args)) if vault.has_rows else (),
     )
-    return result.model_copy(update={**scrubbed({"output": output, "receipt": result.receipt}), "failure": failure})
+    failure = failure and failure.model_copy(update={"message": message, **dict(zip(told, rest, strict=True))})
+    return result.model_copy(update={"output": output, "receipt": receipt, "failure": failure})

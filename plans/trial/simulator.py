@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -13,13 +14,23 @@ from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import json_schema
 from plans.core.evaluation import binding, matching, review, running_totals, secret_refs
 from plans.core.evaluation.allowance_terms import Terms, withdrawn_by
-from plans.core.evaluation.evaluator import FLAGS, History, Refused, forbidden, required_approvers
+from plans.core.evaluation.evaluator import (
+    FLAGS,
+    Allowed,
+    History,
+    NeedsApproval,
+    Refused,
+    forbidden,
+    required_approvers,
+)
+from plans.core.evaluation.masks import masks_in
 from plans.core.evaluation.matching import Match, RunningTotal, Share, Unknown
 from plans.core.evaluation.request import EvaluationRequest
 from plans.core.evaluation.running_totals import MemorySums, Scope
 from plans.core.plan.document import DELEGATE
 from plans.core.policy.document import Policy, PolicyRule
 from plans.models import Gate
+from plans.storage.vault import StoredVault, unmasked
 from plans.trial.calls import PastCall
 
 
@@ -64,6 +75,20 @@ class _Totals:
         return Scope(call.tree, agents, call.at - window, is_child=len(chain) > 1)
 
 
+def _with_masks(verdict: Allowed | Refused | NeedsApproval, call: PastCall) -> Allowed | Refused | NeedsApproval:
+    """Its words may quote a real value."""
+    vault = StoredVault(call.preview["plan_id"], call.plan_pk)
+    vault.values_of(masks_in(call.preview))
+    if isinstance(verdict, NeedsApproval):
+        worded = [replace(each, why=vault.remasked(each.why)) for each in verdict.requirements]
+        return replace(verdict, requirements=worded)
+    if isinstance(verdict, Refused):
+        is_schema = verdict.code == "bad_args"  # whose messages cut a value short
+        words = "The arguments do not fit the schema." if is_schema else vault.remasked(verdict.message)
+        return replace(verdict, message=words)
+    return verdict
+
+
 class Simulator:
     """`in_force` is the policy under which the calls' defaults were filled in, and their context looked up."""
 
@@ -82,7 +107,7 @@ class Simulator:
 
     def prepare(self, calls: list[PastCall]) -> list[Prepared]:
         """Every call must come through here once, in its order, since it adds to the totals of the next."""
-        found = [Prepared(self._as_bound(call.preview), self._flags(call)) for call in calls]
+        found = [Prepared(self._as_bound(unmasked(call.plan_pk, call.preview)), self._flags(call)) for call in calls]
 
         def match(rule: PolicyRule, standings: dict[int, RunningTotal | None]) -> None:
             matches = matching.match_each(rule, [found[at].values for at in standings], list(standings.values()))
@@ -140,6 +165,8 @@ class Simulator:
     def treat(self, call: PastCall, prepared: Prepared) -> VerdictSummary:
         request = EvaluationRequest(call.contract.context, call.contract.spec, prepared.preview, call.kinds)
         verdict = self._forbidden(request) or required_approvers(self._policy, request, prepared)
+        if prepared.preview is not call.preview and masks_in(call.preview):
+            verdict = _with_masks(verdict, call)
         is_in_a_version = not (call.kinds.is_unplanned or call.kinds.is_undo)
         is_reviewed = is_in_a_version and self._is_reviewed(request.tool, call.contract.chain)
         team = self._policy.seen_by(call.contract.chain[0])
@@ -161,7 +188,7 @@ class Simulator:
         return binding.run_hash(self._policy.tool(name)), binding.lookups_hash(self._policy, name)
 
     def _forbidden(self, request: EvaluationRequest) -> Refused | None:
-        """A trial never opens a secret. Otherwise a schema could be written to guess one."""
+        """A trial never opens a declared secret. Otherwise a schema could be written to guess one."""
         refused, args = forbidden(self._policy, request), request.preview["args"]
         secret = {name for name, value in args.items() if secret_refs.is_handle(value)} if refused else ()
         if not (refused and refused.code == "bad_args" and secret):

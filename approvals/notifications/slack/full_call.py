@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from approvals.notifications.redact import has_secret_arguments, without_tokens
+from approvals.notifications.redact import has_secret_arguments
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum, secret_refs
 from plans.core.policy.document import Policy
@@ -54,11 +54,7 @@ def why_no_buttons(gate: Gate, policy: Policy) -> str | None:
     if len(text) > MOST_CHARACTERS or text.count("\n") >= MOST_LINES:
         return "It is too long to show here."
     texts = list(_texts(_whole(gate)))
-    if (
-        has_secret_arguments(gate, policy)
-        or secret_refs.HANDLE.search(text)
-        or any(without_tokens(t) != t for t in texts)
-    ):
+    if has_secret_arguments(gate, policy) or any(secret_refs.redacted(each) != each for each in texts):
         return "It holds a secret."
     if not all(map(_is_plain, texts)):
         return "It has characters that Slack might not show as they are."

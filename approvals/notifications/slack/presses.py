@@ -13,11 +13,11 @@ from accounts.models import User
 from approvals.notifications.channels import Undelivered, slack
 from approvals.notifications.escape import escape
 from approvals.notifications.messages import link, summary_line
-from approvals.notifications.redact import without_tokens
 from approvals.notifications.slack import blocks, full_call, links
 from approvals.notifications.slack.blocks import Block
 from ledger.db import outages
 from ledger.fields import prose
+from plans.core.evaluation.secret_refs import redacted
 from plans.errors import Conflict, Refusal
 from plans.models import Gate
 from plans.models.in_force import in_force
@@ -94,7 +94,7 @@ def _answer(press: Press, act: Callable[[User, Gate], str | None], if_refused: t
     except outages.DATABASE_ERRORS as error:
         outages.report_database(error)
         cause = "Plangate's database cannot be used just now. Press again in a while."
-    why = blocks.words(f"Why: {escape(without_tokens(cause), 500)}\n{link(where)}", "That press did not count")
+    why = blocks.words(f"Why: {escape(redacted(cause), 500)}\n{link(where)}", "That press did not count")
     _tell(press, [why, *if_refused])
 
 

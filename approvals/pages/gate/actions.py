@@ -30,6 +30,7 @@ from ledger.canonical import canonical
 from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
+from plans.core.evaluation.masks import filled
 from plans.errors import Refusal, Unusable
 from plans.models import Decision, Gate
 from plans.queries.authority import statement_to_sign
@@ -37,6 +38,7 @@ from plans.queries.revisions import texts_of
 from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.reveal import reveal
 from plans.runtime.actions.revoke import revoke
 from plans.storage.concealed_results import as_stored
 
@@ -125,6 +127,21 @@ def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
     follows = "The step has failed, and its planner is told why." if gate.step_id else "It allows no further call."
     messages.success(request, f"Revoked. {follows}", gate.plan.plan_id)
     return redirect(_asked_for(request) or gate)
+
+
+@never_cache
+def reveal_values(request: Request, gate_id: int) -> HttpResponse:
+    gate = get_gate(request, gate_id)
+    if request.method != "POST":
+        return redirect(gate)
+    try:
+        values = reveal(gate, request.user)
+    except REFUSALS as refusal:
+        return _refused(request, gate, refusal)
+    gate_context = GateContext(gate, viewer_of(request))
+    args = filled(gate.preview["args"], values) if gate_context.is_call else None
+    context = {"gate": gate, "gate_context": gate_context, "revealed": list(values.items()), "args": args}
+    return render(request, "approvals/gate/revealed.html", context)
 
 
 @never_cache

@@ -130,9 +130,9 @@ def _is_constant(column: list[Any]) -> bool:
 
 
 def _fits_a_table(gate_context: GateContext) -> bool:
-    """One with a warning, or with much to read, needs its own place."""
+    """One with a warning, a mask or much to read needs its own place."""
     gate = gate_context.gate
-    if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview:
+    if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview or gate_context.masks:
         return False
     is_plain = all(each.kind == "money" for each in gate_context.tool.formats.values())
     return is_plain and len(canonical([*_values(gate_context).values()])) <= LARGEST_CALL

@@ -31,6 +31,7 @@ from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, 
 from plans.queries import progress, reasons, revisions
 from plans.queries.authority import is_too_weak, why_cannot_decide, writer_of
 from plans.queries.comments import own_words
+from plans.queries.masked_values import masks_at
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
 from plans.queries.status import PlanStatus
@@ -119,6 +120,10 @@ class GateContext(GateCard):
     @property
     def workspace(self) -> Workspace:
         return Workspace.of(self.gate.preview)
+
+    @cached_property
+    def masks(self) -> list[str]:
+        return masks_at(self.gate)
 
     @cached_property
     def arguments(self) -> list[Argument]:

@@ -10,6 +10,7 @@ urlpatterns = [
     path("gates/<int:gate_id>/decide/", actions.decide_gate, name="decide"),
     path("gates/<int:gate_id>/comments/", actions.comment_on_text, name="comment-on-text"),
     path("gates/<int:gate_id>/revoke/", actions.revoke_gate, name="revoke"),
+    path("gates/<int:gate_id>/reveal/", actions.reveal_values, name="reveal"),
     path("gates/<int:gate_id>/edit/", actions.edit_gate, name="edit"),
     path("plans/<plan_id>/gates/", views.plan_gates, name="plan-gates"),
     path("plans/<plan_id>/gates/approve/", actions.approve_ticked, name="approve-ticked"),

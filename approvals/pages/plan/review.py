@@ -10,6 +10,7 @@ from approvals.pages.allowance.offers import Offers
 from approvals.pages.viewer import Viewer
 from plans.models import Decision, Gate, Version
 from plans.queries.authority import why_cannot_decide, writer_of
+from plans.queries.masked_values import masks_at
 from plans.queries.status import PlanStatus
 
 
@@ -29,6 +30,10 @@ class Review:
         return (
             why_cannot_decide(self.person, self.gate, self.status.policy, timezone.now(), writer) if self.gate else None
         )
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self.gate and masks_at(self.gate))
 
     @property
     def may_steer(self) -> bool:

@@ -61,7 +61,7 @@ class Forecaster:
         # The budget and the deadline have their own warning, and ask nobody.
         plan, found = replace(plan, budget=None, is_past_deadline=False), dict.fromkeys(upcoming, NO_TIME)
         with suppress(sandbox.BudgetSpent), sandbox.Budget(SECONDS).applied():
-            calls = {id: self._call(id, each) for id, each in upcoming.items()}
+            calls = {id: self._call(plan, id, each) for id, each in upcoming.items()}
             earlier = self._order.bounds({id: call.adds for id, call in calls.items()})
             unsure = [(id, call.unsure) for id, call in calls.items() if call.unsure]
             twins = possible_repeats(self._policy, self._order, calls, history_of)
@@ -77,7 +77,7 @@ class Forecaster:
             return later
         if found.stops == "no" and spec.alternative and step.upcoming.field == "args":
             instead = step._replace(upcoming=Upcoming("alternative"))
-            other = self._of_call(plan, instead, self._call(step.id, instead.upcoming))
+            other = self._of_call(plan, instead, self._call(plan, step.id, instead.upcoming))
             if other.stops != "no":
                 return Forecast("may", other.requirements, ["whether it fails, and its alternative is called"])
         return found
@@ -133,9 +133,9 @@ class Forecaster:
         verdict, approval = self._verdicts[key][1], step.upcoming.approval
         return Allowed() if approval and isinstance(verdict, NeedsApproval) and _meets(approval, verdict) else verdict
 
-    def _call(self, id: str, upcoming: Upcoming) -> PlannedCall:
+    def _call(self, plan: PlanContext, id: str, upcoming: Upcoming) -> PlannedCall:
         if (key := (id, upcoming.field, upcoming.digest)) not in self._calls:
-            self._calls[key] = planned_call(self._policy, self._graph, id, upcoming)
+            self._calls[key] = planned_call(self._policy, self._graph, id, upcoming, plan.vault)
         return self._calls[key]
 
 

@@ -12,6 +12,7 @@ from plans.core.base import references
 from plans.core.cel.expressions import Reads
 from plans.core.evaluation import binding, matching
 from plans.core.evaluation.evaluator import FLAGS, History, NeedsApproval
+from plans.core.evaluation.masks import Masks
 from plans.core.evaluation.matching import Share
 from plans.core.evaluation.quorum import Requirement
 from plans.core.evaluation.request import CallKinds
@@ -91,7 +92,7 @@ def _hash_without(args: dict[str, Any], names: set[str]) -> str:
     return digest(binding.by_value({name: value for name, value in args.items() if name not in names}))
 
 
-def planned_call(policy: Policy, graph: Graph, id: str, upcoming: Upcoming) -> PlannedCall:
+def planned_call(policy: Policy, graph: Graph, id: str, upcoming: Upcoming, masks: Masks) -> PlannedCall:
     spec, preview, awaited = graph.specs[id], upcoming.preview, dict[str, str]()
     if preview is None:
         args: dict[str, Any] = {}
@@ -107,7 +108,7 @@ def planned_call(policy: Policy, graph: Graph, id: str, upcoming: Upcoming) -> P
     for rule in policy.rules:
         if rule.sum and not spec.delegate and rule.covers(preview["tool"], tool):
             unknown = call.unknown(rule.share_reads)
-            share = None if unknown else matching.shares(rule, [matching.values_of(preview)])[0]
+            share = None if unknown else matching.shares(rule, [masks.unmasked(matching.values_of(preview))])[0]
             if isinstance(share, Share):
                 call.shares[rule.id], call.adds[rule.id, share.per] = share, share.amount
             else:

@@ -62,6 +62,8 @@ def _of_tool(name: str, was: Tool, now: Tool) -> Iterator[str]:
     bared = [each for each in was.secret if each not in now.secret]
     if bared := bared + [each for each in was.secret_output if each not in now.secret_output]:
         yield f"{formatting.series(bared)} of {name} would no longer be kept secret."
+    if exempted := [each for each in now.not_secret if each not in was.not_secret]:
+        yield f"{formatting.series(exempted)} of {name} would no longer be masked."
     if now.keep_output and not was.keep_output:
         yield f"The output of {name} would be kept whole."
     before, most = was.allowances, now.allowances

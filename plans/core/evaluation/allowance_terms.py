@@ -13,8 +13,10 @@ from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.base.workspace import NOWHERE, Workspace
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.bounds import Bound, Number
+from plans.core.evaluation.masks import Masks
 from plans.core.policy.document import Policy
 
+LONGEST_WHY = 2000
 _EXACT = Context(prec=10_000)  # so that no sum of JSON numbers is rounded
 
 
@@ -35,7 +37,7 @@ class AllowanceRequest(BaseSchema):
     max_calls: Count
     max_total: Caps = {}
     expires: Timeout
-    why: Annotated[str, Field(max_length=2000)] = ""
+    why: Annotated[str, Field(max_length=LONGEST_WHY)] = ""
 
     @model_validator(mode="after")
     def _totals_have_bounds(self) -> Self:
@@ -66,6 +68,13 @@ class Terms(AllowanceRequest):
             elif value != terms[name]:
                 raise InvalidDocument(Problem("schema", f"An edit cannot put that in place of `{name}`.", (name,)))
         return self.parse(terms | {"args": {name: bound for name, bound in terms["args"].items() if bound is not None}})
+
+    def unmasked(self, masks: Masks) -> Self:
+        """`masks` are those of the plan that holds the allowance."""
+        given = {name: bound.as_json() for name, bound in self.args.items()}
+        if (real := masks.unmasked(given)) is given:
+            return self
+        return self.model_copy(update={"args": {name: self.args[name].model_copy(update=real[name]) for name in real}})
 
     def in_full(self) -> dict[str, Any]:
         return self.model_dump(mode="json") | {"args": {name: bound.as_json() for name, bound in self.args.items()}}

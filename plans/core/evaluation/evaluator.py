@@ -48,7 +48,10 @@ class History:
         def span(rule: PolicyRule) -> str | None:
             return None if self.is_private(rule) else request.plan.span
 
-        return matching.matches(under, matching.values_of(request.preview), self.total, span)
+        vault = request.plan.vault
+        found = matching.matches(under, vault.unmasked(matching.values_of(request.preview)), self.total, span)
+        # Why a rule could not be worked out may quote a value.
+        return (each._replace(why=vault.remasked(each.why)) if each.is_in_doubt else each for each in found)
 
     def flags(self) -> list[str]:
         """Those of `FLAGS` that are true of the call, in that order."""
@@ -180,7 +183,9 @@ def violated_constraint(request: EvaluationRequest, history: History, **output: 
         if issues := issues_of(tested, request, history, **output):
             return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
     values = {"args": request.preview["args"], **binding.workspace_of(request.preview), **output}
-    if cause := request.plan.lineage.breach(request.tool, values, lambda c: request.is_known(c.reads)):
+    if cause := request.plan.lineage.breach(
+        request.tool, values, request.plan.vault, lambda c: request.is_known(c.reads)
+    ):
         return Refused("constraint_violated", cause)
     return None
 
@@ -200,7 +205,7 @@ def issues_of(
         **binding.workspace_of(request.preview),
         **output,
     }
-    return rules.issues(tested, scope)
+    return request.plan.vault.issues(tested, scope)
 
 
 def cost_of(policy: Policy, request: EvaluationRequest) -> Decimal:

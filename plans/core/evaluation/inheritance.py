@@ -1,12 +1,13 @@
 """What a child plan inherits from the plans above it. Each of them can only narrow what it may do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
+from plans.core.evaluation.masks import Masks
 from plans.core.plan import rules
 from plans.core.plan.document import Document, StepSpec
 from plans.core.policy.document import Policy
@@ -23,6 +24,7 @@ class Parent:
     added_constraints: Sequence[rules.Constraint] = ()
     inputs: Sequence[str] = ()
     outputs: Callable[[Iterable[str]], dict[str, Any]] = lambda ids: {}
+    masks: Masks = field(default_factory=Masks)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,11 @@ class Lineage:
         return None
 
     def breach(
-        self, tool: str | None, values: dict[str, Any], testable: Callable[[rules.Constraint], bool] = lambda _: True
+        self,
+        tool: str | None,
+        values: dict[str, Any],
+        masks: Masks,
+        testable: Callable[[rules.Constraint], bool] = lambda _: True,
     ) -> str | None:
         """How a call's `args`, or its `output`, break a constraint above. Each reads its own plan's facts and steps."""
         for parent in self.parents:
@@ -73,8 +79,8 @@ class Lineage:
             if tested := [c for c in constraints if c.applies(tool, to_output="output" in values) and testable(c)]:
                 reads = rules.reads_of(tested)
                 ids = [*reads.keys("steps"), *(parent.inputs if reads.all_of("steps") else ())]
-                scope = {"facts": parent.document.facts, "steps": parent.outputs(ids), **values}
-                if issues := rules.issues(tested, scope):
+                above = parent.masks.unmasked({"facts": parent.document.facts, "steps": parent.outputs(ids)})
+                if issues := rules.issues(tested, above | masks.unmasked(values), masks.remasked):
                     return f"From {parent.agent}'s plan, the constraint {rules.describe(_redacted(issues), tested)}"
         return None
 

@@ -50,16 +50,18 @@ def cover_line(
     policy: Policy, request: EvaluationRequest, history: History, terms: Mapping[int, Terms]
 ) -> LineCover | None:
     """How these allowances, in their order, share the call's line. None if it is no line that can be shared."""
-    tool, preview = policy.tool(request.tool), request.preview
+    tool, preview = policy.tool(request.tool), request.plan.vault.unmasked(request.preview)
     try:
-        commands = commands_of(tool, preview)
+        # The real commands are judged, and those with masks are kept to be shown.
+        real = commands_of(tool, preview)
+        commands = real if preview is request.preview else commands_of(tool, request.preview)
     except shell.NotUnderstood:
         return None
-    if not (tool.shell_argument and 1 < len(commands) <= MOST_COMMANDS):
+    if not (tool.shell_argument and 1 < len(commands) == len(real) <= MOST_COMMANDS):
         return None
     cover, workspace = LineCover(tool.shell_argument, commands, [], []), Workspace.of(preview)
     usable = {key: each for key, each in terms.items() if admits_the_rest(each, cover.argument, preview)}
-    for command in commands:
+    for shown, command in zip(commands, real, strict=True):
         alone = by_itself(preview, cover.argument, command)
         verdicts = [evaluator.required_approvers(policy, replace(request, preview=each), history) for each in alone]
         key = None
@@ -67,7 +69,7 @@ def cover_line(
             if all(isinstance(v, Allowed) or (isinstance(v, NeedsApproval) and not v.in_person) for v in verdicts):
                 fitting = (key for key, each in usable.items() if each.args[cover.argument].covers(command, workspace))
                 key = min(fitting, key=lambda key: key not in cover.allowances, default=None)
-            cover.stopped.extend([command] if key is None else [])
+            cover.stopped.extend([shown] if key is None else [])
         cover.allowances.append(key)
     for at, command in enumerate(commands):
         if command.activates_environment and command in cover.stopped and cover.keys:

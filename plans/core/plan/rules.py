@@ -1,6 +1,6 @@
 """A plan's rules: success checks, constraints, checkpoint rules and preconditions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
@@ -13,6 +13,8 @@ from plans.core.base.base_schema import AnyCase, BaseSchema, Id, Name
 from plans.core.base.problems import Path
 from plans.core.cel import compiling, expressions, interpreter
 from plans.core.cel.expressions import Reads
+
+Shown = Callable[[Any], Any]
 
 MOST_ITEMS, LONGEST_ITEM = 100, 2000  # of those that fail a rule, since they are stored
 
@@ -92,12 +94,15 @@ def reads_of(rules: Iterable[Rule]) -> Reads:
     return Reads(frozenset(path for rule in rules for path in rule.reads.paths))
 
 
-def issues(rules: Iterable[Rule], scope: dict[str, Any]) -> list[Issue]:
-    """How the rules that have a check fail. One that errors, or is not exactly true, fails."""
+def issues(rules: Iterable[Rule], scope: dict[str, Any], shown: Shown = lambda value: value) -> list[Issue]:
+    """How the rules that have a check fail. One that errors, or is not exactly true, fails.
+
+    Each value that the evidence quotes goes through `shown`.
+    """
     found: list[Issue] = []
     for rule in rules:
         try:
-            found += _issues(rule, {name: scope[name] for name in rule.reads.variables if name in scope})
+            found += _issues(rule, {name: scope[name] for name in rule.reads.variables if name in scope}, shown)
         except sandbox.LimitExceeded as error:
             # The verdict is already a failure, and further rules could each cost as much again.
             return [*found, Issue(rule=rule.name, item=None, observed=_error(str(error)))]
@@ -117,7 +122,7 @@ def describe(found: list[Issue], tested: Iterable[Rule] = ()) -> str:
     )
 
 
-def _issues(rule: Rule, scope: dict[str, Any]) -> list[Issue]:
+def _issues(rule: Rule, scope: dict[str, Any], shown: Shown) -> list[Issue]:
     if not rule.check:
         return []
     if rule.each:
@@ -127,7 +132,11 @@ def _issues(rule: Rule, scope: dict[str, Any]) -> list[Issue]:
         ((result,),) = sandbox.run(interpreter.values, [rule.check], [scope])
         failing = [] if result is True else [(None, result)]
     return [
-        Issue(rule=rule.name, item=_abridged(item), observed=_observed(rule.check, result, {**scope, "item": item}))
+        Issue(
+            rule=rule.name,
+            item=_abridged(shown(item)),
+            observed=_observed(rule.check, result, {**scope, "item": item}, shown),
+        )
         for item, result in failing[:MOST_ITEMS]
     ]
 
@@ -137,12 +146,12 @@ def _abridged(item: Any) -> Any:
     return item if len(text) <= LONGEST_ITEM else f"{text[:LONGEST_ITEM]}…"
 
 
-def _observed(check: str, result: Any, scope: dict[str, Any]) -> Any:
+def _observed(check: str, result: Any, scope: dict[str, Any], shown: Shown) -> Any:
     """The evidence for a failure: the error, or else the small values that the check read."""
     if isinstance(result, interpreter.Error):
-        return _error(result.message)
+        return _error(str(shown(result.message)))
     if result is not False:
-        return _error(f"the check gave {canonical(result)[:100]}, not true or false")
+        return _error(f"the check gave {canonical(shown(result))[:100]}, not true or false")
     seen = {}
     for path in expressions.paths(check):
         value: Any = scope
@@ -150,7 +159,7 @@ def _observed(check: str, result: Any, scope: dict[str, Any]) -> Any:
             for key in path.split("."):
                 value = value[key]
             if len(canonical(value)) <= 300:
-                seen[path] = value
+                seen[path] = shown(value)
     return seen or False
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ledger.canonical import canonical
 from plans.core.base import formatting, json_schema, patterns, references
 from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Many, Name, Timeout
 from plans.core.base.parsing import Syntax, read, with_lines
@@ -105,6 +106,7 @@ class Tool(BaseSchema):
     formats: dict[str, Format] = {}
     secret: Many[str] = []
     secret_output: Many[str] = []
+    not_secret: Many[str] = []
     keep_output: bool = False
     editable: Many[str] | None = None
     allowances: MostAllowed | None = None
@@ -117,6 +119,10 @@ class Tool(BaseSchema):
     @cached_property
     def shell_argument(self) -> str | None:
         return next((name for name, format in self.formats.items() if format.kind == "shell"), None)
+
+    @cached_property
+    def has_password_format(self) -> bool:
+        return '"format":"password"' in canonical(self.args_schema)
 
 
 class Escalation(BaseSchema):
@@ -249,6 +255,10 @@ class Policy(BaseSchema):
     @cached_property
     def has_secrets(self) -> bool:
         return any(tool.secret or tool.secret_output for tool in self.tools.values())
+
+    @cached_property
+    def has_password_format(self) -> bool:
+        return any(tool.has_password_format for tool in self.tools.values())
 
     @cached_property
     def has_allowances(self) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -13,8 +14,9 @@ from ledger.chain import Chain
 from ledger.errors import Broken
 from plans.core.base.problems import InvalidDocument
 from plans.core.base.workspace import Workspace
-from plans.core.evaluation import binding
+from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.allowance_terms import Drawn, Terms, outside_bounds, overdrawn
+from plans.core.evaluation.masks import masks_in
 from plans.core.verify import shared_lines
 from plans.core.verify.authority import Authority, People
 from plans.core.verify.shared_lines import draws_of
@@ -52,6 +54,7 @@ class AllowedCalls:
     def __init__(self, people: People | None = None) -> None:
         self.checked, self.authority = 0, Authority(people)
         self.allowances: dict[int, _Allowance] = {}
+        self.unchecked = Counter[tuple[int, str]]()  # by allowance and argument, the calls with a mask in the way
         self._tried: dict[str, set[tuple[int, str]]] = {}  # by step, what its present run of attempts has drawn
 
     def objection(self, event: dict[str, Any], data_text: str) -> str | None:
@@ -113,11 +116,14 @@ class AllowedCalls:
             return "those who are said to have allowed it had not approved it."
         if any(len(approver_names) < requirement["quorum"] for requirement in data["requires"]):
             return "the call needed more people than had approved it."
-        if "line" in data:
-            if cause := shared_lines.objection(allowance.terms, data):
+        masked = _behind_masks(allowance.terms, args)
+        terms = allowance.terms.model_copy(update={"args": allowance.terms.args | dict.fromkeys(masked, bounds.ANY)})
+        if "line" in data and data["line"]["argument"] not in masked:
+            if cause := shared_lines.objection(terms, data):
                 return cause
-        elif outside := outside_bounds(allowance.terms, args, Workspace.of(data)):
+        elif outside := outside_bounds(terms, args, Workspace.of(data)):
             return _lowered(str(outside))
+        self.unchecked.update((data["allowance"], name) for name in masked)
         tried, key = self._tried.setdefault(event["step"], set()), (data["allowance"], binding.call_hash(data))
         if key not in tried:
             if cause := _draw(allowance, args) or (_catch_up(allowance, data["used"]) if allowance.holder else None):
@@ -159,6 +165,26 @@ def check_shared(chains: Collection[Chain]) -> int:
         if isinstance(chain.check, AllowedCalls):
             _check_borrowed(str(chain.stream), chain.check.authority, {} if chain.purged else by_name)
     return sum(calls.checked for calls in by_name.values())
+
+
+def unchecked_bounds(chains: Iterable[Chain]) -> Iterator[str]:
+    """A sentence for each bound that a mask kept from being checked."""
+    for chain in chains:
+        for (id, name), count in chain.check.unchecked.items() if isinstance(chain.check, AllowedCalls) else ():
+            calls = "1 call" if count == 1 else f"{count:,} calls"
+            bound = f"the bound on {name!r} of allowance {id}"
+            yield f"Not checked, because a secret is masked: {bound}, for {calls} of {chain.stream}."
+
+
+def _behind_masks(terms: Terms, args: dict[str, Any]) -> list[str]:
+    """The arguments whose bound only the real values can settle. Equal masks stand for equal values."""
+    return [
+        name
+        for name, bound in terms.args.items()
+        if name in args
+        and not (bound.any or (bound.choices and bound.admits(args[name])))
+        and masks_in([args[name], bound.as_json()])
+    ]
 
 
 def _check_borrowed(child: str, authority: Authority, holders: dict[str, AllowedCalls]) -> None:

@@ -27,7 +27,7 @@ def pause(plan: Plan, user: User, reason: str = "") -> None:
         # A person's pause takes the place of the agent's, which the agent could lift.
         if change.plan.paused_by is None or (change.plan.paused_by.is_agent and not user.is_agent):
             change.plan.paused_by = user
-            change.record("plan.pause_set", asked=True, reason=reason)
+            change.record("plan.pause_set", asked=True, reason=change.vault.conceal_text(reason))
             change.concerns_children = True
 
 
@@ -38,7 +38,7 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
             if user.is_agent and paused_by != user:
                 raise PermissionDenied(f"{paused_by.name} paused this plan, so only a person can resume it.")
             change.plan.paused_by = None
-            change.record("plan.pause_lifted", asked=True, reason=reason)
+            change.record("plan.pause_lifted", asked=True, reason=change.vault.conceal_text(reason))
             change.wake_claimers()
             change.concerns_children = True
         elif change.plan.paused_above:
@@ -49,7 +49,7 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
 def cancel(plan: Plan, user: User, reason: str = "") -> None:
     try:
         with live_plan_transaction(plan, user, "cancel a plan") as change:
-            end_plan(change, Plan.State.CANCELLED, asked=True, reason=reason)
+            end_plan(change, Plan.State.CANCELLED, asked=True, reason=change.vault.conceal_text(reason))
     except Conflict:
         if not Plan.objects.filter(pk=plan.pk, state=Plan.State.CANCELLED).exists():
             raise
@@ -63,11 +63,11 @@ def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False
     try:
         with live_plan_transaction(plan, user, "close a plan") as change:
             if drop_failed and progress.is_open(change.plan):
-                _drop_failed(change, reason)
+                _drop_failed(change, change.vault.conceal_text(reason))
             if not change.plan.closed:
                 change.plan.closed = True
                 stated = {} if result is None else {"result": safe_output(change, _NO_CALL, result)}
-                change.record("plan.closed", asked=True, reason=reason, **stated)
+                change.record("plan.closed", asked=True, reason=change.vault.conceal_text(reason), **stated)
                 _give_up_retries(change)
     except Conflict as conflict:
         if conflict.code != "plan_ended" or not Plan.objects.filter(pk=plan.pk, closed=True).exists():

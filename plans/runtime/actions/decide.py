@@ -63,6 +63,8 @@ def decide(
         gate = change.get(Gate, gate.pk)
         authority = authorize(change, gate)
         require_preview(gate, digest)
+        # A signature is over the terms as they were given.
+        allow = allow if signature else [allowances.masked(change, terms) for terms in allow]
         proof = DecisionAuth(change, person, via, signature)
         earlier = next(iter(change.select(Decision, Q(gate=gate.pk, person=person.pk))), None)
         if earlier and not _may_replace(change, gate, earlier, decision, proof):
@@ -152,7 +154,7 @@ def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any)
             raise Unusable(
                 "bad_decision", "An `output` goes only with approving an in_doubt gate, or a question that has a form."
             )
-        if schema and (cause := answer_forms.misfit(schema, output)):
+        if schema and (cause := answer_forms.misfit(schema, change.vault.unmasked(output))):
             raise Unusable("bad_output", f"That does not fit: {cause}.")
     if decision == Choice.KEEP and not (
         Gate.Flag.RAN_BEFORE in gate.flags and earlier_result(change.plan, change.get(Step, gate.step_id))

@@ -29,9 +29,10 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
         return edit_allowance(gate, person, digest, Terms.of(gate.preview).edited(args), comment)
 
     @retrying
-    def check() -> tuple[InForce, dict[str, Any]]:
+    def check() -> tuple[InForce, dict[str, Any], dict[str, Any]]:
         with plan_transaction(gate.plan_id, person) as change:
-            return change.in_force, _check(change, change.get(Gate, gate.pk), digest, args)[1]
+            values = _check(change, change.get(Gate, gate.pk), digest, args)[1]
+            return change.in_force, values, change.vault.unmasked(values)
 
     @retrying
     def publish(context: dict[str, Any], looked_up_under: int) -> Gate:
@@ -41,9 +42,9 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
             return publish_edit(change, held, edits, values, context, looked_up_under, why)
 
     try:
-        in_force, values = check()
+        in_force, values, real = check()
         # Outside the lock, so everything is checked again afterwards.
-        return publish(look_up(in_force.policy, gate.plan_id, gate.preview["tool"], values), in_force.number)
+        return publish(look_up(in_force.policy, gate.plan_id, gate.preview["tool"], real), in_force.number)
     except StepFailure as failure:
         raise Unusable(failure.code, failure.message) from None
 
@@ -56,7 +57,7 @@ def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment:
         authorize(change, gate)
         require_preview(gate, digest)
         require_open(change, gate)
-        asked = allowances.at(change, gate)
+        asked, terms = allowances.at(change, gate), allowances.masked(change, terms)
         if canonical(terms.in_full()) == canonical(asked.terms.in_full()):
             raise Unusable("empty_edit", "The edit changes no value.")
         change.update(gate, edited=True)
@@ -84,7 +85,12 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     if attempts.attempt_in_doubt(change, step):
         raise Conflict("already_claimed", "An attempt with these values may already have run.")
     tool, old = change.policy.tool(gate.preview["tool"]), gate.preview["args"]
-    args = secret_refs.concealed_args(tool, args, change.vault)
+    # With the others, since what is secret in `content` depends on the `path` beside it.
+    args = {
+        name: value
+        for name, value in secret_refs.concealed_args(tool, old | args, change.vault).items()
+        if name in args
+    }
     edits = {name: value for name, value in args.items() if name not in old or canonical(old[name]) != canonical(value)}
     if not edits:
         raise Unusable("empty_edit", "The edit changes no value.")

@@ -38,6 +38,7 @@ def report_trigger(
         ]
         if problems:
             raise InvalidDocument(*problems)
+        evidence = change.vault.without_recent(evidence, change.vault.masked)
         return raise_trigger(change, reason, evidence, dict.fromkeys(steps), dict.fromkeys(assumptions), asked=True)
 
 

@@ -21,9 +21,8 @@ class Proposed:
     def __init__(self, plan: Plan, data: Any) -> None:
         policy, budget = in_force().policy, validation.budget()
         self.parsed: Proposal | InvalidDocument
-        self.vault = StoredVault(plan.plan_id)
-        if policy.has_secrets:
-            secret_refs.conceal_in_document(data, policy, self.vault)
+        self.vault = StoredVault(plan.plan_id, plan.pk)
+        secret_refs.conceal_in_document(data, policy, self.vault)
         try:
             validation.refuse_oversized(data, "patch", policy, per_step=3)
             validation.refuse_oversized(data.get("plan") if isinstance(data, dict) else None, "steps", policy)

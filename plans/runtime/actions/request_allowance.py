@@ -11,4 +11,4 @@ from plans.runtime.transaction import live_plan_transaction
 @retrying
 def request_allowance(plan: Plan, user: User, request: AllowanceRequest) -> Gate:
     with live_plan_transaction(plan, user, "ask for an allowance") as change:
-        return allowances.ask_for(change, Terms.parse(request.as_json()))
+        return allowances.ask_for(change, allowances.masked(change, Terms.parse(request.as_json())))

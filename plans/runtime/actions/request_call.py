@@ -191,9 +191,11 @@ def run_transaction(agent: User, request: CallRequest, key: str) -> Iterator[Cha
 
 @contextmanager
 def _new_run_transaction(agent: User, plan_id: str, goal: str, kind: Plan.Kind) -> Iterator[Change]:
-    graph = Graph(Document(plan_id=plan_id, goal=goal, open=True, steps=[]))
+    masks = vault.StoredVault(plan_id)
+    graph = Graph(Document(plan_id=plan_id, goal=masks.conceal_text(goal), open=True, steps=[]))
     lock_tree_for(agent)
     with new_plan_transaction(agent, graph.document, in_force().policy, kind) as change:
+        change.vault.arrived |= masks.arrived
         # It holds no step, and each call that review would have seen waits at its own gate.
         store_version(change, Candidate.first(graph, change.policy), skip_review=True)
         yield change
@@ -266,7 +268,7 @@ def add_step(change: Change, request: CallRequest, key: str) -> Step:
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
     args = _concealed_args(change, request)
-    why = secret_refs.without_echoes(request.why, change.vault.arrived.values())
+    why = request.why and change.vault.conceal_text(request.why)
     fields = {
         "id": step_id,
         "tool": request.tool,
@@ -306,8 +308,8 @@ def _concealed_args(change: Change, request: CallRequest) -> dict[str, Any]:
     args, policy = request.args, change.policy
     # A misspelt tool is refused, and stays on the record. Its arguments may be another tool's secrets.
     for tool in [policy.tool(request.tool)] if policy.knows(request.tool) else policy.tools.values():
-        args = secret_refs.concealed_args(tool, args, change.vault)
-    return args
+        args = secret_refs.with_handles(tool, args, change.vault)
+    return secret_refs.masked_args(policy.tool(request.tool), args, change.vault)
 
 
 def _workspace(plan: Plan, request: CallRequest) -> dict[str, Any] | None:

@@ -69,9 +69,8 @@ def validate(
     document, sound = None, None
     try:
         data = parsing.read(raw, syntax)
-        if policy.has_secrets:
-            situation = replace(situation, vault=StoredVault(str(secret_refs.field_of(data, "plan_id") or new_id)))
-            secret_refs.conceal_in_document(data, policy, situation.vault)
+        situation = replace(situation, vault=StoredVault(str(secret_refs.field_of(data, "plan_id") or new_id)))
+        secret_refs.conceal_in_document(data, policy, situation.vault)
         with situation.budget.applied():
             document = validation.parse_document(data, policy)
         graph = Graph(document, timings.durations(document))

@@ -101,6 +101,11 @@ class Change:
         """What it conceals is stored with the change."""
         return self.stored.vault
 
+    def save_secrets(self) -> None:
+        if self.vault.arrived:
+            self.vault.save()
+            self.plan.has_secrets = True
+
     @cached_property
     def open_gates_of_agent(self) -> int:
         return Gate.objects.open().filter(plan__owner=self.plan.owner_id).count()

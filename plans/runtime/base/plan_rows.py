@@ -32,7 +32,7 @@ class PlanRows(UnitOfWork):
         self._steps: dict[str, Step] = {}
         self._has_every_ready_step: bool | None = None
         self._is_kept = False
-        self.vault = StoredVault(plan.plan_id, plan.pk)
+        self.vault = StoredVault(plan.plan_id, plan.pk, has_rows=plan.has_secrets)
 
     def track(self, row: M) -> M:
         row = super().track(row)

@@ -18,6 +18,8 @@ def answer_to(change: Change, call: Call, step_id: str, claim: Claim | None = No
     step = change.get(Step, call.step_id) if call.step_id else None
     state, details = _run(claim) if claim else _of_step(change, step) if step else _unadded(change, call)
     plan = change.plan
+    if "output" in details:  # the asker goes on with it, as if it had just made the call
+        details["output"] = change.vault.unmasked(details["output"])
     return CallAnswer(state, details, plan.pk, plan.plan_id, call.pk, step.step_id if step else step_id, step)
 
 

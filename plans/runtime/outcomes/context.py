@@ -14,6 +14,8 @@ from plans.models import Step
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state.failures import Reason, StepFailure, fail
+from plans.runtime.state.redaction import safe_output
+from plans.storage.vault import StoredVault
 from plans.tools.call import ToolCall
 from plans.tools.outcomes import CallContext
 
@@ -27,7 +29,8 @@ def look_up(
 
     Each call is added to `calls`, since one that gave no answer in time is still running.
     """
-    context = {}
+    context, vault = {}, StoredVault("", plan_pk)
+    args = vault.unmasked(args)
     for key, lookup in policy.tool(name).context.items():
         tool = policy.tool(lookup.tool)
         try:
@@ -36,13 +39,14 @@ def look_up(
             raise _failure(key, str(error)) from None
         filled = binding.with_defaults(tool, filled)
         if tool.args_schema and (violations := json_schema.violations(tool.args_schema, filled)):
-            raise _failure(key, str(violations[0]))
+            raise _failure(key, vault.remasked(str(violations[0])))
         call = ToolCall(tool, filled, CallContext(plan_pk, digest([lookup.tool, filled]), LOOKUP_SECONDS))
         if calls is not None:
             calls.append(call.result)
         result = call.wait(LOOKUP_SECONDS)
         if result is None or result.cause:
-            raise _failure(key, result.cause.message if result and result.cause else "No answer came in time.")
+            cause = result.cause.message if result and result.cause else "No answer came in time."
+            raise _failure(key, vault.remasked(cause))
         context[key] = result.output
     return context
 
@@ -83,17 +87,17 @@ def complete_preview(change: Change, as_taken: Step, policy_number: int, found: 
 
 
 def concealed(change: Change, name: str | None, context: dict[str, Any]) -> dict[str, Any]:
-    """Without what the lookups' tools call secret."""
-    policy, lookups = change.policy, change.policy.tool(name).context
+    """Without the secrets in what the lookups gave."""
+    lookups = change.policy.tool(name).context
     return {
-        key: secret_refs.concealed_output(policy.tool(lookups[key].tool), value, change.vault)
-        if key in lookups
-        else value
+        key: safe_output(change, {"tool": lookups[key].tool, "args": {}}, value) if key in lookups else value
         for key, value in context.items()
     }
 
 
 def _failure(key: str, cause: str) -> StepFailure:
     return StepFailure(
-        "context_failed", f"The context '{key}' could not be looked up: {cause}", Reason.TOOL_UNAVAILABLE
+        "context_failed",
+        f"The context '{key}' could not be looked up: {secret_refs.redacted(cause)}",
+        Reason.TOOL_UNAVAILABLE,
     )

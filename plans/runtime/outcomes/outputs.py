@@ -4,6 +4,7 @@ from typing import Any
 
 from plans.core.base import json_schema, sandbox
 from plans.core.evaluation import evaluator
+from plans.core.evaluation.secret_refs import Vault
 from plans.core.plan import rules
 from plans.core.plan.document import StepSpec
 from plans.core.plan.rules import Issue
@@ -60,7 +61,7 @@ def conclude(change: Change, checkpoint: Checkpoint, step: Step, issues: list[Is
 
 def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Checkpoint | None:
     if spec.output_schema is not None:
-        _check_schema(spec.output_schema, artifact.output)
+        _check_schema(spec.output_schema, artifact.output, change.vault)
     request, history = evaluation_input(change, step, step.preview)
     if refused := evaluator.violated_constraint(request, history, output=artifact.output):
         raise StepFailure.of(refused)
@@ -89,12 +90,15 @@ def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Chec
     return checkpoint
 
 
-def _check_schema(schema: dict[str, Any], output: Any) -> None:
+def _check_schema(schema: dict[str, Any], output: Any, vault: Vault) -> None:
+    real = vault.unmasked(output)
     try:
-        violations = sandbox.run(json_schema.violations, schema, output)
+        violations = sandbox.run(json_schema.violations, schema, real)
     except (sandbox.LimitExceeded, ValueError) as error:
         raise StepFailure("bad_output", f"The output could not be tested against its schema: {error}") from None
     if violations:
+        if real is not output:  # a message quotes the value, and may cut it short
+            violations = [each._replace(message=f"it does not meet `{each.keywords[-1]}`") for each in violations]
         raise StepFailure("bad_output", f"The output does not fit its schema: {'; '.join(map(str, violations))}")
 
 
@@ -125,7 +129,7 @@ def check_artifacts(change: Change, constraints: list[rules.Constraint], *, from
         request, history = evaluation_input(change, step, step.preview)
         if from_above:
             values = {"args": step.preview["args"], "output": artifact.output}
-            if cause := request.plan.lineage.breach(request.tool, values, tested.__contains__):
+            if cause := request.plan.lineage.breach(request.tool, values, change.vault, tested.__contains__):
                 breaches[step.step_id] = f"{artifact}: {cause}"
         elif issues := evaluator.issues_of(tested, request, history, output=artifact.output):
             breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, tested)}"

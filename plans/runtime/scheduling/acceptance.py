@@ -23,7 +23,7 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
         return
     checks, reads = graph.document.success_checks, rules.reads_of(graph.document.success_checks)
     read = (id for id in (states if reads.all_of("steps") else reads.keys("steps")) if states.get(id) == "succeeded")
-    issues = rules.issues(checks, {"facts": graph.document.facts, "steps": change.outputs(read)})
+    issues = change.vault.issues(checks, {"facts": graph.document.facts, "steps": change.outputs(read)})
     if checks:
         change.record("plan.checked", checks=[check.name for check in checks if check.check], issues=issues)
     failed = [id for id, state in states.items() if state in ("failed", "partial")]

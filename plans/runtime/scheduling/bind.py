@@ -114,11 +114,12 @@ def _holds(change: Change, dependency: Dependency, states: dict[str, str]) -> bo
     if any(states[id] not in joins.ENDED for id in ids):
         return None
     (value,) = expressions.evaluate(
-        [dependency.when], {"facts": change.graph.document.facts, "steps": change.outputs(ids)}
+        [dependency.when], change.vault.unmasked({"facts": change.graph.document.facts, "steps": change.outputs(ids)})
     )
     if isinstance(value, bool):
         return value
-    cause = value.message if isinstance(value, interpreter.Error) else f"it gave {canonical(value)[:100]}"
+    shown = change.vault.remasked
+    cause = shown(value.message) if isinstance(value, interpreter.Error) else f"it gave {canonical(shown(value))[:100]}"
     raise StepFailure("precondition_failed", f"The condition `{dependency.when}` is neither true nor false: {cause}")
 
 

@@ -39,7 +39,7 @@ class Claim:
     args: dict[str, Any]  # with its secrets, which nothing may store
 
     def as_json(self) -> dict[str, Any]:
-        """With handles in place of secrets."""
+        """With handles and masks in place of secrets."""
         attempt, preview = self.attempt, self.attempt.preview
         return {
             "attempt_id": attempt.pk,
@@ -130,6 +130,7 @@ def start_attempt(
         due_at=min(timeout_at, change.now + timedelta(seconds=lease)) if lease else timeout_at,
     )
     change.add(attempt)
+    change.save_secrets()  # a total reads the attempt with its real values, maybe later in this change
     if step.resources:
         slots.take(attempt, step.resources)
     if step.undoes_id is None:

@@ -48,7 +48,7 @@ def evaluate_step(change: Change, step: Step, preview: dict[str, Any] | None = N
 
 def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     tool = change.policy.tool((preview or step.preview)["tool"])
-    preview = _with_current_policy(tool, concealed_preview(change, tool, preview or step.preview))
+    preview = _with_current_policy(tool, concealed_preview(change, tool, preview or step.preview, is_new=bool(preview)))
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
@@ -87,7 +87,7 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
             raise StepFailure("too_many_open_gates", cause, Reason.BUDGET_EXHAUSTED)
         change.move(step, Step.State.WAITING_APPROVAL, **fields)
         cover = found.cover or line_cover.cover_line(change.policy, request, history, {})
-        shown = [*_shown(tool, preview), *line_cover.what_stopped(tool, preview, cover)]
+        shown = [*_shown(change, tool, preview), *line_cover.what_stopped(tool, preview, cover)]
         details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": shown}
         details["outside"] = list(found.outside)
         summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
@@ -108,9 +108,10 @@ def require_new_approval(change: Change, step: Step, note: str) -> None:
         change.update(gate, note=note)
 
 
-def concealed_preview(change: Change, tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
+def concealed_preview(change: Change, tool: Tool, preview: dict[str, Any], *, is_new: bool = True) -> dict[str, Any]:
     """A secret argument may have come in the clear: from a default, from an output, or before the policy named it."""
-    args = secret_refs.concealed_args(tool, preview["args"], change.vault)
+    conceal = secret_refs.concealed_args if is_new else secret_refs.with_handles  # masks are frozen with the call
+    args = conceal(tool, preview["args"], change.vault)
     return preview if args is preview["args"] else {**preview, "args": args}
 
 
@@ -135,7 +136,9 @@ def _has_context(change: Change, preview: dict[str, Any], looked_up_under: int) 
 
 def _call_fields(change: Change, step: Step, request: EvaluationRequest, tool: Tool) -> dict[str, Any]:
     try:
-        resources = binding.resources_of(request.spec, tool, request.preview["args"])
+        args = request.preview["args"]
+        args = secret_refs.comparable_args(tool, args, change.vault) if tool.resources else args
+        resources = binding.resources_of(request.spec, tool, args)
     except BadReference as error:
         raise StepFailure("bad_args", str(error)) from None
     return {
@@ -162,11 +165,11 @@ def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]
     return None
 
 
-def _shown(tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:
-    values = expressions.evaluate(list(tool.show.values()), matching.values_of(preview))
+def _shown(change: Change, tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:
+    values = expressions.evaluate(list(tool.show.values()), change.vault.unmasked(matching.values_of(preview)))
     return [
-        {"label": label, "error": value.message}
+        {"label": label, "error": change.vault.remasked(value.message)}
         if isinstance(value, interpreter.Error)
-        else {"label": label, "value": value}
+        else {"label": label, "value": change.vault.remasked(value)}
         for label, value in zip(tool.show, values, strict=True)
     ]

@@ -20,6 +20,7 @@ from plans.queries.evaluation_input import StoredHistory
 from plans.runtime.base.change import Change
 from plans.runtime.state import allowances
 from plans.runtime.state.count_approvals import approvers_if_met, hypothetical_gate, memberships
+from plans.storage.vault import StoredVault
 
 
 class AllowanceMatch(NamedTuple):
@@ -56,10 +57,14 @@ def match_allowance(
         return None if _allowance_approvers(change, step, allowance, requires) else Outside("authority")
 
     found = sorted(found, key=lambda each: each.gate_id not in drawn_on)
+    real = change.vault.unmasked(preview)
+    real_terms = {each.gate_id: each.terms.unmasked(_vault_of(change, each)) for each in found}
     for allowance in found:
+        # A total is on the record, so it cannot add up masked values.
+        bounded = real["args"] | {name: args[name] for name in allowance.terms.max_total if name in args}
         why = (
             (Outside("ended") if _has_ended(change, allowance) else None)
-            or outside_bounds(allowance.terms, args, Workspace.of(preview))
+            or outside_bounds(real_terms[allowance.gate_id], bounded, Workspace.of(preview))
             or barred
             or why_spent(allowance)
         )
@@ -70,7 +75,7 @@ def match_allowance(
     if argument := change.policy.tool(preview["tool"]).shell_argument:
         in_part = [each for each in found if outside[each.gate_id] == Outside("bound", argument)]
         sharing = {each.gate_id: each for each in in_part if not why_spent(each)}
-        terms = {id: each.terms for id, each in sharing.items() if admits_the_rest(each.terms, argument, preview)}
+        terms = {id: real_terms[id] for id in sharing if admits_the_rest(real_terms[id], argument, real)}
         cover = cover_line(change.policy, request, history, terms)
         if cover and cover.passes and not barred:
             return AllowanceMatch(sharing[cover.keys[0]], requires, cover=cover)
@@ -141,6 +146,11 @@ def _draw_from_above(change: Change, step: Step, allowance: Allowance) -> None:
 
 def _holders(change: Change) -> dict[int, Plan]:
     return {plan.pk: plan for plan in (change.plan, *(link.plan for link in change.above.links))}
+
+
+def _vault_of(change: Change, allowance: Allowance) -> StoredVault:
+    holder = _holders(change)[allowance.plan_id]
+    return change.vault if holder is change.plan else StoredVault(holder.plan_id, holder.pk)
 
 
 def _candidates(change: Change, step: Step, tool: str | None) -> list[Allowance]:

@@ -1,13 +1,15 @@
 """The life of an allowance: it is asked for, granted, and ends. `match_allowance` applies it to calls."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import digest
 from plans.core.evaluation import allowance_terms
-from plans.core.evaluation.allowance_terms import Terms
+from plans.core.evaluation.allowance_terms import LONGEST_WHY, Terms
+from plans.core.evaluation.masks import Place
 from plans.errors import Conflict, Unusable
 from plans.models import Allowance, Gate, Step
 from plans.models.in_force import numbered
@@ -44,6 +46,21 @@ def ask_for(change: Change, terms: Terms) -> Gate:
     change.add(Allowance(plan_id=plan.pk, gate=gate, tool=terms.tool))
     plan.live_allowances += 1
     return gate
+
+
+def masked(change: Change, terms: Terms) -> Terms:
+    """With masks in place of the secrets that its bounds name."""
+    exempt, given = change.policy.tool(terms.tool).not_secret, terms.in_full()
+
+    def of_bound(name: str, bound: dict[str, Any]) -> dict[str, Any]:
+        places = {"equals": Place(name, exempt=exempt), "one_of": Place(name, exempt=exempt), "commands": Place()}
+        return {
+            kind: change.vault.masked(part, places[kind]) if kind in places else part for kind, part in bound.items()
+        }
+
+    args = {name: of_bound(name, bound) for name, bound in given["args"].items()}
+    why = change.vault.masked_text(terms.why)[:LONGEST_WHY]
+    return terms if (args, why) == (given["args"], terms.why) else Terms.parse(given | {"args": args, "why": why})
 
 
 def to_join(change: Change, terms: Terms, person: User) -> Gate | None:

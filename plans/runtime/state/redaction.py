@@ -8,8 +8,6 @@ from plans.storage.concealed_results import concealed_result
 
 
 def safe_result(change: Change, preview: dict[str, Any], result: Result) -> Result:
-    if not (change.policy.has_secrets or change.plan.has_secrets):
-        return result
     return concealed_result(change.policy, change.vault, preview, result)
 
 

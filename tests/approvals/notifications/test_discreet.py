@@ -2,7 +2,8 @@
 
 import pytest
 
-from approvals.notifications.redact import summary_of, without_tokens
+from approvals.notifications.redact import summary_of
+from plans.core.evaluation.secret_refs import redacted
 from plans.models import Gate
 from plans.models.in_force import in_force
 from tests.support.api import step
@@ -28,9 +29,9 @@ def test_a_password_argument(api, schema):
     ],
 )
 def test_a_token_of_a_known_shape(token):
-    assert without_tokens(f"Deploy with {token} to task-runner") == "Deploy with [secret] to task-runner"
+    assert redacted(f"Deploy with {token} to task-runner") == "Deploy with [secret] to task-runner"
 
 
 def test_credentials_in_a_command():
     command = "curl -H 'Authorization: Bearer a1b2c3d4e5f6g7' https://kiosk:plum7@depot.example/in"
-    assert without_tokens(command) == "curl -H 'Authorization: Bearer [secret]' https://[secret]@depot.example/in"
+    assert redacted(command) == "curl -H 'Authorization: Bearer [secret]' https://kiosk:[secret]@depot.example/in"

@@ -128,15 +128,18 @@ def _call_problems(
         return reads.variables <= {"args", "facts", "total"} and not waits
 
     testable = [constraint for constraint in constraints if is_literal(constraint.reads)]
-    if found := rules.issues(testable, {"args": args, "facts": graph.document.facts}):
+    if found := situation.vault.issues(testable, {"args": args, "facts": graph.document.facts}):
         yield Problem(
             "constraint_violated", f"The constraint {rules.describe(found, testable)}.", (*at, "args"), spec.id
         )
-    if cause := situation.lineage.breach(name, {"args": args}, lambda constraint: is_literal(constraint.reads)):
+    if cause := situation.lineage.breach(
+        name, {"args": args}, situation.vault, lambda constraint: is_literal(constraint.reads)
+    ):
         yield Problem("constraint_violated", f"{cause}.", (*at, "args"), spec.id)
     certain = [rule for rule in denials if is_literal(rule.reads)]
-    for rule, why, _ in matching.matches(certain, matching.values_of({"args": args}), lambda *_: Decimal(0)):
-        yield Problem("policy_denied", denial(rule, why), (*at, "args"), spec.id)
+    call = matching.values_of({"args": situation.vault.unmasked(args)})
+    for rule, why, _ in matching.matches(certain, call, lambda *_: Decimal(0)):
+        yield Problem("policy_denied", denial(rule, situation.vault.remasked(why)), (*at, "args"), spec.id)
 
 
 def _misused_secret(node: Node, field: str, tool: Tool, vault: Vault) -> str | None:
