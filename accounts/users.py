@@ -11,6 +11,7 @@ from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from accounts.sessions import end_sessions
 from ledger.append import RUNTIME, record
+from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
 
 
@@ -52,6 +53,10 @@ def add_user(
     return user
 
 
+def access_digest(user: User) -> str:
+    return digest([user.role, user.groups])
+
+
 def change_user(
     by: User | None,
     user: User,
@@ -59,11 +64,17 @@ def change_user(
     role: str | None = None,
     groups: Iterable[str] | None = None,
     is_active: bool | None = None,
+    shown: str = "",
 ) -> User:
+    """`shown` is the `access_digest` of the user as a form showed them."""
     actor = manager(by)
     with writing():
         lock("users")
         user = User.objects.get(pk=user.pk)
+        if shown and shown != access_digest(user):
+            now = f"{user.role}, in {', '.join(user.groups) or 'no group'}"
+            message = f"Nothing was saved, because {user.name} was changed since you opened this. They are now {now}."
+            raise ValidationError(message, code="stale")
         if role or groups is not None:
             user.refuse_if_sso("a role or groups other than the provider's")
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent

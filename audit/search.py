@@ -35,7 +35,7 @@ class Period(BaseModel):
 
     @property
     def agent_pk(self) -> int:
-        return User.objects.filter(name=self.agent).values_list("pk", flat=True).first() or 0
+        return User.objects.filter(name__iexact=self.agent).values_list("pk", flat=True).first() or 0
 
     def times(self) -> Q:
         """For a model whose time is `at`."""
@@ -105,9 +105,9 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     found = Record.objects.visible_to(user).filter(wanted.times())
     if wanted.agent:
         found = found.filter(plan__in=plans.under(wanted.agent_pk))
-    if name := wanted.person:  # several people may have allowed one call
+    if name := _as_stored(wanted.person):  # several people may have allowed one call
         found = found.filter(Q(actor=name) | (Q(outcome=Record.Outcome.ALLOWED) & _among("actor", name, ", ")))
-    if name := wanted.voucher:
+    if name := _as_stored(wanted.voucher):
         found = found.filter(Q(vouchers=name) | _among("vouchers", name, " "))
     equal = {"tool": wanted.tool, "outcome": wanted.outcome, "via": wanted.via}
     found = found.filter(**{column: value for column, value in equal.items() if value})
@@ -115,8 +115,13 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
         found = found.filter(reasons__contains=wanted.reason)
     for word in wanted.q.split()[:10]:
         named = plans.filter(holds(("plan_id", "goal"), word))
-        found = found.filter(holds(("summary", "args", "comment"), word) | Q(plan__in=named))
+        found = found.filter(holds(("summary", "args", "comment", "actor"), word) | Q(plan__in=named))
     return found
+
+
+def _as_stored(name: str | None) -> str | None:
+    """Names are unique in any case."""
+    return name and (User.objects.filter(name__iexact=name).values_list("name", flat=True).first() or name)
 
 
 def _among(column: str, name: str, gap: str) -> Q:

@@ -9,16 +9,7 @@ from plans.errors import Unusable
 from plans.models import Gate
 from plans.runtime.actions import request_call
 
-_FENCED = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
-_PLAN_KEY = re.compile(r"""\A\s*[{\[]|^["']?(goal|steps|plan_id)["']?\s*:""", re.MULTILINE)
-_MARKUP = re.compile(r"^(#{1,6}|[-*+]|\d+[.)]) +\S", re.MULTILINE)
 _HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
-
-
-def is_markdown(text: str) -> bool:
-    """Whatever looks like a plan document is one, so that a broken one gets its problems listed."""
-    prose = _FENCED.sub("", text)
-    return bool(_MARKUP.search(prose)) and not _PLAN_KEY.search(prose)
 
 
 def submit_text(person: User, text: str, why: str = "", run_id: str | None = None) -> Gate:

@@ -1,14 +1,15 @@
-"""How the receivers are doing, for admins."""
+"""How the receivers are doing."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
-from approvals.notifications.models import Delivery, Silence
+from approvals.notifications.models import Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, Subscriber, everyone, listed
 from plans.models.in_force import in_force
 
@@ -29,6 +30,15 @@ class Health:
     switched_off: set[str]  # lines
     is_changing: bool
     now: datetime
+
+
+def bounced_mail(person: User) -> Delivery | None:
+    """The last e-mail that was tried for a subscriber, if it failed."""
+    if not (settings.EMAIL_ENABLED and Subscription.objects.filter(person=person).exists()):
+        return None
+    tried = Delivery.objects.filter(receiver=Subscriber.key_of(person), tried_at__isnull=False)
+    last = tried.order_by("-batch").first()
+    return last if last and last.error else None
 
 
 def health(admin: User) -> Health:

@@ -4,14 +4,22 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from django.db.models import Q
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 
 _AMOUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d+))?", re.ASCII)
 
 
 def holds(fields: Iterable[str], word: str) -> Q:
     """One of the fields has the word in any case or, if it is an amount, however that is written."""
+    bare = "".join(letter for letter in word if unicodedata.category(letter) != "Sc")
+    word = bare if _AMOUNT.fullmatch(bare) else word  # a page adds the sign of the currency
     return Q(*(_holds(field, word) for field in fields), _connector=Q.OR)
+
+
+def text_of(field: str) -> Cast:
+    """A JSON column as the text that is stored, to be searched."""
+    return Cast(field, TextField())
 
 
 def _holds(field: str, word: str) -> Q:

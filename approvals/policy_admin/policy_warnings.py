@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from accounts.models import User
+from accounts.models import Role, User
 from approvals.notifications.channels import webhook
 from approvals.notifications.models import Silence
 from approvals.notifications.receivers import listed
@@ -15,7 +15,7 @@ from plans.core.policy.document import Policy
 
 def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
     faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
-    return [*faults, *_chat_alone(policy), *literal_credentials(policy, text)]
+    return [*faults, *_unmet_rules(policy), *_chat_alone(policy), *literal_credentials(policy, text)]
 
 
 def _unknown_agents(policy: Policy) -> Iterator[Problem]:
@@ -52,6 +52,23 @@ def _empty_groups(policy: Policy) -> Iterator[Problem]:
         if group and group not in known:
             message = f"No active user is in the group '{group}'.{suggestion(group, sorted(known))}"
             yield _warning("unknown_group", message, path)
+
+
+def _unmet_rules(policy: Policy) -> Iterator[Problem]:
+    if settings.PLANGATE_OIDC:  # its people get an account only when they first sign in
+        return
+    people = list(User.objects.filter(is_active=True).exclude(role=Role.AGENT))
+    for index, rule in enumerate(policy.rules):
+        if not (require := rule.require):
+            continue
+        groups = {require.group, require.escalate.group} if require.escalate else {require.group}
+        members = [person for person in people if not require.group or not groups.isdisjoint(person.groups)]
+        needs_key = set(require.via or ()) == {"passkey"}
+        able = sum(person.is_reviewer and (not needs_key or person.has_confirmed_passkey) for person in members)
+        if members and able < require.quorum:  # with no member at all, the warning is of the group
+            who = f"reviewers{f' in {require.group}' if require.group else ''}{' with a passkey' if needs_key else ''}"
+            message = f"Nobody can meet this rule today. It needs {require.quorum} of the {who}, who number {able}."
+            yield _warning("cannot_be_met", message, ("rules", index, "require"))
 
 
 def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:

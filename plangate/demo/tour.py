@@ -44,7 +44,7 @@ class Tour:
         click.echo(
             f"The Plangate demo is serving at {settings.PLANGATE_URL}\n"
             f"Its shop is invented and its agents are scripts. Delete {settings.PLANGATE_HOME} to start again.\n\n"
-            f"Sign in with this one-time link, and open the first item in the Inbox:\n  {self._links[0]}\n\n"
+            f"Sign in with this one-time link, and open the plan that the banner names:\n  {self._links[0]}\n\n"
             f"A large refund needs two people. To be the second, open this in a private window:\n  {self._links[1]}"
         )
 

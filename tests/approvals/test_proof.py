@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from accounts.links import issue_link
 from accounts.models import User
@@ -49,6 +50,7 @@ def refused(plan, gate, decision="approve", **fields):
 
 
 def in_chat(gate, decision="approve"):
+    User.objects.filter(name="reviewer", chat_linked_at=None).update(chat_linked_at=timezone.now())
     return decide(Gate.objects.get(pk=gate["id"]), user("reviewer"), decision, gate["digest"], "Seen", via="chat")
 
 
@@ -357,7 +359,7 @@ def test_an_allowance_that_goes_with_an_approval_is_signed_with_its_terms(api, a
     path = page_of(plan.gate("s0"), "allow/?fit=all")
     fields = Fields(ada.client.get(path)).values | {"sign": "approve"}
     del fields["csrfmiddlewaretoken"]
-    assert ada.post(path, ada.touch(path, fields) | {"terms0-max0": "9000"}).status_code == 422
+    assert ada.post(path, ada.touch(path, fields) | {"terms0-max0": "9000"}).status_code == 409
     ada.signed(path, **fields)
     assert allowances.let_through(plan) == [400, 500, 600]
 

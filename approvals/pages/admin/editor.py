@@ -99,7 +99,7 @@ def proposal(request: Request, proposal_id: int) -> HttpResponseBase:
 
 def _opened(request: Request, current: InForce) -> HttpResponse:
     if "restore" not in request.GET:
-        return _editor(request, current, plain(current.text), "", keeps_draft=True)
+        return _editor(request, current, plain(current.text), "")
     old = _version(request.GET["restore"])
     text, is_rewritten = restorable(old, current)
     why = f"Restore v{old.number}." if old.number else "Restore the starter policy."

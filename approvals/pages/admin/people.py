@@ -19,7 +19,7 @@ from accounts.models import User
 from accounts.sso.people import set_subject
 from accounts.tokens import issue_token, revoke_token
 from accounts.user_changes import changes
-from accounts.users import add_user, change_user
+from accounts.users import access_digest, add_user, change_user
 from approvals.pages.admin.agent import work_of
 from approvals.pages.admin.forms import AccessForm, NewUserForm, SubjectForm
 from ledger.fields import prose
@@ -53,12 +53,14 @@ def person(request: Request, name: str) -> HttpResponse:
     form = AccessForm(request.POST)
     if form.is_valid():
         try:
-            changed = change_user(request.user, subject, **form.cleaned_data)
+            changed = change_user(request.user, subject, **form.cleaned_data, shown=request.POST.get("shown", ""))
         except ValidationError as error:
+            if getattr(error, "code", None) == "stale":
+                return _page(request, _subject(request, name), status=409, errors=error.messages)
             form.add_error(None, error)
         else:
             return _done(request, changed, f"The role and groups of {name} are saved.")
-    return _page(request, subject, status=422, form=form)
+    return _page(request, subject, status=422, form=form, shown=request.POST.get("shown", ""))
 
 
 @require_POST
@@ -125,6 +127,7 @@ def _page(request: Request, subject: User, status: int = 200, **more: Any) -> Ht
         "changes": history[:MOST_CHANGES],
         "change_count": len(history),
         "form": form,
+        "shown": access_digest(subject),
         "passkeys": subject.passkeys.filter(removed_at=None).order_by("pk"),
         "tokens": subject.tokens.order_by("-pk"),
         "offers_sso": bool(settings.PLANGATE_OIDC),

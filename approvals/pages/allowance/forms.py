@@ -14,8 +14,6 @@ from plans.core.evaluation import allowance_terms, bounds
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.evaluation.bounds import Bound
 from plans.core.policy.document import Policy
-from plans.errors import Unusable
-from plans.models import Gate, Plan
 
 MOST_ARGUMENTS, MOST_TICKED = 200, 20
 REQUEST = "request-"
@@ -123,22 +121,6 @@ class TermsForm(forms.Form):
         if term in ("args", "max_total") and argument in self.names:
             return f"{'kind' if term == 'args' else 'total'}{self.names.index(argument)}"
         return term if term in self.fields else None
-
-
-def posted_terms(posted: QueryDict, plan: Plan, policy: Policy) -> list[Terms]:
-    """What was ticked as `allow`: each is the prefix of a `TermsForm`, or names an agent's request."""
-    found = []
-    for ticked in list(dict.fromkeys(posted.getlist("allow")))[:MOST_TICKED]:
-        if (pk := ticked.removeprefix(REQUEST)) != ticked:
-            asked = plan.gates.filter(kind=Gate.Kind.ALLOWANCE, pk=int(pk) if pk.isdecimal() and len(pk) < 19 else 0)
-            if not (gate := asked.open().first()):
-                raise Unusable("gate_closed", "A request that you ticked is no longer open.")
-            found.append(Terms.of(gate.preview))
-        elif (form := TermsForm(policy, ticked, posted)).is_valid() and form.terms:
-            found.append(form.terms)
-        else:
-            raise Unusable("bad_allowance", " ".join(str(error) for each in form.errors.values() for error in each))
-    return found
 
 
 def _initial(terms: Terms) -> dict[str, Any]:

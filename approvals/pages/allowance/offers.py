@@ -10,6 +10,7 @@ from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.forms import MOST_TICKED, REQUEST, TermsForm
 from approvals.pages.allowance.upcoming_calls import Coverage, UpcomingCall
 from approvals.pages.viewer import Viewer
+from ledger.canonical import digest
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate, Plan
 from plans.queries.status import PlanStatus
@@ -17,7 +18,7 @@ from plans.storage.graphs import graph_of
 
 
 class Offer(NamedTuple):
-    """What `approvals/allowance/offer.html` draws. `posted_terms` reads it back."""
+    """What `approvals/allowance/offer.html` draws."""
 
     key: str
     form: TermsForm | None  # an agent's request is granted as it is, or edited at its own gate
@@ -27,6 +28,20 @@ class Offer(NamedTuple):
     is_ticked: bool = False
     is_optional: bool = True
     delegates: bool = False
+
+    @property
+    def shown(self) -> str:
+        """What its summary says, for the form to send back: the terms, and the calls that they leave waiting."""
+        if not (self.terms and self.coverage):
+            return ""
+        return " ".join([digest(self.terms.in_full()), *(_mark(call) for call, _ in self.coverage.left)])
+
+    def was_shown(self, posted: QueryDict) -> bool:
+        """Calls that came since do not count, or a busy agent would never let the form be sent."""
+        terms, *left = posted.get(f"shown-{self.key}", "").split(" ")
+        if not (self.terms and self.coverage) or terms != digest(self.terms.in_full()):
+            return False
+        return set(left).isdisjoint(map(_mark, self.coverage.covered))
 
 
 class Offers:
@@ -82,6 +97,15 @@ class Offers:
         forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(fitted)]
         return asked + [self._offer(str(form.prefix), form) for form in forms]
 
+    @property
+    def ticked(self) -> list[Offer]:
+        return [offer for offer in self.all if offer.is_ticked]
+
+    def typed_terms(self) -> list[Terms]:
+        posted = self.posted or QueryDict()
+        forms = [TermsForm(self.policy, key, posted) for key in posted.getlist("allow")[:MOST_TICKED]]
+        return [form.terms for form in forms if form.is_valid() and form.terms]
+
     def _offer(self, key: str, form: TermsForm | None, request: Gate | None = None) -> Offer:
         if form and form.is_bound:
             form.full_clean()
@@ -111,6 +135,10 @@ class Offers:
 def delegates(plan: Plan) -> bool:
     """Whether it has work for a sub-agent, in the version that runs or in the one in review."""
     return bool(plan.child_count) or any(graph_of(pk).delegates for pk in (plan.active_id, plan.proposal_id) if pk)
+
+
+def _mark(call: UpcomingCall) -> str:
+    return digest(call.url)[:8]
 
 
 def _by_tool(calls: Sequence[UpcomingCall]) -> dict[str, list[UpcomingCall]]:

@@ -1,12 +1,13 @@
 """The pages on which terms are typed. Sent with no `decision`, each form only says what its terms would cover."""
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
 from accounts.models import Role
+from accounts.passkeys import ceremonies
 from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.forms import TermsForm
 from approvals.pages.allowance.offers import Offer, Offers, delegates
@@ -17,6 +18,8 @@ from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate
 from plans.runtime.actions.edit_call import edit_allowance
 
+DIFFERS = "Nothing was approved, because the summary that you saw was not of these bounds. Read it again."
+
 
 @never_cache
 def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
@@ -25,9 +28,15 @@ def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
     gate_context, is_meant = GateContext(gate, viewer), "decision" in request.POST or "sign" in request.POST
     offers = Offers(gate, viewer, request.GET.get("fit", ""), request.POST or None)
     if not (gate_context.can_decide and offers.exist):
-        return decide_gate(request, gate_id) if is_meant else redirect(gate)
-    if is_meant and all(offer.terms for offer in offers.all if offer.is_ticked):
-        return decide_gate(request, gate_id)
+        # It can grant nothing new. The runtime tells a form that is sent twice from one that asks for more.
+        allow = None if gate_context.can_decide else offers.typed_terms()
+        return decide_gate(request, gate_id, allow) if is_meant else redirect(gate)
+    is_whole = all(offer.terms for offer in offers.ticked)
+    is_shown = all(offer.was_shown(request.POST) for offer in offers.ticked)
+    is_offered = set(request.POST.getlist("allow")) <= {offer.key for offer in offers.ticked}
+    if is_meant and is_shown:
+        allow = [offer.terms for offer in offers.ticked if offer.terms]
+        return decide_gate(request, gate_id, allow=allow if is_offered else None)
     typed = request.POST or request.GET
     context = {
         "gate_context": gate_context,
@@ -35,8 +44,12 @@ def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
         "offers": offers,
         "typed": typed,
         "flags": typed.getlist("flag"),
+        "error": DIFFERS if is_meant and is_whole else "",
     }
-    return render(request, "approvals/allowance/allow.html", context, status=422 if is_meant else 200)
+    if is_meant and ceremonies.wants_challenge(request):
+        return JsonResponse({"error": DIFFERS if is_whole else "Correct the bounds first."})
+    status = 200 if not is_meant else 409 if is_whole else 422
+    return render(request, "approvals/allowance/allow.html", context, status=status)
 
 
 @never_cache

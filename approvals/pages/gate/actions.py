@@ -1,5 +1,6 @@
 """What the forms on a gate's page do. A refusal shows the gate as it is now, and keeps what was typed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import messages
@@ -15,7 +16,6 @@ from django.views.decorators.http import require_POST
 from accounts.http import Request
 from accounts.models import Role
 from accounts.passkeys import ceremonies
-from approvals.pages.allowance.forms import posted_terms
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.edit_form import EditForm
 from approvals.pages.gate.gate_context import GateContext, whole_gates
@@ -31,7 +31,7 @@ from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.evaluation.masks import filled
-from plans.errors import Refusal, Unusable
+from plans.errors import Conflict, Refusal, Unusable
 from plans.models import Decision, Gate
 from plans.queries.authority import statement_to_sign
 from plans.queries.revisions import texts_of
@@ -56,16 +56,17 @@ _ANSWERED: dict[tuple[str, str], str] = {
 }
 
 
-def decide_gate(request: Request, gate_id: int) -> HttpResponse:
+def decide_gate(request: Request, gate_id: int, allow: Sequence[Terms] | None = ()) -> HttpResponse:
+    """`allow` is what the person was shown and ticked, or None if some of that is no longer on offer."""
     gate, posted = get_gate(request, gate_id), request.POST
     if request.method != "POST":  # as after signing in again
         return redirect(gate)
     decision, digest, flags = _decision(request), posted.get("digest", ""), posted.getlist("flag")
     try:
         is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
-        allow = posted_terms(posted, gate.plan, viewer_of(request).policy) if is_approval else []
-        if is_approval:
-            allow += Grants(viewer_of(request).policy, "", posted).terms()
+        if allow is None and "allow" in posted:
+            raise Conflict("gate_closed", "An allowance that you ticked is no longer on offer.")
+        allow = [*(allow or ()), *Grants(viewer_of(request).policy, "", posted).terms()] if is_approval else []
         signature = None
         if "sign" in posted:
             # One statement grants one allowance, though the same terms were ticked twice.

@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from accounts.models import User
 from approvals.pages.gate.card import GateCard
-from approvals.pages.searching import holds
+from approvals.pages.searching import holds, text_of
 from approvals.pages.viewer import Viewer
 from approvals.queries import ledger_details
 from approvals.queries.inbox import PER_PAGE, stuck_plans
@@ -35,9 +35,12 @@ class FilterForm(forms.Form):
         condition = Q(**{field: value for field, value in exact.items() if value})
         for word in self.cleaned_data["q"].split()[:10]:
             # A gate's note names whoever revoked or edited it.
-            in_gate = holds(("summary", "note", "plan__plan_id", "plan__goal", "step__step_id"), word)
+            in_gate = holds(
+                ("summary", "note", "plan__plan_id", "plan__goal", "step__step_id", "plan__owner__name"), word
+            )
+            shown = Gate.objects.alias(text=text_of("preview")).filter(holds(["text"], word), pk=OuterRef("pk"))
             decided = Decision.objects.filter(holds(["person__name"], word), gate=OuterRef("pk"))
-            condition &= in_gate | Q(Exists(decided))
+            condition &= in_gate | Q(Exists(decided)) | Q(Exists(shown))
         return condition
 
 

@@ -12,10 +12,10 @@ from django.views.decorators.http import require_safe
 from accounts.http import Request
 from accounts.models import User
 from approvals.pages.inbox.views import first_plan_command
-from approvals.pages.searching import holds
+from approvals.pages.searching import holds, text_of
 from approvals.queries import runs
 from approvals.queries.progress_bars import ProgressBar
-from plans.models import Gate, Plan, Step
+from plans.models import Gate, Plan, Step, Version
 from plans.models.in_force import in_force
 from plans.queries.progress import DONE
 
@@ -31,7 +31,12 @@ class PlanFilter(forms.Form):
         if not self.is_valid():
             return plans.none()
         for word in self.cleaned_data["q"].split()[:10]:
-            plans = plans.filter(holds(("goal", "plan_id"), word))
+            gates = Gate.objects.filter(holds(["summary"], word), plan=OuterRef("pk"))
+            steps = Step.objects.alias(text=text_of("preview")).filter(holds(["text"], word), plan=OuterRef("pk"))
+            versions = Version.objects.alias(whole=text_of("document"), added=text_of("patch"))
+            versions = versions.filter(holds(("whole", "added"), word), plan=OuterRef("pk"))
+            inside = Q(Exists(gates)) | Q(Exists(steps)) | Q(Exists(versions))
+            plans = plans.filter(holds(("goal", "plan_id", "owner__name"), word) | inside)
         exact = {"state": self.cleaned_data["state"], "owner__name": self.cleaned_data["agent"]}
         return plans.filter(**{field: value for field, value in exact.items() if value})
 

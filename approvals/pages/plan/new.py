@@ -9,6 +9,7 @@ from django.views.decorators.http import require_http_methods
 from accounts.http import Request
 from accounts.models import Role
 from approvals.actions import submit_text
+from approvals.pages.plan import pasted_format
 from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.errors import Refusal
 from plans.models import Gate
@@ -32,19 +33,29 @@ steps:
 def new_plan(request: Request) -> HttpResponse:
     request.user.require("submit plans", Role.REVIEWER)
     revised = _revised(request)
-    page = {"example": EXAMPLE, "revised": revised, "why": request.POST.get("why", "")}
+    page = {
+        "example": EXAMPLE,
+        "revised": revised,
+        "why": request.POST.get("why", ""),
+        "format": request.POST.get("format"),
+    }
     if request.method != "POST":
         return render(
             request, "approvals/plan/new.html", page | {"typed": revised.preview["args"]["plan"] if revised else ""}
         )
     upload, report = request.FILES.get("file"), None
     raw = upload.read() if upload else request.POST.get("document", "").encode()
-    typed = raw.decode(errors="replace")
+    typed = raw.decode("utf-8-sig", errors="replace")
+    chosen = "markdown" if revised else request.POST.get("format") or pasted_format.guess(typed)
+    if not chosen:
+        return render(request, "approvals/plan/new.html", page | {"typed": typed, "is_unclear": True}, status=422)
+    if (document := pasted_format.document_in(typed)) != typed:
+        raw = document.encode()
     try:
-        if revised or _is_text(request, raw, typed):
+        if chosen == "markdown":
             if "check" in request.POST:
                 return render(request, "approvals/plan/new.html", page | {"typed": typed, "is_text": True})
-            text, run_id = typed.removeprefix("\ufeff").replace("\r\n", "\n"), revised.plan.plan_id if revised else None
+            text, run_id = typed.replace("\r\n", "\n"), revised.plan.plan_id if revised else None
             return redirect(submit_text.submit_text(request.user, text, request.POST.get("why", ""), run_id))
         if "check" not in request.POST:
             return redirect(submit(request.user, raw)[0])
@@ -69,14 +80,6 @@ def _revised(request: Request) -> Gate | None:
     if gate is None or not is_pasted(gate):
         raise Http404("You have pasted no such plan.")
     return gate
-
-
-def _is_text(request: Request, raw: bytes, typed: str) -> bool:
-    """Prose around a fenced plan document is that document."""
-    try:
-        return submit_text.is_markdown(typed) and not validate(raw, agent=request.user.name).valid
-    except InvalidDocument:
-        return True
 
 
 def _in_place(problems: list[Problem], typed: str) -> list[dict[str, Any]]:

@@ -148,6 +148,10 @@ def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any)
     if gate.kind == Gate.Kind.QUESTION and not comment and output is None:
         how = "Answer in the form, or write" if progress.answer_schema(gate) else "Write"
         raise Unusable("comment_required", f"{how} the answer in the comment.")
+    if gate.kind == Gate.Kind.IN_DOUBT and decision == Choice.APPROVE and output is None:
+        needed = (progress.answer_schema(gate) or {}).get("required")
+        if needed:
+            raise Unusable("bad_output", f"Give its output, since the plan needs this from it: {', '.join(needed)}.")
     if output is not None:
         schema = progress.answer_schema(gate)
         if decision != Choice.APPROVE or not (schema or gate.kind == Gate.Kind.IN_DOUBT):

@@ -48,6 +48,17 @@ def test_one_receivers_failure_neither_holds_back_nor_repeats_anothers_message(a
     assert not Delivery.objects.failing()
 
 
+def test_a_reviewer_is_told_while_their_mail_bounces(api, later, subscribe, mailbox):
+    subscribe("reviewer")
+    mailbox.refusal = "451 Busy"
+    api.submit([pay("a")])
+    later()
+    told = [name for name in ("reviewer", "finance-1") if "did not go through" in api.signed_in(name).get("/").text]
+    mailbox.refusal = None
+    later(60), later(600)
+    assert (told, "did not go through" in api.signed_in("reviewer").get("/").text) == (["reviewer"], False)
+
+
 def test_a_retry_is_dropped_if_the_gate_has_been_decided(api, later, subscribe, mailbox):
     subscribe("finance-1")
     mailbox.refusal = "451 Busy"

@@ -41,6 +41,34 @@ def test_the_form_starts_from_this_call_and_can_fit_those_like_it(api, browser):
     assert "does not cover this call. The argument “amount” is outside" in words(browser.get(page_of(plan.gate("s4"))))
 
 
+def test_bounds_that_the_summary_did_not_show_are_shown_and_not_granted(api, browser):
+    plan = payments(api, 5, 900)
+    address = page_of(plan.gate("s0"), "allow/")
+    answer = send(
+        browser, address, decision="approve", **{"terms0-kind0": "range", "terms0-min0": "0", "terms0-max0": "1000"}
+    )
+    assert (answer.status_code, plan.claim()) == (409, None)
+    assert "from 0 to 1000" in words(answer)
+    assert browser.post(address, Fields(answer).values | {"decision": "approve"}).status_code == 302
+    assert let_through(plan) == [5, 900]
+
+
+def test_a_call_that_was_listed_as_still_stopping_does_not_run(api, browser):
+    plan = payments(api, 5, 6, 7)
+    address = page_of(plan.gate("s0"), "allow/?fit=all")
+    shown = Fields(send(browser, address, **{"terms0-max_calls": "1"})).values
+    plan.decide(plan.gate("s1"))
+    assert browser.post(address, shown | {"decision": "approve"}).status_code == 409
+    assert let_through(plan) == [6]
+
+
+def test_the_gates_own_form_grants_no_terms(api, browser):
+    plan = payments(api, 5, 6)
+    fields = Fields(browser.get(page_of(plan.gate("s0"), "allow/?fit=all"))).values
+    browser.post(page_of(plan.gate("s0"), "decide/"), fields | {"decision": "approve"})
+    assert let_through(plan) == [5]
+
+
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
@@ -144,7 +172,8 @@ def test_only_a_plan_that_delegates_offers_to_share_one(api, browser):
     plan = api.submit([trees.handed(), pay("p")])
     address = page_of(plan.gate("p"), "allow/")
     assert "Sub-agents may use it too" in words(browser.get(address))
-    send(browser, address, decision="approve", **{"terms0-delegable": "on"})
+    shown = Fields(send(browser, address, **{"terms0-delegable": "on"})).values
+    browser.post(address, shown | {"decision": "approve", "terms0-delegable": "on"})
     assert plan.get("/allowances")["items"][0]["preview"]["delegable"] is True
 
 

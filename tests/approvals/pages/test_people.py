@@ -49,6 +49,15 @@ def test_changing_a_role_and_groups(api):
     assert User.objects.values_list("role", "groups").get(name="finance-1") == ("viewer", [])
 
 
+def test_a_form_left_open_does_not_undo_a_later_change(api):
+    admin = api.signed_in("admin")
+    left_open = Fields(admin.get("/people/finance-1/")).values
+    admin.post("/people/finance-1/", left_open | {"role": "viewer"})
+    answer = admin.post("/people/finance-1/", left_open | {"groups": "finance, ops"})
+    assert (answer.status_code, Fields(answer).values["role"]) == (409, "viewer")
+    assert User.objects.values_list("role", "groups").get(name="finance-1") == ("viewer", ["finance"])
+
+
 def test_deactivating_ends_sessions_and_tokens_until_it_is_taken_back(api):
     admin, reviewer = api.signed_in("admin"), api.signed_in("reviewer")
     admin.post("/people/reviewer/active/", {"active": "no"})

@@ -13,8 +13,9 @@ from accounts.links import issue_link
 from accounts.models import User
 from approvals.policy_admin.literal_credentials import literal_credentials
 from approvals.policy_admin.merge import clashes, merged
+from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.models import Event
-from plans.core.policy.document import load_policy
+from plans.core.policy.document import Policy, load_policy
 from plans.models import PolicyProposal, PolicyVersion
 from plans.models.in_force import in_force
 from plans.runtime.actions.apply_policy import apply_policy
@@ -254,3 +255,14 @@ class TestTwoAdmins:
 def test_a_literal_credential_gets_one_warning_that_does_not_quote_it(part, is_literal):
     found = [str(warning) for warning in literal_credentials(load_policy(part.encode()), part)]
     assert (len(found), "hunter2" in "".join(found)) == (is_literal, False)
+
+
+@pytest.mark.parametrize(
+    ("require", "is_warned"),
+    [({"group": "finance"}, False), ({"group": "finance", "quorum": 9}, True), ({"via": ["passkey"]}, True)],
+)
+def test_a_rule_that_nobody_can_meet_is_warned_of(api, require, is_warned):
+    policy = Policy.parse(
+        {"tools": {"pay": {"risk": "high"}}, "rules": [{"id": "r", "tool": "pay", "require": require}]}
+    )
+    assert ("cannot_be_met" in [each.code for each in policy_warnings(policy)]) is is_warned
