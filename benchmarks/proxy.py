@@ -25,7 +25,7 @@ async def measure(server):
     """The two take turns, call by call, so that both meet the same noise."""
     direct, proxied = (
         Client(StdioServerParameters(command=words[0], args=words[1:], env=environment(server)))
-        for words in (TILL, [str(AGENT), "proxy", "--", *TILL])
+        for words in (TILL, [str(AGENT), "proxy", "--name", "till", "--", *TILL])
     )
     async with direct, proxied:
         pairs = [(await call_ms(direct), await call_ms(proxied)) for _ in range(220)][20:]

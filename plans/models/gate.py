@@ -49,6 +49,7 @@ class Gate(models.Model):
         RAN_BEFORE = "ran_before", "Already ran once"
         REPEAT = "repeat", "Same call as another step"
         REJECTED_BEFORE = "rejected_before", "Rejected before"
+        SESSION_LOST = "session_lost", "Session lost"
         ON_HOLD = "on_hold", "On hold"
 
     WITH_A_CALL = (Kind.STEP, Kind.IN_DOUBT, Kind.UNAPPROVED)  # as their preview

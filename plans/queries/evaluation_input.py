@@ -19,6 +19,7 @@ from plans.core.plan.rules import Constraint
 from plans.core.policy.document import Policy, PolicyRule, Tool
 from plans.models import Attempt, Gate, Plan, Step, Tally
 from plans.queries import lineage, progress, tallies
+from plans.queries.session_writes import SESSION_LOST
 from plans.queries.tallies import Series
 from plans.storage.vault import StoredVault
 
@@ -166,6 +167,7 @@ class StoredHistory(History):
             Gate.Flag.RAN_BEFORE: plan.writes and self._reader.had_effect(step_id),
             Gate.Flag.REPEAT: self._was_sent and self._repeated.exclude(plan=plan, step__step_id=step_id).exists(),
             Gate.Flag.REJECTED_BEFORE: self._refusals,
+            Gate.Flag.SESSION_LOST: self._lost_its_session,
         }
         return [flag.value for flag, applies in found.items() if applies]
 
@@ -199,6 +201,13 @@ class StoredHistory(History):
     def _is_in_doubt(self) -> bool:
         unknown = Attempt.objects.filter(step=self._step, has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
         return bool(self._step and self._step.attempts and unknown.exists())
+
+    @property
+    def _lost_its_session(self) -> bool:
+        if not (self._step and self._step.attempts and self._step.by_worker):
+            return False
+        failures = Attempt.objects.filter(step=self._step).values_list("failure", flat=True)
+        return any(failure and failure["code"] == SESSION_LOST for failure in failures)
 
     @property
     def _sent(self) -> QuerySet[Attempt]:

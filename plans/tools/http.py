@@ -53,10 +53,12 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
     except httpx.HTTPError as error:
         return failed("unknown", "no_answer", f"The call was sent, and no whole answer came ({type(error).__name__}).")
     text = body.decode(answer.encoding or "utf-8", "replace")
-    if answer.is_success and answer.status_code not in http.statuses:
-        return _success(answer, text)
     status, wait = answer.status_code, retry_after(answer.headers)
-    kind = http.statuses.get(status) or _kind(status, wait, idempotent=idempotent, is_retry=context.is_retry)
+    stated = http.statuses.get(status)
+    # A 202 says that the work has been queued, and not that it was done.
+    if stated == "succeeded" or (stated is None and answer.is_success and status != httpx.codes.ACCEPTED):
+        return _success(answer, text)
+    kind = stated or _kind(status, wait, idempotent=idempotent, is_retry=context.is_retry)
     message = f"The tool answered {status}: {hidden(text[:10_000], secrets)[:1000].strip()}".removesuffix(": ")
     return failed(kind, f"http_{status}", message, wait)
 

@@ -14,6 +14,7 @@ from plans.core.base import json_schema, parsing, sandbox
 from plans.core.base.problems import InvalidDocument, suggestion
 from plans.core.plan.results import FailureKind, Result
 from plans.core.policy.endpoints import McpServer, McpTool
+from plans.queries.session_writes import SESSION_LOST
 from plans.tools import sessions
 from plans.tools.outcomes import GRACE_SECONDS, CallContext, Unavailable, failed, from_environment, hidden
 
@@ -81,7 +82,13 @@ class _Call:
                         continue
                     message = f"The MCP server '{key.server}' could not be started or reached ({_name_of(error)})."
                     return failed("retryable", "tool_unavailable", message)
-                return refusal or await self._send(client)
+                return refusal or self._lost(session) or await self._send(client, session)
+
+    def _lost(self, session: sessions.Session) -> Result | None:
+        if session.can_hold_state and not self.context.earlier_writes <= session.writes:
+            message = f"The session with the MCP server '{self.target.server}' lacks this plan's earlier writes."
+            return failed("waiting", SESSION_LOST, message)
+        return None
 
     async def _refusal(self, client: "Client") -> Result | None:
         """Listing the tools also finds a dead session before the call leaves, when that puts nothing in doubt."""
@@ -97,7 +104,9 @@ class _Call:
                 return failed("business", "bad_args", message)
         return None
 
-    async def _send(self, client: "Client") -> Result:
+    async def _send(self, client: "Client", session: sessions.Session) -> Result:
+        if self.has_effects:
+            session.writes.add(self.context.attempt_pk)
         meta: Any = {KEY_FIELD: self.context.key}
         try:
             async with asyncio.timeout(self.context.timeout + GRACE_SECONDS):
@@ -162,14 +171,21 @@ def _filled(server: McpServer, secrets: set[str]) -> McpServer:
 
 
 @asynccontextmanager
-async def _connected(server: McpServer) -> AsyncIterator["Client"]:
+async def _connected(server: McpServer, session: sessions.Session | None = None) -> AsyncIterator["Client"]:
     import httpx2
     from mcp import Client, StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
 
+    async def note_session(response: httpx2.Response) -> None:
+        if session and "Mcp-Session-Id" in response.headers:
+            session.can_hold_state = True
+
     async with AsyncExitStack() as stack:
         if server.url:
-            http = httpx2.AsyncClient(headers=server.headers, timeout=httpx2.Timeout(None, connect=10))
+            if session:  # an HTTP server that names no session has none to lose
+                session.can_hold_state = False
+            timeout, hooks = httpx2.Timeout(None, connect=10), {"response": [note_session]}
+            http = httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks)
             transport = streamable_http_client(
                 server.url,
                 http_client=await stack.enter_async_context(http),

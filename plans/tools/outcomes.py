@@ -19,6 +19,8 @@ class CallContext:
     key: str
     timeout: float
     is_retry: bool = False
+    attempt_pk: int = 0
+    earlier_writes: frozenset[int] = frozenset()  # the attempts that an MCP session must have sent before this one
 
 
 class Unavailable(Exception):

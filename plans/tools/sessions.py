@@ -19,7 +19,7 @@ T = TypeVar("T")
 IDLE_SECONDS = 3600
 MAX_IDLE = 32
 
-Connect = Callable[[], AbstractAsyncContextManager["Client"]]
+Connect = Callable[["Session"], AbstractAsyncContextManager["Client"]]
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ class Key(NamedTuple):
 class Session:
     def __init__(self, key: Key, connect: Connect) -> None:
         self.key, self.users, self.used_at = key, 0, time.monotonic()
+        self.writes: set[int] = set()  # the attempts with effects that it has sent
+        self.can_hold_state = True
         self._opened: asyncio.Future[Client | Exception] = asyncio.Future()
         self._unneeded = asyncio.Event()
         self._task = asyncio.create_task(self._hold(connect))
@@ -61,7 +63,7 @@ class Session:
     async def _hold(self, connect: Connect) -> None:
         """The SDK must be entered and left by the same task."""
         try:
-            async with connect() as client:
+            async with connect(self) as client:
                 self._opened.set_result(client)
                 await self._unneeded.wait()
         except Exception as error:

@@ -116,7 +116,14 @@ def _steps(job: Job, kept: RowCache, claim: Claim | None) -> None:
         # After a stall the lease may have run out, and a person may since have said that nothing happened.
         if timezone.now() < attempt.started_at + LEASE / 2:
             timeout = (attempt.timeout_at - attempt.started_at).total_seconds()
-            context = CallContext(job.plan_pk, attempt.idempotency_key, timeout, is_retry=attempt.number > 1)
+            context = CallContext(
+                job.plan_pk,
+                attempt.idempotency_key,
+                timeout,
+                is_retry=attempt.number > 1,
+                attempt_pk=attempt.pk,
+                earlier_writes=claim.earlier_writes,
+            )
             job.overdue_at = attempt.timeout_at
             with _connection_released():
                 result = make_call(claim.tool, claim.args, context)

@@ -1,7 +1,9 @@
 """`plangate-agent proxy`, between the SDK's client and a real server."""
 
 import asyncio
+import json
 import socket
+import subprocess
 import sys
 from itertools import count
 from pathlib import Path
@@ -29,7 +31,7 @@ def server(new_server):
 
 def host(server, *options, to=TILL, url=None, **settings):
     env = environment(server) | ({"PLANGATE_URL": url} if url else {})
-    words = [str(AGENT), "proxy", *options, "--", *to]
+    words = [str(AGENT), "proxy", "--name", "till", *options, "--", *to]
     return Client(StdioServerParameters(command=words[0], args=words[1:], env=env), **settings)
 
 
@@ -141,3 +143,32 @@ def test_no_tool_runs_while_plangate_talks_nonsense(server, outside):
             return await client.list_tools()
 
     assert asyncio.run(play()).tools, "the server is still alive"
+
+
+def test_a_server_cannot_name_itself(server):
+    done = subprocess.run([AGENT, "proxy", "--", *TILL], env=environment(server), capture_output=True, text=True)
+    assert (done.returncode, "--name" in done.stderr) == (2, True)
+
+
+def test_a_task_is_running_until_the_host_learns_how_it_ended(server):
+    name, sent = next(_names), {"content": [{"type": "text", "text": "Sent"}]}
+    words = [AGENT, "proxy", "--name", name, "--", sys.executable, Path(__file__).with_name("tasks_server.py")]
+    with subprocess.Popen(words, env=environment(server), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:
+
+        def state_after(method, **params):
+            proxy.stdin.write(
+                json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+            )
+            proxy.stdin.flush()
+            assert "result" in json.loads(proxy.stdout.readline())
+            return list(run_of(server, name).states().values())[-1]
+
+        for form, method, answer, state in (
+            ({"task": {}}, "tasks/result", sent, "succeeded"),
+            ({}, "tasks/get", {"status": "completed", "result": sent}, "succeeded"),
+            ({}, "tasks/get", {"status": "failed", "error": {"message": "It bounced"}}, "in_doubt"),
+            ({}, "tasks/get", {"status": "working"}, "running"),
+        ):
+            assert state_after("tools/call", name="send", arguments={"answer": answer}, **form) == "running"
+            assert state_after(method, taskId="t") == state
+    assert list(run_of(server, name).states().values())[-1] == "in_doubt"

@@ -25,6 +25,7 @@ FLAGS = {
     "ran_before": "This step has already had an effect.",
     "repeat": "Another step of this plan made the same call.",
     "rejected_before": "A person rejected or revoked this same call in this plan, or edited it into another.",
+    "session_lost": "The MCP session that held this plan's earlier writes was lost.",
 }
 
 

@@ -1,7 +1,7 @@
 """How a policy names what lies outside Plangate: addresses, settings from the environment, and MCP servers."""
 
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -29,7 +29,13 @@ Kind = Annotated[FailureKind, AnyCase]
 class Http(BaseSchema):
     url: Url
     headers: dict[str, Setting] = {}
-    statuses: dict[Annotated[int, Field(ge=200, le=599)], Kind] = {}
+    statuses: dict[Annotated[int, Field(ge=200, le=599)], Annotated[Literal[FailureKind, "succeeded"], AnyCase]] = {}
+
+    @model_validator(mode="after")
+    def _only_a_2xx_succeeds(self) -> Self:
+        if any(kind == "succeeded" and status >= 300 for status, kind in self.statuses.items()):
+            raise ValueError("In `statuses`, only a 2xx can count as succeeded.")
+        return self
 
 
 class McpServer(BaseSchema):
@@ -41,6 +47,7 @@ class McpServer(BaseSchema):
     cwd: str | None = None
     url: Url | None = None
     headers: dict[str, Setting] = {}
+    stateless: bool = False
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -12,10 +12,12 @@ from plans.core.plan.results import Failure, Result
 from plans.core.policy.document import amount
 from plans.errors import Conflict, Overtaken
 from plans.models import Artifact, Attempt, Step
+from plans.queries.session_writes import SESSION_LOST
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes import outputs
 from plans.runtime.outcomes.late_results import take_late_result
 from plans.runtime.scheduling.advance import evaluate_unclaimed
+from plans.runtime.scheduling.evaluate_step import require_new_approval
 from plans.runtime.state import attempts, children, failures, slots
 from plans.runtime.state.effects import record_effect, store_artifact
 from plans.runtime.state.failures import Reason, StepFailure
@@ -99,6 +101,9 @@ def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failu
     reason = Reason.TOOL_UNAVAILABLE if failure.code == "tool_unavailable" else Reason.STEP_FAILED
     cause = StepFailure(failure.code, failure.message, reason)
     match failure.kind:
+        case "waiting" if failure.code == SESSION_LOST and attempt.by_worker:
+            change.update(step, tries=step.tries - 1)
+            require_new_approval(change, step, f"{failure.message} The call was not sent.")
         case "waiting":
             seconds = 1 if failure.retry_after is None else failure.retry_after
             failures.wait(change, step, cause, seconds, tries=step.tries - 1)

@@ -13,6 +13,7 @@ from plans.core.evaluation import binding, line_cover
 from plans.core.policy.document import Tool
 from plans.models import Attempt, Step
 from plans.queries.resources import busy_resources
+from plans.queries.session_writes import earlier_writes
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling import match_allowance
 from plans.runtime.scheduling.advance import advance
@@ -37,6 +38,7 @@ class Claim:
     tool: Tool
     details: dict[str, Any]
     args: dict[str, Any]  # with its secrets, which nothing may store
+    earlier_writes: frozenset[int]
 
     def as_json(self) -> dict[str, Any]:
         """With handles and masks in place of secrets."""
@@ -156,7 +158,9 @@ def start_attempt(
         plan.writes += 1
         change.calls_to_evaluate.add(step.call)  # any twin of this call is now a repeat
     details = {} if step.by_worker else _for_agent(change, step)
-    return Claim(attempt, tool, details, change.vault.opened(step.preview["args"]))
+    return Claim(
+        attempt, tool, details, change.vault.opened(step.preview["args"]), earlier_writes(attempt, tool, change.policy)
+    )
 
 
 def _for_agent(change: Change, step: Step) -> dict[str, Any]:

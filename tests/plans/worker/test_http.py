@@ -38,8 +38,8 @@ def test_a_conflict_may_be_the_first_request_still_at_work(outside):
     [
         (503, {}, "in_doubt", 1),
         (503, {503: "retryable"}, "failed", 3),
-        (202, {}, "succeeded", 1),
-        (202, {202: "unknown"}, "in_doubt", 1),
+        (202, {}, "in_doubt", 1),
+        (202, {202: "succeeded"}, "succeeded", 1),
     ],
 )
 def test_a_write_is_repeated_only_if_the_policy_says_that_nothing_happened(
@@ -55,7 +55,7 @@ def test_a_write_is_repeated_only_if_the_policy_says_that_nothing_happened(
     assert (plan.states()["a"], len(outside.calls)) == (state, calls)
 
 
-@pytest.mark.parametrize("statuses", ["{5030: retryable}", "{503: fine}", "{5xx: business}"])
+@pytest.mark.parametrize("statuses", ["{5030: retryable}", "{503: fine}", "{503: succeeded}", "{5xx: business}"])
 def test_a_bad_mapping_is_refused(statuses):
     with pytest.raises(InvalidDocument, match="statuses"):
         load_policy(

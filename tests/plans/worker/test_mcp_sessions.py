@@ -92,6 +92,25 @@ def test_lookups_and_undo_steps_share_the_session_and_it_ends_with_the_plan(api)
     until(lambda: not is_alive(seen["pid"]))
 
 
+@pytest.mark.parametrize("stateless", [False, True])
+def test_a_write_waits_for_a_person_once_the_session_with_earlier_writes_is_lost(api, stateless):
+    fields = policy()
+    fields["mcp_servers"]["basket"]["stateless"] = stateless
+    api.apply_policy(**fields)
+    adds = [step(id, "add", [before], args={"item": id}) for before, id in ("ab", "bc", "cd", "de", "ef")]
+    adds[2] = step("d", "read", ["c"])
+    plan = api.submit([step("a", "add", args={"item": "a"}), *adds])
+    api.work()
+    sessions.close_all()  # as after a restart, or in another worker
+    plan.run("d")
+    api.work()
+    if not stateless:
+        assert (plan.gate("e")["flags"], len(plan.get()["effects"])) == (["session_lost"], 3)
+        plan.decide(plan.gate("e"))
+        api.work()
+    assert plan.state == "succeeded"
+
+
 @pytest.mark.parametrize(
     ("name", "args", "under", "kind", "code"),
     [

@@ -15,7 +15,7 @@ def _headers(context: click.Context, parameter: click.Parameter, lines: tuple[st
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("server", nargs=-1, required=True)
-@click.option("--name", help="What the tools' names begin with in the policy. Default: the server's own name.")
+@click.option("--name", required=True, help="What the tools' names begin with in the policy.")
 @click.option(
     "--wait", type=click.FloatRange(0), default=50, help="Seconds that a call waits for a person. Default: 50."
 )
@@ -23,7 +23,7 @@ def _headers(context: click.Context, parameter: click.Parameter, lines: tuple[st
 @click.option("--goal", help="The run's goal.")
 @click.option("--header", "headers", multiple=True, callback=_headers, metavar="NAME:VALUE", help="For a URL.")
 def proxy(
-    server: tuple[str, ...], name: str | None, wait: float, run: str | None, goal: str | None, headers: dict[str, str]
+    server: tuple[str, ...], name: str, wait: float, run: str | None, goal: str | None, headers: dict[str, str]
 ) -> None:
     """Stand between an MCP host and SERVER, a URL or a command after --, and gate each tool call."""
     require("mcp", extra="mcp")

@@ -3,10 +3,10 @@
 import asyncio
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyio import BrokenResourceError, ClosedResourceError
 from mcp.server.stdio import stdio_server
@@ -23,7 +23,13 @@ from plangate_client.results import ToolError, ToolResult, UnknownOutcome
 REPORT_SECONDS = 2  # for which the host's result waits for Plangate to take the report
 
 
-async def serve(run: ProxyRun, name: str | None, words: Sequence[str], headers: Mapping[str, str]) -> None:
+class _Sent(NamedTuple):
+    cleared: CallCleared
+    asked: dict[str, Any]
+    approved: dict[str, Any]
+
+
+async def serve(run: ProxyRun, name: str, words: Sequence[str], headers: Mapping[str, str]) -> None:
     """Until the host or the server hangs up."""
     async with run.client, connected(words, headers) as upstream, stdio_server() as (from_host, to_host):
         if not await Relay(run, name, upstream, to_host).run(from_host):
@@ -33,11 +39,12 @@ async def serve(run: ProxyRun, name: str | None, words: Sequence[str], headers: 
 
 
 class Relay:
-    def __init__(self, run: ProxyRun, name: str | None, upstream: Upstream, to_host: Any) -> None:
+    def __init__(self, run: ProxyRun, name: str, upstream: Upstream, to_host: Any) -> None:
         self._run, self._name, self._upstream, self._to_host = run, name, upstream, to_host
         self._calls: dict[RequestId, asyncio.Task[None]] = {}
         self._reports: set[asyncio.Task[None]] = set()
         self._interrupted: dict[str, CallCleared] = {}  # calls whose server has asked the host for more input
+        self._tasks: dict[str, _Sent] = {}  # calls that the server is still working on, by their task's id
 
     async def run(self, from_host: Any) -> bool:
         """Returns whether it was the host that hung up."""
@@ -46,6 +53,8 @@ class Relay:
         for task in (tasks := [*directions, *self._calls.values()]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        for sent in self._tasks.values():
+            self._report(sent.cleared, UnknownOutcome("The call became a task, and the session ended before it did."))
         await asyncio.gather(*self._reports)
         await self._run.close()
         return directions[0] in ended and directions[0].exception() is None
@@ -55,8 +64,9 @@ class Relay:
             message = None if isinstance(received, Exception) else received.message
             match message:
                 case JSONRPCRequest(method="tools/call"):
-                    self._calls[message.id] = task = asyncio.create_task(self._gate(message))
-                    task.add_done_callback(lambda _, id=message.id: self._calls.pop(id, None))  # type: ignore[misc]
+                    self._begin(message.id, self._gate(message))
+                case JSONRPCRequest(method="tasks/get" | "tasks/result" | "tasks/cancel", params={"taskId": str(id)}):
+                    self._begin(message.id, self._follow(message, id))
                 case None | JSONRPCNotification(method="tools/call"):  # a lax server would make that call
                     pass
                 case JSONRPCNotification(method="notifications/cancelled", params={"requestId": id}) if (
@@ -66,6 +76,21 @@ class Relay:
                     await self._upstream.send(message)
                 case _:
                     await self._upstream.send(message)
+
+    def _begin(self, id: RequestId, work: Coroutine[Any, Any, None]) -> None:
+        self._calls[id] = asyncio.create_task(work)
+        self._calls[id].add_done_callback(lambda _: self._calls.pop(id, None))
+
+    async def _follow(self, request: JSONRPCRequest, task_id: str) -> None:
+        """Pass on a question about a task, and report the call if the answer says how it ended."""
+        reply = await self._upstream.call(request)
+        if (outcome := results.outcome_of_task(request.method, reply)) and (sent := self._tasks.pop(task_id, None)):
+            await asyncio.wait([self._report(sent.cleared, outcome)], timeout=REPORT_SECONDS)
+            if isinstance(reply, JSONRPCResponse) and request.method == "tasks/result":
+                reply.result = results.with_edit_told(reply.result, sent.asked, sent.approved)
+            elif isinstance(reply, JSONRPCResponse) and isinstance(result := reply.result.get("result"), dict):
+                reply.result["result"] = results.with_edit_told(result, sent.asked, sent.approved)
+        await self._tell(reply)
 
     async def _outward(self) -> None:
         async for message in self._upstream.messages():
@@ -81,12 +106,10 @@ class Relay:
         )
 
     async def _answer(self, request: JSONRPCRequest) -> Reply | dict[str, Any]:
-        params, server = request.params or {}, self._name or self._upstream.name
+        params = request.params or {}
         tool, args = params.get("name"), params.get("arguments") or {}
         if not (isinstance(tool, str) and isinstance(args, dict)):
             return results.error("A call needs a `name`, and `arguments` that are an object.")
-        if server is None:
-            return results.error("The server has not said what it is called. Start the proxy with --name.")
         beats, token = count(1), (params.get("_meta") or {}).get("progressToken")
 
         async def on_waiting(answer: CallWaiting) -> None:
@@ -98,7 +121,7 @@ class Relay:
 
         key, goes_on = same_call(tool, args), "requestState" in params or "inputResponses" in params
         resumed = self._interrupted.pop(key, None) if goes_on else None
-        answer = resumed or await self._run.ask(server, tool, args, on_waiting)
+        answer = resumed or await self._run.ask(self._name, tool, args, on_waiting)
         if not isinstance(answer, CallCleared):
             return results.in_place_of_the_call(answer)
         approved = {name: answer.args[name] for name in (*args, *answer.args) if name in answer.args}
@@ -109,6 +132,9 @@ class Relay:
             raise
         if isinstance(reply, JSONRPCResponse) and reply.result.get("resultType") == "input_required":
             self._interrupted[key] = answer
+            return reply
+        if task_id := results.task_id_of(reply):
+            self._tasks[task_id] = _Sent(answer, args, approved)
             return reply
         await asyncio.wait([self._report(answer, results.outcome_of(reply))], timeout=REPORT_SECONDS)
         return results.with_edit_told(reply.result, args, approved) if isinstance(reply, JSONRPCResponse) else reply

@@ -14,11 +14,39 @@ def outcome_of(reply: Reply) -> ToolResult | ToolError:
     if isinstance(reply, JSONRPCError):
         was_refused = reply.error.code in (INVALID_PARAMS, METHOD_NOT_FOUND)
         return (BusinessError if was_refused else UnknownOutcome)(reply.error.message, code="tool_error")
-    parts = reply.result.get("content") or []
+    return _outcome_of_result(reply.result)
+
+
+def task_id_of(reply: Reply) -> str | None:
+    """If the server has only begun the call. Tasks have one form in the protocol of 2025, and one as an extension."""
+    result = {} if isinstance(reply, JSONRPCError) else reply.result
+    task = result if result.get("resultType") == "task" else result.get("task")
+    return id if isinstance(task, dict) and isinstance(id := task.get("taskId"), str) else None
+
+
+def outcome_of_task(method: str, reply: Reply) -> ToolResult | ToolError | None:
+    """None until the task has ended. An error in reply may be about the question, and not about the call."""
+    if isinstance(reply, JSONRPCError):
+        return UnknownOutcome(reply.error.message, code="tool_error") if method == "tasks/result" else None
+    told, status = reply.result, reply.result.get("status")
+    if method == "tasks/result":
+        return _outcome_of_result(told)
+    if status == "completed" and isinstance(told.get("result"), dict):
+        return _outcome_of_result(told["result"])
+    if status == "cancelled" or (status == "failed" and "error" in told):
+        cause = told["error"].get("message") if isinstance(told.get("error"), dict) else told.get("statusMessage")
+        return UnknownOutcome(f"The call became a task, which is {status}. {cause or ''}".strip(), code="tool_error")
+    return None
+
+
+def _outcome_of_result(result: dict[str, Any]) -> ToolResult | ToolError:
+    if result.get("resultType", "complete") != "complete" or "task" in result:
+        return UnknownOutcome("The server's answer does not say that the call has ended.")
+    parts = result.get("content") or []
     texts = [part["text"] for part in parts if part.get("type") == "text"]
-    if reply.result.get("isError"):
+    if result.get("isError"):
         return ReportedError("\n".join(texts) or "The tool reported an error.", code="tool_error")
-    structured = reply.result.get("structuredContent")
+    structured = result.get("structuredContent")
     return ToolResult(structured if structured is not None else "\n".join(texts) if len(texts) == len(parts) else parts)
 
 

@@ -13,7 +13,6 @@ from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import (
     PROTOCOL_VERSION_META_KEY,
-    SERVER_INFO_META_KEY,
     JSONRPCError,
     JSONRPCMessage,
     JSONRPCRequest,
@@ -28,7 +27,6 @@ _LARGEST_EVENT = 100 * 2**20
 
 class Upstream:
     def __init__(self, incoming: Any, outgoing: Any) -> None:
-        self.name: str | None = None  # as the server gives it
         self._incoming, self._outgoing = incoming, outgoing
         self._version: str | None = None
         self._schemas: dict[str, Any] = {}
@@ -61,8 +59,6 @@ class Upstream:
             yield message
 
     def _learn(self, result: dict[str, Any]) -> None:
-        about = result.get("serverInfo") or (result.get("_meta") or {}).get(SERVER_INFO_META_KEY) or {}
-        self.name = self.name or about.get("name")
         if "serverInfo" in result:
             self._version = result.get("protocolVersion")
         self._schemas |= {tool["name"]: tool.get("inputSchema") for tool in result.get("tools") or ()}
