@@ -217,3 +217,38 @@ def test_the_example_runs_an_edit_and_hears_a_rejection(server, start, example):
     assert "Refunded 7.5 on W1042" in printed
     assert "Rejected by reviewer: Already refunded" in printed
     assert first["plan_id"] == second["plan_id"]
+
+
+@each_framework
+def test_each_conversation_is_one_run_though_models_use_the_same_call_ids(client, run, monkeypatch):
+    monkeypatch.setattr(langchain, "thread_of", lambda calls: secrets.token_hex())
+    calls, till = {f"call_{n}": {"amount": n, "on": "2031-05-06"} for n in (8, 9)}, Till()
+    before = {plan.plan_id for plan in client.plans()}
+    for _ in range(2):
+        run(calls, till)
+    assert len(till) == 4
+    assert [len(plan.steps) for plan in client.plans() if plan.plan_id not in before] == [2, 2]
+
+
+@each_framework
+def test_the_preview_has_the_tools_defaults(client, run):
+    plan_id, till = secrets.token_hex(8), Till()
+    run({secrets.token_hex(): {"amount": 6}}, till, plan_id=plan_id)
+    assert (client.plan(plan_id).effects[0].args, till) == ({"amount": 6, "on": "2031-01-01"}, [(6, date(2031, 1, 1))])
+
+
+def test_an_openai_agent_that_is_used_as_a_tool_shares_the_run(client):
+    @function_tool
+    def refund(amount: int) -> str:
+        return "Refunded"
+
+    def agent(name, tools, *calls):
+        return Agent(name, model=ScriptedModel([*([call] for call in calls), [assistant_message("Done")]]), tools=tools)
+
+    inner = agent("Inner", [refund], function_call("refund", {"amount": 1}, call_id="a"))
+    asks = function_call("inner", {"input": "Go"}, call_id="a"), function_call("refund", {"amount": 2}, call_id="b")
+    before = {plan.plan_id for plan in client.plans()}
+    asyncio.run(
+        Runner.run(openai_adapter.gate_tools(agent("Outer", [refund, inner.as_tool("inner", "")], *asks)), "Go")
+    )
+    assert [len(plan.steps) for plan in client.plans() if plan.plan_id not in before] == [2]

@@ -4,7 +4,7 @@ import pytest
 from langgraph.errors import GraphInterrupt
 from pydantic_ai import ModelRetry
 
-from plangate_client import Client, Refused, Run, WaitTimeout, guard
+from plangate_client import Client, PlangateError, Refused, Run, WaitTimeout, guard
 from tests.client.parts import aside, decide, driver, gates, open_gate
 
 pytestmark = pytest.mark.slow
@@ -38,6 +38,14 @@ def test_every_kind_of_parameter_comes_through(server, client):
     plan = client.plan(run.plan_id)
     assert plan.effects[0].args == {"first": 1, "more": [3], "size": 2, "colour": "red"}
     assert (plan.state, plan.steps[0].output) == ("succeeded", "<tuple, not stored>")
+
+
+def test_a_replay_raises_if_the_result_was_not_stored(client):
+    open_drawer = guard(tool="write", call_id=lambda: "drawer")(lambda: object())
+    with Run("Drawer", client=client):
+        open_drawer()
+        with pytest.raises(PlangateError, match="not stored"):
+            open_drawer()
 
 
 def test_a_denial_reaches_the_agent_which_goes_on(client):

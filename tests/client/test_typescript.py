@@ -153,6 +153,15 @@ def test_the_ai_sdk_picks_a_gate_up_after_a_restart(agent):
     assert agent.play("ai", callId="another")["value"] == "Paid 5"
 
 
+def test_conversations_that_share_tools_and_call_ids_each_get_a_run_and_their_own_results(server, agent):
+    def runs():
+        return {plan["plan_id"] for plan in server.call("viewer", "GET", "/plans?prefix=run-")["items"]}
+
+    before = runs()
+    assert agent.play("conversations")["value"] == [1, 2, 3, 4]
+    assert [len(PlanDriver(server, id, "agent").states()) for id in runs() - before] == [2, 2]
+
+
 def test_it_does_a_delegated_step_as_a_run_of_calls(server, agent):
     parent = server.submit([{"id": "part", "objective": "Do a part", "delegate": "agent", "args": {"amount": 7}}])
     agent.play("delegated", name="write")

@@ -1,7 +1,7 @@
 import { Client } from "./client.js";
 import { Pending, PlangateError, Refused, ToolError } from "./errors.js";
 import type { Answer, Question, Result } from "./models.js";
-import { recorded, restored, shown } from "./values.js";
+import { NOT_STORED, recorded, restored, shown } from "./values.js";
 
 export interface GuardOptions {
   client?: Client;
@@ -29,6 +29,7 @@ export interface CallContext {
 }
 
 const LONGEST_POLL = 50;
+const PLACEHOLDER = /^<[^<>]+, not stored>$/;
 
 /** `make`, behind the policy for `tool`. A call that was already made gives its recorded output, as JSON has it. */
 export function guard<Input extends object, Output>(
@@ -48,6 +49,9 @@ export function guard<Input extends object, Output>(
       case "refused":
         throw new Refused(answer.code, answer.message);
       case "done":
+        if (typeof answer.output === "string" && PLACEHOLDER.test(answer.output)) {
+          throw new PlangateError("result_not_stored", "The call was made, and its result was not stored.");
+        }
         if (!answer.failure) return answer.output as Output;
         throw new ToolError(answer.failure.kind as ToolError["kind"], answer.failure.message, answer.failure.code);
       default:
@@ -95,8 +99,9 @@ async function report(client: Client, attemptId: number, result: Result): Promis
   try {
     await client.report(attemptId, result);
   } catch (error) {
-    if (error instanceof PlangateError && [413, 422].includes(error.status ?? 0) && result.output != null) {
-      return report(client, attemptId, { ...result, output: null });
+    const isUnstorable = error instanceof PlangateError && [413, 422].includes(error.status ?? 0);
+    if (isUnstorable && result.output != null && result.output !== NOT_STORED) {
+      return report(client, attemptId, { ...result, output: NOT_STORED });
     }
     console.warn(`Plangate did not take the result of attempt ${attemptId}: ${error}`);
   }

@@ -482,6 +482,8 @@ export interface components {
             scope: string[];
             /** Resolved By */
             resolved_by: number | null;
+            /** Withdrawn */
+            withdrawn: boolean;
         };
         /** Wanted */
         Wanted: {

@@ -2,6 +2,8 @@
 import { PlangateError } from "./errors.js";
 import { type Args, isObject } from "./models.js";
 
+export const NOT_STORED = "<result, not stored>";
+
 /** The arguments as JSON has them. What JSON would drop or change without a word is refused. */
 export function shown(args: unknown): Args {
   if (!isObject(args)) throw new PlangateError("not_json", "A guarded function takes one object of arguments.");
@@ -38,7 +40,7 @@ export function recorded(output: unknown): unknown {
   try {
     return JSON.parse(JSON.stringify(output ?? null, (_, value) => (typeof value === "bigint" ? `${value}` : value)));
   } catch {
-    return String(output);
+    return NOT_STORED;
   }
 }
 

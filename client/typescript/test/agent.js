@@ -17,6 +17,10 @@ function work(approved) {
   return { paid: approved.amount, id: 10n ** 20n };
 }
 
+function turn(part, unified) {
+  return { content: [part], finishReason: { unified }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
+}
+
 const scenes = {
   async guard() {
     await guard(name, work, { client })(args, options);
@@ -51,13 +55,19 @@ const scenes = {
     return guard(name, work, { client })(args, { ...options, signal: controller.signal });
   },
 
+  async conversations() {
+    const tools = guardTools({ read: tool({ inputSchema: z.object({}), execute: () => ran.push({}) }) }, { client });
+    const call = turn({ type: "tool-call", toolCallId: "call_0", toolName: "read", input: "{}" }, "tool-calls");
+    const messages = [{ role: "user", content: "What is my balance?" }];
+    const talk = async () => {
+      const model = new MockLanguageModelV3({ doGenerate: async () => call });
+      const { steps } = await generateText({ model, tools, messages, stopWhen: stepCountIs(2) });
+      return steps.map((step) => step.toolResults[0].output);
+    };
+    return (await Promise.all([talk(), talk()])).flat().sort();
+  },
+
   async ai() {
-    const turn = (part, unified) => ({
-      content: [part],
-      finishReason: { unified },
-      usage: { inputTokens: {}, outputTokens: {} },
-      warnings: [],
-    });
     const call = { type: "tool-call", toolCallId: options.callId, toolName: name, input: JSON.stringify(args) };
     const turns = [turn(call, "tool-calls"), turn({ type: "text", text: "Done" }, "stop")];
     const model = new MockLanguageModelV3({ doGenerate: async () => turns.shift() });

@@ -16,14 +16,18 @@ class Scripted(GenericFakeChatModel):
         return self
 
 
+def thread_of(calls):
+    return next(iter(calls))
+
+
 def run(calls, function, state=None, awaited=False, **options):
     @tool
-    def refund(amount: int, on: date, runtime: ToolRuntime) -> str:
+    def refund(amount: int, runtime: ToolRuntime, on: date = date(2031, 1, 1)) -> str:
         """Refund."""
         return function(amount, on)
 
     saver = InMemorySaver()
-    thread, storage, writes, blobs = copy.deepcopy(state) or (next(iter(calls)), {}, {}, {})
+    thread, storage, writes, blobs = copy.deepcopy(state) or (thread_of(calls), {}, {}, {})
     saver.storage[thread].update(storage)
     saver.writes.update(writes)
     saver.blobs.update(blobs)

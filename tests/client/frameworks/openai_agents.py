@@ -11,7 +11,7 @@ set_trace_processors([])
 
 def run(calls, function, state=None, tool_options=None, **options):
     @function_tool(**tool_options or {})
-    def refund(context: RunContextWrapper, amount: int, on: date) -> str:
+    def refund(context: RunContextWrapper, amount: int, on: date = date(2031, 1, 1)) -> str:
         return function(amount, on)
 
     asks = [function_call("refund", args, call_id=id) for id, args in calls.items()]

@@ -15,7 +15,7 @@ def run(calls, function, state=None, **options):
     agent = Agent(FunctionModel(model), output_type=[str, DeferredToolRequests], capabilities=[Plangate(**options)])
 
     @agent.tool
-    def refund(ctx: RunContext, amount: int, on: date) -> str:
+    def refund(ctx: RunContext, amount: int, on: date = date(2031, 1, 1)) -> str:
         return function(amount, on)
 
     if state:

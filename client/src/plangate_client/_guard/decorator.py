@@ -10,6 +10,7 @@ from plangate_client._guard.arguments import Parameters
 from plangate_client._guard.call import Call
 from plangate_client._guard.clearance import Clearance, MadeElsewhere
 from plangate_client._guard.guarded_call import Bind, GuardedCall
+from plangate_client._guard.outcomes import is_placeholder
 from plangate_client._guard.run import Run, calls_of, current_run
 from plangate_client.errors import PlangateError, Refused
 from plangate_client.models import CallDone
@@ -89,6 +90,8 @@ def guard(
                 ):
                     if done.failure:
                         raise PlangateError("call_failed", f"The call was made, and failed: {done.failure.message}")
+                    if is_placeholder(done.output):
+                        raise PlangateError("result_not_stored", "The call was made, and its result was not stored.")
                     return parameters.returned(done.output)
             raise error
 

@@ -1,5 +1,6 @@
 """What to report about a guarded function, from what it returned or raised."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from plangate_client.results import ReportedError, ToolError, ToolResult, Waitin
 Outcome = ToolResult | ToolError
 
 _MAX_OUTPUT_BYTES = 1_000_000
+_PLACEHOLDER = re.compile(r"<[^<>]+, not stored>|<handed over with \w+>")
 
 # The frameworks' own control flow, by package and class, so that none of them is imported.
 _PAUSES = {("langgraph", "GraphInterrupt"), ("langgraph", "GraphDrained"), ("pydantic_ai", "ApprovalRequired")}
@@ -46,6 +48,11 @@ def storable(output: Any) -> Any:
     except NotJson:
         pass
     return f"<{type(output).__name__}, not stored>"
+
+
+def is_placeholder(output: Any) -> bool:
+    """Whether the record has only a description, which must never be taken for the result."""
+    return isinstance(output, str) and _PLACEHOLDER.fullmatch(output) is not None
 
 
 def _is_among(error: BaseException, classes: set[tuple[str, str]]) -> bool:

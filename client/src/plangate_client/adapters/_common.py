@@ -10,6 +10,7 @@ from plangate_client._client import Client
 from plangate_client._guard.call import Call
 from plangate_client._guard.clearance import Clearance, MadeElsewhere
 from plangate_client._guard.guarded_call import GuardedCall
+from plangate_client._guard.outcomes import is_placeholder
 from plangate_client._guard.run import RunCalls, current_run, default_client
 from plangate_client._json import in_order_of, same
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
@@ -39,7 +40,7 @@ class Settings:
         return name in ([self.exclude] if isinstance(self.exclude, str) else self.exclude)
 
     def guarded_call(
-        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None = None, goal: str = ""
+        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None, goal: str
     ) -> GuardedCall:
         """The run is the one that `plan_id` names, or the current one, or else that of the conversation."""
         plan_id = self.plan_id(context) if callable(self.plan_id) else self.plan_id
@@ -77,6 +78,8 @@ def reply_for(error: PlangateError) -> tuple[Any, bool]:
     match error:
         case Refused() | NotJson():
             return f"The call was not made. {error}", False
+        case MadeElsewhere(answer=CallDone(failure=None) as done) if is_placeholder(done.output):
+            return "The call was made earlier, and its result was not stored. Do not make it again.", False
         case MadeElsewhere(answer=CallDone(failure=None) as done):
             return done.output, True
         case MadeElsewhere(answer=CallDone(failure=failure)) if failure:

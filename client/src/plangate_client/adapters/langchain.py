@@ -6,10 +6,13 @@ from typing import Any, TypeVar, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command, interrupt
 
 from plangate_client._guard.outcomes import Outcome, storable
 from plangate_client.adapters._common import Edit, Options, Settings, as_text, pause_details, reply_for
+from plangate_client.adapters._defaults import with_defaults
 from plangate_client.errors import PlangateError, WaitTimeout
 from plangate_client.results import ReportedError, ToolResult
 
@@ -51,13 +54,18 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
 class _ToolCall:
     def __init__(self, settings: Settings, request: ToolCallRequest) -> None:
         self._request, call, messages = request, request.tool_call, request.state["messages"]
-        self._edit = Edit(call["args"], request.tool.args if request.tool else ())
+        args = with_defaults(call["args"], _schema_of(request.tool)) if request.tool else call["args"]
+        self._edit = Edit(args, request.tool.args if request.tool else ())
         # Some models number their calls afresh in each turn.
         turn = next((message.id for message in reversed(messages) if isinstance(message, AIMessage)), "")
-        thread = request.runtime.config.get("configurable", {}).get("thread_id", messages[0].id)
-        goal = next((message.text for message in messages if isinstance(message, HumanMessage)), "")
+        # A message before the user's first, such as a system prompt, may be one object for every conversation.
+        first = next((message for message in messages if isinstance(message, HumanMessage)), None)
+        thread = request.runtime.config.get("configurable", {}).get("thread_id")
+        if thread is None:
+            thread = (first or next(each for each in messages if isinstance(each, AIMessage))).id
+        goal = first.text if first else ""
         self.guarded_call = settings.guarded_call(
-            call["name"], call["args"], f"{call['id']} {turn}", request, str(thread), goal
+            call["name"], args, f"{call['id']} {turn}", request, str(thread), goal
         )
 
     def bind(self, handler: Callable[[ToolCallRequest], T], cleared: dict[str, Any]) -> Callable[[], T]:
@@ -83,6 +91,10 @@ class _ToolCall:
         (output, succeeded), call = reply_for(error), self._request.tool_call
         status = "success" if succeeded else "error"
         return ToolMessage(as_text(output), name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _schema_of(tool: BaseTool) -> dict[str, Any]:
+    return dict(convert_to_openai_tool(tool)["function"].get("parameters", {}))
 
 
 def _outcome_of(reply: Reply) -> Outcome:

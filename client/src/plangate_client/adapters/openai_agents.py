@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import json
+import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, Unpack
 
@@ -17,6 +18,7 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
     ToolTimeoutError,
+    get_current_trace,
 )
 from agents.tool import (
     default_tool_timeout_error_message,
@@ -30,6 +32,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._loop import start, wait_on
 from plangate_client.adapters._common import Edit, Options, Settings, as_text, reply_for
+from plangate_client.adapters._defaults import with_defaults
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
 from plangate_client.results import BusinessError
 
@@ -37,6 +40,7 @@ A = TypeVar("A", bound=Agent[Any])
 _Key = tuple[str | None, str]
 
 _HOLD_SECONDS = 10
+_MARK = "plangate:"
 _STRUCTURED = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 
 
@@ -80,13 +84,26 @@ def _gated(tool: Any, settings: Settings, seen: set[int]) -> FunctionTool:
         raise TypeError(f"The tool '{tool.name}' cannot be gated. Name it in `exclude` to let it run unasked.")
     if tool._agent_instance:
         _gate(tool._agent_instance, settings, seen)
-    if tool._agent_instance or _gate_of(tool):
+        return _marking(tool)
+    if _gate_of(tool):
         return tool
     gate, gated = _Gate(tool, settings), copy.copy(tool)
     gated.on_invoke_tool, gated.timeout_seconds = gate.invoke, None  # the wait for a person is not the tool's time
-    if settings.wait is not None or callable(tool.needs_approval):
+    if settings.wait is not None or tool.needs_approval:
         gated.needs_approval = gate.needs_approval
     return gated
+
+
+def _marking(tool: FunctionTool) -> FunctionTool:
+    """An agent as a tool. Its calls belong to the conversation of the agent that uses it, also after a pause."""
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        _mark_of(context)
+        return await tool.on_invoke_tool(context, arguments)
+
+    marking = copy.copy(tool)
+    marking.on_invoke_tool = invoke
+    return marking
 
 
 class _Gate:
@@ -99,10 +116,12 @@ class _Gate:
 
     async def needs_approval(self, context: RunContextWrapper[Any], args: dict[str, Any], call_id: str) -> bool:
         """This is the SDK's only moment to pause, so a call that is cleared here is held for `invoke`."""
+        guarded_call = self._guarded_call(
+            args, call_id, context
+        )  # first, so that a paused state holds its conversation
         own = await evaluate_function_tool_approval(self._tool, context, json.dumps(args), call_id)
         if own.outcome != "invoke":
             return True
-        guarded_call = self._settings.guarded_call(self.name, args, call_id, context)
         try:
             await wait_on(guarded_call.enter())
         except WaitTimeout:
@@ -120,9 +139,9 @@ class _Gate:
     async def invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         if (args := _parsed(arguments)) is None:
             return reply_for(NotJson("not_json", "Its arguments are not a JSON object."))[0]
-        guarded_call = self._settings.guarded_call(self.name, args, context.tool_call_id, context)
+        guarded_call = self._guarded_call(args, context.tool_call_id, context)
         guarded_call = self._held.pop(_key(guarded_call), guarded_call)
-        edit = Edit(args, self._tool.params_json_schema.get("properties", ()))
+        edit = Edit(guarded_call.clearance.call.args, self._tool.params_json_schema.get("properties", ()))
 
         def bind(cleared: dict[str, Any]) -> Callable[[], Awaitable[Any]]:
             context.tool_arguments = json.dumps(edit.apply(cleared))
@@ -138,6 +157,13 @@ class _Gate:
             if isinstance(error, PlangateError):
                 return as_text(reply_for(error)[0])
             raise
+
+    def _guarded_call(self, args: dict[str, Any], call_id: str, context: RunContextWrapper[Any]) -> GuardedCall:
+        """The SDK holds a call's id to be unique only within one `Runner.run`."""
+        args, mark = with_defaults(args, self._tool.params_json_schema), _mark_of(context)
+        prompts = (item.get("content") for item in context.turn_input if item.get("role") == "user")
+        goal = next((prompt for prompt in prompts if isinstance(prompt, str)), "")
+        return self._settings.guarded_call(self.name, args, f"{call_id} {mark}", context, _group_id() or mark, goal)
 
     async def _make(self, context: ToolContext[Any]) -> Any:
         try:
@@ -171,6 +197,24 @@ class _Gate:
         await asyncio.sleep(_HOLD_SECONDS)
         if guarded_call := self._held.pop(key, None):
             await guarded_call.release()
+
+
+def _mark_of(context: RunContextWrapper[Any]) -> str:
+    """A random name for one `Runner.run`, which lasts through its pauses. The SDK has none.
+
+    It is kept as an approval record of a tool that does not exist, since a stored state keeps those. An agent that
+    is used as a tool has records of its own, and finds the name on the `usage` that it shares.
+    """
+    kept = (key for key in context._approvals if isinstance(key, str) and key.startswith(_MARK))
+    mark: str = next(kept, None) or vars(context.usage).get(_MARK) or f"{_MARK}{secrets.token_hex(12)}"
+    context._get_or_create_approval_entry(mark)
+    vars(context.usage)[_MARK] = mark
+    return mark
+
+
+def _group_id() -> str | None:
+    """The SDK's way to say that several runs are one conversation."""
+    return getattr(get_current_trace(), "group_id", None)
 
 
 def _gate_of(tool: FunctionTool) -> _Gate | None:
