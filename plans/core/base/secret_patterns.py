@@ -53,8 +53,8 @@ _SHAPES = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _OPTIONS = re.compile(
-    rf"""\bcurl\b[^\n;|&]{{0,500}}?\ (?:-u\ ?|--user[ =])["']?[\w.@-]*:({_LITERAL}+)
-       | \bmysql\w*\ (?:[^\n;|&]{{0,500}}?\ )?-p["']?({_LITERAL}+)
+    rf"""\bcurl\b[^\n;|&]{{0,300}}?\ (?:-u\ ?|--user[ =])["']?[\w.@-]*:({_LITERAL}+)
+       | \bmysql\w*\ (?:[^\n;|&]{{0,100}}?\ )?-p["']?({_LITERAL}+)
        | \bsshpass\ -p\ ?["']?({_LITERAL}+)""",
     re.VERBOSE,
 )
@@ -62,10 +62,10 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----((?:(?:\r?\n|
 _KEY_LINE = re.compile(r"(?:\n|\\n)-? *([\w+/=]+)", re.ASCII)
 _ASSIGNMENT = re.compile(
     rf"""(?i:{_CREDENTIAL_WORDS}|pass|pwd|secret|token|key|credential|cookie)(?i:s|_value|_base|_string)?
-         (?P<closing>\\?["']|)(?P<sign>=|:[ \t]*|[ \t]+=[ \t]+|\ is\ |\ )(?P<quote>\\?["']|)
-         (?=(?P<value>{_LITERAL}{{1,4096}}+)(?P<call>[(\[])?)""",
+         (?P<closing>\\?["']|)(?P<sign>=|:[ \t]*|[ \t]+=[ \t]+|\ is\ |\ )(?P<quote>\\?["']|)""",
     re.VERBOSE,
 )
+_VALUE = re.compile(rf"({_LITERAL}+)([(\[])?")
 _NAME_BEFORE = re.compile(r"[\w-]*")
 _VARIABLE = re.compile(rf"""(?<![\w-])[A-Z][A-Z\d_]*+=["']?({_LITERAL}{{8,}})""")
 _SETTING = re.compile(
@@ -74,7 +74,7 @@ _SETTING = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _HOST_OR_PARENT = re.compile(r"@[\w-]+\.\w|/\.\.")
-_IDENTIFIER = re.compile(r"[A-Za-z_]+[._][A-Za-z_.]*|None|null|true|false|True|False|undefined")
+_IDENTIFIER = re.compile(r"[A-Za-z]*+[._][A-Za-z_.]*+|None|null|true|false|True|False|undefined")
 _CODE = re.compile(r"\$[({]|^\$[A-Z_]+$|[`\n\r]|[<>]\(|^(?:Bearer|Basic) ")
 _WORDS = re.compile(r"\w[\w.,!?@#'-]*(?: \w[\w.,!?@#'-]*)+")
 _PLAIN_TOKEN = re.compile(r"(?![a-z]{1,15}\Z)(?!.*\.\.)\w[\w+/=.~@!#%^*:-]{5,}")
@@ -153,12 +153,18 @@ def _key_lines(text: str) -> Iterator[Span]:
 
 def _assigned(text: str, *, is_prose: bool) -> Iterator[Span]:
     """As in `PASSWORD=x`, `"api_key": "x"`, `?token=x` and `--password x`."""
+    read_to = 0  # so that no part of the text is read twice
     for match in _ASSIGNMENT.finditer(text):
-        end, value, sign = match.start("closing"), match["value"], match["sign"]
+        end, sign = match.start("closing"), match["sign"]
+        if end < read_to or (match["closing"] and not match["quote"]):
+            continue
         backwards = _NAME_BEFORE.match(text[max(end - 80, 0) : end][::-1])
         name = backwards[0][::-1] if backwards else ""
-        if not is_secret_name(name) or (match["closing"] and not match["quote"]) or match["call"]:
+        if not (is_secret_name(name) and (after := _VALUE.match(text, match.end()))):
             continue
+        value, is_called = after.groups()
+        # The value may be the next name, as in `token: password=x`.
+        read_to = after.end() if len(value) > 80 else read_to
         is_odd = len(value) >= 6 and any(map(str.isdigit, value))
         if sign == " ":
             is_secret = name.startswith("--") or (is_prose and is_odd)
@@ -167,8 +173,8 @@ def _assigned(text: str, *, is_prose: bool) -> Iterator[Span]:
         else:  # in source code, the value is another variable
             is_secret = is_odd or (sign == "=" and not (_IDENTIFIER.fullmatch(value) or value == name))
             is_secret |= sign == "=" and name.isupper() and "." not in value and not value.isupper()
-        if is_secret:
-            yield from _token(match, "value")
+        if is_secret and not is_called:
+            yield from _token(after, 1)
 
 
 def _settings(text: str) -> Iterator[Span]:
