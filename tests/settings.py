@@ -28,4 +28,5 @@ from plangate.settings import *  # noqa: E402, F403
 
 os.environ.pop("DATABASE_URL", None)
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-SERVESTATIC_USE_FINDERS = False  # or each test client would list the static files, which only real servers need
+# Or each test client would list the static files, which only real servers need.
+SERVESTATIC_USE_FINDERS = SERVESTATIC_USE_STATIC_ROOT = False
