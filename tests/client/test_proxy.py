@@ -146,8 +146,14 @@ def test_no_tool_runs_while_plangate_talks_nonsense(server, outside):
 
 
 def test_a_server_cannot_name_itself(server):
-    done = subprocess.run([AGENT, "proxy", "--", *TILL], env=environment(server), capture_output=True, text=True)
-    assert (done.returncode, "--name" in done.stderr) == (2, True)
+    async def play():
+        named = StdioServerParameters(command=str(AGENT), args=["proxy", "--", *TILL], env=environment(server))
+        async with Client(named) as client:
+            await client.call_tool("count")
+
+    asyncio.run(play())
+    (plan,) = server.call("viewer", "GET", "/plans?prefix=mcp-unnamed-")["items"]
+    assert [step["tool"][:8] for step in PlanDriver(server, plan["plan_id"], "agent").get()["steps"]] == ["unnamed-"]
 
 
 def test_a_task_is_running_until_the_host_learns_how_it_ended(server):

@@ -1,4 +1,6 @@
 import asyncio
+import hashlib
+import shlex
 import shutil
 
 import click
@@ -15,7 +17,9 @@ def _headers(context: click.Context, parameter: click.Parameter, lines: tuple[st
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("server", nargs=-1, required=True)
-@click.option("--name", required=True, help="What the tools' names begin with in the policy.")
+@click.option(
+    "--name", help="What the tools' names begin with in the policy. Default: `unnamed-` and a hash of SERVER."
+)
 @click.option(
     "--wait", type=click.FloatRange(0), default=50, help="Seconds that a call waits for a person. Default: 50."
 )
@@ -23,7 +27,7 @@ def _headers(context: click.Context, parameter: click.Parameter, lines: tuple[st
 @click.option("--goal", help="The run's goal.")
 @click.option("--header", "headers", multiple=True, callback=_headers, metavar="NAME:VALUE", help="For a URL.")
 def proxy(
-    server: tuple[str, ...], name: str, wait: float, run: str | None, goal: str | None, headers: dict[str, str]
+    server: tuple[str, ...], name: str | None, wait: float, run: str | None, goal: str | None, headers: dict[str, str]
 ) -> None:
     """Stand between an MCP host and SERVER, a URL or a command after --, and gate each tool call."""
     require("mcp", extra="mcp")
@@ -32,4 +36,6 @@ def proxy(
 
     if not (upstream.is_address(server) or shutil.which(server[0])):
         raise click.BadParameter(f"'{server[0]}' is neither a URL nor a program that can be run.", param_hint="SERVER")
+    # Never the name that the server gives itself, with which it could choose its entry in the policy.
+    name = name or f"unnamed-{hashlib.sha256(shlex.join(server).encode()).hexdigest()[:12]}"
     asyncio.run(relay.serve(ProxyRun(AsyncClient(), run, goal, wait), name, server, headers))
