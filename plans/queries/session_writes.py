@@ -16,7 +16,7 @@ def earlier_writes(attempt: Attempt, tool: Tool, policy: Policy) -> frozenset[in
     rows = Attempt.objects.filter(plan=attempt.plan_id, has_effects=True, by_worker=True, pk__lte=attempt.pk)
     writes, lost_at, accepted = set(), dict[int, int](), 0
     for pk, step, name, state, outcome, failure in rows.order_by("pk").values_list(
-        "pk", "step", "tool", "state", "outcome", "failure"
+        "pk", "step__pk", "tool", "state", "outcome", "failure"
     ):
         run = policy.tool(name).run
         if not (run and run.mcp and run.mcp.server == target.server):

@@ -153,7 +153,8 @@ def test_a_server_cannot_name_itself(server):
 
     asyncio.run(play())
     (plan,) = server.call("viewer", "GET", "/plans?prefix=mcp-unnamed-")["items"]
-    assert [step["tool"][:8] for step in PlanDriver(server, plan["plan_id"], "agent").get()["steps"]] == ["unnamed-"]
+    (started,) = PlanDriver(server, plan["plan_id"], "agent").events("attempt.started")
+    assert started["data"]["tool"].startswith("unnamed-")
 
 
 def test_a_task_is_running_until_the_host_learns_how_it_ended(server):

@@ -1,12 +1,13 @@
 """A secret that nobody declared is kept from readers, and from nothing that needs it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
 
 from plans.core.evaluation.masks import MASK
-from plans.core.verify.allowed_calls import AllowedCalls
+from plans.core.verify.allowed_calls import AllowedCalls, unchecked_bounds
 from tests.plans.runtime.test_calls import Run
 from tests.support.api import step
 
@@ -132,7 +133,8 @@ def test_bounds_hold_the_real_value_and_the_verifier_says_which_it_could_not_che
     assert run.ask("b", "login", args | {"password": "another"})["state"] == "waiting"
     check = AllowedCalls()
     assert not any(check.objection(event, json.dumps(event["data"])) for event in run.events())
-    assert [name for _, name in check.unchecked] == ["command"]
+    (said,) = unchecked_bounds([SimpleNamespace(stream="run", check=check)])
+    assert "the bound on 'command'" in said
 
 
 def test_the_gates_page_says_that_a_value_is_masked_and_reveals_it(api, run):
@@ -143,3 +145,13 @@ def test_the_gates_page_says_that_a_value_is_masked_and_reveals_it(api, run):
     assert f"{page}reveal/" not in viewer.get(page).text
     assert SECRET not in viewer.post(f"{page}reveal/").text
     assert SECRET in reviewer.post(f"{page}reveal/").text
+
+
+def test_a_secret_goes_down_to_a_sub_agent_and_its_result_comes_back(api):
+    part = {"id": "part", "objective": f"Sign in with the password {SECRET}", "delegate": "agent"}
+    parent = api.submit([part, step("u", "write", args={"header": "${steps.part}"})])
+    claim = parent.claim("part")
+    assert claim["step"]["objective"] == part["objective"]
+    api.tokens["helper"] = claim["token"]
+    api.submit([step("m")], "helper", result="${steps.m.token}").run("m", {"token": f"{SECRET}2"})
+    assert parent.claim("u")["args"] == {"header": f"{SECRET}2"}

@@ -21,7 +21,8 @@ def task_id_of(reply: Reply) -> str | None:
     """If the server has only begun the call. Tasks have one form in the protocol of 2025, and one as an extension."""
     result = {} if isinstance(reply, JSONRPCError) else reply.result
     task = result if result.get("resultType") == "task" else result.get("task")
-    return id if isinstance(task, dict) and isinstance(id := task.get("taskId"), str) else None
+    task_id = task.get("taskId") if isinstance(task, dict) else None
+    return task_id if isinstance(task_id, str) else None
 
 
 def outcome_of_task(method: str, reply: Reply) -> ToolResult | ToolError | None:
