@@ -14,8 +14,10 @@ class ApprovalsConfig(AppConfig):
         from approvals.notifications.batches import redraw_hidden_posts
         from approvals.notifications.notices import store_gate_events
         from approvals.notifications.passkeys import tell_owner
-        from plans.runtime.base.signals import changed, policy_applied
+        from approvals.notifications.receivers import subscribers_at
+        from plans.runtime.base.signals import address_sought, changed, policy_applied
 
+        address_sought.connect(subscribers_at)
         changed.connect(store_gate_events)
         policy_applied.connect(redraw_hidden_posts)
         passkey_changed.connect(tell_owner)

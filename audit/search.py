@@ -114,7 +114,7 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
     if wanted.reason:
         found = found.filter(reasons__contains=wanted.reason)
     for word in wanted.q.split()[:10]:
-        named = plans.filter(holds(("plan_id", "goal"), word))
+        named = plans.filter(holds(("plan_id", "goal", "on_behalf_of"), word))
         found = found.filter(holds(("summary", "args", "comment", "actor"), word) | Q(plan__in=named))
     return found
 

@@ -72,12 +72,13 @@ def list_gates(
     kind: Gate.Kind | None = None,
 ) -> dict[str, Any]:
     filters = {"plan__plan_id": plan, "state": state, "kind": kind}
-    return paging.page(_gates(request).filter(**{k: v for k, v in filters.items() if v}), gate_json)
+    gates = _gates(request).filter(**{k: v for k, v in filters.items() if v})
+    return paging.page(gates, lambda gate: gate_json(gate, request.user))
 
 
 @router.get("/gates/{int:gate_id}", response=answers(GateAnswer))
 def read_gate(request: Request, gate_id: int) -> dict[str, Any]:
-    return gate_json(get_object_or_404(_gates(request), pk=gate_id))
+    return gate_json(get_object_or_404(_gates(request), pk=gate_id), request.user)
 
 
 @router.post("/gates/{int:gate_id}/decisions", response=answers(GateAnswer))

@@ -233,3 +233,8 @@ def anyone_listens(policy: Policy) -> bool:
 
 def _subscriptions() -> QuerySet[Subscription]:
     return Subscription.objects.filter(person__is_active=True, person__role__in=(Role.REVIEWER, Role.ADMIN))
+
+
+def subscribers_at(address: str, **_: object) -> list[int]:
+    """Receives `signals.address_sought`."""
+    return list(Subscription.objects.filter(address__iexact=address).values_list("person", flat=True))

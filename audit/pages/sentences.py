@@ -41,6 +41,8 @@ _PLAIN = {
     "version.rejected": "v{version} was sent back.",
     "version.superseded": "v{version} was withdrawn from review.",
     "comment.added": "{actor} commented on v{version}.",
+    "messages.added": "{actor} added to the conversation.",
+    "plan.on_behalf_of": "{actor} named the person for whom it acts.",
     "secret.revealed": "{actor} revealed the masked values at a gate.",
     "constraint.added": "{actor} added a constraint.",
     "constraint.lifted": "{actor} lifted a constraint.",

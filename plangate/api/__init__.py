@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from accounts.http import TokenAuth
 from approvals.api import gates, halts, versions
 from plangate.api import audit, errors, proof, users
-from plans.api import allowances, calls, claims, plans
+from plans.api import allowances, calls, claims, messages, plans
 from plans.api.delegation import ApiAuth
 from plans.api.hooks import routes
 from plans.core.base import parsing
@@ -67,6 +67,7 @@ for router in (
     plans.router,
     versions.router,
     claims.router,
+    messages.router,
     allowances.router,
     gates.router,
     halts.router,

@@ -22,11 +22,11 @@ def ask_for_allowance(request: Request, plan_id: str, body: AllowanceRequest) ->
     plan = get_plan(request, plan_id)
     reply = idempotent(request, lambda: Reply(201, request_allowance(plan, request.user, body).pk, plan.pk))
     assert reply
-    return Status(201, gate_json(plan.gates.get(pk=reply.body)))
+    return Status(201, gate_json(plan.gates.get(pk=reply.body), request.user))
 
 
 @router.get("/plans/{plan_id}/allowances", response=answers(Page[GateAnswer]))
 def list_allowances(request: Request, plan_id: str, paging: Query[Paging]) -> dict[str, Any]:
     """The gates of the plan's allowances. Each has its terms as its `preview`, and its use as `allowance`."""
     gates = get_plan(request, plan_id).gates.filter(kind=Gate.Kind.ALLOWANCE).select_related("allowance")
-    return paging.page(gates.prefetch_related("decisions__person"), gate_json)
+    return paging.page(gates.prefetch_related("decisions__person"), lambda gate: gate_json(gate, request.user))

@@ -38,15 +38,19 @@ class CallWait:
         self._request, self._call, self._renew_seconds = request, call, renew_seconds
         self._ends = timezone.now() + timedelta(seconds=seconds)
         self._body: Body | None = None
+        self._has_asked = False
+        self._looked_up: request_call.LookedUp | None = None
 
     def ask(self) -> CallAnswer:
         listens_until = min(self._ends, timezone.now() + timedelta(seconds=1.5 * self._renew_seconds))
-        self.last = request_call.request_call(self._request.user, self._call, listens_until)
+        self.last = request_call.request_call(self._request.user, self._call, listens_until, self._looked_up)
+        self._has_asked, self._looked_up = True, None
+        self._call = self._call.model_copy(update={"messages": []})  # they are stored now
         return self.last
 
     async def until_answered(self, look: Look, first_look: Look | None = None) -> Body | None:
         """None once the time is up, or when the server needs the connection."""
-        first = asyncio.ensure_future(sync_to_async(first_look or look)())
+        first = asyncio.ensure_future(sync_to_async(self._first_look)(first_look or look, look))
         try:
             # Shielded, since its thread goes on when the asker hangs up, and records that they are listening.
             self._body = await asyncio.shield(first)
@@ -57,6 +61,12 @@ class CallWait:
                 await sync_to_async(request_call.stop_listening)(self.last)
             raise
         return self._body
+
+    def _first_look(self, first: Look, again: Look) -> Body | None:
+        """The lookup comes between two looks, since a look may hold the lock of an idempotency key throughout."""
+        body = first()
+        self._looked_up = request_call.look_up_for(self.last) if self._has_asked else None
+        return again() if self._looked_up else body
 
     async def _wait(self, look: Look) -> None:
         def look_again(*, renews: bool = False) -> bool:

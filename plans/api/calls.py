@@ -9,6 +9,7 @@ from django.urls import reverse
 from ninja import Router
 
 from accounts.http import Request
+from accounts.models import User
 from plans.api import schemas
 from plans.api.call_wait import CallWait
 from plans.api.common import Wait, answers, get_plan
@@ -41,14 +42,14 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     def act() -> Reply | None:
         answer = wait.ask()
         # Any other answer can be had again by asking, and `waiting` must not be.
-        return Reply(200, _call_json(answer), answer.plan_pk) if answer.state == "run" else None
+        return Reply(200, _call_json(answer, request.user), answer.plan_pk) if answer.state == "run" else None
 
     def look() -> dict[str, Any] | None:
         if reply := idempotent(request, act):  # which is stored, and so holds handles
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
-        return None if body.wait and wait.last.is_worth_waiting_on else _call_json(wait.last)
+        return None if body.wait and wait.last.is_worth_waiting_on else _call_json(wait.last, request.user)
 
-    return await wait.until_answered(look) or await sync_to_async(_call_json)(wait.last)
+    return await wait.until_answered(look) or await sync_to_async(_call_json)(wait.last, request.user)
 
 
 @router.post("/calls/withdraw", response=answers(schemas.CallAnswer), exclude_unset=True)
@@ -57,11 +58,11 @@ def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
     plan = get_plan(request, body.plan_id)
     if plan.owner_id != request.user.pk:
         raise PermissionDenied("Only whoever asked about a call may withdraw it.")
-    return _call_json(request_call.withdraw(request.user, plan, body.call_id))
+    return _call_json(request_call.withdraw(request.user, plan, body.call_id), request.user)
 
 
-def _call_json(answer: CallAnswer) -> dict[str, Any]:
+def _call_json(answer: CallAnswer, asker: User) -> dict[str, Any]:
     details, url = dict(answer.details), settings.PLANGATE_URL + reverse("plan", args=[answer.plan_id])
     if gate := details.get("gate"):
-        details["gate"] = gate_json(gate)
+        details["gate"] = gate_json(gate, asker)
     return {"plan_id": answer.plan_id, "step_id": answer.step_id, "url": url, "state": answer.state, **details}

@@ -6,10 +6,12 @@ from typing import Any
 from django.conf import settings
 from pydantic import BaseModel
 
+from accounts.models import User
 from plans.models import Allowance, Gate
 from plans.models.in_force import in_force
 from plans.queries import progress
 from plans.queries.approvers import lapsed_approvals
+from plans.queries.sources import sources_at
 
 
 class Requirement(BaseModel):
@@ -28,6 +30,7 @@ class Decision(BaseModel):
     comment: str
     at: datetime
     counts: bool
+    messages: int
     via: str | None
     vouchers: list[str]
 
@@ -60,6 +63,7 @@ class GateAnswer(BaseModel):
     preview: dict[str, Any]
     digest: str
     show: list[dict[str, Any]]
+    sources: dict[str, list[dict[str, str]]]
     flags: list[str]
     requires: list[Requirement]
     decisions: list[Decision]
@@ -71,7 +75,7 @@ class GateAnswer(BaseModel):
     expires_at: datetime | None
 
 
-def gate_json(gate: Gate) -> dict[str, Any]:
+def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
     same = (
         "id",
         "version",
@@ -87,18 +91,22 @@ def gate_json(gate: Gate) -> dict[str, Any]:
         "opened_at",
         "expires_at",
     )
-    lapsed = {made.pk for made in lapsed_approvals(gate, in_force().policy)}
+    policy = in_force().policy
+    lapsed = {made.pk for made in lapsed_approvals(gate, policy)}
+    sources = sources_at(gate) if gate.plan.is_visible_to(reader, policy) else {}
     return {name: getattr(gate, name) for name in same} | {
         "url": settings.PLANGATE_URL + gate.get_absolute_url(),
         "plan_id": gate.plan.plan_id,
         "step_id": gate.step.step_id if gate.step else None,
         "show": gate.shown,
+        "sources": {pointer: [each.as_json() for each in found] for pointer, found in sources.items()},
         "answer_schema": progress.answer_schema(gate) if gate.is_open else None,
         "flags": gate.all_flags,
         "allowance": _use(gate.allowance) if gate.kind == Gate.Kind.ALLOWANCE else None,
         "decisions": [
             {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}
             | {"counts": made.pk not in lapsed, "via": made.via or None, "vouchers": made.vouchers}
+            | {"messages": made.message_count}
             for made in gate.decisions.all()
         ],
     }

@@ -57,6 +57,7 @@ class Plan(BaseModel):
     url: str
     goal: str
     agent: str
+    on_behalf_of: str | None
     parent: str | None = Field(description="Of a child plan: the plan_id of the plan that delegated it.")
     state: str
     stopped: str | None

@@ -22,6 +22,7 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "url": settings.PLANGATE_URL + plan.get_absolute_url(),
         "goal": plan.goal,
         "agent": plan.owner.name,
+        "on_behalf_of": plan.on_behalf_of or None,
         "parent": plan.parent and plan.parent.plan_id,
         "state": plan.state,
         "stopped": None if plan.has_ended else status.stoppage,

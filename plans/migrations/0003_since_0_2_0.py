@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import ledger.fields
+from plans.core.evaluation.subjects import by_ids
 
 
 def store_kinds(apps, _schema_editor):
@@ -53,6 +54,14 @@ def store_outcomes(apps, _schema_editor):
         )
         if approvers := json.loads(texts.last() or "{}").get("approvers"):
             Decision.objects.filter(gate=pk).exclude(person__name__in=list(approvers)).update(lapsed=True)
+
+
+def store_subjects(apps, schema_editor):
+    Attempt, Subject = (apps.get_model("plans", name) for name in ("Attempt", "Subject"))
+    for pk, preview in Attempt.objects.filter(has_effects=True).values_list("pk", "preview").iterator():
+        Subject.objects.bulk_create(Subject(key=key, attempt_id=pk) for key in by_ids(preview["args"]))
+    # PostgreSQL adds no index to a table whose constraints are still to be checked.
+    schema_editor.connection.check_constraints(table_names=[Subject._meta.db_table])
 
 
 class Migration(migrations.Migration):
@@ -284,6 +293,79 @@ class Migration(migrations.Migration):
                 max_length=10,
             ),
         ),
+        migrations.AddField(
+            model_name="decision",
+            name="message_count",
+            field=models.PositiveIntegerField(default=0, help_text="How many messages its plan had by then"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="message_count",
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="on_behalf_of",
+            field=ledger.fields.ProseField(blank=True, default="", help_text="The person for whom its agent acts"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="users_at_address",
+            field=ledger.fields.CanonicalField(
+                default=list, help_text="Those who had that as their e-mail address then"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField(help_text="Its place in the conversation, from 1")),
+                ("key", models.CharField(help_text="The hash of its id, which may be any text", max_length=64)),
+                ("message_id", ledger.fields.ProseField()),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("user", "User"), ("assistant", "Assistant"), ("other", "Prompt")], max_length=9
+                    ),
+                ),
+                ("text", ledger.fields.ProseField(blank=True)),
+                ("version", models.PositiveIntegerField(help_text="The plan's active version before it, or 0")),
+                ("created_at", models.DateTimeField()),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="messages",
+                        to="plans.plan",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("plan", "key"), name="one_message_per_id"),
+                    models.UniqueConstraint(fields=("plan", "number"), name="one_message_per_number"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Subject",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(help_text="A hash of the value", max_length=24)),
+                (
+                    "attempt",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="subjects", to="plans.attempt"
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["key", "attempt"], name="subject_by_key")],
+            },
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
+        migrations.RunPython(store_subjects, migrations.RunPython.noop),
     ]

@@ -1,12 +1,13 @@
 """Stored state. Only `plans.runtime` changes it."""
 
 from plans.models.allowance import Allowance
-from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Tally
+from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Subject, Tally
 from plans.models.call import Call
 from plans.models.comment import Comment
 from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
 from plans.models.idempotency import IdempotencyRecord
+from plans.models.message import Message
 from plans.models.plan import Constraint, Plan, Trigger, Version
 from plans.models.policy import PolicyProposal, PolicyVersion
 from plans.models.secret import Secret
@@ -25,6 +26,7 @@ __all__ = [
     "Gate",
     "Halt",
     "IdempotencyRecord",
+    "Message",
     "Plan",
     "PolicyProposal",
     "PolicyVersion",
@@ -32,6 +34,7 @@ __all__ = [
     "Slot",
     "Source",
     "Step",
+    "Subject",
     "Tally",
     "Trigger",
     "Version",

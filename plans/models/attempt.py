@@ -184,6 +184,19 @@ class Effect(models.Model):
         }
 
 
+class Subject(models.Model):
+    """One thing that a call with effects was about: see `plans.core.evaluation.subjects`."""
+
+    key = models.CharField(max_length=24, help_text="A hash of the value")
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="subjects")
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "attempt"], name="subject_by_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
 class Slot(models.Model):
     """One unit of a resource, while an attempt holds it."""
 

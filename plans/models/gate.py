@@ -152,6 +152,7 @@ class Decision(models.Model):
     )
     vouchers = CanonicalField(default=list, help_text="Who else was behind the token or the sign-in")
     decided_at = models.DateTimeField()
+    message_count = models.PositiveIntegerField(default=0, help_text="How many messages its plan had by then")
     lapsed = models.BooleanField(default=False, help_text="It did not count when its gate was last counted")
 
     class Meta:

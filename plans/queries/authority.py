@@ -21,6 +21,8 @@ def why_cannot_decide(person: User, gate: Gate, policy: Policy, now: datetime, a
     if not qualifies(person, gate, policy) or (
         policy.self_approval == "deny" and wrote_active_version(person, gate, active_writer)
     ):
+        if gate.plan.on_behalf_of and person.pk not in (gate.plan.owner_id, active_writer):
+            return "The agent acts for you, or you wrote a version of this plan, so someone else must decide."
         return "You submitted this plan or wrote its version, so someone else must decide."
     if not requirements_for(person, gate, policy, now):
         if not gate.plan.has_on_team(person, policy):

@@ -11,6 +11,7 @@ from plans.core.analysis.forecast import NO, Forecast, Forecaster
 from plans.core.analysis.planned_calls import Upcoming, arguments
 from plans.core.base.caches import purgeable_cache
 from plans.core.base.references import BadReference
+from plans.core.cel.expressions import LOOKED_UP
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.evaluation.evaluator import (
@@ -138,7 +139,7 @@ def _of_undo(status: PlanStatus, id: str, tool: str, args: dict[str, Any]) -> Fo
         spec,
         preview,
         CallKinds(is_undo=True),
-        is_known=lambda reads: "context" not in reads.variables,
+        is_known=lambda reads: reads.variables.isdisjoint({*LOOKED_UP, "on_behalf_of"}),
     )
     verdict = evaluate_call(status.policy, request, reader.history(preview))
     if isinstance(verdict, Refused):

@@ -46,9 +46,8 @@ def plan_transaction(
     with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.deadline(retry.SANDBOX_WAIT_SECONDS):
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
-            if any(
-                rule.window or (rule.sum and locked.rows.plan.is_lone_call) for rule in locked.in_force.policy.rules
-            ):
+            policy, is_lone_call = locked.in_force.policy, locked.rows.plan.is_lone_call
+            if policy.has_readings or any(rule.window or (rule.sum and is_lone_call) for rule in policy.rules):
                 _lock_agents(locked.rows.plan)
             change = Change(locked, actor)
             before = dict(vars(change.plan))

@@ -32,14 +32,15 @@ from plans.core.policy.document import Policy, PolicyRule
 from plans.models import Gate
 from plans.storage.vault import StoredVault, unmasked
 from plans.trial.calls import PastCall
+from plans.trial.evidence import with_evidence
 
 
 class Prepared(History):
     """A call as one policy would bind it, with the rules that it matches and its flags."""
 
-    def __init__(self, preview: dict[str, Any], flagged: list[str]) -> None:
+    def __init__(self, preview: dict[str, Any], flagged: list[str], unread: Refused | None) -> None:
         self.preview, self.matched, self.flagged = preview, list[Match](), flagged
-        self.values = matching.values_of(preview)
+        self.values, self.unread = matching.values_of(preview), unread
 
     def matches(self, under: list[PolicyRule], request: EvaluationRequest) -> Iterable[Match]:
         return self.matched
@@ -103,11 +104,12 @@ class Simulator:
         self._terms = cache(self._terms_of)
         self._permits = cache(self._permits_terms)
         self._is_reviewed = cache(self._reviews)
+        self._reads_evidence = cache(self._reads_stored)
         self._is_as_bound = cache(self._binds_alike)
 
     def prepare(self, calls: list[PastCall]) -> list[Prepared]:
         """Every call must come through here once, in its order, since it adds to the totals of the next."""
-        found = [Prepared(self._as_bound(unmasked(call.plan_pk, call.preview)), self._flags(call)) for call in calls]
+        found = [self._prepared(call) for call in calls]
 
         def match(rule: PolicyRule, standings: dict[int, RunningTotal | None]) -> None:
             matches = matching.match_each(rule, [found[at].values for at in standings], list(standings.values()))
@@ -123,10 +125,20 @@ class Simulator:
             match(rule, standings[rule.id])
         return found
 
+    def _prepared(self, call: PastCall) -> Prepared:
+        preview, unread = self._as_bound(unmasked(call.plan_pk, call.preview)), None
+        if self._reads_evidence(preview["tool"]):
+            preview, unread = with_evidence(self._policy, call, preview)
+        return Prepared(preview, self._flags(call), unread)
+
+    def _reads_stored(self, name: str | None) -> bool:
+        lookups = self._policy.tool(name).context.values()
+        return self._policy.reads_origins(name) or any(self._policy.tool(each.tool).run is None for each in lookups)
+
     def grounds(self, call: PastCall, prepared: Prepared) -> object:
         """All that `treat` reads. Two policies that agree on it treat the call alike, and need not be asked."""
         demands = [self._demands[match.rule.id] for match in prepared.matched]
-        return self._terms(call.preview["tool"], call.contract.chain), demands, prepared.flagged
+        return self._terms(call.preview["tool"], call.contract.chain), demands, prepared.flagged, prepared.unread
 
     def _covered(self, rule: PolicyRule, calls: list[PastCall]) -> list[int]:
         names = {call.preview["tool"] for call in calls} - {DELEGATE}
@@ -164,7 +176,7 @@ class Simulator:
 
     def treat(self, call: PastCall, prepared: Prepared) -> VerdictSummary:
         request = EvaluationRequest(call.contract.context, call.contract.spec, prepared.preview, call.kinds)
-        verdict = self._forbidden(request) or required_approvers(self._policy, request, prepared)
+        verdict = self._forbidden(request) or prepared.unread or required_approvers(self._policy, request, prepared)
         if prepared.preview is not call.preview and masks_in(call.preview):
             verdict = _with_masks(verdict, call)
         is_in_a_version = not (call.kinds.is_unplanned or call.kinds.is_undo)
@@ -185,7 +197,8 @@ class Simulator:
         return preview is None or not withdrawn_by(self._in_force, self._policy, Terms.of(preview))
 
     def _signed(self, name: str | None) -> object:
-        return binding.run_hash(self._policy.tool(name)), binding.lookups_hash(self._policy, name)
+        policy = self._policy
+        return binding.run_hash(policy.tool(name)), binding.lookups_hash(policy, name), policy.reads_origins(name)
 
     def _forbidden(self, request: EvaluationRequest) -> Refused | None:
         """A trial never opens a declared secret. Otherwise a schema could be written to guess one."""

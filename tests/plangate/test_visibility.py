@@ -41,6 +41,7 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/diff": None,
     "api/v1/plans/<plan_id>/events": None,
     "api/v1/plans/<plan_id>/export": None,
+    "api/v1/plans/<plan_id>/messages": None,
     "api/v1/plans/<plan_id>/pause": {},
     "api/v1/plans/<plan_id>/resume": {},
     "api/v1/plans/<plan_id>/triggers": {"reason": "goal_changed", "evidence": "They rang"},

@@ -21,6 +21,16 @@ from plans.queries.halts import active_halts
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
 
+_SEARCHED = (
+    "summary",
+    "note",
+    "step__step_id",
+    "plan__plan_id",
+    "plan__goal",
+    "plan__owner__name",
+    "plan__on_behalf_of",
+)
+
 
 class FilterForm(forms.Form):
     q = forms.CharField(required=False, max_length=200)
@@ -35,10 +45,9 @@ class FilterForm(forms.Form):
         condition = Q(**{field: value for field, value in exact.items() if value})
         for word in self.cleaned_data["q"].split()[:10]:
             # A gate's note names whoever revoked or edited it.
-            in_gate = holds(
-                ("summary", "note", "plan__plan_id", "plan__goal", "step__step_id", "plan__owner__name"), word
-            )
-            shown = Gate.objects.alias(text=text_of("preview")).filter(holds(["text"], word), pk=OuterRef("pk"))
+            in_gate = holds(_SEARCHED, word)
+            same = Gate.objects.filter(plan=OuterRef("plan"), pk=OuterRef("pk"))
+            shown = same.alias(text=text_of("preview")).filter(holds(["text"], word))
             decided = Decision.objects.filter(holds(["person__name"], word), gate=OuterRef("pk"))
             condition &= in_gate | Q(Exists(decided)) | Q(Exists(shown))
         return condition

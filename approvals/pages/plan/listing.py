@@ -33,10 +33,12 @@ class PlanFilter(forms.Form):
         for word in self.cleaned_data["q"].split()[:10]:
             gates = Gate.objects.filter(holds(["summary"], word), plan=OuterRef("pk"))
             steps = Step.objects.alias(text=text_of("preview")).filter(holds(["text"], word), plan=OuterRef("pk"))
-            versions = Version.objects.alias(whole=text_of("document"), added=text_of("patch"))
-            versions = versions.filter(holds(("whole", "added"), word), plan=OuterRef("pk"))
+            versions = Version.objects.filter(plan=OuterRef("pk")).alias(
+                whole=text_of("document"), added=text_of("patch")
+            )
+            versions = versions.filter(holds(("whole", "added"), word))
             inside = Q(Exists(gates)) | Q(Exists(steps)) | Q(Exists(versions))
-            plans = plans.filter(holds(("goal", "plan_id", "owner__name"), word) | inside)
+            plans = plans.filter(holds(("goal", "plan_id", "owner__name", "on_behalf_of"), word) | inside)
         exact = {"state": self.cleaned_data["state"], "owner__name": self.cleaned_data["agent"]}
         return plans.filter(**{field: value for field, value in exact.items() if value})
 

@@ -19,6 +19,8 @@ from plans.core.evaluation.request import CallKinds
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy, PolicyRule
 
+_KNOWN_ONCE_BOUND = {"origins": "where its values come from", "on_behalf_of": "for whom the agent acts"}
+
 
 class Upcoming(NamedTuple):
     """A step's call that is still to be made. The defaults are those of one that is not bound yet."""
@@ -47,7 +49,8 @@ class PlannedCall(NamedTuple):
             [f"{variable}.{key}" for key in reads.keys(variable)] or [variable] * reads.all_of(variable)
             for variable in ("context", "steps")
         ]
-        return [*(self.awaited[name] for name in names), *later[0], *later[1]]
+        told = [words for variable, words in _KNOWN_ONCE_BOUND.items() if variable in reads.variables]
+        return [*(self.awaited[name] for name in names), *later[0], *later[1], *told]
 
 
 def arguments(policy: Policy, graph: Graph, id: str, field: str = "args") -> tuple[dict[str, Any], dict[str, str]]:

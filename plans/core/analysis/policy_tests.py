@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from plans.core.analysis.verdict_diff import VerdictSummary
+from plans.core.base import values
 from plans.core.base.parsing import Syntax, with_lines
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.base.workspace import Workspace
@@ -37,7 +38,8 @@ def _failures(policy: Policy) -> Iterator[Problem]:
         args = binding.with_defaults(policy.tool(example.tool), example.args)
         workspace = Workspace(example.folder or example.project, example.project or example.folder).as_json()
         preview = binding.preview_of("", "example", ANY_STEP, example.tool, args, {}, workspace)
-        preview["context"] = example.context
+        origins = {pointer: example.origins.get(values.parts_of(pointer)[0], []) for pointer, _ in values.leaves(args)}
+        preview |= {"context": example.context, "origins": origins, "on_behalf_of": example.on_behalf_of}
         request = EvaluationRequest(PlanContext(example.agent or ""), ANY_STEP, preview)
         verdict = evaluate_call(policy, request, _Earlier(example))
         assert not isinstance(verdict, NeedsContext)

@@ -12,6 +12,8 @@ from plans.core.base.caches import purgeable_cache
 from plans.core.cel import compiling, interpreter
 
 MAX_LENGTH = 2000
+# What is looked up once a call is bound. An expression reads `origins` only through `comes_from`.
+LOOKED_UP = frozenset({"context", "origins"})
 
 _STRING = r"""[rR]\"\"\".*?\"\"\"|[rR]'''.*?'''|[rR]"[^"]*"|[rR]'[^']*'|\"\"\"(?:\\.|.)*?\"\"\"|'''(?:\\.|.)*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""  # noqa: E501
 _KEY = r"""\s*\.\s*(?P<field>[A-Za-z_]\w*+)(?!\s*\()|\s*\.\s*`(?P<ticked>[^`]+)`|\s*\[\s*(?P<q>["'])(?P<quoted>[^"'\\]*)(?P=q)\s*\]"""  # noqa: E501
@@ -40,8 +42,11 @@ class Reads:
 
 @purgeable_cache(4096)
 def reads(expression: str | None) -> Reads:
-    tokens = (token for token in _TOKEN.finditer(expression or "") if token["name"] in interpreter.VARIABLES)
-    return Reads(frozenset((t["name"], t["field"] or t["ticked"] or t["quoted"]) for t in tokens))
+    tokens = list(_TOKEN.finditer(expression or ""))
+    found = {
+        (t["name"], t["field"] or t["ticked"] or t["quoted"]) for t in tokens if t["name"] in interpreter.VARIABLES
+    }
+    return Reads(frozenset(found | {("origins", None) for t in tokens if t["name"] == "comes_from"}))
 
 
 @purgeable_cache(1024)
@@ -57,6 +62,8 @@ def require_compiles(expression: str, variables: frozenset[str]) -> str:
         message = f"An expression may be at most {MAX_LENGTH:,} characters long."
     elif "\0" in expression:
         message = "An expression cannot hold a NUL character."
+    elif "on_behalf_of" not in variables and "comes_from" in expression and reads(expression).all_of("origins"):
+        message = "Only a policy's rules and `show` can use comes_from()."
     elif cause := compiling.complaint(expression, variables):
         message = f"`{expression}` {cause}."
         if re.search(r"steps\.(\d|\w+[-:]|\w*[^\x00-\x7f])", expression):

@@ -15,10 +15,10 @@ from typing import Any
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
 from plans.core.base.workspace import Workspace
-from plans.core.cel import functions, loops
+from plans.core.cel import functions, loops, provenance
 from plans.core.cel import syntax_tree as tree
 
-VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "workspace", "total"})
+VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "workspace", "total", "on_behalf_of"})
 
 _ARITHMETIC: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "_+_": ("add", operator.add),
@@ -106,6 +106,7 @@ def failing_items(each: str, check: str, scope: dict[str, Any]) -> Error | list[
 
 def _value(expression: str, data: dict[str, Any], is_long: bool) -> Any:
     functions.WORKSPACE.set(Workspace.of(data))
+    provenance.ORIGINS.set(provenance.Origins.of(data) if "comes_from" in expression else None)
     try:
         result = _result(expression, data, is_long)
         if result.type() == cel.Type.ERROR:  # an error's value is text, and so is truthy
@@ -177,7 +178,7 @@ def _parsed(expression: str) -> bytes:
 @cache
 def _environment(variables: frozenset[str]) -> cel.Env:
     declared = [cel.FunctionDecl(name, _overloads(name, operation)) for name, operation in _ARITHMETIC.values()]
-    declared += [*loops.DECLARATIONS, *functions.DECLARATIONS]
+    declared += [*loops.DECLARATIONS, *functions.DECLARATIONS, *provenance.DECLARATIONS]
     return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN), functions=declared)
 
 

@@ -19,7 +19,7 @@ from plans.core.policy.document import Policy, PolicyRule
 MAX_REJECTIONS = 3
 _ALL_ARGUMENTS = Reads(frozenset({("args", None)}))
 # The codes with which a call is refused before anyone is asked.
-REFUSALS = {"policy_denied", "delegation_denied", "bad_args", "constraint_violated", "budget_exhausted"}
+REFUSALS = {"policy_denied", "delegation_denied", "bad_args", "constraint_violated", "budget_exhausted", "read_first"}
 
 FLAGS = {
     "ran_before": "This step has already had an effect.",

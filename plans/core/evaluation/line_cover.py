@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from plans.core.base import shell
 from plans.core.base.workspace import Workspace
+from plans.core.cel.expressions import LOOKED_UP
 from plans.core.evaluation import bounds, evaluator
 from plans.core.evaluation.allowance_terms import Terms, outside_bounds
 from plans.core.evaluation.evaluator import Allowed, History, NeedsApproval
@@ -100,7 +101,7 @@ def by_itself(call: Mapping[str, Any], argument: str, command: shell.Command) ->
 
 def conditions(policy: Policy, tool: str | None, agents: Sequence[str]) -> list[str]:
     """What is false of a command that needs nobody, as far as a verifier can work that out from the call alone."""
-    plain = (rule for rule in policy.rules_for(tool, agents) if not rule.sum and "context" not in rule.reads.variables)
+    plain = (rule for rule in policy.rules_for(tool, agents) if not (rule.sum or rule.reads.variables & LOOKED_UP))
     return [rule.when for rule in plain if rule.when]
 
 

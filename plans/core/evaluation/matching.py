@@ -44,7 +44,9 @@ class Match(NamedTuple):
 
 def values_of(preview: dict[str, Any]) -> dict[str, Any]:
     """A call, as rules read it."""
-    return {"args": preview["args"], **{part: preview.get(part, {}) for part in ("context", "workspace")}}
+    parts = {part: preview.get(part, {}) for part in ("context", "workspace")}
+    origins = {"origins": preview["origins"]} if "origins" in preview else {}
+    return {"args": preview["args"], "on_behalf_of": preview.get("on_behalf_of", ""), **parts, **origins}
 
 
 def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:

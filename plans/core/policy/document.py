@@ -46,7 +46,7 @@ Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Unlisted = Annotated[Literal["refuse", "approve"], AnyCase]
 Risk = Literal["read", "write", "high"]
 Via = Literal["page", "token", "chat", "passkey"]
-Expression = Annotated[str, over("args", "context", "workspace")]
+Expression = Annotated[str, over("args", "context", "workspace", "on_behalf_of")]
 
 
 class Notify(BaseSchema):
@@ -102,6 +102,7 @@ class Tool(BaseSchema):
     summary: Template | None = None
     context: dict[str, Call] = {}
     show: dict[str, Expression] = {}
+    about: Annotated[str, over("args", "context")] | None = None
     args_schema: Annotated[dict[str, Any], AfterValidator(_usable)] | None = None
     formats: dict[str, Format] = {}
     secret: Many[str] = []
@@ -155,7 +156,7 @@ class PolicyRule(BaseSchema):
     sum: Expression | None = None
     window: Timeout | None = None
     per: Expression | None = None
-    when: Annotated[str, over("args", "context", "workspace", "total")] | None = None
+    when: Annotated[str, over("args", "context", "workspace", "on_behalf_of", "total")] | None = None
     deny: Annotated[str, Field(min_length=1)] | None = None
     require: Require | None = None
 
@@ -207,6 +208,7 @@ class AgentDefaults(BaseSchema):
     capabilities: Many[Name] | None = None
     review: Review | None = None
     seen_by: Many[Name] | None = None
+    keep_messages: bool | None = None
 
 
 class Agent(AgentDefaults):
@@ -263,6 +265,28 @@ class Policy(BaseSchema):
     @cached_property
     def has_allowances(self) -> bool:
         return any(tool.allowances for tool in self.tools.values())
+
+    @cached_property
+    def has_readings(self) -> bool:
+        """Whether any lookup is answered from what the agent has read."""
+        return any(self.tool(each.tool).run is None for tool in self.tools.values() for each in tool.context.values())
+
+    def runs_lookups(self, name: str | None) -> bool:
+        """Whether Plangate calls a tool to look up the context of this one."""
+        return any(self.tool(lookup.tool).run for lookup in self.tool(name).context.values())
+
+    def reads_origins(self, name: str | None) -> bool:
+        """Whether `comes_from` may be asked about a call of this tool."""
+        tool = self.tool(name)
+        is_shown = any(expressions.reads(each).all_of("origins") for each in tool.show.values())
+        return name != DELEGATE and (is_shown or any(rule.covers(name, tool) for rule in self._rules_on_origins))
+
+    @cached_property
+    def _rules_on_origins(self) -> list[PolicyRule]:
+        return [rule for rule in self.rules if rule.reads.all_of("origins")]
+
+    def keeps_messages(self, agents: Collection[str]) -> bool:
+        return all(self.terms_of(agent).keep_messages is not False for agent in agents)
 
     def allows_unlisted_for(self, agent: str) -> bool:
         own = self.agents[agent].unlisted_tools if agent in self.agents else None
@@ -379,8 +403,8 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
         for key, lookup in tool.context.items():
             at = ("tools", name, "context", key)
             source = policy.tool(lookup.tool)
-            if source.risk != "read" or source.run is None:
-                yield (*at, "tool"), f"'{lookup.tool}' must be a listed tool of risk `read` that has a `run`."
+            if source.risk != "read" or lookup.tool in _BUILT_IN:
+                yield (*at, "tool"), f"'{lookup.tool}' must be a listed tool of risk `read`."
             try:
                 list(references.find(lookup.args, ("args",)))
             except references.BadReference as error:
@@ -412,6 +436,7 @@ def _secrets_read(policy: Policy, name: str, tool: Tool) -> Iterator[tuple[Path,
     read: dict[Path, list[str]] = {
         (*at, "show", label): keys(expressions.reads(text)) for label, text in tool.show.items()
     }
+    read[*at, "about"] = keys(expressions.reads(tool.about))
     read[*at, "summary"] = formatting.arguments_of(tool.summary or "")
     read[*at, "resources"] = [argument for each in tool.resources for argument in formatting.arguments_of(each)]
     for key, lookup in tool.context.items():

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Name
+from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Many, Name
 
 Outcome = Literal["runs", "stops", "refused"]
 
@@ -17,6 +17,8 @@ class Example(BaseSchema):
     tool: Name
     args: dict[str, Any] = {}
     context: dict[str, Any] = {}
+    origins: dict[str, Many[Name]] = {}  # by argument: `user` and the tools from which its values came
+    on_behalf_of: str = ""
     folder: str | None = None
     project: str | None = None
     earlier: Cost = 0

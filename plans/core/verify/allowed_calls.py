@@ -19,6 +19,7 @@ from plans.core.evaluation.allowance_terms import Drawn, Terms, outside_bounds, 
 from plans.core.evaluation.masks import masks_in
 from plans.core.verify import shared_lines
 from plans.core.verify.authority import Authority, People
+from plans.core.verify.evidence import Evidence
 from plans.core.verify.shared_lines import draws_of
 
 _ENDINGS = {"gate.rejected", "gate.expired", "gate.void"}
@@ -53,13 +54,15 @@ class AllowedCalls:
 
     def __init__(self, people: People | None = None) -> None:
         self.checked, self.authority = 0, Authority(people)
+        self._evidence = Evidence()
         self.allowances: dict[int, _Allowance] = {}
         self.unchecked = Counter[tuple[int, str]]()  # by allowance and argument, the calls with a mask in the way
         self._tried: dict[str, set[tuple[int, str]]] = {}  # by step, what its present run of attempts has drawn
 
     def objection(self, event: dict[str, Any], data_text: str) -> str | None:
         """Take note of the event. Returns what is wrong with it, if anything."""
-        return self._overstep(event, data_text) or self.authority.objection(event, data_text)
+        cause = self._overstep(event, data_text) or self.authority.objection(event, data_text)
+        return cause or self._evidence.objection(event, data_text)
 
     def _overstep(self, event: dict[str, Any], data_text: str) -> str | None:
         type = event["type"]

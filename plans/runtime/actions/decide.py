@@ -133,11 +133,13 @@ def _make(
     replacing: Decision | None = None,
 ) -> None:
     fields = {"decision": decision, "comment": comment, "decided_at": change.now, "lapsed": False, **proof.stored}
+    fields["message_count"] = count = change.plan.message_count
     if made := replacing:
         change.update(made, **fields)
     else:
         made = change.add(Decision(gate=gate, person=change.actor, **fields))
     details = {"decision": decision, "comment": comment, "flags": gate.flags, **authority}
+    details |= {"messages": count} if count else {}
     record_gate(change, "gate.decided", gate, asked=True, **details, **({} if output is None else {"output": output}))
     apply_decision.apply_decision(change, gate, made, output)
 

@@ -14,7 +14,7 @@ from plans.models.in_force import InForce
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
-from plans.runtime.outcomes.context import look_up
+from plans.runtime.outcomes.context import Found, look_up
 from plans.runtime.outcomes.publish_edit import publish_edit
 from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.state import allowances, attempts
@@ -35,11 +35,11 @@ def edit(gate: Gate, person: User, digest: str, args: dict[str, Any], comment: s
             return change.in_force, values, change.vault.unmasked(values)
 
     @retrying
-    def publish(context: dict[str, Any], looked_up_under: int) -> Gate:
+    def publish(found: Found, looked_up_under: int) -> Gate:
         with plan_transaction(gate.plan_id, person) as change:
             edits, _ = _check(change, held := change.get(Gate, gate.pk), digest, args)
             why = comment.strip() or f"Edited {formatting.series(list(edits))}."
-            return publish_edit(change, held, edits, values, context, looked_up_under, why)
+            return publish_edit(change, held, edits, values, found, looked_up_under, why)
 
     try:
         in_force, values, real = check()
@@ -100,6 +100,6 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     request, _ = evaluation_input(change, step, {**gate.preview, "args": values})
     if refused := evaluator.forbidden(change.policy, request):
         raise StepFailure.of(refused)
-    if tool.context and change.is_stopped:
+    if change.policy.runs_lookups(gate.preview["tool"]) and change.is_stopped:
         raise Conflict("halted", "The new values need a lookup, and none is made while the agent is stopped.")
     return edits, values

@@ -70,6 +70,7 @@ def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:
         plan.goal, plan.purged_at = PURGED_GOAL, change.now
         plan.open_triggers = plan.added_constraints = plan.writes = plan.rejections = 0
         plan.parent_step = plan.parent_attempt = plan.project = None
+        plan.on_behalf_of, plan.users_at_address, plan.message_count = "", [], 0
         erased = erasure.erase_data(plan.plan_id)
         change.record("plan.purged", events=erased)
     return erased
@@ -116,6 +117,7 @@ def _delete_progress(plan: Plan) -> None:
         Comment.objects.filter(version__plan=plan),
         Decision.objects.filter(gate__plan=plan),
         plan.idempotency_records.all(),
+        plan.messages.all(),
         plan.secrets.all(),
         plan.constraints.all(),
         plan.triggers.all(),

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from django.db.models import Q
 from django.http import Http404
@@ -16,12 +16,13 @@ from accounts.models import Role, User
 from ledger.canonical import canonical, sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
-from plans.core.base.base_schema import BaseSchema, Id, Name, Timeout
+from plans.core.base.base_schema import BaseSchema, Id, Many, Name, Timeout
 from plans.core.evaluation import binding, secret_refs
 from plans.core.evaluation.request import ANY_STEP
 from plans.core.plan.diff import Diff
 from plans.core.plan.document import Document, StepSpec, addressable
 from plans.core.plan.graph import Graph
+from plans.core.plan.messages import NewMessage, OnBehalfOf
 from plans.core.plan.patch import Operation, Proposal
 from plans.core.policy.document import Policy
 from plans.errors import Conflict
@@ -33,7 +34,9 @@ from plans.queries.lineage import child_for
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
 from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
+from plans.runtime.outcomes import context
 from plans.runtime.outcomes.call_answer import answer_to
+from plans.runtime.outcomes.conversation import act_on_behalf_of, store_messages
 from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import claim_next
@@ -60,6 +63,8 @@ class CallRequest(BaseSchema):
     timeout: Timeout | None = None
     lease: Timeout | None = None
     take_over: bool = Field(False, description="With no `plan_id`: take over the same call, if its asker has given up.")
+    messages: Many[NewMessage] = []
+    on_behalf_of: OnBehalfOf | None = None
 
     @property
     def plan_kind(self) -> Plan.Kind:
@@ -88,12 +93,23 @@ class CallRequest(BaseSchema):
         return vault.fingerprints(policy, canonical(call).encode())
 
 
+class LookedUp(NamedTuple):
+    step: Step
+    policy_number: int
+    found: context.Found | failures.StepFailure
+
+
 @retrying
-def request_call(agent: User, request: CallRequest, waits_until: datetime | None = None) -> CallAnswer:
+def request_call(
+    agent: User, request: CallRequest, waits_until: datetime | None = None, looked_up: LookedUp | None = None
+) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
     agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
     key, request = sha256(request.call_id), _in_child_run(agent, request) if agent.acts_for else request
     with run_transaction(agent, request, key) as change:
+        if looked_up and looked_up.step.plan_id == change.plan.pk:
+            context.complete_preview(change, *looked_up)
+        version = change.plan.version
         call, asked = known_call(change, key), request.fingerprints(change.policy)
         if call is None:
             _require_open(change.plan)
@@ -102,12 +118,16 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
             call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
         elif call.asked not in asked:
             raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
+        act_on_behalf_of(change, request.on_behalf_of)
         if (
             call.step_id is None
             and not (call.is_withdrawn or _take_over(change, call, request))
             and can_add(change.plan)
         ):
             change.update(call, step_id=add_step(change, request, key).pk)
+        elif request.messages:
+            _concealed_args(change, request)  # so that the vault knows the call's secrets, which a message may hold
+        store_messages(change, request.messages, version)
         advance(change)
         step = change.get(Step, call.step_id) if call.step_id else None
         is_for_asker = step and step.state == Step.State.READY and not step.by_worker
@@ -117,6 +137,16 @@ def request_call(agent: User, request: CallRequest, waits_until: datetime | None
         listening = max(filter(None, [call.awaited_until, waits_until]), default=change.now)
         change.update(call, awaited_until=listening if answer.state == "waiting" else None)
     return answer
+
+
+def look_up_for(answer: CallAnswer) -> LookedUp | None:
+    """What a call waits for, if all of that is stored, so that its asker need not wait for a worker. Hold no lock."""
+    if not ((step := answer.step) and step.looking_up):
+        return None
+    current = in_force()
+    if current.policy.runs_lookups(step.preview["tool"]):
+        return None
+    return LookedUp(step, current.number, context.find(current.policy, step))
 
 
 @retrying

@@ -88,6 +88,12 @@ class Change:
         return progress.added_constraints(self.plan)
 
     @property
+    def on_behalf_of(self) -> str:
+        """A sub-agent acts for the person that the plans above name."""
+        plans = (*(link.plan for link in self.above.links), self.plan)
+        return next((plan.on_behalf_of for plan in plans if plan.on_behalf_of), "")
+
+    @property
     def deadline(self) -> datetime | None:
         return self.above.lineage.deadline(progress.deadline(self.plan, self.graph))
 

@@ -64,6 +64,14 @@ class PlanRows(UnitOfWork):
         for start in range(0, len(rows), _INSERTED_AT_ONCE):
             self.queue(table(Step).insert_many(shared, names, rows[start : start + _INSERTED_AT_ONCE]))
 
+    def insert_unread(self, row: Model) -> None:
+        """Insert it with the change's other writes. It gets no number, so nothing here can refer to it."""
+        self.queue(table(type(row)).insert(row))
+
+    def message_keys(self, among: Sequence[str]) -> list[str]:
+        sql = f"SELECT key FROM plans_message WHERE plan_id = %s AND key IN ({', '.join(['%s'] * len(among))})"  # noqa: S608
+        return [key for (key,) in self.send(Statement(sql, [self.plan.pk, *among]))]
+
     def last_version_number(self) -> int:
         ((last,),) = self.send(Statement("SELECT MAX(number) FROM plans_version WHERE plan_id = %s", [self.plan.pk]))
         return int(last or 0)

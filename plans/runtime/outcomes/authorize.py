@@ -11,6 +11,7 @@ from plans.runtime.base.change import Change
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.scheduling.advance import process_step
 from plans.runtime.state.expiry import has_expired
+from plans.runtime.state.gates import acted_for
 
 
 def authorize(change: Change, gate: Gate) -> dict[str, object]:
@@ -20,6 +21,7 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
     person = change.get(User, change.actor.pk)
     if gate.step_id and (step := change.get(Step, gate.step_id)).due_at and step.state in Step.UNCLAIMED:
         process_step(change, step)  # who may decide is a matter for the policy in force
+    change.update(gate, authors=sorted({*gate.authors, *acted_for(change)}))  # their account may be newer than the gate
     gate.plan, writer = change.plan, writer_of(change.plan)
     if cause := why_cannot_decide(person, gate, change.policy, change.now, writer):
         raise PermissionDenied(cause)

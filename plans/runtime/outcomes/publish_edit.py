@@ -10,7 +10,7 @@ from plans.core.plan.patch import Proposal
 from plans.errors import Unusable
 from plans.models import Call, Gate, Step, Version
 from plans.runtime.base.change import Change
-from plans.runtime.outcomes.context import concealed
+from plans.runtime.outcomes.context import Found, with_found
 from plans.runtime.outcomes.versions import prepare, store_version
 from plans.runtime.scheduling.bind import check_preconditions
 from plans.runtime.scheduling.evaluate_step import evaluate_step_or_raise
@@ -22,7 +22,7 @@ def publish_edit(
     gate: Gate,
     edits: dict[str, Any],
     args: dict[str, Any],
-    context: Any,
+    found: Found,
     looked_up_under: int,
     why: str,
 ) -> Gate:
@@ -48,11 +48,7 @@ def publish_edit(
         workspace=old.workspace,
     )
     change.stored.update_where(Call, Q(step=old.pk), step_id=step.pk)
-    preview = {
-        **gate.preview,
-        "args": args,
-        **({"context": concealed(change, gate.preview["tool"], context)} if context else {}),
-    }
+    preview = with_found(change, {**gate.preview, "args": args}, found)
     check_preconditions(change, step, change.spec(step).preconditions, preview)
     evaluate_step_or_raise(change, step, preview, context_policy=looked_up_under)
     if step.gate_id is None:

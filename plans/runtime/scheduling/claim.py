@@ -10,8 +10,9 @@ from django.db.models import Q
 from ledger.canonical import digest
 from ledger.types import EventType
 from plans.core.evaluation import binding, line_cover
+from plans.core.evaluation.subjects import subjects_of
 from plans.core.policy.document import Tool
-from plans.models import Attempt, Step
+from plans.models import Attempt, Step, Subject
 from plans.queries.resources import busy_resources
 from plans.queries.session_writes import earlier_writes
 from plans.runtime.base.change import Change
@@ -133,6 +134,8 @@ def start_attempt(
     )
     change.add(attempt)
     change.save_secrets()  # a total reads the attempt with its real values, maybe later in this change
+    for key in subjects_of(tool, step.preview) if attempt.has_effects else ():
+        change.stored.insert_unread(Subject(key=key, attempt_id=attempt.pk))
     if step.resources:
         slots.take(attempt, step.resources)
     if step.undoes_id is None:
@@ -150,6 +153,7 @@ def start_attempt(
         policy=change.in_force.hash,
         reserved=float(step.cost),
         **binding.workspace_of(step.preview),
+        **{part: step.preview[part] for part in ("on_behalf_of", "read_from", "origins") if part in step.preview},
         **allowed,
         **more,
     )

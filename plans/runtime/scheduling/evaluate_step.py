@@ -49,6 +49,8 @@ def evaluate_step(change: Change, step: Step, preview: dict[str, Any] | None = N
 def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] | None = None, **fields: Any) -> None:
     tool = change.policy.tool((preview or step.preview)["tool"])
     preview = _with_current_policy(tool, concealed_preview(change, tool, preview or step.preview, is_new=bool(preview)))
+    if (person := change.on_behalf_of) and preview.get("on_behalf_of") != person:
+        preview = {**preview, "on_behalf_of": person}
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
         raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
@@ -120,7 +122,7 @@ def _with_current_policy(tool: Tool, preview: dict[str, Any]) -> dict[str, Any]:
     run = binding.run_hash(tool)
     if preview.get("run") == run and (tool.context or "context" not in preview):
         return preview
-    stale = {"run"} if tool.context else {"run", "context"}
+    stale = {"run"} if tool.context else {"run", "context", "read_from"}
     return {key: value for key, value in preview.items() if key not in stale} | ({"run": run} if run else {})
 
 
@@ -128,6 +130,8 @@ def _has_context(change: Change, preview: dict[str, Any], looked_up_under: int) 
     """Whether the preview holds what the policy in force would have looked up."""
     name, policy = preview["tool"], change.policy
     if preview.get("context", {}).keys() != policy.tool(name).context.keys():
+        return False
+    if policy.reads_origins(name) and "origins" not in preview:
         return False
     if "context" not in preview or looked_up_under == change.in_force.number:
         return True
@@ -156,7 +160,9 @@ def _call_fields(change: Change, step: Step, request: EvaluationRequest, tool: T
 def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]) -> Gate | None:
     """The step's gate, unless those who approved at it would have been told something else today."""
     gate = gates.gate_on_call(change, step)
-    if gate and gate.digest != new_digest:
+    if gate and gate.preview.get("on_behalf_of", "") != change.on_behalf_of:
+        withdraw_approval(change, step, "The agent has since named the person for whom it acts.")
+    elif gate and gate.digest != new_digest:
         withdraw_approval(change, step, "The policy changed how this call is made.")
     elif gate and (unseen := [flag for flag in flags if flag not in gate.flags]) and gate.decisions.exists():
         withdraw_approval(change, step, f"Its approvers could not know this: {FLAGS[unseen[0]]}")

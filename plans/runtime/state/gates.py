@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from accounts.models import Role, User
 from ledger.append import rfc3339
 from ledger.canonical import digest
 from ledger.types import EventType
@@ -56,7 +57,18 @@ def open_gate(
 
 
 def authors_of(change: Change, writer: int, step: Step | None) -> list[int]:
-    return sorted({change.plan.owner_id, writer, *([step.writer_id] if step else []), *change.above.authors})
+    writers = {writer, step.writer_id} if step else {writer}
+    return sorted({change.plan.owner_id, *writers, *change.above.authors, *acted_for(change)})
+
+
+def acted_for(change: Change) -> set[int]:
+    """The users whom `on_behalf_of` names, here or in a plan above."""
+    plans = [plan for plan in (*(link.plan for link in change.above.links), change.plan) if plan.on_behalf_of]
+    if not plans:
+        return set()
+    names = {User.normalize_username(plan.on_behalf_of).casefold() for plan in plans}
+    people = User.objects.exclude(role=Role.AGENT).values_list("pk", "name")  # SQLite knows only ASCII's letter case
+    return {pk for pk, name in people if name.casefold() in names}.union(*(plan.users_at_address for plan in plans))
 
 
 def close_gate(

@@ -129,7 +129,7 @@ def test_audit_and_insights_count_a_tree_once(api, tree):
     assert [each["plan_id"] for each in effects] == [tree[-1].id]
     page = api.signed_in("viewer").get("/insights/?agent=agent")
     assert "From 1 plan and 2 child plans" in words(page)
-    assert [page.context["readings"][name].total.whole for name in ("success", "steps", "completion")] == [1, 1, 1]
+    assert [page.context["readings"][name].total.whole for name in ("steps", "completion")] == [1, 1]
 
 
 def test_a_parent_that_waits_for_its_child_is_not_stuck(api, tree):

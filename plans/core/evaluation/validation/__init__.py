@@ -6,7 +6,7 @@ from typing import Any
 from plans.core.base.problems import InvalidDocument, Problem, errors
 from plans.core.cel import compiling
 from plans.core.cel.compiling import budget
-from plans.core.evaluation.validation import permission, shape, structure, totals
+from plans.core.evaluation.validation import permission, readings, shape, structure, totals
 from plans.core.evaluation.validation.situation import Situation
 from plans.core.plan.document import Document
 from plans.core.plan.graph import Graph
@@ -39,6 +39,7 @@ def check_run(graph: Graph, situation: Situation, warnings: list[Problem]) -> li
     copied = list(totals.reference_problems(graph, situation))  # first, since the permission layer fills them in
     with situation.budget.applied():
         found = [*(copied or permission.problems(graph, situation)), *totals.problems(graph, situation)]
+        found += () if copied else readings.problems(graph, situation)
     return _passed(graph, [*found, *warnings])
 
 

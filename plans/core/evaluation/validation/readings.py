@@ -1,0 +1,58 @@
+"""A lookup whose tool Plangate does not run needs an earlier step that makes its call."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ledger.canonical import canonical
+from plans.core.base import references
+from plans.core.base.problems import Problem
+from plans.core.evaluation import binding
+from plans.core.evaluation.validation.situation import Situation
+from plans.core.plan.document import Call
+from plans.core.plan.graph import Graph
+from plans.core.policy.document import Policy
+
+
+def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
+    policy = situation.policy
+    if not policy.has_readings:
+        return
+    after: dict[tuple[str, str], set[str] | None] = {}
+    for id, node in graph.nodes.items():
+        for field in (
+            () if id in situation.cleared else [each for each in node.spec.call_fields if each != "compensate"]
+        ):
+            for lookup in policy.tool(node.spec.call(field)[0]).context.values():
+                if policy.tool(lookup.tool).run:
+                    continue
+                wanted = _wanted(policy, graph, id, field, lookup)
+                if (key := (lookup.tool, canonical(wanted))) not in after:
+                    readers = set(_readers(policy, graph, lookup, wanted))
+                    after[key] = None if readers & situation.done else graph.downstream(readers)
+                if (served := after[key]) is not None and id not in served:
+                    call = lookup.tool if wanted is None else f"{lookup.tool} with {canonical(wanted)[:300]}"
+                    message = f"The policy needs a result first. Add a step that calls {call}, and depend on it here."
+                    yield Problem("read_first", message, ("depends_on",), id)
+
+
+def _wanted(policy: Policy, graph: Graph, id: str, field: str, lookup: Call) -> Any:
+    """The lookup's arguments, or None if other steps have yet to give some of them."""
+    node = graph.nodes[id]
+    awaited = {use.at[0] for use in node.uses if use.field == field and use.step is not None}
+    with suppress(references.BadReference):
+        args = binding.literal_args(graph, node.spec, field, policy.tool(node.spec.call(field)[0]))
+        known = {name: value for name, value in args.items() if name not in awaited}
+        filled = references.substitute(lookup.args, ("args",), lambda ref: references.follow(ref, known, ref.path))
+        return binding.by_value(binding.with_defaults(policy.tool(lookup.tool), filled))
+    return None
+
+
+def _readers(policy: Policy, graph: Graph, lookup: Call, wanted: Any) -> Iterator[str]:
+    """The steps that may turn out to make the lookup's call."""
+    for id, node in graph.nodes.items():
+        if node.spec.tool == lookup.tool:
+            with suppress(references.BadReference):
+                args = binding.by_value(binding.literal_args(graph, node.spec, "args", policy.tool(lookup.tool)))
+                if wanted is None or any(use.step for use in node.uses) or canonical(args) == canonical(wanted):
+                    yield id

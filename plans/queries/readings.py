@@ -1,0 +1,93 @@
+"""Answering a lookup from what a plan has read, where Plangate cannot call the lookup's tool itself."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+
+from ledger.canonical import canonical
+from plans.core.base import references, values
+from plans.core.base.values import Key
+from plans.core.evaluation import binding
+from plans.core.plan.document import Call
+from plans.core.policy.document import Policy
+from plans.models import Artifact, Attempt
+from plans.queries.sources import results_of
+from plans.storage.vault import StoredVault, unmasked
+
+# How many of the agent's calls before a read are looked at, for one that was still being made during it.
+_OVERLAPPING = 1000
+
+
+class ReadFirst(Exception):
+    """Its words tell the model which call to make."""
+
+
+class Reading(NamedTuple):
+    data: Any
+    step_id: str
+    call: str  # in words
+    about: frozenset[Key]  # the values that the lookup takes from the call
+    attempt: Attempt
+    checked_through: int  # the last of the agent's attempts that is known not to have changed it
+
+
+def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any], until: datetime) -> Reading:
+    """The plan's newest result of the lookup's call, for a call with these real `args`. Never call it under a lock.
+
+    Raises ReadFirst, or BadReference if the call lacks an argument that the lookup takes.
+    """
+    tool, vault = policy.tool(lookup.tool), StoredVault("", plan_pk)
+    written = filled_args(lookup, args)
+    call, wanted = (
+        f"{lookup.tool} with {canonical(vault.remasked(written))[:500]}",
+        binding.with_defaults(tool, written),
+    )
+    results = results_of(plan_pk, until).filter(attempt__tool=lookup.tool).values_list("pk", "attempt__preview")
+    pk = next(
+        (pk for pk, made in results if _is_same(binding.with_defaults(tool, vault.unmasked(made["args"])), wanted)), 0
+    )
+    if not (artifact := Artifact.objects.select_related("attempt").filter(pk=pk).first()):
+        raise ReadFirst(f"Call {call} first, and then make this call again. The policy needs that result.")
+    if isinstance(artifact.output, dict) and artifact.output.keys() == {"sha256"} and not tool.keep_output:
+        raise ReadFirst(
+            f"The policy needs the result of {call}, but keeps only its hash. Calling it again will not help. "
+            f"Tell the user that an admin must give {lookup.tool} `keep_output`."
+        )
+    taken = [references.follow(ref, args, ref.path) for _, ref, _ in references.find(lookup.args, ("args",))]
+    data, read = values.as_data(artifact.output), artifact.attempt
+    earlier = Attempt.objects.filter(agent=read.agent_id, pk__lt=read.pk).order_by("-pk").values_list("pk", flat=True)
+    reading = Reading(data, artifact.step_id, call, _keys(taken), read, min(earlier[:_OVERLAPPING], default=1) - 1)
+    last = Attempt.objects.filter(agent=read.agent_id).order_by("-pk").values_list("pk", flat=True).first()
+    require_fresh(reading, until)
+    return reading._replace(checked_through=last or 0)
+
+
+def require_fresh(reading: Reading, until: datetime | None = None) -> None:
+    """Raises ReadFirst if the agent, in any run, has made a call with effects on that thing since the read began."""
+    read = reading.attempt
+    since = Q(pk__gt=read.pk) | Q(ended_at=None) | Q(ended_at__gt=read.started_at)
+    later = Attempt.objects.filter(since, agent=read.agent_id, pk__gt=reading.checked_through, has_effects=True)
+    later = later.filter(started_at__lt=until) if until else later
+    for plan_pk, preview, ended_at in later.exclude(outcome=Attempt.Outcome.NOTHING).values_list(
+        "plan__pk", "preview", "ended_at"
+    ):
+        if not reading.about or reading.about & _keys(unmasked(plan_pk, preview["args"])):
+            when = "" if ended_at else " once that call has ended"
+            raise ReadFirst(
+                f"Another call may have changed what was read. Call {reading.call} again{when}, "
+                "and then make this call again."
+            )
+
+
+def filled_args(lookup: Call, args: dict[str, Any]) -> dict[str, Any]:
+    """The lookup's arguments, for a call with these. Raises BadReference."""
+    return dict(references.substitute(lookup.args, ("args",), lambda ref: references.follow(ref, args, ref.path)))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return canonical(binding.by_value(one)) == canonical(binding.by_value(other))
+
+
+def _keys(data: Any) -> frozenset[Key]:
+    return frozenset(key for _, value in values.leaves(data) if (key := values.key_of(value)) is not None)
