@@ -15,9 +15,10 @@ from plans.api.call_wait import CallWait
 from plans.api.common import Wait, answers, get_plan
 from plans.api.gate_answers import gate_json
 from plans.api.idempotency import idempotent
+from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.queries.call_status import CallAnswer
-from plans.runtime.actions import request_call
+from plans.runtime.actions import request_call, take_feedback
 from plans.runtime.actions.idempotency import Reply
 from plans.storage.vault import StoredVault
 from plans.wakeups import long_polls
@@ -49,7 +50,7 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
         return None if body.wait and wait.last.is_worth_waiting_on else _call_json(wait.last, request.user)
 
-    return await wait.until_answered(look) or await sync_to_async(_call_json)(wait.last, request.user)
+    return await wait.until_answered(look) or await sync_to_async(_answer_json)(wait.last, request.user)
 
 
 @router.post("/calls/withdraw", response=answers(schemas.CallAnswer), exclude_unset=True)
@@ -59,6 +60,10 @@ def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
     if plan.owner_id != request.user.pk:
         raise PermissionDenied("Only whoever asked about a call may withdraw it.")
     return _call_json(request_call.withdraw(request.user, plan, body.call_id), request.user)
+
+
+def _answer_json(answer: CallAnswer) -> dict[str, Any]:
+    return _call_json(answer) | feedback_json(take_feedback.for_call(answer))
 
 
 def _call_json(answer: CallAnswer, asker: User) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
 from plans.api.delegation import ApiAuth, authenticate_again, token_for
 from plans.api.idempotency import idempotent
+from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id, Many, Timeout
 from plans.core.plan.document import DELEGATE
 from plans.core.plan.results import Result
@@ -24,6 +25,7 @@ from plans.models import Attempt, Plan, Step
 from plans.queries import progress
 from plans.queries.claimable import for_whom, has_ready_step, plans_with_work, wanted, was_refused
 from plans.queries.lineage import child_for
+from plans.runtime.actions import take_feedback
 from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.report_result import finish, heartbeat
@@ -65,7 +67,7 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
         found = claim(plan_pk, agent, which, body.lease)
         if found is None:
             return None
-        given = found.as_json()
+        given = found.as_json() | feedback_json(take_feedback.for_claim(found.attempt) if found.has_feedback else [])
         return Reply(
             200,
             unmasked(plan_pk, given) | {"args": found.args} | _token(found.attempt),

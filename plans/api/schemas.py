@@ -45,6 +45,14 @@ class Effect(BaseModel):
     source: str
 
 
+class Feedback(BaseModel):
+    id: int
+    kind: Literal["comment", "constraint", "refusal", "cancel"]
+    step_id: str | None
+    author: str
+    text: str = Field(description="Who said what, about what. Give it to the model as it is.")
+
+
 class Cost(BaseModel):
     spent: float
     reserved: float
@@ -70,6 +78,7 @@ class Plan(BaseModel):
     steps: list[Step]
     triggers: list[Trigger]
     effects: list[Effect]
+    feedback: list[Feedback] = Field([], description="All that people have said to the agent.")
 
 
 class CriticalPath(BaseModel):
@@ -184,6 +193,7 @@ class Claim(BaseModel):
     step: dict[str, Any]
     constraints: list[dict[str, Any]]
     token: str | None = Field(None, description="Of a delegated step: for the sub-agent, and for one child plan.")
+    feedback: list[Feedback] = Field([], description="What people have said, and no other answer has carried.")
 
 
 class CallFailure(StepFailure):
@@ -206,6 +216,7 @@ class CallAnswer(BaseModel):
     message: str | None = None
     output: Any = None
     failure: CallFailure | None = None
+    feedback: list[Feedback] = Field([], description="What people have said, and no other answer has carried.")
 
 
 class Heartbeat(BaseModel):

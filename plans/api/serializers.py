@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from ledger.append import rfc3339
 from ledger.db.transactions import snapshot
-from plans.models import Plan, Trigger
+from plans.models import Feedback, Plan, Trigger
 from plans.queries import progress
 from plans.queries.status import PlanStatus, StepStatus
 
@@ -40,7 +40,13 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "steps": [_step_json(status, step) for step in (*status.steps.values(), *status.undos)],
         "triggers": [trigger_json(trigger, status.scope(trigger)) for trigger in status.triggers],
         "effects": [effect.as_json() for effect in effects],
+        "feedback": [each.as_json() for each in plan.feedback.select_related("author")] if plan.has_feedback else [],
     }
+
+
+def feedback_json(feedback: list[Feedback]) -> dict[str, Any]:
+    """The field of an answer that has any."""
+    return {"feedback": [each.as_json() for each in feedback]} if feedback else {}
 
 
 def trigger_json(trigger: Trigger, scope: list[str]) -> dict[str, Any]:

@@ -365,6 +365,55 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["key", "attempt"], name="subject_by_key")],
             },
         ),
+        migrations.AddField(
+            model_name="call",
+            name="is_asked_once",
+            field=models.BooleanField(default=False, help_text="Its asker never comes back with this id"),
+        ),
+        migrations.AddField(
+            model_name="plan",
+            name="has_feedback",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.CreateModel(
+            name="Feedback",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("comment", "Comment"),
+                            ("constraint", "Constraint"),
+                            ("refusal", "Refusal"),
+                            ("cancel", "Cancel"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("step_id", models.CharField(blank=True, max_length=128)),
+                ("text", ledger.fields.ProseField()),
+                (
+                    "told_in",
+                    models.CharField(blank=True, help_text="The answer that carried it to the agent", max_length=64),
+                ),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="feedback", to="plans.plan"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
         migrations.RunPython(store_subjects, migrations.RunPython.noop),

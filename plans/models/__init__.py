@@ -4,6 +4,7 @@ from plans.models.allowance import Allowance
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Subject, Tally
 from plans.models.call import Call
 from plans.models.comment import Comment
+from plans.models.feedback import Feedback
 from plans.models.gate import Decision, Gate
 from plans.models.halt import Halt
 from plans.models.idempotency import IdempotencyRecord
@@ -23,6 +24,7 @@ __all__ = [
     "Constraint",
     "Decision",
     "Effect",
+    "Feedback",
     "Gate",
     "Halt",
     "IdempotencyRecord",

@@ -22,6 +22,7 @@ class Call(models.Model):
     step = models.OneToOneField(
         Step, models.PROTECT, null=True, related_name="+", help_text="None until it is added, or once it is taken over"
     )
+    is_asked_once = models.BooleanField(default=False, help_text="Its asker never comes back with this id")
     is_withdrawn = models.BooleanField(default=False)
     made_unasked = models.CharField(
         max_length=10, choices=Unasked, blank=True, default="", help_text="If it was made with no claim"

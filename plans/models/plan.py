@@ -63,6 +63,7 @@ class Plan(models.Model):
     users_at_address = CanonicalField(default=list, help_text="Those who had that as their e-mail address then")
     closed = models.BooleanField(default=False)
     has_secrets = models.BooleanField(default=False)
+    has_feedback = models.BooleanField(default=False)
     is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")
     revision = models.BigIntegerField(default=0, help_text="Another number after each write to any of its rows")
 

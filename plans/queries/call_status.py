@@ -15,6 +15,7 @@ class CallAnswer(NamedTuple):
     call_pk: int
     step_id: str
     step: Step | None
+    has_feedback: bool
 
     @property
     def is_worth_waiting_on(self) -> bool:

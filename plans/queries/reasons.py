@@ -8,7 +8,8 @@ from accounts.models import User
 from plans.core.base import formatting
 from plans.core.base.references import as_text
 from plans.core.policy.document import Policy
-from plans.models import Gate, Halt, Plan, Step, Trigger
+from plans.errors import Conflict
+from plans.models import Feedback, Gate, Halt, Plan, Step, Trigger
 from plans.queries.approvers import approvers
 
 LONGEST_EVIDENCE = 2000
@@ -41,6 +42,18 @@ def why_stopped(plan: Plan, delegate: User | None = None) -> str | None:
         return None
     who, what = halt.by.name if halt.by else "The operator", halt.agent.name if halt.agent else "every agent"
     return f"{who} has halted {what}, so no call starts.{f' Reason: {halt.reason}' if halt.reason else ''}"
+
+
+def why_cancelled(plan: Plan) -> str:
+    """Who cancelled it and why, if a person gave a reason."""
+    said = plan.feedback.filter(kind=Feedback.Kind.CANCEL).first() if plan.has_feedback else None
+    return said.text if said else ""
+
+
+def plan_ended_error(plan: Plan, advice: str = "") -> Conflict:
+    why = why_cancelled(plan)
+    message = " ".join(filter(None, [f"The plan has ended: it is {plan.state}.", why or advice]))
+    return Conflict("plan_ended", message, **({"reason": why} if why else {}))
 
 
 def held_by_triggers(triggers: Sequence[Trigger], plan: Plan) -> str:

@@ -14,8 +14,9 @@ from accounts.models import Role, User
 from ledger.append import append_to
 from ledger.db.transactions import lock, writing
 from plans.core.base import sandbox
-from plans.errors import Conflict, Overtaken
+from plans.errors import Overtaken
 from plans.models import Plan
+from plans.queries.reasons import plan_ended_error
 from plans.runtime import tree
 from plans.runtime.base import retry, signals
 from plans.runtime.base.change import Change
@@ -93,7 +94,7 @@ def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Chang
     with plan_transaction(plan.pk, user) as change:
         change.plan.require_team(user, change.policy, action)
         if change.plan.has_ended:
-            raise Conflict("plan_ended", f"The plan has ended: it is {change.plan.state}.")
+            raise plan_ended_error(change.plan)
         yield change
 
 

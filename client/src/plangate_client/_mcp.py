@@ -12,8 +12,10 @@ from pydantic import Field
 
 from plangate_client import results
 from plangate_client._async_client import AsyncClient
+from plangate_client._feedback import FeedbackQueue
 from plangate_client._prompts import PATCH_FORMAT, PLAN_FORMAT
 from plangate_client.errors import PlangateError, WaitTimeout
+from plangate_client.models import Feedback
 
 Wait = Annotated[float, Field(ge=0, le=50, description="Seconds to wait.")]
 Outcome = Literal["succeeded", "retryable", "business", "partial", "escalate", "unknown"]
@@ -33,11 +35,16 @@ _INSTRUCTIONS = """\
 Plangate has people review plans and approve risky steps. List the tools, write a plan, validate it and submit it.
 Give the user the address of each open gate: only a person can decide one. Plangate runs some steps itself.
 Claim each of the others, do it with exactly the claimed arguments, and report. Never do a step that you have not
-claimed. When the plan has open triggers, replan."""
+claimed. When the plan has open triggers, replan. `feedback` is what people have said to you: act on it."""
 
 
 def build_server(client: AsyncClient) -> MCPServer:
     server = MCPServer("plangate", instructions=_INSTRUCTIONS, log_level="WARNING")
+    feedback = FeedbackQueue()
+
+    def new_among(said: list[dict[str, Any]]) -> list[str]:
+        feedback.add(msgspec.convert(said, list[Feedback]))
+        return [each.text for each in feedback.take()]
 
     @server.tool(annotations=_READS)
     async def tools() -> dict[str, Any]:
@@ -58,12 +65,15 @@ def build_server(client: AsyncClient) -> MCPServer:
         """A plan's steps, outputs, triggers and open gates. `wait` first waits for it to end or need a replan."""
         if wait:
             await _answer(_rest(client, plan_id, wait))
-        return {**await _answer(client.plan(plan_id)), "gates": await _answer(client.gates(plan_id, "open"))}
+        plan, gates = await _answer(client.plan(plan_id)), await _answer(client.gates(plan_id, "open"))
+        return {**plan, "gates": gates, "feedback": new_among(plan["feedback"])}
 
     @server.tool()
     async def claim(plan_id: str, step_id: str | None = None, wait: Wait = 0) -> dict[str, Any]:
         """Start a step that is ready for you, if there is one. Use its `args`, which a person may have edited."""
-        return {"claim": await _answer(client.claim(plan_id, step_id, wait=wait))}
+        claimed = await _answer(client.claim(plan_id, step_id, wait=wait))
+        said = new_among(claimed.pop("feedback") if claimed else await _feedback_on(client, plan_id))
+        return {"claim": claimed} | ({"feedback": said} if said else {})
 
     @server.tool()
     async def report(attempt_id: int, outcome: Outcome, output: Any = None, message: str = "") -> dict[str, Any]:
@@ -103,6 +113,12 @@ def build_server(client: AsyncClient) -> MCPServer:
         return dict(await _answer(client.ask_for_allowance(plan_id, tool, args, why=why, **limits)))
 
     return server
+
+
+async def _feedback_on(client: AsyncClient, plan_id: str) -> list[dict[str, Any]]:
+    with suppress(PlangateError):  # a delegate may claim from a plan that it cannot read
+        return list(msgspec.to_builtins((await client.plan(plan_id)).feedback))
+    return []
 
 
 async def _rest(client: AsyncClient, plan_id: str, seconds: float) -> None:

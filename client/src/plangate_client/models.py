@@ -84,6 +84,16 @@ class Effect(Struct, frozen=True):
     receipt: Any
 
 
+class Feedback(Struct, frozen=True):
+    """What a person said to the agent. `text` says who, and about what, so a model can read it as it is."""
+
+    id: int
+    kind: str
+    step_id: str | None
+    author: str
+    text: str
+
+
 class Cost(Struct, frozen=True):
     spent: float
     reserved: float
@@ -105,6 +115,7 @@ class Plan(Struct, frozen=True):
     triggers: list[Trigger]
     effects: list[Effect]
     parent: str | None = None
+    feedback: list[Feedback] = []
 
     @property
     def has_ended(self) -> bool:
@@ -206,6 +217,7 @@ class Claim(Struct, frozen=True):
     step: dict[str, Any]
     constraints: list[dict[str, Any]]
     token: str | None = None  # of a delegated step, for its sub-agent
+    feedback: list[Feedback] = []
 
 
 class Heartbeat(Struct, frozen=True):
@@ -218,7 +230,11 @@ class Reported(Struct, frozen=True):
     plan_state: str
 
 
-class _Answer(Struct, frozen=True, tag_field="state"):
+class _WithFeedback(Struct, frozen=True, kw_only=True):
+    feedback: list[Feedback] = []
+
+
+class _Answer(_WithFeedback, frozen=True, tag_field="state"):
     plan_id: str
     step_id: str
     url: str

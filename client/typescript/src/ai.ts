@@ -1,6 +1,7 @@
 // The Vercel AI SDK's tools. They are described here by their shape, so that nothing of the SDK is imported.
+import { withFeedback } from "./feedback.js";
 import { type GuardOptions, guard } from "./guard.js";
-import type { Args } from "./models.js";
+import type { Args, Feedback } from "./models.js";
 import { recorded, shown } from "./values.js";
 
 interface ModelOutput {
@@ -62,6 +63,7 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
     throw new TypeError(`The tool '${name}' has no \`execute\`, so it cannot be guarded. Add it beside the others.`);
   }
   const edits = new WeakMap<Args, string>();
+  const feedback = new WeakMap<Args, Feedback[]>();
   return {
     ...tool,
     async execute(input, call) {
@@ -75,10 +77,21 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
       const run = options.run ?? conversations.runOf(messages, input);
       // Some models number their calls afresh in each turn.
       const callId = `${call.toolCallId} ${await digest([name, shown(input), messages])}`;
-      return guard(name, make, { ...options, run })(input, { callId, signal: call.abortSignal });
+      const onFeedback = (said: Feedback[]) => {
+        feedback.set(input, said);
+        options.onFeedback?.(said);
+      };
+      try {
+        return await guard(name, make, { ...options, run, onFeedback })(input, { callId, signal: call.abortSignal });
+      } catch (error) {
+        // Of a call that failed, the SDK gives the model only the error's message.
+        if (error instanceof Error && feedback.has(input)) error.message = withFeedback(error.message, feedback.get(input));
+        throw error;
+      }
     },
     async toModelOutput(call) {
-      const [said, note] = [await toModelOutput.call(tool, call), edits.get(call.input)];
+      const said = await toModelOutput.call(tool, call);
+      const note = withFeedback(edits.get(call.input) ?? "", feedback.get(call.input));
       if (!note) return said;
       const text = typeof said.value === "string" ? said.value : JSON.stringify(said.value);
       const parts = said.type === "content" ? (said.value as unknown[]) : undefined;

@@ -1,3 +1,4 @@
+import { withFeedback } from "./feedback.js";
 import type { Answer, FailureKind, Problem } from "./models.js";
 
 /** Plangate refused a request, could not be reached, or gave an answer that makes no sense. */
@@ -31,7 +32,7 @@ export class Pending extends PlangateError {
   ) {
     const gate = answer.state === "waiting" ? answer.gate : undefined;
     const url = gate?.url ?? answer.url;
-    super(answer.state, `${sentence(answer)} See ${url}`);
+    super(answer.state, withFeedback(`${sentence(answer)} See ${url}`, answer.feedback));
     this.gateId = gate?.id;
     this.url = url;
   }

@@ -1,6 +1,7 @@
 import { Client } from "./client.js";
 import { Pending, PlangateError, Refused, ToolError } from "./errors.js";
-import type { Answer, Question, Result } from "./models.js";
+import { withFeedback } from "./feedback.js";
+import type { Answer, Feedback, Question, Result } from "./models.js";
 import { NOT_STORED, recorded, restored, shown } from "./values.js";
 
 export interface GuardOptions {
@@ -13,6 +14,8 @@ export interface GuardOptions {
   wait?: number;
   /** Seconds that the function may take. */
   timeout?: number;
+  /** Gets what people have said to the agent, when a call is cleared. `Refused` and `Pending` have it in `message`. */
+  onFeedback?: (feedback: Feedback[]) => void;
 }
 
 export interface CallOptions extends GuardOptions {
@@ -39,7 +42,7 @@ export function guard<Input extends object, Output>(
 ): (args: Input, options?: CallOptions) => Promise<Output> {
   return async (args, given = {}) => {
     const { client = new Client(), callId = crypto.randomUUID(), signal, ...options } = { ...defaults, ...given };
-    const { run, goal, why, timeout, wait = Number.POSITIVE_INFINITY } = options;
+    const { run, goal, why, timeout, onFeedback, wait = Number.POSITIVE_INFINITY } = options;
     const question = { tool, args: shown(args), call_id: callId, plan_id: run, goal, why, timeout };
     const asked = structuredClone(args); // the caller's object may change during the wait
     const answer = await decided(client, question, wait, signal);
@@ -47,8 +50,9 @@ export function guard<Input extends object, Output>(
       case "run":
         break;
       case "refused":
-        throw new Refused(answer.code, answer.message);
+        throw new Refused(answer.code, withFeedback(answer.message, answer.feedback));
       case "done":
+        if (answer.feedback) onFeedback?.(answer.feedback);
         if (typeof answer.output === "string" && PLACEHOLDER.test(answer.output)) {
           throw new PlangateError("result_not_stored", "The call was made, and its result was not stored.");
         }
@@ -60,6 +64,7 @@ export function guard<Input extends object, Output>(
     let hasBegun = false;
     try {
       const approved = restored(answer.args, asked) as Input;
+      if (answer.feedback) onFeedback?.(answer.feedback);
       signal?.throwIfAborted();
       hasBegun = true;
       const output = await make(approved, { idempotencyKey: answer.idempotency_key, signal });

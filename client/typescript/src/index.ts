@@ -6,6 +6,7 @@ export type {
   Answer,
   Claim,
   FailureKind,
+  Feedback,
   Gate,
   Plan,
   Problem,

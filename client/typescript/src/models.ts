@@ -10,6 +10,7 @@ export type Wanted = Schemas["Wanted"];
 export type Claim = Schemas["Claim"];
 export type Gate = Schemas["GateAnswer"];
 export type AllowanceRequest = Schemas["AllowanceRequest"];
+export type Feedback = Schemas["Feedback"];
 export type Problem = Schemas["Problem"];
 export type FailureKind = NonNullable<Schemas["Failure"]["kind"]>;
 export type Args = Record<string, unknown>;
@@ -17,7 +18,7 @@ export type Args = Record<string, unknown>;
 type Call = Schemas["CallAnswer"];
 type In<State extends Call["state"], Always extends keyof Call = never, Maybe extends keyof Call = never> = Pick<
   Call,
-  "plan_id" | "step_id" | "url" | Maybe
+  "plan_id" | "step_id" | "url" | "feedback" | Maybe
 > & { state: State } & { [Key in Always]-?: NonNullable<Call[Key]> };
 
 /** How one call stands. */

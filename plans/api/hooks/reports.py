@@ -30,23 +30,25 @@ _STOPPED = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LONGEST_REFUSAL = 4000
+_HEARD_BY_THE_MODEL = ("UserPromptSubmit", "PostToolUse", "PostToolUseFailure")
 
 
 def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
     plan_id = run_id(assistant, agent.name, event.session_id)
     plan = Plan.objects.filter(plan_id=plan_id, owner=agent).first()
+    approval = ""
     match event.hook_event_name:
         case "UserPromptSubmit" if plan is None:
             request_call.start_run(agent, plan_id, goal_of(assistant, event), project_of(event))
         case "PostToolUse" | "PostToolUseFailure" if event.tool_name == PLAN_TOOL:
-            return _report_plan(plan, agent, event) if plan else {}
+            approval = _report_plan(plan, agent, event) if plan else ""
         case "PostToolUse" | "PostToolUseFailure" if event.tool_name:
             if not (plan and report_call(plan, agent, _report(event, partial(_result, event)))):
                 report_unasked_call(agent, call_request_of(assistant, agent, _whole(event)), partial(_result, event))
         case "PostToolBatch" | "Stop" | "UserPromptSubmit" if plan and not (plan.is_quiet or plan.has_ended):
             # A call that the assistant stops has no event of its own. It is only missed, once its batch is over.
             close_batch(plan, agent, [_of_ended(use) for use in event.tool_calls])
-    return {}
+    return answers.note(event, plan, approval) if plan and event.hook_event_name in _HEARD_BY_THE_MODEL else {}
 
 
 def supersede_plans(plan_pk: int, agent: User, *, but: int) -> None:
@@ -54,13 +56,14 @@ def supersede_plans(plan_pk: int, agent: User, *, but: int) -> None:
     withdraw_superseded_calls(plan_pk, agent, PLAN_TOOL, "The assistant has sent another plan.", by=but)
 
 
-def _report_plan(plan: Plan, agent: User, event: Event) -> dict[str, Any]:
+def _report_plan(plan: Plan, agent: User, event: Event) -> str:
+    """Returns who approved it, since the answer that let it through had no room for words."""
     if step := report_call(plan, agent, _report(event, partial(_result, event))):
-        return answers.note(event, answers.approval_of(step))  # the answer that let it through had no room for words
+        return answers.approval_of(step)
     if event.hook_event_name == "PostToolUse":
         why = "It was approved in the assistant's own window, which grants nothing here."
         report_waiting_call(plan, agent, PLAN_TOOL, partial(_result, event), why)
-    return {}
+    return ""
 
 
 def _whole(event: Event) -> Event:

@@ -1,4 +1,4 @@
-"""Review comments, which the agent can read."""
+"""Review comments, which reach the agent as feedback or with a decision."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from plans.queries.comments import Draft, Remark
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize
 from plans.runtime.outcomes.line_comments import checked_text, store_drafts
+from plans.runtime.state import feedback
 from plans.runtime.transaction import plan_transaction
 from plans.storage.graphs import graph_of
 
@@ -17,7 +18,8 @@ from plans.storage.graphs import graph_of
 def add_comment(version: Version, person: User, text: str, step_id: str | None = None) -> Remark:
     person.require("comment", Role.REVIEWER)
     text = checked_text(text)
-    if step_id and step_id not in graph_of(version.pk).nodes:
+    specs = graph_of(version.pk).specs
+    if step_id and step_id not in specs:
         raise Unusable("unknown_reference", f"Version {version.number} has no step '{step_id}'.")
     with plan_transaction(version.plan_id, person) as change:
         change.plan.require_team(person, change.policy, "comment on it")
@@ -25,6 +27,7 @@ def add_comment(version: Version, person: User, text: str, step_id: str | None =
             raise Conflict("plan_purged", "The plan has been purged.")
         Comment.objects.create(version=version, step_id=step_id or "", author=person, text=text, created_at=change.now)
         change.record("comment.added", asked=True, version=version.number, step_id=step_id or None, text=text)
+        feedback.add_comment(change, version.number, specs[step_id] if step_id else None, text)
     return Remark(version.number, step_id or None, person.name, text, change.now)
 
 

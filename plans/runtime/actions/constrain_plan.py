@@ -13,6 +13,7 @@ from plans.queries.constraints import require_known_tool, why_cannot_lift_constr
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.outputs import check_artifacts
 from plans.runtime.scheduling.advance import evaluate_unclaimed
+from plans.runtime.state import feedback
 from plans.runtime.transaction import live_plan_transaction
 
 
@@ -34,6 +35,7 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
             "constraint.added", asked=True, constraint=fields, constraint_version=change.plan.constraint_version
         )
         change.concerns_children, change.new_constraints = True, change.added_constraints[-1:]
+        feedback.add_constraint(change, rule)
         if active:
             check_artifacts(change, change.new_constraints)
             evaluate_unclaimed(change)
@@ -62,3 +64,4 @@ def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = ""
             constraint_version=change.plan.constraint_version,
             reason=reason,
         )
+        feedback.add_lifted_constraint(change, rules.Constraint.parse(constraint.rule), reason)

@@ -13,6 +13,7 @@ from plans.queries import progress
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.versions import prepare, store_version
+from plans.runtime.state import feedback
 from plans.runtime.state.ending import end_plan
 from plans.runtime.state.failures import StepFailure, fail
 from plans.runtime.state.redaction import safe_output
@@ -49,7 +50,9 @@ def resume(plan: Plan, user: User, reason: str = "") -> None:
 def cancel(plan: Plan, user: User, reason: str = "") -> None:
     try:
         with live_plan_transaction(plan, user, "cancel a plan") as change:
-            end_plan(change, Plan.State.CANCELLED, asked=True, reason=change.vault.conceal_text(reason))
+            concealed = change.vault.conceal_text(reason)
+            feedback.add_cancel(change, concealed)
+            end_plan(change, Plan.State.CANCELLED, asked=True, reason=concealed)
     except Conflict:
         if not Plan.objects.filter(pk=plan.pk, state=Plan.State.CANCELLED).exists():
             raise

@@ -120,6 +120,7 @@ def _delete_progress(plan: Plan) -> None:
         plan.messages.all(),
         plan.secrets.all(),
         plan.constraints.all(),
+        plan.feedback.all(),
         plan.triggers.all(),
         plan.checkpoints.all(),
         plan.effects.all(),

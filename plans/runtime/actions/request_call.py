@@ -31,6 +31,7 @@ from plans.models.in_force import in_force
 from plans.queries import progress
 from plans.queries.call_status import CallAnswer
 from plans.queries.lineage import child_for
+from plans.queries.reasons import plan_ended_error
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
 from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
@@ -115,7 +116,9 @@ def request_call(
             _require_open(change.plan)
             change.plan.kind = request.plan_kind  # an open plan takes calls too
             alone_for = None if request.plan_id else agent.pk
-            call = change.add(Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for))
+            call = Call(plan_id=change.plan.pk, key=key, asked=asked[0], alone_for_id=alone_for)
+            call.is_asked_once = request.retries_with_new_id
+            change.add(call)
         elif call.asked not in asked:
             raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
         act_on_behalf_of(change, request.on_behalf_of)
@@ -249,7 +252,7 @@ def known_call(change: Change, key: str) -> Call | None:
 
 def _require_open(plan: Plan) -> None:
     if plan.has_ended:
-        raise Conflict("plan_ended", f"The plan has ended: it is {plan.state}. Start another run.")
+        raise plan_ended_error(plan, "Start another run.")
     version_id = plan.active_id or plan.versions.values_list("pk", flat=True).latest("number")
     if plan.closed or not graph_of(version_id).document.open:
         raise Conflict("plan_not_open", "The plan is not open, so it takes no calls. Start another run.")

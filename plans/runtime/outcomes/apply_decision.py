@@ -13,7 +13,7 @@ from plans.runtime.outcomes import late_results, outputs
 from plans.runtime.outcomes.publish import publish
 from plans.runtime.scheduling.call_history import evaluation_input
 from plans.runtime.scheduling.evaluate_step import evaluate_step, require_new_approval
-from plans.runtime.state import allowances, failures
+from plans.runtime.state import allowances, failures, feedback
 from plans.runtime.state.count_approvals import can_approve_alone, hypothetical_gate
 from plans.runtime.state.effects import store_artifact
 from plans.runtime.state.ending import drop_proposal, end_plan
@@ -53,6 +53,7 @@ def revoke(change: Change, gate: Gate, comment: str) -> None:
     if gate.kind == Kind.STEP:
         change.plan.rejections += 1
         change.calls_to_evaluate.add(gate.call)
+        feedback.add_refusal(change, change.get(Step, gate.step_id), comment)
     failures.refuse(
         change, change.get(Step, gate.step_id), StepFailure("revoked", message, Reason.AUTHORIZATION_REVOKED)
     )
@@ -118,6 +119,7 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
             elif gate.kind == Kind.STEP:
                 change.plan.rejections += 1
                 change.calls_to_evaluate.add(gate.call)
+                feedback.add_refusal(change, step, comment)
             failures.refuse(change, step, StepFailure(code, f"Rejected by {who}: {comment}", Reason.REJECTED))
 
 

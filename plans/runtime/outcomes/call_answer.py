@@ -20,7 +20,10 @@ def answer_to(change: Change, call: Call, step_id: str, claim: Claim | None = No
     plan = change.plan
     if "output" in details:  # the asker goes on with it, as if it had just made the call
         details["output"] = change.vault.unmasked(details["output"])
-    return CallAnswer(state, details, plan.pk, plan.plan_id, call.pk, step.step_id if step else step_id, step)
+    if details.get("code") == "cancelled" and (why := reasons.why_cancelled(plan)):
+        details["message"] += f" {why}"
+    step_id = step.step_id if step else step_id
+    return CallAnswer(state, details, plan.pk, plan.plan_id, call.pk, step_id, step, plan.has_feedback)
 
 
 def _run(claim: Claim) -> tuple[State, dict[str, Any]]:

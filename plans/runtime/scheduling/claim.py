@@ -40,6 +40,7 @@ class Claim:
     details: dict[str, Any]
     args: dict[str, Any]  # with its secrets, which nothing may store
     earlier_writes: frozenset[int]
+    has_feedback: bool
 
     def as_json(self) -> dict[str, Any]:
         """With handles and masks in place of secrets."""
@@ -162,9 +163,8 @@ def start_attempt(
         plan.writes += 1
         change.calls_to_evaluate.add(step.call)  # any twin of this call is now a repeat
     details = {} if step.by_worker else _for_agent(change, step)
-    return Claim(
-        attempt, tool, details, change.vault.opened(step.preview["args"]), earlier_writes(attempt, tool, change.policy)
-    )
+    args = change.vault.opened(step.preview["args"])
+    return Claim(attempt, tool, details, args, earlier_writes(attempt, tool, change.policy), plan.has_feedback)
 
 
 def _for_agent(change: Change, step: Step) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from plangate_client._cli.output import printable, show_error
 from plangate_client._guard.decorator import guard
 from plangate_client._guard.run import Run
 from plangate_client.errors import PlangateError, Refused, WaitTimeout
+from plangate_client.models import Feedback
 from plangate_client.results import BusinessError, UnknownOutcome
 
 # The other statuses are the command's own. These follow `timeout` and `env`.
@@ -46,7 +47,7 @@ def execute(
     # A CI job is stopped with SIGTERM, and should not leave its gate behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with Run(goal or f"Run {shlex.join(command)}", plan_id=plan_id):
+        with Run(goal or f"Run {shlex.join(command)}", plan_id=plan_id) as run:
             guard(tool=tool, wait=wait, timeout=timeout)(_run)(list(command), str(Path.cwd()))
     except UnknownOutcome as failure:
         raise SystemExit(failure.output["exit_status"]) from None
@@ -54,14 +55,22 @@ def execute(
         click.echo(printable(f"Error: {failure}"), err=True)
         raise SystemExit(NOT_STARTED) from None
     except PlangateError as error:
+        if isinstance(error, WaitTimeout):
+            _show(run.take_feedback())
         show_error(error)
         raise SystemExit({WaitTimeout: TIMED_OUT, Refused: REFUSED}.get(type(error), NOT_ASKED)) from None
+
+
+def _show(feedback: list[Feedback]) -> None:
+    for each in feedback:
+        click.echo(printable(each.text), err=True)
 
 
 def _run(command: Any, cwd: Any) -> dict[str, int]:
     """Run a command."""
     if not (isinstance(command, list) and command and all(isinstance(word, str) for word in (*command, cwd))):
         raise BusinessError("After the edit, `command` is not a list of words or `cwd` is not text.", code="bad_args")
+    _show(current_claim().feedback)
     environment = {**os.environ, "PLANGATE_IDEMPOTENCY_KEY": current_claim().idempotency_key}
     try:
         process = subprocess.Popen(command, cwd=cwd, env=environment)  # noqa: S603 - these words were cleared

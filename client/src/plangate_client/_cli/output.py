@@ -48,12 +48,13 @@ def show_plan(plan: Plan) -> None:
     steps = (f"  {step.id:{width}}  {step.state:16}  {step.why or ''}".rstrip() for step in plan.steps)
     triggers = (f"Trigger {trigger.id}, {trigger.reason}: {trigger.evidence}" for trigger in plan.triggers)
     heading = f"{plan.plan_id} v{plan.version or plan.latest_version}: {plan.state}"
-    show(plan, [heading, *steps, *triggers, plan.url])
+    show(plan, [heading, *steps, *triggers, *(each.text for each in plan.feedback), plan.url])
 
 
 def show_event(event: Event) -> None:
     data = event.data or {}
-    detail = next((data[key] for key in ("summary", "message", "evidence", "why", "comment") if data.get(key)), "")
+    keys = ("summary", "message", "evidence", "why", "comment", "text")
+    detail = next((data[key] for key in keys if data.get(key)), "")
     show(event, ["  ".join(filter(None, [event.at[11:19], event.type, event.step, str(detail)]))])
 
 

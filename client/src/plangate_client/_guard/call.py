@@ -36,4 +36,5 @@ class Call:
             idempotency_key=cleared.idempotency_key,
             step={"id": cleared.step_id, "tool": self.tool, "objective": self.why, "args": self.args},
             constraints=[],
+            feedback=cleared.feedback,
         )

@@ -3,10 +3,11 @@
 from plangate_client._attempt import LEASE_SECONDS, logger
 from plangate_client._call_poll import CallPoll, Unsettled
 from plangate_client._deadline import Deadline
+from plangate_client._feedback import with_feedback
 from plangate_client._guard.call import Call
 from plangate_client._guard.run import RunCalls
 from plangate_client.errors import ApiError, PlangateError, Refused, WaitTimeout
-from plangate_client.models import CallAnswer, CallCleared, CallRefused, CallWaiting
+from plangate_client.models import CallAnswer, CallCleared, CallRefused, CallWaiting, Feedback
 from plangate_client.results import BusinessError
 
 
@@ -23,6 +24,7 @@ class Clearance:
         self.calls, self.call, self.call_id, self.is_named = calls, call, call_id or "", call_id is not None
         self._deadline = Deadline(wait)
         self._gateless_deadline = Deadline(None if wait is None else max(wait, grace))
+        self.feedback: list[Feedback] = []  # all that the answers about this call have carried
         self._poll: CallPoll | None = None
         self._waiting: CallWaiting | None = None
         self._may_be_old = False  # whether a process before this one may have used the id up
@@ -31,11 +33,12 @@ class Clearance:
         self._choose_id()
         while self._is_about_another(answer := await self._final_answer()):
             self.call_id, self._waiting = self.calls.new_id(self.call), None
+        self.feedback = answer.feedback
         match answer:
             case CallCleared():
                 return answer
             case CallRefused():
-                raise Refused(answer.code, answer.message)
+                raise Refused(answer.code, with_feedback(answer.message, answer.feedback))
             case CallWaiting():
                 self.calls.left_waiting[self.call_id] = self.call.name
                 raise self._timeout(answer)
@@ -94,7 +97,7 @@ class Clearance:
         calls, call = self.calls, self.call
         calls.were_asked = True
         try:
-            return await calls.client.ask(
+            answer = await calls.client.ask(
                 call.tool,
                 call.args,
                 call_id=self.call_id,
@@ -112,3 +115,6 @@ class Clearance:
             if error.problems:
                 raise Refused(error.code, error.message, error.problems) from None
             raise
+        if calls.plan_id and not isinstance(answer, CallRefused):  # whose message has it
+            calls.feedback.add(answer.feedback)
+        return answer

@@ -11,11 +11,12 @@ from typing import Any, Self
 
 from plangate_client._attempt import logger
 from plangate_client._client import Client
+from plangate_client._feedback import FeedbackQueue
 from plangate_client._guard.call import Call
 from plangate_client._guard.outcomes import is_pause
 from plangate_client._loop import block_on, wait_on
 from plangate_client.errors import PlangateError
-from plangate_client.models import Gate
+from plangate_client.models import Feedback, Gate
 
 current_run: ContextVar["Run | None"] = ContextVar("run", default=None)
 
@@ -26,6 +27,7 @@ class RunCalls:
     def __init__(self, client: Client, plan_id: str | None, goal: str | None, *, resumable: bool) -> None:
         self.client, self.plan_id, self.goal, self.resumable = client._async, plan_id, goal, resumable
         self.were_asked = False
+        self.feedback = FeedbackQueue()
         self.left_waiting: dict[str, str] = {}  # the calls that were left waiting: each one's name, by its id
         self.paused: set[str] = set()  # the names of those whose function paused the agent
         self._counts = Counter[str]()
@@ -80,6 +82,10 @@ class Run:
         self.plan_id = plan_id or f"run-{secrets.token_hex(6)}"
         self.result: Any = None
         self._calls = RunCalls(client or default_client(), self.plan_id, goal, resumable=plan_id is not None)
+
+    def take_feedback(self) -> list[Feedback]:
+        """What people have said, as far as the run's calls have brought it. Each piece is given once."""
+        return self._calls.feedback.take()
 
     def ask_for_allowance(
         self,

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
+from plangate_client._feedback import with_feedback
 from plangate_client._proxy import results
 from plangate_client._proxy.run import ProxyRun, same_call
 from plangate_client._proxy.upstream import Reply, Upstream, connected
@@ -87,9 +88,9 @@ class Relay:
         if (outcome := results.outcome_of_task(request.method, reply)) and (sent := self._tasks.pop(task_id, None)):
             await asyncio.wait([self._report(sent.cleared, outcome)], timeout=REPORT_SECONDS)
             if isinstance(reply, JSONRPCResponse) and request.method == "tasks/result":
-                reply.result = results.with_edit_told(reply.result, sent.asked, sent.approved)
+                reply.result = self._with_feedback(results.with_edit_told(reply.result, sent.asked, sent.approved))
             elif isinstance(reply, JSONRPCResponse) and isinstance(result := reply.result.get("result"), dict):
-                reply.result["result"] = results.with_edit_told(result, sent.asked, sent.approved)
+                reply.result["result"] = self._with_feedback(results.with_edit_told(result, sent.asked, sent.approved))
         await self._tell(reply)
 
     async def _outward(self) -> None:
@@ -101,9 +102,13 @@ class Relay:
             reply = await self._answer(request)
         except PlangateError as error:
             reply = results.error(f"The call was not made, because Plangate could not clear it. {error}")
-        await self._tell(
-            JSONRPCResponse(jsonrpc="2.0", id=request.id, result=reply) if isinstance(reply, dict) else reply
-        )
+        if isinstance(reply, dict):
+            reply = JSONRPCResponse(jsonrpc="2.0", id=request.id, result=self._with_feedback(reply))
+        await self._tell(reply)
+
+    def _with_feedback(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Only for a tool's result, since a model reads no other reply."""
+        return results.with_note(result, with_feedback("", self._run.feedback.take()))
 
     async def _answer(self, request: JSONRPCRequest) -> Reply | dict[str, Any]:
         params = request.params or {}

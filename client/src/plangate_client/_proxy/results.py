@@ -77,7 +77,11 @@ def with_edit_told(result: dict[str, Any], asked: dict[str, Any], approved: dict
     if all(approved.get(name) == value for name, value in asked.items()):
         return result
     note = f"A reviewer edited this call. It ran with {json.dumps(approved, ensure_ascii=False)}."
-    return {**result, "content": [*(result.get("content") or []), {"type": "text", "text": note}]}
+    return with_note(result, note)
+
+
+def with_note(result: dict[str, Any], note: str) -> dict[str, Any]:
+    return {**result, "content": [*(result.get("content") or []), {"type": "text", "text": note}]} if note else result
 
 
 def error(text: str) -> dict[str, Any]:

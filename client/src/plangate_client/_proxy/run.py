@@ -12,6 +12,7 @@ from typing import Any
 from plangate_client._async_client import AsyncClient
 from plangate_client._call_poll import CallPoll, Unsettled
 from plangate_client._deadline import Deadline
+from plangate_client._feedback import FeedbackQueue
 from plangate_client.errors import ApiError, PlangateError
 from plangate_client.models import CallAnswer, CallWaiting
 from plangate_client.results import BusinessError
@@ -24,6 +25,7 @@ class ProxyRun:
         self.client, self._run, self._goal, self._wait = client, run, goal, wait
         self._is_named, self._is_used = run is not None, False
         self._left_waiting: dict[str, list[str]] = {}  # the ids of calls that the host may come back for
+        self.feedback = FeedbackQueue()
         self._choosing = asyncio.Lock()
 
     async def ask(
@@ -36,8 +38,11 @@ class ProxyRun:
 
         async def send(wait: float) -> CallAnswer:
             if poll.last is None:
-                return await self._first(server, name, args, call_id)
-            return await self.client.ask(name, args, call_id=call_id, plan_id=poll.last.plan_id, wait=wait)
+                answer = await self._first(server, name, args, call_id)
+            else:
+                answer = await self.client.ask(name, args, call_id=call_id, plan_id=poll.last.plan_id, wait=wait)
+            self.feedback.add(answer.feedback)
+            return answer
 
         async def show_progress(answer: CallWaiting) -> None:
             if not deadline.has_passed:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from plangate_client._client import Client
+from plangate_client._feedback import with_feedback
 from plangate_client._guard.call import Call
 from plangate_client._guard.clearance import Clearance, MadeElsewhere
 from plangate_client._guard.guarded_call import GuardedCall
@@ -73,8 +74,20 @@ class Edit:
         return edited
 
 
+def note_for(guarded_call: GuardedCall, edit: Edit) -> str:
+    """What the model reads after the result of a call."""
+    return with_feedback(edit.note, guarded_call.clearance.feedback)
+
+
 def reply_for(error: PlangateError) -> tuple[Any, bool]:
     """What the model gets for a call that was not made here, and whether that is a success. Raises any other error."""
+    output, succeeded = _bare_reply_for(error)
+    if isinstance(error, MadeElsewhere) and error.answer and error.answer.feedback:
+        output = with_feedback(as_text(output), error.answer.feedback)
+    return output, succeeded
+
+
+def _bare_reply_for(error: PlangateError) -> tuple[Any, bool]:
     match error:
         case Refused() | NotJson():
             return f"The call was not made. {error}", False

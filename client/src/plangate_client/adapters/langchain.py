@@ -11,7 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command, interrupt
 
 from plangate_client._guard.outcomes import Outcome, storable
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, pause_details, reply_for
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, pause_details, reply_for
 from plangate_client.adapters._defaults import with_defaults
 from plangate_client.errors import PlangateError, WaitTimeout
 from plangate_client.results import ReportedError, ToolResult
@@ -73,7 +73,7 @@ class _ToolCall:
         return partial(handler, request.override(tool_call={**request.tool_call, "args": self._edit.apply(cleared)}))
 
     def with_note(self, reply: Reply) -> Reply:
-        if note := self._edit.note:
+        if note := note_for(self.guarded_call, self._edit):
             for message in _messages(reply):
                 content = message.content
                 message.content = (

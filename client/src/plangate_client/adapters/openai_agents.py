@@ -31,7 +31,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._loop import start, wait_on
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, reply_for
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, reply_for
 from plangate_client.adapters._defaults import with_defaults
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
 from plangate_client.results import BusinessError
@@ -148,10 +148,10 @@ class _Gate:
             return lambda: self._make(context)
 
         try:
-            return _with_note(await guarded_call.amake(bind), edit.note)
+            return _with_note(await guarded_call.amake(bind), note_for(guarded_call, edit))
         except Exception as error:
             if guarded_call.has_started:
-                return _with_note(await self._failed(context, error), edit.note)
+                return _with_note(await self._failed(context, error), note_for(guarded_call, edit))
             if isinstance(error, WaitTimeout):  # the SDK was told to go on before anyone had decided
                 return reply_for(Refused("waiting", str(error)))[0]
             if isinstance(error, PlangateError):

@@ -16,7 +16,7 @@ from plangate_client._guard.arguments import Argument
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._guard.outcomes import Outcome, of_returned
 from plangate_client._typed import matches
-from plangate_client.adapters._common import Edit, Options, Settings, pause_details, reply_for
+from plangate_client.adapters._common import Edit, Options, Settings, note_for, pause_details, reply_for
 from plangate_client.errors import NotJson, PlangateError, WaitTimeout
 
 
@@ -63,7 +63,7 @@ class _GatedToolset(WrapperToolset[Any]):
             return await self.wrapped.call_tool(name, args, ctx, tool)
 
         try:
-            return _with_note(await guarded_call.amake(bind, _outcome_of), edit.note)
+            return _with_note(await guarded_call.amake(bind, _outcome_of), note_for(guarded_call, edit))
         except PlangateError as error:
             if guarded_call.has_started:
                 raise

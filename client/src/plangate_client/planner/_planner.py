@@ -82,9 +82,10 @@ class Planner:
             {"id": step.id, "state": step.state, "output": _text(step.output)[:_MAX_OUTPUT_CHARACTERS]}
             for step in plan.steps
         ]
+        said = [*base.comments, *(each.text for each in plan.feedback if each.kind == "constraint")]
         prompt = (
             f"The plan: {_text(base.document)}\nIts steps now: {_text(steps)}\n"
-            f"Why it must change: {_text(plan.triggers)}\nWhat reviewers said: {_text(base.comments)}\n\n"
+            f"Why it must change: {_text(plan.triggers)}\nWhat reviewers said: {_text(said)}\n\n"
             f'{PATCH_FORMAT}\nAnswer {{"why": "...", "patch": [...]}} with the smallest patch that deals with this.'
         )
         return await revise(await self._conversation(), prompt, attempt, self._answer, self._limits.rounds)
@@ -113,6 +114,7 @@ class Planner:
             "args": args,
             "inputs": claim.inputs,
             "constraints": claim.constraints,
+            "feedback": [each.text for each in claim.feedback],
         }
         form = f"Answer with JSON that fits this schema: {_text(schema)}" if schema else "Answer in plain text."
         try:
