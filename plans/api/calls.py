@@ -43,12 +43,12 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     def act() -> Reply | None:
         answer = wait.ask()
         # Any other answer can be had again by asking, and `waiting` must not be.
-        return Reply(200, _call_json(answer, request.user), answer.plan_pk) if answer.state == "run" else None
+        return Reply(200, _answer_json(answer, request.user), answer.plan_pk) if answer.state == "run" else None
 
     def look() -> dict[str, Any] | None:
         if reply := idempotent(request, act):  # which is stored, and so holds handles
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
-        return None if body.wait and wait.last.is_worth_waiting_on else _call_json(wait.last, request.user)
+        return None if body.wait and wait.last.is_worth_waiting_on else _answer_json(wait.last, request.user)
 
     return await wait.until_answered(look) or await sync_to_async(_answer_json)(wait.last, request.user)
 
@@ -62,8 +62,8 @@ def withdraw_call(request: Request, body: Withdrawal) -> dict[str, Any]:
     return _call_json(request_call.withdraw(request.user, plan, body.call_id), request.user)
 
 
-def _answer_json(answer: CallAnswer) -> dict[str, Any]:
-    return _call_json(answer) | feedback_json(take_feedback.for_call(answer))
+def _answer_json(answer: CallAnswer, asker: User) -> dict[str, Any]:
+    return _call_json(answer, asker) | feedback_json(take_feedback.for_call(answer))
 
 
 def _call_json(answer: CallAnswer, asker: User) -> dict[str, Any]:

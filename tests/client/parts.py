@@ -53,6 +53,11 @@ def decide(server, gate, decision="approve", comment="Checked"):
     driver(server, gate["plan_id"]).decide(gate, decision, comment=comment)
 
 
+def comment(server, plan_id, text, step_id=None):
+    plan = driver(server, plan_id)
+    plan.post(f"/versions/{plan.get()['version']}/comments", {"text": text, "step_id": step_id}, 201, "reviewer")
+
+
 def edit_and_approve(server, gate, **args):
     decide(server, driver(server, gate["plan_id"]).edit(gate, args))
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.client.parts import AGENT, decide, driver, edit_and_approve, open_gate
+from tests.client.parts import AGENT, comment, decide, driver, edit_and_approve, open_gate
 from tests.support.services import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -49,12 +49,13 @@ def test_submit_follow_and_replan(server, start, agent):
     assert json.loads(agent("follow", "story", "--json").splitlines()[-1])["state"] == "succeeded"
 
 
-def test_trigger_and_cancel(agent):
+def test_trigger_and_cancel(server, agent):
     agent("submit", "-", stdin=PLAN.format("doomed", "pay"))
     assert "holds: pay" in agent("trigger", "doomed", "Card expired", "--step", "pay")
     assert "cannot be read" in agent("replan", "doomed", "-", "--why", "Oops", stdin="a: [", status=1)
+    comment(server, "doomed", "Try a voucher")
     agent("cancel", "doomed")
-    agent("status", "doomed", status=3)
+    assert "reviewer commented on version 1 of the plan: Try a voucher" in agent("status", "doomed", status=3)
 
 
 def test_output_in_a_narrow_encoding_escapes_what_it_cannot_carry(agent):
@@ -71,8 +72,10 @@ def test_exec_runs_the_words_that_were_approved(server, start):
     process = start(AGENT, "exec", "--plan-id", "edited", "--", "echo", "$(id); -n")
     gate = open_gate(server, "edited")
     assert gate["preview"]["args"]["command"] == ["echo", "$(id); -n"]
+    comment(server, "edited", "Not on Fridays")
     edit_and_approve(server, gate, command=["echo", "$HOME"])
-    assert (process.communicate(timeout=30)[0], process.returncode) == ("$HOME\n", 0)
+    out, err = process.communicate(timeout=30)
+    assert (out, err.count("Not on Fridays"), process.returncode) == ("$HOME\n", 1, 0)
     assert driver(server, "edited").state == "succeeded"
 
 

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from ledger.models import Event
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import load_policy
-from tests.client.parts import AGENT, decide, edit_and_approve, environment, open_gate
+from tests.client.parts import AGENT, comment, decide, edit_and_approve, environment, open_gate
 from tests.support.api import pay, step
 from tests.support.services import free_port, until
 
@@ -87,8 +87,12 @@ def test_a_host_can_do_all_but_decide(server):
             patch = [{"op": "replace", "step": pay("a", 50)}]
             await call("replan", plan_id="hosted", base_version=1, why="Less", patch=patch, resolves=[trigger["id"]])
             edit_and_approve(server, open_gate(server, "hosted"), amount=45)
-            claim = (await call("claim", plan_id="hosted"))["claim"]
+            comment(server, "hosted", "Quote the invoice", "a")
+            claimed = await call("claim", plan_id="hosted")
+            claim = claimed["claim"]
             assert claim["args"]["amount"] == 45
+            assert claimed["feedback"] == ["reviewer commented on the step 'a': Quote the invoice"]
+            assert (await call("status", plan_id="hosted"))["feedback"] == []
             reported = await call("report", attempt_id=claim["attempt_id"], outcome="succeeded", output={"id": 1})
             assert reported["plan_state"] == "succeeded"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from tests.client.parts import AGENT, environment
+from tests.client.parts import AGENT, comment, environment
 from tests.support.api import PlanDriver
 from tests.support.services import free_port, until
 
@@ -102,6 +102,9 @@ def test_a_host_that_will_not_wait_picks_its_gate_up_later_and_after_a_restart(s
             first, second = [text(await client.call_tool("pay", {"amount": amount})) for amount in (1, 2)]
             run = run_of(server, "till")
             assert [first.split()[-1], second.split()[-1]] == [gate["url"] for gate in run.gates()]
+            comment(server, run.id, "Pay by card")
+            again = [text(await client.call_tool("pay", {"amount": 1})) for _ in range(2)]
+            assert [each.count("reviewer commented on your work: Pay by card") for each in again] == [1, 0]
             run.decide(run.gates()[0], "reject", comment="Not that one")
             assert "Not that one" in text(await client.call_tool("pay", {"amount": 1}))
         run.decide(run.gates()[0])

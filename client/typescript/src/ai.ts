@@ -85,7 +85,8 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
         return await guard(name, make, { ...options, run, onFeedback })(input, { callId, signal: call.abortSignal });
       } catch (error) {
         // Of a call that failed, the SDK gives the model only the error's message.
-        if (error instanceof Error && feedback.has(input)) error.message = withFeedback(error.message, feedback.get(input));
+        if (error instanceof Error && feedback.has(input))
+          error.message = withFeedback(error.message, feedback.get(input));
         throw error;
       }
     },

@@ -106,6 +106,12 @@ export interface components {
             /** Output */
             output?: unknown;
             failure?: components["schemas"]["CallFailure"] | null;
+            /**
+             * Feedback
+             * @description What people have said, and no other answer has carried.
+             * @default []
+             */
+            feedback?: components["schemas"]["Feedback"][];
         };
         /** CallFailure */
         CallFailure: {
@@ -155,6 +161,12 @@ export interface components {
              * @description Of a delegated step: for the sub-agent, and for one child plan.
              */
             token?: string | null;
+            /**
+             * Feedback
+             * @description What people have said, and no other answer has carried.
+             * @default []
+             */
+            feedback?: components["schemas"]["Feedback"][];
         };
         /** Cost */
         Cost: {
@@ -182,6 +194,8 @@ export interface components {
             at: string;
             /** Counts */
             counts: boolean;
+            /** Messages */
+            messages: number;
             /** Via */
             via: string | null;
             /** Vouchers */
@@ -240,6 +254,25 @@ export interface components {
                 [key: string]: unknown;
             } | null;
         };
+        /** Feedback */
+        Feedback: {
+            /** Id */
+            id: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "comment" | "constraint" | "refusal" | "cancel";
+            /** Step Id */
+            step_id: string | null;
+            /** Author */
+            author: string;
+            /**
+             * Text
+             * @description Who said what, about what. Give it to the model as it is.
+             */
+            text: string;
+        };
         /** GateAnswer */
         GateAnswer: {
             /** Id */
@@ -270,6 +303,12 @@ export interface components {
             show: {
                 [key: string]: unknown;
             }[];
+            /** Sources */
+            sources: {
+                [key: string]: {
+                    [key: string]: string;
+                }[];
+            };
             /** Flags */
             flags: string[];
             /** Requires */
@@ -326,11 +365,36 @@ export interface components {
              */
             take_over?: boolean;
             /**
+             * Messages
+             * @default []
+             */
+            messages?: components["schemas"]["NewMessage"][];
+            /** On Behalf Of */
+            on_behalf_of?: string | null;
+            /**
              * Wait
              * @description Seconds to wait. More than 60 counts as 60.
              * @default 0
              */
             wait?: number;
+        };
+        /** NewMessage */
+        NewMessage: {
+            /**
+             * Id
+             * @description One that is stored is skipped.
+             */
+            id: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "other";
+            /**
+             * Text
+             * @default
+             */
+            text?: string;
         };
         /** NotCovered */
         NotCovered: {
@@ -353,6 +417,8 @@ export interface components {
             goal: string;
             /** Agent */
             agent: string;
+            /** On Behalf Of */
+            on_behalf_of: string | null;
             /**
              * Parent
              * @description Of a child plan: the plan_id of the plan that delegated it.
@@ -379,6 +445,12 @@ export interface components {
             triggers: components["schemas"]["Trigger"][];
             /** Effects */
             effects: components["schemas"]["Effect"][];
+            /**
+             * Feedback
+             * @description All that people have said to the agent.
+             * @default []
+             */
+            feedback?: components["schemas"]["Feedback"][];
         };
         /** Problem */
         Problem: {

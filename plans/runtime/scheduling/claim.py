@@ -40,7 +40,7 @@ class Claim:
     details: dict[str, Any]
     args: dict[str, Any]  # with its secrets, which nothing may store
     earlier_writes: frozenset[int]
-    has_feedback: bool
+    has_feedback: bool = False
 
     def as_json(self) -> dict[str, Any]:
         """With handles and masks in place of secrets."""

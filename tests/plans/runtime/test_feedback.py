@@ -65,6 +65,7 @@ def test_a_cancels_reason_is_in_each_refusal_until_a_purge(run):
 
 
 def test_a_comment_on_a_step_waits_for_its_claim_and_a_delegate_hears_no_other(api):
+    api.apply_policy(agents={"agent": {"delegates_to": ["careful"]}})
     plan = api.submit([step("a"), step("b"), {"id": "c", "objective": "Help", "delegate": "careful"}])
     for text, step_id in (("On all", None), ("On b", "b"), ("On c", "c")):
         comment(plan, text, step_id)
