@@ -11,6 +11,7 @@ urlpatterns = [
     path("halts/lift/", halts.lift, name="lift-halt"),
     path("halts/<name>/reject/", halts.reject, name="reject-halted"),
     path("", include("approvals.pages.gate.urls")),
+    path("", include("approvals.pages.evidence.urls")),
     path("", include("approvals.pages.allowance.urls")),
     path("", include("approvals.pages.plan.urls")),
     path("", include("approvals.pages.admin.urls")),

@@ -8,13 +8,13 @@ import os
 import sqlite3
 import subprocess
 import sys
-import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
 from benchmarks.report import report
-from tests.support.server import PLANGATE, ROOT, Server
+from benchmarks.servers import serving_program
+from tests.support.server import PLANGATE, ROOT
 
 EARLY, LATE, AROUND = 30, 3000, 25  # one call alone is mostly noise, so its neighbours count too
 IMPORT = "import time; start = time.perf_counter(); import plangate_client; print(time.perf_counter() - start)"
@@ -54,25 +54,12 @@ class Side:
 
 @contextmanager
 def side(program=PLANGATE, checkout=ROOT):
-    with tempfile.TemporaryDirectory() as home:
-        server = Server(home)
-        server.program = [program]
-
-        def command(*words):
-            return subprocess.check_output([*server.program, *words], env=server.env, cwd=home, text=True).strip()
-
-        token = command("user", "add", "agent", "--role", "agent", "--token")
-        Path(home, "policy.json").write_text('{"review": "never", "tools": {"write": {"risk": "write"}}}')
-        command("policy", "apply", "policy.json")
+    with serving_program(program) as (server, token):
         env = {**os.environ, "PLANGATE_URL": server.url, "PLANGATE_TOKEN": token}
         env["PYTHONPATH"] = str(checkout / "client/src")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        try:
-            server.start()
-            with subprocess.Popen([sys.executable, "-c", AGENT], env=env, cwd=home, **pipes) as agent:
-                yield Side(server, agent)
-        finally:
-            server.kill()
+        with subprocess.Popen([sys.executable, "-c", AGENT], env=env, cwd=server.home, **pipes) as agent:
+            yield Side(server, agent)
 
 
 def in_turns(sides, calls):

@@ -1,7 +1,9 @@
 """The real servers that the benchmarks measure."""
 
+import subprocess
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import psutil
@@ -26,6 +28,26 @@ def serving(setup="embedded"):
             server.kill()
             if broker:
                 broker.crash()
+
+
+@contextmanager
+def serving_program(program):
+    """A server of any release, and the token of an agent that may call `write` with nobody asked."""
+    with tempfile.TemporaryDirectory() as home:
+        server = Server(home)
+        server.program = [program]
+
+        def command(*words):
+            return subprocess.check_output([*server.program, *words], env=server.env, cwd=home, text=True).strip()
+
+        token = command("user", "add", "agent", "--role", "agent", "--token")
+        Path(home, "policy.json").write_text('{"review": "never", "tools": {"write": {"risk": "write"}}}')
+        command("policy", "apply", "policy.json")
+        try:
+            server.start()
+            yield server, token
+        finally:
+            server.kill()
 
 
 def signed_in(server, name):

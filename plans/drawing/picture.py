@@ -77,6 +77,14 @@ class Picture:
             )
         return cls(boxes, list(_lines(graph)))
 
+    def with_sources(self, links: Collection[tuple[str, str]]) -> Self:
+        """Join each call to those in whose results its values also appear, unless it depends on them anyway."""
+        declared = {(line.source, line.target) for line in self.lines}
+        found = [
+            Line(*link, "source") for link in links if link not in declared and all(id in self.boxes for id in link)
+        ]
+        return replace(self, lines=[*self.lines, *found])
+
     @property
     def focus(self) -> str | None:
         """The step to open on."""

@@ -4,6 +4,7 @@ This reads all that a plan has stored, so it is never called under a lock.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import islice
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 
 from plans.core.base import values
 from plans.core.base.caches import purgeable_cache
@@ -18,9 +20,10 @@ from plans.core.base.values import Key, Sought
 from plans.core.cel.provenance import USER
 from plans.core.plan.document import DELEGATE, THINK
 from plans.core.policy.built_in import REVIEW
-from plans.models import Artifact, Attempt, Call, Gate, Message
+from plans.models import Artifact, Attempt, Call, Gate, Message, Plan, Step
 
 MOST_VALUES, MOST_SOURCES, MOST_IN_ONE_RESULT = 500, 10, 3
+LINKED_CALLS = 100
 _BATCH = 50
 # The results of these are an agent's own words.
 _NO_SOURCES = ("", THINK, DELEGATE, REVIEW)
@@ -61,6 +64,34 @@ def origins_of(plan_pk: int, args: dict[str, Any], until: datetime) -> dict[str,
     for key, source in _in_results(results, sought, lambda key, tool: tool in found[key]):
         found[key].add(source.tool)
     return {pointer: sorted(found[key]) for pointer, key in keys.items()}
+
+
+def source_links(plan: Plan) -> list[tuple[str, str]]:
+    """Among a run's latest calls: each earlier one in whose result a value of a later one last appeared."""
+    calls = plan.steps.current().filter(is_call=True, preview__isnull=False).order_by("-since")[:LINKED_CALLS]
+    last_result = plan.artifacts.order_by("pk").values_list("pk", flat=True).last()
+    return (
+        _links(plan.pk, plan.created_at, tuple(calls.values_list("pk", flat=True)), last_result) if last_result else []
+    )
+
+
+@purgeable_cache(32)
+def _links(plan_pk: int, _made: datetime, step_pks: tuple[int, ...], last_result: int) -> list[tuple[str, str]]:
+    calls: list[tuple[str, Any]] = list(
+        Step.objects.filter(pk__in=step_pks).order_by("since").values_list("step_id", "preview")
+    )
+    places = {id: place for place, (id, _) in enumerate(calls)}
+    # A short value is everywhere by chance.
+    keys = {id: [key for key in _keys(call["args"]).values() if key and len(str(key)) > 2][:20] for id, call in calls}
+    sought = [Sought(key) for key in {key for each in keys.values() for key in each}]
+    results = results_of(plan_pk, timezone.now()).filter(attempt__step__in=step_pks, pk__lte=last_result)
+    found: defaultdict[Key, list[str]] = defaultdict(list)
+    for key, source in _in_results(results, sought, lambda *_: False):
+        found[key].append(source.step_id)
+    nearest = (
+        (next((other for other in found[key] if places[other] < places[id]), ""), id) for id in keys for key in keys[id]
+    )
+    return [link for link in dict.fromkeys(nearest) if link[0]]
 
 
 def results_of(plan_pk: int, until: datetime) -> QuerySet[Artifact]:

@@ -67,6 +67,8 @@ OF_ONE_PLAN = {
     "plans/<plan_id>/comments/": {},
     "plans/<plan_id>/constraints/": {},
     "plans/<plan_id>/constraints/<int:constraint_id>/lift/": {},
+    "plans/<plan_id>/conversation/": None,
+    "plans/<plan_id>/results/<int:result_id>/": None,
     "plans/<plan_id>/diff/": None,
     "plans/<plan_id>/diff/live/": None,
     "plans/<plan_id>/gates/": None,
@@ -197,7 +199,7 @@ def secret_plan(api):
     api.call("agent", "POST", "/plans", {"goal": MARK, "steps": [step("a", after=["a"])]}, 422)
     ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
     constraint = plan.post("/constraints", {"text": MARK}, 201, "insider")
-    return plan, {"plan_id": MARK, "number": 1, "constraint_id": constraint["id"], **ids}
+    return plan, {"plan_id": MARK, "number": 1, "result_id": 1, "constraint_id": constraint["id"], **ids}
 
 
 def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):

@@ -16,7 +16,8 @@ _TYPES = {str: "text", bool: "yes or no", int: "number", float: "number", list: 
 _PARTS = {
     "tool": "It calls another tool.",
     "objective": "Its objective is different.",
-    "context": "What Plangate looked up is different.",
+    "context": "What was looked up is different.",
+    "on_behalf_of": "The agent has named the person for whom it acts.",
     "workspace": "It is made in another place.",
     "inputs": "The results that it builds on are different.",
     "run": "The policy changed how the tool is called.",

@@ -11,6 +11,8 @@ from accounts.models import User
 from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.allowance.use import Use
+from approvals.pages.evidence.appearances import Appearance
+from approvals.pages.evidence.gate_evidence import GateEvidence
 from approvals.pages.gate.answer_form import AnswerForm
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare
 from approvals.pages.gate.card import GateCard
@@ -134,10 +136,29 @@ class GateContext(GateCard):
         names = revisions.texts_of(self.gate, self.viewer.policy)
         return [Text(self.gate, name, self.viewer.person, self.typed) for name in names]
 
+    @cached_property
+    def evidence(self) -> GateEvidence:
+        return GateEvidence(self.gate, self.viewer, sees_plan=self.sees_plan)
+
     @property
-    def rows(self) -> list[tuple[Argument, Text | None]]:
-        texts = {text.name: text for text in self.texts}
-        return [(argument, texts.get(argument.name)) for argument in self.arguments]
+    def rows(self) -> list[tuple[Argument, Text | None, list[Appearance]]]:
+        """A reference comes from its result, and a default from its tool, so where else they appear is no news."""
+        texts, found = {text.name: text for text in self.texts}, self.evidence.appearances
+        return [
+            (
+                each,
+                texts.get(each.name),
+                [] if each.origin.kind in ("reference", "default") else found.get(each.name, []),
+            )
+            for each in self.arguments
+        ]
+
+    @property
+    def goal(self) -> str:
+        """Unless it says nothing, or only repeats the start of the conversation."""
+        goal, plan = self.graph.document.goal, self.gate.plan
+        is_given = not plan.is_run or goal not in (f"Calls by {plan.owner.name}", self.gate.preview.get("tool"))
+        return goal if is_given and not self.evidence.first_said.strip().startswith(goal.rstrip("…")) else ""
 
     @property
     def sub_agent(self) -> str:
@@ -402,7 +423,17 @@ class GateContext(GateCard):
         used = self.use and [self.use.state, self.use.allowance.calls]
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
         return digest(
-            [gate.state, gate.replaced_by_id and self.outcome, terms, self.stoppage, after, used, said, self.can_revoke]
+            [
+                gate.state,
+                gate.replaced_by_id and self.outcome,
+                terms,
+                self.stoppage,
+                after,
+                used,
+                said,
+                self.can_revoke,
+                self.evidence.fingerprint,
+            ]
         )[:16]
 
     @property

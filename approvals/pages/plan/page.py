@@ -25,6 +25,7 @@ from plans.queries.authority import why_cannot_withdraw
 from plans.queries.comments import Remark, remarks
 from plans.queries.constraints import why_cannot_lift_constraint
 from plans.queries.progress import DONE
+from plans.queries.sources import source_links
 from plans.queries.status import PlanStatus
 
 VERSIONS_LISTED = 20
@@ -77,6 +78,7 @@ class PlanPage:
     def finder(self) -> GraphSearch:
         status = self.status
         picture = Picture.of(status.graph, status.states, self.link, status.policy, self.notes, self.stops.marks)
+        picture = picture.with_sources(source_links(self.plan)) if self.plan.is_run else picture
         return GraphSearch(self.request, picture, {"version": self.version.number})
 
     @cached_property

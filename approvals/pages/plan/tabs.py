@@ -11,6 +11,7 @@ from approvals.pages.plan import goal, timeline
 from approvals.pages.plan.related import CAPTIONS, related
 from approvals.pages.plan.stops import Stops
 from approvals.queries import runs
+from approvals.queries.transcript import interleaved, messages_around
 from approvals.queries.work import work_of
 from plans.core.evaluation.call_summary import call_in_words
 from plans.queries import revisions
@@ -23,9 +24,12 @@ _STOPS = {"risky": ("will", "may"), "will": ("will",), "may": ("may",), "no": ("
 
 def calls(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     """With no page named, the last, which is where the run goes on."""
-    pages = Paginator(runs.places(status.plan), CALLS_PER_PAGE, orphans=CALLS_PER_PAGE // 2)
+    places = runs.places(status.plan)
+    pages = Paginator(places, CALLS_PER_PAGE, orphans=CALLS_PER_PAGE // 2)
     paged = pages.get_page(query.get("page") or pages.num_pages)
-    return {"paged": paged, "lines": runs.lines(status.plan, status.policy, list(paged), paged.start_index())}
+    lines = runs.lines(status.plan, status.policy, list(paged), paged.start_index())
+    said = messages_around(status.plan, places, max(paged.start_index() - 1, 0), paged.end_index())
+    return {"paged": paged, "turns": interleaved(said, list(paged), lines)}
 
 
 def work(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
