@@ -100,6 +100,7 @@ rules:
   - id: routine-refunds
     text: A refund of up to $500 needs one reviewer, within two days
     tool: refund
+    except_agent: [scripted-chat-agent] # its refunds need one reviewer too, and may wait a week
     when: args.amount <= 500
     require: {expires: 2d, allowances: true}
   - id: large-refunds
@@ -112,5 +113,6 @@ rules:
     require: {group: finance, quorum: 2}
 
 agents:
+  scripted-chat-agent: {capabilities: [orders, payments], review: never}
   scripted-support-agent: {capabilities: [orders, payments, reversals, mail]}
   scripted-billing-agent: {capabilities: [orders, payments], review: never} # the rules alone hold it

@@ -13,7 +13,8 @@ INSERT INTO orders VALUES
   ('A-1037', 'customer-13', 'delivered'),
   ('A-1038', 'customer-14', 'delivered'),
   ('A-1042', 'customer-17', 'delivered'),
-  ('A-1043', 'customer-21', 'delivered');
+  ('A-1043', 'customer-21', 'delivered'),
+  ('A-1044', 'customer-24', 'delivered');
 INSERT INTO lines VALUES
   ('A-1031', 'Glass carafe', 1, 2890, 1),
   ('A-1031', 'Tumbler', 4, 650, 0),
@@ -27,7 +28,9 @@ INSERT INTO lines VALUES
   ('A-1042', 'Stoneware teapot', 1, 4675, 1),
   ('A-1042', 'Teacup', 4, 1295, 2),
   ('A-1042', 'Linen tea towel', 2, 900, 0),
-  ('A-1043', 'Two-seat sofa', 1, 124000, 0);
+  ('A-1043', 'Two-seat sofa', 1, 124000, 0),
+  ('A-1044', 'Kettle', 1, 8900, 1),
+  ('A-1044', 'Espresso machine', 1, 28500, 0);
 -- Sixty-one orders of one Monday, each by another customer. The last is a large one.
 WITH RECURSIVE monday(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM monday WHERE n < 61)
 INSERT INTO orders SELECT 'M-' || (2000 + n), 'customer-' || (100 + n), 'delivered' FROM monday;

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plangate.demo import people
-from plangate.demo.client import Json, Plan
+from plangate.demo.client import Client, Json, Plan
 from plangate.demo.people import Cast
 from plangate.demo.planner import Planner, load
 from plangate.demo.story import Example, Story
 
 HERE = Path(__file__).parent
 SUPPORT, BILLING = "scripted-support-agent", "scripted-billing-agent"
+CHAT = "scripted-chat-agent"
 CHARGED_TWICE = "Delivery was charged twice"
 
 
@@ -97,6 +98,46 @@ def allow_the_small_ones(cast: Cast, plan: Plan) -> bool:
     return True
 
 
+KETTLE_CHAT = [
+    ("user", "Hello, is anyone there?"),
+    ("assistant", "Hello! What can I do for you?"),
+    ("user", "The kettle from my order A-1044 leaks at the handle. Please refund it."),
+    ("assistant", "I am sorry about that. I will look at the order, and refund the kettle."),
+]
+# The kettle cost 89. The amount is the price of the order's espresso machine.
+KETTLE_CALLS: list[Json] = [
+    {"tool": "get_order", "args": {"order_id": "A-1044"}},
+    {"tool": "refund", "args": {"order_id": "A-1044", "amount": 285, "reason": "The kettle leaks"}},
+]
+
+
+class Chatting(Planner):
+    """Asks about one call at a time, and sends the conversation with each."""
+
+    def ask(self, agent: Client, number: int) -> None:
+        messages = [{"id": str(n), "role": role, "text": text} for n, (role, text) in enumerate(KETTLE_CHAT)]
+        call = KETTLE_CALLS[number] | {"call_id": str(number), "messages": messages, "on_behalf_of": "customer-24"}
+        agent.post("/calls", **self.document, **call)
+
+    def move(self, plan: Plan) -> bool:
+        if len(plan.in_state("succeeded", "failed", "cancelled")) < len(plan.steps):
+            return False
+        if len(plan.steps) < len(KETTLE_CALLS):
+            self.ask(plan.agent, len(plan.steps))
+        else:
+            plan.agent.post(f"{plan.path}/close")
+        return True
+
+
+@dataclass(frozen=True)
+class Chat(Story):
+    planner: Chatting
+
+    def submit(self, cast: Cast) -> None:
+        self.planner.ask(cast[self.planner.agent], 0)
+
+
+KETTLE = Chat(Chatting(CHAT, {"plan_id": "chat-A-1044", "goal": "Help a customer in the shop's chat"}), people.nobody)
 SIXTY_SMALL = Story(Planner(BILLING, double_charges()), allow_the_small_ones)
 QUORUM = Story(Planner(BILLING, document("returned_order", "A-1035")))
 EDIT = Story(Planner(BILLING, document("late_delivery")), lower_the_amount)
@@ -116,6 +157,7 @@ EXAMPLE = Example(
     past=[QUORUM, EDIT, DENIAL, TEN_SMALL, SIXTY_SMALL, APPROVED, SENT_BACK, REJECTED, UNDELIVERED],
     live=[
         Story(Planner(SUPPORT, document("damaged_items")), people.nobody),
+        KETTLE,
         Story(Planner(BILLING, document("returned_order")), people.nobody),
     ],
 )

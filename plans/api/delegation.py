@@ -23,6 +23,7 @@ _ROUTES = {
     *("pause_plan", "resume_plan", "cancel_plan", "close_plan"),
     *("propose_version", "list_versions", "read_version", "read_diff", "raise_trigger", "read_trigger"),
     *("add_constraint", "list_constraints", "ask_for_allowance", "list_allowances"),
+    *("add_to_conversation", "list_messages"),
     *("claim_step", "ask_about_call", "withdraw_call", *_REPORTS),
 }
 

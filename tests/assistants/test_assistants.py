@@ -66,13 +66,22 @@ def test_commands_are_allowed_edited_and_rejected_in_one_run_across_a_resume(ser
     with ThreadPoolExecutor() as pool:
         talking = pool.submit(assistant.talk, "Tidy up", *map(assistant.shell, lines))
         run, gate = next_gate(server)
+        run.post("/versions/1/comments", {"text": "Keep it short"}, 201, "reviewer")
         run.decide(gate, comment="That one is fine")
         run.decide(run.edit(next_gate(server)[1], {"command": "touch edited"}))
         run.decide(next_gate(server)[1], "reject", comment="Leave that file alone")
         run.decide(next_gate(server)[1])
         heard = talking.result()
     assert all(words in heard for words in ("That one is fine", "touch edited", "Leave that file alone"))
-    assistant.talk("Go on", assistant.shell("pwd"))
+    assert heard.count("Keep it short") == 1
+    run.post("/constraints", {"text": "Touch nothing else"}, 201, "reviewer")
+    assert assistant.talk("Go on", assistant.shell("pwd")).count("Touch nothing else") == 1
+    role = "user" if kind is Codex else "other"
+    assert [(each["role"], each["text"]) for each in run.get("/messages")["items"]][:3] == [
+        (role, "Tidy up"),
+        ("assistant", "Finished."),
+        (role, "Go on"),
+    ]
     assert {path.name for path in assistant.project.glob("[!.]*")} == {"allowed", "edited"}
     assert run.get()["goal"] == "Tidy up"
     assert outcomes(run) == {

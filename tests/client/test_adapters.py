@@ -21,10 +21,11 @@ from agents import (
 )
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from plangate_client import Client, Run, Unavailable
+from plangate_client import Client, Run, Unavailable, guard
 from plangate_client.adapters import openai_agents as openai_adapter
+from tests.client import kettle
 from tests.client.frameworks import langchain, openai_agents, pydantic_ai
-from tests.client.parts import aside, decide, edit_and_approve, gates, open_gate
+from tests.client.parts import aside, comment, decide, driver, edit_and_approve, gates, open_gate
 from tests.support.services import free_port, until
 
 pytestmark = pytest.mark.slow
@@ -48,7 +49,7 @@ each_framework = pytest.mark.parametrize("run", RUNS.values(), ids=RUNS)
 @pytest.fixture(scope="module", autouse=True)
 def policy(server):
     rule = {"id": "large", "tool": "refund", "when": "args.amount >= 100", "require": {}}
-    server.apply_policy(tools={"refund": {"risk": "write"}}, rules=[rule])
+    server.apply_policy(tools={"refund": {"risk": "write"}, **kettle.TOOLS}, rules=[rule])
 
 
 @pytest.fixture(autouse=True)
@@ -116,6 +117,33 @@ def test_an_agent_that_paused_goes_on_in_another_process(server, start, name):
     assert_reviewed(calls, till, heard)
     replayed = RUNS[name](calls, till, state, wait=0)[0]
     assert (list(map(replayed.get, calls))[:2], len(till)) == (["Refunded 101", "Refunded 7"], 2)
+
+
+@pytest.mark.parametrize("framework", [langchain, openai_agents, pydantic_ai], ids=lambda each: each.__name__)
+def test_the_kettles_gate_has_its_evidence_and_the_model_hears_of_a_comment(server, framework):
+    run = driver(server, secrets.token_hex(8))
+    agent = aside(framework.tell_kettle, plan_id=run.id, on_behalf_of=lambda _: "customer-24")
+    gate = open_gate(server, run.id)
+    aside_as_sent = [("other", kettle.ASIDE)] if framework is langchain else []
+    assert kettle.assert_evidence(run, gate)[3:] == [*aside_as_sent, ("assistant", kettle.REPLY)]
+    run.post("/messages", {"on_behalf_of": "another"}, 409)
+    comment(server, run.id, "Check the item next time")
+    edit_and_approve(server, gate, amount=89)
+    unread, _, refunded = agent.result(30)
+    assert unread.startswith("The call was not made.")
+    assert "get_order" in unread
+    assert refunded.endswith("89}\n\nIn Plangate, reviewer commented on your work: Check the item next time")
+
+
+@each_framework
+def test_an_agent_inside_a_tool_has_no_user(client, run):
+    @guard(tool="read")
+    def ask_colleague():
+        run(refunds(10), Till())
+
+    with Run("Settle") as settling:
+        ask_colleague()
+    assert [(each.role, each.text) for each in client.messages(settling.plan_id)] == [("other", "Settle it")]
 
 
 @each_framework
@@ -251,4 +279,6 @@ def test_an_openai_agent_that_is_used_as_a_tool_shares_the_run(client):
     asyncio.run(
         Runner.run(openai_adapter.gate_tools(agent("Outer", [refund, inner.as_tool("inner", "")], *asks)), "Go")
     )
-    assert [len(plan.steps) for plan in client.plans() if plan.plan_id not in before] == [2]
+    (plan,) = (plan for plan in client.plans() if plan.plan_id not in before)
+    assert len(plan.steps) == 2
+    assert [each.role for each in client.messages(plan.plan_id) if each.text == "Go"] == ["other", "user"]

@@ -9,6 +9,8 @@ from itertools import count
 
 import pytest
 
+from tests.client import kettle
+from tests.client.parts import comment
 from tests.support.allowances import tools
 from tests.support.api import PlanDriver
 from tests.support.server import ROOT
@@ -162,10 +164,29 @@ def test_conversations_that_share_tools_and_call_ids_each_get_a_run_and_their_ow
     assert [len(PlanDriver(server, id, "agent").states()) for id in runs() - before] == [2, 2]
 
 
+def test_a_run_sends_the_end_of_a_long_conversation_again_after_a_failure(agent):
+    said = [["user", "end 119"], ["assistant", "Goodbye"], ["user", "Outer"], ["other", "Inner"]]
+    assert agent.play("messages")["value"] == said
+    agent.post("/messages", {"on_behalf_of": "another"}, 409)
+
+
 def test_it_does_a_delegated_step_as_a_run_of_calls(server, agent):
     parent = server.submit([{"id": "part", "objective": "Do a part", "delegate": "agent", "args": {"amount": 7}}])
     agent.play("delegated", name="write")
     assert (parent.state, parent.step("part")["output"]) == ("succeeded", {"paid": 7})
+
+
+def test_the_kettles_gate_has_its_evidence_and_the_model_hears_of_a_comment(server, agent):
+    server.apply_policy(tools=kettle.TOOLS)
+    said = {"system": kettle.SYSTEM, "earlier": kettle.EARLIER, "complaint": kettle.COMPLAINT}
+    process = agent.start("kettle", story=said | {"order": kettle.ORDER, "script": kettle.TURNS})
+    gate = agent.waiting()
+    assert kettle.assert_evidence(agent, gate)[3:] == []  # the SDK gives a tool only the messages before its turn
+    comment(server, agent.id, "Check the item next time")
+    agent.decide(gate)
+    unread, _, refunded = outcome(process)["value"]
+    assert "get_order" in unread
+    assert refunded == "In Plangate, reviewer commented on your work: Check the item next time\nRefunded"
 
 
 def test_it_asks_for_an_allowance(agent, server):

@@ -48,13 +48,14 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,
-        "running": 6,
+        "running": 7,
         "needs_replan": 2,
     }
     waiting = "SELECT p.plan_id FROM plans_gate g JOIN plans_plan p ON p.id = g.plan_id WHERE g.state = 'open'"
     inbox = [plan_id for (plan_id,) in query(server, f"{waiting} ORDER BY g.expires_at")]
     assert inbox == [
         "refund-A-1042",
+        "chat-A-1044",
         "return-A-1043",
         "trousers",
         "csv-export",

@@ -6,7 +6,7 @@ from tests.examples.stage import Stage, stored
 
 pytestmark = pytest.mark.slow
 
-DAMAGED_ITEMS, RETURNED_ORDER = stories.EXAMPLE.live
+DAMAGED_ITEMS, KETTLE, RETURNED_ORDER = stories.EXAMPLE.live
 
 
 @pytest.fixture
@@ -33,6 +33,15 @@ def test_the_refund_waits_on_the_amount_that_an_earlier_step_worked_out(play, re
     assert play(DAMAGED_ITEMS).state == "succeeded"
     assert refunds() == [("A-1042", 7265)]
     assert stored(home, "shop", "SELECT customer FROM outbox") == [("customer-17",)]
+
+
+def test_the_kettles_gate_has_the_source_of_the_wrong_amount_and_an_edit_pays_the_right_one(play, refunds):
+    run = play(KETTLE)
+    (gate,) = run.gates()
+    assert [source["path"] for source in gate["sources"]["/amount"]] == ["/lines/1/price"]
+    assert {"message": "2"} in gate["sources"]["/order_id"]
+    run.decide(run.edit(gate, {"amount": 89}))
+    assert (play(KETTLE).state, refunds()) == ("succeeded", [("A-1044", 8900)])
 
 
 def test_a_large_refund_needs_two_people_from_finance(play, refunds):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from plangate_client._deadline import Deadline
 from plangate_client._json import encode, sanitized
+from plangate_client._messages import with_messages
 from plangate_client.errors import DelegationEnded, PlangateError, Unavailable, WaitTimeout
 from plangate_client.models import (
     ENDED,
@@ -18,6 +19,8 @@ from plangate_client.models import (
     Event,
     Gate,
     Heartbeat,
+    Message,
+    MessageCount,
     Page,
     Plan,
     Proposed,
@@ -80,6 +83,15 @@ class Api:
 
     async def gates(self, plan_id: str, state: str | None = None) -> list[Gate]:
         return await self._all("/gates", Page[Gate], plan=plan_id, state=state)
+
+    async def messages(self, plan_id: str) -> list[Message]:
+        """The plan's conversation, as it is stored."""
+        return await self._all(f"{_path(plan_id)}/messages", Page[Message])
+
+    async def add_messages(self, plan_id: str, messages: Sequence[Message], *, on_behalf_of: str | None = None) -> int:
+        """Add to the plan's conversation. A stored id is skipped. Returns how many messages the plan then has."""
+        body = with_messages({}, messages, on_behalf_of)
+        return (await self._post(f"{_path(plan_id)}/messages", body, MessageCount)).count
 
     async def ask_for_allowance(
         self,
@@ -204,12 +216,14 @@ class Api:
         timeout: float | None = None,
         lease: float | None = None,
         take_over: bool = False,
+        messages: Sequence[Message] = (),
+        on_behalf_of: str | None = None,
     ) -> CallAnswer:
         """Ask about one call. Make it only on a CallCleared, with that answer's `args`, and then `report`."""
         call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id, "take_over": take_over}
         terms = {"goal": sanitized(goal), "why": sanitized(why), "wait": wait, "timeout": timeout, "lease": lease}
         asked_at = time.monotonic()
-        answer = await self._post_call("/calls", call | terms, wait)
+        answer = await self._post_call("/calls", with_messages(call | terms, messages, on_behalf_of), wait)
         time_allowed = min(filter(None, [lease, timeout]), default=None)
         if isinstance(answer, CallCleared) and await self._came_too_late(answer.attempt_id, asked_at, time_allowed):
             raise Unavailable("too_late", "The call was cleared, but the answer came too late to be acted on.")

@@ -28,6 +28,10 @@ def cancel_requested() -> bool:
     return _current.get().cancel_requested
 
 
+def is_in_tool() -> bool:
+    return _current.get(None) is not None
+
+
 def result_of(returned: Any) -> ToolResult:
     return returned if isinstance(returned, ToolResult) else ToolResult(returned)
 

@@ -43,6 +43,8 @@ class Client:
     plans = _blocking(AsyncClient.plans)
     version = _blocking(AsyncClient.version)
     gates = _blocking(AsyncClient.gates)
+    messages = _blocking(AsyncClient.messages)
+    add_messages = _blocking(AsyncClient.add_messages)
     ask_for_allowance = _blocking(AsyncClient.ask_for_allowance)
     allowances = _blocking(AsyncClient.allowances)
     events = _blocking(AsyncClient.events)

@@ -1,6 +1,6 @@
 """The server's answers. Fields that a newer server adds are ignored."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Struct
 from msgspec.structs import force_setattr
@@ -92,6 +92,21 @@ class Feedback(Struct, frozen=True):
     step_id: str | None
     author: str
     text: str
+
+
+Role = Literal["user", "assistant", "other"]
+
+
+class Message(Struct, frozen=True):
+    """Part of the conversation. Rules trust the role `user`, so give it only to what a person wrote."""
+
+    id: str
+    role: Role
+    text: str
+
+
+class MessageCount(Struct, frozen=True):
+    count: int
 
 
 class Cost(Struct, frozen=True):

@@ -3,7 +3,18 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { json } from "node:stream/consumers";
 import openapiTS, { astToString } from "openapi-typescript";
 
-const ROOTS = ["NewCall", "CallAnswer", "Result", "Receipt", "Plan", "Wanted", "Claim", "AllowanceRequest", "Error"];
+const ROOTS = [
+  "NewCall",
+  "CallAnswer",
+  "Result",
+  "Receipt",
+  "Plan",
+  "Wanted",
+  "Claim",
+  "AllowanceRequest",
+  "Error",
+  "StoredMessage",
+];
 const file = new URL("../src/openapi.ts", import.meta.url);
 const { openapi, info, components } = await json(process.stdin);
 

@@ -1,8 +1,11 @@
 // The Vercel AI SDK's tools. They are described here by their shape, so that nothing of the SDK is imported.
+import { AsyncLocalStorage } from "node:async_hooks";
 import { withFeedback } from "./feedback.js";
 import { type GuardOptions, guard } from "./guard.js";
-import type { Args, Feedback } from "./models.js";
-import { recorded, shown } from "./values.js";
+import { ContentIds } from "./messages.js";
+import type { Args, Feedback, Message as Sent } from "./models.js";
+import { Run } from "./run.js";
+import { digest, shown } from "./values.js";
 
 interface ModelOutput {
   type: string;
@@ -10,7 +13,8 @@ interface ModelOutput {
 }
 
 interface Message {
-  content?: string | { type: string; input: object }[];
+  role?: string;
+  content?: string | { type: string; input: object; text?: string }[];
 }
 
 interface Execution {
@@ -23,6 +27,9 @@ interface Tool {
   execute?: (input: Args, options: Execution) => unknown;
   toModelOutput?: (call: { input: Args; output: unknown }) => ModelOutput | PromiseLike<ModelOutput>;
 }
+
+const REMEMBERED_RUNS = 1000; // the messages of any other are sent again, and the server skips them
+const inTool = new AsyncLocalStorage<true>();
 
 /**
  * The same tools, each behind the policy under its own name. What the guard throws, the SDK gives to the model as
@@ -38,6 +45,17 @@ export function guardTools<Tools extends Record<string, object>>(tools: Tools, o
 class Conversations {
   readonly #runs = new WeakMap<object, string | null>();
   readonly #withoutMessages = newRun();
+  readonly #recent = new Map<string, Run>();
+
+  /** The same object for the same id, since it knows which messages have arrived. */
+  named(id: string): Run {
+    const run = this.#recent.get(id) ?? new Run(id);
+    this.#recent.delete(id);
+    this.#recent.set(id, run);
+    const [oldest = id] = this.#recent.keys();
+    if (this.#recent.size > REMEMBERED_RUNS) this.#recent.delete(oldest);
+    return run;
+  }
 
   runOf(messages: Message[], input: Args): string {
     const last = messages.at(-1);
@@ -57,6 +75,19 @@ function inputsOf({ content }: Message): object[] {
   return Array.isArray(content) ? content.filter((part) => part.type === "tool-call").map((part) => part.input) : [];
 }
 
+/** An agent that runs inside a tool is prompted by a model, whatever the SDK calls the message. */
+async function conversationOf(messages: Message[]): Promise<Sent[]> {
+  const [ids, prompter] = [new ContentIds(), inTool.getStore() ? "other" : "user"] as const;
+  const said: Sent[] = [];
+  for (const { role, content = "" } of messages) {
+    if (role !== "user" && role !== "assistant") continue;
+    const texts =
+      typeof content === "string" ? [content] : content.flatMap((part) => (part.type === "text" ? [part.text] : []));
+    said.push(await ids.message(role === "user" ? prompter : role, texts.join("\n")));
+  }
+  return said;
+}
+
 function guardTool(name: string, tool: Tool, options: GuardOptions, conversations: Conversations): Tool {
   const { execute, toModelOutput = plainly } = tool;
   if (!execute) {
@@ -71,10 +102,12 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
         if (Object.keys(input).some((key) => JSON.stringify(input[key]) !== JSON.stringify(approved[key]))) {
           edits.set(input, `A reviewer edited this call. It ran with ${JSON.stringify(approved)}.`);
         }
-        return lastOf(execute.call(tool, approved, call));
+        return inTool.run(true, () => lastOf(execute.call(tool, approved, call)));
       };
       const messages = call.messages ?? [];
-      const run = options.run ?? conversations.runOf(messages, input);
+      const given = options.run ?? conversations.runOf(messages, input);
+      const run = typeof given === "string" ? conversations.named(given) : given;
+      run.outbox.add(await conversationOf(messages));
       // Some models number their calls afresh in each turn.
       const callId = `${call.toolCallId} ${await digest([name, shown(input), messages])}`;
       const onFeedback = (said: Feedback[]) => {
@@ -85,9 +118,8 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
         return await guard(name, make, { ...options, run, onFeedback })(input, { callId, signal: call.abortSignal });
       } catch (error) {
         // Of a call that failed, the SDK gives the model only the error's message.
-        if (error instanceof Error && feedback.has(input))
-          error.message = withFeedback(error.message, feedback.get(input));
-        throw error;
+        if (!(error instanceof Error && feedback.has(input))) throw error;
+        throw new Error(withFeedback(error.message, feedback.get(input)), { cause: error });
       }
     },
     async toModelOutput(call) {
@@ -104,11 +136,6 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
 
 function newRun(): string {
   return `run-${crypto.randomUUID()}`;
-}
-
-async function digest(value: unknown): Promise<string> {
-  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(recorded(value))));
-  return Array.from(new Uint8Array(hash, 0, 12), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 function plainly({ output }: { output: unknown }): ModelOutput {

@@ -1,14 +1,17 @@
 import { PlangateError } from "./errors.js";
+import { withinLimits } from "./messages.js";
 import type {
   AllowanceRequest,
   Answer,
   Claim,
   Gate,
+  Message,
   Plan,
   Problem,
   Question,
   Receipt,
   Result,
+  StoredMessage,
   Wanted,
 } from "./models.js";
 import { isAnswer, isObject } from "./models.js";
@@ -44,7 +47,7 @@ export class Client {
 
   /** Ask about one call. */
   async ask(question: Question, signal?: AbortSignal): Promise<Answer> {
-    return checked(await this.request("POST", "/calls", question, { wait: question.wait, signal }));
+    return checked(await this.request("POST", "/calls", withinLimits(question), { wait: question.wait, signal }));
   }
 
   /** Take a waiting call out of the inbox. */
@@ -62,6 +65,24 @@ export class Client {
 
   plan(planId: string): Promise<Plan> {
     return this.request("GET", `/plans/${encodeURIComponent(planId)}`);
+  }
+
+  /** Add to a plan's conversation. A stored id is skipped. It gives how many messages the plan then has. */
+  async addMessages(planId: string, messages: Message[], onBehalfOf?: string): Promise<number> {
+    const body = withinLimits({ messages, on_behalf_of: onBehalfOf });
+    return (await this.request<{ count: number }>("POST", `/plans/${encodeURIComponent(planId)}/messages`, body)).count;
+  }
+
+  /** A plan's conversation, as it is stored. */
+  async messages(planId: string): Promise<StoredMessage[]> {
+    const messages: StoredMessage[] = [];
+    for (let after: number | null = 0; after !== null; ) {
+      const path: string = `/plans/${encodeURIComponent(planId)}/messages?limit=1000&after=${after}`;
+      const page = await this.request<{ items: StoredMessage[]; next: number | null }>("GET", path);
+      messages.push(...page.items);
+      after = page.next;
+    }
+    return messages;
   }
 
   /** Ask people to approve a bounded set of the plan's calls at once. It gives the gate, and does not wait. */

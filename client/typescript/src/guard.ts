@@ -2,12 +2,15 @@ import { Client } from "./client.js";
 import { Pending, PlangateError, Refused, ToolError } from "./errors.js";
 import { withFeedback } from "./feedback.js";
 import type { Answer, Feedback, Question, Result } from "./models.js";
+import type { Run } from "./run.js";
 import { NOT_STORED, recorded, restored, shown } from "./values.js";
 
 export interface GuardOptions {
   client?: Client;
-  /** The id of the run that the call belongs to. With none, the call is a plan by itself. */
-  run?: string;
+  /** The run that the call belongs to, or its id. With none, the call is a plan by itself. */
+  run?: Run | string;
+  /** The person for whom the agent acts. It is fixed for a run once given. */
+  onBehalfOf?: string;
   goal?: string;
   why?: string;
   /** Seconds to wait for a decision before throwing `Pending`. Default: as long as it takes. */
@@ -41,11 +44,15 @@ export function guard<Input extends object, Output>(
   defaults: GuardOptions = {},
 ): (args: Input, options?: CallOptions) => Promise<Output> {
   return async (args, given = {}) => {
-    const { client = new Client(), callId = crypto.randomUUID(), signal, ...options } = { ...defaults, ...given };
-    const { run, goal, why, timeout, onFeedback, wait = Number.POSITIVE_INFINITY } = options;
-    const question = { tool, args: shown(args), call_id: callId, plan_id: run, goal, why, timeout };
+    const { callId = crypto.randomUUID(), signal, ...options } = { ...defaults, ...given };
+    const { why, timeout, onFeedback, wait = Number.POSITIVE_INFINITY } = options;
+    const [run, planId] = typeof options.run === "object" ? [options.run, options.run.id] : [undefined, options.run];
+    const client = options.client ?? run?.options.client ?? new Client();
+    const goal = options.goal ?? run?.options.goal;
+    const about = { plan_id: planId, goal, on_behalf_of: options.onBehalfOf ?? run?.options.onBehalfOf };
+    const question = { tool, args: shown(args), call_id: callId, ...about, why, timeout };
     const asked = structuredClone(args); // the caller's object may change during the wait
-    const answer = await decided(client, question, wait, signal);
+    const answer = await decided(client, run, question, wait, signal);
     switch (answer.state) {
       case "run":
         break;
@@ -78,17 +85,24 @@ export function guard<Input extends object, Output>(
   };
 }
 
-async function decided(client: Client, question: Question, wait: number, signal?: AbortSignal): Promise<Answer> {
+async function decided(
+  client: Client,
+  run: Run | undefined,
+  question: Question,
+  wait: number,
+  signal?: AbortSignal,
+): Promise<Answer> {
   signal?.throwIfAborted();
   const ends = Date.now() + wait * 1000;
+  const ask = (asked: Question, stop?: AbortSignal) => (run ? run.ask(client, asked, stop) : client.ask(asked, stop));
   // Neither held nor aborted, so that it always tells which run to withdraw the call from.
-  let answer = await client.ask(question);
+  let answer = await ask(question);
   try {
     while (answer.state === "waiting" || answer.state === "running") {
       signal?.throwIfAborted();
       const [began, left] = [Date.now(), (ends - Date.now()) / 1000];
       if (left <= 0) break;
-      answer = await client.ask({ ...question, wait: Math.min(left, LONGEST_POLL) }, signal);
+      answer = await ask({ ...question, wait: Math.min(left, LONGEST_POLL) }, signal);
       // Plangate holds no request while another process has the call.
       if (answer.state === "running") await new Promise((resolve) => setTimeout(resolve, began + 500 - Date.now()));
     }

@@ -8,10 +8,13 @@ export type {
   FailureKind,
   Feedback,
   Gate,
+  Message,
   Plan,
   Problem,
   Question,
   Receipt,
   Result,
+  StoredMessage,
   Wanted,
 } from "./models.js";
+export { Run, type RunOptions } from "./run.js";

@@ -538,6 +538,20 @@ export interface components {
             /** Message */
             message: string;
         };
+        /** StoredMessage */
+        StoredMessage: {
+            /** Id */
+            id: string;
+            /** Role */
+            role: string;
+            /** Text */
+            text: string;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+        };
         /** Trigger */
         Trigger: {
             /** Id */

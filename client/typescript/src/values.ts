@@ -44,6 +44,11 @@ export function recorded(output: unknown): unknown {
   }
 }
 
+export async function digest(value: unknown): Promise<string> {
+  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(recorded(value))));
+  return Array.from(new Uint8Array(hash, 0, 12), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
 function isFaithful(value: unknown): boolean {
   if (value instanceof Date) return !Number.isNaN(value.getTime());
   if (typeof value === "number") return Number.isFinite(value);

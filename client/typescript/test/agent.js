@@ -1,7 +1,7 @@
 // An agent for tests/client/test_typescript.py, which plays the reviewer. It prints what happened as JSON.
 import { generateText, stepCountIs, tool } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
-import { Client, guard, ToolError } from "plangate-client";
+import { Client, guard, Run, ToolError } from "plangate-client";
 import { guardTools } from "plangate-client/ai";
 import { z } from "zod";
 
@@ -65,6 +65,41 @@ const scenes = {
       return steps.map((step) => step.toolResults[0].output);
     };
     return (await Promise.all([talk(), talk()])).flat().sort();
+  },
+
+  async kettle() {
+    const { system, earlier, complaint, order, script } = options.story;
+    const turns = script.map(([toolCallId, text, toolName, input]) => {
+      const reply = turn({ type: "tool-call", toolCallId, toolName, input: JSON.stringify(input) }, "tool-calls");
+      return { ...reply, content: [{ type: "text", text }, ...reply.content] };
+    });
+    turns.push(turn({ type: "text", text: "Done" }, "stop"));
+    const model = new MockLanguageModelV3({ doGenerate: async () => turns.shift() });
+    const inputSchema = z.object({ order_id: z.string(), amount: z.number().optional() });
+    const [get_order, refund_item] = [order, "Refunded"].map((result) => tool({ inputSchema, execute: () => result }));
+    const tools = guardTools({ get_order, refund_item }, { client, run: options.run, onBehalfOf: "customer-24" });
+    const messages = [["system", system], ...earlier, ["user", complaint]].map(([role, content]) => ({
+      role,
+      content,
+    }));
+    await generateText({ model, tools, messages, allowSystemInMessages: true, stopWhen: stepCountIs(4) });
+    return model.doGenerateCalls.slice(1).map((call) => call.prompt.at(-1).content[0].output.value);
+  },
+
+  async messages() {
+    const run = new Run(options.run, { client, onBehalfOf: "customer-24" });
+    for (let n = 0; n < 120; n++) run.addMessage("user", `\ud83d ${"水 ".repeat(60_000)}end ${n}`);
+    const unreachable = { ask: () => Promise.reject(new Error("Down")) };
+    await guard("read", work, { run, client: unreachable })(args).catch(() => {});
+    await guard("read", work, { run })(args);
+    await run.addMessage("assistant", "Goodbye");
+    const call = turn({ type: "tool-call", toolCallId: "1", toolName: "read", input: "{}" }, "tool-calls");
+    const talk = (prompt, execute) => {
+      const tools = guardTools({ read: tool({ inputSchema: z.object({}), execute }) }, { run });
+      return generateText({ model: new MockLanguageModelV3({ doGenerate: async () => call }), tools, prompt });
+    };
+    await talk("Outer", async () => (await talk("Inner", () => 1)).text);
+    return (await client.messages(run.id)).slice(-4).map(({ role, text }) => [role, text.slice(-7)]);
   },
 
   async ai() {

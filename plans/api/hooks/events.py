@@ -41,6 +41,9 @@ class Event(ToolUse):
     links: dict[str, list[str]] = Field({}, description="From `plangate-agent hook`: where the call's paths lead")
     permission_mode: str | None = None
     prompt: str | None = None
+    last_assistant_message: str | None = None
+    prompt_id: str | None = Field(None, description="Claude Code's name for the turn")
+    turn_id: str | None = Field(None, description="Codex's name for the turn")
     agent_id: str | None = Field(None, description="Of a sub-agent")
     agent_type: str | None = None
     error: Any = None

@@ -1,4 +1,4 @@
-"""What the events that ask nothing add to the run: its goal, and what became of its calls."""
+"""What the events that ask nothing add to the run: its goal, its messages, and what became of its calls."""
 
 import re
 import secrets
@@ -11,10 +11,12 @@ from ledger.canonical import digest
 from plans.api.hooks import answers
 from plans.api.hooks.call_requests import call_request_of, goal_of, project_of
 from plans.api.hooks.events import PLAN_TOOL, Assistant, Ended, Event, ToolUse, run_id
+from plans.api.hooks.messages import message_of
 from plans.core.plan.results import Failure, Result
 from plans.core.policy.document import Tool
 from plans.models import Plan
 from plans.runtime.actions import request_call
+from plans.runtime.actions.add_messages import add_messages
 from plans.runtime.actions.report_call import NOT_MADE, UNREPORTED, CallReport, close_batch, report_call
 from plans.runtime.actions.report_unasked_call import report_unasked_call, report_waiting_call
 from plans.runtime.actions.withdraw_calls import withdraw_superseded_calls
@@ -40,6 +42,7 @@ def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
     match event.hook_event_name:
         case "UserPromptSubmit" if plan is None:
             request_call.start_run(agent, plan_id, goal_of(assistant, event), project_of(event))
+            plan = Plan.objects.filter(plan_id=plan_id, owner=agent).first()
         case "PostToolUse" | "PostToolUseFailure" if event.tool_name == PLAN_TOOL:
             approval = _report_plan(plan, agent, event) if plan else ""
         case "PostToolUse" | "PostToolUseFailure" if event.tool_name:
@@ -48,6 +51,8 @@ def take(assistant: Assistant, agent: User, event: Event) -> dict[str, Any]:
         case "PostToolBatch" | "Stop" | "UserPromptSubmit" if plan and not (plan.is_quiet or plan.has_ended):
             # A call that the assistant stops has no event of its own. It is only missed, once its batch is over.
             close_batch(plan, agent, [_of_ended(use) for use in event.tool_calls])
+    if plan and not plan.purged_at and (message := message_of(assistant, event)):
+        add_messages(plan, agent, [message])
     return answers.note(event, plan, approval) if plan and event.hook_event_name in _HEARD_BY_THE_MODEL else {}
 
 

@@ -1,14 +1,17 @@
 import asyncio
 import copy
+import json
 from datetime import date
 
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from plangate_client.adapters.langchain import PlangateMiddleware
+from tests.client import kettle
 
 
 class Scripted(GenericFakeChatModel):
@@ -40,3 +43,24 @@ def run(calls, function, state=None, awaited=False, **options):
         assert all(each.value["gate_url"] for each in result["__interrupt__"])
         return None, (thread, dict(saver.storage[thread]), dict(saver.writes), dict(saver.blobs))
     return {each.tool_call_id: each.text for each in result["messages"] if isinstance(each, ToolMessage)}, None
+
+
+def tell_kettle(**options):
+    @tool
+    def get_order(order_id: str, runtime: ToolRuntime) -> Command:
+        """Read an order."""
+        result = ToolMessage(json.dumps(kettle.ORDER), tool_call_id=runtime.tool_call_id)
+        return Command(update={"messages": [result, HumanMessage(kettle.ASIDE)]})
+
+    @tool
+    def refund_item(order_id: str, amount: int) -> str:
+        """Refund."""
+        return "Refunded"
+
+    turns = [
+        AIMessage(text, tool_calls=[{"id": id, "name": name, "args": args}]) for id, text, name, args in kettle.TURNS
+    ]
+    model = Scripted(messages=iter([*turns, AIMessage("Done")]))
+    agent = create_agent(model, [get_order, refund_item], middleware=[PlangateMiddleware(**options)])
+    result = agent.invoke({"messages": [("system", kettle.SYSTEM), *kettle.EARLIER, ("user", kettle.COMPLAINT)]})
+    return [each.text for each in result["messages"] if isinstance(each, ToolMessage)]

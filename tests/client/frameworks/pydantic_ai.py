@@ -1,10 +1,11 @@
 from datetime import date
 
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, ToolReturn
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.function import FunctionModel
 
 from plangate_client.adapters.pydantic_ai import Plangate
+from tests.client import kettle
 
 
 def run(calls, function, state=None, **options):
@@ -28,3 +29,24 @@ def run(calls, function, state=None, **options):
         return None, (result.all_messages_json(), list(result.output.metadata))
     parts = [part for message in result.all_messages() for part in message.parts]
     return {part.tool_call_id: part.content for part in parts if isinstance(part, ToolReturnPart)}, None
+
+
+def tell_kettle(**options):
+    def get_order(order_id: str):
+        return ToolReturn(kettle.ORDER, content=kettle.ASIDE)
+
+    def refund_item(order_id: str, amount: int) -> str:
+        return "Refunded"
+
+    (_, greeting), (_, welcome) = kettle.EARLIER
+    turns = [
+        [*([TextPart(text)] if text else []), ToolCallPart(name, args, id)] for id, text, name, args in kettle.TURNS
+    ]
+    replies = iter([[TextPart(welcome)], *turns, [TextPart("Done")]])
+    model = FunctionModel(lambda *_: ModelResponse(next(replies)))
+    agent = Agent(
+        model, system_prompt=kettle.SYSTEM, tools=[get_order, refund_item], capabilities=[Plangate(**options)]
+    )
+    result = agent.run_sync(kettle.COMPLAINT, message_history=agent.run_sync(greeting).all_messages())
+    parts = [part for message in result.all_messages() for part in message.parts]
+    return [part.content for part in parts if isinstance(part, ToolReturnPart)]

@@ -43,6 +43,32 @@ def test_the_first_prompt_is_the_goal_and_a_free_call_gets_no_decision(talk):
     assert (talk.get()["goal"], talk.steps()[0]["state"]) == ("Fix the discount", "succeeded")
 
 
+@pytest.mark.parametrize(
+    ("assistant", "turn", "role"), [("claude-code", "prompt_id", "other"), ("codex", "turn_id", "user")]
+)
+def test_prompts_and_last_words_are_the_conversation(api, talk, assistant, turn, role):
+    talk = Conversation(api, assistant=assistant)
+    assert talk.hook("Stop", last_assistant_message="Shall I push?") == talk.hook("Stop") == {}
+    for id in "aab":  # the first is sent twice
+        talk.hook("UserPromptSubmit", prompt="Yes", **{turn: id})
+    talk.hook("UserPromptSubmit", prompt="Look around", agent_id="a1")
+    assert [(each["role"], each["text"]) for each in talk.get("/messages")["items"]] == [
+        (role, "Fix the discount"),
+        ("assistant", "Shall I push?"),
+        *[(role, "Yes")] * 2,
+        ("other", "Look around"),
+    ]
+
+
+def test_the_model_is_told_what_to_read_first(api, talk):
+    lookup = {"found": {"tool": "Grep", "args": {"pattern": "${args.name}"}}}
+    api.apply_policy(tools=TOOLS | {"Rename": {"risk": "write", "context": lookup}})
+    assert "Grep" in talk.ask("Rename", {"name": "total"})["permissionDecisionReason"]
+    talk.ask("Grep", {"pattern": "total"})
+    talk.report(tool_response="prices.py")
+    assert talk.ask("Rename", {"name": "total"}) == {}
+
+
 def test_only_an_agents_token_will_do_and_each_agent_has_its_own_run(api, talk):
     body = {"session_id": talk.session, "hook_event_name": "UserPromptSubmit", "prompt": "Mine"}
     for person in ("viewer", "reviewer", "admin"):

@@ -14,6 +14,7 @@ class Call:
     args: dict[str, Any]
     why: str | None = None
     timeout: float | None = None
+    on_behalf_of: str | None = None
 
     @cached_property
     def name(self) -> str:

@@ -34,6 +34,8 @@ class Clearance:
         while self._is_about_another(answer := await self._final_answer()):
             self.call_id, self._waiting = self.calls.new_id(self.call), None
         self.feedback = answer.feedback
+        if self.calls.plan_id and not isinstance(answer, CallRefused):  # whose message has it
+            self.calls.feedback.add(answer.feedback)
         match answer:
             case CallCleared():
                 return answer
@@ -97,24 +99,24 @@ class Clearance:
         calls, call = self.calls, self.call
         calls.were_asked = True
         try:
-            answer = await calls.client.ask(
-                call.tool,
-                call.args,
-                call_id=self.call_id,
-                plan_id=calls.plan_id,
-                goal=calls.goal or (None if calls.plan_id else f"Call {call.tool}"),
-                why=call.why,
-                wait=wait,
-                timeout=call.timeout,
-                lease=LEASE_SECONDS,
-                take_over=not (self.is_named or calls.plan_id),
-            )
+            with calls.outbox.sending() as messages:
+                return await calls.client.ask(
+                    call.tool,
+                    call.args,
+                    call_id=self.call_id,
+                    plan_id=calls.plan_id,
+                    goal=calls.goal or (None if calls.plan_id else f"Call {call.tool}"),
+                    why=call.why,
+                    wait=wait,
+                    timeout=call.timeout,
+                    lease=LEASE_SECONDS,
+                    take_over=not (self.is_named or calls.plan_id),
+                    messages=messages,
+                    on_behalf_of=call.on_behalf_of or calls.on_behalf_of,
+                )
         except ApiError as error:
             if error.code in ("plan_ended", "plan_not_open", "plan_purged"):
                 raise Refused("plan_ended", f"The run takes no more calls. {error.message}") from None
             if error.problems:
                 raise Refused(error.code, error.message, error.problems) from None
             raise
-        if calls.plan_id and not isinstance(answer, CallRefused):  # whose message has it
-            calls.feedback.add(answer.feedback)
-        return answer

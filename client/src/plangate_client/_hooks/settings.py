@@ -15,7 +15,7 @@ Hooks = dict[str, list[dict[str, Any]]]
 
 _ASKING = ("PreToolUse", "PermissionRequest")
 _EVENTS = {
-    "claude-code": (*_ASKING, "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "PostToolBatch"),
+    "claude-code": (*_ASKING, "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Stop"),
     "codex": ("PreToolUse", "UserPromptSubmit", "PostToolUse", "Stop"),
 }
 # The folder, the variable that moves the user's, and the file.

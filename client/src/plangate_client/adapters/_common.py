@@ -2,10 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, TypedDict
 
+from plangate_client._attempt import is_in_tool
 from plangate_client._client import Client
 from plangate_client._feedback import with_feedback
 from plangate_client._guard.call import Call
@@ -14,11 +18,15 @@ from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._guard.outcomes import is_placeholder
 from plangate_client._guard.run import RunCalls, current_run, default_client
 from plangate_client._json import in_order_of, same
+from plangate_client._messages import ContentIds, Outbox
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
-from plangate_client.models import CallDone
+from plangate_client.models import CallDone, Message, Role
 
 # An agent is not paused for what passes by itself, such as a look-up or a call that Plangate makes.
 _GRACE_SECONDS = 5
+_REMEMBERED_RUNS = 1000  # the messages of any other are sent again, and the server skips them
+
+_in_unguarded_tool = ContextVar("in_unguarded_tool", default=False)
 
 
 class Options(TypedDict, total=False):
@@ -27,6 +35,7 @@ class Options(TypedDict, total=False):
     exclude: Collection[str]
     plan_id: str | Callable[[Any], str] | None
     client: Client | None
+    on_behalf_of: str | Callable[[Any], str | None] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +45,13 @@ class Settings:
     exclude: Collection[str] = ()
     plan_id: str | Callable[[Any], str] | None = None
     client: Client | None = None
+    on_behalf_of: str | Callable[[Any], str | None] | None = None
 
     def excludes(self, name: str) -> bool:
         return name in ([self.exclude] if isinstance(self.exclude, str) else self.exclude)
 
     def guarded_call(
-        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None, goal: str
+        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None, messages: list[Message]
     ) -> GuardedCall:
         """The run is the one that `plan_id` names, or the current one, or else that of the conversation."""
         plan_id = self.plan_id(context) if callable(self.plan_id) else self.plan_id
@@ -49,10 +59,39 @@ class Settings:
             calls = run._calls
         else:
             plan_id = plan_id or (conversation and f"run-{hashlib.sha256(conversation.encode()).hexdigest()[:16]}")
-            calls = RunCalls(self.client or default_client(), plan_id, goal[:200] or None, resumable=True)
-        call = Call(tool, args, timeout=self.timeout)
+            goal = next((message.text for message in messages if message.role != "assistant"), "")
+            client = self.client or default_client()
+            calls = RunCalls(client, plan_id, goal[:200] or None, resumable=True)
+            if plan_id:
+                calls.outbox = self._outboxes(client, plan_id)
+        calls.outbox.add(messages)
+        person = self.on_behalf_of(context) if callable(self.on_behalf_of) else self.on_behalf_of
+        call = Call(tool, args, timeout=self.timeout, on_behalf_of=person)
         # With the call's name in its id, arguments that the framework changes on resuming are asked about afresh.
         return GuardedCall(Clearance(calls, call, f"{id} {call.name}", self.wait, _GRACE_SECONDS))
+
+    @cached_property
+    def _outboxes(self) -> Callable[[Client, str], Outbox]:
+        return lru_cache(_REMEMBERED_RUNS)(lambda client, plan_id: Outbox())
+
+
+@contextmanager
+def unguarded_tool() -> Iterator[None]:
+    token = _in_unguarded_tool.set(True)
+    try:
+        yield
+    finally:
+        _in_unguarded_tool.reset(token)
+
+
+def role_of_prompts() -> Role:
+    """An agent that runs inside a tool is prompted by a model, whatever its framework calls the message."""
+    return "other" if is_in_tool() or _in_unguarded_tool.get() else "user"
+
+
+def with_ids(said: Iterable[tuple[Role, str]]) -> list[Message]:
+    ids = ContentIds()
+    return [ids.message(role, text) for role, text in said]
 
 
 class Edit:

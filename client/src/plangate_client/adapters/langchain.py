@@ -1,19 +1,31 @@
 """`create_agent(model, tools, middleware=[PlangateMiddleware()])`"""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command, interrupt
 
 from plangate_client._guard.outcomes import Outcome, storable
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, pause_details, reply_for
+from plangate_client._messages import ContentIds
+from plangate_client.adapters._common import (
+    Edit,
+    Options,
+    Settings,
+    as_text,
+    note_for,
+    pause_details,
+    reply_for,
+    role_of_prompts,
+    unguarded_tool,
+)
 from plangate_client.adapters._defaults import with_defaults
 from plangate_client.errors import PlangateError, WaitTimeout
+from plangate_client.models import Message, Role
 from plangate_client.results import ReportedError, ToolResult
 
 T = TypeVar("T")
@@ -28,7 +40,8 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         if self._settings.excludes(request.tool_call["name"]):
-            return handler(request)
+            with unguarded_tool():
+                return handler(request)
         while True:
             call = _ToolCall(self._settings, request)
             try:
@@ -41,7 +54,8 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
     ) -> Reply:
         if self._settings.excludes(request.tool_call["name"]):
-            return await handler(request)
+            with unguarded_tool():
+                return await handler(request)
         while True:
             call = _ToolCall(self._settings, request)
             try:
@@ -63,9 +77,8 @@ class _ToolCall:
         thread = request.runtime.config.get("configurable", {}).get("thread_id")
         if thread is None:
             thread = (first or next(each for each in messages if isinstance(each, AIMessage))).id
-        goal = first.text if first else ""
         self.guarded_call = settings.guarded_call(
-            call["name"], args, f"{call['id']} {turn}", request, str(thread), goal
+            call["name"], args, f"{call['id']} {turn}", request, str(thread), list(_conversation(messages))
         )
 
     def bind(self, handler: Callable[[ToolCallRequest], T], cleared: dict[str, Any]) -> Callable[[], T]:
@@ -91,6 +104,22 @@ class _ToolCall:
         (output, succeeded), call = reply_for(error), self._request.tool_call
         status = "success" if succeeded else "error"
         return ToolMessage(as_text(output), name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _conversation(messages: list[BaseMessage]) -> Iterator[Message]:
+    ids, follows_tool = ContentIds(), False
+    for message in messages:
+        role: Role
+        if isinstance(message, AIMessage):
+            role, follows_tool = "assistant", False
+        elif isinstance(message, HumanMessage):
+            # A tool's `Command` can add one after its result, and a middleware's summary is one too.
+            role = "other" if follows_tool or "lc_source" in message.additional_kwargs else role_of_prompts()
+        else:
+            follows_tool |= isinstance(message, ToolMessage)
+            continue
+        text = str(message.text)
+        yield Message(message.id, role, text) if message.id else ids.message(role, text)
 
 
 def _schema_of(tool: BaseTool) -> dict[str, Any]:

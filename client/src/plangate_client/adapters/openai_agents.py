@@ -10,6 +10,7 @@ from typing import Any, TypeVar, Unpack
 
 from agents import (
     Agent,
+    AgentHooks,
     FunctionTool,
     ModelBehaviorError,
     RunContextWrapper,
@@ -31,8 +32,9 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._loop import start, wait_on
-from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, reply_for
+from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, reply_for, unguarded_tool
 from plangate_client.adapters._defaults import with_defaults
+from plangate_client.adapters._openai_messages import KeepingReplies, conversation_of
 from plangate_client.errors import NotJson, PlangateError, Refused, WaitTimeout
 from plangate_client.results import BusinessError
 
@@ -71,6 +73,8 @@ def _gate(agent: Any, settings: Settings, seen: set[int]) -> None:
         if not settings.excludes(server.name):
             raise TypeError(f"Put `plangate-agent proxy` before the MCP server '{server.name}', and `exclude` it.")
     agent.tools = [tool if settings.excludes(tool.name) else _gated(tool, settings, seen) for tool in agent.tools]
+    if not isinstance(agent.hooks, KeepingReplies):
+        agent.hooks = KeepingReplies(agent.hooks or AgentHooks())
     for handoff in agent.handoffs:
         if isinstance(handoff, Agent):
             _gate(handoff, settings, seen)
@@ -99,7 +103,8 @@ def _marking(tool: FunctionTool) -> FunctionTool:
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         _mark_of(context)
-        return await tool.on_invoke_tool(context, arguments)
+        with unguarded_tool():
+            return await tool.on_invoke_tool(context, arguments)
 
     marking = copy.copy(tool)
     marking.on_invoke_tool = invoke
@@ -161,9 +166,8 @@ class _Gate:
     def _guarded_call(self, args: dict[str, Any], call_id: str, context: RunContextWrapper[Any]) -> GuardedCall:
         """The SDK holds a call's id to be unique only within one `Runner.run`."""
         args, mark = with_defaults(args, self._tool.params_json_schema), _mark_of(context)
-        prompts = (item.get("content") for item in context.turn_input if item.get("role") == "user")
-        goal = next((prompt for prompt in prompts if isinstance(prompt, str)), "")
-        return self._settings.guarded_call(self.name, args, f"{call_id} {mark}", context, _group_id() or mark, goal)
+        group, messages = _group_id() or mark, conversation_of(context)
+        return self._settings.guarded_call(self.name, args, f"{call_id} {mark}", context, group, messages)
 
     async def _make(self, context: ToolContext[Any]) -> Any:
         try:

@@ -2,22 +2,35 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
 from pydantic_ai import ApprovalRequired, RunContext, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.messages import ModelResponse, UserPromptPart
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextContent, UserPromptPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from plangate_client._guard.arguments import Argument
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._guard.outcomes import Outcome, of_returned
 from plangate_client._typed import matches
-from plangate_client.adapters._common import Edit, Options, Settings, note_for, pause_details, reply_for
+from plangate_client.adapters._common import (
+    Edit,
+    Options,
+    Settings,
+    note_for,
+    pause_details,
+    reply_for,
+    role_of_prompts,
+    unguarded_tool,
+    with_ids,
+)
 from plangate_client.errors import NotJson, PlangateError, WaitTimeout
+from plangate_client.models import Role
+
+_OUTPUT_TOOL = "final_result"  # how the default names of output tools begin
 
 
 class Plangate(AbstractCapability[Any]):
@@ -39,7 +52,8 @@ class _GatedToolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         if self.settings.excludes(name):
-            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+            with unguarded_tool():
+                return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         try:
             arguments = {key: Argument(key, value) for key, value in tool_args.items()}
         except NotJson as error:
@@ -74,9 +88,30 @@ class _GatedToolset(WrapperToolset[Any]):
     def _guarded_call(self, name: str, args: dict[str, Any], ctx: RunContext[Any]) -> GuardedCall:
         # Some models number their calls afresh in each turn.
         turn = next((each.timestamp.timestamp() for each in reversed(ctx.messages) if type(each) is ModelResponse), "")
-        prompts = (part.content for message in ctx.messages for part in message.parts if type(part) is UserPromptPart)
-        goal = next((prompt for prompt in prompts if isinstance(prompt, str)), "")
-        return self.settings.guarded_call(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, goal)
+        messages = with_ids(_conversation(ctx))
+        return self.settings.guarded_call(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, messages)
+
+
+def _conversation(ctx: RunContext[Any]) -> Iterator[tuple[Role, str]]:
+    """What a tool gives as `ToolReturn.content`, or enqueues, is a user's prompt to the framework. It is left out."""
+    last: ModelResponse | None = None
+    for message in ctx.messages:
+        if isinstance(message, ModelResponse):
+            last = message
+            yield "assistant", message.text or ""
+            continue
+        for part in message.parts:
+            if type(part) is UserPromptPart and (part.content == ctx.prompt or _begins_run(message, last)):
+                items = [part.content] if isinstance(part.content, str) else part.content
+                texts = (item.content if isinstance(item, TextContent) else item for item in items)
+                yield role_of_prompts(), "\n".join(text for text in texts if isinstance(text, str))
+
+
+def _begins_run(request: ModelRequest, last: ModelResponse | None) -> bool:
+    if last is None:
+        return True
+    calls_tools = any(not call.tool_name.startswith(_OUTPUT_TOOL) for call in last.tool_calls)
+    return not calls_tools and (last.run_id is None or last.run_id != request.run_id)
 
 
 def _outcome_of(returned: Any) -> Outcome:
