@@ -16,7 +16,7 @@ pytestmark = pytest.mark.once
 CALL = {"session_id": "1", "hook_event_name": "PreToolUse", "tool_name": "read", "tool_input": {}, "tool_use_id": "1"}
 THEIRS = {
     "model": "größer",
-    "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./lint"}]}], "Stop": []},
+    "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./lint"}]}], "SessionEnd": []},
 }
 
 
