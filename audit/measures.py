@@ -28,7 +28,8 @@ class Share(NamedTuple):
 def measures(plan: Plan, story: Story) -> list[Measure]:
     shares: dict[tuple[str, str], list[Share]] = defaultdict(list)
     own = [Share("children", 1)] if plan.parent_id else [Share("plans", 1), *_estimates(plan)]
-    for share in chain(own, _proposals(story), _course(plan, story), _gates(story)):
+    work = () if plan.is_holder else chain(own, _proposals(story), _course(plan, story))
+    for share in chain(work, _gates(story)):
         shares[share.figure, share.label[:MAX_LABEL]].append(share)
     of_plan = {"plan": plan, "agent_id": plan.owner_id, "day": plan.created_at.date()}
     return [

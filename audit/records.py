@@ -83,7 +83,7 @@ def _described(
                 "summary": f"Steps in v{event['version']}: {changes(_diff_of(plan, event))}",
                 "comment": data["why"],
             }
-        case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged":
+        case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged" if not plan.is_holder:
             return {"outcome": event["type"].removeprefix("plan."), "comment": data.get("reason", "")}
     return None
 

@@ -25,9 +25,13 @@ def decision(plan_id: str, decided: Mapping[str, Any]) -> Statement:
     return statement
 
 
-def allowance(plan_id: str, with_gate: int, terms: dict[str, Any]) -> Statement:
-    """Of one that is granted together with an approval, and so has no gate of its own yet."""
-    return {"type": "allowance", "plan": plan_id, "with_gate": with_gate, "terms": digest(terms)}
+def allowance(plan_id: str, with_gate: int, terms: dict[str, Any], agent: str = "") -> Statement:
+    """Of one that is granted together with an approval, and so has no gate of its own yet.
+
+    A standing one is for the `agent`, and is checked where nothing is known of the plan.
+    """
+    whose = {"agent": agent} if terms.get("standing") else {"plan": plan_id}
+    return {"type": "allowance", **whose, "with_gate": with_gate, "terms": digest(terms)}
 
 
 def leaf(statement: Statement, nonce: str) -> str:

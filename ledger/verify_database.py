@@ -29,7 +29,10 @@ class Totals:
 
 
 def verify_database(
-    seals: Path | None = None, on_event: Callable[[], object] = lambda: None, new_check: NewCheck = None
+    seals: Path | None = None,
+    on_event: Callable[[], object] = lambda: None,
+    new_check: NewCheck = None,
+    on_stream: Callable[[Chain], object] = lambda chain: None,
 ) -> Totals:
     """Verify every stream, and then the seals: these, or else the data folder's. Raises Broken."""
     totals = Totals()
@@ -39,6 +42,7 @@ def verify_database(
             chain = verify_stream(stream, keyring, on_event, new_check)
             if stream.has_more:  # type: ignore[attr-defined]
                 raise chain.broken("it is stored, but the stream's head was moved back to before it.")
+            on_stream(chain)
             totals.streams += 1
             totals.events += chain.seq
             totals.purged += chain.purged

@@ -76,8 +76,8 @@ _PLAIN = {
     "checkpoint.passed": "{step} passed its checkpoint.",
     "checkpoint.failed": "{step} failed its checkpoint.",
     "effect.recorded": "{step} had an effect.",
-    "allowance.inherited": "The plan began to use an allowance of a plan above.",
-    "allowance.drawn": "A plan below drew on an allowance of this one.",
+    "allowance.inherited": "The plan began to use an allowance that it does not hold.",
+    "allowance.drawn": "Another plan drew on an allowance of this one.",
     "delegation.started": "A child plan began, to do {step}.",
     "delegation.accepted": "{actor} began this plan, to do a step of another.",
     "delegation.ended": "The child plan of {step} ended.",
@@ -159,10 +159,12 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
         case "attempt.started" if "allowance" in data:
             people = formatting.series(data["allowed_by"])
             return "{actor} started attempt {attempt} at {step}, allowed by {detail} through an allowance.", people
+        case "allowance.inherited" if "agent" in data:
+            return "The plan began to use {detail}, a standing one.", f"allowance {data['allowance']}"
         case "allowance.inherited":
             return "The plan began to use {detail}, of a plan above.", f"allowance {data['allowance']}"
         case "allowance.drawn":
-            return "A plan below drew on {detail}.", f"allowance {data['allowance']}"
+            return "Another plan drew on {detail}.", f"allowance {data['allowance']}"
         case "gate.void" if event["actor"] != RUNTIME:
             return "{actor} voided the gate on {subject}.", ""
         case "attempt.failed" if (data.get("failure") or {}).get("kind") == "unknown":

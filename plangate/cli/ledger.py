@@ -130,9 +130,9 @@ def _verify_database(seals: Path | None) -> None:
     from django.db.models import Sum
 
     from ledger.models import Stream
-    from ledger.verify_database import verify_database
     from plangate.cli.account import unapproved_calls
     from plans.core.verify.allowed_calls import AllowedCalls
+    from plans.queries.verify_ledger import verify_ledger
 
     expected = Stream.objects.aggregate(events=Sum("seq", default=0))["events"]
     unapproved = Counter[str]()
@@ -142,7 +142,7 @@ def _verify_database(seals: Path | None) -> None:
         check.authority.unapproved = unapproved  # one count for all the streams
         return check
 
-    totals = verify_database(seals, _progress(f" of {expected:,}"), new_check)
+    totals = verify_ledger(seals, _progress(f" of {expected:,}"), new_check)
     click.echo(f"The ledger is intact. Streams: {totals.streams:,}. Seals: {totals.seals:,}.")
     click.echo(_counts(totals.events, totals.purged, totals.gated_attempts, totals.allowed_attempts))
     for line in unapproved_calls(unapproved):

@@ -58,7 +58,7 @@ class _Installation(Collector):
 
 
 def _plans(user: User, now: datetime) -> Iterator[Metric]:
-    plans = Plan.objects.visible_to(user)
+    plans = Plan.objects.visible_to(user).of_work()
     yield _by("plans", "Plans in each state.", "state", _counts(plans, "state", Plan.State.values))
     yield _gauge("stuck_plans", "Plans that the inbox lists as stuck.", stuck_plans(user, now).count())
 

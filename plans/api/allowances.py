@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from django.db.models import Q, QuerySet
 from ninja import Query, Router, Status
 
 from accounts.http import Request
 from plans.api.common import Page, Paging, answers, get_plan
 from plans.api.gate_answers import GateAnswer, gate_json
 from plans.api.idempotency import idempotent
+from plans.core.base.base_schema import Name
 from plans.core.evaluation.allowance_terms import AllowanceRequest
-from plans.models import Gate
+from plans.models import Allowance, Gate, Plan
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.request_allowance import request_allowance
 
@@ -22,11 +24,27 @@ def ask_for_allowance(request: Request, plan_id: str, body: AllowanceRequest) ->
     plan = get_plan(request, plan_id)
     reply = idempotent(request, lambda: Reply(201, request_allowance(plan, request.user, body).pk, plan.pk))
     assert reply
-    return Status(201, gate_json(plan.gates.get(pk=reply.body), request.user))
+    return Status(201, gate_json(_gates(request).get(pk=reply.body), request.user))
 
 
 @router.get("/plans/{plan_id}/allowances", response=answers(Page[GateAnswer]))
 def list_allowances(request: Request, plan_id: str, paging: Query[Paging]) -> dict[str, Any]:
     """The gates of the plan's allowances. Each has its terms as its `preview`, and its use as `allowance`."""
-    gates = get_plan(request, plan_id).gates.filter(kind=Gate.Kind.ALLOWANCE).select_related("allowance")
-    return paging.page(gates.prefetch_related("decisions__person"), lambda gate: gate_json(gate, request.user))
+    plan = get_plan(request, plan_id)
+    own = Allowance.objects.visible_to(request.user).filter(Q(plan=plan) | Q(origin=plan))
+    return paging.page(_gates(request).filter(pk__in=own.values("gate")), lambda gate: gate_json(gate, request.user))
+
+
+@router.get("/allowances", response=answers(Page[GateAnswer]))
+def list_standing_allowances(
+    request: Request, paging: Query[Paging], agent: Name | None = None, ended: bool = False
+) -> dict[str, Any]:
+    """The gates of the standing allowances and of the requests for them. With `ended`, also of those that are over."""
+    gates = _gates(request).filter(plan__kind=Plan.Kind.HOLDER, **({} if ended else {"allowance__ending": ""}))
+    gates = gates.filter(plan__owner__name=agent) if agent else gates
+    return paging.page(gates, lambda gate: gate_json(gate, request.user))
+
+
+def _gates(request: Request) -> QuerySet[Gate]:
+    gates = Gate.objects.visible_to(request.user).filter(kind=Gate.Kind.ALLOWANCE)
+    return gates.select_related("allowance", "plan__owner").prefetch_related("decisions__person")

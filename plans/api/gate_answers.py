@@ -48,6 +48,7 @@ class AllowanceUse(BaseModel):
     calls_left: int
     totals: dict[str, float]
     totals_left: dict[str, float]
+    used_at: datetime | None
 
 
 class GateAnswer(BaseModel):
@@ -116,6 +117,7 @@ def _use(allowance: Allowance) -> dict[str, Any]:
     terms, drawn = allowance.terms, allowance.drawn
     return {
         "state": allowance.state,
+        "used_at": allowance.used_at,
         "calls": drawn.calls,
         "calls_left": terms.max_calls - drawn.calls,
         "totals": {name: float(drawn.total(name)) for name in terms.max_total},

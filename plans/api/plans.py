@@ -92,7 +92,11 @@ def list_plans(
 ) -> dict[str, Any]:
     """`prefix` is how the plans' ids begin, in any letter case."""
     filters = {"state": state, "plan_id__istartswith": prefix, "parent_attempt": request.user.acts_for}
-    plans = Plan.objects.visible_to(request.user).filter(**{name: value for name, value in filters.items() if value})
+    plans = (
+        Plan.objects.visible_to(request.user)
+        .of_work()
+        .filter(**{name: value for name, value in filters.items() if value})
+    )
     return paging.page(plans, plan_json)
 
 

@@ -8,6 +8,7 @@ from django.db import migrations, models
 
 import ledger.fields
 from plans.core.evaluation.subjects import by_ids
+from plans.storage.call_fingerprint import call_fingerprint
 
 
 def store_kinds(apps, _schema_editor):
@@ -62,6 +63,17 @@ def store_subjects(apps, schema_editor):
         Subject.objects.bulk_create(Subject(key=key, attempt_id=pk) for key in by_ids(preview["args"]))
     # PostgreSQL adds no index to a table whose constraints are still to be checked.
     schema_editor.connection.check_constraints(table_names=[Subject._meta.db_table])
+
+
+def store_refused_calls(apps, _schema_editor):
+    Gate, RefusedCall = (apps.get_model("plans", name) for name in ("Gate", "RefusedCall"))
+    refused = Gate.objects.filter(
+        models.Q(state="rejected") | models.Q(edited=True) | models.Q(revoked=True), kind="step"
+    )
+    RefusedCall.objects.bulk_create(
+        RefusedCall(agent_id=agent, fingerprint=call_fingerprint(preview))
+        for agent, preview in refused.values_list("plan__owner", "preview").iterator()
+    )
 
 
 class Migration(migrations.Migration):
@@ -414,7 +426,79 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.CreateModel(
+            name="RefusedCall",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("fingerprint", models.CharField(max_length=64)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="allowance",
+            name="origin",
+            field=models.ForeignKey(
+                help_text="Where a standing one began",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="plans.plan",
+            ),
+        ),
+        migrations.AddField(
+            model_name="allowance",
+            name="used_at",
+            field=models.DateTimeField(help_text="When a call last drew on it", null=True),
+        ),
+        migrations.AlterField(
+            model_name="allowance",
+            name="ending",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("rejected", "Rejected"),
+                    ("edited", "Edited"),
+                    ("revoked", "Revoked"),
+                    ("expired", "Expired"),
+                    ("withdrawn", "Withdrawn by the policy"),
+                    ("goal_changed", "Ended by a new goal"),
+                    ("plan_ended", "Ended with the plan"),
+                    ("restored", "Ended by a restore"),
+                    ("renewed", "Renewed"),
+                ],
+                max_length=12,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="plan",
+            name="kind",
+            field=models.CharField(
+                choices=[("plan", "Plan"), ("run", "Run"), ("call", "Call"), ("holder", "Holder")],
+                default="plan",
+                max_length=6,
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="plan",
+            index=models.Index(
+                condition=models.Q(("ended_at", None), ("kind", "holder")), fields=["owner"], name="plan_holding"
+            ),
+        ),
+        migrations.AddField(
+            model_name="refusedcall",
+            name="agent",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="refusedcall",
+            index=models.Index(fields=["fingerprint", "agent"], name="refused_call"),
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
         migrations.RunPython(store_subjects, migrations.RunPython.noop),
+        migrations.RunPython(store_refused_calls, migrations.RunPython.noop),
     ]

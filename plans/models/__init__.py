@@ -1,6 +1,6 @@
 """Stored state. Only `plans.runtime` changes it."""
 
-from plans.models.allowance import Allowance
+from plans.models.allowance import Allowance, RefusedCall
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Subject, Tally
 from plans.models.call import Call
 from plans.models.comment import Comment
@@ -32,6 +32,7 @@ __all__ = [
     "Plan",
     "PolicyProposal",
     "PolicyVersion",
+    "RefusedCall",
     "Secret",
     "Slot",
     "Source",

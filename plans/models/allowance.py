@@ -4,6 +4,7 @@ from functools import cached_property
 
 from django.db import models
 
+from accounts.models import User
 from ledger.fields import CanonicalField, ProseField
 from plans.core.evaluation.allowance_terms import Drawn, Terms
 from plans.models.gate import Gate
@@ -15,6 +16,7 @@ class Allowance(models.Model):
     """A bounded set of calls, from when it is asked for. Its gate has its terms, its approvers and its public number.
 
     One that is used up has no `ending` for that, since the retries of its calls still run under it.
+    A standing one belongs to a plan of its own, its holder: see `plans.runtime.standing`.
     """
 
     class Ending(models.TextChoices):
@@ -26,13 +28,18 @@ class Allowance(models.Model):
         GOAL_CHANGED = "goal_changed", "Ended by a new goal"
         PLAN_ENDED = "plan_ended", "Ended with the plan"
         RESTORED = "restored", "Ended by a restore"
+        RENEWED = "renewed"
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="allowances")
     gate = models.OneToOneField(Gate, models.PROTECT, related_name="allowance")
+    origin = models.ForeignKey(
+        Plan, models.PROTECT, null=True, related_name="+", help_text="Where a standing one began"
+    )
     tool = ProseField()
     calls = models.PositiveIntegerField(default=0)
     totals = CanonicalField(default=dict, help_text="As text, which no database rounds")
     granted_at = models.DateTimeField(null=True)
+    used_at = models.DateTimeField(null=True, help_text="When a call last drew on it")
     ending = models.CharField(max_length=12, choices=Ending, blank=True)
 
     objects = VisibleQuerySet["Allowance"].as_manager()
@@ -57,3 +64,16 @@ class Allowance(models.Model):
         if self.drawn.uses_up(self.terms) and self.ending != self.Ending.REVOKED:
             return "used_up"
         return self.ending or ("granted" if self.granted_at else "asked")
+
+
+class RefusedCall(models.Model):
+    """A call that a person rejected, edited or revoked, and no standing allowance covers. It outlives a purge."""
+
+    agent = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    fingerprint = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [models.Index(fields=["fingerprint", "agent"], name="refused_call")]
+
+    def __str__(self) -> str:
+        return self.fingerprint

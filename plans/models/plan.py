@@ -22,6 +22,10 @@ class PlanQuerySet(VisibleQuerySet["Plan"]):
     def live(self) -> Self:
         return self.filter(ended_at=None, is_quiet=False)
 
+    def of_work(self) -> Self:
+        """Without those that only hold a standing allowance."""
+        return self.exclude(kind=Plan.Kind.HOLDER)
+
     def under(self, agent: User | int) -> Self:
         """The agent's plans, and every plan below one of them."""
         return self.filter(Q(owner=agent) | Q(pk__in=Plan.objects.filter(above__owner=agent).values("pk")))
@@ -44,12 +48,13 @@ class Plan(models.Model):
         PLAN = "plan"
         RUN = "run"  # its agent asks about one call at a time
         CALL = "call"  # one call that named no run
+        HOLDER = "holder"  # no steps: the lock and the stream of a standing allowance
 
     FINAL = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 
     plan_id = models.CharField(max_length=128, unique=True)
     owner = models.ForeignKey(User, models.PROTECT, related_name="plans")
-    kind = models.CharField(max_length=4, choices=Kind, default=Kind.PLAN)
+    kind = models.CharField(max_length=6, choices=Kind, default=Kind.PLAN)
     goal = ProseField()
     state = models.CharField(max_length=20, choices=State)
     active = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
@@ -109,6 +114,7 @@ class Plan(models.Model):
             models.Index(fields=["owner"], condition=Q(ended_at=None, is_quiet=False), name="plan_live_by_owner"),
             models.Index(fields=["owner"], condition=Q(child_count__gt=0), name="plan_delegating"),
             models.Index(fields=["policy_version"], condition=Q(live_allowances__gt=0), name="plan_allowing"),
+            models.Index(fields=["owner"], condition=Q(kind="holder", ended_at=None), name="plan_holding"),
         ]
 
     def __str__(self) -> str:
@@ -142,7 +148,11 @@ class Plan(models.Model):
     @property
     def is_run(self) -> bool:
         """A lone call is a run of one."""
-        return self.kind != self.Kind.PLAN
+        return self.kind in (self.Kind.RUN, self.Kind.CALL)
+
+    @property
+    def is_holder(self) -> bool:
+        return self.kind == self.Kind.HOLDER
 
     @property
     def is_lone_call(self) -> bool:

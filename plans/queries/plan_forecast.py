@@ -4,8 +4,6 @@ from collections.abc import Hashable
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
-
 from plans.core.analysis import forecast
 from plans.core.analysis.forecast import NO, Forecast, Forecaster
 from plans.core.analysis.planned_calls import Upcoming, arguments
@@ -23,12 +21,12 @@ from plans.core.evaluation.evaluator import (
 from plans.core.evaluation.request import CallKinds, EvaluationRequest
 from plans.core.plan import joins
 from plans.core.plan.document import UNDO, StepSpec
-from plans.models import Allowance, Step, Version
+from plans.models import Step, Version
 from plans.models.in_force import numbered
+from plans.queries.allowances import usable_terms
 from plans.queries.evaluation_input import kinds_of
 from plans.queries.status import PlanStatus
 from plans.storage.graphs import graph_of
-from plans.storage.vault import StoredVault
 
 _LIVE = (Version.State.ACTIVE, Version.State.IN_REVIEW)
 
@@ -37,7 +35,8 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
     """Of every step of the version. One that has ended, or has passed its gate, will not stop."""
     if status.version.state not in _LIVE:
         return dict.fromkeys(status.graph.nodes, NO)
-    found, standing, upcoming = {}, _standing(status), _upcoming(status)
+    found, upcoming = {}, _upcoming(status)
+    allowed = usable_terms(status.plan, status.policy, status.reader.now)
     predicted = _predict(status, upcoming)
     for id, step in status.steps.items():
         if step.row and (gate := status.gates.get(step.row.pk)):
@@ -46,7 +45,7 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
             found[id] = forecast.after_the_call(step.spec)
         elif id in predicted:
             found[id] = predicted[id]
-            if _may_be_covered(status, id, found[id], standing):
+            if _may_be_covered(status, id, found[id], allowed):
                 found[id] = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
         else:
             found[id] = NO if step.state in joins.ENDED or status.plan.has_ended else forecast.after_the_call(step.spec)
@@ -68,21 +67,10 @@ def undo_forecast(status: PlanStatus) -> dict[str, Forecast]:
     return found
 
 
-def _standing(status: PlanStatus) -> list[Terms]:
-    """Of the allowances that the version's calls could draw on."""
-    plan = status.plan
-    if not (plan.live_allowances or plan.parent_id) or not status.policy.has_allowances:
-        return []
-    held = Allowance.objects.filter(Q(plan=plan) | Q(plan__in=plan.above.all()), ending="").select_related("gate")
-    granted = (each for each in held if each.state == "granted")
-    usable = (each for each in granted if each.plan_id == plan.pk or each.terms.delegable)
-    return [each.terms.unmasked(StoredVault("", each.plan_id)) for each in usable]
-
-
-def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[Terms]) -> bool:
+def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, allowed: list[Terms]) -> bool:
     spec = status.graph.specs[id]
-    standing = [terms for terms in standing if terms.tool == spec.tool]
-    if not standing or stop.stops != "will" or stop.refusal or (spec.checkpoint and spec.checkpoint.needs_person):
+    allowed = [terms for terms in allowed if terms.tool == spec.tool]
+    if not allowed or stop.stops != "will" or stop.refusal or (spec.checkpoint and spec.checkpoint.needs_person):
         return False
     if status.plan.writes and status.reader.had_effect(id):
         return False
@@ -93,7 +81,7 @@ def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, standing: list[
     args = status.reader.vault.unmasked(args)
     is_inside = any(
         bounds.passed(terms.args | dict.fromkeys(awaited.keys() & terms.args.keys(), bounds.ANY), args) is None
-        for terms in standing
+        for terms in allowed
     )
     return is_inside and not why_no_allowance(status.policy, spec, stop.requirements, [])
 

@@ -15,7 +15,7 @@ from plans.core.base import sandbox
 from plans.models import Attempt, Gate, IdempotencyRecord, Plan, Step
 from plans.models.in_force import LATEST, in_force
 from plans.runtime.base.change import LEAST_SLICE, Change
-from plans.runtime.base.retry import retrying
+from plans.runtime.base.retry import following_up, retrying
 from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.attempt_results import time_out
 from plans.runtime.scheduling.advance import evaluate_unclaimed
@@ -78,7 +78,8 @@ def _sweep_plan(plan_pk: int) -> bool:
     """Do one slice of what is due in the plan. Returns whether more is."""
     with _isolating_errors(plan_pk), sandbox.remembering():
         try:
-            return _slice(plan_pk)
+            with following_up():
+                return _slice(plan_pk)
         except sandbox.StillWorking as slow:  # its expressions must not stop the clocks of the others
             _set_aside.add(plan_pk)
             _slow_plans.submit(_finish_slowly, plan_pk, slow)

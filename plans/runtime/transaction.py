@@ -2,6 +2,7 @@
 
 Locks are taken in one order: the root of the plan's tree, the plan, the tree's agents by number, and resources by name.
 The plan's lock stands for its stream's. Whoever holds a root may take the plans below it in any order.
+Whoever holds an agent may take the holders of its standing allowances at any time, since a holder takes no other lock.
 """
 
 import secrets
@@ -10,12 +11,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from django.db.models import Q
+
 from accounts.models import Role, User
 from ledger.append import append_to
 from ledger.db.transactions import lock, writing
 from plans.core.base import sandbox
-from plans.errors import Overtaken
-from plans.models import Plan
+from plans.core.policy.document import Policy
+from plans.errors import Conflict, Overtaken
+from plans.models import Plan, Step
 from plans.queries.reasons import plan_ended_error
 from plans.runtime import tree
 from plans.runtime.base import retry, signals
@@ -47,8 +51,7 @@ def plan_transaction(
     with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.deadline(retry.SANDBOX_WAIT_SECONDS):
         locked = lock_plan(plan_pk, earlier)
         with locked.rows.working():
-            policy, is_lone_call = locked.in_force.policy, locked.rows.plan.is_lone_call
-            if policy.has_readings or any(rule.window or (rule.sum and is_lone_call) for rule in policy.rules):
+            if _spans_plans(locked.in_force.policy, locked.rows.plan):
                 _lock_agents(locked.rows.plan)
             change = Change(locked, actor)
             before = dict(vars(change.plan))
@@ -61,13 +64,15 @@ def plan_transaction(
             except Overtaken as error:
                 overtaken = error
             _conclude(change, before)
-        for relative_pk, follow_up in list(tree.follow_ups(change, before)) if change.plan.is_in_tree else ():
+        for relative_pk, follow_up in list(tree.follow_ups(change, before)):
             with plan_transaction(relative_pk) as relative:
                 follow_up(relative)
     change.stored.keep()
     kept.rows = change.stored
     if change.is_behind and actor and actor.pk == change.plan.owner_id:  # anyone else leaves it to the sweep
         retry.after_unlock(partial(catch_up, plan_pk))
+    if change.plan.is_holder and change.concerns_children:
+        retry.after_unlock(partial(_follow_holder, change.plan))
     if change.wakes_workers and actor and not actor.is_agent:  # the call that they approved, before their answer
         retry.after_unlock(partial(give_way, topics.task(topics.RUN_STEPS, plan_pk)))
     if overtaken:
@@ -87,15 +92,37 @@ def _next_slice(plan_pk: int) -> bool:
     return change.is_behind
 
 
+def _follow_holder(holder: Plan) -> None:
+    """Look again at the calls that its allowance covered, or now may. Should a crash skip this, a claim still looks."""
+    calls = Q(state__in=Step.UNCLAIMED, tool__in=list(holder.allowances.values_list("tool", flat=True)))
+    steps = Step.objects.filter(calls, plan__in=Plan.objects.under(holder.owner_id))
+    for plan_pk in sorted(set(steps.values_list("plan__pk", flat=True))):
+        _evaluate(plan_pk, calls)
+
+
+@retry.retrying
+def _evaluate(plan_pk: int, which: Q) -> None:
+    with plan_transaction(plan_pk) as change:
+        evaluate_unclaimed(change, which)
+
+
 @contextmanager
 def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Change]:
     """A change to a live plan, by its agent or by a reviewer of its team."""
     user.require(action, Role.REVIEWER, *([Role.AGENT] if user.pk == plan.owner_id else []))
     with plan_transaction(plan.pk, user) as change:
         change.plan.require_team(user, change.policy, action)
+        if change.plan.is_holder:
+            raise Conflict("not_a_plan", "This only holds a standing allowance. To end that, revoke its gate.")
         if change.plan.has_ended:
             raise plan_ended_error(change.plan)
         yield change
+
+
+def _spans_plans(policy: Policy, plan: Plan) -> bool:
+    """Whether a call of the plan may depend on what its agents do in other plans."""
+    has_totals = any(rule.window or (rule.sum and plan.is_lone_call) for rule in policy.rules)
+    return not plan.is_holder and (has_totals or policy.has_readings or policy.has_standing_allowances)
 
 
 def _lock_agents(plan: Plan) -> None:

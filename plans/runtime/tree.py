@@ -28,7 +28,7 @@ MOST_FAILURES = 5
 def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
     """Of a change that has been stored. `before` has the columns that the plan had when it began."""
     plan = change.plan
-    for holder_pk, drawn in change.draws_above:
+    for holder_pk, drawn in change.draws_elsewhere:
         yield holder_pk, partial(match_allowance.drawn_below, drawn)
     if plan.parent_id and plan.parent_attempt_id:
         if any(entry.type == "delegation.accepted" for entry in change.entries):
@@ -41,7 +41,7 @@ def follow_ups(change: Change, before: dict[str, Any]) -> Iterator[FollowUp]:
         to_undo = dropped & Q(state=Plan.State.SUCCEEDED) & (Q(writes__gt=0) | Q(child_count__gt=0))
         for pk in plan.children.filter(Q(ended_at=None) | to_undo).order_by("pk").values_list("pk", flat=True):
             yield pk, partial(_parent_changed, change.new_constraints)
-    if change.calls_for_tree:
+    if change.calls_for_tree and plan.is_in_tree:
         twins = Step.objects.filter(plan__in=plan.tree(), call__in=change.calls_for_tree, state__in=Step.UNCLAIMED)
         for pk in set(twins.values_list("plan__pk", flat=True)) - {plan.pk}:
             yield pk, partial(evaluate_unclaimed, which=Q(call__in=change.calls_for_tree))

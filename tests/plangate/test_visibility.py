@@ -10,6 +10,7 @@ import pytest
 from django.urls import get_resolver
 
 from approvals.pages import live
+from tests.support.allowances import STANDING, terms, tools
 from tests.support.api import pay, step
 
 ROOT = Path(__file__).parents[2]
@@ -86,6 +87,7 @@ OF_ONE_PLAN = {
 # Routes that list or count, with the queries to try. An outsider's answer is the same with the plan as without it.
 ACROSS_PLANS = {
     "": ["tab=mine", "tab=open", "tab=decided", "tab=stuck", "tab=undecidable", "tab=open&q=pay"],
+    "api/v1/allowances": [""],
     "api/v1/audit": ["", "q=pay", "agent=agent"],
     "api/v1/audit.csv": [""],
     "api/v1/gates": [""],
@@ -173,7 +175,7 @@ def ask(api, monkeypatch):
     api.add_user("outsider", "reviewer", ["platform", "Finance"])
     api.add_user("insider", "reviewer", ["finance"])
     api.reader = "insider"
-    api.apply_policy(**TEAMS)
+    api.apply_policy(**TEAMS, tools=tools(allowances=STANDING))
     monkeypatch.setattr(live, "WAIT_SECONDS", 0)
     browsers = {who: api.signed_in(who) for who in ("outsider", "insider")}
 
@@ -192,7 +194,7 @@ def ask(api, monkeypatch):
 def secret_plan(api):
     """One that is in every list: decided, open, undecidable and stuck, with a refused document beside it."""
     plan = api.submit([step("a"), step("b"), pay("p"), pay("q", 6), step("u", "put")], plan_id=MARK, goal=MARK)
-    plan.decide(plan.gate("q"), who="insider")
+    plan.decide(plan.gate("q"), who="insider", allow=[terms(args={"amount": {"equals": MARK}}, standing=True)])
     trigger = plan.post("/triggers", {"reason": "new_information", "evidence": MARK, "steps": ["b"]}, 201)
     stuck = api.submit([step("a")], goal=MARK)
     stuck.fail(stuck.claim("a"))

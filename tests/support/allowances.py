@@ -1,8 +1,12 @@
 """A policy with allowances, and the requests that tests of them repeat."""
 
+from ledger.keys import signer
+from ledger.verify_export import verify_export
+from plans.core.verify.allowed_calls import AllowedCalls, check_shared
 from tests.support.api import TOOLS, pay
 
 MOST = {"max_calls": 200, "expires": "8h"}
+STANDING = MOST | {"standing": "30d"}
 SMALL = {"amount": {"min": 0, "max": 50}, "currency": {"equals": "USD"}}
 
 
@@ -47,3 +51,10 @@ def use_of(plan, gate):
 
 def why_not(plan, step_id):
     return [(each["code"], each["about"]) for each in plan.gate(step_id)["not_covered"]]
+
+
+def verified(export, people=None):
+    """The check of a plan's export, which has passed."""
+    chains = verify_export(export.splitlines(), signer().public, new_check=lambda: AllowedCalls(people)).chains
+    check_shared(chains)
+    return chains[0].check

@@ -13,7 +13,7 @@ MOST_LISTED = 10
 def work_of(agent: User, reader: User) -> dict[str, Any] | None:
     """None for a person who has submitted nothing, and whom the policy does not list."""
     policy, name = in_force().policy, agent.name
-    plans = Plan.objects.visible_to(reader).filter(owner=agent)
+    plans = Plan.objects.visible_to(reader).of_work().filter(owner=agent)
     if not ((count := plans.count()) or agent.is_agent or name in policy.agents):
         return None
     calls = Attempt.objects.visible_to(reader).filter(agent=agent).select_related("plan").order_by("-pk")

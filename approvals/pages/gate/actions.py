@@ -240,7 +240,8 @@ def _statements(request: Request, gate: Gate, output: Any, allow: list[Terms]) -
     if output is not None and gate.step and gate.step.preview:
         output = as_stored(gate.plan, viewer_of(request).policy, gate.step.preview, output)
     decided = statement_to_sign(gate, request.POST.get("digest", ""), _decision(request), _comment(request), output)
-    return [decided, *(assertions.allowance(gate.plan.plan_id, gate.pk, terms.in_full()) for terms in allow)]
+    plan = gate.plan
+    return [decided, *(assertions.allowance(plan.plan_id, gate.pk, each.in_full(), plan.owner.name) for each in allow)]
 
 
 def _comment(request: Request, field: str = "comment") -> str:

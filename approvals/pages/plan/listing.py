@@ -45,7 +45,7 @@ class PlanFilter(forms.Form):
 
 @require_safe
 def plans(request: Request) -> HttpResponse:
-    visible = Plan.objects.visible_to(request.user)
+    visible = Plan.objects.visible_to(request.user).of_work()
     found = PlanFilter(request.GET).narrow(visible).select_related("owner").order_by("-pk")
     paged = Paginator(found, PER_PAGE).get_page(request.GET.get("page"))
     owners = User.objects.filter(Exists(visible.filter(owner=OuterRef("pk")))).order_by("name")

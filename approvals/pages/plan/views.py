@@ -1,5 +1,5 @@
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRefresh
@@ -20,6 +20,8 @@ def plan(request: Request, plan_id: str) -> HttpResponse:
     seq, plan = last_event(plan_id), get_plan(request, plan_id)
     if plan.purged_at:
         return render(request, "approvals/plan/purged.html", {"plan": plan})
+    if plan.is_holder:
+        return redirect(plan.gates.latest("pk"))
     page = PlanPage(request, plan)
     context = {
         "page": page,

@@ -7,6 +7,8 @@ export interface components {
         /**
          * AllowanceRequest
          * @description What an agent may ask for. `expires` counts from the first approval.
+         *
+         *     One that is `standing` covers the agent's calls in any plan. With a `project`, it covers only calls made there.
          */
         AllowanceRequest: {
             /** Tool */
@@ -34,6 +36,13 @@ export interface components {
              * @default
              */
             why?: string;
+            /**
+             * Standing
+             * @default false
+             */
+            standing?: boolean;
+            /** Project */
+            project?: string | null;
         };
         /** AllowanceUse */
         AllowanceUse: {
@@ -51,10 +60,12 @@ export interface components {
             totals_left: {
                 [key: string]: number;
             };
+            /** Used At */
+            used_at: string | null;
         };
         /**
          * Bound
-         * @description One of `equals`, `one_of`, `min` and `max`, `under`, `commands` and `any`.
+         * @description One of `equals`, `one_of`, `min` and `max`, `under`, `commands`, `reads_under` and `any`.
          */
         Bound: {
             /** Equals */
@@ -69,6 +80,8 @@ export interface components {
             under?: string | null;
             /** Commands */
             commands?: string[] | null;
+            /** Reads Under */
+            reads_under?: string | null;
             /** Any */
             any?: true | null;
         };

@@ -70,6 +70,8 @@ def _of_tool(name: str, was: Tool, now: Tool) -> Iterator[str]:
     if most and (before is None or most.max_calls > before.max_calls or most.expires > before.expires):
         size = f"{formatting.number(most.max_calls)} calls and {formatting.duration(most.expires)}"
         yield f"Allowances for {name} could {'grow to' if before else 'be granted, of up to'} {size}."
+    if most and most.standing and most.standing > ((before and before.standing) or 0):
+        yield f"An allowance for {name} could cover every plan of its agent for {formatting.duration(most.standing)}."
 
 
 def _named(agent: str) -> str:

@@ -7,13 +7,13 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from plans.core.base import formatting, patterns
+from plans.core.base import formatting, paths, patterns
 from plans.core.base.base_schema import BaseSchema, Count, Name, Timeout
 from plans.core.base.problems import InvalidDocument, Problem
-from plans.core.base.workspace import NOWHERE, Workspace
+from plans.core.base.workspace import NOWHERE, Workspace, absolute
 from plans.core.evaluation import binding, bounds
 from plans.core.evaluation.bounds import Bound, Number
-from plans.core.evaluation.masks import Masks
+from plans.core.evaluation.masks import Masks, masks_in
 from plans.core.policy.document import Policy
 
 LONGEST_WHY = 2000
@@ -26,11 +26,20 @@ def _positive(number: float) -> float:
     return number
 
 
+def _folder(text: str) -> str:
+    if absolute(text) is None:
+        raise ValueError("This should be the absolute path of a folder.")
+    return text
+
+
 Caps = dict[str, Annotated[Number, AfterValidator(_positive)]]
 
 
 class AllowanceRequest(BaseSchema):
-    """What an agent may ask for. `expires` counts from the first approval."""
+    """What an agent may ask for. `expires` counts from the first approval.
+
+    One that is `standing` covers the agent's calls in any plan. With a `project`, it covers only calls made there.
+    """
 
     tool: Name
     args: Annotated[dict[str, Bound], Field(max_length=200)] = {}
@@ -38,6 +47,8 @@ class AllowanceRequest(BaseSchema):
     max_total: Caps = {}
     expires: Timeout
     why: Annotated[str, Field(max_length=LONGEST_WHY)] = ""
+    standing: StrictBool = False
+    project: Annotated[str, Field(max_length=paths.LONGEST), AfterValidator(_folder)] | None = None
 
     @model_validator(mode="after")
     def _totals_have_bounds(self) -> Self:
@@ -53,13 +64,13 @@ class Terms(AllowanceRequest):
 
     @classmethod
     def of(cls, preview: Mapping[str, Any]) -> Self:
-        return cls.parse({name: preview[name] for name in cls.model_fields})
+        return cls.parse({name: preview[name] for name in cls.model_fields if name in preview})
 
     def edited(self, changes: Mapping[str, Any]) -> Self:
         """Each key names an argument, to give it this bound or with null none, or else one of the other terms."""
         terms = self.in_full()
         for name, value in changes.items():
-            if name in self.args or name not in terms:
+            if name in self.args or name not in type(self).model_fields:
                 terms["args"][name] = value
             elif name == "args" and isinstance(value, dict):
                 terms["args"] |= value
@@ -77,7 +88,20 @@ class Terms(AllowanceRequest):
         return self.model_copy(update={"args": {name: self.args[name].model_copy(update=real[name]) for name in real}})
 
     def in_full(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"args": {name: bound.as_json() for name, bound in self.args.items()}}
+        """`standing` and `project` are there only if they are set, so that stored terms keep their digests."""
+        terms = self.model_dump(
+            mode="json", exclude={name for name in ("standing", "project") if not getattr(self, name)}
+        )
+        return terms | {"args": {name: bound.as_json() for name, bound in self.args.items()}}
+
+    @property
+    def lacks_project(self) -> bool:
+        """Whether it would mean something else in each project of its agent."""
+        return self.standing and not self.project and any(bound.depends_on_project for bound in self.args.values())
+
+    def in_project(self, project: str | None) -> Self:
+        """As it is meant by someone who grants it in a plan with this project."""
+        return self.model_copy(update={"project": project}) if project and self.lacks_project else self
 
     @property
     def by_argument(self) -> list[tuple[str, Bound, float | None]]:
@@ -87,6 +111,8 @@ class Terms(AllowanceRequest):
     @property
     def summary(self) -> str:
         calls = "1 call" if self.max_calls == 1 else f"up to {self.max_calls:,} calls"
+        if self.standing:
+            return f"Allow {calls} to {self.tool} in any of the agent's plans, for {formatting.duration(self.expires)}"
         return f"Allow {calls} to {self.tool}, for {formatting.duration(self.expires)}"
 
 
@@ -107,6 +133,8 @@ _OUTSIDE = {
     "unbound": "The argument {} has no bound, so it must be absent.",
     "uncountable": "The argument {} has a total, and is not a number here.",
     "max_total": "It would take the total of {} past its cap.",
+    "project": "It is for calls made inside another project.",
+    "refused_before": "A person rejected, edited or revoked this same call in one of the agent's plans.",
     "max_calls": "All its calls have been used.",
     "ended": "It has ended.",
     "authority": "Its approvers, or the ways in which they approve, are not enough for this call.",
@@ -141,7 +169,15 @@ class Drawn:
         return self.calls >= terms.max_calls or any(self.left(terms, name) <= 0 for name in terms.max_total)
 
 
+def is_for_project(terms: Terms, workspace: Workspace) -> bool:
+    if terms.project:
+        return workspace.root == absolute(terms.project) and workspace.is_in_project
+    return not (workspace.folder and terms.lacks_project)
+
+
 def outside_bounds(terms: Terms, args: Mapping[str, Any], workspace: Workspace = NOWHERE) -> Outside | None:
+    if not is_for_project(terms, workspace):
+        return Outside("project")
     if (name := bounds.passed(terms.args, args, workspace, terms.tool)) is not None:
         return Outside("unbound" if name not in terms.args else "bound" if name in args else "absent", name)
     return next(
@@ -167,9 +203,13 @@ def not_permitted(policy: Policy, terms: Terms) -> str | None:
         return "An allowance is for one tool, and not for a pattern."
     if terms.max_calls > tool.allowances.max_calls:
         return f"The policy lets an allowance for '{terms.tool}' hold at most {tool.allowances.max_calls:,} calls."
-    if terms.expires > tool.allowances.expires:
-        longest = formatting.duration(tool.allowances.expires)
-        return f"The policy lets an allowance for '{terms.tool}' last at most {longest}."
+    longest = tool.allowances.standing if terms.standing else tool.allowances.expires
+    if longest is None:
+        return f"The policy gives no standing allowances for '{terms.tool}'."
+    if terms.expires > longest:
+        return f"The policy lets such an allowance for '{terms.tool}' last at most {formatting.duration(longest)}."
+    if terms.standing and masks_in(terms.in_full()["args"]):
+        return "A standing allowance cannot name a secret, since it outlives the plan that keeps it."
     for name in tool.secret:
         if name in terms.max_total or not terms.args.get(name, bounds.ANY).any:
             return f"'{name}' is a secret, so its only bound is {{any: true}}."

@@ -15,7 +15,7 @@ from plans.core.base.workspace import NOWHERE, Workspace
 from plans.core.evaluation import secret_refs
 
 MOST_CHOICES = 500
-Kind = Literal["equals", "one_of", "range", "under", "commands", "any"]
+Kind = Literal["equals", "one_of", "range", "under", "commands", "reads_under", "any"]
 
 
 def is_number(value: Any) -> bool:
@@ -50,7 +50,7 @@ _Some = Field(min_length=1, max_length=MOST_CHOICES)
 
 
 class Bound(BaseSchema):
-    """One of `equals`, `one_of`, `min` and `max`, `under`, `commands` and `any`."""
+    """One of `equals`, `one_of`, `min` and `max`, `under`, `commands`, `reads_under` and `any`."""
 
     equals: Any = None
     one_of: Annotated[list[Any], _Some] | None = None
@@ -58,6 +58,7 @@ class Bound(BaseSchema):
     max: Number | None = None
     under: Annotated[str, AfterValidator(_root)] | None = None
     commands: Annotated[Many[Annotated[str, Field(max_length=2000), AfterValidator(_run)]], _Some] | None = None
+    reads_under: Annotated[str, AfterValidator(_root)] | None = None
     any: Literal[True] | None = None
 
     @model_validator(mode="before")
@@ -75,19 +76,27 @@ class Bound(BaseSchema):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if len({"range" if key in ("min", "max") else key for key in self.model_fields_set}) != 1:
-            raise ValueError("Give exactly one of equals, one_of, min and max, under, commands, any.")
+            raise ValueError("Give exactly one of equals, one_of, min and max, under, commands, reads_under, any.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is more than `max`, so no number fits.")
         return self
 
     @property
     def kind(self) -> Kind:
-        kinds: tuple[Kind, ...] = ("equals", "one_of", "under", "commands", "any")
+        kinds: tuple[Kind, ...] = ("equals", "one_of", "under", "commands", "reads_under", "any")
         return next((kind for kind in kinds if kind in self.model_fields_set), "range")
 
     @property
     def choices(self) -> list[Any]:
         return [self.equals] if self.kind == "equals" else self.one_of or []
+
+    @property
+    def is_of_commands(self) -> bool:
+        return self.kind in ("commands", "reads_under")
+
+    @property
+    def depends_on_project(self) -> bool:
+        return self.is_of_commands or paths.is_relative(self.under or "")
 
     def admits(self, value: Any, workspace: Workspace = NOWHERE, *, is_patch: bool = False) -> bool:
         if self.any or secret_refs.is_handle(value):
@@ -95,7 +104,7 @@ class Bound(BaseSchema):
         if self.under is not None:
             named = (paths.patched_files(value) if is_patch else [value]) if isinstance(value, str) else []
             return bool(named) and all(workspace.is_under(path, self.under) for path in named)
-        if self.commands:
+        if self.is_of_commands:
             return isinstance(value, str) and self._admits_line(value, workspace)
         if self.kind == "range":
             is_above = is_number(value) and (self.min is None or value >= self.min)
@@ -104,8 +113,11 @@ class Bound(BaseSchema):
 
     def covers(self, command: shell.Command, workspace: Workspace) -> bool:
         """Whether it is one of `commands`. In a workspace it must stay in the project, but for the paths listed."""
-        runs = [run for text in self.commands or () if (run := shell.run_of_words(text))]
         root = workspace.root or workspace.start
+        if self.reads_under is not None:
+            top, outside = workspace.top_of(self.reads_under), command.places_outside(root)
+            return command.only_reads and all(place and top and place.is_in(top) for place in outside)
+        runs = [run for text in self.commands or () if (run := shell.run_of_words(text))]
         if not workspace.folder and any(map(command.begins_with, runs)):
             return True
         return any((command.begins_with(r) or command.amounts_to(r)) and command.stays_in(root, r) for r in runs)

@@ -81,7 +81,7 @@ def cover_line(
 
 def admits_the_rest(terms: Terms, argument: str, call: Mapping[str, Any]) -> bool:
     """Whether the terms list commands for this argument, and the call's other arguments are inside their bounds."""
-    if not (argument in terms.args and terms.args[argument].commands):
+    if not (argument in terms.args and terms.args[argument].is_of_commands):
         return False
     rest = terms.model_copy(update={"args": terms.args | {argument: bounds.ANY}})
     return outside_bounds(rest, call["args"], Workspace.of(call)) is None

@@ -85,10 +85,11 @@ class Run(BaseSchema):
 
 
 class MostAllowed(BaseSchema):
-    """The most that one allowance may hold."""
+    """The most that one allowance may hold. `standing` is how long one may last that covers any plan of its agent."""
 
     max_calls: Count
     expires: Timeout
+    standing: Timeout | None = None
 
 
 class Tool(BaseSchema):
@@ -265,6 +266,10 @@ class Policy(BaseSchema):
     @cached_property
     def has_allowances(self) -> bool:
         return any(tool.allowances for tool in self.tools.values())
+
+    @cached_property
+    def has_standing_allowances(self) -> bool:
+        return any(tool.allowances and tool.allowances.standing for tool in self.tools.values())
 
     @cached_property
     def has_readings(self) -> bool:

@@ -25,16 +25,19 @@ from plans.core.verify.shared_lines import draws_of
 _ENDINGS = {"gate.rejected", "gate.expired", "gate.void"}
 _PLAN_ENDINGS = {"plan.succeeded", "plan.failed", "plan.cancelled"}
 _WATCHED = {"gate.opened", "gate.decided", "gate.approved", "attempt.started", "allowance.inherited", "allowance.drawn"}
+_WATCHED |= {"delegation.accepted"}
 
 
 @dataclass(slots=True)
-class _Allowance:
+class AllowanceRecord:
     terms: Terms
-    holder: str | None = None  # the plan above that holds it, if this one does not
+    holder: str | None = None  # the plan that holds it, if this one does not
+    agent: str | None = None  # whose it is, if it is a standing one
     approvers: set[str] = field(default_factory=set)
     expires_at: datetime | None = None  # once it is granted
     ended_at: datetime | None = None
     drawn: Drawn = field(default_factory=Drawn)
+    own: Drawn = field(default_factory=Drawn)  # by this plan alone
     shared: list[tuple[str, str, str]] = field(default_factory=list)  # a child, its call, and the call's amounts
     allowed_by: set[str] = field(default_factory=set)
 
@@ -55,8 +58,9 @@ class AllowedCalls:
     def __init__(self, people: People | None = None) -> None:
         self.checked, self.authority = 0, Authority(people)
         self._evidence = Evidence()
-        self.allowances: dict[int, _Allowance] = {}
+        self.allowances: dict[int, AllowanceRecord] = {}
         self.unchecked = Counter[tuple[int, str]]()  # by allowance and argument, the calls with a mask in the way
+        self._agents: list[str] = []  # its own, after those above it
         self._tried: dict[str, set[tuple[int, str]]] = {}  # by step, what its present run of attempts has drawn
 
     def objection(self, event: dict[str, Any], data_text: str) -> str | None:
@@ -66,6 +70,8 @@ class AllowedCalls:
 
     def _overstep(self, event: dict[str, Any], data_text: str) -> str | None:
         type = event["type"]
+        if type == "version.proposed" and not self._agents:
+            self._agents = [event["actor"]]
         if not (type in _WATCHED or (self.allowances and type in _ENDINGS | _PLAN_ENDINGS)):
             return None
         if type == "attempt.started" and event["attempt"] == 1:
@@ -80,10 +86,11 @@ class AllowedCalls:
         if type in _PLAN_ENDINGS:
             for allowance in self.allowances.values():
                 allowance.ended_at = allowance.ended_at or at
+        elif type == "delegation.accepted":
+            self._agents = [*data["chain"], event["actor"]]
         elif type == "allowance.inherited":
-            terms, expires_at = _as_granted(data["terms"]), datetime.fromisoformat(data["expires_at"])
-            self.allowances.setdefault(data["allowance"], _Allowance(terms, data["holder"], expires_at=expires_at))
-            return None if terms.delegable else f"allowance {data['allowance']} is not for the plans below."
+            cause = self._inherited(data)
+            return cause and f"allowance {data['allowance']} {cause}"
         elif type == "allowance.drawn":
             cause = self._drawn_below(data)
             return cause and f"{data['child']} drew on allowance {data['allowance']}, though {cause}"
@@ -96,9 +103,25 @@ class AllowedCalls:
             self._follow_gate(type, event["actor"], data, at)
         return None
 
+    def _inherited(self, data: dict[str, Any]) -> str | None:
+        terms, expires_at = _as_granted(data["terms"]), datetime.fromisoformat(data["expires_at"])
+        self.allowances.setdefault(
+            data["allowance"], AllowanceRecord(terms, data["holder"], data.get("agent"), expires_at=expires_at)
+        )
+        if not (terms.delegable or (terms.standing and len(self._agents) == 1)):
+            return "is not for the plans below."
+        if terms.standing:
+            granted_at = min(datetime.fromisoformat(approval["at"]) for approval in data["approvals"])
+            if expires_at > granted_at + timedelta(seconds=terms.expires):
+                return "is said to last for longer than its terms."
+            return None if data["agent"] in self._agents else "is another agent's."
+        return None
+
     def _follow_gate(self, type: str, actor: str, data: dict[str, Any], at: datetime) -> None:
         if type == "gate.opened":
-            self.allowances.setdefault(data["gate"], _Allowance(_as_granted(data["preview"])))
+            self.allowances.setdefault(
+                data["gate"], AllowanceRecord(_as_granted(data["preview"]), agent=data["preview"].get("agent"))
+            )
         allowance = self.allowances[data["gate"]]
         if type == "gate.decided" and data["decision"] == "approve":
             allowance.approvers.add(actor)
@@ -133,6 +156,7 @@ class AllowedCalls:
                 return cause
             tried.add(key)
             if allowance.holder:
+                allowance.own = allowance.own.plus(allowance.terms, args)
                 amounts = {name: args[name] for name in allowance.terms.max_total}
                 allowance.shared.append((event["stream"], data["digest"], digest(amounts)))
         allowance.allowed_by |= approver_names
@@ -140,7 +164,7 @@ class AllowedCalls:
 
     def _drawn_below(self, data: dict[str, Any]) -> str | None:
         allowance = self.allowances.get(data["allowance"])
-        if allowance is None or allowance.holder or not allowance.terms.delegable:
+        if allowance is None or allowance.holder or not (allowance.terms.delegable or allowance.terms.standing):
             return "this plan holds no such allowance for the plans below."
         allowance.shared.append((data["child"], data["call"], digest(data["amounts"])))
         return allowance.lapse(datetime.fromisoformat(data["at"])) or _draw(allowance, data["amounts"])
@@ -200,7 +224,7 @@ def _check_borrowed(child: str, authority: Authority, holders: dict[str, Allowed
             raise Broken(f"The stream of {child}", f"a call was started under allowance {id}, though {cause}")
 
 
-def _agree(child: str, inherited: _Allowance, held: _Allowance | None) -> bool:
+def _agree(child: str, inherited: AllowanceRecord, held: AllowanceRecord | None) -> bool:
     return (
         held is not None
         and digest(held.terms.in_full() | {"why": ""}) == digest(inherited.terms.in_full())
@@ -210,14 +234,14 @@ def _agree(child: str, inherited: _Allowance, held: _Allowance | None) -> bool:
     )
 
 
-def _draw(allowance: _Allowance, args: dict[str, Any]) -> str | None:
+def _draw(allowance: AllowanceRecord, args: dict[str, Any]) -> str | None:
     if outside := overdrawn(allowance.terms, allowance.drawn, args):
         return _lowered(str(outside))
     allowance.drawn = allowance.drawn.plus(allowance.terms, args)
     return None
 
 
-def _catch_up(allowance: _Allowance, used: dict[str, Any]) -> str | None:
+def _catch_up(allowance: AllowanceRecord, used: dict[str, Any]) -> str | None:
     """A child's stream does not have the calls of other plans, only what all had come to with each of its own."""
     terms, own = allowance.terms, allowance.drawn
     whole = Drawn(used["calls"], {name: Decimal(used["totals"][name]) for name in terms.max_total})

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ledger import assertions
+from ledger.canonical import digest
 from ledger.chain import EXPORT_END
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Approver, Requirement
@@ -45,6 +46,7 @@ class GateRecord:
     counted: Memberships | None = None  # while it stands approved
     was_approved: bool = False
     attempts: int = 0
+    agent: str = ""  # of a standing allowance
 
 
 class Borrowed(NamedTuple):
@@ -85,6 +87,8 @@ class Authority:
         if type == EXPORT_END:
             return self._unused(at)
         id = data["allowance" if type == "allowance.inherited" else "gate"]
+        if type == "allowance.inherited" and data["terms"].get("standing"):
+            return self._carried(id, data, at)
         if type == "allowance.inherited":
             self._holders.setdefault(id, data["holder"])
             return f"gate {id} is this plan's own." if id in self.gates else None
@@ -129,12 +133,32 @@ class Authority:
             return f"none of the people's keys signed the approval of {unsigned}. Only the server vouches for it."
         return None
 
+    def _carried(self, id: int, data: dict[str, Any], at: datetime) -> str | None:
+        """A standing allowance comes with its approvals, which are checked as they were in its holder's stream."""
+        preview = {"plan_id": data["holder"], "goal": data["goal"], "agent": data["agent"], **data["terms"]}
+        shown = {"gate": id, "kind": "allowance", "digest": digest(preview)}
+        holder, earlier = Authority(self.people), self.gates.get(id)
+        holder._seen_with = self._seen_with
+        holder._opened(id, None, {**shown, "preview": preview, "requires": [{}]}, at)
+        if earlier and earlier.agent != data["agent"]:
+            return f"gate {id} is this plan's own."
+        self.gates[id] = gate = holder.gates[id]
+        gate.was_approved, gate.attempts = True, earlier.attempts if earlier else 0
+        for approval in data["approvals"]:
+            event = {"stream": data["holder"], "actor": approval["person"]}
+            if cause := holder._decided(event, {**approval, **shown, "decision": "approve"}, gate, at):
+                return f"the decision of {approval['person']} at gate {id} {cause}"
+        self._signed |= holder._signed
+        return None
+
     def _opened(self, id: int, step: str | None, data: dict[str, Any], at: datetime) -> str | None:
         if id in self.gates or id in self._holders:
             return f"gate {id} had been opened before."
         preview, kind = dict(data["preview"]), data["kind"]
-        terms = {key: preview[key] for key in preview.keys() - {"plan_id", "goal"}} if kind == "allowance" else None
+        names = preview.keys() - {"plan_id", "goal", "agent"}
+        terms = {key: preview[key] for key in names} if kind == "allowance" else None
         self.gates[id] = GateRecord(kind, data["digest"], step, preview.get("tool"), terms, at, _requirements(data))
+        self.gates[id].agent = preview.get("agent", "") if terms else ""
         return None
 
     def _decided(self, event: dict[str, Any], data: dict[str, Any], gate: GateRecord, at: datetime) -> str | None:
@@ -160,7 +184,7 @@ class Authority:
     def _signature_fault(self, event: dict[str, Any], data: dict[str, Any], gate: GateRecord) -> str | None:
         signed = data["passkey"]
         if "with_gate" in signed and gate.terms is not None and data["decision"] == "approve":
-            statement = assertions.allowance(event["stream"], signed["with_gate"], gate.terms)
+            statement = assertions.allowance(event["stream"], signed["with_gate"], gate.terms, gate.agent)
         else:
             statement = assertions.decision(event["stream"], data)
         if (leaf := assertions.leaf(statement, signed["nonce"])) in self._signed:

@@ -52,5 +52,7 @@ def _approved_by(user: User) -> Q:
     approvals = user.decisions.filter(decision=Decision.Choice.APPROVE)
     granted = Allowance.objects.filter(gate__in=approvals.values("gate"), ending="")
     below = Plan.above.through.objects.filter(to_plan__in=granted.values("plan")).values("from_plan")
-    may_be_covered = (Q(plan__in=granted.values("plan")) | Q(plan__in=below)) & Q(tool__in=granted.values("tool"))
+    agents = granted.filter(plan__kind=Plan.Kind.HOLDER).values("plan__owner")
+    plans = Q(plan__in=granted.values("plan")) | Q(plan__in=below) | Q(plan__owner__in=agents)
+    may_be_covered = (plans & Q(tool__in=granted.values("tool"))) | Q(allowance__in=granted)
     return Q(pk__in=approvals.values("gate__step")) | may_be_covered

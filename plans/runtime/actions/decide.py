@@ -11,7 +11,7 @@ from ledger import assertions
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.plan import answer_forms
 from plans.errors import Conflict, Unusable
-from plans.models import Decision, Gate, Step
+from plans.models import Decision, Gate, Plan, Step
 from plans.queries import progress
 from plans.queries.authority import is_too_weak, statement_to_sign
 from plans.queries.comments import Draft
@@ -23,6 +23,7 @@ from plans.runtime.outcomes import apply_decision
 from plans.runtime.outcomes.auth_method import DecisionAuth
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.line_comments import store_drafts, with_comments
+from plans.runtime.standing import holder_transaction
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import has_expired
 from plans.runtime.state.gates import record_gate
@@ -64,7 +65,9 @@ def decide(
         authority = authorize(change, gate)
         require_preview(gate, digest)
         # A signature is over the terms as they were given.
-        allow = allow if signature else [allowances.masked(change, terms) for terms in allow]
+        allow = (
+            allow if signature else [allowances.masked(change, each.in_project(change.plan.project)) for each in allow]
+        )
         proof = DecisionAuth(change, person, via, signature)
         earlier = next(iter(change.select(Decision, Q(gate=gate.pk, person=person.pk))), None)
         if earlier and not _may_replace(change, gate, earlier, decision, proof):
@@ -90,11 +93,15 @@ def decide(
         _make(change, gate, decision, said, proof, authority | shown, output, earlier)
         _close_if_agreed(change, gate)
         for terms in allow:
-            granted = allowances.to_join(change, terms, person) or allowances.ask_for(change, terms)
-            authority = authorize(change, granted)
-            proof.require_enough(granted)
-            shown = proof.of(assertions.allowance(change.plan.plan_id, gate.pk, terms.in_full()))
-            _make(change, granted, Choice.APPROVE, comment, proof, authority | shown)
+            shown = proof.of(
+                assertions.allowance(change.plan.plan_id, gate.pk, terms.in_full(), change.plan.owner.name)
+            )
+            with holder_transaction(change, terms) as held:
+                granted = allowances.to_join(held, terms, person) or allowances.ask_for(held, terms, change.plan)
+                authority = authorize(held, granted)
+                proof.require_enough(granted)
+                # The comment is about this plan, and must go when it is purged.
+                _make(held, granted, Choice.APPROVE, "" if terms.standing else comment, proof, authority | shown)
     return gate
 
 
@@ -116,7 +123,8 @@ def takes_approvals(change: Change, gate: Gate) -> bool:
 
 def _require_granted(change: Change, allow: Sequence[Terms], person: User) -> None:
     """A decision that is sent again changes nothing, so it must not seem to have granted anything new."""
-    theirs = change.plan.gates.filter(kind=Gate.Kind.ALLOWANCE, decisions__person=person) if allow else ()
+    plans = Q(plan=change.plan) | Q(plan__kind=Plan.Kind.HOLDER, plan__owner=change.plan.owner_id)
+    theirs = Gate.objects.filter(plans, kind=Gate.Kind.ALLOWANCE, decisions__person=person) if allow else ()
     granted = [Terms.of(gate.preview).in_full() for gate in theirs]
     if any(terms.in_full() not in granted for terms in allow):
         raise Conflict("gate_closed", "You have already approved this, so no allowance can go with it now.")

@@ -17,6 +17,7 @@ from plans.runtime.outcomes.authorize import authorize, require_open, require_pr
 from plans.runtime.outcomes.context import Found, look_up
 from plans.runtime.outcomes.publish_edit import publish_edit
 from plans.runtime.scheduling.call_history import evaluation_input
+from plans.runtime.standing import holder_transaction
 from plans.runtime.state import allowances, attempts
 from plans.runtime.state.failures import StepFailure
 from plans.runtime.transaction import plan_transaction
@@ -57,13 +58,14 @@ def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment:
         authorize(change, gate)
         require_preview(gate, digest)
         require_open(change, gate)
-        asked, terms = allowances.at(change, gate), allowances.masked(change, terms)
+        asked, terms = allowances.at(change, gate), allowances.masked(change, terms.in_project(change.plan.project))
         if canonical(terms.in_full()) == canonical(asked.terms.in_full()):
             raise Unusable("empty_edit", "The edit changes no value.")
         change.update(gate, edited=True)
         note = f"{person.name} edited the terms{f': {comment.strip()}' if comment.strip() else '.'}"
         allowances.end(change, asked, allowances.Ending.EDITED, note, asked=True)
-        return allowances.ask_for(change, terms)
+        with holder_transaction(change, terms) as held:
+            return allowances.ask_for(held, terms, asked.origin or change.plan)
 
 
 def is_editable(tool: Tool, name: str) -> bool:

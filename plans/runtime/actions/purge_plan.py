@@ -43,7 +43,7 @@ def old_plans(before: datetime) -> QuerySet[Plan]:
     """The roots in whose trees nothing has happened since then, and which have ended or are runs."""
     moved = Plan.objects.filter(root=OuterRef("pk"), moved_at__gte=before)
     roots = Plan.objects.filter(~Exists(moved), root=None, purged_at=None, moved_at__lt=before)
-    return roots.filter(Q(ended_at__isnull=False) | ~Q(kind=Plan.Kind.PLAN)).order_by("pk")
+    return roots.filter(Q(ended_at__isnull=False) | Q(kind__in=[Plan.Kind.RUN, Plan.Kind.CALL])).order_by("pk")
 
 
 @retrying

@@ -22,16 +22,18 @@ def hold_unfinished(backed_up_at: datetime) -> int:
     undos = Step.objects.filter(undoes__isnull=False).exclude(state__in=Step.ENDED)
     plans = Plan.objects.filter(Q(ended_at=None) | Q(pk__in=undos.values("plan")))
     plan_pks = list(plans.order_by("pk").values_list("pk", flat=True))
+    holders = 0
     for plan_pk in plan_pks:
         with plan_transaction(plan_pk) as change:
-            if not change.plan.has_ended:
+            holders += change.plan.is_holder
+            if not (change.plan.has_ended or change.plan.is_holder):
                 change.plan.paused_by = _runtime()
                 change.record("plan.pause_set", reason=reason)
             allowances.end_all(change, allowances.Ending.RESTORED, reason)  # what is left of them is not known
             for step in change.rows(Step.objects.filter(plan=plan_pk, gate__isnull=False).order_by("pk")):
                 if is_unclaimed(change, step) and _needs_more_than_a_pause(change, step):
                     require_new_approval(change, step, reason)
-    return len(plan_pks)
+    return len(plan_pks) - holders
 
 
 def _runtime() -> User:

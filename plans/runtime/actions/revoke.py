@@ -22,7 +22,8 @@ def revoke(gate: Gate, person: User, comment: str) -> Gate:
         gate = change.get(Gate, gate.pk)
         if gate.kind == Gate.Kind.ALLOWANCE:
             if allowances.at(change, gate).ending:
-                raise Conflict("gate_closed", "The plan has ended." if change.plan.has_ended else what_happened(gate))
+                is_with_plan = change.plan.has_ended and not change.plan.is_holder
+                raise Conflict("gate_closed", "The plan has ended." if is_with_plan else what_happened(gate))
             apply_decision.revoke(change, gate, comment.strip())
             return gate
         if gate.step_id is None or gate.kind in Gate.ABOUT_THE_PAST:

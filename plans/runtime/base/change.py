@@ -57,10 +57,10 @@ class Change:
         self.just_evaluated: tuple[int, int] | None = None  # a step, and how many events there were then
 
         # What the other plans of its tree must follow up
-        self.concerns_children = False
+        self.concerns_children = False  # or, of a holder, the plans of its agent
         self.new_constraints: list[Constraint] = []
         self.calls_for_tree: set[str] = set()
-        self.draws_above: list[tuple[int, dict[str, Any]]] = []  # a plan, and what was drawn on its allowance
+        self.draws_elsewhere: list[tuple[int, dict[str, Any]]] = []  # a plan, and what was drawn on its allowance
 
         # Who must hear of it after commit
         self.wakes_workers = False
@@ -101,6 +101,11 @@ class Change:
     def tree(self) -> list[int]:
         """The plans that share totals and flags with this one, itself among them."""
         return list(self.plan.tree().values_list("pk", flat=True)) if self.plan.is_in_tree else [self.plan.pk]
+
+    @property
+    def agent_pks(self) -> list[int]:
+        """The plan's agent, after those above it."""
+        return [*(link.plan.owner_id for link in self.above.links), self.plan.owner_id]
 
     @property
     def vault(self) -> StoredVault:

@@ -6,7 +6,8 @@ lock in short spells, and gives its connection up between them, so that one froz
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, TypeVar
@@ -57,7 +58,19 @@ def retrying(act: Callable[P, T]) -> Callable[P, T]:
     return retry
 
 
+@contextmanager
+def following_up() -> Iterator[None]:
+    """For a caller that makes a change only once, and still does what that leaves for `after_unlock`."""
+    token = _afterwards.set(later := [])  # type: ignore[var-annotated]
+    try:
+        yield
+    finally:
+        _afterwards.reset(token)
+    for follow_up in later:
+        follow_up()
+
+
 def after_unlock(follow_up: Callable[[], object]) -> None:
-    """Have the caller do this before it returns, once it holds no lock. Outside `retrying` it is not done."""
+    """Have the caller do this before it returns, once it holds no lock. It needs `retrying` or `following_up`."""
     if (later := _afterwards.get()) is not None:
         later.append(follow_up)

@@ -9,7 +9,7 @@ from plans.runtime.base.change import LEAST_SLICE, Change
 from plans.runtime.scheduling.acceptance import accept
 from plans.runtime.scheduling.bind import consider
 from plans.runtime.scheduling.evaluate_step import evaluate_step
-from plans.runtime.state.ending import set_state
+from plans.runtime.state.ending import end_plan, set_state
 from plans.runtime.state.triggers import refresh_holds
 
 _UNDER_WAY = (Step.State.RUNNING, Step.State.WAITING, Step.State.IN_DOUBT)
@@ -75,7 +75,11 @@ def settle_plan(change: Change) -> None:
     plan.is_quiet = False
     if plan.has_ended:
         return
-    if plan.active_id is None:
+    if plan.is_holder:
+        plan.is_quiet = bool(plan.live_allowances)
+        if not plan.live_allowances:
+            end_plan(change, Plan.State.SUCCEEDED, reason="Its standing allowance has ended.")
+    elif plan.active_id is None:
         set_state(change, Plan.State.IN_REVIEW if plan.proposal_id else Plan.State.NEEDS_REPLAN)
     elif plan.is_paused:
         set_state(change, Plan.State.PAUSED)

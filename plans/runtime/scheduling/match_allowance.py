@@ -7,20 +7,24 @@ from typing import Any, NamedTuple
 from django.db.models import Q
 
 from accounts.models import User
-from ledger.append import rfc3339
 from plans.core.base.workspace import Workspace
 from plans.core.evaluation import bounds
-from plans.core.evaluation.allowance_terms import Outside, outside_bounds, overdrawn
+from plans.core.evaluation.allowance_terms import Outside, is_for_project, outside_bounds, overdrawn
 from plans.core.evaluation.bounds import Bound
 from plans.core.evaluation.evaluator import NeedsApproval
 from plans.core.evaluation.line_cover import LineCover, admits_the_rest, conditions, cover_line
 from plans.core.evaluation.request import EvaluationRequest
-from plans.models import Allowance, Attempt, Gate, Plan, Step
+from plans.models import Allowance, Attempt, Gate, Plan, RefusedCall, Step
+from plans.queries.allowances import holders_of, reaches
 from plans.queries.evaluation_input import StoredHistory
 from plans.runtime.base.change import Change
+from plans.runtime.scheduling import shared_allowances
 from plans.runtime.state import allowances
 from plans.runtime.state.count_approvals import approvers_if_met, hypothetical_gate, memberships
+from plans.storage.call_fingerprint import call_fingerprint
 from plans.storage.vault import StoredVault
+
+MOST_EXPLAINED = 10  # of the allowances that do not cover a call, since an agent may have hundreds
 
 
 class AllowanceMatch(NamedTuple):
@@ -45,25 +49,30 @@ def match_allowance(
     change: Change, step: Step, request: EvaluationRequest, history: StoredHistory, verdict: NeedsApproval
 ) -> AllowanceMatch:
     preview, args = request.preview, request.preview["args"]
-    if not (found := _candidates(change, step, preview["tool"])):
+    holders = _holders(change, preview["tool"])
+    if not (found := _candidates(change, step, preview, holders)):
         return AllowanceMatch()
     barred = verdict.in_person or _barred(change, step, history.call)
     drawn_on, outside = _drawn_on(change, step, history.call), {}
     requires = [requirement.as_json() for requirement in verdict.requirements]
 
+    real = change.vault.unmasked(preview)
+    was_refused = any(each.terms.standing for each in found) and _was_refused(change, real)
+
     def why_spent(allowance: Allowance) -> Outside | None:
+        if was_refused and allowance.terms.standing:
+            return Outside("refused_before")
         if allowance.gate_id not in drawn_on and (why := overdrawn(allowance.terms, allowance.drawn, args)):
             return why
         return None if _allowance_approvers(change, step, allowance, requires) else Outside("authority")
 
     found = sorted(found, key=lambda each: each.gate_id not in drawn_on)
-    real = change.vault.unmasked(preview)
     real_terms = {each.gate_id: each.terms.unmasked(_vault_of(change, each)) for each in found}
     for allowance in found:
         # A total is on the record, so it cannot add up masked values.
         bounded = real["args"] | {name: args[name] for name in allowance.terms.max_total if name in args}
         why = (
-            (Outside("ended") if _has_ended(change, allowance) else None)
+            (Outside("ended") if _has_ended(change, allowance, holders.get(allowance.plan_id)) else None)
             or outside_bounds(real_terms[allowance.gate_id], bounded, Workspace.of(preview))
             or barred
             or why_spent(allowance)
@@ -81,7 +90,9 @@ def match_allowance(
             return AllowanceMatch(sharing[cover.keys[0]], requires, cover=cover)
         if cover and (why := Outside("command", cover.stopped[0].text[:200]) if cover.stopped else barred):
             outside |= dict.fromkeys(terms, why)
-    return AllowanceMatch(outside=[{"allowance": id, **why._asdict()} for id, why in outside.items()], cover=cover)
+    # Last come those that the call is inside the bounds of, which say the most.
+    told = sorted(outside.items(), key=lambda each: each[1].code not in ("bound", "command"))[-MOST_EXPLAINED:]
+    return AllowanceMatch(outside=[{"allowance": id, **why._asdict()} for id, why in sorted(told)], cover=cover)
 
 
 def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
@@ -107,13 +118,16 @@ def draw(change: Change, step: Step) -> tuple[list[str] | None, dict[str, Any]]:
 
 
 def _draw_on(change: Change, step: Step, allowance: Allowance) -> dict[str, Any]:
+    if allowance.plan_id != change.plan.pk:
+        shared_allowances.inherit(change, allowance)
     if allowance.gate_id not in _drawn_on(change, step, step.call):
         drawn = allowance.drawn.plus(allowance.terms, step.preview["args"])
-        change.update(allowance, calls=drawn.calls, totals={name: str(sum) for name, sum in drawn.totals.items()})
+        totals = {name: str(sum) for name, sum in drawn.totals.items()}
+        change.update(allowance, calls=drawn.calls, totals=totals, used_at=change.now)
         if allowance.plan_id == change.plan.pk:
             _unmatch_overdrawn(change, allowance, besides=step.pk)
         else:
-            _draw_from_above(change, step, allowance)
+            shared_allowances.tell_holder(change, step, allowance)
     people = memberships(
         _allowance_approvers(change, step, allowance, step.allowance_requires), step.allowance_requires
     )
@@ -122,53 +136,49 @@ def _draw_on(change: Change, step: Step, allowance: Allowance) -> dict[str, Any]
 
 
 def drawn_below(drawn: dict[str, Any], change: Change) -> None:
-    """Put a call of a plan below on the record of the plan that holds the allowance."""
+    """Put a call of another plan on the record of the plan that holds the allowance."""
     change.record("allowance.drawn", **drawn)
     _unmatch_overdrawn(change, allowances.at(change, change.get(Gate, drawn["allowance"])))
 
 
-def _draw_from_above(change: Change, step: Step, allowance: Allowance) -> None:
-    """Each of the two streams gets what its own check needs, and no more of the other plan."""
-    terms, gate, plan = allowance.terms, allowance.gate, change.plan
-    assert gate.expires_at
-    if not Attempt.objects.filter(plan=plan, allowance=allowance).exists():
-        change.record(
-            "allowance.inherited",
-            allowance=gate.pk,
-            holder=_holders(change)[allowance.plan_id].plan_id,
-            terms=terms.in_full() | {"args": gate.preview["args"], "why": ""},
-            expires_at=rfc3339(gate.expires_at),
-        )
-    amounts = {name: step.preview["args"][name] for name in terms.max_total}
-    drawn = {"allowance": gate.pk, "child": plan.plan_id, "call": step.digest, "amounts": amounts}
-    change.draws_above.append((allowance.plan_id, drawn | {"at": rfc3339(change.now)}))
-
-
-def _holders(change: Change) -> dict[int, Plan]:
-    return {plan.pk: plan for plan in (change.plan, *(link.plan for link in change.above.links))}
+def _holders(change: Change, tool: str | None) -> dict[int, Plan]:
+    """The plans whose allowances might cover a call of the tool, all of them locked."""
+    plans = [change.plan, *(link.plan for link in change.above.links)]
+    if (most := change.policy.tool(tool).allowances) and most.standing:
+        of_tool = Allowance.objects.filter(plan__in=holders_of(change.agent_pks), tool=tool or "").values("plan")
+        plans += Plan.objects.filter(pk__in=of_tool).order_by("pk").select_for_update(no_key=True)
+    return {plan.pk: plan for plan in plans}
 
 
 def _vault_of(change: Change, allowance: Allowance) -> StoredVault:
-    holder = _holders(change)[allowance.plan_id]
-    return change.vault if holder is change.plan else StoredVault(holder.plan_id, holder.pk)
+    return change.vault if allowance.plan_id == change.plan.pk else StoredVault("", allowance.plan_id)
 
 
-def _candidates(change: Change, step: Step, tool: str | None) -> list[Allowance]:
+def _candidates(change: Change, step: Step, preview: dict[str, Any], holders: dict[int, Plan]) -> list[Allowance]:
     """The allowances that may cover the step's call, with the one that last did, even if that has ended."""
-    holders = [pk for pk, plan in _holders(change).items() if plan.live_allowances]
-    if not (holders or step.allowance_id):
+    holding = [pk for pk, plan in holders.items() if plan.live_allowances]
+    if not (holding or step.allowance_id):
         return []
-    standing = Q(plan__in=holders, ending="", granted_at__isnull=False)
-    found = allowances.read(change, Q(tool=tool or "") & (standing | Q(id=step.allowance_id or 0)))
-    return [each for each in found if each.plan_id == change.plan.pk or each.terms.delegable]
+    in_force = Q(plan__in=holding, ending="", granted_at__isnull=False)
+    found = allowances.read(change, Q(tool=preview["tool"] or "") & (in_force | Q(id=step.allowance_id or 0)))
+
+    def applies(allowance: Allowance) -> bool:
+        terms = allowance.terms
+        is_for_step = is_for_project(terms, Workspace.of(preview)) and (terms.delegable or "delegate" not in preview)
+        return reaches(allowance, change.plan) and (is_for_step or not terms.standing)
+
+    return list(filter(applies, found))
 
 
-def _has_ended(change: Change, allowance: Allowance) -> bool:
-    """The sweep may not have come by yet, nor a plan above have been brought under the policy in force."""
-    since = _holders(change)[allowance.plan_id].policy_version
-    return bool(
-        allowance.ending or allowance.has_expired(change.now) or allowances.withdrawal(change, allowance, since)
-    )
+def _has_ended(change: Change, allowance: Allowance, holder: Plan | None) -> bool:
+    """The sweep may not have come by yet, nor its plan have been brought under the policy in force."""
+    if holder is None or allowance.ending or allowance.has_expired(change.now):
+        return True
+    return allowances.withdrawal(change, allowance, holder.policy_version) is not None
+
+
+def _was_refused(change: Change, real_preview: dict[str, Any]) -> bool:
+    return RefusedCall.objects.filter(fingerprint=call_fingerprint(real_preview), agent__in=change.agent_pks).exists()
 
 
 def _allowance_approvers(

@@ -11,7 +11,7 @@ from plans.core.evaluation import allowance_terms
 from plans.core.evaluation.allowance_terms import LONGEST_WHY, Terms
 from plans.core.evaluation.masks import Place
 from plans.errors import Conflict, Unusable
-from plans.models import Allowance, Gate, Step
+from plans.models import Allowance, Gate, Plan, Step
 from plans.models.in_force import numbered
 from plans.runtime.base.change import Change
 from plans.runtime.state import limits
@@ -25,15 +25,17 @@ MOST_IN_A_PLAN = 100  # each call is held against them all
 _GATE_STATES = {Ending.REJECTED: Gate.State.REJECTED, Ending.EXPIRED: Gate.State.EXPIRED}
 
 
-def ask_for(change: Change, terms: Terms) -> Gate:
-    """Open a gate on these terms, unless one is open already."""
+def ask_for(change: Change, terms: Terms, origin: Plan | None = None) -> Gate:
+    """Open a gate on these terms, unless one is open already. The change of a standing one is its holder's."""
     plan = change.plan
     if plan.has_ended:
         raise Conflict("plan_ended", f"The plan has ended: it is {plan.state}.")
     if cause := allowance_terms.not_permitted(change.policy, terms):
         raise Unusable("allowance_not_permitted", cause)
+    assert terms.standing == plan.is_holder
     version_id = plan.active_id or plan.versions.values_list("pk", flat=True).latest("number")
     preview = {"plan_id": plan.plan_id, "goal": graph_of(version_id).document.goal, **terms.in_full()}
+    preview |= {"agent": plan.owner.name} if terms.standing else {}
     for other in live(change):
         if other.gate.is_open and other.gate.digest == digest(preview):
             return other.gate
@@ -43,7 +45,11 @@ def ask_for(change: Change, terms: Terms) -> Gate:
         raise Conflict("too_many_open_gates", cause)
     risk = change.policy.tool(terms.tool).risk
     gate = open_gate(change, Gate.Kind.ALLOWANCE, preview, terms.summary, version_id=version_id, risk=risk)
-    change.add(Allowance(plan_id=plan.pk, gate=gate, tool=terms.tool))
+    change.add(
+        Allowance(
+            plan_id=plan.pk, gate=gate, tool=terms.tool, origin_id=origin.pk if origin and plan.is_holder else None
+        )
+    )
     plan.live_allowances += 1
     return gate
 
@@ -64,7 +70,7 @@ def masked(change: Change, terms: Terms) -> Terms:
 
 
 def to_join(change: Change, terms: Terms, person: User) -> Gate | None:
-    """The gate of a standing allowance on these terms that only others have approved. Two would make no quorum."""
+    """The gate of an allowance in force on these terms that only others have approved. Two would make no quorum."""
     for other in live(change):
         is_same = other.state == "granted" and digest(other.terms.in_full()) == digest(terms.in_full())
         if is_same and not other.has_expired(change.now) and not other.gate.decisions.filter(person=person).exists():
@@ -78,6 +84,9 @@ def grant(change: Change, allowance: Allowance) -> None:
         change.update(allowance, granted_at=change.now)
         change.update(allowance.gate, expires_at=change.now + timedelta(seconds=allowance.terms.expires))
         close_gate(change, allowance.gate, Gate.State.APPROVED)
+        for other in live(change) if change.plan.is_holder else ():
+            if other is not allowance and other.granted_at:
+                end(change, other, Ending.RENEWED, f"Allowance {allowance.gate_id} took its place.")
     reevaluate_calls(change, allowance)
 
 
@@ -132,6 +141,8 @@ def at(change: Change, gate: Gate) -> Allowance:
 def read(change: Change, which: Q) -> list[Allowance]:
     """Oldest first, each with the change's own object for its gate."""
     found = change.select(Allowance, which, ["id"])
+    if len(found) > 1:  # their gates in one statement
+        change.select(Gate, Q(id__in=[allowance.gate_id for allowance in found]))
     for allowance in found:
         allowance.gate = change.get(Gate, allowance.gate_id)
     return found
@@ -140,4 +151,4 @@ def read(change: Change, which: Q) -> list[Allowance]:
 def reevaluate_calls(change: Change, allowance: Allowance) -> None:
     """Have `advance` evaluate the calls that the allowance covers, or might."""
     change.defer(Q(state__in=Step.UNCLAIMED, tool=allowance.tool))
-    change.concerns_children |= allowance.terms.delegable
+    change.concerns_children |= allowance.terms.delegable or allowance.terms.standing

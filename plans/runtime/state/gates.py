@@ -13,8 +13,9 @@ from ledger.canonical import digest
 from ledger.types import EventType
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Requirement
-from plans.models import Gate, Step
+from plans.models import Gate, RefusedCall, Step
 from plans.runtime.base.change import Change
+from plans.storage.call_fingerprint import call_fingerprint
 
 ONE_REVIEWER = (Requirement(),)
 
@@ -78,6 +79,11 @@ def close_gate(
     lasts = state == Gate.State.APPROVED and gate.kind in (Gate.Kind.STEP, Gate.Kind.ALLOWANCE)
     change.update(gate, state=state, note=note, closed_at=change.now, due_at=gate.expires_at if lasts else None)
     record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note, **data)
+    is_refused = state == Gate.State.REJECTED or gate.edited or gate.revoked
+    if is_refused and gate.kind in (Gate.Kind.STEP, Gate.Kind.UNAPPROVED):
+        fingerprint = call_fingerprint(change.vault.unmasked(gate.preview))
+        for agent_pk in change.agent_pks:
+            change.add(RefusedCall(agent_id=agent_pk, fingerprint=fingerprint))
 
 
 def void_gates(change: Change, gates: QuerySet[Gate], note: str) -> None:

@@ -1,7 +1,6 @@
 import pytest
 
-from ledger.verify_database import verify_database
-from plans.core.verify.allowed_calls import AllowedCalls
+from plans.queries.verify_ledger import verify_ledger
 from tests.support.allowances import tools
 
 
@@ -10,4 +9,4 @@ def api(api):
     """Whatever a test has done, the verifier must accept its record."""
     api.apply_policy(tools=tools())
     yield api
-    verify_database(new_check=AllowedCalls)
+    verify_ledger()

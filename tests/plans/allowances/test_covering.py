@@ -58,7 +58,9 @@ def test_when_it_is_used_up_the_rest_go_back_to_people(api):
     gate = grant(plan, max_calls=2)
     plan.claim("s0"), plan.claim("s1")
     assert (why_not(plan, "s2"), why_not(plan, "s3")) == ([("max_calls", "")],) * 2
-    assert use_of(plan, gate) == {"state": "used_up", "calls": 2, "calls_left": 0, "totals": {}, "totals_left": {}}
+    use = use_of(plan, gate)
+    assert use.pop("used_at")
+    assert use == {"state": "used_up", "calls": 2, "calls_left": 0, "totals": {}, "totals_left": {}}
     plan.decide(gate, who="admin", status=409)
 
 

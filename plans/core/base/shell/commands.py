@@ -64,12 +64,15 @@ class Command:
 
     def stays_in(self, root: Place | None, besides: Sequence[str] = ()) -> bool:
         """Whether it is started inside `root`, and every path that it names is there, or is among these words."""
+        return not self.places_outside(root, besides)
+
+    def places_outside(self, root: Place | None, besides: Sequence[str] = ()) -> list[Place | None]:
         named = (path for path in self.paths if self.opens != "nothing" or path.word.expands)
         places = [
             place for path in named if path.word.text not in besides or path.word.expands for place in path.places
         ]
         places += self.shell_folders if self.opens != "nothing" and self.program != "cd" else ()
-        return all(place and root and place.is_in(root) for place in places)
+        return [place for place in places if not (place and root and place.is_in(root))]
 
 
 def read_line(line: str, workspace: Workspace = NOWHERE) -> list[Command]:
