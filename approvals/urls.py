@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("approvals.pages.gate.urls")),
     path("", include("approvals.pages.evidence.urls")),
     path("", include("approvals.pages.allowance.urls")),
+    path("", include("approvals.pages.amend.urls")),
     path("", include("approvals.pages.plan.urls")),
     path("", include("approvals.pages.admin.urls")),
     path("", include("approvals.notifications.urls")),

@@ -40,7 +40,11 @@ def measures(plan: Plan, story: Story) -> list[Measure]:
 
 def _proposals(story: Story) -> Iterator[Share]:
     for event in story.events:
-        if event["type"] == "version.proposed" and event["data"]["kind"] != "edit" and not _is_a_call(event["data"]):
+        if (
+            event["type"] == "version.proposed"
+            and event["data"]["kind"] in ("plan", "addition")
+            and not _is_a_call(event["data"])
+        ):
             yield Share("valid", 1, 1)
         elif event["type"] == "version.refused":
             yield Share("valid", 0, 1)

@@ -11,6 +11,7 @@ from ledger.canonical import canonical
 from plans.core.base import formatting
 from plans.core.base.references import as_text
 from plans.core.evaluation import quorum
+from plans.core.evaluation.amendment import amendment_in_words
 from plans.core.evaluation.evaluator import REFUSALS
 from plans.models import Plan
 from plans.queries.comparison import changes_of
@@ -46,6 +47,11 @@ def _described(
         case "gate.decided":
             outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
             return {**_gate(story, data["gate"]), **_how(data), "outcome": outcome, "comment": data["comment"]}
+        case "version.proposed" if data["kind"] == "amendment":
+            told = {"summary": amendment_in_words(data["amendment"]), "comment": data["why"]}
+            return {**told, **_how(data), "outcome": Outcome.EDITED}
+        case "gate.void" if data["kind"] == "review":  # if a person ended it, their amendment has the record
+            return None
         case "gate.void" if edit := story.edits.get(data["gate"]):
             return {
                 **_gate(story, data["gate"]),

@@ -78,7 +78,7 @@ class Story:
                     self.gates[voided_by_person].verdict = "edited"
             elif type.startswith("gate."):
                 self._follow_gate(event)
-                if type == "gate.void" and event["actor"] != RUNTIME:
+                if type == "gate.void" and event["actor"] != RUNTIME and data["kind"] != "review":
                     voided_by_person = data["gate"]
                     self.gates[voided_by_person].verdict = "revoked"  # unless an edit follows
 

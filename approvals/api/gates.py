@@ -9,12 +9,17 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from accounts.http import Request
-from plans.api.common import Page, Paging, answers
+from plans.api.common import Page, Paging, answers, get_plan
 from plans.api.gate_answers import GateAnswer, gate_json
-from plans.core.base.base_schema import BaseSchema, Id
+from plans.api.schemas import Comparison
+from plans.core.base.base_schema import BaseSchema, Count, Id
 from plans.core.evaluation.allowance_terms import Terms
+from plans.core.evaluation.amendment import Amendment
+from plans.errors import Unusable
 from plans.models import Comment, Gate
+from plans.queries import comparison
 from plans.queries.comments import Draft
+from plans.runtime.actions.amend_plan import amend_plan, amend_review
 from plans.runtime.actions.comment import comment_on
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
@@ -32,10 +37,19 @@ class NewDecision(BaseSchema):
     allow: Annotated[list[Terms], Field(max_length=20, description="Allowances to grant with the approval.")] = []
 
 
-class Edit(BaseSchema):
+class Edit(Amendment):
     digest: str
-    args: dict[str, Any]
+    args: dict[str, Any] | None = Field(None, description="For a call or an allowance. The others are for a review.")
     comment: str = ""
+
+
+class PlanEdit(Amendment):
+    base_version: Count
+    comment: str = ""
+
+
+class AmendedPlan(GateAnswer):
+    diff: Comparison
 
 
 class Revocation(BaseSchema):
@@ -91,9 +105,23 @@ def decide_gate(request: Request, gate_id: int, body: NewDecision) -> dict[str, 
 
 @router.post("/gates/{int:gate_id}/edit", response=answers(GateAnswer, 201))
 def edit_gate(request: Request, gate_id: int, body: Edit) -> Status[Any]:
-    """Change some of a call's arguments, or of an allowance's bounds and terms. The answer is the new gate."""
-    new = edit(_gate(request, gate_id), request.user, body.digest, body.args, body.comment)
+    """Change some of a call's arguments, or an allowance's terms, or amend a plan. The answer is the new gate."""
+    gate = _gate(request, gate_id)
+    if body.args is not None and (gate.kind == Gate.Kind.REVIEW or not body.is_empty):
+        raise Unusable("not_editable", "A call takes `args`. A plan's review takes `drop`, `step_args` and `stop_at`.")
+    if gate.kind == Gate.Kind.REVIEW or not body.is_empty:
+        new = amend_review(gate, request.user, body.digest, body, body.comment)
+    else:
+        new = edit(gate, request.user, body.digest, body.args or {}, body.comment)
     return Status(201, read_gate(request, new.pk))
+
+
+@router.post("/plans/{plan_id}/edit", response=answers(AmendedPlan, 201))
+def edit_plan(request: Request, plan_id: str, body: PlanEdit) -> Status[Any]:
+    """Amend the steps that have yet to start. The answer is the new version's review, with its diff."""
+    new = amend_plan(get_plan(request, plan_id), request.user, body.base_version, body, body.comment)
+    diff = comparison.Comparison(get_plan(request, plan_id), None, new.version).as_json()
+    return Status(201, {**read_gate(request, new.pk), "diff": diff})
 
 
 @router.post("/gates/{int:gate_id}/revoke", response=answers(GateAnswer))

@@ -40,6 +40,7 @@ class VersionAnswer(BaseModel):
     why: str
     resolves: list[int]
     document: dict[str, Any]
+    amendment: dict[str, Any] | None
     warnings: list[Problem]
     comments: list[Comment]
     created_at: datetime
@@ -69,7 +70,7 @@ def comment_on_version(request: Request, plan_id: str, number: int, body: NewCom
 
 
 def _version_json(version: Version, said: list[Remark]) -> dict[str, Any]:
-    same = ("kind", "why", "resolves", "warnings", "created_at", "published_at")
+    same = ("kind", "why", "resolves", "amendment", "warnings", "created_at", "published_at")
     return {name: getattr(version, name) for name in same} | {
         "version": version.number,
         "document": version.document or graph_of(version.pk).document.as_json(),

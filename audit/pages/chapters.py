@@ -10,6 +10,8 @@ from plans.models.in_force import in_force
 from plans.queries import revisions
 from plans.queries.comparison import changes_of
 
+_TITLES = {"edit": "An edit", "addition": "An addition", "amendment": "An amendment"}
+
 
 class Opening(NamedTuple):
     """Where a chapter begins. Additions that follow one another share one, unless they put a text to people."""
@@ -39,7 +41,7 @@ class Chapter(NamedTuple):
             return f"{self.additions:,} additions"
         if self.version.number == 1:
             return "The first plan" if self.fates or self.version.plan.purged_at else "The run begins"
-        return {"edit": "An edit", "addition": "An addition"}.get(self.version.kind, "A replan")
+        return _TITLES.get(self.version.kind, "A replan")
 
     @property
     def why(self) -> str:

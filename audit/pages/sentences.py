@@ -13,6 +13,7 @@ from ledger.append import RUNTIME
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.base.references import as_text
+from plans.core.evaluation.amendment import amendment_in_words
 from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, auth_method_of
 from plans.core.plan import rules
 from plans.core.plan.document import DELEGATE
@@ -173,6 +174,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
             return "{actor} commented on “{detail}”.", " ".join(data["passage"].split())[:120]
         case "gate.escalated":
             return "The gate on {subject} was escalated to {detail}.", formatting.series(data["groups"], joiner="or")
+        case "version.proposed" if data["kind"] == "amendment":
+            return "{actor} amended the plan, as v{version}. {detail}.", amendment_in_words(data["amendment"])
         case "version.proposed" if data["kind"] == "edit":
             return "{actor} edited a call’s arguments, as v{version}.", ""
         case "version.proposed" if data["kind"] == "addition" and (added := _inserted(data)):
@@ -229,5 +232,7 @@ def _quote(type: str, data: dict[str, Any]) -> str:
     if "constraint" in data:
         return str(data["constraint"].get("text") or data["constraint"].get("check") or "")
     said = data.get("failure") or data
+    if "amendment" in data:
+        return str(data["why"])
     names = {"trigger.raised": ("evidence",), "attempt.unapproved": ("why",)}.get(type, _QUOTED)
     return next((as_text(said[name]) for name in names if said.get(name)), "")

@@ -14,13 +14,15 @@ from plans.api.serializers import trigger_json
 from plans.core.base import parsing
 from plans.core.base.base_schema import AnyCase, BaseSchema, Many
 from plans.models import Constraint, Plan, Trigger
+from plans.models.in_force import in_force
 from plans.queries import progress
+from plans.queries.amendments import undone_by
 from plans.queries.comparison import Comparison
 from plans.runtime.actions import constrain_plan
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.raise_trigger import report_trigger, withdraw_trigger
 from plans.runtime.actions.replan import Proposed, propose
-from plans.storage.graphs import diff_of
+from plans.storage.graphs import diff_of, graph_of
 
 router = Router(tags=["Replanning"])
 
@@ -47,10 +49,12 @@ def propose_version(request: Request, plan_id: str) -> Status[Any]:
     def act() -> Reply:
         version = propose(plan, request.user, proposed)
         state = "published" if version.published_at else "in_review"
+        diff = version.diff
+        if not version.published_at:
+            undone = undone_by(version.plan, in_force().policy, graph_of(version.pk), version.number)
+            diff = {**diff, "undoes": [each.as_json() for each in undone]}
         return Reply(
-            201,
-            {"version": version.number, "state": state, "diff": version.diff, "warnings": version.warnings},
-            plan.pk,
+            201, {"version": version.number, "state": state, "diff": diff, "warnings": version.warnings}, plan.pk
         )
 
     reply = idempotent(request, act)

@@ -47,7 +47,7 @@ class Effect(BaseModel):
 
 class Feedback(BaseModel):
     id: int
-    kind: Literal["comment", "constraint", "refusal", "cancel"]
+    kind: Literal["comment", "amendment", "constraint", "refusal", "cancel"]
     step_id: str | None
     author: str
     text: str = Field(description="Who said what, about what. Give it to the model as it is.")
@@ -118,7 +118,20 @@ class Totals(BaseModel):
     critical_path: CriticalPath
 
 
+class Undone(BaseModel):
+    """Part of an amendment that a later version undoes. The `version`, `author` and `comment` are the amendment's."""
+
+    kind: Literal["dropped", "value", "stop"]
+    step: str
+    now: str
+    argument: str | None
+    version: int
+    author: str
+    comment: str
+
+
 class Comparison(Diff):
+    undoes: list[Undone]
     results: dict[str, list[str]]
     approvals: dict[str, list[str]]
     effects: list[Effect]
@@ -126,10 +139,14 @@ class Comparison(Diff):
     after: Totals
 
 
+class ProposedDiff(Diff):
+    undoes: list[Undone] = []
+
+
 class Proposed(BaseModel):
     version: int
     state: str
-    diff: Diff
+    diff: ProposedDiff
     warnings: list[Problem]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from plans.core.analysis.step_summary import step_in_words
 from plans.core.evaluation import review
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy
@@ -30,6 +31,7 @@ class Box(NamedTuple):
     mark: Mark | None = None
     checkpoint: bool = False
     fate: str = ""  # in a diff
+    does: str = ""
 
     @property
     def needs_attention(self) -> bool:
@@ -68,12 +70,13 @@ class Picture:
             is_gated = marks is None and (review.is_gated(policy, spec) if policy else spec.approvals)
             boxes[id] = Box(
                 id,
-                f"by {spec.delegate}" if spec.delegate else spec.tool or spec.objective or "",
+                f"by {spec.delegate}" if spec.delegate else spec.tool or "",
                 states.get(id, "pending"),
                 link(id),
                 notes.get(id, "") if notes else "",
                 Mark("will", "Needs approval to run") if is_gated else (marks or {}).get(id),
                 spec.checkpoint is not None,
+                does=step_in_words(policy, graph, id),
             )
         return cls(boxes, list(_lines(graph)))
 
@@ -98,12 +101,17 @@ class Picture:
         return next((id for id in self._round_from(after) if self.boxes[id].mark), None)
 
     def find(self, words: str, after: str | None = None) -> str | None:
-        """The step of that id, or else the next whose id or tool holds the words."""
+        """The step of that id, or else the next whose id, tool or summary holds the words."""
         if words in self.boxes:
             return words
         wanted = words.casefold()
         return next(
-            (id for id in self._round_from(after) if wanted in f"{id} {self.boxes[id].subtitle}".casefold()), None
+            (
+                id
+                for id in self._round_from(after)
+                if wanted in f"{id} {self.boxes[id].subtitle} {self.boxes[id].does}".casefold()
+            ),
+            None,
         )
 
     def around(self, centre: str) -> Self:

@@ -15,6 +15,7 @@ from plans.drawing.geometry import Layout, Outline, Point
 from plans.drawing.picture import Box, Line, Picture
 
 _STEP, _COMPARED_STEP = (200, 70), (140, 90)
+_LINE, _MOST_LINES, _WIDTH_WITH_WORDS = 15, 2, 180
 _MARGIN, _TIP = 24, 7
 MARK_ICONS = {"checkpoint": "checkpoint", "will": "gate", "may": "doubt"}
 
@@ -45,7 +46,11 @@ LOOKS = {
 def outline(picture: Picture) -> Outline:
     numbers = {id: number for number, id in enumerate(picture.boxes)}
     edges = tuple((numbers[line.source], numbers[line.target]) for line in picture.lines)
-    size = _COMPARED_STEP if any(box.fate for box in picture.boxes.values()) else _STEP
+    width, height = _COMPARED_STEP if any(box.fate for box in picture.boxes.values()) else _STEP
+    if longest := max((len(box.does) for box in picture.boxes.values()), default=0):
+        width = max(width, _WIDTH_WITH_WORDS)
+        height += _LINE * (1 if longest * 1.2 <= _columns(width) else _MOST_LINES)
+    size = width, height
     return Outline(len(numbers), edges, size, picture.sideways)
 
 
@@ -69,7 +74,8 @@ def render(picture: Picture, shape: Outline, layout: Layout, chosen: str | None 
 
 def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str:
     (x, y), (width, height), look = corner, size, LOOKS[box.state]
-    top = height - _STEP[1]
+    top = _COMPARED_STEP[1] - _STEP[1] if box.fate else 0
+    room = height - top - _STEP[1]  # for what it does
     marks = [mark for mark in (("checkpoint", "Has a checkpoint") if box.checkpoint else None, box.mark) if mark]
     stops = f' data-stops="{box.mark.stops}"' if box.mark else ""
     current = ' aria-current="true"' * is_chosen
@@ -80,11 +86,31 @@ def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str
         f'<rect class="box" width="{width}" height="{height}" rx="7"/>'
         + (_strip(box.fate, width) if box.fate else "")
         + f'<text class="id" x="12" y="{top + 21}">{_label(box.title, (width - 24 - 20 * len(marks)) / 8.2)}</text>'
-        f'<text class="tool" x="12" y="{top + 38}">{_label(box.subtitle, (width - 20) / 7.2)}</text>'
+        + _does(box.does, top + 38, _columns(width), room // _LINE)
+        + f'<text class="tool" x="12" y="{top + room + 38}">{_label(box.subtitle, (width - 20) / 7.2)}</text>'
         + "".join(_mark(*mark, width - 27 - 20 * place, top + 9) for place, mark in enumerate(marks))
-        + f'<g class="status {look.tone}"><use href="#i-{look.icon}" x="11" y="{top + 47}" width="14" height="14"/>'
-        f'<text class="word" x="30" y="{top + 58}">{look.word}</text></g>'
-        f'<text class="end" x="{width - 12}" y="{17 if box.fate else 58}">{_label(box.note, 14)}</text></a>'
+        + f'<g class="status {look.tone}">'
+        f'<use href="#i-{look.icon}" x="11" y="{top + room + 47}" width="14" height="14"/>'
+        f'<text class="word" x="30" y="{top + room + 58}">{look.word}</text></g>'
+        f'<text class="end" x="{width - 12}" y="{17 if box.fate else room + 58}">'
+        f"{_label(box.note, 14)}</text></a>"
+    )
+
+
+def _columns(width: int) -> float:
+    return (width - 20) / 6.3
+
+
+def _does(words: str, y: int, columns: float, most: int) -> str:
+    """On as many lines as there is room for. The last holds all the rest, and is cut like any label."""
+    rest, lines = _visible(words), []
+    while len(lines) < most - 1 and (end := _fitting(rest, columns)) < len(rest):
+        end = rest.rfind(" ", 0, end + 1) if " " in rest[1 : end + 1] else end
+        lines.append(rest[:end])
+        rest = rest[end:].lstrip()
+    return "".join(
+        f'<text class="does" x="12" y="{y + _LINE * place}">{_label(line, columns, words)}</text>'
+        for place, line in enumerate([*lines, rest] if rest else lines)
     )
 
 
@@ -141,14 +167,21 @@ def _caption(line: Line, route: list[Point]) -> str:
     return f'<text class="caption" x="{(x1 + x2) // 2}" y="{(y1 + y2) // 2}">{_label(line.label, 26)}</text>'
 
 
-def _label(text: str, columns: float) -> str:
+def _label(text: str, columns: float, whole: str = "") -> str:
     """Escaped text that fits. If it was cut, the whole is its tooltip."""
     text = _visible(text)
-    if text.isascii() and len(text) * 1.4 <= columns:
+    if (length := _fitting(text, columns)) == len(text):
         return escape(text)
+    return f"{escape(text[: max(length - 1, 0)])}…<title>{escape(_visible(whole or text)[:500])}</title>"
+
+
+def _fitting(text: str, columns: float) -> int:
+    """How many of its characters fit."""
+    if text.isascii() and len(text) * 1.4 <= columns:
+        return len(text)
     used = 0.0
     for length, character in enumerate(text):
         used += 1.8 if unicodedata.east_asian_width(character) in "WF" else 1.2 if character.isupper() else 1
         if used > columns:
-            return f"{escape(text[: max(length - 1, 0)])}…<title>{escape(text[:500])}</title>"
-    return escape(text)
+            return length
+    return len(text)

@@ -497,6 +497,67 @@ class Migration(migrations.Migration):
             model_name="refusedcall",
             index=models.Index(fields=["fingerprint", "agent"], name="refused_call"),
         ),
+        migrations.AddField(
+            model_name="plan",
+            name="has_amendments",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="version",
+            name="amendment",
+            field=ledger.fields.CanonicalField(
+                help_text="What it changed, as `core.evaluation.amendment.Changes`", null=True
+            ),
+        ),
+        migrations.AlterField(
+            model_name="feedback",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("comment", "Comment"),
+                    ("amendment", "Amendment"),
+                    ("constraint", "Constraint"),
+                    ("refusal", "Refusal"),
+                    ("cancel", "Cancel"),
+                ],
+                max_length=10,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="version",
+            name="kind",
+            field=models.CharField(
+                choices=[("plan", "Plan"), ("addition", "Addition"), ("edit", "Edit"), ("amendment", "Amendment")],
+                default="plan",
+                max_length=10,
+            ),
+        ),
+        migrations.CreateModel(
+            name="AmendmentDraft",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("base", models.PositiveIntegerField(help_text="The version that they last changed it on")),
+                ("changes", ledger.fields.CanonicalField(help_text="An `Amendment`")),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="amendment_drafts",
+                        to="plans.plan",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("plan", "author"), name="one_draft_per_person")],
+            },
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
         migrations.RunPython(store_subjects, migrations.RunPython.noop),

@@ -1,6 +1,7 @@
 """Stored state. Only `plans.runtime` changes it."""
 
 from plans.models.allowance import Allowance, RefusedCall
+from plans.models.amendment_draft import AmendmentDraft
 from plans.models.attempt import Artifact, Attempt, Checkpoint, Effect, Slot, Source, Subject, Tally
 from plans.models.call import Call
 from plans.models.comment import Comment
@@ -16,6 +17,7 @@ from plans.models.step import Step
 
 __all__ = [
     "Allowance",
+    "AmendmentDraft",
     "Artifact",
     "Attempt",
     "Call",

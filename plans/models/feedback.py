@@ -10,6 +10,7 @@ class Feedback(models.Model):
 
     class Kind(models.TextChoices):
         COMMENT = "comment"
+        AMENDMENT = "amendment"
         CONSTRAINT = "constraint"
         REFUSAL = "refusal"  # of a call whose asker had stopped waiting
         CANCEL = "cancel"

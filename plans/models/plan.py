@@ -67,6 +67,7 @@ class Plan(models.Model):
     on_behalf_of = ProseField(blank=True, default="", help_text="The person for whom its agent acts")
     users_at_address = CanonicalField(default=list, help_text="Those who had that as their e-mail address then")
     closed = models.BooleanField(default=False)
+    has_amendments = models.BooleanField(default=False)
     has_secrets = models.BooleanField(default=False)
     has_feedback = models.BooleanField(default=False)
     is_quiet = models.BooleanField(default=False, help_text="It is open, and has nothing to do until more is added")
@@ -198,6 +199,7 @@ class Version(models.Model):
         PLAN = "plan"
         ADDITION = "addition"
         EDIT = "edit"
+        AMENDMENT = "amendment"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="versions", db_index=False)
@@ -211,6 +213,7 @@ class Version(models.Model):
     resolves = CanonicalField(default=list)
     document = CanonicalField(null=True, help_text="None if it is stored as a patch. Read it through `graph_of`")
     patch = CanonicalField(null=True, help_text="What an addition or an edit does to its base")
+    amendment = CanonicalField(null=True, help_text="What it changed, as `core.evaluation.amendment.Changes`")
     durations = CanonicalField(default=dict, help_text="The tools' median seconds when it was proposed")
     warnings = CanonicalField(default=list)
     diff = CanonicalField(help_text="Against the version that was active: at publication, or else when proposed")

@@ -57,6 +57,7 @@ class Step(models.Model):
         CANCELLED = "cancelled"
 
     UNCLAIMED = (State.WAITING_APPROVAL, State.READY)
+    UNSTARTED = (State.PENDING, *UNCLAIMED)
     ENDED = (State.SUCCEEDED, State.FAILED, State.SKIPPED, State.CANCELLED)
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="steps", db_index=False)

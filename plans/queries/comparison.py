@@ -11,6 +11,7 @@ from plans.core.plan.diff import Diff, compare
 from plans.core.plan.graph import CriticalPath
 from plans.models import Effect, Gate, Plan, Trigger, Version
 from plans.queries import progress
+from plans.queries.amendments import Undone, undone_by
 from plans.queries.status import PlanStatus
 from plans.storage.graphs import graph_of
 
@@ -91,6 +92,11 @@ class Comparison:
         return list(effects.select_related("attempt", "artifact").order_by("pk"))
 
     @cached_property
+    def undone(self) -> list[Undone]:
+        """What the newer version undoes of people's amendments."""
+        return undone_by(self.plan, self.new.policy, self.new.graph, self.new.version.number)
+
+    @cached_property
     def before(self) -> Side:
         return _side(self.old)
 
@@ -104,6 +110,7 @@ class Comparison:
             "results": self.results,
             "approvals": self.approvals,
             "effects": [effect.as_json() for effect in self.effects],
+            "undoes": [each.as_json() for each in self.undone],
             "before": self.before.as_json(),
             "after": self.after.as_json(),
         }
@@ -127,5 +134,6 @@ def _side(status: PlanStatus) -> Side:
 def changes_of(version: Version) -> dict[str, Any]:
     """What its author changed. The stored diff is against the active version, which a revision does not build on."""
     drafts = Version.objects.filter(plan=version.plan_id, number=version.base or 0, published_at=None)
-    base = drafts.values_list("pk", flat=True).first() if version.kind == Version.Kind.PLAN else None
+    is_whole = version.kind in (Version.Kind.PLAN, Version.Kind.AMENDMENT)
+    base = drafts.values_list("pk", flat=True).first() if is_whole else None
     return compare(graph_of(base), graph_of(version.pk)).as_json() if base else dict(version.diff)

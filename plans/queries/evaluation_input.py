@@ -19,6 +19,7 @@ from plans.core.plan.rules import Constraint
 from plans.core.policy.document import Policy, PolicyRule, Tool
 from plans.models import Attempt, Gate, Plan, Step, Tally
 from plans.queries import lineage, progress, tallies
+from plans.queries.amendments import was_amended_away
 from plans.queries.session_writes import SESSION_LOST
 from plans.queries.tallies import Series
 from plans.storage.vault import StoredVault
@@ -166,7 +167,7 @@ class StoredHistory(History):
         found = {
             Gate.Flag.RAN_BEFORE: plan.writes and self._reader.had_effect(step_id),
             Gate.Flag.REPEAT: self._was_sent and self._repeated.exclude(plan=plan, step__step_id=step_id).exists(),
-            Gate.Flag.REJECTED_BEFORE: self._refusals,
+            Gate.Flag.REJECTED_BEFORE: self._refusals or self._was_amended_away,
             Gate.Flag.SESSION_LOST: self._lost_its_session,
         }
         return [flag.value for flag, applies in found.items() if applies]
@@ -201,6 +202,12 @@ class StoredHistory(History):
     def _is_in_doubt(self) -> bool:
         unknown = Attempt.objects.filter(step=self._step, has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
         return bool(self._step and self._step.attempts and unknown.exists())
+
+    @property
+    def _was_amended_away(self) -> bool:
+        """A step is reviewed with the version that brings it back, but a call that is asked about singly is not."""
+        is_unreviewed = self._plan.has_amendments and self._step is not None and self._step.is_call
+        return is_unreviewed and was_amended_away(self._plan, self._reader.policy, self._preview)
 
     @property
     def _lost_its_session(self) -> bool:

@@ -106,7 +106,12 @@ def _predict(status: PlanStatus, upcoming: dict[str, Upcoming]) -> dict[str, For
     constraints = tuple(
         (plan.active_id, plan.constraint_version) for plan in (status.plan, *(link.plan for link in reader.above.links))
     )
-    return _forecaster(status.version.pk, status.policy_number, constraints).forecast(
+    forecaster = (
+        Forecaster(status.policy, status.graph)
+        if status.is_draft
+        else _forecaster(status.version.pk, status.policy_number, constraints)
+    )
+    return forecaster.forecast(
         reader.context(status.graph),
         upcoming,
         lambda preview: reader.history(preview, status.rows.get(preview["step_id"])),

@@ -37,6 +37,11 @@ class StepStatus:
         return self.row.artifact.output if shows and self.row and self.row.artifact else None
 
     @property
+    def is_amendable(self) -> bool:
+        row = self.row
+        return row is None or (row.state in Step.UNSTARTED and not (row.attempts or row.is_call or row.undoes_id))
+
+    @property
     def failure(self) -> dict[str, str] | None:
         return self.row.failure if self.row and self.state == "failed" else None
 
@@ -46,6 +51,8 @@ class PlanStatus:
 
     Without `outputs`, a step's bound call and artifact are read only when they are asked for.
     """
+
+    is_draft = False
 
     def __init__(self, plan: Plan, number: int | None = None, *, outputs: bool = True) -> None:
         versions = plan.versions.defer("document")
@@ -199,7 +206,7 @@ class PlanStatus:
 _PROGRESS = (
     *("plan", "step_id", "state", "artifact", "failure", "attempts"),
     *("held", "looking_up", "resources", "undoes", "cost", "by_worker", "is_call", "due_at", "delegate"),
-    *("alternative", "allowance", "edits"),
+    *("alternative", "allowance", "edits", "gate"),
 )
 _ENDINGS: dict[str, str | None] = {
     "running": None,

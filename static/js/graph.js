@@ -30,7 +30,7 @@ function setUp(root) {
   function matching() {
     const words = form.elements.find.value.trim().toLowerCase();
     const exact = nodes.filter((node) => node.dataset.step.toLowerCase() === words);
-    const holds = (node) => `${node.dataset.step} ${node.querySelector(".tool").textContent}`.toLowerCase().includes(words);
+    const holds = (node) => [node.dataset.step, ...[...node.querySelectorAll(".tool, .does")].map((text) => text.textContent)].join(" ").toLowerCase().includes(words);
     return exact.length || !words ? exact : nodes.filter(holds);
   }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +15,6 @@ from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import Tool
 from plans.models import Gate
-from plans.runtime.actions.edit_call import is_editable
 
 _NUMBER_AS_WRITTEN = re.compile(r"[-+]?[\d.,'\s]*\d[\d.,'\s]*")
 
@@ -81,19 +81,19 @@ class SecretField(forms.CharField):
             raise forms.ValidationError("This is not JSON.") from None
 
 
-class EditForm(forms.Form):
-    comment = forms.CharField(label="Why", required=False, widget=forms.Textarea({"rows": 2}))
-
-    def __init__(self, gate: Gate, tool: Tool, data: QueryDict | None) -> None:
+class ArgumentsForm(forms.Form):
+    def __init__(
+        self, args: dict[str, Any], tool: Tool, data: QueryDict | None, may_edit: Callable[[str], bool]
+    ) -> None:
         super().__init__(data)
-        args, schema = gate.preview["args"], tool.args_schema or {}
+        schema = tool.args_schema or {}
         declared = (json_schema.part_at(schema, ()) or {}).get("properties", {})
         self.arguments = {
             f"arg-{quote(name)}": _field(name, args, tool)
             for name in dict.fromkeys([*declared, *args, *(tool.editable or ())])
-            if is_editable(tool, name)
+            if may_edit(name)
         }
-        self.fixed = [(name, value) for name, value in args.items() if not is_editable(tool, name)]
+        self.fixed = [(name, value) for name, value in args.items() if not may_edit(name)]
         self.fields = {**self.arguments, **self.fields}
 
     @property
@@ -105,6 +105,13 @@ class EditForm(forms.Form):
     @property
     def edits(self) -> dict[str, Any]:
         return {field.name: value for key, field in self.arguments.items() for value in self.cleaned_data[key]}
+
+
+class EditForm(ArgumentsForm):
+    comment = forms.CharField(label="Why", required=False, widget=forms.Textarea({"rows": 2}))
+
+    def __init__(self, gate: Gate, tool: Tool, data: QueryDict | None) -> None:
+        super().__init__(gate.preview["args"], tool, data, tool.may_edit)
 
 
 def _field(name: str, args: dict[str, Any], tool: Tool) -> ArgumentField | SecretField:

@@ -31,13 +31,13 @@ from plans.core.plan.graph import Graph, Node
 from plans.core.policy.document import Tool
 from plans.models import Artifact, Attempt, Decision, Effect, Gate, Plan, Step, Version
 from plans.queries import progress, reasons, revisions
+from plans.queries.amendments import Undone, undone_by
 from plans.queries.authority import is_too_weak, why_cannot_decide, writer_of
 from plans.queries.comments import own_words
 from plans.queries.masked_values import masks_at
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
 from plans.queries.status import PlanStatus
-from plans.runtime.actions.edit_call import is_editable
 from plans.storage.graphs import graph_of
 
 Kind = Gate.Kind
@@ -193,6 +193,10 @@ class GateContext(GateCard):
     @cached_property
     def stops(self) -> Stops:
         return Stops(PlanStatus(self.gate.plan, self.gate.version, outputs=False))
+
+    @property
+    def undone(self) -> list[Undone]:
+        return undone_by(self.gate.plan, self.viewer.policy, self.graph, self.gate.version)
 
     @property
     def outline(self) -> list[tuple[StepSpec, str]]:
@@ -396,7 +400,7 @@ class GateContext(GateCard):
         if not self.can_steer:
             return False
         names = [*self.gate.preview.get("args", ()), *(self.tool.editable or ())] if self.is_call else []
-        return self.gate.kind == Kind.STEP and bool(self.node) and any(is_editable(self.tool, name) for name in names)
+        return self.gate.kind == Kind.STEP and bool(self.node) and any(self.tool.may_edit(name) for name in names)
 
     @cached_property
     def keepable(self) -> Artifact | None:

@@ -67,7 +67,8 @@ class DiffPage:
         self.request, self.plan = request, plan
         asked, usual = version_number(request, "from"), Comparison(plan, None, version_number(request, "to"))
         self.sent_back = self._sent_back(usual.new.version)
-        number = self.sent_back if asked is None else asked
+        amended = usual.new.version.base if usual.new.version.amendment and not plan.version else None
+        number = (self.sent_back or amended) if asked is None else asked
         is_usual = number in (None, usual.old.version.number)
         self.comparison = usual if is_usual else Comparison(plan, number, usual.new.version.number)
         self.old, self.new = self.comparison.old.version, self.comparison.new.version

@@ -67,7 +67,7 @@ def new_plan(request: Request) -> HttpResponse:
         problems, status = [Problem(refusal.code, refusal.message)], refusal.status
     context = {**page, "typed": typed, "report": report, "count": len(problems)}
     return render(
-        request, "approvals/plan/new.html", {**context, "problems": _in_place(problems, typed)}, status=status
+        request, "approvals/plan/new.html", {**context, "problems": problems_in_place(problems, typed)}, status=status
     )
 
 
@@ -82,7 +82,7 @@ def _revised(request: Request) -> Gate | None:
     return gate
 
 
-def _in_place(problems: list[Problem], typed: str) -> list[dict[str, Any]]:
+def problems_in_place(problems: list[Problem], typed: str) -> list[dict[str, Any]]:
     """Each problem with the lines around it, by their numbers."""
     lines = list(enumerate((line.rstrip("\r")[:300] for line in typed.split("\n")), 1))
     return [

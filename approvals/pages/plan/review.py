@@ -9,6 +9,7 @@ from accounts.models import User
 from approvals.pages.allowance.offers import Offers
 from approvals.pages.viewer import Viewer
 from plans.models import Decision, Gate, Version
+from plans.queries.amendments import Undone, undone_by
 from plans.queries.authority import why_cannot_decide, writer_of
 from plans.queries.masked_values import masks_at
 from plans.queries.status import PlanStatus
@@ -42,6 +43,19 @@ class Review:
     @property
     def may_decide(self) -> bool:
         return self.gate is not None and self.obstacle is None
+
+    @cached_property
+    def may_amend(self) -> bool:
+        """Whether to offer it, on the version that is on show."""
+        status, plan = self.status, self.status.plan
+        if not self.may_steer or plan.has_ended or plan.is_run:
+            return False
+        is_own = self.person.pk in (plan.owner_id, status.version.writer_id) and status.policy.self_approval == "deny"
+        return self.may_decide or (status.is_active and not (plan.proposal_id or is_own))
+
+    @cached_property
+    def undone(self) -> list[Undone]:
+        return undone_by(self.status.plan, self.status.policy, self.status.graph, self.status.version.number)
 
     @property
     def allow_url(self) -> str | None:

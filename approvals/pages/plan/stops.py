@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from approvals.pages.plan.links import address
-from plans.core.analysis.forecast import Forecast
+from plans.core.analysis.forecast import AT_CHECKPOINT, Forecast
+from plans.core.analysis.planned_calls import arguments
+from plans.core.analysis.step_summary import step_in_words
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Requirement
 from plans.drawing.picture import Mark
@@ -39,11 +42,55 @@ class Stop(NamedTuple):
         return [words for words in dict.fromkeys(said) if words]
 
 
+class Unasked(NamedTuple):
+    """A call with effects that will be made, or may be, with no person asked first."""
+
+    id: str
+    words: str
+    tool: str | None
+    args: dict[str, Any]
+    may_stop: bool
+    is_alternative: bool
+
+
 class Stops:
     """Nothing is worked out until it is asked for, so a page that shows no forecast pays for none."""
 
-    def __init__(self, status: PlanStatus) -> None:
-        self.status = status
+    def __init__(self, status: PlanStatus, url: str = "", *, is_linked: bool = True) -> None:
+        """A step's link leads to the page at `url`, or else to its version's."""
+        self.status, self.is_linked = status, is_linked
+        self.version_url = url or address(status.plan, version=status.version.number)
+
+    @cached_property
+    def unasked_ids(self) -> dict[str, str]:
+        """The steps still to run that can have an effect before anyone is asked, each with the field of that call."""
+        status, found = self.status, {}
+        for id, step in status.steps.items():
+            stop = self.by_step.get(id)
+            # A checkpoint stops the step only once its call has been made.
+            stops_first = stop and stop.forecast.stops == "will" and stop.forecast != AT_CHECKPOINT
+            is_approved = step.row and step.state == "ready" and step.row.gate_id
+            if step.state in ("pending", "ready") and not (stops_first or is_approved):
+                fields = (field for field in step.spec.call_fields if field != "compensate")
+                acting = [field for field in fields if status.policy.tool(step.spec.call(field)[0]).has_effects]
+                if acting or step.spec.delegate:
+                    found[id] = acting[0] if acting else "args"
+        return found
+
+    @cached_property
+    def unasked(self) -> list[Unasked]:
+        graph, policy = self.status.graph, self.status.policy
+        return [
+            Unasked(
+                id,
+                step_in_words(policy, graph, id, or_values=False) if field == "args" else "",
+                graph.specs[id].doer if field == "args" else graph.specs[id].call(field)[0],
+                arguments(policy, graph, id, field)[0],
+                may_stop=self.kind(id) == "may",
+                is_alternative=field != "args",
+            )
+            for id, field in islice(self.unasked_ids.items(), MOST_LISTED)
+        ]
 
     @cached_property
     def by_step(self) -> dict[str, Stop]:
@@ -76,10 +123,6 @@ class Stops:
     @property
     def unlisted(self) -> int:
         return max(len(self.by_step) - MOST_LISTED, 0)
-
-    @cached_property
-    def version_url(self) -> str:
-        return address(self.status.plan, version=self.status.version.number)
 
     @cached_property
     def marks(self) -> dict[str, Mark]:

@@ -50,11 +50,13 @@ def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
     kinds = _STOPS.get(query.get("stops", ""))
     relation, _, key = query.get("of", "").partition(":")
     among = set(related(status, relation, key)) if relation in CAPTIONS else None
+    unasked = stops.unasked_ids if query.get("stops") == "unasked" else None
     undos = {stop.id: stop for stop in stops.undos}
 
     def matches(step: StepStatus) -> bool:
         said = f"{step.id} {step.spec.doer or ''} {step.spec.objective or ''}".casefold()
         stops_so = kinds is None or ("will" if step.id in undos else stops.kind(step.id)) in kinds
+        stops_so &= unasked is None or step.id in unasked
         return words in said and state in (None, "", step.state) and stops_so and (among is None or step.id in among)
 
     found = {id: step for id, step in status.steps.items() if matches(step)}

@@ -35,6 +35,7 @@ def plan(request: Request, plan_id: str) -> HttpResponse:
             ("will", "Will stop"),
             ("may", "May stop"),
             ("no", "Will not stop"),
+            ("unasked", "Has an effect with nobody asked"),
         ],
         "states": [state for state in LOOKS if state not in ("partial", "folded")],
     }

@@ -275,7 +275,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "comment" | "constraint" | "refusal" | "cancel";
+            kind: "comment" | "amendment" | "constraint" | "refusal" | "cancel";
             /** Step Id */
             step_id: string | null;
             /** Author */

@@ -24,7 +24,7 @@ REFUSALS = {"policy_denied", "delegation_denied", "bad_args", "constraint_violat
 FLAGS = {
     "ran_before": "This step has already had an effect.",
     "repeat": "Another step of this plan made the same call.",
-    "rejected_before": "A person rejected or revoked this same call in this plan, or edited it into another.",
+    "rejected_before": "A person rejected, revoked or dropped this same call in this plan, or edited it into another.",
     "session_lost": "The MCP session that held this plan's earlier writes was lost.",
 }
 

@@ -118,6 +118,9 @@ class Tool(BaseSchema):
     def has_effects(self) -> bool:
         return self.risk != "read"
 
+    def may_edit(self, argument: str) -> bool:
+        return self.editable is None or argument in self.editable
+
     @cached_property
     def shell_argument(self) -> str | None:
         return next((name for name, format in self.formats.items() if format.kind == "shell"), None)

@@ -7,7 +7,6 @@ from ledger.canonical import canonical
 from plans.core.base import formatting
 from plans.core.evaluation import binding, evaluator, secret_refs
 from plans.core.evaluation.allowance_terms import Terms
-from plans.core.policy.document import Tool
 from plans.errors import Conflict, Unusable
 from plans.models import Gate, Step
 from plans.models.in_force import InForce
@@ -68,10 +67,6 @@ def edit_allowance(gate: Gate, person: User, digest: str, terms: Terms, comment:
             return allowances.ask_for(held, terms, asked.origin or change.plan)
 
 
-def is_editable(tool: Tool, name: str) -> bool:
-    return tool.editable is None or name in tool.editable
-
-
 def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments that really change, and all the values of the new call."""
     assert change.actor
@@ -81,7 +76,7 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     require_open(change, gate)
     step = change.get(Step, gate.step_id) if gate.kind == Gate.Kind.STEP else None
     if step is None or step.undoes_id:
-        raise Unusable("not_editable", "Only the call of one of the plan's own steps can be edited.")
+        raise Unusable("not_editable", "Only the call of one of the plan's own steps has `args` to edit.")
     if change.plan.proposal_id:
         raise Conflict("version_in_review", "A new version is in review. Decide on that first.")
     if attempts.attempt_in_doubt(change, step):
@@ -96,7 +91,7 @@ def _check(change: Change, gate: Gate, digest: str, args: dict[str, Any]) -> tup
     edits = {name: value for name, value in args.items() if name not in old or canonical(old[name]) != canonical(value)}
     if not edits:
         raise Unusable("empty_edit", "The edit changes no value.")
-    if fixed := [name for name in edits if not is_editable(tool, name)]:
+    if fixed := [name for name in edits if not tool.may_edit(name)]:
         raise Unusable("not_editable", f"The policy does not allow editing {formatting.series(fixed)}.")
     values = binding.with_defaults(tool, old | edits)
     request, _ = evaluation_input(change, step, {**gate.preview, "args": values})

@@ -118,6 +118,7 @@ def _delete_progress(plan: Plan) -> None:
         Decision.objects.filter(gate__plan=plan),
         plan.idempotency_records.all(),
         plan.messages.all(),
+        plan.amendment_drafts.all(),
         plan.secrets.all(),
         plan.constraints.all(),
         plan.feedback.all(),
@@ -142,6 +143,7 @@ def _blank_versions(plan: Plan) -> None:
         "warnings": [],
         "last_states": None,
         "patch": None,
+        "amendment": None,
     }
     document = {"plan_id": plan.plan_id, "goal": PURGED_GOAL, "steps": []}
     for pk in list(plan.versions.values_list("pk", flat=True)):

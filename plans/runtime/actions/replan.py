@@ -9,8 +9,9 @@ from plans.core.evaluation import secret_refs, validation
 from plans.core.plan.patch import Proposal
 from plans.models import Plan, Version
 from plans.models.in_force import in_force
+from plans.queries.evaluation_input import PlanReader
 from plans.runtime.base.retry import retrying
-from plans.runtime.outcomes.versions import prepare, store_version
+from plans.runtime.outcomes.versions import Candidate, prepare, store_version
 from plans.runtime.transaction import live_plan_transaction
 from plans.storage.vault import StoredVault
 
@@ -31,6 +32,14 @@ class Proposed:
         except InvalidDocument as error:
             self.parsed = error
         self.seconds_left = budget.left
+
+
+def preview_version(reader: PlanReader, proposed: Proposed) -> Candidate:
+    """The version that `propose` would make. Raises as that would, and records nothing."""
+    if isinstance(proposed.parsed, InvalidDocument):
+        raise proposed.parsed
+    reader.vault.arrived |= proposed.vault.arrived
+    return prepare(reader, proposed.parsed)
 
 
 @retrying

@@ -78,7 +78,7 @@ def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> No
     match gate.kind:
         case Kind.REVIEW:
             version = change.track(change.plan.versions.defer("document").get(state=Version.State.IN_REVIEW))
-            publish(change, version, diff_to(change, graph_of(version.pk), version.resolves))
+            publish(change, version, diff_to(change.plan, graph_of(version.pk), version.resolves))
         case Kind.ACCEPTANCE:
             end_plan(change, Plan.State.SUCCEEDED)
         case Kind.IN_DOUBT:

@@ -71,7 +71,7 @@ def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -
 
 def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropped: dict[str, Step]) -> None:
     """Those that might be bound at once are left due. None is read back until `advance` has time for it."""
-    fresh, same = set(diff.fresh), set(diff.invalidated if version.kind != Version.Kind.EDIT else diff.fresh)
+    fresh, same = set(diff.fresh), _not_rewritten(change, version, diff)
     rows = [
         (id, dropped[id].writer_id if id in same else version.writer_id, one_to_await(node, fresh & node.edges.keys()))
         for id in graph.in_order(fresh)
@@ -80,6 +80,18 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
     change.stored.insert_steps(version.number, ("step_id", "writer_id", "awaits"), rows)
     if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
         change.defer(Q(step_id__in=first, until=None))
+
+
+def _not_rewritten(change: Change, version: Version, diff: Diff) -> set[str]:
+    """The fresh steps that keep their writer. To correct a step is not to write it, nor to take it off its writer."""
+    if version.kind == Version.Kind.EDIT:
+        return set(diff.fresh)
+    written = version
+    while written.amendment and not written.amendment["weakened"]:
+        written = change.plan.versions.defer("document").get(number=written.base or 0)
+        if written.published_at:
+            return {*diff.invalidated, *diff.changed}
+    return {*diff.invalidated, *set(diff.changed).difference(written.diff["changed"])}
 
 
 def _review_kept(change: Change, graph: Graph, diff: Diff) -> None:

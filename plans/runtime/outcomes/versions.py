@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import review, validation
+from plans.core.evaluation.amendment import Changes
 from plans.core.evaluation.validation import Situation
 from plans.core.evaluation.validation.totals import planned_cost
 from plans.core.plan.diff import Diff, compare
@@ -16,6 +17,8 @@ from plans.core.policy.document import Policy
 from plans.errors import Conflict
 from plans.models import Gate, Plan, Version
 from plans.queries import progress, timings
+from plans.queries.amendments import undone_by
+from plans.queries.evaluation_input import PlanReader
 from plans.queries.lineage import steps_elsewhere
 from plans.runtime.base.change import Change
 from plans.runtime.outcomes.publish import publish, stored_diff
@@ -35,6 +38,7 @@ class Candidate(NamedTuple):
     kind: Version.Kind
     planned: Decimal  # one attempt at each step that it would still run
     whole: dict[str, Any] | None = None  # its document as JSON, if that was written out before the lock was taken
+    amendment: Changes | None = None
 
     @classmethod
     def first(cls, graph: Graph, policy: Policy, warnings: Sequence[Problem] = ()) -> "Candidate":
@@ -42,17 +46,18 @@ class Candidate(NamedTuple):
         return cls(graph, compare(None, graph), list(warnings), Version.Kind.PLAN, cost, graph.document.as_json())
 
 
-def prepare(change: Change, proposal: Proposal, kind: Version.Kind = Version.Kind.PLAN) -> Candidate:
+def prepare(change: Change | PlanReader, proposal: Proposal, kind: Version.Kind = Version.Kind.PLAN) -> Candidate:
     """Validate a proposal. Raises InvalidDocument, or Conflict if its base is stale."""
     plan = change.plan
     base = _base(plan, proposal.base_version)
-    resolves = _resolved(plan, proposal, required=kind != Version.Kind.EDIT)
+    resolves = _resolved(plan, proposal, required=kind == Version.Kind.PLAN)
     document = proposal.document(base.document)
     graph = Graph(document, timings.durations(document, base.durations), base)
     situation = _situation(change, graph)
     warnings = validation.check_graph(graph, situation)
-    diff = diff_to(change, graph, resolves)
-    if diff.is_empty and not resolves:
+    diff = diff_to(plan, graph, resolves)
+    # An amendment may well take a proposal back to what is active, and must still be on record.
+    if diff.is_empty and not resolves and kind != Version.Kind.AMENDMENT:
         raise InvalidDocument(Problem("empty_replan", "This version changes nothing and resolves no trigger."))
     states = progress.states(plan)
     failed = {id for id, state in states.items() if progress.reported(state) == "failed"}
@@ -72,15 +77,16 @@ def prepare(change: Change, proposal: Proposal, kind: Version.Kind = Version.Kin
 def store_version(
     change: Change, candidate: Candidate, proposal: Proposal | None = None, *, skip_review: bool = False
 ) -> Version:
-    plan, (graph, diff, warnings, kind, planned, whole), author = change.plan, candidate, change.actor
+    plan, (graph, diff, warnings, kind, planned, whole, amendment), author = change.plan, candidate, change.actor
     assert author
     number = change.stored.last_version_number() + 1
     patch = None if proposal is None or proposal.patch is None else [op.as_json() for op in proposal.patch]
     # A run grows by additions and edits without limit, so each is stored as no more than what was sent.
-    is_whole = patch is None or kind == Version.Kind.PLAN
+    is_whole = patch is None or kind in (Version.Kind.PLAN, Version.Kind.AMENDMENT)
     supersede_proposal(change, f"Version {number} was proposed in its place.")
     withdraw_acceptance(change, f"Version {number} was proposed.")
-    edited = plan.versions.filter(state=Version.State.ACTIVE) if kind == Version.Kind.EDIT else None
+    is_correction = kind == Version.Kind.EDIT or (amendment and not amendment["weakened"])
+    edited = plan.versions.filter(number=proposal.base_version) if proposal and is_correction else None
     version = Version(
         plan_id=plan.pk,
         number=number,
@@ -93,6 +99,7 @@ def store_version(
         resolves=sorted({int(id) for id in proposal.resolves}) if proposal else [],
         document=whole or graph.document.as_json() if is_whole else None,
         patch=None if is_whole else patch,
+        amendment=amendment,
         durations=graph.durations,
         warnings=[warning.as_json() for warning in warnings],
         diff=stored_diff(kind, diff),
@@ -103,6 +110,8 @@ def store_version(
     remember(change.add(version).pk, graph)
     terms = {"kind": kind, "base_version": version.base, "why": version.why, "resolves": version.resolves}
     content = {"document": version.document} if patch is None else {"patch": patch}
+    if amendment:
+        terms["amendment"] = amendment
     change.record("version.proposed", asked=True, version=number, **terms, **content)
     if skip_review or not _needs_review(change, candidate, version):
         publish(change, version, diff)
@@ -116,6 +125,8 @@ def store_version(
 
 def _needs_review(change: Change, candidate: Candidate, version: Version) -> bool:
     plan = change.plan
+    if candidate.amendment or undone_by(plan, change.policy, candidate.graph, version.number):
+        return True
     resolved = (trigger for trigger in progress.open_triggers(plan) if trigger.pk in version.resolves)
     return review.needs_review(
         change.policy,
@@ -150,7 +161,7 @@ def _resolved(plan: Plan, proposal: Proposal, *, required: bool) -> list[int]:
     return [int(id) for id in proposal.resolves]
 
 
-def _situation(change: Change, graph: Graph) -> Situation:
+def _situation(change: Change | PlanReader, graph: Graph) -> Situation:
     plan, active = change.plan, progress.active_graph(change.plan)
     current = active.nodes.keys() if active else set()
     gone = set(plan.steps.filter(until__isnull=False).values_list("step_id", flat=True)) - current

@@ -1,6 +1,7 @@
 """Keeping what people say about a plan, until an answer carries it to the agent."""
 
 from ledger.canonical import canonical
+from plans.core.evaluation.amendment import Changes, amendment_in_words
 from plans.core.plan.document import StepSpec
 from plans.core.plan.rules import Constraint
 from plans.models import Call, Feedback, Step
@@ -17,6 +18,11 @@ def add_comment(change: Change, version: int, spec: StepSpec | None, text: str) 
     else:
         subject = f"the step '{spec.id}'" if spec else f"version {version} of the plan"
     _add(change, Kind.COMMENT, f"commented on {subject}: {text}", spec.id if spec else "")
+
+
+def add_amendment(change: Change, version: int, changes: Changes, why: str) -> None:
+    said = f"amended the plan, as version {version}. {amendment_in_words(changes, LONGEST_ARGUMENTS)}"
+    _add(change, Kind.AMENDMENT, f"{said}\nWhy: {why}\nA version that undoes any of this waits for a review.")
 
 
 def add_constraint(change: Change, rule: Constraint) -> None:

@@ -7,8 +7,9 @@ from django.db.models import Q
 
 from plans.core.plan.diff import Diff, compare
 from plans.core.plan.graph import Graph
-from plans.models import Gate, Step, Trigger, Version
+from plans.models import Gate, Plan, Step, Trigger, Version
 from plans.queries import progress
+from plans.queries.amendments import overtaken_steps
 from plans.runtime.base.change import Change
 from plans.runtime.state import allowances
 from plans.runtime.state.gates import void_gates
@@ -44,10 +45,10 @@ def withdraw_acceptance(change: Change, note: str) -> None:
         void_gates(change, change.plan.gates.open().filter(kind=Gate.Kind.ACCEPTANCE), note)
 
 
-def diff_to(change: Change, graph: Graph, resolves: list[int]) -> Diff:
+def diff_to(plan: Plan, graph: Graph, resolves: list[int]) -> Diff:
     """What publishing `graph` would do, as the plan stands now."""
-    resolved = [trigger for trigger in progress.open_triggers(change.plan) if trigger.pk in resolves]
-    return compare(progress.active_graph(change.plan), graph, progress.to_restart(change.plan, resolved))
+    resolved = [trigger for trigger in progress.open_triggers(plan) if trigger.pk in resolves]
+    return compare(progress.active_graph(plan), graph, progress.to_restart(plan, resolved))
 
 
 def refresh_holds(change: Change) -> None:
@@ -60,7 +61,9 @@ def refresh_holds(change: Change) -> None:
         held.update(plan.steps.filter(is_call=True).exclude(state__in=Step.ENDED).values_list("step_id", flat=True))
     if plan.proposal_id and plan.active_id:
         resolves = Version.objects.values_list("resolves", flat=True).get(pk=plan.proposal_id)
-        held.update(diff_to(change, graph_of(plan.proposal_id), resolves).dropped)
+        held.update(diff_to(plan, graph_of(plan.proposal_id), resolves).dropped)
+    if plan.has_amendments and (plan.proposal_id or triggers):  # or a replan would set free what a person had dropped
+        held.update(overtaken_steps(plan))
     were_held = set(plan.steps.current().filter(held=True).values_list("step_id", flat=True))
     for value, ids in ((True, held - were_held), (False, were_held - held)):
         if ids:
