@@ -15,13 +15,13 @@ tools:
     summary: "Run {command}"
     formats: {command: shell}
     args_schema: {required: [command], properties: {command: {type: string}, timeout: {}, run_in_background: {}}}
-    allowances: {max_calls: 200, expires: 8h}
+    allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   Monitor:
     risk: write
     repeatable: true
     formats: {command: shell}
     args_schema: {properties: {command: {type: string}, timeout_ms: {}, persistent: {}}}
-    allowances: {max_calls: 200, expires: 8h}
+    allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   PowerShell: {risk: high, repeatable: true, summary: "Run {command}", formats: {command: {code: powershell}}}
   Edit:
     risk: write
@@ -29,27 +29,27 @@ tools:
     summary: "Edit {file_path}"
     formats: {old_string: {before: new_string}}
     args_schema: {required: [file_path], properties: {file_path: {type: string}, old_string: {}, new_string: {}, replace_all: {}}}
-    allowances: {max_calls: 200, expires: 8h}
+    allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   Write:
     risk: write
     repeatable: true
     summary: "Write {file_path}"
     formats: {content: {code: "{file_path}"}}
     args_schema: {required: [file_path], properties: {file_path: {type: string}, content: {}}}
-    allowances: {max_calls: 200, expires: 8h}
+    allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   apply_patch:  # Codex's edits
     risk: write
     repeatable: true
     summary: Apply a patch
     formats: {command: patch}
     args_schema: {required: [command], properties: {command: {type: string}}}
-    allowances: {max_calls: 200, expires: 8h}
+    allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   NotebookEdit: {risk: high, summary: "Edit {notebook_path}"}
-  WebFetch: {risk: high, repeatable: true, summary: "Fetch {url}"}
-  Read: {risk: read, summary: "Read {file_path}", allowances: {max_calls: 200, expires: 8h}}
-  Grep: {risk: read, summary: "Search for {pattern}", allowances: {max_calls: 200, expires: 8h}}
-  Glob: {risk: read, summary: "List {pattern}", allowances: {max_calls: 200, expires: 8h}}
-  view_image: {risk: read, summary: "Look at {path}", allowances: {max_calls: 200, expires: 8h}}
+  WebFetch: {risk: high, repeatable: true, summary: "Fetch {url}", allowances: {max_calls: 200, expires: 8h}}
+  Read: {risk: read, summary: "Read {file_path}", allowances: {max_calls: 1000, expires: 8h, standing: 30d}}
+  Grep: {risk: read, summary: "Search for {pattern}", allowances: {max_calls: 1000, expires: 8h, standing: 30d}}
+  Glob: {risk: read, summary: "List {pattern}", allowances: {max_calls: 1000, expires: 8h, standing: 30d}}
+  view_image: {risk: read, summary: "Look at {path}", allowances: {max_calls: 1000, expires: 8h, standing: 30d}}
   WebSearch: {risk: read, summary: "Search the web for {query}"}
 
   # These only steer the conversation. Each call of a sub-agent is asked about by itself.
@@ -120,6 +120,7 @@ rules:
     when: >-
       runs(args.command, ["rm", "dd", "sudo", "curl", "wget", "ssh", "scp", "find -delete", "git push", "git clean",
       "git reset --hard", "git checkout --", "git checkout .", "git checkout -f", "git restore", "git branch -D",
+      "git checkout --force", "git switch -f", "git switch --force", "git switch --discard-changes",
       "git stash drop", "git stash clear", "npm publish", "uv publish"])
     require: {}
   - id: assistant-interactive-shells

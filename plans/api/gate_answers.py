@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
-from pydantic import BaseModel
+from django.utils import timezone
+from pydantic import BaseModel, Field
 
 from accounts.models import User
 from plans.models import Allowance, Gate
@@ -12,6 +13,7 @@ from plans.models.in_force import in_force
 from plans.queries import progress
 from plans.queries.approvers import lapsed_approvals
 from plans.queries.sources import sources_at
+from plans.queries.suggestions import suggested_at
 
 
 class Requirement(BaseModel):
@@ -71,6 +73,7 @@ class GateAnswer(BaseModel):
     note: str
     allowance: AllowanceUse | None
     not_covered: list[NotCovered]
+    suggested: list[dict[str, Any]] = Field(description="Terms to send as `allow`, to spare the next such question.")
     answer_schema: dict[str, Any] | None
     opened_at: datetime
     expires_at: datetime | None
@@ -95,7 +98,9 @@ def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
     policy = in_force().policy
     lapsed = {made.pk for made in lapsed_approvals(gate, policy)}
     sources = sources_at(gate) if gate.plan.is_visible_to(reader, policy) else {}
+    suggested = suggested_at(gate, policy, timezone.now()) if gate.plan.has_on_team(reader, policy) else []
     return {name: getattr(gate, name) for name in same} | {
+        "suggested": [terms.in_full() for terms in suggested],
         "url": settings.PLANGATE_URL + gate.get_absolute_url(),
         "plan_id": gate.plan.plan_id,
         "step_id": gate.step.step_id if gate.step else None,

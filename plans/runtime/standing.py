@@ -40,9 +40,12 @@ def holder_transaction(change: Change, terms: Terms) -> Iterator[Change]:
             raise Unusable("allowance_not_permitted", cause)
         if change.plan.parent_id:
             raise Unusable("allowance_not_permitted", "A standing allowance cannot be granted in delegated work.")
-        holder = _holder_with(change, terms) or _new_holder(change)
+        existing = _holder_with(change, terms)
+        holder = existing or _new_holder(change)
         change.stored.send()  # so that no write of this change waits inside the other
         with plan_transaction(holder.pk, change.actor) as held:
+            if not existing:
+                _record_beginning(held)
             yield held
 
 
@@ -87,3 +90,11 @@ def _new_holder(change: Change) -> Plan:
     )
     holder.save(update_fields=["active"])
     return holder
+
+
+def _record_beginning(held: Change) -> None:
+    """So that its stream reads as any plan's does."""
+    document, diff = held.graph.document.as_json(), Diff().as_json()
+    held.record("version.proposed", kind=Version.Kind.PLAN, base_version=None, why="", resolves=[], document=document)
+    held.record("version.published", why="", triggers=[], diff=diff)
+    held.record("plan.running")

@@ -61,6 +61,7 @@ OF_ONE_PLAN = {
     "gates/<int:gate_id>/edit/": None,
     "gates/<int:gate_id>/json/": None,
     "gates/<int:gate_id>/live/": None,
+    "gates/<int:gate_id>/renew/": {},
     "gates/<int:gate_id>/reveal/": {},
     "gates/<int:gate_id>/revoke/": {},
     "plans/<plan_id>/": None,
@@ -91,6 +92,7 @@ OF_ONE_PLAN = {
 # Routes that list or count, with the queries to try. An outsider's answer is the same with the plan as without it.
 ACROSS_PLANS = {
     "": ["tab=mine", "tab=open", "tab=decided", "tab=stuck", "tab=undecidable", "tab=open&q=pay"],
+    "allowances/": [""],
     "api/v1/allowances": [""],
     "api/v1/audit": ["", "q=pay", "agent=agent"],
     "api/v1/audit.csv": [""],

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from accounts.models import Passkey
 from accounts.passkeys import keys
 from accounts.passkeys.ceremonies import Signature
-from ledger.assertions import encoded, fingerprint, leaf, root
+from ledger.assertions import encoded, fingerprint, leaf, paths, root
 from tests.support.api import PASSWORD
 from tests.support.pages import page_of
 
@@ -45,10 +45,11 @@ class Device:
         id = encoded(self._id)
         return json.dumps({"id": id, "rawId": id, "type": "public-key", "response": response})
 
-    def assertion(self, statement):
+    def assertion(self, *statements):
         """As the ledger holds it."""
         nonce = secrets.token_hex(32)
-        made = self.sign(encoded(root(leaf(statement, nonce), [])))
+        first, *_ = paths([leaf(each, nonce) for each in statements]).items()
+        made = self.sign(encoded(root(*first)))
         parts = dict(zip(["client_data", "authenticator_data", "signature"], made.values(), strict=True))
         return {"key": self.key, "rp_id": "localhost", "origin": self.origin, "nonce": nonce, **parts}
 
@@ -125,9 +126,9 @@ def enrolled(person):
     return device
 
 
-def signature_of(device, statement):
-    made = device.assertion(statement)
-    return Signature(stored(device), made, {leaf(statement, made["nonce"]): []})
+def signature_of(device, *statements):
+    made = device.assertion(*statements)
+    return Signature(stored(device), made, paths([leaf(each, made["nonce"]) for each in statements]))
 
 
 def stored(device):

@@ -6,7 +6,7 @@ from approvals.notifications.messages import link
 
 Block = dict[str, Any]
 
-APPROVE, REJECT, REASON = "approve", "reject", "reason"
+APPROVE, ALLOW, REJECT, REASON = "approve", "allow", "reject", "reason"
 LONGEST_REASON = 2000
 
 
@@ -28,12 +28,16 @@ def verbatim(text: str) -> Block:
     return {"type": "rich_text", "elements": [code]}
 
 
-def buttons(value: str) -> Block:
+def buttons(value: str, suggestion: str = "") -> Block:
+    """`suggestion` is the mark of the terms that the message offers, if it offers any."""
     kinds = ((APPROVE, "Approve", "primary"), (REJECT, "Reject", "danger"))
     elements = [
         {"type": "button", "action_id": action, "text": _label(label), "style": style, "value": value}
         for action, label, style in kinds
     ]
+    if suggestion:
+        allow = {"action_id": ALLOW, "text": _label("Approve and allow"), "value": f"{value} {suggestion}"}
+        elements.insert(1, {"type": "button", **allow})
     return {"type": "actions", "elements": elements}
 
 

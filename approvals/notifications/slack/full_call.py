@@ -8,10 +8,13 @@ from datetime import datetime
 from typing import Any
 
 from approvals.notifications.redact import has_secret_arguments
+from plans.core.analysis.suggestions.wording import sentence
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum, secret_refs
+from plans.core.evaluation.allowance_terms import Terms
 from plans.core.policy.document import Policy
 from plans.models import Gate
+from plans.queries.suggestions import suggested_at
 
 # Well inside Slack's limits, because it folds a long message away.
 MOST_CHARACTERS, MOST_LINES = 2500, 40
@@ -59,6 +62,13 @@ def why_no_buttons(gate: Gate, policy: Policy) -> str | None:
     if not all(map(_is_plain, texts)):
         return "It has characters that Slack might not show as they are."
     return None
+
+
+def suggested_in_chat(gate: Gate, policy: Policy, now: datetime) -> list[Terms]:
+    """The gate's suggestion, if its sentence too can be shown exactly."""
+    suggested = suggested_at(gate, policy, now)
+    said = sentence(suggested)
+    return suggested if len(said) <= MOST_CHARACTERS and "\n" not in said and _is_plain(said) else []
 
 
 def _whole(gate: Gate) -> dict[str, Any]:

@@ -7,9 +7,11 @@ from approvals.notifications.slack import blocks, full_call
 from approvals.notifications.slack.blocks import Block
 from approvals.queries import ledger_details
 from approvals.queries.gate_outcome import outcome_of
+from plans.core.analysis.suggestions.wording import sentence
 from plans.core.base import formatting
 from plans.models import Gate
 from plans.queries.approvers import approvers
+from plans.queries.suggestions import mark_of
 
 MOST_NAMES, MOST_REQUIREMENTS = 10, 5
 
@@ -34,7 +36,10 @@ def draw(gate: Gate, payload: Payload, *, may_read: bool) -> tuple[str, list[Blo
     if cause := full_call.why_no_buttons(gate, payload.policy):
         return title, [head, blocks.words(f"{terms}\n{cause} Decide it on its page.\n{address}")]
     call = blocks.verbatim(full_call.text_of(gate))
-    return title, [head, call, blocks.words(f"{terms}\n{address}"), blocks.buttons(f"{gate.pk} {gate.digest}")]
+    suggested = full_call.suggested_in_chat(gate, payload.policy, payload.now)
+    offer = [blocks.words(f"{sentence(suggested)}.", "Suggested")] if suggested else []
+    buttons = blocks.buttons(f"{gate.pk} {gate.digest}", mark_of(suggested) if suggested else "")
+    return title, [head, call, blocks.words(f"{terms}\n{address}"), *offer, buttons]
 
 
 def _terms(gate: Gate, payload: Payload) -> str:

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import User
+from approvals.actions.suggestion import suggestion_shown
 from approvals.notifications.channels import Undelivered, slack
 from approvals.notifications.escape import escape
 from approvals.notifications.messages import link, summary_line
@@ -34,6 +35,7 @@ class Press(NamedTuple):
     channel: str
     gate_id: int
     digest: str
+    suggestion: str = ""  # the mark of the terms that its button offered
 
 
 def approve(press: Press) -> None:
@@ -45,8 +47,10 @@ def approve(press: Press) -> None:
             and (cause := full_call.why_no_buttons(gate, in_force().policy))
         ):
             raise Conflict("stale_preview", f"{cause} Decide it on its page.")
-        gate = decide(gate, person, "approve", press.digest, flags_seen=(), via="chat")
-        return f"You approved gate {gate.pk}.{' It waits for the others.' if gate.is_open else ''}"
+        allow = suggestion_shown(gate, person, press.suggestion) if press.suggestion else []
+        gate = decide(gate, person, "approve", press.digest, flags_seen=(), allow=allow, via="chat")
+        granted = " You granted what it suggested." if allow else ""
+        return f"You approved gate {gate.pk}.{' It waits for the others.' if gate.is_open else ''}{granted}"
 
     _answer(press, act)
 

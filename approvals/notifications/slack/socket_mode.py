@@ -100,10 +100,10 @@ class Listener:
         return None
 
     def _on_button(self, payload: dict[str, Any], action: dict[str, Any]) -> None:
-        gate_id, digest = action["value"].split()
+        gate_id, digest, *suggestion = action["value"].split()
         press = self._press(payload, payload["container"]["channel_id"], int(gate_id), digest)
-        if action["action_id"] == blocks.APPROVE:
-            self._later(partial(presses.approve, press))
+        if action["action_id"] in (blocks.APPROVE, blocks.ALLOW):
+            self._later(partial(presses.approve, press._replace(suggestion="".join(suggestion))))
         elif action["action_id"] == blocks.REJECT:
             _run(partial(presses.ask_reason, press, payload["trigger_id"]))  # it cannot wait behind decisions
 

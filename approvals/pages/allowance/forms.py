@@ -19,11 +19,13 @@ MOST_ARGUMENTS, MOST_TICKED = 200, 20
 REQUEST = "request-"
 
 _PARTS = ("kind", "values", "min", "max", "total")
+_OF_A_FOLDER = ("under", "reads_under")
 _KINDS = {
     "one_of": "Only these values",
     "range": "A number in this range",
     "under": "Inside this folder or URL",
     "commands": "Commands that begin with",
+    "reads_under": "Commands that only read, in the project or this folder",
     "any": "Anything",
     "absent": "Must be left out",
 }
@@ -51,6 +53,8 @@ class TermsForm(forms.Form):
     expires = forms.CharField(label="For this long", max_length=64)
     why = forms.CharField(label="Why (optional)", required=False, max_length=2000)
     delegable = forms.BooleanField(label="Sub-agents may use it too, from the same count and total", required=False)
+    standing = forms.BooleanField(label="It covers the agent’s other plans too, until it ends", required=False)
+    project = forms.CharField(label="Only in this project (optional)", required=False)
 
     def __init__(self, policy: Policy, prefix: str, given: Terms | QueryDict) -> None:
         super().__init__(None if isinstance(given, Terms) else given, prefix=prefix, use_required_attribute=False)
@@ -82,7 +86,8 @@ class TermsForm(forms.Form):
         if self.errors:
             return
         typed, numbered = self.cleaned_data, list(enumerate(self.names))
-        fields = {name: typed[name] for name in ("max_calls", "expires", "why", "delegable")}
+        fields = {name: typed[name] for name in ("max_calls", "expires", "why", "delegable", "standing")}
+        fields["project"] = typed["project"] or None
         args = {name: self._bound(n) for n, name in numbered if typed[f"kind{n}"] != "absent"}
         totals = {name: _value(typed[f"total{n}"]) for n, name in numbered if typed[f"total{n}"] and name in args}
         try:
@@ -103,14 +108,14 @@ class TermsForm(forms.Form):
             ends = {end: _value(typed[f"{end}{n}"]) for end in ("min", "max") if typed[f"{end}{n}"]}
             return ends or self._refuse(n, "Give the least, the most, or both.")
         lines = [line.strip() for line in typed[f"values{n}"].split("\n") if line.strip()]
-        if not lines or (kind == "under" and len(lines) > 1):
+        if not lines or (kind in _OF_A_FOLDER and len(lines) > 1):
             return self._refuse(
-                n, "Give one folder or URL." if kind == "under" else "Give at least one, each on a line."
+                n, "Give one folder or URL." if kind in _OF_A_FOLDER else "Give at least one, each on a line."
             )
         if kind == "one_of":
             return {"one_of": list(map(_value, lines))} if len(lines) > 1 else {"equals": _value(lines[0])}
         texts = [_value(line) if isinstance(_value(line), str) else line for line in lines]
-        return {kind: texts[0] if kind == "under" else texts}
+        return {kind: texts[0] if kind in _OF_A_FOLDER else texts}
 
     def _refuse(self, n: int, message: str) -> dict[str, Any]:
         self.add_error(f"kind{n}", message)
@@ -124,7 +129,9 @@ class TermsForm(forms.Form):
 
 
 def _initial(terms: Terms) -> dict[str, Any]:
-    initial = terms.model_dump(include={"max_calls", "why", "delegable"}) | {"expires": _duration(terms.expires)}
+    initial = terms.model_dump(include={"max_calls", "why", "delegable", "standing", "project"}) | {
+        "expires": _duration(terms.expires)
+    }
     initial["about"] = json.dumps([terms.tool, *terms.args])
     for n, (name, bound) in enumerate(terms.args.items()):
         numbers = {"min": bound.min, "max": bound.max, "total": terms.max_total.get(name)}
@@ -144,7 +151,7 @@ def _about(text: str) -> tuple[str, list[str]]:
 
 
 def _listed(bound: Bound) -> list[Any]:
-    return bound.choices or bound.commands or ([] if bound.under is None else [bound.under])
+    return bound.choices or bound.commands or [each for each in (bound.under, bound.reads_under) if each is not None]
 
 
 def _line(value: Any) -> str:

@@ -14,6 +14,7 @@ from ledger.canonical import digest
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate, Plan
 from plans.queries.status import PlanStatus
+from plans.queries.suggestions import suggested_at
 from plans.storage.graphs import graph_of
 
 
@@ -59,12 +60,13 @@ class Offers:
             return False
         if self.is_review:
             return bool(self.requests or self._coverable)
-        if gate.kind != Gate.Kind.STEP or not policy.tool(gate.preview["tool"]).allowances or plan.has_ended:
+        most = policy.tool(gate.preview["tool"]).allowances if gate.kind == Gate.Kind.STEP else None
+        if not most or plan.has_ended:
             return False
         barred = upcoming_calls.at_gate(plan, policy, gate).in_person
-        return not (
-            plan.is_lone_call or (barred and barred.code in ("undo", "rule"))
-        )  # no call like it could be covered
+        if barred and barred.code in ("undo", "rule"):  # no call like it could be covered
+            return False
+        return bool(most.standing) or not plan.is_lone_call
 
     @cached_property
     def requests(self) -> list[Gate]:
@@ -82,6 +84,8 @@ class Offers:
 
     @property
     def fit(self) -> str:
+        if self._suggested:
+            return self._fit
         return self._fit if self._fit in self.fits else next(iter(self.fits), "")
 
     @cached_property
@@ -94,7 +98,8 @@ class Offers:
             upcoming_calls.fitted(calls, self.policy, self.gate.pk)
             for calls in list(_by_tool(self.fits.get(self.fit, [])).values())[: MOST_TICKED // 2]
         ]
-        forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(fitted)]
+        fitted = [terms.model_copy(update={"standing": self.plan.is_lone_call}) for terms in fitted]
+        forms = [TermsForm(self.policy, f"terms{n}", terms) for n, terms in enumerate(self._suggested or fitted)]
         return asked + [self._offer(str(form.prefix), form) for form in forms]
 
     @property
@@ -110,10 +115,16 @@ class Offers:
         if form and form.is_bound:
             form.full_clean()
         terms = Terms.of(request.preview) if request else form.terms if form else None
+        terms = terms and terms.in_project(self.plan.project)
         calls = [call for call in self._calls if terms and call.tool == terms.tool]
         covered = upcoming_calls.coverage(terms, calls, self.plan, self.policy, [self.viewer.person]) if terms else None
         is_ticked = not self.is_review or (self.posted is not None and key in self.posted.getlist("allow"))
         return Offer(key, form, terms, covered, request, is_ticked, self.is_review, delegates(self.plan))
+
+    @cached_property
+    def _suggested(self) -> list[Terms]:
+        """If the form is to start from them."""
+        return suggested_at(self.gate, self.policy, self.viewer.now) if self._fit == "suggested" else []
 
     @cached_property
     def _calls(self) -> list[UpcomingCall]:

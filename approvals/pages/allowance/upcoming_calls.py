@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from accounts.models import User
-from approvals.pages.gate.outliers import is_amount, outlier_indexes
 from approvals.pages.plan.links import address
 from plans.core.analysis import forecast
+from plans.core.analysis.outliers import is_amount, outlier_indexes
 from plans.core.analysis.planned_calls import arguments
 from plans.core.base import formatting, references
 from plans.core.base.workspace import NOWHERE, Workspace

@@ -1,5 +1,6 @@
 """What has become of an allowance: granted, used and left."""
 
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from plans.models import Allowance, Attempt, Plan
 from plans.queries.approvers import lapsed_approvals
 
 MOST_LISTED = 20
+LAST_PART = Decimal("0.1")  # of its calls, a total or its time, in which it is about to run out
+UNUSED_AFTER = timedelta(days=7)
 
 # A state's word, and the state whose look it has.
 _LOOKS = {
@@ -53,6 +56,23 @@ class Use:
         return is_live and self.person.is_reviewer and self.allowance.plan.is_steered_by(self.person, self.policy)
 
     @property
+    def can_renew(self) -> bool:
+        allowance = self.allowance
+        was_granted = self.terms.standing and allowance.granted_at and allowance.ending != Allowance.Ending.RENEWED
+        return bool(was_granted) and self.person.is_reviewer and allowance.plan.is_steered_by(self.person, self.policy)
+
+    def warning(self, now: datetime) -> str:
+        """`calls` or `time` if it is about to run out of that, or `unused`."""
+        granted_at, expires_at = self.allowance.granted_at, self.gate.expires_at
+        if not (self.stands and granted_at and expires_at):
+            return ""
+        if now - (self.allowance.used_at or granted_at) >= UNUSED_AFTER:
+            return "unused"
+        if any(meter.left <= LAST_PART * (meter.progress_bar.whole or 0) for meter in self.meters):
+            return "calls"
+        return "time" if expires_at - now <= (expires_at - granted_at) * float(LAST_PART) else ""
+
+    @property
     def approvers(self) -> list[str]:
         return [made.person.name for made in self.gate.decisions.all() if made.decision == "approve"]
 
@@ -82,10 +102,17 @@ class Use:
 
 
 def uses_in(plan: Plan, person: User, policy: Policy) -> list[Use]:
-    """The plan's own, and those from above that it may use. Those that have ended come last."""
+    """The plan's own, those from above that it may use, and standing ones that it has used. Ended ones last."""
     which = Q(plan=plan) | Q(plan__in=plan.above.values("pk"), ending="") if plan.parent_id else Q(plan=plan)
+    if policy.has_standing_allowances:
+        drawn_on = Q(pk__in=plan.attempts.filter(allowance__isnull=False).values("allowance"))
+        which |= Q(origin=plan) | (drawn_on & Q(plan__kind=Plan.Kind.HOLDER))
     found = Allowance.objects.visible_to(person).filter(which).exclude(ending=Allowance.Ending.EDITED)
     found = found.select_related("gate", "plan").prefetch_related("gate__decisions__person")
     uses = [Use(each, person, policy) for each in found.order_by("ending", "-pk")[: 5 * MOST_LISTED]]
-    usable = (use for use in uses if use.allowance.plan_id == plan.pk or (use.stands and use.terms.delegable))
+    usable = (
+        use
+        for use in uses
+        if use.allowance.plan_id == plan.pk or use.terms.standing or (use.stands and use.terms.delegable)
+    )
     return sorted(usable, key=lambda use: use.is_over)

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 from accounts.http import Request
 from accounts.models import Role
 from accounts.passkeys import ceremonies
+from approvals.actions.suggestion import suggestion_shown
 from approvals.pages.gate.card import first_url
 from approvals.pages.gate.edit_form import EditForm
 from approvals.pages.gate.gate_context import GateContext, whole_gates
@@ -67,6 +68,8 @@ def decide_gate(request: Request, gate_id: int, allow: Sequence[Terms] | None = 
         if allow is None and "allow" in posted:
             raise Conflict("gate_closed", "An allowance that you ticked is no longer on offer.")
         allow = [*(allow or ()), *Grants(viewer_of(request).policy, "", posted).terms()] if is_approval else []
+        if is_approval and (mark := _pressed(request).partition(" ")[2]):
+            allow = [*allow, *suggestion_shown(gate, request.user, mark)]
         signature = None
         if "sign" in posted:
             # One statement grants one allowance, though the same terms were ticked twice.
@@ -231,7 +234,11 @@ def status_of(refusal: Exception) -> int:
 
 
 def _decision(request: Request) -> str:
-    """A button that signs is named for that."""
+    return _pressed(request).partition(" ")[0]
+
+
+def _pressed(request: Request) -> str:
+    """A button that signs is named for that. One that also grants the gate's suggestion adds its mark."""
     return request.POST.get("sign") or request.POST.get("decision", "")
 
 

@@ -12,8 +12,8 @@ from django.utils.safestring import SafeString
 from approvals.pages import values
 from approvals.pages.gate.drawing import money
 from approvals.pages.gate.gate_context import GateContext
-from approvals.pages.gate.outliers import ABSENT, COMMON, is_amount, outlier_indexes
 from ledger.canonical import canonical
+from plans.core.analysis.outliers import ABSENT, COMMON, is_amount, outlier_indexes
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.models import Gate

@@ -10,6 +10,7 @@ from django.urls import reverse
 from accounts.models import User
 from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.offers import Offers
+from approvals.pages.allowance.suggestion import Suggestion
 from approvals.pages.allowance.use import Use
 from approvals.pages.evidence.appearances import Appearance
 from approvals.pages.evidence.gate_evidence import GateEvidence
@@ -38,6 +39,7 @@ from plans.queries.masked_values import masks_at
 from plans.queries.progress import earlier_result
 from plans.queries.revisions import is_pasted
 from plans.queries.status import PlanStatus
+from plans.queries.suggestions import suggested_at
 from plans.storage.graphs import graph_of
 
 Kind = Gate.Kind
@@ -352,6 +354,11 @@ class GateContext(GateCard):
         if not Offers(self.gate, self.viewer).exist:
             return None
         return reverse("allow", args=[self.gate.pk], query={"digest": self.gate.digest, "flag": self.gate.flags})
+
+    @cached_property
+    def suggestion(self) -> Suggestion | None:
+        terms = suggested_at(self.gate, self.viewer.policy, self.viewer.now) if self.can_steer else []
+        return Suggestion(terms) if terms else None
 
     @property
     def is_last(self) -> bool:

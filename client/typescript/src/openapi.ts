@@ -333,6 +333,13 @@ export interface components {
             allowance: components["schemas"]["AllowanceUse"] | null;
             /** Not Covered */
             not_covered: components["schemas"]["NotCovered"][];
+            /**
+             * Suggested
+             * @description Terms to send as `allow`, to spare the next such question.
+             */
+            suggested: {
+                [key: string]: unknown;
+            }[];
             /** Answer Schema */
             answer_schema: {
                 [key: string]: unknown;

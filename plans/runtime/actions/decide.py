@@ -97,7 +97,8 @@ def decide(
                 assertions.allowance(change.plan.plan_id, gate.pk, terms.in_full(), change.plan.owner.name)
             )
             with holder_transaction(change, terms) as held:
-                granted = allowances.to_join(held, terms, person) or allowances.ask_for(held, terms, change.plan)
+                granted = allowances.to_join(held, terms, person)
+                granted = granted or allowances.ask_for(held, terms, change.plan, in_chat=via == "chat")
                 authority = authorize(held, granted)
                 proof.require_enough(granted)
                 # The comment is about this plan, and must go when it is purged.

@@ -10,6 +10,7 @@ from ledger.canonical import digest
 from plans.core.evaluation import allowance_terms
 from plans.core.evaluation.allowance_terms import LONGEST_WHY, Terms
 from plans.core.evaluation.masks import Place
+from plans.core.evaluation.quorum import DEFAULT_AUTH_METHODS, Requirement
 from plans.errors import Conflict, Unusable
 from plans.models import Allowance, Gate, Plan, Step
 from plans.models.in_force import numbered
@@ -25,7 +26,7 @@ MOST_IN_A_PLAN = 100  # each call is held against them all
 _GATE_STATES = {Ending.REJECTED: Gate.State.REJECTED, Ending.EXPIRED: Gate.State.EXPIRED}
 
 
-def ask_for(change: Change, terms: Terms, origin: Plan | None = None) -> Gate:
+def ask_for(change: Change, terms: Terms, origin: Plan | None = None, *, in_chat: bool = False) -> Gate:
     """Open a gate on these terms, unless one is open already. The change of a standing one is its holder's."""
     plan = change.plan
     if plan.has_ended:
@@ -44,7 +45,11 @@ def ask_for(change: Change, terms: Terms, origin: Plan | None = None) -> Gate:
     if change.actor and change.actor.is_agent and (cause := limits.too_many_gates(change)):
         raise Conflict("too_many_open_gates", cause)
     risk = change.policy.tool(terms.tool).risk
-    gate = open_gate(change, Gate.Kind.ALLOWANCE, preview, terms.summary, version_id=version_id, risk=risk)
+    # An approval in chat then counts only for the calls whose own rules take one.
+    needed = [Requirement(via=(*DEFAULT_AUTH_METHODS, "chat") if in_chat else None)]
+    gate = open_gate(
+        change, Gate.Kind.ALLOWANCE, preview, terms.summary, None, needed, version_id=version_id, risk=risk
+    )
     change.add(
         Allowance(
             plan_id=plan.pk, gate=gate, tool=terms.tool, origin_id=origin.pk if origin and plan.is_holder else None

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from django.utils.html import strip_tags
 
-from approvals.pages.gate.outliers import outlier_indexes
+from plans.core.analysis.outliers import outlier_indexes
 from tests.support.api import step
 
 

@@ -12,6 +12,7 @@ from accounts.sso.people import set_subject
 from accounts.users import change_user
 from approvals.notifications.slack import presses
 from tests.approvals.slack.support import policy
+from tests.support.allowances import STANDING, let_through, payments, tools
 from tests.support.pages import payment
 
 
@@ -185,3 +186,20 @@ def test_a_message_is_emptied_as_soon_as_its_channel_loses_sight_of_the_plan(api
     api.apply_policy(**policy(), agents={"agent": {"seen_by": ["board"]}})
     later()
     assert "no longer shown here" in slack.about(asked[1]).text
+
+
+def test_one_press_also_grants_the_suggestion_unless_it_has_changed(api, slack, link, press, later):
+    api.apply_policy(**policy(require={"allowances": True}, tools=tools(allowances=STANDING)))
+    link("finance-1", "U1")
+    (first, small), (second, large), (plan, gate) = payment(api, 5), payment(api, 9), payment(api, 6)
+    first.decide(small, who="finance-2")
+    later()
+    stale = slack.about(gate)
+    assert "allow 20 calls to `pay` with `amount` from 5 to 6" in stale.text
+    second.decide(large, who="finance-2")
+    assert "suggestion has changed" in press(stale, "Approve and allow", "U1")
+    assert decisions(plan) == []
+    _, fresh = payment(api, 7)
+    later()
+    assert "You granted" in press(slack.about(fresh), "Approve and allow", "U1")
+    assert let_through(payments(api, 8, 10)) == [8]
