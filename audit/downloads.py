@@ -21,6 +21,7 @@ CSV = "text/csv"
 COLUMNS = (
     *("at", "person", "outcome", "plan_id", "agent", "version", "step_id", "tool"),
     *("summary", "args", "comment", "reasons", "gate", "digest", "seq", "url", "policy", "via", "vouchers"),
+    *("authority", "approvers"),
 )
 _OURS = {"at", "version", "gate", "seq", "policy"}
 
@@ -40,21 +41,23 @@ def tree_export(plans: QuerySet[Plan]) -> Iterator[str]:
 
 def audit_csv(request: Request, wanted: Search) -> StreamingHttpResponse:
     def chunks() -> Iterator[str]:
-        yield "\N{BYTE ORDER MARK}" + _lines([COLUMNS])  # without the mark, Excel does not read UTF-8
+        yield "\N{BYTE ORDER MARK}" + csv_lines([COLUMNS])  # without the mark, Excel does not read UTF-8
         for records in search_all(request.user, wanted):
-            yield _lines([_cell(name, row[name]) for name in COLUMNS] for row in map(as_json, records))
+            yield csv_lines(
+                [csv_cell(row[name], is_ours=name in _OURS) for name in COLUMNS] for row in map(as_json, records)
+            )
 
     return download(request, chunks(), "plangate-audit.csv", f"{CSV}; charset=utf-8")
 
 
-def _cell(name: str, value: Any) -> str:
+def csv_cell(value: Any, *, is_ours: bool) -> str:
     """An apostrophe goes before any text that a spreadsheet might take for a formula, a number or a date."""
     text = "" if value is None else spelt_out(" ".join(value) if isinstance(value, list) else str(value))
     is_plain = not text or text[0].isalpha() or text[0] == "{"
-    return text if name in _OURS or is_plain else f"'{text}"
+    return text if is_ours or is_plain else f"'{text}"
 
 
-def _lines(rows: Iterable[Iterable[str]]) -> str:
+def csv_lines(rows: Iterable[Iterable[str]]) -> str:
     buffer = io.StringIO()
     csv.writer(buffer, quoting=csv.QUOTE_ALL).writerows(rows)
     return buffer.getvalue()

@@ -52,6 +52,12 @@ class Record(models.Model):
         CANCELLED = "cancelled", "Plan cancelled"
         PURGED = "purged", "Plan purged"
 
+    class Authority(models.TextChoices):
+        PEOPLE = "people", "Approved by people"
+        ALLOWANCE = "allowance", "Under an allowance"
+        POLICY = "policy", "With nobody asked"
+        UNAPPROVED = "unapproved", "Without approval"
+
     CONTENT = ("tool", "summary", "args", "comment")
 
     event = models.OneToOneField(Event, models.PROTECT, primary_key=True, related_name="+")
@@ -68,6 +74,9 @@ class Record(models.Model):
     via = models.CharField(max_length=7, blank=True, default="", help_text="Of a decision: the way that it counts as")
     vouchers = models.TextField(blank=True, default="", help_text="Of a decision, with spaces between")
 
+    waited = models.FloatField(null=True, help_text="Of a decision: the seconds since its gate opened")
+    authority = models.CharField(max_length=10, choices=Authority, blank=True, default="", help_text="Of an effect")
+    approvers = models.TextField(blank=True, default="", help_text="Of an effect, sorted and with commas between")
     tool = ProseField(blank=True)
     summary = ProseField(blank=True)
     args = models.TextField(blank=True, help_text="As canonical text")

@@ -5,7 +5,7 @@ from typing import Any
 
 from audit.calls import CallWords
 from audit.models import Record
-from audit.story import Entry, Story
+from audit.story import ATTEMPT_STARTS, Entry, Story, authority_of
 from ledger.append import RUNTIME
 from ledger.canonical import canonical
 from plans.core.base import formatting
@@ -29,24 +29,25 @@ _ANSWERS = {
 
 
 def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
-    approvals: dict[tuple[str, str], int | None] = {}
+    attempts: dict[tuple[str, str], Entry] = {}
     words = CallWords()
     for event in story.events:
-        if event["type"] == "attempt.started":
-            approvals[event["step"], event["data"]["digest"]] = event["data"]["gate"]
-        if event["seq"] > after and (fields := _described(plan, story, event, approvals, words)):
+        if event["type"] in ATTEMPT_STARTS:
+            attempts[event["step"], event["data"]["digest"]] = event
+        if event["seq"] > after and (fields := _described(plan, story, event, attempts, words)):
             place = {name: event[name] for name in ("seq", "at", "actor", "version")}
             yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
 
 
 def _described(
-    plan: Plan, story: Story, event: Entry, approvals: dict[tuple[str, str], int | None], words: CallWords
+    plan: Plan, story: Story, event: Entry, attempts: dict[tuple[str, str], Entry], words: CallWords
 ) -> dict[str, Any] | None:
     data = event["data"]
     match event["type"]:
         case "gate.decided":
             outcome = _ANSWERS.get(data["kind"], _DECISIONS)[data["decision"]]
-            return {**_gate(story, data["gate"]), **_how(data), "outcome": outcome, "comment": data["comment"]}
+            told = {"outcome": outcome, "comment": data["comment"], "waited": story.waits.get(event["seq"])}
+            return {**_gate(story, data["gate"]), **_how(data), **told}
         case "version.proposed" if data["kind"] == "amendment":
             told = {"summary": amendment_in_words(data["amendment"]), "comment": data["why"]}
             return {**told, **_how(data), "outcome": Outcome.EDITED}
@@ -73,10 +74,8 @@ def _described(
             return {**_call(data), **told, "outcome": Outcome.UNAPPROVED}
         case "gate.expired":
             return {**_gate(story, data["gate"]), "outcome": Outcome.EXPIRED}
-        case "effect.recorded" if gate := approvals.get((event["step"], data["digest"])):
-            return {**_gate(story, gate), "outcome": Outcome.EFFECT}
         case "effect.recorded":
-            return {**_call(data), "outcome": Outcome.EFFECT, "summary": words.of(event), "digest": data["digest"]}
+            return _effect(story, event, attempts[event["step"], data["digest"]], words)
         case "trigger.raised":
             about = f"About {formatting.series(data['steps'])}" if data["steps"] else "About the plan"
             evidence = as_text(data["evidence"])[:MAX_EVIDENCE]
@@ -92,6 +91,14 @@ def _described(
         case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged" if not plan.is_holder:
             return {"outcome": event["type"].removeprefix("plan."), "comment": data.get("reason", "")}
     return None
+
+
+def _effect(story: Story, event: Entry, started: Entry, words: CallWords) -> dict[str, Any]:
+    data, gate = event["data"], started["data"]["gate"]
+    about = _gate(story, gate) if gate else {**_call(data), "summary": words.of(event), "digest": data["digest"]}
+    people = story.gates[gate].approvers if gate else started["data"].get("allowed_by", ())
+    authority = {"authority": authority_of(started), "approvers": ", ".join(sorted(set(people)))}
+    return {**about, **authority, "outcome": Outcome.EFFECT}
 
 
 def changes(diff: dict[str, list[str]]) -> str:

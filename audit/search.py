@@ -23,6 +23,8 @@ from plans.models import Decision, Plan, Trigger
 
 Text = Annotated[str, Field(max_length=500), AfterValidator(prose)]
 
+NO_TOOL = "(none)"  # finds the calls that had no tool, or whose tool was purged
+
 
 class Period(BaseModel):
     since: date | None = Field(None, description="The first day, in UTC")
@@ -36,6 +38,9 @@ class Period(BaseModel):
     @property
     def agent_pk(self) -> int:
         return User.objects.filter(name__iexact=self.agent).values_list("pk", flat=True).first() or 0
+
+    def holds(self, at: datetime) -> bool:
+        return (self.since or date.min) <= at.astimezone(self.days_in).date() <= (self.until or date.max)
 
     def times(self) -> Q:
         """For a model whose time is `at`."""
@@ -51,6 +56,9 @@ class Search(Period):
     reason: Trigger.Reason | None = Field(None, description="Of a trigger, or of a replan that resolved one")
     via: Via | None = Field(None, description="How a decision was made")
     voucher: Text = Field("", description="Who else was behind a decision's token or sign-in")
+    authority: Record.Authority | None = Field(None, description="On whose word an effect's call was made")
+    approvers: Text = Field("", description="All who approved or allowed an effect's call, as its record names them")
+    gate: int | None = Field(None, ge=1, lt=2**63, description="The id of a gate, or of an allowance")
 
 
 class Found(NamedTuple):
@@ -61,17 +69,17 @@ class Found(NamedTuple):
 def search(user: User, wanted: Search, after: int = 0, limit: int = 100) -> Found:
     """`after` is an earlier page's `next`."""
     catch_up()
-    return _page(_matching(user, wanted), after, limit)
+    return _page(matching(user, wanted), after, limit)
 
 
 def search_all(user: User, wanted: Search) -> Iterator[list[Record]]:
     """Every match, a batch at a time."""
     catch_up()
-    matching = _matching(user, wanted)
-    found = _page(matching, 0, 1000)
+    matches = matching(user, wanted)
+    found = _page(matches, 0, 1000)
     yield found.records
     while found.next:
-        found = _page(matching, found.next, 1000)
+        found = _page(matches, found.next, 1000)
         yield found.records
 
 
@@ -97,10 +105,12 @@ def as_json(record: Record) -> dict[str, Any]:
         "policy": record.policy,
         "via": record.via or None,
         "vouchers": record.vouchers.split(),
+        "authority": record.authority or None,
+        "approvers": record.approvers.split(", ") if record.approvers else [],
     }
 
 
-def _matching(user: User, wanted: Search) -> QuerySet[Record]:
+def matching(user: User, wanted: Search) -> QuerySet[Record]:
     plans = Plan.objects.all()
     found = Record.objects.visible_to(user).filter(wanted.times())
     if wanted.agent:
@@ -109,8 +119,9 @@ def _matching(user: User, wanted: Search) -> QuerySet[Record]:
         found = found.filter(Q(actor=name) | (Q(outcome=Record.Outcome.ALLOWED) & _among("actor", name, ", ")))
     if name := _as_stored(wanted.voucher):
         found = found.filter(Q(vouchers=name) | _among("vouchers", name, " "))
-    equal = {"tool": wanted.tool, "outcome": wanted.outcome, "via": wanted.via}
-    found = found.filter(**{column: value for column, value in equal.items() if value})
+    equal: dict[str, Any] = {"tool": wanted.tool, "outcome": wanted.outcome, "via": wanted.via}
+    equal |= {"authority": wanted.authority, "approvers": wanted.approvers, "gate": wanted.gate}
+    found = found.filter(**{column: "" if value == NO_TOOL else value for column, value in equal.items() if value})
     if wanted.reason:
         found = found.filter(reasons__contains=wanted.reason)
     for word in wanted.q.split()[:10]:
@@ -130,9 +141,9 @@ def _among(column: str, name: str, gap: str) -> Q:
     return Q(*((f"{column}__{lookup}", text) for lookup, text in places.items()), _connector=Q.OR)
 
 
-def _page(matching: QuerySet[Record], after: int, limit: int) -> Found:
+def _page(matches: QuerySet[Record], after: int, limit: int) -> Found:
     # Ids first: with the joins, the database would fetch every match before it sorts them.
-    rest = matching.filter(pk__lt=after) if after else matching
+    rest = matches.filter(pk__lt=after) if after else matches
     pks = list(rest.order_by("-pk").values_list("pk", flat=True)[: limit + 1])
     rows = Record.objects.filter(pk__in=pks[:limit]).select_related("plan__owner").order_by("-pk")
     return Found(_with_policies(list(rows)), pks[limit - 1] if len(pks) > limit else None)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ from ledger.models import Event
 
 Entry = dict[str, Any]
 
+ATTEMPT_STARTS = ("attempt.started", "attempt.unapproved")
 _CLOSINGS = ("gate.approved", "gate.rejected", "gate.expired", "gate.void")
 
 
@@ -30,13 +31,26 @@ def entries(
         }
 
 
+def authority_of(started: Entry) -> str:
+    """On whose word an attempt was made, as a `Record.Authority`."""
+    data = started["data"]
+    if started["type"] == "attempt.unapproved":
+        return "unapproved"
+    return "people" if data["gate"] else "allowance" if "allowance" in data else "policy"
+
+
 @dataclass
 class GateStory:
     opened: Entry
-    rules: list[str]
+    requires: list[dict[str, Any]]
     open_since: datetime | None
     waited: float = 0
     verdict: str | None = None  # the last of approved, rejected, revoked and edited
+    approvers: list[str] = field(default_factory=list)  # who was counted, or in an old record who approved
+
+    @property
+    def rules(self) -> list[str]:
+        return [requirement["rule"] for requirement in self.requires if requirement["rule"]]
 
     @property
     def kind(self) -> str:
@@ -56,6 +70,7 @@ class Story:
         self.proposals: dict[int, Entry] = {}
         self.edits: dict[int, Entry] = {}  # the version that an edit proposed, by the gate that it replaced
         self.allowed: set[int] = set()  # the first attempt at each call that an allowance covered
+        self.waits: dict[int, float] = {}  # the seconds that each decision took
         self._asked: dict[str, dict[str, Any]] = {}  # the calls of a run, by their steps
         self._made: set[str] = set()
         voided_by_person, tried = None, set()
@@ -103,7 +118,12 @@ class Story:
             self.gates[data["gate"]] = GateStory(event, [], event["at"])
         gate = self.gates[data["gate"]]
         if "requires" in data:
-            gate.rules = [requirement["rule"] for requirement in data["requires"] if requirement["rule"]]
+            gate.requires = data["requires"]
+        if "approvers" in data:
+            gate.approvers = list(data["approvers"])
+        elif type == "gate.decided" and gate.open_since:
+            self.waits[event["seq"]] = (event["at"] - gate.open_since).total_seconds()
+            gate.approvers += [event["actor"]] * (data["decision"] == "approve")
         if type == "gate.reopened":
             gate.open_since, gate.verdict = event["at"], None
         elif type in _CLOSINGS and gate.open_since:

@@ -1,7 +1,7 @@
 """Tags and filters that every template has."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 
 from approvals.pages import values
 from approvals.pages.viewer import viewer_of
+from ledger.append import RUNTIME
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum
@@ -138,6 +139,25 @@ def span(time: datetime) -> SafeString:
 def moment(time: datetime) -> SafeString:
     """The date and time, for a record. `times.js` makes it local."""
     return format_html('<time datetime="{}" data-local>{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M %Z}")
+
+
+@register.filter
+def exact_time(time: datetime) -> str:
+    """For a file, which is read at any time and in any zone."""
+    utc = time.astimezone(UTC)
+    return f"{utc.day} {utc:%b %Y, %H:%M:%S} UTC"
+
+
+@register.filter
+def actor(name: str) -> str:
+    """Of an event in a plan's stream."""
+    return "Plangate" if name == RUNTIME else text(name)
+
+
+@register.filter
+def operator(name: str) -> str:
+    """The actor of an event in the system's stream, where the command line acts under Plangate's name."""
+    return "The operator" if name == RUNTIME else text(name)
 
 
 @register.filter

@@ -44,5 +44,31 @@ class Migration(migrations.Migration):
                 max_length=16,
             ),
         ),
+        migrations.AddField(
+            model_name="record",
+            name="approvers",
+            field=models.TextField(blank=True, default="", help_text="Of an effect, sorted and with commas between"),
+        ),
+        migrations.AddField(
+            model_name="record",
+            name="authority",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("people", "Approved by people"),
+                    ("allowance", "Under an allowance"),
+                    ("policy", "With nobody asked"),
+                    ("unapproved", "Without approval"),
+                ],
+                default="",
+                help_text="Of an effect",
+                max_length=10,
+            ),
+        ),
+        migrations.AddField(
+            model_name="record",
+            name="waited",
+            field=models.FloatField(help_text="Of a decision: the seconds since its gate opened", null=True),
+        ),
         migrations.RunPython(index_again, migrations.RunPython.noop),
     ]

@@ -78,9 +78,12 @@ class SearchForm(PeriodForm):
         ],
     )
     voucher = _text("Came through", list="people")
+    authority = forms.ChoiceField(label="Ran", required=False, choices=[("", "In any way"), *Record.Authority.choices])
+    approvers = forms.CharField(required=False, max_length=500, widget=forms.HiddenInput)
+    gate = _position()
     zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))
 
-    field_order = ["q", "person", "agent", "tool", "outcome", "reason", "via", "voucher"]
+    field_order = ["q", "person", "agent", "tool", "outcome", "reason", "via", "voucher", "authority"]
 
     def clean_zone(self) -> str:
         """A zone that the server does not know gives UTC, and the page says which it used."""

@@ -108,8 +108,10 @@ class Sentence(NamedTuple):
     icon: str
 
 
-def sentence(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> Sentence:
-    """`summaries` are those of the plan's gates, by id."""
+def sentence(
+    event: Entry, summaries: Mapping[int, str], calls: CallWords, longest: int | None = MAX_LENGTH
+) -> Sentence:
+    """`summaries` are those of the plan's gates, by id. People's words are cut at the `longest`."""
     data = event["data"] or {}
     template, detail = (data and _detailed(event, summaries, calls)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
@@ -123,10 +125,10 @@ def sentence(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> Se
         subject=step if event["step"] else subjects.get(data.get("kind", ""), f"v{event['version']}"),
         version=event["version"],
         attempt=event["attempt"],
-        detail=spelt_out(_shortened(detail.rstrip("."))),
+        detail=spelt_out(_shortened(detail.rstrip("."), longest)),
     )
     tone, icon = _LOOKS.get(data.get("decision") or event["type"].partition(".")[2], ("pending", "pending"))
-    return Sentence(words, _shortened(_quote(event["type"], data).replace("\r\n", "\n")), tone, icon)
+    return Sentence(words, _shortened(_quote(event["type"], data).replace("\r\n", "\n"), longest), tone, icon)
 
 
 def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> tuple[str, str] | None:
@@ -220,8 +222,8 @@ def _decision(data: dict[str, Any]) -> str:
     }.get(data["kind"], verb + " {subject}.")
 
 
-def _shortened(text: str) -> str:
-    return text[:MAX_LENGTH] + ("…" if len(text) > MAX_LENGTH else "")
+def _shortened(text: str, longest: int | None) -> str:
+    return text if longest is None or len(text) <= longest else f"{text[:longest]}…"
 
 
 def _quote(type: str, data: dict[str, Any]) -> str:

@@ -50,6 +50,7 @@ tools:
         order_id: {type: string}
         amount: {type: number, exclusiveMinimum: 0, description: In dollars}
         reason: {type: string, description: The customer sees this on their statement}
+    formats: {amount: {money: USD}}
     editable: [amount, reason]
     allowances: {max_calls: 200, expires: 8h}
     run: {python: "plangate.examples.refunds.tools:refund"}
@@ -74,6 +75,7 @@ tools:
         order_id: {type: string}
         amount: {type: number, exclusiveMinimum: 0, maximum: 60}
         reason: {type: string, default: Goodwill}
+    formats: {amount: {money: USD}}
     editable: [amount]
     run: {python: "plangate.examples.refunds.tools:refund"}
   reverse_refund:

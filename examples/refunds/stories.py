@@ -23,6 +23,11 @@ def document(name: str, order: str | None = None) -> Json:
     return dict(json.loads(json.dumps(plan).replace(plan["facts"]["order"], order))) if order else plan
 
 
+def with_a_slip(plan: Json) -> Json:
+    """Its email has the wrong subject, for the newcomer to correct."""
+    return dict(json.loads(json.dumps(plan).replace("Your refund for", "Your replacement for")))
+
+
 @dataclass(frozen=True)
 class Forgetful(Planner):
     """Leaves the email out, until a reviewer asks for it."""
@@ -156,7 +161,7 @@ EXAMPLE = Example(
     HERE / "policy.yaml",
     past=[QUORUM, EDIT, DENIAL, TEN_SMALL, SIXTY_SMALL, APPROVED, SENT_BACK, REJECTED, UNDELIVERED],
     live=[
-        Story(Planner(SUPPORT, document("damaged_items")), people.nobody),
+        Story(Planner(SUPPORT, with_a_slip(document("damaged_items"))), people.nobody),
         KETTLE,
         Story(Planner(BILLING, document("returned_order")), people.nobody),
     ],

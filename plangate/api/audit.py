@@ -43,6 +43,8 @@ class AuditRecord(BaseModel):
     policy: int | None = Field(description="The number of the policy under which a person decided")
     via: Via | None = Field(description="How a person decided. A passkey that was not confirmed gives `page`")
     vouchers: list[str] = Field(description="Who else was behind the token or sign-in with which they decided")
+    authority: Record.Authority | None = Field(description="On whose word an effect's call was made")
+    approvers: list[str] = Field(description="Who approved an effect's call, or granted its allowance")
 
 
 class Amount(BaseModel):

@@ -1,19 +1,22 @@
-"""What a verifier needs: an export, and the key."""
+"""What a verifier needs: an export or a report, and the key."""
 
 from typing import Any
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
 
 from accounts.http import Request
 from audit.downloads import JSON_LINES, plan_export
+from audit.reports.plan_report import plan_download
+from audit.reports.signed_file import HTML
 from ledger.keys import signer
 from plans.api.common import answers, get_plan
 
 router = Router(tags=["Ledger"])
 
 _LINES = {"description": "One signed event a line", "content": {JSON_LINES: {"schema": {"type": "string"}}}}
+_REPORT = {"description": "A signed report", "content": {HTML: {"schema": {"type": "string"}}}}
 
 
 class Key(BaseModel):
@@ -29,6 +32,12 @@ def export_plan(request: Request, plan_id: str, tree: bool = False) -> Streaming
     With `tree`, those of every plan of its tree, one stream after another.
     """
     return plan_export(request, get_plan(request, plan_id), tree=tree)
+
+
+@router.get("/plans/{plan_id}/report", response=answers(None), openapi_extra={"responses": {200: _REPORT}})
+def report_on_plan(request: Request, plan_id: str) -> HttpResponse:
+    """What was proposed, approved and run in the plan and those below it, as one signed file for an auditor."""
+    return plan_download(get_plan(request, plan_id), request.user)
 
 
 @router.get("/ledger/key", response=answers(Key))

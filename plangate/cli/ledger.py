@@ -1,14 +1,15 @@
 """Commands on the ledger."""
 
+import itertools
 from collections import Counter
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from ledger.keyring import PublicKey
+from ledger.signed_report import is_report, verify_report
 from ledger.verify_export import verify_export
 from plangate.cli.database import set_up
 
@@ -28,7 +29,7 @@ PROGRESS_EVERY = 20_000
 def verify(
     export: BinaryIO | None, key: str | None, seals: Path | None, people: BinaryIO | None, allow_unsigned: bool
 ) -> None:
-    """Verify the database, or an export offline. Exits 1 and names the first bad event."""
+    """Verify the database, or an export or a report offline. Exits 1 and names the first bad event."""
     if (people and not export) or (allow_unsigned and not people):
         raise click.ClickException("--people goes with an export, and --allow-unsigned with --people.")
     if export is None and key is None:
@@ -55,6 +56,19 @@ def export(stream: str, tree: bool) -> None:
     plan = Plan.objects.filter(plan_id=stream).first() if tree else None
     for lines in tree_export(plan.tree()) if plan else export.export(found):
         click.echo(lines, nl=False)
+
+
+@click.command()
+@click.argument("plan_id")
+def report(plan_id: str) -> None:
+    """Print a plan's report: one signed HTML file, for an auditor."""
+    set_up()
+    from audit.reports.plan_report import plan_report
+    from plans.models import Plan
+
+    if not (plan := Plan.objects.filter(plan_id=plan_id).first()):
+        raise click.ClickException(f"There is no plan '{plan_id}'.")
+    click.echo(plan_report(plan, Plan.objects.all()).encode(), nl=False)  # as bytes, which is what was signed
 
 
 @click.command()
@@ -108,7 +122,15 @@ def _verify_export(file: BinaryIO, key: str, people_file: BinaryIO | None, *, al
         raise click.ClickException("--people is not text in UTF-8. Save it as that.") from None
     except ValueError as error:
         raise click.ClickException(f"--people is not a file of people's keys: {error}") from None
-    chains, made_at, links = verify_export(file, trusted, _progress(""), lambda: AllowedCalls(people))
+    lines: Iterable[bytes] = itertools.chain([start := file.readline()], file)
+    if is_report(start):
+        lines = verify_report(start + file.read(), trusted)
+        click.echo(f"The report is as the holder of the key {trusted.id} signed it.")
+        if not lines and people:
+            raise click.ClickException("This report holds no export, so --people has nothing to check.")
+        if not lines:
+            return
+    chains, made_at, links = verify_export(lines, trusted, _progress(""), lambda: AllowedCalls(people))
     allowed = check_shared(chains)
     if people and not allow_unsigned and (blank := next((chain for chain in chains if chain.purged), None)):
         raise click.ClickException(f"{blank.stream} was purged, so nothing shows who approved its calls.")
@@ -158,7 +180,7 @@ def _counts(events: int, purged: int, gated: int, allowed: int) -> str:
 
 def _progress(out_of: str) -> Callable[[], None]:
     """Plain lines, which also read well in a scheduled job's log."""
-    numbers = count(1)
+    numbers = itertools.count(1)
 
     def on_event() -> None:
         if (done := next(numbers)) % PROGRESS_EVERY == 0:

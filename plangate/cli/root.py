@@ -46,6 +46,7 @@ for command in (
     documents.schema,
     ledger.verify,
     ledger.export,
+    ledger.report,
     ledger.seal,
     ledger.key,
     purge.purge,

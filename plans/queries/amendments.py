@@ -1,15 +1,13 @@
 """A plan's amendments, and the later versions that undo them."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from plans.core.evaluation.amendment import steps_in
 from plans.core.evaluation.reversals import AmendedCalls, Reversal
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy
-from plans.models import Plan, Version
+from plans.models import Gate, Plan, Version
 from plans.storage.graphs import graph_of
 
 
@@ -32,20 +30,25 @@ def amendments_of(plan: Plan) -> QuerySet[Version]:
 def undone_by(plan: Plan, policy: Policy, graph: Graph, number: int | None = None) -> list[Undone]:
     """What the version of this number undoes, or the next one would.
 
-    What the published version before it had undone already does not count again, since a person approved that.
+    What a person has agreed to since, by approving a version or by editing a call, does not count again.
     """
     if not plan.has_amendments:
         return []
-    earlier = {"number__lt": number} if number else {}
-    published = plan.versions.filter(published_at__isnull=False, **earlier).order_by("number")
-    last = published.values_list("pk", "number").last()
+    earlier = Q(number__lt=number) if number else Q()
+    approved = plan.gates.filter(kind=Gate.Kind.REVIEW, state=Gate.State.APPROVED).values("version")
+    versions = plan.versions.filter(earlier).order_by("number").values_list("pk", "number")
+    reviewed, edited = versions.filter(number__in=approved).last(), versions.filter(kind=Version.Kind.EDIT).last()
     found, set_again = list[Undone](), set[tuple[str, str]]()
-    for amendment in amendments_of(plan).filter(**earlier).reverse():
-        calls = _calls(plan, policy, amendment)
-        agreed = set(calls.undone_in(graph_of(last[0]))) if last and last[1] > amendment.number else set()
+    for amendment in amendments_of(plan).filter(earlier).reverse():
+        calls, agreed = _calls(plan, policy, amendment), set[Reversal]()
+        if reviewed and reviewed[1] > amendment.number:
+            agreed.update(calls.undone_in(graph_of(reviewed[0])))
+        if edited and edited[1] > amendment.number and amendment.published_at:
+            agreed.update(each for each in calls.undone_in(graph_of(edited[0])) if each.kind == "value")
         undone = (each for each in calls.undone_in(graph) if (each.step, each.name) not in set_again)
         found[:0] = [Undone(amendment, each) for each in undone if each not in agreed]
-        set_again |= {(value["step"], value["name"]) for value in amendment.amendment["values"]}
+        if amendment.published_at:
+            set_again |= {(value["step"], value["name"]) for value in amendment.amendment["values"]}
     return found
 
 
@@ -54,10 +57,10 @@ def was_amended_away(plan: Plan, policy: Policy, preview: dict[str, Any]) -> boo
     return any(each.is_undone_by(preview["tool"], preview["args"]) for each in calls)
 
 
-def overtaken_steps(plan: Plan) -> Iterator[str]:
-    """Those of the active version that a person amended, in a version that another replaced while it was in review."""
-    for amendment in amendments_of(plan).filter(state=Version.State.SUPERSEDED, number__gt=plan.version or 0):
-        yield from steps_in(amendment.amendment)
+def overtaken_steps(plan: Plan, policy: Policy, active: Graph) -> set[str]:
+    """The steps that go against an amendment which a later version replaced before anyone had decided on it."""
+    undone = undone_by(plan, policy, active)
+    return {each.reversal.now for each in undone if each.amendment.state == Version.State.SUPERSEDED}
 
 
 def version_to_amend(plan: Plan) -> Version | None:

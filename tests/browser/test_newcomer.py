@@ -37,7 +37,7 @@ def node(page, text):
     return page.get_by_role("group", name="Steps and their dependencies").get_by_role("link", name=re.compile(text))
 
 
-def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, new_page):
+def test_a_newcomer_corrects_a_plan_approves_its_refund_and_sees_it_finish(demo, new_page):
     page = new_page()
     page.set_default_timeout(PATIENCE)
     page.goto(demo.links[0])
@@ -48,7 +48,12 @@ def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, 
     first.get_by_role("link", name="A-1042").click()
 
     expect(node(page, "Pending")).to_have_count(6, timeout=PATIENCE)
-    page.get_by_role("button", name="Approve v1").click()
+    node(page, "email_customer").click()
+    page.get_by_role("link", name="Amend this step").click()
+    expect(page.get_by_label("subject")).to_have_value("Your replacement for order A-1042")
+    page.get_by_label("subject").fill("Your refund for order A-1042")
+    page.get_by_role("button", name="Change the values").click()
+    page.get_by_role("button", name="Amend and approve").click()
     expect(node(page, "Succeeded")).to_have_count(4, timeout=PATIENCE)
 
     page.get_by_role("link", name="Refund $72.65 on order A-1042").first.click()
@@ -60,8 +65,9 @@ def test_a_newcomer_reviews_a_plan_approves_its_refund_and_sees_it_finish(demo, 
 
     expect(node(page, "Succeeded")).to_have_count(6, timeout=PATIENCE)
     assert refunds(demo, "A-1042") == [(7265,)]
-    (message,) = stored(demo.home / "demo", "shop", "SELECT body FROM outbox WHERE customer = 'customer-17'")
+    (message,) = stored(demo.home / "demo", "shop", "SELECT body, subject FROM outbox WHERE customer = 'customer-17'")
     assert "72.65" in message[0]
+    assert message[1] == "Your refund for order A-1042"
 
 
 @pytest.mark.slow

@@ -45,6 +45,7 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/export": None,
     "api/v1/plans/<plan_id>/messages": None,
     "api/v1/plans/<plan_id>/pause": {},
+    "api/v1/plans/<plan_id>/report": None,
     "api/v1/plans/<plan_id>/resume": {},
     "api/v1/plans/<plan_id>/triggers": {"reason": "goal_changed", "evidence": "They rang"},
     "api/v1/plans/<plan_id>/triggers/<int:trigger_id>": None,
@@ -85,6 +86,7 @@ OF_ONE_PLAN = {
     "plans/<plan_id>/live/": None,
     "plans/<plan_id>/panel/": None,
     "plans/<plan_id>/pause/": {},
+    "plans/<plan_id>/report/": None,
     "plans/<plan_id>/resume/": {},
     "plans/<plan_id>/triggers/": {},
     "plans/<plan_id>/triggers/<int:trigger_id>/retry/": {},
@@ -104,6 +106,8 @@ ACROSS_PLANS = {
     "audit/": [""],
     "inbox/live/": [""],
     "insights/": [""],
+    "insights/report.csv": [""],
+    "insights/report.html": [""],
     "insights/<slug:name>/": [""],
     "metrics": [""],
     "plans/": [""],
@@ -243,7 +247,7 @@ def test_no_route_gives_an_outsider_a_word_of_the_plan(api, ask):
 def test_to_an_outsider_a_plan_is_in_no_list_or_count(api, ask):
     # What differs from one moment to the next, and the metrics of the process and of the installation's health.
     noise = re.compile(
-        r'csrfmiddlewaretoken" value="\w+|(?:seen|rest)=[\w.]+|X-CSRFToken[^}]+'
+        r'csrfmiddlewaretoken" value="\w+|(?:seen|rest)=[\w.]+|X-CSRFToken[^}]+|this file on [^U]+|signature: \S+'
         r"|^(?!plangate_(plans|stuck|open_gates|oldest|steps|ready_steps))\w+[{ ].*|^# .*",
         re.MULTILINE,
     )
@@ -295,6 +299,7 @@ EXCUSED = {
     ("plans/api/claims.py", "Plan"): "`_plan_to_claim_from` gives it only to its owner or a delegate",
     ("plans/api/hooks/reports.py", "Plan"): "the run of the agent that sends the event",
     ("plans/api/delegation.py", "Attempt"): "the one that a sub-agent's token is signed for",
+    ("audit/reports/plan_report.py", "Stream"): "the streams of plans that were found",
     ("audit/downloads.py", "Stream"): "the streams of plans that were found",
 }
 TO_A_PARENT = re.compile(r"(\w+__)?(plan|version|step|attempt|gate)(__in)?=|name=[\w.(]*plan_id|pk=\w+\.(pk|\w+_id)\b")

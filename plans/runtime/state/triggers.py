@@ -62,8 +62,8 @@ def refresh_holds(change: Change) -> None:
     if plan.proposal_id and plan.active_id:
         resolves = Version.objects.values_list("resolves", flat=True).get(pk=plan.proposal_id)
         held.update(diff_to(plan, graph_of(plan.proposal_id), resolves).dropped)
-    if plan.has_amendments and (plan.proposal_id or triggers):  # or a replan would set free what a person had dropped
-        held.update(overtaken_steps(plan))
+    if plan.has_amendments and plan.active_id and (plan.proposal_id or triggers):
+        held.update(overtaken_steps(plan, change.policy, change.graph))  # or a replan would set a dropped step free
     were_held = set(plan.steps.current().filter(held=True).values_list("step_id", flat=True))
     for value, ids in ((True, held - were_held), (False, were_held - held)):
         if ids:

@@ -161,7 +161,7 @@ def test_a_decision_says_how_it_was_made_and_through_whom_even_after_a_purge(api
     assert found(api, "voucher=admin") == found(api, "voucher=root") == [("reviewer", "approved")]
     assert found(api, "voucher=adm") == []
     (row,) = csv_rows(api.send("viewer", "GET", "/audit.csv?via=token"))
-    assert list(row.items())[-2:] == [("via", "token"), ("vouchers", "admin root")]
+    assert (row["via"], row["vouchers"]) == ("token", "admin root")
     page = words(api.signed_in("viewer").get("/audit/?voucher=root"))
     assert "reviewer with a token" in page
     assert "Their token came through admin, root" in page

@@ -19,13 +19,16 @@ from approvals.actions.reject_all import reject_all
 from ledger.canonical import canonical
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation import allowance_terms
+from plans.core.evaluation.amendment import Amendment
 from plans.core.plan.results import Result
 from plans.errors import Refusal
 from plans.models import Attempt, Gate, Plan
 from plans.queries import progress
+from plans.queries.amendments import version_to_amend
 from plans.queries.authority import statement_to_sign
 from plans.queries.claimable import wanted
 from plans.runtime.actions import control_plan, halt_agent, request_call
+from plans.runtime.actions.amend_plan import amend_plan, amend_review
 from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.constrain_plan import add_constraint
 from plans.runtime.actions.decide import decide
@@ -38,6 +41,7 @@ from plans.runtime.actions.submit_plan import submit
 from plans.runtime.scheduling.claim import Claim
 from plans.runtime.state.allowances import ask_for
 from plans.runtime.transaction import live_plan_transaction
+from plans.storage.graphs import graph_of
 from tests.plans.runtime.predictions import as_predicted, as_tried
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.api import policy_text
@@ -76,6 +80,9 @@ MOVES = {
     "revoke_allowance": 0.5,
     "reject": 3,
     "edit": 3,
+    "open_amend_page": 2,
+    "amend": 4,
+    "approve_old_review": 1,
     "resume": 3,
     "keep": 2,
     "revoke": 1,
@@ -139,6 +146,7 @@ class Machine(RuleBasedStateMachine):
         self.world.apply_policy(agents=AGENTS)
         self.users = {user.name: user for user in User.objects.all()}
         self.out, self.added, self.observer, self.holders = [], 0, None, {}
+        self.opened = {}  # by person, the version and the review that their page shows
 
     def teardown(self):
         with self.exits:
@@ -286,6 +294,33 @@ class Machine(RuleBasedStateMachine):
         with self.observer.replanning():
             edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
         self.observer.note_seen()
+        self.observer.amended.forget_value(gate.step.step_id)
+
+    def open_amend_page(self, person=None):
+        """What they send later races with whatever happens until then."""
+        plan = self.plan
+        version, gate = version_to_amend(plan), plan.gates.open().filter(kind="review").first()
+        self.opened[person or self.any_of(PEOPLE)] = self.any_of([version] if version else []), gate
+
+    def amend(self):
+        if (person := self.any_of(PEOPLE)) not in self.opened:
+            self.open_amend_page(person)
+        version, gate = self.opened.pop(person)
+        graph, editor = graph_of(version.pk), self.users[person]
+        id, amount = self.any_of(graph.nodes), self.any_of([5, 90, 200])
+        changes = self.any_of([{"drop": [id]}, {"step_args": {id: {"amount": amount}}}, {"stop_at": [id]}])
+        with self.observer.amended.amending(self.plan, version, graph, changes):
+            if gate:
+                amend_review(gate, editor, gate.digest, Amendment(**changes), "Not like that")
+            else:
+                amend_plan(self.plan, editor, version.number, Amendment(**changes), "Not like that")
+        assert self.observer.is_on_team(editor), "an outsider amended"
+
+    def approve_old_review(self):
+        gate, before = self.any_of(self.plan.gates.filter(kind="review", state="void").order_by("pk")), self.plan
+        with pytest.raises((Refusal, PermissionDenied)):
+            decide(gate, self.users["admin"], "approve", gate.digest)
+        assert self.plan.version == before.version
 
     def revoke(self, kind="step"):
         gate = self.any_of(self.plan.gates.filter(kind=kind, state=Gate.State.APPROVED).order_by("pk"))
@@ -353,6 +388,7 @@ class Machine(RuleBasedStateMachine):
         trigger = self.any_of(progress.open_triggers(self.plan))
         withdraw_trigger(self.plan, self.users[self.any_of(["admin", "agent"])], trigger.pk)
         assert trigger.is_a_hold_on(self.plan), "a trigger that no person raised was withdrawn"
+        self.observer.amended.forget_unpublished()
 
     def add_constraint(self):
         limit = self.any_of([100, 300])

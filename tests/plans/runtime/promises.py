@@ -17,6 +17,7 @@ from plans.models import Attempt, Plan, Slot, Step
 from plans.models.in_force import numbered
 from plans.queries import progress
 from tests.plans.runtime import books
+from tests.plans.runtime.amendment_promises import Amendments
 from tests.support.allowances import tools
 
 REVIEW = {"agent": "never", "bold": "risky", "careful": "always"}
@@ -84,6 +85,7 @@ class Observer:
         self.needed = {}  # call → how many of finance it needed when it was sent
         self.spent = {}  # call → the gates whose approval a doubt has used up
         self.answers, self.late = {}, set()  # call id → its final answer; the attempts that were fenced
+        self.amended = Amendments()
         self.halts = {}  # an agent, or None for all → who set its halt
         self.granted, self.drawn = {}, defaultdict(dict)  # an allowance's gate → when; → each call's amount
 
@@ -111,6 +113,7 @@ class Observer:
                 self.spent.setdefault(attempt.call, set()).add(attempt.gate_id)
         elif gate.kind == "review" and decision == "approve":
             self.note_seen()
+            self.amended.note_approved(self.seen)
 
     def note_policy(self, policy):
         self.policy = policy
@@ -189,13 +192,11 @@ class Observer:
             self.needed[attempt.call] = max(quorums, default=0)
         if not approvers and not is_undo:
             self._check_it_was_reviewed(plan, attempt)
-        if any(
-            each.get("kind") == "approval"
-            for each in claim.details["step"].get("depends_on", ())
-            if isinstance(each, dict)
-        ):
-            assert not allowance, "an allowance lifted an approval dependency"
-            assert finance, "an approval dependency was passed over"
+        self.amended.check_claim(attempt, args, approvers)
+        for each in claim.details["step"].get("depends_on", ()):
+            if isinstance(each, dict) and each.get("kind") == "approval":
+                assert not allowance, "an allowance lifted an approval dependency"
+                assert finance if "group" in each else approvers, "an approval dependency was passed over"
         earlier = [call for call in self.calls if call.pk not in self.harmless and call.tool != "read"]
         if attempt.tool == "write" and not approvers:
             total = args["amount"] + sum(call.preview["args"]["amount"] for call in earlier if call.tool == "write")

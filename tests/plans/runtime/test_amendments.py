@@ -174,11 +174,12 @@ def test_a_version_that_undoes_an_amendment_is_reviewed_once(api, operation, new
 
 
 def test_a_replan_that_overtakes_an_amendment_sets_nothing_free(api):
-    plan = api.submit([step("a"), step("erase", "write")])
+    plan = api.submit([step("a"), step("erase", "write")], open=True)
     amend(plan, drop=["erase"])
     assert plan.replan({"op": "insert", "step": step("b")})["state"] == "in_review"
     assert plan.claim("erase") is None
     plan.decide(plan.gate(kind="review"), "reject")
+    api.call("agent", "POST", "/calls", {"plan_id": plan.id, "call_id": "1", "tool": "read", "args": {}})
     assert plan.claim("erase") is None
     plan.replan()
     plan.decide(plan.gate(kind="review"))

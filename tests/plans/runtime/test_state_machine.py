@@ -15,8 +15,9 @@ from plans.models import Plan, Trigger
 from plans.queries.evaluation_input import PlanReader, StoredHistory
 from plans.runtime import transaction
 from plans.runtime.base import plan_rows
-from plans.runtime.outcomes import apply_decision
+from plans.runtime.outcomes import apply_decision, versions
 from plans.runtime.scheduling import claim, evaluate_step, match_allowance
+from plans.runtime.state import triggers
 from tests.plans.runtime.machine import MOVES, Machine
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
@@ -70,6 +71,17 @@ def test_the_promises_hold_where_passkeys_are_asked_for(db):
     run(RUNS // 2, Signing)
 
 
+class Amending(Machine):
+    """Editors race with each other, with decisions and with replans, mostly where no policy asks for a review."""
+
+    agents, policies = ("agent", "agent", "careful"), ("lenient", "lenient", "quorum", "allowing")
+    moves = MOVES | {"amend": 25, "open_amend_page": 10, "approve_old_review": 4, "replan": 16, "reject": 6}
+
+
+def test_the_promises_hold_while_people_amend(db):
+    run(RUNS // 2, Amending)
+
+
 def _only_what_is_rewritten(*args, real=review.needs_review, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Graph, "downstream", lambda graph, roots: set(roots))
@@ -120,6 +132,16 @@ FAULTS = {
         (review, "reviews_call", _nothing),
         "went round review",
         ("careful", "lenient", "read write", "approve ask"),
+    ),
+    "a replan that undoes an amendment unseen": (
+        (versions, "undone_by", _nothing),
+        "against an amendment",
+        ("agent", "lenient", "read write", "amend replan claim"),
+    ),
+    "a replan that sets an amended step free": (
+        (triggers, "overtaken_steps", _nothing),
+        "against an amendment",
+        ("agent", "lenient", "read write", "amend replan claim"),
     ),
     "a hold that the agent lifts": (
         (Trigger, "is_a_hold_on", _nothing),

@@ -1,0 +1,1 @@
+"""Signed HTML files for an auditor: one about a plan, and one about a period."""
