@@ -18,7 +18,10 @@ from plans.models import Artifact, Gate, Message
 from plans.queries.sources import Source, results_of, sources_at
 
 MOST_IN_ONE_ARGUMENT, MOST_FIELDS, MOST_COMPARED = 20, 6, 6
-_LABELS = [re.compile(each, re.IGNORECASE) for each in ("name|title|label|subject", ".*name", ".*(number|id|sku|code)")]
+_LABELS = [
+    re.compile(each, re.IGNORECASE)
+    for each in ("name|title|label|subject", ".*name", "item|product|description", ".*(number|id|sku|code)")
+]
 _AMOUNT = re.compile("amount|price|total|cost|sum|fee|value|balance|cents", re.IGNORECASE)
 _ADDRESS = re.compile("^(to|cc|bcc)$|iban|account|address|recipient|phone|wallet|host|(?<![a-z])number$", re.IGNORECASE)
 
@@ -74,11 +77,6 @@ def appearances_at(gate: Gate, tool: Tool) -> dict[str, list[Appearance]]:
     return dict(listed)
 
 
-def _worth(name: str, found: InResult) -> tuple[int, bool]:
-    """The fullest record that the value itself names is best, and then a field with the argument's name."""
-    return (1 + len(found.record)) * found.is_its_record, found.field.endswith(name)
-
-
 def _beyond_chance(key: values.Key, found: list[Source]) -> list[Source]:
     """A small number is everywhere, and a plain word is in many a result."""
     if isinstance(key, Decimal):
@@ -109,15 +107,21 @@ def _in_result(plan_pk: int, source: Source, key: values.Key) -> InResult:
     # The records around it, the nearest first. A value that appears as a key has its own below it.
     depths = range(len(parts) if isinstance(found, dict) else len(parts) - 1, -1, -1)
     records = [(depth, record) for depth in depths if isinstance(record := values.at(data, parts[:depth]), dict)]
-    named = (each for each in records if each[0] == len(parts) or _names(each[1]))
+    named = (each for each in records if each[0] == len(parts) or _names(each[1]) or _is_row(data, parts[: each[0]]))
     depth, record = next(named, records[0] if records else (0, {}))
     names = _names(record)
     is_its_record = bool(parts) and (depth == len(parts) or (bool(names) and values.key_of(names[0]) == key))
     label = "" if is_its_record or not names else str(names[0])
     plain = [(name, value) for name, value in record.items() if _is_plain(value) and values.key_of(value) != key]
-    others = [(name, value) for name, value in plain if str(value) != label] if label or is_its_record else []
+    others = [(name, value) for name, value in plain if str(value) != label]
+    others = others if label or is_its_record or _is_row(data, parts[:depth]) else []
     field = parts[-2:-1] if depth == len(parts) else parts[max(depth - 2, 0) :] if is_its_record else parts[depth:]
     return InResult(source, _spelt(field), label, others[:MOST_FIELDS], quote, is_its_record)
+
+
+def _is_row(data: Any, parts: list[str]) -> bool:
+    """Whether the record is one of a list. Only its own fields tell it from the others, whatever they are called."""
+    return bool(parts) and isinstance(values.at(data, parts[:-1]), list)
 
 
 def _names(record: dict[str, Any]) -> list[Any]:

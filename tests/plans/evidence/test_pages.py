@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.api import pay
 from tests.support.evidence import ORDER, TOOLS, Talk, user
 from tests.support.pages import page_of, words
@@ -10,6 +12,15 @@ def test_the_gate_says_what_was_asked_and_what_the_amount_is_the_price_of(api, t
     assert "The kettle leaks. <b>I keep the rest.</b>" in page
     assert re.search(r"price of Espresso machine ?, in get_order", page)
     assert (page.count("Found nowhere"), "Written by the agent" in page) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("field", "said"), [("item", "price of Espresso machine"), ("ware", "ware Espresso machine")], ids=["named", "not"]
+)
+def test_a_value_in_a_row_is_shown_with_that_row(api, talk, field, said):
+    lines = [{field: "Kettle", "price": 89}, {field: "Espresso machine", "price": 285}]
+    talk.make("get_order", {}, {"order_id": "W1042", "lines": lines})
+    assert said in words(api.signed_in("reviewer").get(page_of(talk.ask("refund", {"amount": 285})["gate"])))
 
 
 def test_it_shows_less_where_there_is_less(api):
