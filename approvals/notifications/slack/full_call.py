@@ -20,7 +20,7 @@ from plans.queries.suggestions import suggested_at
 MOST_CHARACTERS, MOST_LINES = 2500, 40
 
 # Names and hashes that tie a call to its place. The gate's page does not show them either.
-_BINDINGS = ("plan_id", "step_id", "inputs", "run")
+_BINDINGS = ("plan_id", "step_id", "inputs", "run", "origins")
 # Rich text is literal, so none of this should be acted on. But an approval must not rest on "should".
 _MARKUP = re.compile(
     r"""
@@ -73,6 +73,9 @@ def suggested_in_chat(gate: Gate, policy: Policy, now: datetime) -> list[Terms]:
 
 def _whole(gate: Gate) -> dict[str, Any]:
     parts = {name: part for name, part in gate.preview.items() if name not in _BINDINGS and part not in (None, {})}
+    context, read_from = parts.pop("context", {}), parts.pop("read_from", {})
+    for name, answer in context.items():
+        parts.setdefault("reported_by_the_agent" if name in read_from else "looked_up_by_plangate", {})[name] = answer
     shown = {"shown": [{each["label"]: each.get("value")} for each in gate.shown]} if gate.shown else {}
     return {"tool": gate.preview["tool"], "args": gate.preview["args"], **parts, **shown}
 

@@ -14,6 +14,7 @@ from plans.models.in_force import in_force
 from tests.approvals.notifications.support import events, hook
 from tests.approvals.slack.support import policy
 from tests.support.api import pay, step
+from tests.support.evidence import LOOKUP, Talk, user
 from tests.support.pages import payment
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
 
@@ -46,6 +47,17 @@ def test_buttons_come_with_the_whole_call(message_for):
     whole = {"tool": "pay", "args": args, "shown": [{"Twice": 84}]}
     assert json.dumps(json.loads(message.code), sort_keys=True) == json.dumps(whole, sort_keys=True)
     assert "Needs 1 of finance" in message.text
+
+
+def test_it_says_whose_word_a_lookup_is_and_holds_no_message(api, slack, later):
+    api.apply_policy(**policy(tools={"get_order": {"risk": "read"}, "pay": {"risk": "high", "context": LOOKUP}}))
+    talk, args = Talk(api), {"order_id": "W1042"}
+    talk.make("get_order", args, {"state": "open"}, messages=[user("The kettle leaks")], on_behalf_of="ada")
+    gate = talk.ask("pay", args)["gate"]
+    later()
+    message, lookups = slack.about(gate), {"reported_by_the_agent": {"order": {"state": "open"}}}
+    assert json.loads(message.code) == {"tool": "pay", "args": args, "on_behalf_of": "ada", **lookups}
+    assert "kettle" not in message.text
 
 
 @pytest.mark.parametrize(
