@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
@@ -21,6 +22,8 @@ _NUMBER_IN_TEXT = re.compile(
     rf"(?:\.[0-9]+)?(?!{_WORD}|[.,:/-][0-9]|@)"
 )
 _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.[^\s@]+")
+# `str.lower` would turn the Kelvin sign into a "k", and so make two addresses one.
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ESCAPE_BEFORE = r"(?:(?<![0-9])|(?<=u[0-9a-fA-F]{4}))"
 
 
@@ -73,7 +76,7 @@ def key_of(value: Any) -> Key | None:
         return None
     if _PLAIN_NUMBER.fullmatch(text):
         return Decimal(text)
-    return text.lower() if is_address(text) else text
+    return text.translate(_ASCII_LOWER) if is_address(text) else text
 
 
 def is_address(text: str) -> bool:
@@ -93,7 +96,7 @@ class Sought:
         if isinstance(self.key, Decimal):
             found = _NUMBER_IN_TEXT.findall(leaf) if self._digits in leaf else ()
             return any(Decimal(number.replace(",", "")) == self.key for number in found)
-        text = leaf.lower() if self._any_case else leaf
+        text = leaf.translate(_ASCII_LOWER) if self._any_case else leaf
         start = text.find(self.key)
         while start >= 0:
             before, after = self._edges
@@ -137,8 +140,11 @@ class Sought:
         """What may not stand before and after it: more of the same word, address, path or id."""
         text = str(self.key)
         joins = r".@+\-" + (r"/\\?&=%#:" if "/" in text else "")
-        before = "" if _UNSPACED.match(text) else rf"(?<!{_WORD})(?<!{_WORD}[{joins}'])"
+        before = "" if _UNSPACED.match(text) else rf"(?<!{_WORD})(?<!{_WORD}[{joins}'])(?<!\w@)"
         after = "" if _UNSPACED.match(text[-1]) else rf"(?![{joins}]?{_WORD})"
+        if self._any_case:  # in any script, a part of an address is another address
+            before = before or rf"(?<!\w)(?<!\w[{joins}'])"
+            after = rf"{after}(?!\.\w)" if after else rf"(?![{joins}]?\w)"
         return re.compile(before), re.compile(after)
 
 

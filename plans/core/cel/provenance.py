@@ -32,8 +32,16 @@ def comes_from(value: Any, sources: str | Sequence[str]) -> bool:
     keys = [values.key_of(leaf) for _, leaf in values.leaves(value)]
     if not all(key in origins for key in keys):
         raise ValueError("comes_from() knows only the first 500 whole values of the call's arguments")
+    if _has_address_as_key(value):
+        raise ValueError("comes_from() does not know where an address that is an object's key came from")
     wanted = [sources] if isinstance(sources, str) else sources
     return all(any(_is_among(name, wanted) for name in origins[key]) for key in keys)
+
+
+def _has_address_as_key(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(values.is_address(str(key).strip()) or _has_address_as_key(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_address_as_key, value))
 
 
 def _is_among(name: str, wanted: Sequence[str]) -> bool:

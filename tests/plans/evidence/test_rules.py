@@ -101,6 +101,8 @@ def test_a_written_plan_needs_the_read_before_it(api):
         ("prompt@example.org", "waiting"),
         ("echo@example.org", "waiting"),
         ("thought@example.org", "waiting"),
+        ({"email": "ada@example.com"}, "run"),
+        ({"page@example.org": "ada@example.com"}, "waiting"),
         (None, "waiting"),
     ],
 )
