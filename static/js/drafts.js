@@ -1,33 +1,47 @@
 // Keeps what is typed into a form for as long as the tab is open, until that form has been sent and accepted.
 const { person } = document.body.dataset;
-const FIELDS = ":is(textarea, input[type=text]):is(form[method=post] *, [form])";
+// A tick is left out on purpose: it approves or grants something, so it is never set for anyone.
+const KINDS = "textarea, select, input:not([type]), [type=text], [type=number], [type=email], [type=radio]";
+const FIELDS = `:is(${KINDS}):is(form[method=post] *, [form])`;
 const LONGEST = 200_000; // the storage is small, and throws when it is full
 
 // Fields with the same `data-draft` share a draft, so that it follows the person to another page.
 function keyOf({ form, name, dataset }) {
   if (dataset.draft) return JSON.stringify([person, dataset.draft, name]);
   const about = [...form.querySelectorAll("[type=hidden]:is([name=version], [name=step], [name=decision], [name=reason])")];
-  return JSON.stringify([person, form.getAttribute("action") ?? location.pathname, about.map(({ value }) => value), name]);
+  const page = location.pathname + (form.dataset.prefilled ? location.search : ""); // which may choose what is prefilled
+  return JSON.stringify([person, form.getAttribute("action") ?? page, about.map(({ value }) => value), name]);
 }
+
+// A draft takes the place of the server's text only in or under `data-prefilled`, which names the notice that says so.
+const noticeOf = (field) => document.getElementById(field.closest("[data-prefilled]")?.dataset.prefilled);
+const defaultOf = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
 
 function restore() {
   for (const field of document.querySelectorAll(FIELDS)) {
-    const draft = sessionStorage.getItem(keyOf(field));
-    if (!draft || (field.value && !field.dataset.prefilled)) continue;
-    if (field.dataset.prefilled && draft !== field.defaultValue) announce(field);
+    const [draft, notice] = [sessionStorage.getItem(keyOf(field)), noticeOf(field)];
+    if (field.type === "radio") {
+      if (draft === field.value && !field.form.elements[field.name].value) field.checked = true;
+      continue;
+    }
+    const isFilled = field.options ? field.querySelector("[selected]")?.value : field.value;
+    if (draft === null || draft === field.value || (isFilled && !notice)) continue;
+    if (field.options && ![...field.options].some(({ value }) => value === draft)) continue;
     field.value = draft;
     field.closest("details")?.setAttribute("open", ""); // or it would be sent unseen
+    if (notice && !field.dataset.draft && draft !== defaultOf(field)) announce(notice);
   }
 }
 
-// A draft that takes the place of the server's text says so, in the notice that `data-prefilled` names.
-function announce(field) {
-  const notice = document.getElementById(field.dataset.prefilled);
+function announce(notice) {
   notice.hidden = false;
   notice.querySelector("button").onclick = () => {
-    field.value = field.defaultValue;
-    field.dispatchEvent(new Event("input"));
-    sessionStorage.removeItem(keyOf(field));
+    for (const field of document.querySelectorAll(FIELDS)) {
+      if (noticeOf(field) !== notice || field.dataset.draft) continue;
+      field.value = defaultOf(field);
+      field.dispatchEvent(new Event("input", { bubbles: true }));
+      sessionStorage.removeItem(keyOf(field));
+    }
     notice.hidden = true;
   };
 }
@@ -47,7 +61,8 @@ if (person) {
   document.addEventListener("htmx:afterSwap", restore);
   document.addEventListener("input", ({ target }) => {
     if (!target.matches(FIELDS)) return;
-    if (target.value && target.value.length < LONGEST) sessionStorage.setItem(keyOf(target), target.value);
+    const isChanged = target.value || (noticeOf(target) && defaultOf(target));
+    if (isChanged && target.value.length < LONGEST) sessionStorage.setItem(keyOf(target), target.value);
     else sessionStorage.removeItem(keyOf(target));
   });
   document.addEventListener("submit", ({ target }) => {

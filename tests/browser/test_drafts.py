@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.allowances import let_through, payments, tools
 from tests.support.api import step
+from tests.support.evidence import Talk
 from tests.support.pages import page_of
 
 pytestmark = [pytest.mark.long, pytest.mark.once]
@@ -49,6 +50,44 @@ def test_the_policy_editor_keeps_an_edit_past_the_trial_and_says_so(site, new_pa
     page.get_by_role("button", name="Discard it").click()
     page.reload()
     expect(text).to_have_value(stored)
+
+
+def test_an_edit_outlasts_a_reload_and_says_so(site, new_page):
+    plan, page = payments(site, 900), new_page(site, "reviewer")
+    page.goto(f"{site.url}{page_of(plan.gate('s0'))}edit/")
+    page.fill("[name=arg-amount]", "89")
+    page.reload()
+    expect(page.locator("[name=arg-amount]")).to_have_value("89")
+    page.get_by_role("button", name="Discard them").click()
+    page.reload()
+    expect(page.locator("[name=arg-amount]")).to_have_value("900")
+
+
+def test_bounds_outlast_a_reload_and_the_summary_follows_them(site, new_page):
+    plan, page = payments(site, 5, 900), new_page(site, "reviewer")
+    page.goto(f"{site.url}{page_of(plan.gate('s0'))}allow/")
+    page.fill("[name$=max_calls]", "17")
+    page.reload()
+    expect(page.locator("[name$=max_calls]")).to_have_value("17")
+    expect(page.locator("[id^=reading-]")).to_contain_text("17 calls")
+
+
+def test_a_comment_on_a_run_outlasts_the_agents_next_call(site, new_page):
+    talk, page = Talk(site), new_page(site, "reviewer")
+    talk.make("read", {"n": 1})
+    page.goto(f"{site.url}/plans/{talk.id}/")
+    page.get_by_label("Add a comment").fill("Only the kettle")
+    talk.make("read", {"n": 2})
+    page.goto(f"{site.url}/plans/{talk.id}/")
+    expect(page.get_by_label("Add a comment")).to_have_value("Only the kettle")
+
+
+def test_a_choice_outlasts_a_reload(site, new_page):
+    page = new_page(site, "reviewer")
+    page.goto(f"{site.url}/new/")
+    page.get_by_label("Read it as").select_option("markdown")
+    page.reload()
+    expect(page.get_by_label("Read it as")).to_have_value("markdown")
 
 
 def test_it_happened_needs_the_output_and_is_not_pressed_by_enter(site, new_page):
