@@ -65,6 +65,8 @@ OF_ONE_PLAN = {
     "gates/<int:gate_id>/renew/": {},
     "gates/<int:gate_id>/reveal/": {},
     "gates/<int:gate_id>/revoke/": {},
+    "gates/<int:gate_id>/similar/": None,
+    "gates/<int:gate_id>/similar/approve/": {},
     "plans/<plan_id>/": None,
     "plans/<plan_id>/triggers/<int:trigger_id>/withdraw/": {},
     "plans/<plan_id>/amend/": None,

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -22,7 +23,7 @@ from approvals.pages.gate.edit_form import EditForm
 from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.gate.grants import Grants
 from approvals.pages.gate.texts import drafts_in, without_drafts
-from approvals.pages.gate.views import gate_page, get_gate
+from approvals.pages.gate.views import gate_page, get_gate, similar_to
 from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import viewer_of
 from ledger import assertions
@@ -173,11 +174,24 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
 
 @require_POST
 def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
-    """Approve several calls. Each is a decision of its own, on the digest and the flags that were shown with it."""
     request.user.require("decide", Role.REVIEWER)
-    plan, approved = get_plan(request, plan_id), 0
-    ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
+    plan = get_plan(request, plan_id)
     gates = Gate.objects.visible_to(request.user).filter(plan__in=plan.subtree())
+    return _approve_ticked(request, gates, reverse("plan-gates", args=[plan.plan_id]), plan.plan_id)
+
+
+@require_POST
+def approve_similar(request: Request, gate_id: int) -> HttpResponse:
+    request.user.require("decide", Role.REVIEWER)
+    gates = similar_to(get_gate(request, gate_id), Gate.objects.visible_to(request.user))
+    back = reverse("similar-gates", args=[gate_id], query={"mine": 1} if "mine" in request.GET else None)
+    return _approve_ticked(request, gates, back)
+
+
+def _approve_ticked(request: Request, gates: QuerySet[Gate], back: str, plan_id: str = "") -> HttpResponse:
+    """Approve several calls. Each is a decision of its own, on the digest and the flags that were shown with it."""
+    approved = 0
+    ticked = [int(pk) for pk in request.POST.getlist("gate") if pk.isdecimal() and len(pk) < 19]
     gates = gates.filter(pk__in=ticked, kind=Gate.Kind.STEP).select_related("plan").order_by("pk")
     seen, signature = {gate: request.POST.get(f"seen-{gate.pk}", "").partition(" ") for gate in gates}, None
     if "sign" in request.POST:
@@ -188,7 +202,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
             signature = ceremonies.signature(request, request.user, statements) if seen else None
         except ceremonies.NotSigned as refusal:
             messages.error(request, f"Nothing was approved. {refusal}")
-            return redirect("plan-gates", plan.plan_id)
+            return redirect(back)
     for gate, (digest, _, flags) in seen.items():
         try:
             decide(
@@ -204,10 +218,10 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
         except REFUSALS as refusal:
             messages.error(request, f"Not approved: {_named(gate)} {refusal}")
     if approved:
-        messages.success(request, f"Approved {approved} of the {len(ticked)} that you ticked.", plan.plan_id)
+        messages.success(request, f"Approved {approved} of the {len(ticked)} that you ticked.", plan_id)
     elif not ticked:
         messages.error(request, _TICK)
-    return redirect("plan-gates", plan.plan_id)
+    return redirect(back)
 
 
 def _onward(request: Request, gate: Gate, done: str) -> HttpResponse:

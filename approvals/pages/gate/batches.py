@@ -12,13 +12,13 @@ from django.utils.safestring import SafeString
 from approvals.pages import values
 from approvals.pages.gate.drawing import money
 from approvals.pages.gate.gate_context import GateContext
+from approvals.queries.similar_calls import FEWEST, is_tabular
 from ledger.canonical import canonical
 from plans.core.analysis.outliers import ABSENT, COMMON, is_amount, outlier_indexes
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.models import Gate
 
-FEWEST = 4
 LARGEST_CALL = 2000
 
 Key = tuple[str, str]  # a part of the gate, and a name in it
@@ -49,6 +49,7 @@ class Batch:
         columns = {key: [call.get(key, ABSENT) for call in calls] for key in keys}
         differing = {key: column for key, column in columns.items() if not _is_constant(column)}
         shared = {key: column for key, column in columns.items() if key not in differing and key != NEEDS}
+        self.spans_plans = len({each.gate.plan_id for each in gate_contexts}) > 1
         self.has_same_needs = NEEDS not in differing
         # A total means something only within one currency.
         self._adds_up = len({canonical(_currencies(each)) for each in gate_contexts}) == 1
@@ -109,7 +110,7 @@ def batched(gate_contexts: list[GateContext]) -> tuple[list[Batch], list[GateCon
     of_tool: defaultdict[Hashable, list[GateContext]] = defaultdict(list)
     for each in filter(_fits_a_table, gate_contexts):
         gate = each.gate
-        of_tool[gate.plan_id, gate.preview["tool"], bool(gate.step and gate.step.undoes_id)].append(each)
+        of_tool[gate.plan.owner_id, gate.preview["tool"], bool(gate.step and gate.step.undoes_id)].append(each)
     batches = [Batch(group) for calls in of_tool.values() if len(calls) >= FEWEST for group in _groups(calls)]
     tabled = {line.gate_context.gate.pk for batch in batches for line in batch.lines}
     return batches, [each for each in gate_contexts if each.gate.pk not in tabled]
@@ -134,8 +135,7 @@ def _fits_a_table(gate_context: GateContext) -> bool:
     gate = gate_context.gate
     if gate.kind != Gate.Kind.STEP or gate.all_flags or gate.note or "objective" in gate.preview or gate_context.masks:
         return False
-    is_plain = all(each.kind == "money" for each in gate_context.tool.formats.values())
-    return is_plain and len(canonical([*_values(gate_context).values()])) <= LARGEST_CALL
+    return is_tabular(gate_context.tool) and len(canonical([*_values(gate_context).values()])) <= LARGEST_CALL
 
 
 def _currencies(gate_context: GateContext) -> list[Any]:
@@ -161,7 +161,8 @@ def _values(gate_context: GateContext) -> dict[Key, Any]:
         }
         for part in ("args", "context", "workspace")
     )
-    return {**args, **workspace, **shown, **context, NEEDS: _needs(gate_context)}
+    person = {("shown", "On behalf of"): gate.preview["on_behalf_of"]} if "on_behalf_of" in gate.preview else {}
+    return {**args, **workspace, **person, **shown, **context, NEEDS: _needs(gate_context)}
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:

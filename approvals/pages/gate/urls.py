@@ -12,6 +12,8 @@ urlpatterns = [
     path("gates/<int:gate_id>/revoke/", actions.revoke_gate, name="revoke"),
     path("gates/<int:gate_id>/reveal/", actions.reveal_values, name="reveal"),
     path("gates/<int:gate_id>/edit/", actions.edit_gate, name="edit"),
+    path("gates/<int:gate_id>/similar/", views.similar_gates, name="similar-gates"),
+    path("gates/<int:gate_id>/similar/approve/", actions.approve_similar, name="approve-similar"),
     path("plans/<plan_id>/gates/", views.plan_gates, name="plan-gates"),
     path("plans/<plan_id>/gates/approve/", actions.approve_ticked, name="approve-ticked"),
 ]

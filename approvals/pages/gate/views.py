@@ -4,6 +4,7 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
@@ -18,6 +19,7 @@ from approvals.pages.live import Update, live_response
 from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
 from approvals.queries.inbox import BY_URGENCY
+from approvals.queries.similar_calls import groupable
 from plans.models import Gate
 from plans.wakeups import topics
 
@@ -87,14 +89,34 @@ def gate_argument(request: Request, gate_id: int) -> HttpResponse:
 @never_cache
 def plan_gates(request: Request, plan_id: str) -> HttpResponse:
     plan = get_plan(request, plan_id)
-    gates = whole_gates(request.user).filter(plan__in=plan.subtree(), state=Gate.State.OPEN).order_by(*BY_URGENCY)
-    page = Paginator(gates, PER_PAGE).get_page(request.GET.get("page"))
+    gates = whole_gates(request.user).filter(plan__in=plan.subtree(), state=Gate.State.OPEN)
+    return _several(request, gates, plan=plan, approve_url=reverse("approve-ticked", args=[plan.plan_id]))
+
+
+@never_cache
+def similar_gates(request: Request, gate_id: int) -> HttpResponse:
+    """The calls of this one's agent and tool that wait, in any plan. With `mine`, those that wait for the reader."""
+    like = get_gate(request, gate_id)
+    gates, query = similar_to(like, whole_gates(request.user)), {"mine": 1} if "mine" in request.GET else None
+    gates = gates.filter(pk__in=viewer_of(request).waiting) if query else gates
+    approve_url = reverse("approve-similar", args=[gate_id], query=query)
+    return _several(request, groupable(gates), like=like, approve_url=approve_url)
+
+
+def similar_to(gate: Gate, gates: QuerySet[Gate]) -> QuerySet[Gate]:
+    if gate.kind != Gate.Kind.STEP:
+        raise Http404("This gate is not of a call.")
+    return gates.filter(plan__owner=gate.plan.owner_id, step__tool=gate.preview["tool"] or "")
+
+
+def _several(request: Request, gates: QuerySet[Gate], **context: Any) -> HttpResponse:
+    page = Paginator(gates.order_by(*BY_URGENCY), PER_PAGE).get_page(request.GET.get("page"))
     batches, alone = batched([GateContext(gate, viewer_of(request)) for gate in page])
     gate_contexts, others = alone[:MOST_IN_FULL], alone[MOST_IN_FULL:]
     can_tick = (
         sum(gate_context.can_decide and gate_context.gate.kind == Gate.Kind.STEP for gate_context in gate_contexts) > 1
     )
-    context = {"plan": plan, "page": page, "batches": batches, "gate_contexts": gate_contexts, "others": others}
+    context |= {"page": page, "batches": batches, "gate_contexts": gate_contexts, "others": others}
     context["can_tick"] = can_tick or any(batch.can_tick for batch in batches)
     tickable = (
         (*gate_contexts, *(line.gate_context for batch in batches for line in batch.lines))

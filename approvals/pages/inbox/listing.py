@@ -14,13 +14,13 @@ from approvals.pages.searching import holds, text_of
 from approvals.pages.viewer import Viewer
 from approvals.queries import ledger_details
 from approvals.queries.inbox import PER_PAGE, stuck_plans
+from approvals.queries.similar_calls import Group, Groups
 from ledger.canonical import digest
 from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Halt, Plan, Version
 from plans.queries.halts import active_halts
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
-
 _SEARCHED = (
     "summary",
     "note",
@@ -73,7 +73,7 @@ class Listing:
 
     @cached_property
     def cards(self) -> list[GateCard]:
-        return [] if self.tab == "stuck" else self._cards(list(self.page))
+        return [] if self.tab == "stuck" else self._cards(list(self.page), self._groups)
 
     @cached_property
     def undecidable(self) -> list[int]:
@@ -123,7 +123,9 @@ class Listing:
         below = [self.undecidable[:GLIMPSE], len(self.undecidable), self.stuck_count]
         around = [len(viewer.waiting), viewer.waiting[:1], viewer.inbox.count, self.page.paginator.count]
         stopped = [[halt.pk, str(halt.created_at)] for halt in self.halts]
-        return digest([shown, rows, below, f"{viewer.now:%H:%M}"])[:12], digest([around, stopped])[:8]
+        members = self._groups.members if self._groups else {}
+        grouped = [[each.gate for each in members[pk][1]] for pk in shown if pk in members]
+        return digest([shown, rows, grouped, below, f"{viewer.now:%H:%M}"])[:12], digest([around, stopped])[:8]
 
     def _listed(self) -> list[int] | QuerySet[Any, Any]:
         if self.tab == "stuck":
@@ -131,6 +133,16 @@ class Listing:
         if self.tab == "decided":
             closed = self._gates.filter(self.condition).exclude(state=Gate.State.OPEN)
             return closed.order_by("-closed_at", "-pk").values_list("pk", flat=True)
+        return self.viewer.inbox.in_order(self._groups.rows) if self._groups else self._open
+
+    @cached_property
+    def _groups(self) -> Groups | None:
+        """Whoever searches is looking for single gates."""
+        is_grouped = self.tab in ("mine", "open") and not self.query.get("q", "").strip()
+        return Groups(self._gates, self._open, self.viewer.policy) if is_grouped else None
+
+    @cached_property
+    def _open(self) -> list[int]:
         inbox = self.viewer.inbox
         ids = self.viewer.waiting if self.tab == "mine" else inbox.open if self.tab == "open" else self.undecidable
         if not self.condition:
@@ -141,7 +153,7 @@ class Listing:
     def _stuck(self) -> QuerySet[Plan]:
         return stuck_plans(self.viewer.person, self.viewer.now).select_related("owner", "paused_by")
 
-    def _cards(self, ids: list[int]) -> list[GateCard]:
+    def _cards(self, ids: list[int], groups: Groups | None = None) -> list[GateCard]:
         earlier = self._gates.filter(
             plan=OuterRef("plan"), step__step_id=OuterRef("step__step_id"), kind=Gate.Kind.STEP, pk__lt=OuterRef("pk")
         )
@@ -157,14 +169,19 @@ class Listing:
         )
         diffs = {(plan, number): diff for plan, number, diff in proposals.values_list("plan__pk", "number", "diff")}
         voiders = ledger_details.voiders(gates.values())
-        return [
+        rows = [
             Row(gate, self.viewer, diffs.get((gate.plan.pk, gate.version)), voiders.get(pk))
             for pk in ids
             if (gate := gates.get(pk))
         ]
+        for row in rows:
+            row.group = groups.at(row.gate.pk) if groups else None
+        return list(rows)
 
 
 class Row(GateCard):
+    group: Group | None = None  # of which its gate is the most urgent
+
     def __init__(self, gate: Gate, viewer: Viewer, diff: dict[str, Any] | None, voider: str | None) -> None:
         super().__init__(gate, viewer)
         self.voider, diff = voider, diff if gate.kind == Gate.Kind.REVIEW else None

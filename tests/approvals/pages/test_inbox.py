@@ -1,4 +1,5 @@
 import re
+from html import unescape
 
 import pytest
 from django.db import connection
@@ -99,7 +100,7 @@ def test_a_new_installation_says_how_to_send_a_plan(api):
 
 def test_paging_loses_no_gate(api):
     plan, client = api.submit([pay(f"p{n}", n) for n in range(PER_PAGE + 2)]), api.signed_in("reviewer")
-    seen = listed(client.get("/"), "mine") + listed(client.get("/?page=2"), "mine")
+    seen = listed(client.get("/?q=pay"), "mine") + listed(client.get("/?q=pay&page=2"), "mine")
     assert sorted(seen) == [gate["id"] for gate in plan.gates()]
 
 
@@ -108,12 +109,14 @@ def test_paging_loses_no_gate(api):
 def test_more_gates_take_no_more_queries(api, who):
     def queries():
         client.get(page_of(gate))  # which fills the caches
+        client.get("/?tab=open")
         with CaptureQueriesContext(connection) as made:
             assert client.get("/?tab=open").status_code == client.get(page_of(gate)).status_code == 200
         return len(made)
 
     api.apply_policy(rules=QUORUM)
     client, (_, gate) = api.signed_in(who), payment(api, 500)
+    api.submit([pay(f"p{n}", 600 + n) for n in range(4)])  # so that there is a group
     few = queries()
     for _ in range(8):
         plan = api.submit([pay(f"p{n}", 500 + n) for n in range(5)])
@@ -142,8 +145,8 @@ def test_the_top_bar_finds_a_gate_behind_other_peoples(api, monkeypatch):
 def test_a_decision_on_another_page_redraws_no_row(api):
     client, plan = api.signed_in("reviewer"), api.submit([pay(f"p{n}", n) for n in range(32)])
     api.wait(60 - timezone.now().second)  # the rows are also redrawn as each minute begins
-    page = client.get("/")
-    (live,) = re.findall('data-live="([^"]+)"', page.text)
+    page = client.get("/?q=pay")  # which lists them one by one
+    (live,) = map(unescape, re.findall('data-live="([^"]+)"', page.text))
     plan.decide(next(gate for gate in plan.gates() if gate["id"] not in listed(page, "mine")))
     update = client.get(live)
     assert ("31 decisions wait" in update.text, listed(update, "mine")) == (True, [])
