@@ -6,10 +6,12 @@ VERDICTS = ("approved", "rejected", "edited", "revoked")
 
 
 class Figure(NamedTuple):
-    """A `count` is the sum of its parts. Any other is the sum of its parts over the sum of its wholes."""
+    """A `count` is the sum of its parts. Any other is the sum of its parts over the sum of its wholes,
+    which for `per_hundred` is multiplied by a hundred.
+    """
 
     title: str
-    kind: Literal["rate", "ratio", "mean", "count"]
+    kind: Literal["rate", "ratio", "mean", "count", "per_hundred"]
     definition: str
     unit: str = ""
 
@@ -17,6 +19,19 @@ class Figure(NamedTuple):
 _GROUPINGS = {"tool": "the call's tool", "rule": "each policy rule that asked for them"}
 
 FIGURES = {
+    "questions": Figure(
+        "Questions per hundred calls",
+        "per_hundred",
+        "Gates of any kind that were put to people, over the calls that were made, asked about or refused. "
+        "A retry, the gate that follows an edit, and an allowance granted with an approval add nothing.",
+        "calls",
+    ),
+    "changed": Figure(
+        "Questions that changed anything",
+        "rate",
+        "Of the requests for approval that people answered, those that they rejected, edited or revoked.",
+        "questions",
+    ),
     "plans": Figure("Plans", "count", "Plans submitted in the period, whether or not they have ended.", "plans"),
     "completion": Figure(
         "Plan completion",

@@ -38,7 +38,8 @@ class Total:
         """None where there is nothing to count, which is neither 0 nor 1."""
         if self.figure.kind == "count":
             return self.part
-        return self.part / self.whole if self.whole else None
+        scale = 100 if self.figure.kind == "per_hundred" else 1
+        return scale * self.part / self.whole if self.whole else None
 
     def add(self, part: float, whole: float, label: str | None = None) -> None:
         self.part, self.whole = self.part + part, self.whole + whole

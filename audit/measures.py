@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from audit.models import Measure
 from audit.story import Story
+from ledger.append import RUNTIME
 from plans.core.plan.document import UNDO, Document
 from plans.core.plan.graph import Graph
 from plans.core.verify.replay import Replay
@@ -29,7 +30,7 @@ def measures(plan: Plan, story: Story) -> list[Measure]:
     shares: dict[tuple[str, str], list[Share]] = defaultdict(list)
     own = [Share("children", 1)] if plan.parent_id else [Share("plans", 1), *_estimates(plan)]
     work = () if plan.is_holder else chain(own, _proposals(story), _course(plan, story))
-    for share in chain(work, _gates(story)):
+    for share in chain(work, _gates(story), _questions(story)):
         shares[share.figure, share.label[:MAX_LABEL]].append(share)
     of_plan = {"plan": plan, "agent_id": plan.owner_id, "day": plan.created_at.date()}
     return [
@@ -126,3 +127,17 @@ def _gates(story: Story) -> Iterator[Share]:
         if gate.kind == "step" and gate.verdict and "delegate" not in gate.call:
             yield Share(f"tool_{gate.verdict}", 1, label=gate.call["tool"] or "")
             yield from (Share(f"rule_{gate.verdict}", 1, label=rule) for rule in gate.rules or [""])
+
+
+def _questions(story: Story) -> Iterator[Share]:
+    reached = ("attempt.started", "attempt.unapproved", "step.waiting_approval", "step.failed")
+    if calls := len({event["step"] for event in story.events if event["type"] in reached}):
+        yield Share("questions", 0, calls)
+    # A gate that a person's own edit or grant opened is part of their answer.
+    answers = (e for e in story.events if e["type"] in ("gate.decided", "gate.void") and e["actor"] != RUNTIME)
+    own = {(e["at"], e["data"]["kind"], e["step"]) for e in answers}
+    for gate in story.gates.values():
+        if (gate.opened["at"], gate.kind, gate.opened["step"]) not in own:
+            yield Share("questions", 1)
+            if gate.verdict and gate.kind not in ("question", "in_doubt", "unapproved"):
+                yield Share("changed", gate.verdict != "approved", 1)

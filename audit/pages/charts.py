@@ -36,6 +36,8 @@ class Reading(NamedTuple):
         value, kind = self.total.value, self.total.figure.kind
         if value is None:
             return NOT_DEFINED
+        if kind == "per_hundred":
+            return f"{value:,.1f}"
         if kind == "rate":
             # Rounding must not hide the one failure in a thousand, or the one success.
             return "<1%" if 0 < value < 0.01 else ">99%" if 0.99 < value < 1 else f"{value:.0%}"
@@ -52,6 +54,8 @@ class Reading(NamedTuple):
             return "Nothing to count"
         if figure.kind == "ratio":
             return f"{self.amount(total.part)} against {self.amount(total.whole)}"
+        if figure.kind == "per_hundred":
+            return f"{total.part:,.0f} for {total.whole:,.0f} {self._unit(total.whole)}"
         if figure.kind == "mean":
             return f"{formatting.duration(total.part)} in all, at {total.whole:,.0f} {self._unit(total.whole)}"
         return f"{total.part:,.0f} of {total.whole:,.0f} {self._unit(total.whole)}"
