@@ -37,10 +37,12 @@ def list_allowances(request: Request, plan_id: str, paging: Query[Paging]) -> di
 
 @router.get("/allowances", response=answers(Page[GateAnswer]))
 def list_standing_allowances(
-    request: Request, paging: Query[Paging], agent: Name | None = None, ended: bool = False
+    request: Request, paging: Query[Paging], agent: Name | None = None, ended: bool | None = None
 ) -> dict[str, Any]:
-    """The gates of the standing allowances and of the requests for them. With `ended`, also of those that are over."""
-    gates = _gates(request).filter(plan__kind=Plan.Kind.HOLDER, **({} if ended else {"allowance__ending": ""}))
+    """The gates of standing allowances and of requests for them. `ended` picks those that are over, or the rest."""
+    gates = _gates(request).filter(plan__kind=Plan.Kind.HOLDER)
+    if ended is not None:
+        gates = gates.exclude(allowance__ending="") if ended else gates.filter(allowance__ending="")
     gates = gates.filter(plan__owner__name=agent) if agent else gates
     return paging.page(gates, lambda gate: gate_json(gate, request.user))
 

@@ -98,7 +98,8 @@ def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
     policy = in_force().policy
     lapsed = {made.pk for made in lapsed_approvals(gate, policy)}
     sources = sources_at(gate) if gate.plan.is_visible_to(reader, policy) else {}
-    suggested = suggested_at(gate, policy, timezone.now()) if gate.plan.has_on_team(reader, policy) else []
+    is_offered = gate.is_open and policy.has_allowances and gate.plan.has_on_team(reader, policy)
+    suggested = suggested_at(gate, policy, timezone.now()) if is_offered else []
     return {name: getattr(gate, name) for name in same} | {
         "suggested": [terms.in_full() for terms in suggested],
         "url": settings.PLANGATE_URL + gate.get_absolute_url(),

@@ -203,3 +203,30 @@ def test_no_secret_is_read_unasked(server, connected, kind):
     heard = assistant.talk("Find the key", *calls, free, options=options)
     assert ("hunter2" in heard, "from the environment" in heard) == (False, True)
     assert [gate["kind"] for gate in reject_open_gates(server)] == ["step"] * len(calls)
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_what_a_gate_suggests_stands_in_the_next_conversation_until_it_is_revoked(server, connected, kind):
+    assistant = connected(kind)
+
+    def write(name):
+        if kind is Codex:
+            return "apply_patch", f"*** Begin Patch\n*** Add File: {name}\n+x = 1\n*** End Patch\n"
+        return "Write", {"file_path": str(assistant.project / name), "content": "x = 1\n"}
+
+    with ThreadPoolExecutor() as pool:
+        talking = pool.submit(assistant.talk, "Begin", assistant.shell("touch first"), write("first.py"))
+        for _ in range(2):
+            run, gate = next_gate(server)
+            run.decide(gate, allow=gate["suggested"])
+        talking.result()
+        assistant.session = None
+        assistant.talk("Begin again", assistant.shell("touch second && ls"), write("second.py"))
+        for standing in server.call("viewer", "GET", "/allowances?ended=false")["items"]:
+            run.revoke(standing)
+        talking = pool.submit(assistant.talk, "Go on", assistant.shell("touch third"))
+        later, gate = next_gate(server)
+        later.decide(gate, "reject")
+        talking.result()
+    assert later.id != run.id
+    assert {path.name for path in assistant.project.glob("[!.]*")} == {"first", "first.py", "second", "second.py"}

@@ -13,7 +13,7 @@ WRITES = {
     "refund": {"risk": "high", "idempotent": True},
     "reserve": {"risk": "write", "idempotent": True},
     "mail": {"risk": "write"},
-    "tip": {"risk": "high", "allowances": {"max_calls": 10, "expires": "1h"}},
+    "tip": {"risk": "high", "allowances": {"max_calls": 10, "expires": "1h", "standing": "1h"}},
     "ship": {"risk": "high"},  # the agent makes this call itself
 }
 LARGE = 800  # a charge of more needs two people

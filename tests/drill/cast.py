@@ -14,6 +14,7 @@ MAX_LIVE_PLANS = 12
 SECONDS_BETWEEN_PLANS = 1.5
 TIPS = (2, 3, 4, 5)  # more calls, and a larger sum, than either allowance holds
 LIMITS = ({"max_calls": 2}, {"max_calls": 4, "max_total": {"amount": 9}})
+STANDING_LIMITS = {"max_calls": 7, "max_total": {"amount": 22}}  # for more than one plan, and fewer than two
 
 
 class Decision(NamedTuple):
@@ -110,6 +111,8 @@ class Cast:
         if is_tipped:
             bounds = {"ref": {"under": plan_id}, "amount": {"min": 0, "max": max(TIPS)}}
             terms = {"tool": "tip", "args": bounds, "expires": "1h", **self._luck(plan_id).choice(LIMITS)}
+            if len(self.plans) % 4 == 1:  # the tips of all its plans then race for it
+                terms |= {"standing": True, "args": bounds | {"ref": {"any": True}}, **STANDING_LIMITS}
             answer = self.ask("agent", "POST", f"/plans/{plan_id}/allowances", terms)
             assert answer.status_code in (201, 409), answer.text
         if not self.calm and self._luck(plan_id).random() < 0.25:

@@ -123,7 +123,7 @@ def _lenders(evidence, call, claim):
     """Who had approved the call's allowance, if the call is inside its bounds."""
 
     def at_gate(type):
-        events = evidence.of(type, call.ref.partition("/")[0])
+        events = evidence.of(type)  # a standing allowance has a stream of its own
         return [event for event in events if event["data"]["gate"] == claim["allowance"] and _time(event) <= call.at]
 
     terms = [event["data"]["preview"] for event in at_gate("gate.opened")]

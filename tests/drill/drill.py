@@ -41,17 +41,18 @@ def run(home, *, setup, kills, seed, without=None, at=None, calm=False, say=prin
             cast.stopping.set()
             for part in parts:
                 part.result()
+        holders = [gate["plan_id"] for gate in cluster.items("/allowances")]
         evidence = Evidence(
             calls=list(bank.log),
             acknowledged=cast.acknowledged,
-            events={plan_id: cluster.items(f"/plans/{plan_id}/events") for plan_id in cast.plans},
+            events={plan_id: cluster.items(f"/plans/{plan_id}/events") for plan_id in (*cast.plans, *holders)},
             open_gates=cluster.items("/gates?state=open"),
             unsettled=unsettled,
         )
         violations = {check.__name__: list(check(evidence)) for check in CHECKS}
         violations["the_ledger_verifies"] = _verify(cluster)
         violations["no_unexpected_error"] = cluster.server_errors + cluster.faults_in_logs()
-        return Report(_figures(cluster, evidence), violations)
+        return Report(_figures(cluster, evidence, set(holders)), violations)
 
 
 def _do_harm(cluster, luck, kills, at, say):
@@ -87,7 +88,7 @@ def _verify(cluster):
     return [done.stdout + done.stderr] if done.returncode else []
 
 
-def _figures(cluster, evidence):
+def _figures(cluster, evidence, holders):
     def doubts(type):
         return sum(event["data"]["kind"] == "in_doubt" for event in evidence.of(type))
 
@@ -97,14 +98,15 @@ def _figures(cluster, evidence):
         **{f"  {kind}": count for kind, count in sorted(cluster.kills.items())},
         **cluster.upsets,
         "duplicated messages": (cluster.home / "duplicates").stat().st_size,
-        "plans": len(evidence.events),
-        "  succeeded": len(evidence.of("plan.succeeded")),
+        "plans": len(evidence.events) - len(holders),
+        "  succeeded": sum(event["stream"] not in holders for event in evidence.of("plan.succeeded")),
         "versions after the first": len(evidence.of("version.published")) - len(evidence.events),
         "acknowledged decisions": choices.total(),
         **{f"  {choice}": count for choice, count in sorted(choices.items())},
         "writes asked of the bank": len(evidence.calls),
         "  took effect": sum(call.had_effect for call in evidence.calls),
         "attempts under an allowance": sum("allowance" in event["data"] for event in evidence.of("attempt.started")),
+        "  calls under a standing one": len(evidence.of("allowance.drawn")),
         "attempts fenced": len(evidence.of("attempt.fenced")),
         "late results": len(evidence.of("attempt.late")),
         "doubts": doubts("gate.opened"),

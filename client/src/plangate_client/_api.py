@@ -103,9 +103,10 @@ class Api:
         expires: float | str,
         max_total: Mapping[str, float] | None = None,
         why: str = "",
+        standing: bool = False,
     ) -> Gate:
         """Ask people to approve, at once, the calls that are inside the bounds in `args`. It does not wait."""
-        limits = {"max_calls": max_calls, "max_total": dict(max_total or {}), "expires": expires}
+        limits = {"max_calls": max_calls, "max_total": dict(max_total or {}), "expires": expires, "standing": standing}
         terms = {"tool": tool, "args": {name: dict(bound) for name, bound in args.items()}, "why": sanitized(why)}
         return await self._post(f"{_path(plan_id)}/allowances", terms | limits, Gate)
 

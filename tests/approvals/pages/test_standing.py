@@ -27,7 +27,7 @@ def button(client, gate):
 
 
 def standing(api):
-    return api.call("viewer", "GET", "/allowances")["items"]
+    return api.call("viewer", "GET", "/allowances?ended=false")["items"]
 
 
 def test_one_press_approves_and_grants_what_the_button_said(api):

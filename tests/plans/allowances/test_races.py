@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from tests.plans.delegation.test_races import at_once
-from tests.support.allowances import grant, payments, tools, use_of
+from tests.support.allowances import STANDING, grant, payments, tools, use_of
 from tests.support.api import pay
 from tests.support.trees import apply_policy, child, handed
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def server(new_server):
     server = new_server().populate()
     server.add_user("helper", "agent")
-    apply_policy(server, tools=tools())
+    apply_policy(server, tools=tools(allowances=STANDING))
     return server
 
 
@@ -37,3 +37,14 @@ def test_no_call_starts_after_a_revocation_that_races_it(server):
     types = [e["type"] for e in plan.events() if e["type"] == "attempt.started" or e["data"].get("ending")]
     assert (types[-1], plan.claim()) == ("gate.void", None)
     assert use_of(plan, gate)["calls"] == len(types) - 1
+
+
+def test_racing_plans_never_overdraw_a_standing_allowance_nor_start_after_its_revocation(server):
+    first, *plans = (payments(server, 51 + n / 10) for n in range(9))
+    bounds = {"amount": {"min": 51, "max": 52}, "currency": {"any": True}}
+    gate = grant(first, standing=True, args=bounds, max_calls=3)
+    assert len(list(filter(None, at_once(*(plan.claim for plan in plans))))) == use_of(first, gate)["calls"] == 3
+    renewed = grant(first, standing=True, args=bounds, max_calls=9)
+    *claims, _ = at_once(*(plan.claim for plan in plans), partial(first.revoke, renewed))
+    assert (len(list(filter(None, claims))), first.claim()) == (use_of(first, renewed)["calls"], None)
+    assert "stayed inside an allowance" in server.cli("verify").stdout

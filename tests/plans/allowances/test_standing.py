@@ -23,7 +23,7 @@ def api(api):
     return api
 
 
-def standing(api, who="viewer", query=""):
+def standing(api, who="viewer", query="?ended=false"):
     return api.call(who, "GET", f"/allowances{query}")["items"]
 
 
@@ -79,7 +79,7 @@ def test_an_approval_that_is_sent_twice_grants_once(api):
     gate = plan.gate("s0")
     for _ in range(2):
         plan.decide(gate, allow=[terms(standing=True)])
-    assert len(standing(api, query="?ended=true")) == 1
+    assert len(standing(api, query="")) == 1
 
 
 ENDINGS = {

@@ -33,14 +33,14 @@ from plans.runtime.actions.claim_step import claim
 from plans.runtime.actions.constrain_plan import add_constraint
 from plans.runtime.actions.decide import decide
 from plans.runtime.actions.edit_call import edit
+from plans.runtime.actions.purge_plan import purge_tree
 from plans.runtime.actions.raise_trigger import report_trigger, withdraw_trigger
 from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish
+from plans.runtime.actions.request_allowance import request_allowance
 from plans.runtime.actions.revoke import revoke
 from plans.runtime.actions.submit_plan import submit
 from plans.runtime.scheduling.claim import Claim
-from plans.runtime.state.allowances import ask_for
-from plans.runtime.transaction import live_plan_transaction
 from plans.storage.graphs import graph_of
 from tests.plans.runtime.predictions import as_predicted, as_tried
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
@@ -209,7 +209,7 @@ class Machine(RuleBasedStateMachine):
         self.observer.note_answer(question.call_id, answer)
         if answer.state == "run":
             self.out.append(Attempt.objects.get(pk=answer.details["attempt_id"]))
-            self.observer.check_claim(Claim(self.out[-1], None, {"step": {}}, {}))
+            self.observer.check_claim(Claim(self.out[-1], None, {"step": {}}, {}, frozenset()))
 
     def withdraw(self):
         with contextlib.suppress(Http404):
@@ -261,19 +261,39 @@ class Machine(RuleBasedStateMachine):
         """The agent asks, or a person grants one with the approval of a call."""
         limits = {"max_calls": self.any_of([1, 2, 3]), "max_total": {"amount": self.any_of([70, 150, 900])}}
         args = {"amount": {"max": self.any_of([60, 90, 500])}, "currency": {"any": True}}
-        terms = allowance_terms.Terms(tool="pay", args=args, expires=600, **limits)
+        terms = allowance_terms.Terms(tool="pay", args=args, expires=600, standing=self.stands(), **limits)
         waiting = self.plan.gates.open().filter(kind="step").order_by("pk").first()
         if waiting is None or self.random.random() < 0.5:
-            with live_plan_transaction(self.plan, self.agent, "ask") as change:
-                ask_for(change, terms)
+            request_allowance(self.plan, self.agent, terms)
             return
         person = self.any_of(PEOPLE)
         decide(waiting, self.users[person], "approve", waiting.digest, allow=[terms])
-        for gate in (waiting, *self.plan.gates.filter(kind="allowance", decisions__person__name=person)):
+        for gate in (waiting, *Gate.objects.filter(kind="allowance", decisions__person__name=person)):
             self.observer.note_decision(gate, person, "approve")
 
+    def stands(self):
+        return self.observer.policy.stands and self.random.random() < 0.8
+
+    def pay_elsewhere(self):
+        """One call in a plan of its own, which is made or else rejected. Half of those plans are then purged."""
+        self.added += 1
+        args = {"amount": self.any_of([5, 60, 90, 200])}
+        question = request_call.CallRequest(call_id=f"e{self.added}", tool="pay", args=args)
+        answer = request_call.request_call(self.agent, question)
+        other = Plan.objects.get(pk=answer.plan_pk)
+        if answer.state == "run":
+            self.observer.check_claim_elsewhere(attempt := other.attempts.get())
+            finish(attempt, self.agent, Result.parse({"status": "succeeded"}))
+        elif (gate := other.gates.open().first()) and self.random.random() < 0.3:
+            decide(gate, self.users["finance-2"], "reject", gate.digest, "Not that one")
+            self.observer.note_decision(gate, "finance-2", "reject")
+        elif gate:
+            control_plan.cancel(other, self.users["admin"])
+        if self.random.random() < 0.5:
+            purge_tree(Plan.objects.get(pk=other.pk), lambda *_: None)
+
     def add_approval(self):
-        gate, person = self.any_of(self.plan.gates.filter(kind="allowance").order_by("pk")), self.any_of(PEOPLE)
+        gate, person = self.any_of(Gate.objects.filter(kind="allowance").order_by("pk")), self.any_of(PEOPLE)
         decide(gate, self.users[person], "approve", gate.digest)
         self.observer.note_decision(gate, person, "approve")
 
@@ -295,6 +315,7 @@ class Machine(RuleBasedStateMachine):
             edit(gate, self.users["finance-1"], gate.digest, {"amount": self.any_of([5, 90, 200, 900])})
         self.observer.note_seen()
         self.observer.amended.forget_value(gate.step.step_id)
+        self.observer.refused.add(gate.call)
 
     def open_amend_page(self, person=None):
         """What they send later races with whatever happens until then."""
@@ -323,7 +344,7 @@ class Machine(RuleBasedStateMachine):
         assert self.plan.version == before.version
 
     def revoke(self, kind="step"):
-        gate = self.any_of(self.plan.gates.filter(kind=kind, state=Gate.State.APPROVED).order_by("pk"))
+        gate = self.any_of(Gate.objects.filter(kind=kind, state=Gate.State.APPROVED).order_by("pk"))
         revoke(gate, self.users["admin"], "Wrong customer")
         self.observer.note_revocation(gate)
 

@@ -18,7 +18,7 @@ from plans.models.in_force import numbered
 from plans.queries import progress
 from tests.plans.runtime import books
 from tests.plans.runtime.amendment_promises import Amendments
-from tests.support.allowances import tools
+from tests.support.allowances import STANDING, tools
 
 REVIEW = {"agent": "never", "bold": "risky", "careful": "always"}
 
@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     allows: bool = False
     team: str | None = None
     wants_keys: bool = False
+    stands: bool = False
 
 
 TWO = {"group": "finance", "quorum": 2, "expires": 600}
@@ -48,6 +49,16 @@ POLICIES = {
         {"tools": tools(), "rules": [{"id": "two", "tool": "pay", "require": TWO | {"allowances": True}}]},
         finance_quorum=2,
         allows=True,
+    ),
+    "standing": Terms({"tools": tools(allowances=STANDING)}, allows=True, stands=True),
+    "standing_two": Terms(
+        {
+            "tools": tools(allowances=STANDING),
+            "rules": [{"id": "two", "tool": "pay", "require": TWO | {"allowances": True}}],
+        },
+        finance_quorum=2,
+        allows=True,
+        stands=True,
     ),
     "signed": Terms(
         {
@@ -79,6 +90,7 @@ class Observer:
         self.signed, self.lost_keys = defaultdict(dict), set()  # gate → the key with which each person approved
         self.sent_signed, self.denied_unsigned = set(), set()  # calls that needed a key; gates that may not send again
         self.previews, self.flags, self.revoked, self.taken_back = {}, {}, set(), set()
+        self.refused = set()  # the calls that a person rejected or edited, in any plan
         self.calls, self.harmless, self.happened = [], set(), []
         self.effects, self.states, self.seq = set(), {}, 0
         self.seen = None  # the graph of the last version that a person reviewed or edited
@@ -104,6 +116,8 @@ class Observer:
             self.approvals[gate.pk].add(person)
             self.previews[gate.pk] = gate.preview
             self.granted.setdefault(gate.pk, timezone.now())
+        elif gate.kind == "step" and decision == "reject":
+            self.refused.add(gate.call)
         elif gate.kind == "in_doubt" and decision == "reject":
             self.harmless.update(call.pk for call in self.calls if call.step_id == gate.step_id)
             attempt = gate.attempt
@@ -118,6 +132,7 @@ class Observer:
     def note_policy(self, policy):
         self.policy = policy
         self.revoked.update(() if policy.allows else self.granted)
+        self.revoked.update(pk for pk in self.granted if self.previews[pk].get("standing") and not policy.stands)
 
     def note_seen(self):
         self.seen = progress.active_graph(self.plan)
@@ -213,6 +228,15 @@ class Observer:
             assert attempt.step_name not in progress.scope(plan, progress.open_triggers(plan))
         self.calls.append(attempt)
 
+    def check_claim_elsewhere(self, attempt):
+        """Of a payment in another plan of the agent, which nobody was asked about."""
+        gate_pk = attempt.allowance.gate_id
+        assert self.previews[gate_pk].get("standing"), "an allowance left its plan"
+        self._check_it_was_allowed(attempt, gate_pk, attempt.preview["args"])
+        approvers, finance = self._approvers(gate_pk)
+        assert approvers, "a high-risk call has no approver"
+        assert finance >= self.policy.finance_quorum, "the quorum is not met"
+
     def _check_it_was_allowed(self, attempt, gate_pk, args):
         assert gate_pk in self.granted, "nobody granted its allowance"
         terms, drawn = self.previews[gate_pk], self.drawn[gate_pk]
@@ -220,6 +244,7 @@ class Observer:
         assert attempt.gate_id is None
         assert not attempt.step.edits, "an allowance covered an edited call"
         assert attempt.call not in self.taken_back, "an allowance covered a call that was revoked"
+        assert not (terms.get("standing") and attempt.call in self.refused), "it covered a call that was refused"
         assert gate_pk not in self.revoked, "its allowance had ended"
         assert attempt.started_at < self.granted[gate_pk] + timedelta(seconds=terms["expires"]), "its time was up"
         assert args["amount"] <= terms["args"]["amount"]["max"], "it is outside its allowance"

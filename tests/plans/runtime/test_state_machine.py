@@ -7,12 +7,11 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from accounts import signals
 from accounts.models import Passkey
-from ledger.verify_database import verify_database
 from plans.core.evaluation import quorum, review
 from plans.core.plan.graph import Graph
-from plans.core.verify.allowed_calls import AllowedCalls
 from plans.models import Plan, Trigger
 from plans.queries.evaluation_input import PlanReader, StoredHistory
+from plans.queries.verify_ledger import verify_ledger
 from plans.runtime import transaction
 from plans.runtime.base import plan_rows
 from plans.runtime.outcomes import apply_decision, versions
@@ -53,13 +52,24 @@ class Allowing(Machine):
 
     def teardown(self):
         try:
-            verify_database(new_check=AllowedCalls)
+            verify_ledger()
         finally:
             super().teardown()
 
 
 def test_the_promises_hold_under_allowances(db):
     run(RUNS // 2, Allowing)
+
+
+class Standing(Allowing):
+    """Its agent also makes calls in other plans, from the same count and total."""
+
+    policies = ("standing", "standing", "standing", "standing_two", "allowing")
+    moves = Allowing.moves | {"pay_elsewhere": 20, "halt": 0.2}
+
+
+def test_the_promises_hold_under_standing_allowances(db):
+    run(RUNS // 2, Standing)
 
 
 class Signing(Allowing):
@@ -102,6 +112,11 @@ FAULTS = {
         (match_allowance, "overdrawn", lambda *_: None),
         "overdrawn",
         ("agent", "allowing", "pay", "allow add_approval claim succeed replan"),
+    ),
+    "a standing allowance that forgets what people refused": (
+        (match_allowance, "_was_refused", _nothing),
+        "a call that was refused",
+        ("agent", "standing", "read", "allow add_approval pay_elsewhere"),
     ),
     "an allowance that stands in for a quorum": (
         (match_allowance, "_allowance_approvers", lambda change, *_: [change.plan.owner]),

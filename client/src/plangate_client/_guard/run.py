@@ -126,12 +126,13 @@ class Run:
         expires: float | str,
         max_total: Mapping[str, float] | None = None,
         why: str = "",
+        standing: bool = False,
     ) -> Gate:
         """As the client's, for this run, which may have made no call yet."""
         client = self._calls.client
         block_on(self._calls.begin())
         limits: dict[str, Any] = {"max_calls": max_calls, "expires": expires, "max_total": max_total}
-        return block_on(client.ask_for_allowance(self.plan_id, tool, args, why=why, **limits))
+        return block_on(client.ask_for_allowance(self.plan_id, tool, args, why=why, standing=standing, **limits))
 
     def __enter__(self) -> Self:
         self._outer, self._is_entered = current_run.set(self), True
