@@ -1,6 +1,9 @@
 """How redrawing a draft and making a report grow with the plan. Run `python -m benchmarks.amendments`."""
 
+from functools import partial
 from statistics import median
+
+import psutil
 
 from benchmarks.report import milliseconds, report
 from benchmarks.servers import load, serving, signed_in
@@ -8,6 +11,17 @@ from tests.support.api import PlanDriver, step
 from tests.support.pages import QUORUM
 
 STEPS, CALLS, ROUNDS, WIDTH = 300, 3000, 5, 10
+
+
+def measure(server, name, rounds, **about):
+    """The median time, and the mean processor time of the server and its children, which other load alters less."""
+
+    def used():
+        process = psutil.Process(server.process.pid)
+        return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)])
+
+    before, took = used(), median(map(milliseconds, rounds))
+    report(name, took, "ms", processor_ms=round((used() - before) * 1000 / len(rounds)), **about)
 
 
 def redraw(server, size):
@@ -30,7 +44,7 @@ def redraw(server, size):
         assert "Amend and approve" in page.text
         assert "being laid out" not in page.text
 
-    return median(milliseconds(drop, f"s{WIDTH + n}") for n in range(ROUNDS))
+    measure(server, f"redrawing a draft of {size} steps", [partial(drop, f"s{WIDTH + n}") for n in range(ROUNDS)])
 
 
 def reports(server, size):
@@ -46,14 +60,13 @@ def reports(server, size):
     client = signed_in(server, "viewer")
     for name, address in (("a plan's", f"/plans/{run.id}/report/"), ("a period's", "/insights/report.html")):
         megabytes = round(len(load(client, address).content) / 2**20, 2)
-        took = median(milliseconds(load, client, address) for _ in range(3))
-        report(f"{name} report of {size:,} calls", took, "ms", megabytes=megabytes)
+        measure(server, f"{name} report of {size:,} calls", [partial(load, client, address)] * 3, megabytes=megabytes)
 
 
 if __name__ == "__main__":
     with serving() as server:
         server.apply_policy(rules=QUORUM)
         for size in (STEPS // 10, STEPS):
-            report(f"redrawing a draft of {size} steps", redraw(server, size), "ms")
+            redraw(server, size)
         for size in (CALLS // 10, CALLS):
             reports(server, size)

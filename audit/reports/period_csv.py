@@ -24,7 +24,7 @@ def period_csv(report: PeriodReport) -> str:
 
 def _rows(report: PeriodReport) -> Iterator[dict[str, Any]]:
     for figure in (report.effects, *report.others):
-        yield {"section": "totals", "figure": figure.label, "value": figure.count, "url": figure.url}
+        yield {"section": "totals", "figure": figure.label, "value": figure.value, "url": figure.url}
     for whole, parts in report.tools:
         for calls in (whole, *parts):
             about = {"section": "calls by authority" if calls.authority else "calls by tool", "subject": calls.tool}
@@ -35,14 +35,14 @@ def _rows(report: PeriodReport) -> Iterator[dict[str, Any]]:
     for reviewer in report.reviewers:
         about = {"section": "reviewers", "subject": reviewer.name}
         for figure in reviewer.decisions:
-            yield {**about, "figure": figure.label, "value": figure.count, "url": figure.url}
+            yield {**about, "figure": figure.label, "value": figure.value, "url": figure.url}
         for name, seconds in (("median", reviewer.median_seconds), ("longest", reviewer.longest_seconds)):
             if seconds is not None:
                 figure_name, url = f"{name} seconds to decide", report.link(person=reviewer.name)
                 yield {**about, "figure": figure_name, "value": round(seconds, 1), "url": url}
     for gate, people, covered in report.allowances:
         about = {"section": "allowances", "subject": f"allowance {gate.pk}", "detail": gate.summary}
-        yield {**about, "people": people, "figure": "calls", "value": covered.count, "url": covered.url}
+        yield {**about, "people": people, "figure": "calls", "value": covered.value, "url": covered.url}
     yield from _events(report)
 
 

@@ -35,7 +35,7 @@ OTHERS = (Outcome.ALLOWED, Outcome.UNAPPROVED, Outcome.REFUSED, Outcome.EXPIRED,
 
 class Figure(NamedTuple):
     label: str
-    count: int
+    value: int
     url: str
 
 
@@ -101,7 +101,8 @@ class PeriodReport:
         """Each tool's calls with effects, and the same by whose authority they ran."""
         groups: dict[tuple[str, ...], Calls] = {}
         for tool, authority, approvers, amounts in self._effects():
-            for key in ((tool,), (tool, authority, approvers)):
+            keys: list[tuple[str, ...]] = [(tool,), (tool, authority, approvers)]
+            for key in keys:
                 if key not in groups:
                     filters = dict(zip(("tool", "authority", "approvers"), key, strict=False))
                     groups[key] = Calls(tool, self.link(outcome=Outcome.EFFECT.value, **filters), *key[1:])

@@ -39,6 +39,7 @@ class Call:
     ran: Values | None = None
     approvals: list[Entry] = field(default_factory=list)  # of these very values, or of the allowance
     review: list[Entry] = field(default_factory=list)  # of the version that held it
+    rewritten: frozenset[str] = frozenset()  # the arguments whose first reference a later version replaced
     attempts: int = 0
     outcome: str = "not_run"
     cause: Entry | None = None  # the event that says more about the outcome
@@ -67,7 +68,7 @@ class Call:
     def rows(self) -> list[tuple[str, list[Cell]]]:
         stages = [self.proposed, self.approved, self.ran]
         names = sorted({name for stage in stages if stage for name in stage.args})
-        return [(name, _cells(name, stages)) for name in names]
+        return [(name, _cells(name, stages, is_rewritten=name in self.rewritten)) for name in names]
 
     @property
     def differs(self) -> bool:
@@ -107,6 +108,11 @@ class PlanCalls:
                 self._proposed(event)
             case "version.published":
                 self._published(event)
+            case "gate.opened" if data["gate"] in self._story.edits and call and call.proposed and not call.ran:
+                # What the editor changed is the value that was filled in.
+                first, bound = call.proposed, data["preview"]["args"]
+                known = {name: bound[name] for name in first.awaited - call.rewritten if name in bound}
+                call.proposed = first._replace(args=first.args | known, awaited=first.awaited.difference(known))
             case "gate.decided":
                 self._decided(event, call)
             case "gate.approved" if data["kind"] == "review":
@@ -136,7 +142,11 @@ class PlanCalls:
         self._facts[event["version"]] = facts
         steps = data["document"]["steps"] if "document" in data else [each["step"] for each in patch if "step" in each]
         for step in steps:
-            if step["id"] not in self._calls:
+            if (call := self._calls.get(step["id"], [None])[-1]) and call.proposed and call.proposed.awaited:
+                old, new = call.proposed, self._written(step, facts, event).args
+                changed = frozenset(name for name in old.awaited if new.get(name) != old.args[name])
+                call.rewritten = call.rewritten if call.ran else changed
+            elif call is None:
                 first = self._written(step, facts, event)
                 self._calls[step["id"]] = [Call(step["id"], step.get("objective", ""), first)]
         for dropped in data.get("amendment", {}).get("dropped", ()):
@@ -197,7 +207,10 @@ class PlanCalls:
         args, awaited = step.get("args", {}), set()
 
         def look_up(reference: references.Reference) -> Any:
-            return references.follow(reference, facts, reference.path) if reference.root == "facts" else reference.text
+            if reference.root == "facts":
+                return references.follow(reference, facts, reference.path)
+            source, _, part = reference.text.removeprefix("${steps.").removesuffix("}").partition(".")
+            return f"[{part or 'the result'} from step {source}]"
 
         with suppress(references.BadReference):
             if not step.get("literal_args"):
@@ -215,15 +228,15 @@ def _is_same_call(first: Entry, retry: Entry) -> bool:
     return all(first["data"].get(key) == retry["data"].get(key) for key in ("digest", "gate", "allowance"))
 
 
-def _cells(name: str, stages: list[Values | None]) -> list[Cell]:
-    """A reference that is filled in is no difference."""
-    cells, earlier = [], None
+def _cells(name: str, stages: list[Values | None], *, is_rewritten: bool = False) -> list[Cell]:
+    """A reference that is filled in is no difference, unless it was replaced first."""
+    cells, earlier = list[Cell](), None
     for stage in stages:
-        if stage is None:
-            cells.append(Cell())
-            continue
-        cell = Cell(stage.args.get(name), name in stage.args, name in stage.awaited)
-        is_filled_in = earlier is not None and earlier.is_awaited and cell.is_given and not cell.is_awaited
-        differs = earlier is not None and not is_filled_in and canonical(earlier[:2]) != canonical(cell[:2])
-        cells.append(earlier := cell._replace(differs=differs))
+        cell = Cell(stage.args.get(name), name in stage.args, name in stage.awaited) if stage else Cell()
+        if stage and earlier:
+            may_be_filled = earlier.is_awaited and not (is_rewritten and earlier is cells[0])
+            is_filled_in = may_be_filled and cell.is_given and not cell.is_awaited
+            cell = cell._replace(differs=not is_filled_in and canonical(earlier[:2]) != canonical(cell[:2]))
+        cells.append(cell)
+        earlier = cell if stage else earlier
     return cells

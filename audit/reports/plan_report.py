@@ -81,7 +81,9 @@ def plan_report(plan: Plan, visible: QuerySet[Plan]) -> str:
     heads, policies = [streams[each.plan_id] for each in plans], Policies()
     sections = [PlanSection(each, head, policies) for each, head in zip(plans, heads, strict=True)]
     lines = export_together(heads) if len(heads) > 1 else export(heads[0])
-    return signed_file("audit/reports/plan.html", {"main": sections[0], "children": sections[1:]}, "".join(lines))
+    main, *children = sections
+    below = {"calls": sum(each.made for each in children), "exceptions": sum(len(each.irregular) for each in children)}
+    return signed_file("audit/reports/plan.html", {"main": main, "children": children, "below": below}, "".join(lines))
 
 
 class PlanSection:

@@ -21,7 +21,7 @@ def signed_file(template: str, context: dict[str, Any], export: str = "") -> str
     key, folder = signer(), Path(settings.ASSETS_DIR, "static", "css")
     styles = SafeString("".join((folder / name).read_text("utf-8") for name in ("values.css", "report.css")))
     about = {"styles": styles, "made_at": timezone.now(), "key": key.public, "site": settings.PLANGATE_URL}
-    html = render_to_string(template, context | about)
+    html: str = render_to_string(template, context | about)
     html = signed_report.with_export(html, export) if export else html
     return signed_report.with_signature(html, key.sign, key.public.id, key.handovers)
 

@@ -98,12 +98,12 @@ def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str
 
 
 def _columns(width: int) -> float:
-    return (width - 20) / 6.3
+    return (width - 20) / 6.6
 
 
 def _does(words: str, y: int, columns: float, most: int) -> str:
     """On as many lines as there is room for. The last holds all the rest, and is cut like any label."""
-    rest, lines = _visible(words), []
+    rest, lines = _visible(words), list[str]()
     while len(lines) < most - 1 and (end := _fitting(rest, columns)) < len(rest):
         end = rest.rfind(" ", 0, end + 1) if " " in rest[1 : end + 1] else end
         lines.append(rest[:end])

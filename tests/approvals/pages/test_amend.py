@@ -86,6 +86,15 @@ def test_a_drop_that_is_writing_offers_no_approval(api):
     assert (plan.state, plan.get()["latest_version"]) == ("in_review", 2)
 
 
+def test_the_record_names_the_amender(api):
+    plan, client = nearly_right(api), api.signed_in("viewer")
+    first = plan.gate(kind="review")
+    plan.decide(amend(plan, drop=["erase"]))
+    assert "reviewer amended the plan, as v2. Dropped erase." in words(client.get(f"/plans/{plan.id}/history/"))
+    assert "v2 removes 2 steps" in words(client.get(f"/plans/{plan.id}/diff/"))
+    assert "reviewer amended the plan: The kettle cost less" in words(client.get(page_of(first)))
+
+
 def test_a_diff_says_what_it_undoes(api):
     plan = nearly_right(api, "agent")
     plan.decide(amend(plan, drop=["erase"]))

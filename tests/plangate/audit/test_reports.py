@@ -14,9 +14,9 @@ from ledger.keys import signer
 from plangate.cli.ledger import verify
 from plans.models import Plan
 from tests.support import trees
-from tests.support.allowances import tools
+from tests.support.allowances import STANDING, terms, tools
 from tests.support.amendments import TOKEN, amend, nearly_right
-from tests.support.api import pay, step
+from tests.support.api import PlanDriver, pay, step
 from tests.support.pages import QUORUM
 
 HOSTILE = '</script><img src=x onerror="alert(1)"><!-- ünï'
@@ -63,12 +63,26 @@ def test_it_sets_proposed_approved_and_run_side_by_side(amended):
     assert "version 2 of the plan, which reviewer approved with a token" in calls["credit"]
     assert "Differs" not in calls["tell"]
     assert 'amount 700 650 Differs 650 currency " USD " " USD " " USD " People approved' in calls["pay"]
-    assert "The rule large asked for 2 from finance" in calls["pay"]
+    assert "The rule large asked for 2 approvals from finance" in calls["pay"]
     assert re.search(r"finance-2 \(finance\) approved it with a token on .* UTC, under policy version 2", calls["pay"])
     assert "reviewer dropped it" in calls["log"]
     for words in ("It succeeded on", "The kettle cost less", "Agreed by phone", HOSTILE + " word" * 200):
         assert words in shown(html)
     assert "<img" not in html
+
+
+def test_a_reference_differs_only_if_it_was_edited_or_replaced(api):
+    plan = api.submit([step("a"), *(pay(id, f"${{steps.a.{id}}}") for id in ("same", "edited", "replaced"))])
+    plan.replan({"op": "replace", "step": pay("replaced", 9, ["a"])})
+    plan.run("a", {"same": 5, "edited": 70})
+    plan.edit(plan.gate("edited"), {"amount": 60})
+    for id in ("same", "edited", "replaced"):
+        plan.decide(plan.gate(id))
+        plan.run(id)
+    calls = calls_in(report_of(plan))
+    assert '[same from step a] " Not known yet 5 5 currency' in calls["same"]
+    assert "amount 70 60 Differs 60 currency" in calls["edited"]
+    assert "Not known yet 9 Differs 9 currency" in calls["replaced"]
 
 
 def test_it_verifies_as_a_whole(amended):
@@ -127,8 +141,25 @@ def test_it_holds_child_plans_and_their_exports(api):
     child.run("inner")
     html = report_of(plan)
     assert list(calls_in(html)) == ["inner"]
+    assert "Child plans: 1 . Their calls with effects: 1 ." in shown(html)
     assert "Plans in its tree: 2." in verified(html).output
     assert verified(report_of(child)).exit_code == 0
+
+
+def test_a_standing_allowance_is_in_both_reports(api):
+    api.apply_policy(tools=tools(allowances=STANDING))
+    first = api.submit([pay("first", 49)])
+    first.decide(first.gate("first"), allow=[terms(standing=True, expires="7d")])
+    later = api.submit([pay("later", 10)])
+    later.run("later")
+    (allowance,) = api.call("viewer", "GET", "/allowances")["items"]
+    html = report_of(later)
+    assert f"Allowance {allowance['id']} covered it" in calls_in(html)["later"]
+    assert "It was granted by reviewer." in calls_in(html)["later"]
+    holder = report_of(PlanDriver(api, allowance["plan_id"], "agent"))
+    assert (verified(html).exit_code, verified(holder).exit_code) == (0, 0)
+    period = shown(api.signed_in("viewer").get("/insights/report.html").text)
+    assert f"(allowance {allowance['id']}) reviewer 1" in period
 
 
 def test_a_purged_plan_s_report_says_so(amended):
@@ -142,8 +173,8 @@ def test_each_figure_of_a_period_agrees_with_its_rows_in_audit(api, amended):
     euros = step("euros", "pay", args={"amount": 3, "currency": "EUR"})
     plan = api.submit([pay("one", 0.1), pay("two", 0.2), euros, pay("no", 900)])
     api.wait(120)
-    terms = {"tool": "pay", "args": {"amount": {"max": 1}, "currency": {"any": True}}, "max_calls": 5, "expires": 600}
-    plan.decide(plan.gate("one"), allow=[terms], who="admin")
+    small = {"tool": "pay", "args": {"amount": {"max": 1}, "currency": {"any": True}}, "max_calls": 5, "expires": 600}
+    plan.decide(plan.gate("one"), allow=[small], who="admin")
     plan.decide(plan.gate("euros"), who="admin")
     plan.decide(plan.gate("no"), "reject", "admin")
     for id in ("one", "two", "euros"):
