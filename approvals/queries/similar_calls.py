@@ -60,7 +60,7 @@ class Groups:
 
     def __init__(self, gates: QuerySet[Gate], pks: Sequence[int], policy: Policy) -> None:
         self._gates, self._policy = gates, policy
-        rows = groupable(gates).values_list("pk", "digest", "plan", "plan__owner", "step__tool")
+        rows = groupable(gates).values_list("pk", "digest", "plan__pk", "plan__owner", "step__tool")
         by_pk, found = {row[0]: row for row in rows} if len(pks) >= FEWEST else {}, defaultdict(list)
         for pk, digest, plan, owner, tool in filter(None, map(by_pk.get, pks)):
             found[owner, tool].append(Member(pk, digest, plan))

@@ -21,7 +21,7 @@ from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.authorize import authorize, require_open, require_preview
 from plans.runtime.outcomes.versions import Candidate, prepare, store_version
 from plans.runtime.state import feedback
-from plans.runtime.state.gates import authors_of, close_gate
+from plans.runtime.state.gates import authors_of, close_gate, note_refusal
 from plans.runtime.transaction import live_plan_transaction, plan_transaction
 from plans.storage.graphs import diff_of, graph_of
 
@@ -130,6 +130,9 @@ def _store(change: Change, base: Version, amendment: Amendment, comment: str) ->
     if base.state == Version.State.IN_REVIEW:
         change.update(gate := _review(change), edited=True)
         close_gate(change, gate, Gate.State.VOID, f"{change.actor.name} amended the plan: {why}", asked=True)
+    for step in change.steps([*amendment.drop, *amendment.step_args]).values():
+        if step.state in Step.UNCLAIMED:  # which is to edit or revoke its call
+            note_refusal(change, step.preview)
     version = store_version(change, candidate, proposal)
     feedback.add_amendment(change, version.number, changed.changes, why)
     change.plan.has_amendments = True

@@ -81,9 +81,14 @@ def close_gate(
     record_gate(change, cast(EventType, f"gate.{state}"), gate, asked=asked, note=note, **data)
     is_refused = state == Gate.State.REJECTED or gate.edited or gate.revoked
     if is_refused and gate.kind in (Gate.Kind.STEP, Gate.Kind.UNAPPROVED):
-        fingerprint = call_fingerprint(change.vault.unmasked(gate.preview))
-        for agent_pk in change.agent_pks:
-            change.add(RefusedCall(agent_id=agent_pk, fingerprint=fingerprint))
+        note_refusal(change, gate.preview)
+
+
+def note_refusal(change: Change, preview: dict[str, Any]) -> None:
+    """A person has refused this call, so no standing allowance may cover it."""
+    fingerprint = call_fingerprint(change.vault.unmasked(preview))
+    for agent_pk in change.agent_pks:
+        change.add(RefusedCall(agent_id=agent_pk, fingerprint=fingerprint))
 
 
 def void_gates(change: Change, gates: QuerySet[Gate], note: str) -> None:

@@ -6,10 +6,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from accounts.models import User
 from audit.purge import purge, purge_older
 from ledger.errors import Broken
+from plans.core.evaluation.amendment import Amendment
 from plans.models import Allowance, Plan
 from plans.queries.verify_ledger import verify_ledger
+from plans.runtime.actions.amend_plan import amend_plan
 from plans.runtime.actions.restore_backup import hold_unfinished
 from plans.runtime.scheduling import shared_allowances
 from tests.support.allowances import STANDING, ask, let_through, payments, rule, terms, tools, use_of, verified, why_not
@@ -130,6 +133,13 @@ def test_it_never_covers_what_a_person_refused_even_in_a_purged_plan(api, refusa
     stand(api)
     plan = payments(api, 5.0, 6)
     assert (let_through(plan), why_not(plan, "s0")) == ([6], [("refused_before", "")])
+
+
+def test_nor_a_waiting_call_that_a_person_amended(api):
+    earlier, person = Plan.objects.get(plan_id=payments(api, 5, 6, 7).id), User.objects.get(name="reviewer")
+    amend_plan(earlier, person, 1, Amendment(drop=["s0"], step_args={"s1": {"amount": 4}}), "Not these")
+    stand(api)
+    assert let_through(payments(api, 5, 6, 7)) == [7]
 
 
 @pytest.mark.parametrize("delegable", [False, True])

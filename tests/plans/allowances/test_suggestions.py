@@ -38,7 +38,7 @@ def test_a_command_is_a_program_with_its_subcommand(line, words, may_stand):
     assert beginning_of(*read_line(line)) == (tuple(words.split()), may_stand, False)
 
 
-@pytest.mark.parametrize("line", ["make", "make -j4", "yarn", "act -l", "python -u job.py"])
+@pytest.mark.parametrize("line", ["make", "make -j4", "yarn", "act -l", "pnpm --filter web test", "python -u job.py"])
 def test_a_command_that_further_words_would_change_is_suggested_only_whole(line):
     assert beginning_of(*read_line(line)).is_whole
 

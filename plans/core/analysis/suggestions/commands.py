@@ -75,14 +75,15 @@ def _of_subcommands(name: str, arguments: Sequence[str]) -> Beginning | None:
         length = 2 if (name, words[0]) in tables.TWO_SUBCOMMANDS else 1
         is_open = len(words) < length or words[0] in tables.RUN_ANYTHING
         return None if is_open else Beginning(words[:length])
-    if name in programs.WRAPPERS or tables.RUN_ANYTHING.intersection(words):
+    is_wrapper = name in programs.WRAPPERS  # as `pnpm` is, which may run something after its options
+    if (is_wrapper and name not in tables.ONE_SUBCOMMAND) or tables.RUN_ANYTHING.intersection(words):
         return None
     if words:
         return Beginning(words)
     # It may have subcommands all the same: `make` would go on to `make deploy`.
     if _is_risky(arguments):
         return None
-    return Beginning(tuple(arguments), is_whole=True)
+    return Beginning(tuple(arguments), may_stand=not is_wrapper, is_whole=True)
 
 
 def _subcommands(arguments: Sequence[str]) -> tuple[str, ...]:
