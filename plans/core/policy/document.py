@@ -89,7 +89,8 @@ class MostAllowed(BaseSchema):
 
     max_calls: Count
     expires: Timeout
-    standing: Timeout | None = None
+    # Clients read this part of a tool as a map of numbers.
+    standing: Timeout | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
 
 
 class Tool(BaseSchema):
