@@ -58,7 +58,7 @@ def test_a_newcomer_corrects_a_plan_approves_its_refund_and_sees_it_finish(demo,
 
     page.get_by_role("link", name="Refund $72.65 on order A-1042").first.click()
     amount = page.get_by_role("row", name=re.compile("^amount"))
-    expect(amount).to_contain_text(re.compile(r"72\.65.*price@v1", re.DOTALL), timeout=PATIENCE)
+    expect(amount).to_contain_text(re.compile(r"72\.65.*price@v2", re.DOTALL), timeout=PATIENCE)
     assert refunds(demo, "A-1042") == []
     with page.expect_navigation():
         page.get_by_role("button", name="Approve these values").click()
