@@ -79,6 +79,7 @@ EventType = Literal[
     "checkpoint.passed",
     "checkpoint.failed",
     "effect.recorded",
+    "spot_check.judged",
     "allowance.inherited",
     "allowance.drawn",
     "delegation.started",

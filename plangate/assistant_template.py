@@ -1,14 +1,9 @@
 """Adding the coding assistants' template to a policy, or bringing its copy up to date. The rest of the text stays."""
 
-import json
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-import yaml
-from yamlcore import CoreDumper
-
-from approvals.policy_admin.splice import spliced
+from approvals.policy_admin.policy_text import PolicyText
 from plans.core.base.parsing import read
 from plans.core.policy.document import Policy, PolicyRule
 
@@ -20,13 +15,13 @@ _HEADING_OF_0_2_0 = "  # No allowance meets the rules below.\n"  # which would s
 Json = dict[str, Any]
 
 
-class TemplateMerge:
+class TemplateMerge(PolicyText):
     """`text` is the result. `kept` names the entries that differ from the template's, and stay as they were written."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.kept = text, list[str]()
-        self._data: Json = _parsed(text)
-        self._before = Policy.parse(self._data)
+        super().__init__(text)
+        self.kept: list[str] = []
+        self._before = Policy.parse(self.data)
         self._example = import_module("plangate.examples.assistant")
         self._released = [Policy.parse(read(path.read_bytes())) for path in self._example.RELEASED]
         self._rules = {rule.id: rule for rule in self._before.rules}
@@ -38,28 +33,24 @@ class TemplateMerge:
 
     @property
     def changes_anything(self) -> bool:
-        return Policy.parse(self._data).as_json() != self._before.as_json()
+        return Policy.parse(self.data).as_json() != self._before.as_json()
 
     def merge(self, agent: str | None) -> "TemplateMerge":
         """With no `agent`, only the copy is brought up to date."""
-        is_json, named = _is_json(self.text), [agent] if agent else []
+        named = [agent] if agent else []
         guarded = self._rules[GUARD].except_agent if GUARD in self._rules else []
         assistants = list(dict.fromkeys([*guarded, *(name for rule in self._own_rules for name in rule.agent), *named]))
         # The template of 0.2.0 was about every agent, and nothing says which of them are assistants.
         is_for_all = self.has_copy and not any(rule.agent for rule in self._own_rules)
         source = self._example.policy_for(*([] if is_for_all else assistants))
         if not self._before.tools and self._before.unlisted_tools is None:  # which listing a tool would change
-            self._put(["unlisted_tools"], "approve")
+            self.put(["unlisted_tools"], "approve")
         if agent:
             self._add_agent(agent)
         added = self._merge_tools(source)
         self._merge_rules(source, named)
         self._guard(added, assistants)
-        if is_json:
-            self.text = json.dumps(self._data, indent=2, ensure_ascii=False)
-        self.text = self.text.rstrip("\r\n") + "\n"
-        if _parsed(self.text) != self._data:
-            raise ValueError("The template cannot be fitted into the way that this policy's YAML is written.")
+        self.finished()
         return self
 
     @property
@@ -71,7 +62,7 @@ class TemplateMerge:
         own = self._before.agents.get(agent)
         for key, value in entry.items():
             if own is None or getattr(own, key) is None:
-                self._put(["agents", agent, key], value)
+                self.put(["agents", agent, key], value)
 
     def _merge_tools(self, source: str) -> list[str]:
         """Returns the names that were not listed before."""
@@ -85,7 +76,7 @@ class TemplateMerge:
                 self.kept.append(f"the tool {name}")
                 continue
             added += [] if is_listed else [name]
-            self._put(["tools", name], entry, source)
+            self.put(["tools", name], entry, source)
         return added
 
     def _merge_rules(self, source: str, named: list[str]) -> None:
@@ -93,16 +84,16 @@ class TemplateMerge:
         for entry, rule in zip(read(source.encode())["rules"], self._current.rules, strict=True):
             own = self._rules.get(rule.id)
             if own is None or (_terms(own) != _terms(rule) and _terms(own) in map(_terms, released)):
-                self._put(["rules", rule.id], entry, source)
+                self.put(["rules", rule.id], entry, source)
                 continue
             self.kept += [f"the rule {rule.id}"] if _terms(own) != _terms(rule) else []
             if own.agent and not set(named) <= set(own.agent):
-                self._put(["rules", rule.id, "agent"], [*own.agent, *named])
+                self.put(["rules", rule.id, "agent"], [*own.agent, *named])
         current = {rule.id for rule in self._current.rules}
         for rule in released if self.has_copy else ():
             if rule.id not in current and (own := self._rules.get(rule.id)):
                 if own.as_json() == rule.as_json():
-                    self._put(["rules", rule.id], None)
+                    self.put(["rules", rule.id], None)
                 else:
                     self.kept.append(f"the rule {rule.id}")
         self.text = self.text.replace(_HEADING_OF_0_2_0, "")
@@ -112,32 +103,11 @@ class TemplateMerge:
         if own := self._rules.get(GUARD):
             for key, names in (("tool", [*own.tool, *added]), ("except_agent", assistants)):
                 if set(names) - set(getattr(own, key)):
-                    self._put(["rules", GUARD, key], list(dict.fromkeys(names)))
+                    self.put(["rules", GUARD, key], list(dict.fromkeys(names)))
         elif added and assistants:
             why = "The policy lists this tool only for coding assistants"
             effect: Json = {"text": why, "require": {}} if self._before.allows_unlisted else {"deny": why}
-            self._put(["rules", GUARD], {"id": GUARD, "except_agent": assistants, "tool": added, **effect})
-
-    def _put(self, path: list[str], value: Any, source: str | None = None) -> None:
-        """Set an entry, in the data and in the text. None takes it out."""
-        parent: Any = self._data
-        for depth, name in enumerate(path[:-1]):
-            child = _child(parent, name)
-            if not child:  # so it is written together with its first entry
-                whole = [value] if path[depth:] == ["rules", path[-1]] else _nested(path[depth + 1 :], value)
-                if source:
-                    source = spliced(_written(path, value), source, path, value)
-                self._put(path[: depth + 1], whole, source)
-                return
-            if depth == 0 and name == "rules" and isinstance(child, dict):  # one rule, written without its list
-                self._put(["rules"], child := [child])
-            parent = child
-        self.text = spliced(self.text, source or _written(path, value), path, value)
-        if isinstance(parent, dict):
-            parent[path[-1]] = value
-        else:
-            at = next((n for n, each in enumerate(parent) if each.get("id") == path[-1]), len(parent))
-            parent[at : at + 1] = [] if value is None else [value]
+            self.put(["rules", GUARD], {"id": GUARD, "except_agent": assistants, "tool": added, **effect})
 
 
 def is_out_of_date(text: str) -> bool:
@@ -148,36 +118,3 @@ def is_out_of_date(text: str) -> bool:
 
 def _terms(rule: PolicyRule) -> Json:
     return {key: value for key, value in rule.as_json().items() if key != "agent"}
-
-
-def _child(parent: Any, name: str) -> Any:
-    return parent.get(name) if isinstance(parent, dict) else next(each for each in parent if each.get("id") == name)
-
-
-def _nested(path: list[str], value: Any) -> Any:
-    return {path[0]: _nested(path[1:], value)} if path else value
-
-
-class _Dumper(CoreDumper):  # type: ignore[misc]
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)  # a list's items too
-
-
-def _written(path: list[str], value: Any) -> str:
-    """A document that has only this entry."""
-    if path[0] == "rules" and len(path) > 1:
-        data = {"rules": [value if len(path) == 2 else {"id": path[1], **_nested(path[2:], value)}]}
-    else:
-        data = _nested(path, value)
-    style = None if isinstance(value, dict | list) or len(path) > 1 else False  # None puts the innermost on one line
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style, width=110)
-
-
-def _parsed(text: str) -> Any:
-    return read(text.encode(), "json" if _is_json(text) else "yaml")
-
-
-def _is_json(text: str) -> bool:
-    with suppress(ValueError):
-        return isinstance(json.loads(text), dict)
-    return False

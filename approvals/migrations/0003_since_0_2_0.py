@@ -1,3 +1,5 @@
+import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -30,6 +32,23 @@ class Migration(migrations.Migration):
             models.UniqueConstraint(
                 condition=models.Q(("post", None)), fields=("batch", "receiver"), name="one_delivery_per_receiver"
             ),
+        ),
+        migrations.CreateModel(
+            name="Dismissal",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("suggestion", models.CharField(max_length=16, unique=True)),
+                ("at", models.DateTimeField()),
+                (
+                    "by",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.RunPython(date_chat_links, migrations.RunPython.noop),
     ]

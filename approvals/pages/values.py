@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -18,11 +19,20 @@ _HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@", re.MULTILINE)
 _DIFF_LINES = {"+": ' class="added"', "-": ' class="removed"', "@": ' class="hunk"'}
 
 
+@dataclass(frozen=True)
+class Drawn:
+    """A part of a value that is HTML already."""
+
+    html: SafeString
+
+
 def as_html(value: Any) -> SafeString:
     return SafeString(_value(value, 0))
 
 
 def _value(value: Any, depth: int) -> str:
+    if isinstance(value, Drawn):
+        return value.html
     if is_handle(value):
         return _stand_in(value, "Secret")
     if isinstance(value, str) and MASK.fullmatch(value):
@@ -31,7 +41,7 @@ def _value(value: Any, depth: int) -> str:
         return _lines(value) if "\n" in value else f'<code class="v-text"><i>"</i>{_marked(value)}<i>"</i></code>'
     if not _is_nested(value):
         return f'<code class="v-plain">{json.dumps(value)}</code>'
-    if depth >= MAX_INDENTS:
+    if depth >= MAX_INDENTS and not _holds_drawn(value):
         return f'<pre class="v-json">{as_markup(json.dumps(value, ensure_ascii=False))}</pre>'
     if isinstance(value, dict):
         return f'<dl class="v-object">{"".join(_field(key, item, depth) for key, item in value.items())}</dl>'
@@ -86,9 +96,16 @@ def _is_table(items: list[Any]) -> bool:
     )
 
 
+def _holds_drawn(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, Drawn) or any(map(_holds_drawn, items))
+
+
 def _is_nested(value: Any) -> bool:
     return isinstance(value, dict | list | tuple) and bool(value)
 
 
 def _is_block(value: Any) -> bool:
+    if isinstance(value, Drawn):
+        return value.html.startswith("<div")
     return _is_nested(value) or (isinstance(value, str) and "\n" in value)

@@ -48,11 +48,15 @@ def checked(text: str, current: Policy) -> Policy:
     return policy
 
 
+def required_why(why: str) -> str:
+    if not 0 < len(why.strip()) <= LONGEST_WHY:
+        raise Unusable("why_required", f"Say why, in up to {LONGEST_WHY:,} characters. It is kept with the version.")
+    return why.strip()
+
+
 def submit(admin: User, text: str, base: int, why: str) -> InForce | PolicyProposal:
     """`base` is the number of the policy that they edited."""
-    policy, why = checked(text, _still_in_force(admin, base).policy), why.strip()
-    if not 0 < len(why) <= LONGEST_WHY:
-        raise Unusable("why_required", f"Say why, in up to {LONGEST_WHY:,} characters. It is kept with the version.")
+    policy, why = checked(text, _still_in_force(admin, base).policy), required_why(why)
     with writing(urgent=True):
         lock("policy")
         if not needs_second_admin(_still_in_force(admin, base).policy, policy):

@@ -9,12 +9,15 @@ from approvals.notifications.channels import webhook
 from approvals.notifications.models import Silence
 from approvals.notifications.receivers import listed
 from approvals.policy_admin.literal_credentials import literal_credentials
+from approvals.policy_admin.set_value import undone_values
 from plans.core.base.problems import Path, Problem, suggestion
+from plans.core.evaluation.review import reviews_lone_call
 from plans.core.policy.document import Policy
 
 
-def policy_warnings(policy: Policy, text: str = "") -> list[Problem]:
+def policy_warnings(policy: Policy, text: str = "", replaces: Policy | None = None) -> list[Problem]:
     faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
+    faults += [*_idle_rules(policy), *(undone_values(replaces, policy) if replaces else ())]
     return [*faults, *_unmet_rules(policy), *_chat_alone(policy), *literal_credentials(policy, text)]
 
 
@@ -71,11 +74,32 @@ def _unmet_rules(policy: Policy) -> Iterator[Problem]:
             yield _warning("cannot_be_met", message, ("rules", index, "require"))
 
 
+def _idle_rules(policy: Policy) -> Iterator[Problem]:
+    """A condition seems to say that other calls run, and the policy may stop those for another reason."""
+    for index, rule in enumerate(policy.rules):
+        if not (rule.when and rule.require and rule.tool and rule.require.as_json().keys() <= {"allowances"}):
+            continue
+        tools = [policy.tool(name) for name in rule.tool]
+        if all(tool.risk == "high" for tool in tools):
+            message = (
+                "This rule has no effect, since every call of a `high` tool waits for a reviewer. Rate it `write`."
+            )
+        elif all(reviews_lone_call(policy, agent, tool) for tool in tools for agent in rule.agent or [""]):
+            message = (
+                "This rule has no effect for an agent that asks call by call, since `review` stops each such call "
+                "anyway. To ask only when the rule applies, give the tool `review_calls: false`."
+            )
+        else:
+            continue
+        yield _warning("no_effect", message, ("rules", index))
+
+
 def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
     for index, rule in enumerate(policy.rules):
         if require := rule.require:
             yield ("rules", index, "require", "group"), require.group
             yield ("rules", index, "require", "escalate", "group"), require.escalate.group if require.escalate else None
+    yield from ((("values", name, "set_by"), named.set_by) for name, named in policy.values.items())
     for index, entry in enumerate(policy.notify):
         yield ("notify", index, "group"), entry.group
     for name, agent in policy.agents.items():

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db.models import Count, F
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -13,6 +14,8 @@ from audit.figures import FIGURES
 from audit.insights import Insights, Total
 from audit.pages import charts
 from audit.pages.forms import PeriodForm
+from audit.search import Period
+from plans.models import Plan, SpotCheck
 from plans.models.visibility import seen_by
 
 PAGE = 50
@@ -43,9 +46,19 @@ def insights(request: Request) -> HttpResponse:
         "stacks": {group: charts.stacks(totals, group) for group in ("tool", "rule")},
         "habits": charts.always_approved(totals),
         "habit": charts.HABIT,
+        "spot_checks": _spot_checks(request.user, form.period()),
         "columns": charts.columns(found.trend),
     }
     return render(request, "audit/insights.html", {**context, **drawn})
+
+
+def _spot_checks(reader: User, period: Period) -> dict[str, int]:
+    checks = (
+        SpotCheck.objects.visible_to(reader).of_calls_made().annotate(at=F("plan__created_at")).filter(period.times())
+    )
+    checks = checks.filter(plan__in=Plan.objects.visible_to(reader).under(period.agent_pk)) if period.agent else checks
+    counts = dict(checks.order_by().values_list("state").annotate(Count("pk")))
+    return counts and counts | {"judged": sum(counts.values()) - counts.get(SpotCheck.State.OPEN, 0)}
 
 
 @require_safe

@@ -44,6 +44,7 @@ _PLAIN = {
     "comment.added": "{actor} commented on v{version}.",
     "messages.added": "{actor} added to the conversation.",
     "plan.on_behalf_of": "{actor} named the person for whom it acts.",
+    "spot_check.judged": "{actor} looked at {step} in a spot check, and found it fine.",
     "secret.revealed": "{actor} revealed the masked values at a gate.",
     "constraint.added": "{actor} added a constraint.",
     "constraint.lifted": "{actor} lifted a constraint.",
@@ -174,6 +175,8 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
             return "Attempt {attempt} at {step} ended, and its outcome was not known.", ""
         case "comment.added" if "passage" in data:
             return "{actor} commented on “{detail}”.", " ".join(data["passage"].split())[:120]
+        case "spot_check.judged" if data["verdict"] == "should_have_asked":
+            return "{actor} said that {step} should have been asked about.", ""
         case "gate.escalated":
             return "The gate on {subject} was escalated to {detail}.", formatting.series(data["groups"], joiner="or")
         case "version.proposed" if data["kind"] == "amendment":

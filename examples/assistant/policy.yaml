@@ -11,6 +11,7 @@ tools:
     editable: [plan]
   Bash:
     risk: write
+    spot_check: 0.02
     repeatable: true
     summary: "Run {command}"
     formats: {command: shell}
@@ -18,6 +19,7 @@ tools:
     allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   Monitor:
     risk: write
+    spot_check: 0.02
     repeatable: true
     formats: {command: shell}
     args_schema: {properties: {command: {type: string}, timeout_ms: {}, persistent: {}}}
@@ -25,6 +27,7 @@ tools:
   PowerShell: {risk: high, repeatable: true, summary: "Run {command}", formats: {command: {code: powershell}}}
   Edit:
     risk: write
+    spot_check: 0.02
     repeatable: true
     summary: "Edit {file_path}"
     formats: {old_string: {before: new_string}}
@@ -32,6 +35,7 @@ tools:
     allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   Write:
     risk: write
+    spot_check: 0.02
     repeatable: true
     summary: "Write {file_path}"
     formats: {content: {code: "{file_path}"}}
@@ -39,6 +43,7 @@ tools:
     allowances: {max_calls: 1000, expires: 8h, standing: 30d}
   apply_patch:  # Codex's edits
     risk: write
+    spot_check: 0.02
     repeatable: true
     summary: Apply a patch
     formats: {command: patch}

@@ -12,7 +12,7 @@ from ninja.parser import Parser
 from pydantic.json_schema import models_json_schema
 
 from accounts.http import TokenAuth
-from approvals.api import gates, halts, versions
+from approvals.api import gates, halts, policy, spot_checks, versions
 from plangate.api import audit, errors, proof, users
 from plans.api import allowances, calls, claims, messages, plans
 from plans.api.delegation import ApiAuth
@@ -71,6 +71,8 @@ for router in (
     allowances.router,
     gates.router,
     halts.router,
+    policy.router,
+    spot_checks.router,
     users.router,
     proof.router,
     audit.router,

@@ -1,6 +1,6 @@
 import io
 import json
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 import yaml
@@ -12,6 +12,7 @@ from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, suggestion
 from plans.core.policy.document import load_policy
+from plans.errors import Unusable
 
 _WHY = click.option("--why", default="", help="The reason, which is kept with the version.")
 
@@ -47,7 +48,7 @@ def try_(file: BinaryIO, as_json: bool, strict: bool) -> None:
     except InvalidDocument as error:
         print_problems(file, error.problems, err=True)
         raise click.ClickException("The policy would be refused.") from None
-    print_problems(file, with_lines(policy_warnings(trial.policy, raw.decode()), raw), err=True)
+    print_problems(file, with_lines(policy_warnings(trial.policy, raw.decode(), trial.against.policy), raw), err=True)
     run_with_progress(trial)
     if as_json:
         click.echo(json.dumps(trial.as_json()))
@@ -88,7 +89,8 @@ def _apply(file: BinaryIO, why: str) -> None:
     except InvalidDocument as error:
         print_problems(file, error.problems, err=True)
         raise click.ClickException("The policy was refused, and the one in force stays.") from None
-    print_problems(file, with_lines(policy_warnings(applied.policy, applied.text), applied.text.encode()), err=True)
+    warnings = policy_warnings(applied.policy, applied.text, was)
+    print_problems(file, with_lines(warnings, applied.text.encode()), err=True)
     click.echo(
         f"Policy v{applied.number} is in force. Tools: {len(applied.policy.tools)}. Rules: {len(applied.policy.rules)}."
     )
@@ -115,7 +117,7 @@ def template(agent: str | None) -> None:
     merge = TemplateMerge(in_force().text)
     try:
         click.echo(merge.merge(agent or (None if merge.has_copy else "assistant")).text, nl=False)
-    except ValueError as error:
+    except Unusable as error:
         raise click.ClickException(str(error)) from None
     if merge.kept:
         click.echo(f"These differ from the template, and stay as you wrote them: {', '.join(merge.kept)}.", err=True)
@@ -124,7 +126,8 @@ def template(agent: str | None) -> None:
 @policy.command()
 @click.argument("server")
 @click.option("--policy", "file", type=click.File("rb"), help="Find the server in this policy, not the one in force.")
-def draft(server: str, file: BinaryIO | None) -> None:
+@click.option("--schemas", is_flag=True, help="Include each tool's `args_schema`.")
+def draft(server: str, file: BinaryIO | None, schemas: bool) -> None:
     """Print a policy entry for each tool of a SERVER in mcp_servers. Nothing is applied."""
     set_up()
     from plans.models.in_force import in_force
@@ -142,5 +145,16 @@ def draft(server: str, file: BinaryIO | None) -> None:
         raise SystemExit(1) from None
     except Unavailable as error:
         raise click.ClickException(str(error)) from None
-    click.echo("# Each tool is `high` until you lower it, whatever its server says about it.")
-    click.echo(yaml.dump({"tools": tools}, Dumper=CoreDumper, sort_keys=False, allow_unicode=True), nl=False)
+    click.echo(
+        "# A tool is `read` here if its server says so, and otherwise `high`. Check each before you apply it.\ntools:"
+    )
+    for name, entry in tools.items():
+        brief = entry if schemas else {key: value for key, value in entry.items() if key != "args_schema"}
+        doubt = "  # unchecked: its server says so" if entry["risk"] == "read" else ""
+        options: dict[str, Any] = {
+            "sort_keys": False,
+            "allow_unicode": True,
+            "default_flow_style": True,
+            "width": 10**6,
+        }
+        click.echo(f"  {yaml.dump({name: brief}, Dumper=CoreDumper, **options).strip()[1:-1]}{doubt}")

@@ -31,6 +31,10 @@ def _lines(trial: Trial) -> Iterator[str]:
     against = f"policy v{trial.against.number}" if trial.against.number else "the starter policy"
     yield f"Against {against}. Calls of the last {DAYS} days: {trial.judged:,}, of which waiting: {trial.waiting:,}."
     yield f"Changed: {trial.changed:,}. Loosened: {trial.loosened:,}."
+    if overruled := len(trial.overruled):
+        yield f"Of those that would newly run, people had rejected, edited or revoked {overruled:,}."
+    if trial.warnings:
+        yield from ("", "Warnings", *(f"  {each}" for each in trial.warnings))
     if trial.terms:
         yield from ("", "Loosened in its terms", *(f"  {term}" for term in trial.terms))
     if trial.ended:
@@ -41,6 +45,8 @@ def _lines(trial: Trial) -> Iterator[str]:
             yield f"  {entry.place.plan_id} / {entry.place.step_id}: {entry.summary[:200]}"
             waits = "It waits now. " if entry.is_waiting else ""
             yield f"    {waits}Today it {entry.before.words}. With this change it {entry.after.words}."
+            if entry.decided and entry.decided.is_stopped:
+                yield f"    {entry.decided.words[:500]}"
             yield f"    {entry.place.url}"
         if len(entries) > MOST_LISTED:
             yield f"  And {len(entries) - MOST_LISTED:,} more, which --json lists."

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
 from ninja import Router
+from pydantic import Field
 
 from accounts.http import Request
 from accounts.models import User
@@ -19,6 +20,7 @@ from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.queries.call_status import CallAnswer
 from plans.runtime.actions import request_call, take_feedback
+from plans.runtime.actions.describe_tool import Hint, describe_tool
 from plans.runtime.actions.idempotency import Reply
 from plans.storage.vault import StoredVault
 from plans.wakeups import long_polls
@@ -28,6 +30,7 @@ router = Router(tags=["Calls"])
 
 class NewCall(request_call.CallRequest):
     wait: Wait = 0
+    tool_hint: Hint | None = Field(None, description="It only fills the form in which an admin rates the tool.")
 
 
 class Withdrawal(BaseSchema):
@@ -38,6 +41,8 @@ class Withdrawal(BaseSchema):
 @router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
 async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
+    if body.tool_hint:
+        await sync_to_async(describe_tool)(request.user, body.tool, body.tool_hint)
     wait = CallWait(request, body, min(body.wait, long_polls.MAX_WAIT))
 
     def act() -> Reply | None:

@@ -558,6 +558,76 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("plan", "author"), name="one_draft_per_person")],
             },
         ),
+        migrations.AddField(
+            model_name="policyversion",
+            name="value_set",
+            field=models.CharField(
+                blank=True, default="", help_text="If it changes only this named value", max_length=64
+            ),
+        ),
+        migrations.CreateModel(
+            name="SpotCheck",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("open", "Open"), ("fine", "Fine"), ("should_have_asked", "Should have asked")],
+                        default="open",
+                        max_length=17,
+                    ),
+                ),
+                ("comment", ledger.fields.ProseField(blank=True, default="")),
+                ("decided_at", models.DateTimeField(null=True)),
+                (
+                    "attempt",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="spot_check", to="plans.attempt"
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="spot_checks", to="plans.plan"
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(condition=models.Q(("state", "open")), fields=["id"], name="spot_check_open")],
+            },
+        ),
+        migrations.CreateModel(
+            name="ToolHint",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", ledger.fields.ProseField()),
+                ("description", ledger.fields.ProseField(blank=True)),
+                ("args_schema", ledger.fields.CanonicalField(default=dict)),
+                ("annotations", ledger.fields.CanonicalField(default=dict)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("agent", "name"), name="one_hint_per_tool")],
+            },
+        ),
         migrations.RunPython(store_kinds, migrations.RunPython.noop),
         migrations.RunPython(store_outcomes, migrations.RunPython.noop),
         migrations.RunPython(store_subjects, migrations.RunPython.noop),

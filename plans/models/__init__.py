@@ -13,7 +13,9 @@ from plans.models.message import Message
 from plans.models.plan import Constraint, Plan, Trigger, Version
 from plans.models.policy import PolicyProposal, PolicyVersion
 from plans.models.secret import Secret
+from plans.models.spot_check import SpotCheck
 from plans.models.step import Step
+from plans.models.tool_hint import ToolHint
 
 __all__ = [
     "Allowance",
@@ -38,9 +40,11 @@ __all__ = [
     "Secret",
     "Slot",
     "Source",
+    "SpotCheck",
     "Step",
     "Subject",
     "Tally",
+    "ToolHint",
     "Trigger",
     "Version",
 ]

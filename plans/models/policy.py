@@ -18,6 +18,7 @@ class PolicyVersion(models.Model):
     author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="None: the operator")
     second = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="The admin who agreed")
     why = ProseField(blank=True)
+    value_set = models.CharField(max_length=64, blank=True, default="", help_text="If it changes only this named value")
 
     def __str__(self) -> str:
         return f"Policy v{self.number}"

@@ -43,7 +43,8 @@ class Series:
         # An entry that a pattern covers may lack the pattern's capability, and its calls are then not in the series.
         within = (name for name in policy.tools if any(patterns.covers(pattern, name) for pattern in self._patterns))
         excepted = sorted(name for name in within if not rule.covers(name, policy.tools[name]))
-        self.name = digest([owner, self._is_of_all or self._tools, rule.sum, rule.per, *excepted])
+        read = [rule.values] if "values" in rule.share_reads.variables else []
+        self.name = digest([owner, self._is_of_all or self._tools, rule.sum, rule.per, *excepted, *read])
 
     def unstored(self) -> Iterator[list[Entry]]:
         """Its calls that have no `Tally` yet, in batches."""

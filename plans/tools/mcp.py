@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -34,7 +35,7 @@ def call(target: McpTool, args: dict[str, Any], context: CallContext, has_effect
 
 
 def draft_entries(name: str, server: McpServer) -> dict[str, dict[str, Any]]:
-    """A policy entry for each of the server's tools. Its hints about them are ignored: risk is the operator's word."""
+    """A policy entry for each of the server's tools. The risk is only its hint, for the operator to check."""
     _load_sdk()
 
     async def listed() -> dict[str, "Tool"]:
@@ -49,13 +50,17 @@ def draft_entries(name: str, server: McpServer) -> dict[str, dict[str, Any]]:
         raise Unavailable(f"The MCP server '{name}' did not list its tools ({_name_of(error)}).") from None
     return {
         f"{name}.{tool.name}": {
-            "risk": "high",
-            **({"description": tool.description} if tool.description else {}),
+            "risk": "read" if tool.annotations and tool.annotations.read_only_hint else "high",
+            **({"description": _first_sentence(tool.description)} if tool.description else {}),
             "args_schema": tool.input_schema,
             "run": {"mcp": {"server": name, "tool": tool.name}},
         }
         for tool in tools.values()
     }
+
+
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.)\s|\n", text.strip(), maxsplit=1)[0][:200]
 
 
 class _Call:

@@ -31,6 +31,7 @@ class PastCall:
     is_waiting: bool
     plan_pk: int
     allowance: int | None  # the gate of the one that covers it
+    step_pk: int
 
 
 class PastCalls:
@@ -78,7 +79,7 @@ class PastCalls:
         contract = self._contracts.of(plan, None if is_call or undoes else preview["step_id"], until)
         kinds = CallKinds(is_undo=undoes is not None, is_edited=bool(edits), is_unplanned=is_call)
         states = is_judged, outcome in Attempt.COUNTED, True, False
-        return PastCall(preview, hash, at, root or plan, contract, flags or [], kinds, *states, plan, allowance)
+        return PastCall(preview, hash, at, root or plan, contract, flags or [], kinds, *states, plan, allowance, step)
 
     def _of_step(self, *row: Any) -> PastCall:
         step, plan, root, preview, hash, flags, allowance, ended_at, state, is_call, undoes, edits, until = row
@@ -89,7 +90,17 @@ class PastCalls:
         # Calls that wait would be made in turn, so each adds to the totals of the next.
         states = is_judged, is_judged and not ended_at, False, state not in Step.ENDED
         return PastCall(
-            preview, hash, ended_at or self._now, root or plan, contract, flags or [], kinds, *states, plan, allowance
+            preview,
+            hash,
+            ended_at or self._now,
+            root or plan,
+            contract,
+            flags or [],
+            kinds,
+            *states,
+            plan,
+            allowance,
+            step,
         )
 
     def _is_new(self, step: int, hash: str) -> bool:

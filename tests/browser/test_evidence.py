@@ -16,7 +16,7 @@ def test_a_wrong_refund_shows_on_a_phones_first_screen(server, new_page):
         box = page.get_by_text(words).first.bounding_box()
         assert box["y"] + box["height"] < buttons
     page.get_by_text("Espresso machine").click()
-    expect(page.get_by_role("cell", name="Kettle")).to_be_visible()
+    expect(page.locator(".result").get_by_text("Kettle")).to_be_visible()
     page.get_by_text("The whole conversation").click()
     expect(page.locator(".transcript")).to_contain_text("get_order")
     page.fill("[name=comment]", "Wrong item")

@@ -140,12 +140,13 @@ def test_servers_stay_out_of_the_ledger(api):
     assert "bank.py" not in recorded
 
 
-def test_drafted_entries_are_high_risk_and_make_a_policy(server):
-    drafted = server.cli("policy", "draft", "local").stdout
+def test_drafted_entries_are_brief_and_make_a_policy(server):
+    brief, drafted = (server.cli("policy", "draft", "local", *more).stdout for more in ([], ["--schemas"]))
     tools = load_policy(f"{drafted}mcp_servers: {json.dumps(SERVERS)}".encode()).tools
-    assert {name: tool.risk for name, tool in tools.items()} == {
-        name: "high" for name in TOOLS if name.startswith("local")
-    }
+    assert set(tools) == {name for name in TOOLS if name.startswith("local")}
+    assert (len(brief.splitlines()), "args_schema" in brief) == (len(tools) + 2, False)
+    assert [name for name, tool in tools.items() if tool.risk == "read"] == ["local.transfer"]
+    assert brief.count("unchecked: its server says so") == 1
     assert tools["local.transfer"].args_schema["properties"]["memo"]["default"] == "1e3"
     assert "did not list its tools" in server.cli("policy", "draft", "absent", status=1).stderr
 

@@ -10,6 +10,7 @@ import pytest
 from django.urls import get_resolver
 
 from approvals.pages import live
+from plans.models import Artifact, SpotCheck
 from tests.support.allowances import STANDING, terms, tools
 from tests.support.api import pay, step
 
@@ -53,6 +54,8 @@ OF_ONE_PLAN = {
     "api/v1/plans/<plan_id>/versions": {},
     "api/v1/plans/<plan_id>/versions/<int:number>": None,
     "api/v1/plans/<plan_id>/versions/<int:number>/comments": {"text": "Why?"},
+    "api/v1/spot-checks/<int:check_id>/verdict": {"verdict": "fine"},
+    "spot-checks/<int:check_id>/": None,
     "gates/<int:gate_id>/": None,
     "gates/<int:gate_id>/allow/": None,
     "gates/<int:gate_id>/terms/": None,
@@ -104,6 +107,9 @@ ACROSS_PLANS = {
     "api/v1/insights": ["", "agent=agent"],
     "api/v1/insights/<figure>/plans": [""],
     "api/v1/plans": [""],
+    "api/v1/spot-checks": [""],
+    "api/v1/suggestions": [""],
+    "spot-checks/": [""],
     "audit.csv": [""],
     "audit/": [""],
     "inbox/live/": [""],
@@ -166,6 +172,11 @@ OF_NO_PLAN = {
     "people/<name>/tokens/<int:token_id>/revoke/",
     "policy/",
     "policy/edit/",  # its trial names plans, to admins
+    "policy/rate/",
+    "policy/suggestions/<slug:suggestion_id>/",
+    "policy/suggestions/<slug:suggestion_id>/dismiss/",
+    "policy/values/<name>/",  # its trial has only the calls that its reader may see
+    "api/v1/policy/values/<name>",
     "policy/proposals/<int:proposal_id>/",
     "policy/<int:number>/",
 }
@@ -213,7 +224,11 @@ def secret_plan(api):
     api.call("agent", "POST", "/plans", {"goal": MARK, "steps": [step("a", after=["a"])]}, 422)
     ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
     constraint = plan.post("/constraints", {"text": MARK}, 201, "insider")
-    return plan, {"plan_id": MARK, "number": 1, "result_id": 1, "constraint_id": constraint["id"], **ids}
+    plan.post("/messages", {"messages": [{"id": "1", "role": "user", "text": MARK}]})
+    plan.run("u", MARK)
+    result = Artifact.objects.get(plan__plan_id=MARK)
+    ids |= {"result_id": result.pk, "check_id": SpotCheck.objects.create(plan=result.plan, attempt=result.attempt).pk}
+    return plan, {"plan_id": MARK, "number": 1, "constraint_id": constraint["id"], **ids}
 
 
 def test_to_an_outsider_a_plan_and_its_parts_do_not_exist(api, ask):

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 
 from accounts.http import Request
 from approvals.pages.admin.policy import difference, plain
-from approvals.pages.admin.trial import page_with_trial, trial_as_file
+from approvals.pages.admin.trial import UNCONFIRMED, is_confirmed, page_with_trial, trial_as_file
 from approvals.policy_admin import actions
 from approvals.policy_admin.merge import merged
 from approvals.policy_admin.operator_only import restorable
@@ -54,16 +54,18 @@ def edit(request: Request) -> HttpResponseBase:
     if text == plain(current.text):
         return _editor(request, current, text, why, 422, error="This is the text that is in force. Change it first.")
     try:
-        if step == "apply":
-            return _done(request, actions.submit(request.user, text, base.number, why))
         policy = actions.checked(text, current.policy)
+        if step == "apply":
+            if not is_confirmed(request, policy):
+                return review(request, current, policy, text, why=why, error=UNCONFIRMED)
+            return _done(request, actions.submit(request.user, text, base.number, why))
     except InvalidDocument as error:
         return _editor(request, current, text, why, 422, error.problems)
     except Conflict:
         return _overtaken(request, base, text, why)
     except Unusable as refusal:
         return _editor(request, current, text, why, 422, error=refusal.message)
-    return trial_as_file(request, policy) if step == "download" else _review(request, current, policy, text, why=why)
+    return trial_as_file(request, policy) if step == "download" else review(request, current, policy, text, why=why)
 
 
 @never_cache
@@ -81,6 +83,9 @@ def proposal(request: Request, proposal_id: int) -> HttpResponseBase:
             messages.success(request, "The proposal is withdrawn.")
             return redirect("policy")
         if step == "apply":
+            if found.base == current.number and not is_confirmed(request, actions.checked(found.text, current.policy)):
+                messages.error(request, f"Nothing was applied. {UNCONFIRMED}")
+                return redirect("policy-proposal", found.pk)
             return _done(request, actions.agree(request.user, found))
         if step == "edit" or found.base != current.number:
             actions.require_editor(request.user, current.policy)
@@ -94,7 +99,7 @@ def proposal(request: Request, proposal_id: int) -> HttpResponseBase:
     if step == "download":
         return trial_as_file(request, policy)
     obstacle = actions.obstacle_to_agreeing(request.user, found)
-    return _review(request, current, policy, found.text, proposal=found, obstacle=obstacle)
+    return review(request, current, policy, found.text, proposal=found, obstacle=obstacle)
 
 
 def _opened(request: Request, current: InForce) -> HttpResponse:
@@ -135,17 +140,18 @@ def _editor(
     return render(request, "approvals/admin/editor.html", context | more | {"example": EXAMPLE}, status=status)
 
 
-def _review(request: Request, base: InForce, policy: Policy, text: str, **more: Any) -> HttpResponseBase:
+def review(request: Request, base: InForce, policy: Policy, text: str, **more: Any) -> HttpResponseBase:
     context = {
         "base": base,
         "written": text,
         "difference": difference(base.text, text, f"v{base.number}" if base.number else "starter", "new"),
-        "problems": _placed(with_lines(policy_warnings(policy, text), text.encode())),
+        "problems": _placed(with_lines(policy_warnings(policy, text, base.policy), text.encode())),
         "needs_second": actions.needs_second_admin(base.policy, policy),
         "weakened": weakened_rules(base.policy, policy),
         "longest_why": actions.LONGEST_WHY,
     }
-    return page_with_trial(request, policy, context | more)
+    status = 409 if "error" in more else 200
+    return page_with_trial(request, policy, context | more, "approvals/admin/review.html", status)
 
 
 def _done(request: Request, outcome: InForce | PolicyProposal) -> HttpResponse:

@@ -15,6 +15,14 @@ class GroupsField(forms.CharField):
         return str(super().clean(value)).split(",")
 
 
+class ExactNumberField(forms.FloatField):
+    """A whole number stays one, so that the policy's text says 175 and not 175.0."""
+
+    def clean(self, value: Any) -> Any:
+        number = super().clean(value)
+        return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number
+
+
 class AccessForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
     groups = GroupsField(required=False, help_text="Separated by commas. The policy’s rules and teams name them.")

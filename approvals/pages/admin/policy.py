@@ -10,16 +10,20 @@ from django.shortcuts import get_object_or_404, render
 
 from accounts.http import Request
 from accounts.models import User
+from approvals.policy_admin import suggestions
 from approvals.policy_admin.policy_warnings import policy_warnings
+from approvals.policy_admin.rating import unrated_names
+from approvals.policy_admin.set_value import may_set
 from plans.core.base.problems import spell
 from plans.core.policy.document import Policy
+from plans.core.policy.named_values import in_words
 from plans.models import PolicyProposal, PolicyVersion
-from plans.models.in_force import in_force, numbered
+from plans.models.in_force import InForce, in_force, numbered
 
 HIDDEN = "(shown only to admins)"
 # Listed by what may be shown, so that a section added later, which may hold a credential, starts hidden.
 _PUBLIC = {"review", "self_approval", "unlisted_tools", "limits", "resources", "tools", "rules"}
-_PUBLIC |= {"agents", "agent_defaults", "edited_by"}
+_PUBLIC |= {"agents", "agent_defaults", "edited_by", "values", "spot_check"}
 
 
 def policy(request: Request, number: int | None = None) -> HttpResponse:
@@ -48,7 +52,20 @@ def policy(request: Request, number: int | None = None) -> HttpResponse:
         "may_edit": is_admin and current.policy.edited_by != "nobody",
         "proposals": [(each, each.base != current.number) for each in proposals] if is_admin else [],
     }
-    return render(request, "approvals/admin/policy.html", context)
+    return render(request, "approvals/admin/policy.html", context | _tuning(request.user, numbered(number), current))
+
+
+def _tuning(reader: User, shown: InForce, current: InForce) -> dict[str, Any]:
+    is_in_force = shown.number == current.number
+    return {
+        "named_values": [
+            (name, named, in_words(named.value), is_in_force and may_set(reader, named))
+            for name, named in shown.policy.values.items()
+        ],
+        "unrated": unrated_names(reader, current.policy) if is_in_force and reader.is_admin else [],
+        "suggested": suggestions.suggestions(reader, current) if is_in_force else [],
+        "suggestion_days": suggestions.DAYS,
+    }
 
 
 def plain(text: str) -> str:

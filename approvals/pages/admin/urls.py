@@ -1,11 +1,15 @@
 from django.urls import path
 
-from approvals.pages.admin import editor, people, policy
+from approvals.pages.admin import editor, named_value, people, policy, tuning
 
 urlpatterns = [
     path("policy/", policy.policy, name="policy"),
     path("policy/edit/", editor.edit, name="policy-edit"),
     path("policy/proposals/<int:proposal_id>/", editor.proposal, name="policy-proposal"),
+    path("policy/rate/", tuning.rate_tool, name="rate-tool"),
+    path("policy/suggestions/<slug:suggestion_id>/", tuning.try_suggestion, name="try-suggestion"),
+    path("policy/suggestions/<slug:suggestion_id>/dismiss/", tuning.dismiss_suggestion, name="dismiss-suggestion"),
+    path("policy/values/<name>/", named_value.change_value, name="policy-value"),
     path("policy/<int:number>/", policy.policy, name="policy-version"),
     path("people/", people.people, name="people"),
     path("people/<name>/", people.person, name="person"),

@@ -17,7 +17,7 @@ from ledger.canonical import canonical
 from plans.core.base import sandbox, shell
 from plans.core.base.invisible import as_markup, spelt_out
 from plans.core.policy.document import Tool
-from plans.core.policy.formats import Format
+from plans.core.policy.formats import Format, path_of
 
 T = TypeVar("T")
 
@@ -62,11 +62,31 @@ def draw(
     text = value if isinstance(value, str) else canonical(value)
     is_huge = len(text) > PART_CHARACTERS * share or text.count("\n" if text is value else ",") > PART_ROWS * share
     if not (format and isinstance(value, str)) or kind in ("money", "before"):
-        return _part(rows.plain(_as_text(value)), start, share) if is_huge or start else Drawing(values.as_html(value))
+        if is_huge or start:
+            return _part(rows.plain(_as_text(value)), start, share)
+        paths = [(path_of(key), each) for key, each in tool.formats.items() if key not in args and not exact]
+        inner = [(path[1:], each) for path, each in paths if path[0] == name and path[1:]]
+        return Drawing(values.as_html(_with_formats(value, inner, args)), is_exact=not inner)
     if kind == "markdown" and len(text) <= PART_CHARACTERS * share and (html := tried(markdown.rendered, text)):
         return Drawing(SafeString(f'<div class="v-markdown">{html}</div>'), is_exact=False)
     script = tried(shell.parse, text) if kind == "shell" and len(text) <= MOST_COLOURED else None
     return _part(_rows(text, format, args), start, share, script=script)
+
+
+def _with_formats(value: Any, formats: list[tuple[list[str], Format]], around: dict[str, Any]) -> Any:
+    """The value with each part that has a format drawn. A currency is sought beside it, and then further out."""
+    if isinstance(value, list) and formats:
+        return [_with_formats(item, formats, around) for item in value]
+    if not (isinstance(value, dict) and formats):
+        return value
+    own = Tool.model_construct(risk="read", formats={path[0]: each for path, each in formats if len(path) == 1})
+    scope, drawn = around | value, {}
+    for name, item in value.items():
+        drawing = draw(own, scope, name) if name in own.formats or before_of(own, value, name) else None
+        deeper = [(path[1:], each) for path, each in formats if path[0] == name and path[1:]]
+        is_whole = drawing and drawing.end is None
+        drawn[name] = values.Drawn(drawing.html) if drawing and is_whole else _with_formats(item, deeper, scope)
+    return drawn
 
 
 def money(amount: float | Decimal, currency: str) -> SafeString:

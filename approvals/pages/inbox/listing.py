@@ -17,7 +17,7 @@ from approvals.queries.inbox import PER_PAGE, stuck_plans
 from approvals.queries.similar_calls import Group, Groups
 from ledger.canonical import digest
 from plans.core.plan.diff import FATES
-from plans.models import Decision, Gate, Halt, Plan, Version
+from plans.models import Decision, Gate, Halt, Plan, SpotCheck, Version
 from plans.queries.halts import active_halts
 
 GLIMPSE = 5  # of the lists below the main one, each of which has its own tab
@@ -88,6 +88,10 @@ class Listing:
         return stuck_plans(self.viewer.person, self.viewer.now).count()
 
     @cached_property
+    def spot_checks(self) -> int:
+        return SpotCheck.objects.visible_to(self.viewer.person).of_calls_made().filter(state="open").count()
+
+    @cached_property
     def some_stuck(self) -> list[Plan]:
         return list(self._stuck()[:GLIMPSE]) if self.is_home and self.stuck_count else []
 
@@ -121,7 +125,13 @@ class Listing:
         gates = self._gates.filter(pk__in=shown).order_by("pk", "decisions")
         rows = list(gates.values_list("pk", "state", "flags", "step__held", "plan__paused_by", "decisions"))
         below = [self.undecidable[:GLIMPSE], len(self.undecidable), self.stuck_count]
-        around = [len(viewer.waiting), viewer.waiting[:1], viewer.inbox.count, self.page.paginator.count]
+        around = [
+            len(viewer.waiting),
+            viewer.waiting[:1],
+            viewer.inbox.count,
+            self.page.paginator.count,
+            self.spot_checks,
+        ]
         stopped = [[halt.pk, str(halt.created_at)] for halt in self.halts]
         members = self._groups.members if self._groups else {}
         grouped = [[each.gate for each in members[pk][1]] for pk in shown if pk in members]

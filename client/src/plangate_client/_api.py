@@ -3,10 +3,12 @@
 import time
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
 from plangate_client._deadline import Deadline
+from plangate_client._hints import fitting
 from plangate_client._json import encode, sanitized
 from plangate_client._messages import with_messages
 from plangate_client.errors import DelegationEnded, PlangateError, Unavailable, WaitTimeout
@@ -219,16 +221,24 @@ class Api:
         take_over: bool = False,
         messages: Sequence[Message] = (),
         on_behalf_of: str | None = None,
+        tool_hint: Mapping[str, Any] | None = None,
     ) -> CallAnswer:
         """Ask about one call. Make it only on a CallCleared, with that answer's `args`, and then `report`."""
         call = {"tool": tool, "args": dict(args), "call_id": call_id, "plan_id": plan_id, "take_over": take_over}
         terms = {"goal": sanitized(goal), "why": sanitized(why), "wait": wait, "timeout": timeout, "lease": lease}
+        hint = {"tool_hint": fitting(tool_hint)} if tool_hint and tool not in self._described else {}
         asked_at = time.monotonic()
-        answer = await self._post_call("/calls", with_messages(call | terms, messages, on_behalf_of), wait)
+        answer = await self._post_call("/calls", with_messages(call | terms | hint, messages, on_behalf_of), wait)
+        self._described.update([tool] if hint else [])
         time_allowed = min(filter(None, [lease, timeout]), default=None)
         if isinstance(answer, CallCleared) and await self._came_too_late(answer.attempt_id, asked_at, time_allowed):
             raise Unavailable("too_late", "The call was cleared, but the answer came too late to be acted on.")
         return answer
+
+    @cached_property
+    def _described(self) -> set[str]:
+        """The tools whose hints have been sent."""
+        return set()
 
     async def withdraw(self, plan_id: str, call_id: str) -> CallAnswer:
         """Take a waiting call out of the inbox. Of any other, this only says how it stands."""

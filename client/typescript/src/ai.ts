@@ -24,6 +24,11 @@ interface Execution {
 }
 
 interface Tool {
+  description?: unknown;
+  inputSchema?: {
+    jsonSchema?: unknown;
+    "~standard"?: { jsonSchema?: { input: (options: { target: string }) => unknown } };
+  };
   execute?: (input: Args, options: Execution) => unknown;
   toModelOutput?: (call: { input: Args; output: unknown }) => ModelOutput | PromiseLike<ModelOutput>;
 }
@@ -93,6 +98,7 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
   if (!execute) {
     throw new TypeError(`The tool '${name}' has no \`execute\`, so it cannot be guarded. Add it beside the others.`);
   }
+  const hint = hintOf(tool);
   const edits = new WeakMap<Args, string>();
   const feedback = new WeakMap<Args, Feedback[]>();
   return {
@@ -115,7 +121,10 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
         options.onFeedback?.(said);
       };
       try {
-        return await guard(name, make, { ...options, run, onFeedback })(input, { callId, signal: call.abortSignal });
+        return await guard(name, make, { ...options, run, onFeedback, hint })(input, {
+          callId,
+          signal: call.abortSignal,
+        });
       } catch (error) {
         // Of a call that failed, the SDK gives the model only the error's message.
         if (!(error instanceof Error && feedback.has(input))) throw error;
@@ -132,6 +141,16 @@ function guardTool(name: string, tool: Tool, options: GuardOptions, conversation
       return { type: "text", value: `${note}\n${text}` };
     },
   };
+}
+
+function hintOf({ description, inputSchema }: Tool): GuardOptions["hint"] {
+  const brief = { description: typeof description === "string" ? description : "" };
+  try {
+    const schema = inputSchema?.["~standard"]?.jsonSchema?.input({ target: "draft-07" }) ?? inputSchema?.jsonSchema;
+    return { ...brief, args_schema: JSON.parse(JSON.stringify(schema ?? {})) };
+  } catch {
+    return brief; // a type such as a date has no JSON Schema
+  }
 }
 
 function newRun(): string {

@@ -30,6 +30,8 @@ export interface ClientOptions {
 const environment = (globalThis as { process?: { env: Record<string, string | undefined> } }).process?.env ?? {};
 const PASSING = new Set([429, 502, 503, 504]);
 
+const described = new Set<string>(); // the tools whose hints have been sent, each after its server's address
+
 export class Client {
   readonly #url: string;
   readonly #token: string;
@@ -47,7 +49,12 @@ export class Client {
 
   /** Ask about one call. */
   async ask(question: Question, signal?: AbortSignal): Promise<Answer> {
-    return checked(await this.request("POST", "/calls", withinLimits(question), { wait: question.wait, signal }));
+    const { tool, tool_hint, wait } = question;
+    const isNew = tool_hint && !described.has(`${this.#url} ${tool}`) && JSON.stringify(tool_hint).length <= 20_000;
+    const body = withinLimits({ ...question, tool_hint: isNew ? tool_hint : undefined });
+    const answer = checked(await this.request("POST", "/calls", body, { wait, signal }));
+    if (isNew) described.add(`${this.#url} ${tool}`);
+    return answer;
   }
 
   /** Take a waiting call out of the inbox. */

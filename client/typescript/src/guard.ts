@@ -13,6 +13,8 @@ export interface GuardOptions {
   onBehalfOf?: string;
   goal?: string;
   why?: string;
+  /** What an admin is told of the tool, to rate it. It is sent with the first call. */
+  hint?: Question["tool_hint"];
   /** Seconds to wait for a decision before throwing `Pending`. Default: as long as it takes. */
   wait?: number;
   /** Seconds that the function may take. */
@@ -50,7 +52,7 @@ export function guard<Input extends object, Output>(
     const client = options.client ?? run?.options.client ?? new Client();
     const goal = options.goal ?? run?.options.goal;
     const about = { plan_id: planId, goal, on_behalf_of: options.onBehalfOf ?? run?.options.onBehalfOf };
-    const question = { tool, args: shown(args), call_id: callId, ...about, why, timeout };
+    const question = { tool, args: shown(args), call_id: callId, ...about, why, timeout, tool_hint: options.hint };
     const asked = structuredClone(args); // the caller's object may change during the wait
     const answer = await decided(client, run, question, wait, signal);
     switch (answer.state) {

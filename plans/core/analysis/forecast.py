@@ -96,7 +96,7 @@ class Forecaster:
             if values := rule.when and (call.unknown(rule.reads) or self._open_total(plan, step, rule)):
                 unknown += values
                 if rule.require and rule.id not in (each.rule for each in asked):
-                    asked = [*asked, Requirement.of(rule, rule.text or rule.when or "")]
+                    asked = [*asked, Requirement.of(rule, rule.words or rule.when or "")]
         inherited = [each for up in plan.lineage.parents for each in (*up.document.constraints, *up.added_constraints)]
         for constraint in (*plan.added_constraints, *inherited):
             if constraint.applies(call.preview["tool"], to_output=False) and call.unknown(constraint.reads):

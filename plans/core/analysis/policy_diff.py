@@ -18,6 +18,12 @@ def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
         if was is not None and (now is None or now > was):
             change = "be lifted" if now is None else f"rise from {formatting.number(was)} to {formatting.number(now)}"
             yield f"The limit {name} would {change}."
+    for name, named in new.values.items():
+        before = old.values.get(name)
+        if named.set_by and (before is None or before.model_copy(update={"value": named.value}) != named):
+            yield f"Reviewers in {named.set_by} could change the value {name}, inside the bounds that it now has."
+    if any(new.spot_check_share(new.tool(name)) < old.spot_check_share(old.tool(name)) for name in ("", *old.tools)):
+        yield "Fewer calls would get a spot check."
     for agent in [*sorted({*old.agents, *new.agents}), ""]:
         yield from _sight(old, new, agent)
         yield from _powers(old, new, agent)

@@ -3,7 +3,7 @@
 from plans.core.evaluation.quorum import DEFAULT_AUTH_METHODS, Requirement
 from plans.core.policy.document import Policy, PolicyRule
 
-_SCOPE = {"agent", "tool", "capability", "sum", "window", "per", "when"}
+_SCOPE = {"agent", "except_agent", "tool", "capability", "sum", "window", "per", "when"}
 
 
 def weakened_rules(old: Policy, new: Policy) -> list[str]:
@@ -31,4 +31,9 @@ def _is_weakened(old: Policy, was: PolicyRule, new: Policy, rule: PolicyRule | N
 def _inputs(policy: Policy, rule: PolicyRule, name: str) -> object:
     """What the policy adds to the values that the rule's condition reads."""
     tool = policy.tool(name)
-    return rule.when and (tool.args_schema, tool.context)
+    return rule.when and (
+        tool.args_schema,
+        tool.context,
+        rule.values,
+        [policy.values[key] for key in sorted(rule.values)],
+    )

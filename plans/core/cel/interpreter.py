@@ -18,7 +18,9 @@ from plans.core.base.workspace import Workspace
 from plans.core.cel import functions, loops, provenance
 from plans.core.cel import syntax_tree as tree
 
-VARIABLES = frozenset({"facts", "steps", "args", "output", "item", "context", "workspace", "total", "on_behalf_of"})
+VARIABLES = frozenset(
+    {"facts", "steps", "args", "output", "item", "context", "workspace", "total", "on_behalf_of", "values"}
+)
 
 _ARITHMETIC: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "_+_": ("add", operator.add),

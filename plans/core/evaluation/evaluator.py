@@ -234,10 +234,10 @@ def _reasons_to_ask(policy: Policy, request: EvaluationRequest, flags: list[str]
     tool = policy.tool(request.tool)
     if tool.risk == "high":
         yield "The policy rates this tool as high risk."
-    elif request.kinds.is_unplanned and review.reviews_call(
-        policy, agent := request.plan.lineage.strictest(policy, request.plan.agent), tool
+    elif request.kinds.is_unplanned and (
+        agents := [each for each in request.plan.chain if review.reviews_lone_call(policy, each, tool)]
     ):
-        yield f"The policy has a person review such calls of {agent}."
+        yield f"The policy has a person review such calls of {agents[-1]}."
     if request.kinds.is_undo:
         yield "It would undo an earlier effect."
     if request.kinds.is_edited:

@@ -101,7 +101,11 @@ def by_itself(call: Mapping[str, Any], argument: str, command: shell.Command) ->
 
 def conditions(policy: Policy, tool: str | None, agents: Sequence[str]) -> list[str]:
     """What is false of a command that needs nobody, as far as a verifier can work that out from the call alone."""
-    plain = (rule for rule in policy.rules_for(tool, agents) if not (rule.sum or rule.reads.variables & LOOKED_UP))
+    plain = (
+        rule
+        for rule in policy.rules_for(tool, agents)
+        if not (rule.sum or rule.values or rule.reads.variables & LOOKED_UP)
+    )
     return [rule.when for rule in plain if rule.when]
 
 

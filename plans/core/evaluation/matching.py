@@ -52,7 +52,7 @@ def values_of(preview: dict[str, Any]) -> dict[str, Any]:
 def shares(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[Share | Unknown]:
     """The share of each call, which is given as its `args` and `context`."""
     assert rule.sum
-    rows = expressions.evaluate_apart([rule.sum, *filter(None, [rule.per])], calls)
+    rows = expressions.evaluate_apart([rule.sum, *filter(None, [rule.per])], _with_values(rule, calls))
     return [_share(rule.sum, *row) for row in rows]
 
 
@@ -82,11 +82,12 @@ def match_each(
         elif isinstance(standing.share, Unknown):
             found[at] = _in_doubt(rule, standing.share.cause)
         elif standing.before is None:
-            found[at] = _in_doubt(rule, f"{rule.sum} is not known for an earlier call, so neither is the total")
+            found[at] = _in_doubt(rule, _why_no_total(rule))
         else:
             scopes[at] = {**call, "total": float(standing.before + standing.share.amount)}
-    rows = expressions.evaluate_apart([rule.when], list(scopes.values())) if rule.when else [[True]] * len(scopes)
-    words = rule.text or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
+    asked = _with_values(rule, list(scopes.values()))
+    rows = expressions.evaluate_apart([rule.when], asked) if rule.when else [[True]] * len(scopes)
+    words = rule.words or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
     for at, (holds,) in zip(scopes, rows, strict=True):
         if holds is True:
             found[at] = Match(rule, f"{words.rstrip('.')}.{_total_in_words(rule, standings[at])}")
@@ -95,6 +96,21 @@ def match_each(
                 rule, holds.message if isinstance(holds, interpreter.Error) else "it is neither true nor false"
             )
     return found
+
+
+def _with_values(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{**call, "values": rule.values} for call in calls] if rule.values else calls
+
+
+def _why_no_total(rule: PolicyRule) -> str:
+    if "context" in rule.share_reads.variables:
+        until = f", for up to {formatting.duration(rule.window)}" if rule.window else ""
+        return (
+            f"an earlier call lacks the context that its total reads, as it does if it is older than the lookup{until}"
+        )
+    return (
+        f"{' or '.join(filter(None, [rule.sum, rule.per]))} is not known for an earlier call, so neither is the total"
+    )
 
 
 def _total_in_words(rule: PolicyRule, standing: RunningTotal | None) -> str:

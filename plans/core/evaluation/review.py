@@ -43,6 +43,16 @@ def reviews_call(policy: Policy, agent: str, tool: Tool) -> bool:
     return review == "always" or (review == "risky" and tool.has_effects)
 
 
+def reviews_lone_call(policy: Policy, agent: str, tool: Tool) -> bool:
+    """Whether a call that the agent asks about by itself waits for that reason alone."""
+    return reviews_call(policy, agent, tool) and (tool.review_calls or has_own_review(policy, agent))
+
+
+def has_own_review(policy: Policy, agent: str) -> bool:
+    """What the policy says of one agent outweighs a tool's `review_calls`."""
+    return agent in policy.agents and policy.agents[agent].review is not None
+
+
 def is_gated(policy: Policy, spec: StepSpec) -> bool:
     """Whether the step waits for a person whatever its values turn out to be."""
     return bool(spec.approvals) or policy.tool(spec.tool).risk == "high"

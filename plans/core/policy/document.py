@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from ledger.canonical import canonical
 from plans.core.base import formatting, json_schema, patterns, references
@@ -20,7 +20,8 @@ from plans.core.plan.document import DELEGATE, THINK, Call, Document, StepSpec
 from plans.core.policy.built_in import REVIEW, REVIEW_TOOL
 from plans.core.policy.endpoints import Http, McpServer, McpTool, Setting, Url
 from plans.core.policy.examples import Example
-from plans.core.policy.formats import Format, Template, unknown_language
+from plans.core.policy.formats import Format, Template, unknown_language, why_never_applies
+from plans.core.policy.named_values import NAME, PLACEHOLDER, NamedValue, filled
 
 STARTER = """\
 # The starter policy holds until you apply your own. Every plan is reviewed, and while no tool
@@ -46,7 +47,8 @@ Review = Annotated[Literal["always", "risky", "never"], AnyCase]
 Unlisted = Annotated[Literal["refuse", "approve"], AnyCase]
 Risk = Literal["read", "write", "high"]
 Via = Literal["page", "token", "chat", "passkey"]
-Expression = Annotated[str, over("args", "context", "workspace", "on_behalf_of")]
+Expression = Annotated[str, over("args", "context", "workspace", "on_behalf_of", "values")]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Notify(BaseSchema):
@@ -111,6 +113,8 @@ class Tool(BaseSchema):
     secret_output: Many[str] = []
     not_secret: Many[str] = []
     keep_output: bool = False
+    review_calls: bool = True
+    spot_check: Share | None = None
     editable: Many[str] | None = None
     allowances: MostAllowed | None = None
     run: Run | None = None
@@ -161,9 +165,11 @@ class PolicyRule(BaseSchema):
     sum: Expression | None = None
     window: Timeout | None = None
     per: Expression | None = None
-    when: Annotated[str, over("args", "context", "workspace", "on_behalf_of", "total")] | None = None
+    when: Annotated[str, over("args", "context", "workspace", "on_behalf_of", "values", "total")] | None = None
     deny: Annotated[str, Field(min_length=1)] | None = None
     require: Require | None = None
+
+    _values: dict[str, Any] = PrivateAttr({})
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -176,6 +182,23 @@ class PolicyRule(BaseSchema):
         if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
             raise ValueError("`window`, `per` and `total` need a `sum`.")
         return self
+
+    def link(self, values: dict[str, Any]) -> None:
+        """Give it those of the policy's values that it reads or names."""
+        named = {*self.reads.keys("values"), *PLACEHOLDER.findall(f"{self.text} {self.deny}")}
+        self._values = values if self.reads.all_of("values") else {key: values[key] for key in named if key in values}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self._values
+
+    @property
+    def words(self) -> str:
+        return filled(self.text or "", self._values)
+
+    @property
+    def denial(self) -> str:
+        return filled(self.deny or "", self._values)
 
     @property
     def reads(self) -> Reads:
@@ -238,6 +261,8 @@ class Policy(BaseSchema):
     self_approval: Annotated[Literal["deny", "allow"], AnyCase] = "deny"
     unlisted_tools: Unlisted | None = None
     edited_by: Annotated[Literal["nobody", "one_admin", "two_admins"], AnyCase] = "nobody"
+    spot_check: Share = 0
+    values: dict[str, NamedValue] = {}
     limits: Limits = Limits()
     resources: dict[str, Count] = {}
     tools: Annotated[dict[str, Tool], BeforeValidator(_empty_entries)] = {}
@@ -249,11 +274,23 @@ class Policy(BaseSchema):
     mcp_servers: dict[str, McpServer] = {}
 
     @model_validator(mode="after")
-    def _link_servers(self) -> Self:
+    def _link(self) -> Self:
+        for rule in self.rules if self.values else ():
+            rule.link(self.current_values)
         for tool in self.tools.values():
             if tool.run and tool.run.mcp:
                 tool.run.mcp.link(self.mcp_servers)
         return self
+
+    @property
+    def current_values(self) -> dict[str, Any]:
+        return {name: named.value for name, named in self.values.items()}
+
+    def spot_check_share(self, tool: Tool) -> float:
+        return self.spot_check if tool.spot_check is None else tool.spot_check
+
+    def lists(self, name: str | None) -> bool:
+        return name in _BUILT_IN or self.entry_for(name or "") is not None
 
     @property
     def allows_unlisted(self) -> bool:
@@ -303,8 +340,7 @@ class Policy(BaseSchema):
 
     def knows(self, name: str | None, agents: Collection[str] = ("",)) -> bool:
         """Whether the tool can be called when these agents are behind the call."""
-        is_listed = name in _BUILT_IN or self.entry_for(name or "") is not None
-        return is_listed or all(map(self.allows_unlisted_for, agents))
+        return self.lists(name) or all(map(self.allows_unlisted_for, agents))
 
     def tool(self, name: str | None) -> Tool:
         """The tool of that name. One that is not listed is high risk."""
@@ -407,6 +443,8 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
         for argument, format in tool.formats.items():
             if format.code and (cause := unknown_language(format.code)):
                 yield ("tools", name, "formats", argument, "code"), cause
+            if cause := why_never_applies(format, argument, tool.args_schema):
+                yield ("tools", name, "formats", argument), cause
         if tool.run and patterns.is_pattern(name):
             yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
         for key, lookup in tool.context.items():
@@ -418,6 +456,7 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
                 list(references.find(lookup.args, ("args",)))
             except references.BadReference as error:
                 yield (*at, "args"), str(error)
+    yield from _loose_values(policy)
     capabilities = {capability for tool in policy.tools.values() for capability in tool.capabilities}
     seen = set()
     for index, rule in enumerate(policy.rules):
@@ -433,6 +472,21 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
                 ("rules", index, "capability"),
                 f"No tool has the capability '{name}'.{suggestion(name, capabilities)}",
             )
+
+
+def _loose_values(policy: Policy) -> Iterator[tuple[Path, str]]:
+    for name in (name for name in policy.values if not NAME.fullmatch(name)):
+        yield ("values", name), "A value's name has only letters, digits and _, and starts with no digit."
+    read: dict[Path, list[str]] = {}
+    for index, rule in enumerate(policy.rules):
+        read["rules", index] = [*rule.reads.keys("values"), *PLACEHOLDER.findall(f"{rule.text} {rule.deny}")]
+    for name, tool in policy.tools.items():
+        read["tools", name, "show"] = [
+            key for each in tool.show.values() for key in expressions.reads(each).keys("values")
+        ]
+    for path, names in read.items():
+        for name in (name for name in dict.fromkeys(names) if name not in policy.values):
+            yield path, f"'{name}' is not among the values.{suggestion(name, policy.values)}"
 
 
 def _secrets_read(policy: Policy, name: str, tool: Tool) -> Iterator[tuple[Path, str]]:

@@ -1,6 +1,7 @@
 """What the policy says an argument is, so that a reviewer is shown it as that."""
 
 import difflib
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
@@ -40,6 +41,39 @@ class Format(BaseSchema):
             return formatting.fill(self.code or self.money or "", args)
         except KeyError:
             return ""
+
+
+def path_of(key: str) -> list[str]:
+    """The names that lead to what a key of `formats` is about. Lists on the way are passed through."""
+    return [name for name in re.split(r"\[\*?\]|\.", key) if name not in ("", "*")]
+
+
+def why_never_applies(format: Format, key: str, schema: Any) -> str | None:
+    """Why no call that fits the tool's schema could be shown in this format, if none could."""
+    path = [key] if key in _properties(schema) else path_of(key)
+    if not path or format.before == path[-1]:
+        return "This names no argument, or compares one with itself."
+    for names in ([*path[:-1], format.before], path) if format.before else (path,):
+        found = schema
+        for name in names:
+            while isinstance(found, dict) and found.get("type") == "array":
+                found = found.get("items")
+            is_closed = isinstance(found, dict) and (
+                (found.get("additionalProperties") is False and "patternProperties" not in found)
+                or found.get("type") in ("string", "number", "integer", "boolean")
+            )
+            if is_closed and name not in _properties(found):
+                return f"The tool's schema has no '{name}' there.{suggestion(name, _properties(found))}"
+            found = _properties(found).get(name)
+    type = found.get("type") if isinstance(found, dict) else None
+    fitting = ("number", "integer") if format.kind == "money" else ("string",)
+    if format.kind != "before" and type in ("string", "number", "integer", "boolean", "object") and type not in fitting:
+        return f"The tool's schema says that this is of the type {type}, which is never shown as {format.kind}."
+    return None
+
+
+def _properties(schema: Any) -> dict[str, Any]:
+    return dict(schema.get("properties", {})) if isinstance(schema, dict) else {}
 
 
 def unknown_language(name: str) -> str | None:

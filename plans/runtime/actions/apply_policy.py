@@ -1,6 +1,7 @@
 """Putting a new version of the policy in force."""
 
 import json
+from typing import Any
 
 from django.utils import timezone
 
@@ -22,8 +23,9 @@ def apply_policy(raw: bytes, syntax: Syntax | None = None, why: str = "") -> InF
 
 
 def put_in_force(
-    policy: Policy, text: str, why: str, author: User | None = None, second: User | None = None
+    policy: Policy, text: str, why: str, author: User | None = None, second: User | None = None, **more: Any
 ) -> InForce:
+    """`more` is for the ledger. It has `value` if a person changed only that named value."""
     document = policy.as_json()
     with writing():
         lock("policy")
@@ -40,8 +42,9 @@ def put_in_force(
             author=author,
             second=second,
             why=why,
+            value_set=more.get("value", ""),
         )
-        facts = {"number": applied.number, "hash": applied.hash, "why": why, "second": second and second.name}
+        facts = {"number": applied.number, "hash": applied.hash, "why": why, "second": second and second.name, **more}
         record("policy.applied", author.name if author else RUNTIME, **facts, policy=_without_secrets(policy))
         signals.policy_applied.send(PolicyVersion, before=current.policy, after=policy)
     return applied

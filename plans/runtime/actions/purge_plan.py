@@ -119,6 +119,7 @@ def _delete_progress(plan: Plan) -> None:
         plan.idempotency_records.all(),
         plan.messages.all(),
         plan.amendment_drafts.all(),
+        plan.spot_checks.all(),
         plan.secrets.all(),
         plan.constraints.all(),
         plan.feedback.all(),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from random import SystemRandom
 from typing import Any
 
 from django.db.models import Q
@@ -12,7 +13,7 @@ from ledger.types import EventType
 from plans.core.evaluation import binding, line_cover
 from plans.core.evaluation.subjects import subjects_of
 from plans.core.policy.document import Tool
-from plans.models import Attempt, Step, Subject
+from plans.models import Attempt, SpotCheck, Step, Subject
 from plans.queries.resources import busy_resources
 from plans.queries.session_writes import earlier_writes
 from plans.runtime.base.change import Change
@@ -21,6 +22,7 @@ from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state import attempts, slots
 
+_CHANCE = SystemRandom()
 _CONTRACT = (
     "id",
     "delegate",
@@ -137,6 +139,9 @@ def start_attempt(
     change.save_secrets()  # a total reads the attempt with its real values, maybe later in this change
     for key in subjects_of(tool, step.preview) if attempt.has_effects else ():
         change.stored.insert_unread(Subject(key=key, attempt_id=attempt.pk))
+    is_unseen = attempt.has_effects and attempt.number == 1 and step.gate_id is None and event == "attempt.started"
+    if is_unseen and _CHANCE.random() < change.policy.spot_check_share(tool):  # no event tells the agent of it
+        change.stored.insert_unread(SpotCheck(plan_id=plan.pk, attempt_id=attempt.pk))
     if step.resources:
         slots.take(attempt, step.resources)
     if step.undoes_id is None:

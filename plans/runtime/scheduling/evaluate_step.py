@@ -172,7 +172,8 @@ def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]
 
 
 def _shown(change: Change, tool: Tool, preview: dict[str, Any]) -> list[dict[str, Any]]:
-    values = expressions.evaluate(list(tool.show.values()), change.vault.unmasked(matching.values_of(preview)))
+    scope = change.vault.unmasked(matching.values_of(preview)) | {"values": change.policy.current_values}
+    values = expressions.evaluate(list(tool.show.values()), scope)
     return [
         {"label": label, "error": change.vault.remasked(value.message)}
         if isinstance(value, interpreter.Error)

@@ -39,7 +39,7 @@ def test_it_shows_what_the_policy_looked_up_and_why_it_asks(api, outside, read):
     api.work()
     page = read(plan.gate("pay"))
     assert 'Customer "C-7" Bad Could not be worked out' in page
-    assert 'order who "C-7"' in page
+    assert 'who "C-7"' in page
     assert "Rule large asks for two people from finance" in page
     assert "brings the total in this plan to 500" in page
     assert "Only people in finance may decide this" in page

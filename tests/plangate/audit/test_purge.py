@@ -82,6 +82,11 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     Notice.objects.create(type="plan.stuck", plan=row, created_at=row.created_at)
     Delivery.objects.create(batch=Batch.objects.create(plan=row, created_at=row.created_at), error=MARK)
     Post.objects.create(plan=row, gate=row.gates.first(), channel="C123", ts="1.000001", created_at=row.created_at)
+    row.messages.create(
+        number=1, key="k", message_id=MARK, role="user", text=MARK, version=1, created_at=row.created_at
+    )
+    row.attempts.first().subjects.create(key="a hash")
+    row.spot_checks.create(attempt=row.attempts.first(), comment=MARK)
     # A new model fails here until this plan has a row in it, and then below until a purge deals with it.
     assert {model.__name__ for model in hanging_from_plans() if not model.objects.exists()} == {"Slot"}
     assert len(tables_holding(MARK)) >= 15

@@ -14,6 +14,7 @@ from plangate_client.errors import NotJson
 
 # What pydantic and `copy` raise about a value or a type that they cannot handle.
 _UNFIT = (TypeError, ValueError, RuntimeError, NameError)
+_JSON_TYPES = {str(str): "string", str(int): "integer", str(float): "number", str(bool): "boolean"}
 
 
 class Argument:
@@ -84,6 +85,11 @@ class Parameters:
                 if not can_show(annotation):
                     message = f"The parameter '{name}' of {tool} cannot be shown to a reviewer. Name it in `exclude`."
                     warnings.warn(message, stacklevel=3)
+
+    def schema(self) -> dict[str, Any]:
+        """Only the names and the plain types, which takes no pydantic."""
+        types = {name: _JSON_TYPES.get(str(self._resolved(each.annotation))) for name, each in self._shown.items()}
+        return {"type": "object", "properties": {name: {"type": type} if type else {} for name, type in types.items()}}
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         bound = self._signature.bind(*args, **kwargs)

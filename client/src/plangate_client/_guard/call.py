@@ -15,6 +15,7 @@ class Call:
     why: str | None = None
     timeout: float | None = None
     on_behalf_of: str | None = None
+    hint: dict[str, Any] | None = None
 
     @cached_property
     def name(self) -> str:

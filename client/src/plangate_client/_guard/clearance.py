@@ -113,6 +113,7 @@ class Clearance:
                     take_over=not (self.is_named or calls.plan_id),
                     messages=messages,
                     on_behalf_of=call.on_behalf_of or calls.on_behalf_of,
+                    tool_hint=call.hint,
                 )
         except ApiError as error:
             if error.code in ("plan_ended", "plan_not_open", "plan_purged"):

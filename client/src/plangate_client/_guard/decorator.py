@@ -12,6 +12,7 @@ from plangate_client._guard.clearance import Clearance, MadeElsewhere
 from plangate_client._guard.guarded_call import Bind, GuardedCall
 from plangate_client._guard.outcomes import is_placeholder
 from plangate_client._guard.run import Run, calls_of, current_run
+from plangate_client._hints import hint_of
 from plangate_client.errors import PlangateError, Refused
 from plangate_client.models import CallDone
 
@@ -61,11 +62,12 @@ def guard(
         name, objective = tool or function.__name__, (inspect.getdoc(function) or "").partition("\n")[0] or None
         is_async = inspect.iscoroutinefunction(function)
         parameters.warn_of_unshowable(name)
+        hint = hint_of(inspect.getdoc(function), parameters.schema())
 
         def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[GuardedCall, Bind[Any]]:
             bound = parameters.bind(args, kwargs)
             asked = parameters.arguments(bound)
-            call = Call(name, {key: argument.shown for key, argument in asked.items()}, objective, timeout)
+            call = Call(name, {key: argument.shown for key, argument in asked.items()}, objective, timeout, hint=hint)
             id = call_id(**bound.arguments) if callable(call_id) else call_id
 
             def bind(cleared: dict[str, Any]) -> Callable[[], Any]:

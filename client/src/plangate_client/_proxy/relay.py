@@ -14,6 +14,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from plangate_client._feedback import with_feedback
+from plangate_client._hints import hint_of
 from plangate_client._proxy import results
 from plangate_client._proxy.run import ProxyRun, same_call
 from plangate_client._proxy.upstream import Reply, Upstream, connected
@@ -126,7 +127,9 @@ class Relay:
 
         key, goes_on = same_call(tool, args), "requestState" in params or "inputResponses" in params
         resumed = self._interrupted.pop(key, None) if goes_on else None
-        answer = resumed or await self._run.ask(self._name, tool, args, on_waiting)
+        listed = self._upstream.tools.get(tool, {})
+        hint = hint_of(listed.get("description"), listed.get("inputSchema"), listed.get("annotations"))
+        answer = resumed or await self._run.ask(self._name, tool, args, hint, on_waiting)
         if not isinstance(answer, CallCleared):
             return results.in_place_of_the_call(answer)
         approved = {name: answer.args[name] for name in (*args, *answer.args) if name in answer.args}

@@ -29,7 +29,12 @@ class ProxyRun:
         self._choosing = asyncio.Lock()
 
     async def ask(
-        self, server: str, tool: str, args: dict[str, Any], on_waiting: Callable[[CallWaiting], Awaitable[None]]
+        self,
+        server: str,
+        tool: str,
+        args: dict[str, Any],
+        hint: dict[str, Any],
+        on_waiting: Callable[[CallWaiting], Awaitable[None]],
     ) -> CallAnswer:
         """The answer once it is more than `waiting`, or when the time is up. Cancelling this withdraws the call."""
         left = self._left_waiting.setdefault(key := same_call(tool, args), [])
@@ -38,7 +43,7 @@ class ProxyRun:
 
         async def send(wait: float) -> CallAnswer:
             if poll.last is None:
-                answer = await self._first(server, name, args, call_id)
+                answer = await self._first(server, name, args, call_id, hint)
             else:
                 answer = await self.client.ask(name, args, call_id=call_id, plan_id=poll.last.plan_id, wait=wait)
             self.feedback.add(answer.feedback)
@@ -67,17 +72,19 @@ class ProxyRun:
             with suppress(PlangateError):
                 await self.client.close_plan(self._run, "The host disconnected.")
 
-    async def _first(self, server: str, tool: str, args: dict[str, Any], call_id: str) -> CallAnswer:
+    async def _first(
+        self, server: str, tool: str, args: dict[str, Any], call_id: str, hint: dict[str, Any]
+    ) -> CallAnswer:
         async with self._choosing:
             self._run = self._run or await self._unfinished_run(server) or _new_run(server)
         goal, self._is_used = self._goal or f"Calls to the MCP server {server}", True
         try:
-            return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal)
+            return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal, tool_hint=hint)
         except ApiError as error:
             if self._is_named or not await self._is_over(error):
                 raise
         self._run = _new_run(server)
-        return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal)
+        return await self.client.ask(tool, args, call_id=call_id, plan_id=self._run, goal=goal, tool_hint=hint)
 
     async def _is_over(self, error: ApiError) -> bool:
         """Whether the run is full, or another proxy closed it. A person who cancelled it meant to stop us."""

@@ -29,7 +29,7 @@ class Upstream:
     def __init__(self, incoming: Any, outgoing: Any) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._version: str | None = None
-        self._schemas: dict[str, Any] = {}
+        self.tools: dict[str, dict[str, Any]] = {}  # as the server has listed them
         self._awaited: dict[RequestId, asyncio.Future[Reply]] = {}
 
     async def send(self, message: JSONRPCMessage) -> None:
@@ -61,7 +61,7 @@ class Upstream:
     def _learn(self, result: dict[str, Any]) -> None:
         if "serverInfo" in result:
             self._version = result.get("protocolVersion")
-        self._schemas |= {tool["name"]: tool.get("inputSchema") for tool in result.get("tools") or ()}
+        self.tools |= {tool["name"]: tool for tool in result.get("tools") or ()}
 
     def _headers(self, message: JSONRPCMessage) -> dict[str, str]:
         """What HTTP repeats from the message. The host spoke over stdio, so it sent none of these."""
@@ -72,7 +72,9 @@ class Upstream:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: version, inbound.MCP_METHOD_HEADER: message.method}
         if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(message.method, "")), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            mirrored = inbound.x_mcp_header_map(self._schemas.get(name) if message.method == "tools/call" else None)
+            mirrored = inbound.x_mcp_header_map(
+                self.tools.get(name, {}).get("inputSchema") if message.method == "tools/call" else None
+            )
             headers |= inbound.mcp_param_headers(mirrored, params.get("arguments") or {})
         return headers
 

@@ -51,7 +51,14 @@ class Settings:
         return name in ([self.exclude] if isinstance(self.exclude, str) else self.exclude)
 
     def guarded_call(
-        self, tool: str, args: dict[str, Any], id: str, context: Any, conversation: str | None, messages: list[Message]
+        self,
+        tool: str,
+        args: dict[str, Any],
+        id: str,
+        context: Any,
+        conversation: str | None,
+        messages: list[Message],
+        hint: dict[str, Any] | None,
     ) -> GuardedCall:
         """The run is the one that `plan_id` names, or the current one, or else that of the conversation."""
         plan_id = self.plan_id(context) if callable(self.plan_id) else self.plan_id
@@ -66,7 +73,7 @@ class Settings:
                 calls.outbox = self._outboxes(client, plan_id)
         calls.outbox.add(messages)
         person = self.on_behalf_of(context) if callable(self.on_behalf_of) else self.on_behalf_of
-        call = Call(tool, args, timeout=self.timeout, on_behalf_of=person)
+        call = Call(tool, args, timeout=self.timeout, on_behalf_of=person, hint=hint)
         # With the call's name in its id, arguments that the framework changes on resuming are asked about afresh.
         return GuardedCall(Clearance(calls, call, f"{id} {call.name}", self.wait, _GRACE_SECONDS))
 

@@ -11,6 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command, interrupt
 
 from plangate_client._guard.outcomes import Outcome, storable
+from plangate_client._hints import hint_of
 from plangate_client._messages import ContentIds
 from plangate_client.adapters._common import (
     Edit,
@@ -68,7 +69,8 @@ class PlangateMiddleware(AgentMiddleware):  # type: ignore[misc]
 class _ToolCall:
     def __init__(self, settings: Settings, request: ToolCallRequest) -> None:
         self._request, call, messages = request, request.tool_call, request.state["messages"]
-        args = with_defaults(call["args"], _schema_of(request.tool)) if request.tool else call["args"]
+        schema = _schema_of(request.tool) if request.tool else {}
+        args, hint = with_defaults(call["args"], schema), request.tool and hint_of(request.tool.description, schema)
         self._edit = Edit(args, request.tool.args if request.tool else ())
         # Some models number their calls afresh in each turn.
         turn = next((message.id for message in reversed(messages) if isinstance(message, AIMessage)), "")
@@ -78,7 +80,7 @@ class _ToolCall:
         if thread is None:
             thread = (first or next(each for each in messages if isinstance(each, AIMessage))).id
         self.guarded_call = settings.guarded_call(
-            call["name"], args, f"{call['id']} {turn}", request, str(thread), list(_conversation(messages))
+            call["name"], args, f"{call['id']} {turn}", request, str(thread), list(_conversation(messages)), hint
         )
 
     def bind(self, handler: Callable[[ToolCallRequest], T], cleared: dict[str, Any]) -> Callable[[], T]:

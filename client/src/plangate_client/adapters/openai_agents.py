@@ -31,6 +31,7 @@ from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
 from plangate_client._guard.guarded_call import GuardedCall
+from plangate_client._hints import hint_of
 from plangate_client._loop import start, wait_on
 from plangate_client.adapters._common import Edit, Options, Settings, as_text, note_for, reply_for, unguarded_tool
 from plangate_client.adapters._defaults import with_defaults
@@ -167,7 +168,8 @@ class _Gate:
         """The SDK holds a call's id to be unique only within one `Runner.run`."""
         args, mark = with_defaults(args, self._tool.params_json_schema), _mark_of(context)
         group, messages = _group_id() or mark, conversation_of(context)
-        return self._settings.guarded_call(self.name, args, f"{call_id} {mark}", context, group, messages)
+        hint = hint_of(self._tool.description, self._tool.params_json_schema)
+        return self._settings.guarded_call(self.name, args, f"{call_id} {mark}", context, group, messages, hint)
 
     async def _make(self, context: ToolContext[Any]) -> Any:
         try:

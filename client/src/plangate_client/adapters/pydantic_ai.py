@@ -15,6 +15,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from plangate_client._guard.arguments import Argument
 from plangate_client._guard.guarded_call import GuardedCall
 from plangate_client._guard.outcomes import Outcome, of_returned
+from plangate_client._hints import hint_of
 from plangate_client._typed import matches
 from plangate_client.adapters._common import (
     Edit,
@@ -59,7 +60,8 @@ class _GatedToolset(WrapperToolset[Any]):
         except NotJson as error:
             return reply_for(error)[0]
         shown = {key: argument.shown for key, argument in arguments.items()}
-        guarded_call = self._guarded_call(name, shown, ctx)
+        hint = hint_of(tool.tool_def.description, tool.tool_def.parameters_json_schema)
+        guarded_call = self._guarded_call(name, shown, ctx, hint)
         edit = Edit(shown, tool.tool_def.parameters_json_schema.get("properties", ()))
 
         def bind(cleared: dict[str, Any]) -> Callable[[], Awaitable[Any]]:
@@ -85,11 +87,13 @@ class _GatedToolset(WrapperToolset[Any]):
                 raise ApprovalRequired(pause_details(error)) from None
             return reply_for(error)[0]
 
-    def _guarded_call(self, name: str, args: dict[str, Any], ctx: RunContext[Any]) -> GuardedCall:
+    def _guarded_call(self, name: str, args: dict[str, Any], ctx: RunContext[Any], hint: dict[str, Any]) -> GuardedCall:
         # Some models number their calls afresh in each turn.
         turn = next((each.timestamp.timestamp() for each in reversed(ctx.messages) if type(each) is ModelResponse), "")
         messages = with_ids(_conversation(ctx))
-        return self.settings.guarded_call(name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, messages)
+        return self.settings.guarded_call(
+            name, args, f"{ctx.tool_call_id} {turn}", ctx, ctx.conversation_id, messages, hint
+        )
 
 
 def _conversation(ctx: RunContext[Any]) -> Iterator[tuple[Role, str]]:

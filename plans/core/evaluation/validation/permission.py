@@ -125,7 +125,7 @@ def _call_problems(
 
     def is_literal(reads: expressions.Reads) -> bool:
         waits = any(reads.all_of("args") or use.at[0] in reads.keys("args") for use in unknown)
-        return reads.variables <= {"args", "facts", "total"} and not waits
+        return reads.variables <= {"args", "facts", "total", "values"} and not waits
 
     testable = [constraint for constraint in constraints if is_literal(constraint.reads)]
     if found := situation.vault.issues(testable, {"args": args, "facts": graph.document.facts}):
@@ -153,7 +153,7 @@ def _misused_secret(node: Node, field: str, tool: Tool, vault: Vault) -> str | N
 
 
 def denial(rule: PolicyRule, why: str) -> str:
-    return f"The rule '{rule.id}' denies this call: {str(rule.deny).rstrip('.')}. {why}"
+    return f"The rule '{rule.id}' denies this call: {rule.denial.rstrip('.')}. {why}"
 
 
 def _schema_problems(tool: Tool, args: dict[str, Any], unknown: list[Use], vault: Vault) -> Iterator[tuple[Any, str]]:
