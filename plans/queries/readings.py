@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Q
+from django.utils import timezone
 
 from ledger.canonical import canonical
 from plans.core.base import references, values
@@ -54,10 +55,11 @@ def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any]
             f"The policy needs the result of {call}, but keeps only its hash. Calling it again will not help. "
             f"Tell the user that an admin must give {lookup.tool} `keep_output`."
         )
-    taken = [references.follow(ref, args, ref.path) for _, ref, _ in references.find(lookup.args, ("args",))]
     data, read = values.as_data(artifact.output), artifact.attempt
     earlier = Attempt.objects.filter(agent=read.agent_id, pk__lt=read.pk).order_by("-pk").values_list("pk", flat=True)
-    reading = Reading(data, artifact.step_id, call, _keys(taken), read, min(earlier[:_OVERLAPPING], default=1) - 1)
+    reading = Reading(
+        data, artifact.step_id, call, _taken(lookup, args), read, min(earlier[:_OVERLAPPING], default=1) - 1
+    )
     last = Attempt.objects.filter(agent=read.agent_id).order_by("-pk").values_list("pk", flat=True).first()
     require_fresh(reading, until)
     return reading._replace(checked_through=last or 0)
@@ -78,6 +80,24 @@ def require_fresh(reading: Reading, until: datetime | None = None) -> None:
                 f"Another call may have changed what was read. Call {reading.call} again{when}, "
                 "and then make this call again."
             )
+
+
+def require_still_fresh(policy: Policy, plan_pk: int, preview: dict[str, Any]) -> None:
+    """For a call that is about to start, and may have waited since its readings were frozen. Raises ReadFirst."""
+    vault, lookups = StoredVault("", plan_pk), policy.tool(preview["tool"]).context
+    args = vault.unmasked(preview["args"])
+    for key, step_id in preview["read_from"].items():
+        results = results_of(plan_pk, timezone.now()).filter(step_id=step_id).select_related("attempt")
+        # A replan may have run the step again.
+        same = (each for each in results if _is_same(values.as_data(each.output), preview["context"][key]))
+        call = f"{lookups[key].tool} with {canonical(vault.remasked(filled_args(lookups[key], args)))[:500]}"
+        if (result := next(same, None) or results.last()) is None:
+            raise ReadFirst(f"Call {call} first, and then make this call again. The policy needs that result.")
+        require_fresh(Reading(None, step_id, call, _taken(lookups[key], args), result.attempt, result.attempt_id))
+
+
+def _taken(lookup: Call, args: dict[str, Any]) -> frozenset[Key]:
+    return _keys([references.follow(ref, args, ref.path) for _, ref, _ in references.find(lookup.args, ("args",))])
 
 
 def filled_args(lookup: Call, args: dict[str, Any]) -> dict[str, Any]:

@@ -352,6 +352,28 @@ export interface components {
             /** Expires At */
             expires_at: string | null;
         };
+        /** Hint */
+        Hint: {
+            /**
+             * Description
+             * @default
+             */
+            description?: string;
+            /**
+             * Args Schema
+             * @default {}
+             */
+            args_schema?: {
+                [key: string]: unknown;
+            };
+            /**
+             * Annotations
+             * @default {}
+             */
+            annotations?: {
+                [key: string]: unknown;
+            };
+        };
         /** NewCall */
         NewCall: {
             /** Tool */
@@ -397,6 +419,8 @@ export interface components {
              * @default 0
              */
             wait?: number;
+            /** @description It only fills the form in which an admin rates the tool. */
+            tool_hint?: components["schemas"]["Hint"] | null;
         };
         /** NewMessage */
         NewMessage: {

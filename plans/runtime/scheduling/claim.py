@@ -14,6 +14,7 @@ from plans.core.evaluation import binding, line_cover
 from plans.core.evaluation.subjects import subjects_of
 from plans.core.policy.document import Tool
 from plans.models import Attempt, SpotCheck, Step, Subject
+from plans.queries.readings import ReadFirst, require_still_fresh
 from plans.queries.resources import busy_resources
 from plans.queries.session_writes import earlier_writes
 from plans.runtime.base.change import Change
@@ -21,6 +22,7 @@ from plans.runtime.scheduling import match_allowance
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.evaluate_step import evaluate_step
 from plans.runtime.state import attempts, slots
+from plans.runtime.state.failures import Reason, StepFailure, fail
 
 _CHANCE = SystemRandom()
 _CONTRACT = (
@@ -77,11 +79,20 @@ def claim_next(
             continue
         if change.just_evaluated != (step.pk, len(change.entries)):
             evaluate_step(change, step)
+        if step.state == Step.State.READY and "read_from" in step.preview and not step.attempts:
+            _refuse_if_stale(change, step)
         if step.state == Step.State.READY:
             # Having lost a race for a slot, lock no others: they might come earlier in the order.
             return start_attempt(change, step, lease) if slots.lock_if_free(change.policy, step.resources) else None
         advance(change)
     return None
+
+
+def _refuse_if_stale(change: Change, step: Step) -> None:
+    try:
+        require_still_fresh(change.policy, change.plan.pk, step.preview)
+    except ReadFirst as error:
+        fail(change, step, StepFailure("read_first", str(error), Reason.STALE_INPUT))
 
 
 def _best_candidate(change: Change, which: Q, is_limited: bool) -> Step | None:

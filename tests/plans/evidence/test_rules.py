@@ -62,6 +62,15 @@ def test_a_change_between_the_lookup_and_the_lock_is_seen(api, talk, monkeypatch
     assert talk.ask("cancel", W1)["code"] == "read_first"
 
 
+def test_two_calls_that_waited_do_not_both_run_on_one_read(talk):
+    talk.make("get_order", W1, OPEN)
+    calls = {id: W1 | {"address": id} for id in "ab"}
+    for id, args in calls.items():
+        talk.decide(talk.ask("move", args, call_id=id)["gate"])
+    talk.make("move", calls["a"], call_id="a")
+    assert talk.ask("move", calls["b"], call_id="b")["code"] == "read_first"
+
+
 def test_a_hash_in_place_of_a_result_names_keep_output(talk):
     talk.make("get_order", W1, {"sha256": "0" * 64})
     assert "`keep_output`" in talk.ask("cancel", W1)["message"]
