@@ -3,7 +3,7 @@
 import itertools
 import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,7 +37,7 @@ def keep_replanning(server, plan, over):
 
 
 def addresses(plan_id, gate_id):
-    known = {"plan_id": plan_id, "gate_id": gate_id, "number": 1, "trigger_id": 1}
+    known = defaultdict(lambda: 1, plan_id=plan_id, gate_id=gate_id)
     routes = [route for route, body in OF_ONE_PLAN.items() if body is None]
     for tab in ("calls", "steps", "graph", "timeline", "effects", "goal"):
         routes += [f"plans/<plan_id>/?tab={tab}", f"plans/<plan_id>/live/?tab={tab}"]

@@ -5,13 +5,13 @@ browser. Someone who is talked out of their code is shown the account that used 
 """
 
 import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import transaction
 from django.utils import timezone
 
 from accounts import signals
@@ -66,15 +66,14 @@ def answer(code: str, account: Account) -> User:
 def confirm(person: User, code: str, member: str) -> SlackLink:
     """`member` is the account that the page showed."""
     person.require("link a Slack account", Role.REVIEWER)
-    with writing():
-        lock("slack")
+    with _unlinking() as remove:
         found = pending(code)
         if not (found and member and (found.person_id, found.member) == (person.pk, member)):
             raise ValidationError("That code no longer stands, and nothing was linked. Start again.")
         account = Account(found.workspace, found.member, found.name)
         _require_free(account, person)
         for old in {*SlackLink.objects.filter(person=person), *_links_of(account)}:
-            _remove(old, person.name)
+            remove(old, person.name)
         found.delete()
         vouchers = sorted(person.vouchers)
         record("slack.linked", person.name, name=person.name, **_named(account), vouchers=vouchers)
@@ -91,28 +90,25 @@ def confirm(person: User, code: str, member: str) -> SlackLink:
 def unlink(by: User, person: User) -> None:
     """Also drops a link in the making. An admin may unlink anyone."""
     actor = by.name if by.pk == person.pk else manager(by)
-    with writing():
-        lock("slack")
+    with _unlinking() as remove:
         SlackCode.objects.filter(person=person).delete()
         for link in SlackLink.objects.filter(person=person):
-            _remove(link, actor)
+            remove(link, actor)
 
 
 def unlink_everyone() -> None:
-    with writing():
-        lock("slack")
+    with _unlinking() as remove:
         SlackCode.objects.all().delete()
         for link in SlackLink.objects.select_related("person"):
-            _remove(link, RUNTIME)
+            remove(link, RUNTIME)
 
 
 def disown(account: Account) -> None:
     """Unlink from Slack's side, for someone who was talked into sending another person's code."""
-    with writing(urgent=True):
-        lock("slack")
+    with _unlinking() as remove:
         SlackCode.objects.filter(workspace=account.workspace, member=account.member).delete()
         for link in _links_of(account):
-            _remove(link, link.person.name, via="chat")
+            remove(link, link.person.name, via="chat")
 
 
 def person_behind(account: Account) -> User:
@@ -150,6 +146,22 @@ def _require_free(account: Account, person: User) -> None:
         raise ValidationError("That Slack account is linked to someone else. Send /plangate unlink from it first.")
 
 
+@contextmanager
+def _unlinking() -> Iterator[Callable[..., None]]:
+    """A transaction in which links can be removed. Gates are counted again once it has let go of its locks."""
+    people = []
+
+    def remove(link: SlackLink, actor: str, **more: str) -> None:
+        people.append(link.person)
+        _remove(link, actor, **more)
+
+    with writing(urgent=True):
+        lock("slack")
+        yield remove
+    for person in people:
+        signals.changed.send(User, user=person)
+
+
 def _remove(link: SlackLink, actor: str, **more: str) -> None:
     """The approvals that came through it, and have not been used, stop counting."""
     account = Account(link.workspace, link.member, link.name)
@@ -157,7 +169,6 @@ def _remove(link: SlackLink, actor: str, **more: str) -> None:
     User.objects.filter(pk=link.person_id).update(chat_linked_at=None)
     signals.changing.send(User, user=link.person)
     record("slack.unlinked", actor, name=link.person.name, **_named(account), **more)
-    transaction.on_commit(partial(signals.changed.send, User, user=link.person))
 
 
 def _named(account: Account) -> dict[str, str]:

@@ -87,6 +87,7 @@ def test_no_table_keeps_any_of_a_purged_plan(api):
     )
     row.attempts.first().subjects.create(key="a hash")
     row.spot_checks.create(attempt=row.attempts.first(), comment=MARK)
+    row.amendment_drafts.create(author=row.owner, base=1, changes=MARK)
     # A new model fails here until this plan has a row in it, and then below until a purge deals with it.
     assert {model.__name__ for model in hanging_from_plans() if not model.objects.exists()} == {"Slot"}
     assert len(tables_holding(MARK)) >= 15
