@@ -105,7 +105,8 @@ class PeriodReport:
             for key in keys:
                 if key not in groups:
                     filters = dict(zip(("tool", "authority", "approvers"), key, strict=False))
-                    groups[key] = Calls(tool, self.link(outcome=Outcome.EFFECT.value, **filters), *key[1:])
+                    url = self.link(outcome=Outcome.EFFECT.value, **filters)
+                    groups[key] = Calls(tool, url, authority, approvers) if key[1:] else Calls(tool, url)
                 groups[key].count += 1
                 for of, amount in amounts.items():
                     groups[key].sums[of] += amount

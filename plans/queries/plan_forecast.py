@@ -46,7 +46,9 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
         elif id in predicted:
             found[id] = predicted[id]
             if _may_be_covered(status, id, found[id], allowed):
-                found[id] = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
+                later = forecast.after_the_call(step.spec)
+                unsure = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
+                found[id] = later if later.stops == "will" else unsure
         else:
             found[id] = NO if step.state in joins.ENDED or status.plan.has_ended else forecast.after_the_call(step.spec)
     return found
@@ -70,7 +72,7 @@ def undo_forecast(status: PlanStatus) -> dict[str, Forecast]:
 def _may_be_covered(status: PlanStatus, id: str, stop: Forecast, allowed: list[Terms]) -> bool:
     spec = status.graph.specs[id]
     allowed = [terms for terms in allowed if terms.tool == spec.tool]
-    if not allowed or stop.stops != "will" or stop.refusal or (spec.checkpoint and spec.checkpoint.needs_person):
+    if not allowed or stop.stops != "will" or stop.refusal:
         return False
     if status.plan.writes and status.reader.had_effect(id):
         return False

@@ -352,7 +352,7 @@ class Observer:
         assert plan.running == len(running) <= 3
         assert plan.reserved == sum(attempt.cost for attempt in running)
         assert plan.spent + plan.reserved == sum(attempt.cost for attempt in counted) <= plan.budget
-        assert plan.open_triggers == plan.triggers.filter(resolved_by=None).count()
+        assert plan.open_triggers == plan.triggers.filter(resolved_by=None, withdrawn_at=None).count()
         holders = [attempt.pk for attempt in attempts if attempt.holds_slots and attempt.due_at]
         assert holders == list(Slot.objects.values_list("attempt", flat=True))
         assert len(holders) <= 1
