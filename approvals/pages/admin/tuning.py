@@ -53,7 +53,9 @@ class RatingForm(forms.Form):
         self.fields["allowed"].widget = forms.Textarea({"rows": 3})
         self.fields["group"].widget.attrs["list"] = "groups"
         self.fields["group"].help_text = "The name of a group. Leave it empty for any reviewer."
-        self.fields["description"].help_text = "Reviewers read this at the gate. The agent wrote what is here now."
+        self.fields[
+            "description"
+        ].help_text = "Reviewers read this at the gate. Anything filled in is the agent’s word."
 
     def clean(self) -> None:
         needs = {"over": ("number_argument", "limit"), "outside": ("text_argument", "allowed")}

@@ -22,7 +22,7 @@ class Machine:
             move = self.random.choices(
                 [self.read, self.ask, self.approve, self.retry, self.name, self.reapply], [4, 4, 3, 3, 1, 0.3]
             )
-            move[0](talk, order, f"c{number}")
+            move[0](talk, order, f"call-{number}")
 
     def read(self, talk, order, _):
         talk.make("get_order", {"order_id": order}, {"state": "open", "changes": self.changes[order]})
