@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from functools import cache
 
@@ -31,6 +32,7 @@ class Limiter:
         self._alone = FixedWindowRateLimiter(MemoryStorage())
         self._shared = FixedWindowRateLimiter(_redis(redis_url)) if redis_url else None
         self._redis_rests_until = 0.0
+        self._lock = threading.Lock()
 
     def count(self, key: str) -> None:
         """Count one request, or raise `RateLimited`."""
@@ -40,7 +42,8 @@ class Limiter:
             except StorageError as error:
                 self._redis_rests_until = time.monotonic() + _REDIS_REST
                 logger.warning("Redis failed, so this process counts requests by itself: %s", error.storage_error)
-        return self._hit(self._alone, key)
+        with self._lock:  # the library reads its count after it has let go of its own lock
+            return self._hit(self._alone, key)
 
     def _hit(self, limiter: FixedWindowRateLimiter, key: str) -> None:
         if not limiter.hit(self._limit, key):

@@ -41,8 +41,7 @@ class PolicyText:
         elif value is None:
             del parent[path[-1]]
         else:
-            # A copy, or the places that an anchor shares this with would change too, and seem to be meant.
-            parent[path[-1]] = json.loads(json.dumps(value))
+            parent[path[-1]] = value
 
     def finished(self) -> str:
         if self._is_json:
@@ -54,6 +53,7 @@ class PolicyText:
         raise Unusable("not_editable", "The change cannot be fitted into the way that this policy's YAML is written.")
 
     def _parsed(self) -> Any:
+        """A copy, or the places that an anchor shares an entry with would change with it, and seem to be meant."""
         return json.loads(json.dumps(read(self.text.encode(), "json" if self._is_json else "yaml")))
 
 
@@ -77,6 +77,7 @@ def _written(path: list[str], value: Any) -> str:
     else:
         data = _nested(path, value)
     style = None if isinstance(value, dict | list) or len(path) > 1 else False  # None puts the innermost on one line
+    style = True if path[0] == "values" and isinstance(value, list) else style  # fits a block and braces alike
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style, width=110)
 
 

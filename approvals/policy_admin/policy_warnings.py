@@ -84,7 +84,9 @@ def _idle_rules(policy: Policy) -> Iterator[Problem]:
             message = (
                 "This rule has no effect, since every call of a `high` tool waits for a reviewer. Rate it `write`."
             )
-        elif all(reviews_lone_call(policy, agent, tool) for tool in tools for agent in rule.agent or [""]):
+        elif all(
+            reviews_lone_call(policy, agent, tool) for tool in tools for agent in rule.agent or ["", *policy.agents]
+        ):
             message = (
                 "This rule has no effect for an agent that asks call by call, since `review` stops each such call "
                 "anyway. To ask only when the rule applies, give the tool `review_calls: false`."

@@ -37,8 +37,7 @@ def spliced(text: str, source: str, path: Sequence[object], value: Any) -> str:
         written = source[own.start : own.end]
         if not own.is_inline:
             written = written.replace(f"\n{' ' * own.column}", f"\n{' ' * last.column}")
-    elif own and re.fullmatch(r"\w+: .+" if own.is_inline else r"\w+: [\[{].*", source[own.start : own.end]):
-        # One line of this kind is right both in a block and between braces.
+    elif own and own.is_inline and re.fullmatch(r"\w+: .+", source[own.start : own.end]):  # also right in a block
         written = source[own.start : own.end]
     if old:
         return text[: old.start] + written + text[old.end :]

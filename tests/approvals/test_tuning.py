@@ -182,6 +182,12 @@ def test_nothing_is_loosened_for_a_high_tool_and_a_suggestion_can_be_dismissed(a
     assert [ask(api, 99, "note", owner)["state"] for owner in ("agent", "careful")] == ["run", "waiting"]
 
 
+def test_a_suggestion_counts_only_the_decisions_that_its_reader_may_see(api):
+    apply_policy(f"{POLICY}agents:\n  agent: {{seen_by: [finance]}}\n".encode())
+    decide(api, range(1000, 1010), "reject", who="finance-1")
+    assert [len(suggested(api, who)) for who in ("reviewer", "finance-1")] == [0, 1]
+
+
 def test_what_people_always_reject_is_refused(api):
     decide(api, [150, 300])
     decide(api, [200, *range(1000, 1010)], "reject")

@@ -108,7 +108,6 @@ ACROSS_PLANS = {
     "api/v1/insights/<figure>/plans": [""],
     "api/v1/plans": [""],
     "api/v1/spot-checks": [""],
-    "api/v1/suggestions": [""],
     "spot-checks/": [""],
     "audit.csv": [""],
     "audit/": [""],
@@ -172,6 +171,7 @@ OF_NO_PLAN = {
     "people/<name>/tokens/<int:token_id>/revoke/",
     "policy/",
     "policy/edit/",  # its trial names plans, to admins
+    "api/v1/suggestions",  # it counts only the decisions that its reader may see
     "policy/rate/",
     "policy/suggestions/<slug:suggestion_id>/",
     "policy/suggestions/<slug:suggestion_id>/dismiss/",
@@ -216,7 +216,9 @@ def ask(api, monkeypatch):
 
 def secret_plan(api):
     """One that is in every list: decided, open, undecidable and stuck, with a refused document beside it."""
-    plan = api.submit([step("a"), step("b"), pay("p"), pay("q", 6), step("u", "put")], plan_id=MARK, goal=MARK)
+    plan = api.submit(
+        [step("a"), step("b"), pay("p"), pay("q", 6), step("u", "put"), step("r")], plan_id=MARK, goal=MARK
+    )
     plan.decide(plan.gate("q"), who="insider", allow=[terms(args={"amount": {"equals": MARK}}, standing=True)])
     trigger = plan.post("/triggers", {"reason": "new_information", "evidence": MARK, "steps": ["b"]}, 201)
     stuck = api.submit([step("a")], goal=MARK)
@@ -225,7 +227,7 @@ def secret_plan(api):
     ids = {"gate_id": plan.gate("p")["id"], "attempt_id": plan.claim("a")["attempt_id"], "trigger_id": trigger["id"]}
     constraint = plan.post("/constraints", {"text": MARK}, 201, "insider")
     plan.post("/messages", {"messages": [{"id": "1", "role": "user", "text": MARK}]})
-    plan.run("u", MARK)
+    plan.run("r", MARK)
     result = Artifact.objects.get(plan__plan_id=MARK)
     ids |= {"result_id": result.pk, "check_id": SpotCheck.objects.create(plan=result.plan, attempt=result.attempt).pk}
     return plan, {"plan_id": MARK, "number": 1, "constraint_id": constraint["id"], **ids}
