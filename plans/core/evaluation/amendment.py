@@ -56,6 +56,14 @@ def steps_in(changes: Changes) -> set[str]:
     return {*(each["step"] for each in (*changes["dropped"], *changes["values"])), *changes["stops"]}
 
 
+def refused_calls(policy: Policy, before: Graph, changes: Changes) -> Iterator[dict[str, Any]]:
+    """The `tool` and `args` of each call that a person chose to drop or to change, as `before` had written it."""
+    chosen = [each["step"] for each in changes["dropped"] if not each["needs"]]
+    for id in dict.fromkeys([*chosen, *(each["step"] for each in changes["values"])]):
+        if tool := (spec := before.specs[id]).tool:
+            yield {"tool": tool, "args": binding.literal_args(before, spec, "args", policy.tool(tool))}
+
+
 def amendment_in_words(changes: Changes, longest: int = 200) -> str:
     """For a log or a model. A value is cut at the `longest` number of characters."""
 

@@ -8,7 +8,7 @@ from django.db.models import Q
 from accounts.models import Role, User
 from plans.core.base import formatting
 from plans.core.base.problems import InvalidDocument
-from plans.core.evaluation.amendment import Amended, Amendment, amended, new_values
+from plans.core.evaluation.amendment import Amended, Amendment, amended, new_values, refused_calls
 from plans.core.plan.diff import compare
 from plans.core.plan.patch import Proposal
 from plans.errors import Conflict, Unusable
@@ -133,6 +133,8 @@ def _store(change: Change, base: Version, amendment: Amendment, comment: str) ->
     for step in change.steps([*amendment.drop, *amendment.step_args]).values():
         if step.state in Step.UNCLAIMED:  # which is to edit or revoke its call
             note_refusal(change, step.preview)
+    for call in refused_calls(change.policy, graph_of(base.pk), changed.changes):  # also those not yet bound
+        note_refusal(change, call)
     version = store_version(change, candidate, proposal)
     feedback.add_amendment(change, version.number, changed.changes, why)
     change.plan.has_amendments = True

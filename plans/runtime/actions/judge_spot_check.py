@@ -1,16 +1,15 @@
 """Saying whether a call that ran with nobody asked should have waited for a person."""
 
-from contextlib import suppress
-
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import Role, User
 from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Gate, SpotCheck
-from plans.runtime.actions.revoke import revoke
 from plans.runtime.base.change import Change
 from plans.runtime.base.retry import retrying
-from plans.runtime.state.gates import acted_for
+from plans.runtime.outcomes import apply_decision
+from plans.runtime.state import allowances
+from plans.runtime.state.gates import acted_for, note_refusal
 from plans.runtime.transaction import plan_transaction
 
 State = SpotCheck.State
@@ -26,9 +25,22 @@ def judge_spot_check(check: SpotCheck, person: User, verdict: str, comment: str 
     check = _record(check, person, verdict, comment.strip())
     # Each in its own plan's change. If this is cut short, the same verdict again finishes it.
     for gate in _allowances_of(check.attempt) if verdict == State.SHOULD_HAVE_ASKED else ():
-        with suppress(Conflict):  # it has ended already
-            revoke(gate, person, f"A call that it covered should have been asked about: {comment.strip()}")
+        _end_allowance(gate, person, check)
     return check
+
+
+@retrying
+def _end_allowance(gate: Gate, person: User, check: SpotCheck) -> None:
+    """Whoever may judge the call may end what covered it, even if another team holds that."""
+    # Another plan may have other readers, and outlive this one's purge, so it does not get the comment.
+    why = f": {check.comment}" if gate.plan_id == check.plan_id else "."
+    with plan_transaction(gate.plan_id, person) as change:
+        for allowance in allowances.live(change):
+            is_renewal = change.plan.is_holder and allowance.granted_at
+            if allowance.gate_id == gate.pk or is_renewal:
+                apply_decision.revoke(
+                    change, allowance.gate, f"A call that it covered should have been asked about{why}"
+                )
 
 
 @retrying
@@ -44,6 +56,8 @@ def _record(check: SpotCheck, person: User, verdict: str, comment: str) -> SpotC
             change.update(check, state=verdict, person=person, comment=comment, decided_at=change.now)
             attempt = change.get(Attempt, check.attempt_id)
             change.record("spot_check.judged", attempt, asked=True, verdict=verdict, comment=comment)
+            if verdict == State.SHOULD_HAVE_ASKED:
+                note_refusal(change, attempt.preview)
     return check
 
 

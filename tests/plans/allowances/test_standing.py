@@ -10,13 +10,14 @@ from accounts.models import User
 from audit.purge import purge, purge_older
 from ledger.errors import Broken
 from plans.core.evaluation.amendment import Amendment
-from plans.models import Allowance, Plan
+from plans.models import Allowance, Plan, SpotCheck
 from plans.queries.verify_ledger import verify_ledger
 from plans.runtime.actions.amend_plan import amend_plan
 from plans.runtime.actions.restore_backup import hold_unfinished
 from plans.runtime.scheduling import shared_allowances
 from tests.support.allowances import STANDING, ask, let_through, payments, rule, terms, tools, use_of, verified, why_not
-from tests.support.api import pay
+from tests.support.amendments import amend
+from tests.support.api import pay, step
 from tests.support.trees import apply_policy, child, handed
 
 
@@ -140,6 +141,45 @@ def test_nor_a_waiting_call_that_a_person_amended(api):
     amend_plan(earlier, person, 1, Amendment(drop=["s0"], step_args={"s1": {"amount": 4}}), "Not these")
     stand(api)
     assert let_through(payments(api, 5, 6, 7)) == [7]
+
+
+def test_nor_a_call_that_was_amended_before_its_turn(api):
+    earlier = api.submit([step("r"), *(pay(f"p{n}", n, ["r"]) for n in (5, 6, 7))])
+    amend(earlier, drop=["p5"], step_args={"p6": {"amount": 4}})
+    stand(api)
+    assert let_through(payments(api, 4, 5, 6, 7)) == [4, 7]
+
+
+def should_have_asked(api, who="reviewer"):
+    body = {"verdict": "should_have_asked", "comment": "Wrong payee"}
+    api.call(who, "POST", f"/spot-checks/{SpotCheck.objects.get(attempt__tool='pay').pk}/verdict", body)
+
+
+def test_a_spot_check_ends_its_renewal_and_keeps_the_call_out_of_any_other(api):
+    api.apply_policy(tools=tools(allowances=STANDING), spot_check=1)
+    stand(api)
+    plan = payments(api, 10, 70)
+    plan.run("s0")
+    plan.decide(plan.gate("s1"), allow=[terms(standing=True, expires="7d", why="Zanzibar again")])
+    should_have_asked(api)
+    assert standing(api) == []
+    assert "Wrong payee" not in str(standing(api, query=""))
+    stand(api, max_calls=50)
+    assert let_through(payments(api, 10, 11)) == [11]
+
+
+def test_a_spot_check_ends_an_allowance_that_another_team_holds(api):
+    api.add_user("helper", "agent")
+    agents = {"agent": {"delegates_to": ["helper"], "seen_by": ["legal"]}, "helper": {"seen_by": ["finance"]}}
+    api.reader = "admin"
+    api.add_user("lawyer", "reviewer", ["legal"])
+    api.add_user("both", "reviewer", ["legal", "finance"])
+    api.apply_policy(tools=tools(allowances=STANDING), agents=agents, spot_check=1)
+    own = api.submit([pay("first", 49)], "helper")
+    own.decide(own.gate("first"), who="both", allow=[terms(standing=True, delegable=True)])
+    child(api.submit([handed("d")]), [pay("p")], "d").run("p")
+    should_have_asked(api, "lawyer")
+    assert standing(api, "admin") == []
 
 
 @pytest.mark.parametrize("delegable", [False, True])
