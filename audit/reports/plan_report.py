@@ -22,7 +22,7 @@ from plans.core.evaluation import quorum
 from plans.core.evaluation.call_summary import call_in_words
 from plans.core.evaluation.evaluator import REFUSALS
 from plans.core.policy.document import Policy
-from plans.models import Plan, Trigger
+from plans.models import Plan, SpotCheck, Trigger
 from plans.models.in_force import numbered
 from plans.queries.amendments import Undone, undone_by
 from plans.queries.comparison import changes_of
@@ -35,7 +35,7 @@ _IRREGULAR = {
 }
 _STEERING = {
     *("comment.added", "constraint.added", "constraint.lifted", "trigger.withdrawn"),
-    *("plan.pause_set", "plan.pause_lifted"),
+    *("plan.pause_set", "plan.pause_lifted", "spot_check.judged"),
 }
 
 
@@ -163,6 +163,8 @@ def _is_irregular(event: Entry, story: Story) -> bool:
             )
         case "gate.void":  # an edit is told with its version
             return event["actor"] != RUNTIME and data["kind"] != "review" and data["gate"] not in story.edits
+        case "spot_check.judged":
+            return bool(data["verdict"] == SpotCheck.State.SHOULD_HAVE_ASKED)
         case "step.failed":
             return data["code"] in REFUSALS
     return event["type"] in _IRREGULAR and not (event["type"] == "gate.expired" and data["kind"] == "allowance")

@@ -205,3 +205,15 @@ def test_each_figure_of_a_period_agrees_with_its_rows_in_audit(api, amended):
     assert verified(html.replace("650.30", "65.30")).exit_code == 1
     for query in ("agent=agent", "until=2001-01-01"):
         assert "650" not in shown(client.get(f"/insights/report.html?{query}").text).partition("Changes to")[0]
+
+
+def test_a_call_that_should_have_been_asked_about_is_an_exception(api):
+    api.apply_policy(spot_check=1)
+    plan = api.submit([step("note", "write")])
+    plan.run("note")
+    (check,) = api.call("reviewer", "GET", "/spot-checks")["items"]
+    body = {"verdict": "should_have_asked", "comment": f"It used {TOKEN} for the wrong customer"}
+    api.call("reviewer", "POST", f"/spot-checks/{check['id']}/verdict", body)
+    report = report_of(plan)
+    assert re.search("Exceptions 1 .*should have been asked about.*wrong customer", shown(report))
+    assert TOKEN not in report
