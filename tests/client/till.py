@@ -6,6 +6,7 @@ import sys
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 server = MCPServer("till", log_level="ERROR")
 paid = []
@@ -17,7 +18,7 @@ def pay(amount: int) -> dict[str, object]:
     return {"paid": paid}
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def count() -> dict[str, object]:
     return {"paid": paid, "has_token": "PLANGATE_TOKEN" in os.environ}
 

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Any, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from plangate_client._json import encode, in_order_of, is_plain, same
 from plangate_client.errors import NotJson
@@ -88,7 +88,7 @@ class Parameters:
 
     def schema(self) -> dict[str, Any]:
         """Only the names and the plain types, which takes no pydantic."""
-        types = {name: _JSON_TYPES.get(str(self._resolved(each.annotation))) for name, each in self._shown.items()}
+        types = {name: _json_type(self._resolved(each.annotation)) for name, each in self._shown.items()}
         return {"type": "object", "properties": {name: {"type": type} if type else {} for name, type in types.items()}}
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
@@ -144,3 +144,13 @@ class Parameters:
             return get_type_hints(holder, self._namespace, include_extras=True)["it"]
         except (NameError, AttributeError, TypeError, SyntaxError):
             return Any
+
+
+def _json_type(annotation: Any) -> str | None:
+    """Of a plain type, also where it is optional or annotated."""
+    if get_origin(annotation) is Annotated:
+        return _json_type(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        kinds = {_json_type(each) for each in get_args(annotation) if each is not NoneType}
+        return "number" if kinds == {"integer", "number"} else kinds.pop() if len(kinds) == 1 else None
+    return _JSON_TYPES.get(str(annotation))
