@@ -34,7 +34,12 @@ class PolicyText:
             if depth == 0 and name == "rules" and isinstance(child, dict):  # one rule, written without its list
                 self.put(["rules"], child := [child])
             parent = child
-        self.text = spliced(self.text, source or _written(path, value), path, value)
+        if value is None and isinstance(parent, list) and len(parent) == 1:  # a block cannot spell an empty list
+            self.put(path[:-1], None)
+            return
+        if not self._is_json:
+            with suppress(yaml.YAMLError):  # then the text falls behind the data, and `finished` says so
+                self.text = spliced(self.text, source or _written(path, value), path, value)
         if isinstance(parent, list):
             at = next((n for n, each in enumerate(parent) if each.get("id") == path[-1]), len(parent))
             parent[at : at + 1] = [] if value is None else [value]

@@ -58,7 +58,8 @@ def _without(text: str, entry: _Entry) -> str:
 
 def _entries(text: str, path: Sequence[object]) -> dict[object, _Entry]:
     """Those of the mapping or the list at this path."""
-    node: Any = yaml.compose(text, yaml.SafeLoader)
+    # A policy may have a tab between tokens, which this loader refuses. A space keeps every offset.
+    node: Any = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)
     for name in path:
         node = next((value for key, _, value in _children(node) if key == name), None)
     is_item, found = isinstance(node, yaml.SequenceNode), dict[object, _Entry]()

@@ -17,7 +17,7 @@ from approvals.policy_admin.models import Dismissal
 from approvals.policy_admin.policy_text import PolicyText
 from ledger.canonical import digest
 from plans.core.analysis.policy_tests import load_tested
-from plans.core.base import formatting
+from plans.core.base import formatting, patterns
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation import review
 from plans.core.policy.document import Policy, PolicyRule
@@ -116,7 +116,11 @@ def _raised_threshold(policy: Policy, rule: PolicyRule, by_tool: dict[str, list[
     is_shared = named and sum(written["value"] in each.values for each in policy.rules) > 1
     if isinstance(old, list) or is_shared or any(policy.tool(name).risk == "high" for name in covered):
         return
-    stopped = [(_number(args, written["path"]), unasked) for args, unasked in stopped_arguments(covered)]
+    if sum(rule.id in each.rules for name in covered for each in by_tool.get(name, ())) < LEAST_TO_LOOSEN:
+        return
+    # Not only of `covered`: a pattern also reaches tools that this reader has not lately been asked about.
+    calls = stopped_arguments(policy, lambda name: rule.covers(name, policy.tool(name)))
+    stopped = [(_number(args, written["path"]), unasked) for args, unasked in calls]
     if any(unasked and number is not None and number <= old for number, unasked in stopped):
         return  # the threshold is too high already
     ceiling = min((number for number, _ in stopped if number is not None and number >= old), default=float("inf"))
@@ -161,9 +165,11 @@ def _top(old: float, numbers: list[float]) -> float | None:
 def _no_more_asking(policy: Policy, name: str, asked: list[Asked]) -> Iterator[Suggestion]:
     """Only a reason that holds for every call of the tool is taken away. A rule with a condition stays."""
     tool = policy.tool(name)
-    if name not in policy.tools or tool.risk != "write" or next(stopped_arguments([name]), None):
+    if name not in policy.tools or tool.risk != "write" or patterns.is_pattern(name):
         return
     blanket = [rule for rule in policy.rules if rule.require and name in rule.tool and not (rule.when or rule.sum)]
+    # A rule that is new, or is about another agent, has no decisions of its own to go by.
+    blanket = [rule for rule in blanket if sum(rule.id in each.rules for each in asked) >= LEAST_TO_LOOSEN]
     reasons = {None, *(rule.id for rule in blanket)}
     spared = [
         each
@@ -172,7 +178,7 @@ def _no_more_asking(policy: Policy, name: str, asked: list[Asked]) -> Iterator[S
         if each.rules != {None} or (each.is_call and _is_reviewed(policy, name, each))
         if not (each.is_call and review.has_own_review(policy, each.agent) and _is_reviewed(policy, name, each))
     ]
-    if len(spared) < LEAST_TO_LOOSEN:
+    if len(spared) < LEAST_TO_LOOSEN or next(stopped_arguments(policy, lambda each: each == name), None):
         return
 
     def edit(text: PolicyText) -> None:

@@ -1,9 +1,11 @@
 """A plan's amendments, and the later versions that undo them."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from plans.core.evaluation.amendment import refused_calls
 from plans.core.evaluation.reversals import AmendedCalls, Reversal
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy
@@ -57,6 +59,13 @@ def was_amended_away(plan: Plan, policy: Policy, preview: dict[str, Any]) -> boo
     return any(each.is_undone_by(preview["tool"], preview["args"]) for each in calls)
 
 
+def calls_amended_away(policy: Policy) -> Iterator[dict[str, Any]]:
+    """In every stored plan."""
+    for plan in Plan.objects.filter(has_amendments=True, purged_at=None):
+        for amendment in amendments_of(plan):
+            yield from refused_calls(policy, _graph_before(plan, amendment), amendment.amendment)
+
+
 def overtaken_steps(plan: Plan, policy: Policy, active: Graph) -> set[str]:
     """The steps that go against an amendment which a later version replaced before anyone had decided on it."""
     undone = undone_by(plan, policy, active)
@@ -70,5 +79,8 @@ def version_to_amend(plan: Plan) -> Version | None:
 
 
 def _calls(plan: Plan, policy: Policy, amendment: Version) -> AmendedCalls:
-    base = plan.versions.values_list("pk", flat=True).get(number=amendment.base or 0)
-    return AmendedCalls(policy, graph_of(base), graph_of(amendment.pk), amendment.amendment)
+    return AmendedCalls(policy, _graph_before(plan, amendment), graph_of(amendment.pk), amendment.amendment)
+
+
+def _graph_before(plan: Plan, amendment: Version) -> Graph:
+    return graph_of(plan.versions.values_list("pk", flat=True).get(number=amendment.base or 0))

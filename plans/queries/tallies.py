@@ -43,7 +43,12 @@ class Series:
         # An entry that a pattern covers may lack the pattern's capability, and its calls are then not in the series.
         within = (name for name in policy.tools if any(patterns.covers(pattern, name) for pattern in self._patterns))
         excepted = sorted(name for name in within if not rule.covers(name, policy.tools[name]))
-        read = [rule.values] if "values" in rule.share_reads.variables else []
+        # Only the values that a share reads: a series under a new name has lost the calls of purged plans.
+        reads = rule.share_reads
+        values = {
+            key: value for key, value in rule.values.items() if reads.all_of("values") or key in reads.keys("values")
+        }
+        read = [values] if values else []
         self.name = digest([owner, self._is_of_all or self._tools, rule.sum, rule.per, *excepted, *read])
 
     def unstored(self) -> Iterator[list[Entry]]:

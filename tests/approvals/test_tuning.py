@@ -5,18 +5,21 @@ import json
 import re
 
 import pytest
+import yaml
 
 from accounts.models import User
 from accounts.users import change_user
 from approvals.policy_admin.policy_warnings import policy_warnings
+from audit.purge import purge
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.problems import InvalidDocument
-from plans.models import Gate, SpotCheck
+from plans.models import Gate, Plan, SpotCheck
 from plans.models.in_force import in_force
 from plans.runtime.actions.apply_policy import apply_policy
 from tests.plans.test_trial import tried
 from tests.support import allowances
-from tests.support.api import policy_text
+from tests.support.amendments import amend
+from tests.support.api import policy_text, step
 from tests.support.evidence import LOOKUP, Talk, user
 from tests.support.pages import page_of, words
 from tests.support.passkeys import holder
@@ -80,6 +83,13 @@ def test_the_trial_puts_stopped_calls_first_with_the_persons_words(api):
     assert "reviewer rejected it: Not this customer" in [each["said"] for each in changes]
 
 
+def test_the_trial_counts_a_waiting_call_that_was_amended_as_stopped(api):
+    plan = api.submit([step(f"r{n}", "refund", args={"amount": n}) for n in (150, 160, 170)])
+    plan.decide(amend(plan, drop=["r150"], step_args={"r160": {"amount": 16}}))
+    changes = tried(tools={"refund": {"risk": "write", "repeatable": True}})["changes"]
+    assert {each["step_id"]: each["decided"] for each in changes} == {"r150": "revoked", "r160": "edited", "r170": None}
+
+
 def test_overruling_people_takes_a_confirmation_of_just_those_calls(api):
     decide(api, [254], "reject")
     admin, form = api.signed_in("admin"), {"text": POLICY.replace("value: 100", "value: 300"), "reason": "Why not"}
@@ -107,6 +117,33 @@ def test_a_value_is_set_by_its_group_inside_its_bounds_and_the_text_is_kept(api)
     assert ask(api, 180)["gate"]["requires"][0]["why"] == "Refunds over 175.5 need a person."
     change_user(None, User.objects.get(name="finance-1"), groups=[])
     put(api, "finance-1", 10, 403)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        POLICY.replace("  # what", "\t# what"),
+        json.dumps(yaml.safe_load(POLICY), indent="\t"),
+        POLICY.replace("\n", "\r\n"),
+    ],
+    ids=["tab", "json", "crlf"],
+)
+def test_a_value_is_set_however_the_text_is_spaced(api, policy):
+    apply_policy(policy.replace("need a person", f"need a person ({len(policy)})").encode())
+    put(api, "finance-1", 175)
+    assert ask(api, 170)["state"] == "run"
+
+
+def test_a_new_limit_keeps_the_total_of_purged_calls(api):
+    rule = "    sum: args.amount * values.rate\n    window: 1d\n    when: total >"
+    apply_policy(
+        POLICY.replace("    when: args.amount >", rule).replace("values:", "values:\n  rate: {value: 2}").encode()
+    )
+    plan = api.submit([step("r", "refund", args={"amount": 45})])
+    plan.run("r")
+    purge(Plan.objects.get(plan_id=plan.id))
+    put(api, "finance-1", 95)
+    assert ask(api, 5)["state"] == "waiting"
 
 
 def test_a_lower_value_reaches_a_call_that_has_not_started(api):
@@ -186,6 +223,31 @@ def test_a_suggestion_counts_only_the_decisions_that_its_reader_may_see(api):
     apply_policy(f"{POLICY}agents:\n  agent: {{seen_by: [finance]}}\n".encode())
     decide(api, range(1000, 1010), "reject", who="finance-1")
     assert [len(suggested(api, who)) for who in ("reviewer", "finance-1")] == [0, 1]
+
+
+def test_a_threshold_stays_under_a_call_that_was_amended_away(api):
+    decide(api, range(101, 132))
+    assert suggested(api)
+    amend(api.submit([step("r", "refund", args={"amount": 110})]), step_args={"r": {"amount": 10}})
+    assert suggested(api) == []
+
+
+def test_a_threshold_stays_under_what_another_team_rejected_of_another_tool_in_its_pattern(api):
+    rule = {"id": "large", "tool": "bank.*", "when": "args.amount > 100", "require": {}}
+    api.apply_policy(tools={"bank.*": {"risk": "write"}}, rules=[rule], agents={"careful": {"seen_by": ["finance"]}})
+    decide(api, range(101, 132), tool="bank.refund")
+    assert suggested(api, "reviewer")
+    decide(api, [110], "reject", "bank.wire", "finance-1", "careful")
+    assert suggested(api, "reviewer") == []
+
+
+@pytest.mark.parametrize("kept", ["", "  - {id: interns, agent: careful, tool: refund, require: {}}\n"])
+def test_only_a_rule_with_decisions_of_its_own_stops_asking(api, kept):
+    apply_policy((POLICY.replace("    when: args.amount > values.limit\n", "") + kept).encode())
+    decide(api, range(30))
+    (found,) = suggested(api)
+    apply_policy(found["policy"].encode())
+    assert [rule.id for rule in in_force().policy.rules] == (["interns"] if kept else [])
 
 
 def test_what_people_always_reject_is_refused(api):
