@@ -61,11 +61,11 @@ def test_it_reports_calls_that_were_made_rejected_or_wait_and_writes_nothing(api
         report = tried(tools=FREE_PAY, rules=[rule(), rule("put", id="unused")])
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
     assert [(each["step_id"], each["change"], each["waiting"]) for each in report["changes"]] == [
-        *[("waits", "runs", True), ("rejected", "runs", False), ("made", "runs", False)],
+        *[("rejected", "runs", False), ("waits", "runs", True), ("made", "runs", False)],
         ("free", "stops", False),
     ]
     assert (report["calls"], report["waiting"], report["loosens"], report["never_matched"]) == (4, 1, True, ["unused"])
-    assert report["changes"][0]["url"].endswith(f"/plans/{plan.id}/?step=waits")
+    assert report["changes"][1]["url"].endswith(f"/plans/{plan.id}/?step=waits")
     api.wait(31 * DAY)
     assert not {"made", "rejected", "free"} & set(changes(tools=FREE_PAY, rules=[rule()]))
 
