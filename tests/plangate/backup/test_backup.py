@@ -79,6 +79,8 @@ def test_nothing_that_may_have_run_since_starts_without_a_person(source, target)
     later = source.server.submit([step("a")]).claim()
     assert "Plans held: 3." in target.cli("restore", source.backup).stdout
     plan = started(target, source)
+    assert target.send("agent", "GET", "/plans").status_code == 401
+    target.tokens = {name: target.cli("user", "token", name).stdout.strip() for name in ("agent", "viewer", "reviewer")}
     approved, undoing = plan("approved"), plan("undoing")
     assert (approved.state, approved.claim(), undoing.claim()) == ("paused", None, None)
     assert "Restored from a backup" in approved.events("plan.pause_set")[0]["data"]["reason"]

@@ -8,9 +8,6 @@ from random import Random
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from hypothesis import note
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from accounts.models import User
 from accounts.users import change_user
@@ -32,6 +29,7 @@ from plans.runtime.actions.replan import propose
 from plans.runtime.actions.report_result import finish
 from plans.runtime.actions.submit_plan import submit
 from tests.support.local import Local
+from tests.support.machines import invariant
 from tests.support.trees import apply_policy, handed
 
 BUDGET = 24
@@ -70,11 +68,10 @@ class Limits:
         return [self, *(self.above.upwards() if self.above else ())]
 
 
-class TreeMachine(RuleBasedStateMachine):
+class TreeMachine:
     moves = MOVES
 
     def __init__(self):
-        super().__init__()
         self.exits = contextlib.ExitStack()
         self.exits.enter_context(transaction.atomic())
         self.exits.callback(transaction.set_rollback, True)
@@ -91,22 +88,17 @@ class TreeMachine(RuleBasedStateMachine):
                 lines = "".join(tree_export(Plan.objects.all())).encode().splitlines()
                 assert verify_export(lines, signer().public).links == len(self.limits) - 1
 
-    @initialize(seed=st.integers(0, 2**32))
-    def start(self, seed):
+    def begin(self, seed):
         self.random = Random(seed)
         self.change_policy(TOOLS)
         document = {"goal": "A goal", "budget": {"max_cost": BUDGET}, "steps": self.steps(2, 8, TOOLS)}
         self.limits[submit(self.users["agent"], canonical(document).encode())[0].pk] = Limits(None, set(TOOLS))
 
-    @rule(salt=st.integers(0, 2**32))
-    def move(self, salt):
-        self.random.seed(self.random.getrandbits(32) ^ salt)
-        (name,) = self.random.choices(list(self.moves), list(self.moves.values()))
-        note(name)
+    def move(self, name):
         with contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
             getattr(self, name)()
 
-    @invariant()
+    @invariant
     def the_tree_holds_together(self):
         assert len(self.made) <= BUDGET, "the tree has spent more than its root could"
         orphans = Plan.objects.filter(parent__isnull=False, ended_at=None).exclude(parent_attempt__state="running")
@@ -116,7 +108,7 @@ class TreeMachine(RuleBasedStateMachine):
     def is_on_team(self, person):
         return self.team is None or person == "finance-1"
 
-    @invariant()
+    @invariant
     def the_helpers_team_sees_only_the_children(self):
         children = {pk for pk, limits in self.limits.items() if limits.above}
         for person, as_outsider in (("reviewer", set()), ("supporter", children)):

@@ -5,7 +5,7 @@ from plans.models import Plan
 from plans.queries.lineage import Above
 from plans.runtime.base.change import Change
 from tests.plans.delegation.machine import TreeMachine
-from tests.plans.runtime.test_state_machine import RUNS, run
+from tests.support.machines import RUNS, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 

@@ -7,9 +7,6 @@ from random import Random
 
 import pytest
 from django.db import transaction
-from hypothesis import note
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from ledger.canonical import sha256
 from ledger.verify_database import verify_database
@@ -21,20 +18,19 @@ from plans.core.verify.replay import replay
 from plans.models import Attempt, Call, Gate, Plan
 from plans.runtime.actions import report_call, request_call, withdraw_calls
 from plans.runtime.actions.apply_policy import apply_policy
-from tests.plans.runtime.test_state_machine import RUNS, run
 from tests.support.hooks import STOPPED, Conversation
 from tests.support.local import Local
+from tests.support.machines import RUNS, invariant, run
 
 MOVES = {"ask": 10, "skip_asking": 1, "deliver": 14, "decide": 5, "allow": 1, "halt": 1, "wait": 1}
 # Each with the grants that it needs. No grant will do for a push.
 LINES = {"ls": set(), "make": {"make"}, "make && ls && tox": {"make", "tox"}, "git push": {"a person"}}
 
 
-class Hooks(RuleBasedStateMachine):
+class Hooks:
     moves = MOVES
 
     def __init__(self):
-        super().__init__()
         self.exits = contextlib.ExitStack()
         self.exits.enter_context(transaction.atomic())
         self.exits.callback(transaction.set_rollback, True)
@@ -49,15 +45,10 @@ class Hooks(RuleBasedStateMachine):
             verify_database(new_check=AllowedCalls)
             assert replay(self.talk.events()).states == self.talk.states()
 
-    @initialize(seed=st.integers(0, 2**32))
     def begin(self, seed):
         self.random = Random(seed)
 
-    @rule(salt=st.integers(0, 2**32))
-    def move(self, salt):
-        self.random.seed(self.random.getrandbits(32) ^ salt)
-        (name,) = self.random.choices(list(self.moves), list(self.moves.values()))
-        note(name)
+    def move(self, name):
         getattr(self, name)()
 
     def new_call(self):
@@ -123,7 +114,7 @@ class Hooks(RuleBasedStateMachine):
         self.api.wait(5 * 3600)
         self.granted.clear()
 
-    @invariant()
+    @invariant
     def the_record_says_what_happened(self):
         calls = {call.key: call for call in Call.objects.select_related("step")}
         attempts = {attempt.step_id: attempt for attempt in Attempt.objects.all()}

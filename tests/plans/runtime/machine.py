@@ -8,9 +8,6 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
 from django.http import Http404
-from hypothesis import note
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from accounts.models import User
 from accounts.passkeys import keys
@@ -46,6 +43,7 @@ from tests.plans.runtime.predictions import as_predicted, as_tried
 from tests.plans.runtime.promises import POLICIES, REVIEW, Observer
 from tests.support.api import policy_text
 from tests.support.local import Local
+from tests.support.machines import invariant
 from tests.support.passkeys import enrolled, signature_of, stored
 
 PEOPLE = ["finance-1", "finance-2", "reviewer"]
@@ -131,13 +129,12 @@ def random_step(random, id, earlier, tools):
     return step
 
 
-class Machine(RuleBasedStateMachine):
+class Machine:
     # A subclass may narrow these, to come to one kind of fault sooner.
     moves, agents, policies = MOVES, ("agent", "agent", "bold", "bold", "careful"), tuple(POLICIES)
     tools = ("read", "read", "write", "put", "pay", "pay")
 
     def __init__(self):
-        super().__init__()
         self.exits = contextlib.ExitStack()
         self.exits.enter_context(transaction.atomic())
         self.exits.callback(transaction.set_rollback, True)
@@ -157,8 +154,7 @@ class Machine(RuleBasedStateMachine):
     def plan(self):
         return self.observer.plan
 
-    @initialize(seed=st.integers(0, 2**32))
-    def submit(self, seed):
+    def begin(self, seed):
         self.random = random = Random(seed)
         ids = [f"s{n}" for n in range(random.randint(3, 7))]
         document = {
@@ -174,17 +170,12 @@ class Machine(RuleBasedStateMachine):
         self.observer = Observer(submit(self.agent, canonical(document).encode())[0])
         self.change_policy()
 
-    # One rule with weights, because Hypothesis would cancel a plan as often as it claims a step.
-    @rule(salt=st.integers(0, 2**32))
-    def move(self, salt):
-        self.random.seed(self.random.getrandbits(32) ^ salt)
-        (name,) = self.random.choices(list(self.moves), list(self.moves.values()))
-        note(name)
+    def move(self, name):
         checked = as_predicted(self.plan) if name in PREDICTED else contextlib.nullcontext()
         with checked, contextlib.suppress(Refusal, InvalidDocument, PermissionDenied):
             getattr(self, name)()
 
-    @invariant()
+    @invariant
     def promises_hold(self):
         self.observer.check_state()
 

@@ -1,9 +1,6 @@
-import os
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
 
 from accounts import signals
 from accounts.models import Passkey
@@ -18,26 +15,13 @@ from plans.runtime.outcomes import apply_decision, versions
 from plans.runtime.scheduling import claim, evaluate_step, match_allowance
 from plans.runtime.state import triggers
 from tests.plans.runtime.machine import MOVES, Machine
+from tests.support.machines import RUNS, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
-RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
-
-
-def run(runs, machine=Machine):
-    # Shrinking would take minutes, and the moves that it prints are short enough to read.
-    options = settings(
-        max_examples=runs,
-        stateful_step_count=60,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-    )
-    run_state_machine_as_test(machine, settings=options)
-
 
 def test_the_promises_hold_after_every_move(db):
-    run(RUNS)
+    run(RUNS, Machine)
 
 
 class Allowing(Machine):
