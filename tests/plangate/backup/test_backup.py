@@ -232,7 +232,7 @@ def test_a_later_release_migrates_the_rows_forward_and_this_one_then_refuses_the
         command = [sys.executable, "-c", "from plangate.cli import main; main()", *words]
         subprocess.run(command, cwd=tmp_path / "later", env=target.env, check=True)
 
-    for name in (*OWN_APPS, "templates", "static"):
+    for name in (*OWN_APPS, "audit", "templates", "static"):
         shutil.copytree(ROOT / name, tmp_path / "later" / name)
     last = json.loads(members(source.backup)["manifest.json"])["migrations"]["plans"]
     (tmp_path / "later/plans/migrations/0999_later.py").write_text(LATER_MIGRATION.format(last=last))
