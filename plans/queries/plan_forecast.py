@@ -21,7 +21,7 @@ from plans.core.evaluation.evaluator import (
 from plans.core.evaluation.request import CallKinds, EvaluationRequest
 from plans.core.plan import joins
 from plans.core.plan.document import UNDO, StepSpec
-from plans.models import Step, Version
+from plans.models import Attempt, Step, Version
 from plans.models.in_force import numbered
 from plans.queries.allowances import usable_terms
 from plans.queries.evaluation_input import kinds_of
@@ -51,7 +51,19 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
                 found[id] = later if later.stops == "will" else unsure
         else:
             found[id] = NO if step.state in joins.ENDED or status.plan.has_ended else forecast.after_the_call(step.spec)
+    for id in _may_have_run(status) & predicted.keys():
+        if found[id].stops == "no":
+            found[id] = Forecast("may", unknown=["whether the step that it replaces had its effect"])
     return found
+
+
+def _may_have_run(status: PlanStatus) -> set[str]:
+    """The steps that take the place of one whose attempt may yet turn out to have happened."""
+    if not status.plan.writes:
+        return set()
+    unknown = status.plan.attempts.filter(has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
+    rows = {step.row.pk for step in status.steps.values() if step.row}
+    return {id for id, row in unknown.values_list("step__step_id", "step__pk") if row not in rows}
 
 
 def undo_forecast(status: PlanStatus) -> dict[str, Forecast]:
