@@ -99,7 +99,7 @@ def test_a_trigger_that_a_person_raised_holds_the_run(server, client):
 
 
 @pytest.mark.parametrize(
-    ("decisions", "ending"), [("reject approve reject approve", "succeeded"), ("reject", "succeeded")]
+    ("decisions", "ending"), [("reject approve reject approve", "succeeded"), ("reject", "cancelled")]
 )
 def test_calls_that_review_would_have_seen(server, careful, decisions, ending):
     with Run("Reviewed", client=careful) as run:
