@@ -54,7 +54,7 @@ def _amended(step_pks: list[int]) -> Iterator[tuple[int, Decided]]:
     for plan, number, changes, name, why in amendments.values_list(
         "plan", "number", "amendment", "author__name", "why"
     ):
-        for each in (*changes["dropped"], *changes["values"]):
+        for each in (*changes["dropped"], *changes["values"]) if changes else ():
             if pk := replaced.get((plan, number, each["step"])):
                 yield pk, Decided("edited" if "after" in each else "revoked", f"{name} amended the plan: {why}")
 
