@@ -45,7 +45,8 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
             found[id] = forecast.after_the_call(step.spec)
         elif id in predicted:
             found[id] = predicted[id]
-            if _may_be_covered(status, id, found[id], allowed):
+            is_covered = step.row and step.row.allowance_id and found[id].stops == "will" and not found[id].refusal
+            if is_covered or _may_be_covered(status, id, found[id], allowed):
                 later = forecast.after_the_call(step.spec)
                 unsure = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
                 found[id] = later if later.stops == "will" else unsure
