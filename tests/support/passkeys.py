@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from urllib.parse import urlsplit
 
 import cbor2
 from cryptography.hazmat.primitives import hashes
@@ -94,10 +95,13 @@ class Holder:
 class Remote:
     """Sends forms to a real server, as someone who has signed in."""
 
-    def __init__(self, server, name):
+    def __init__(self, server, name, *, by_link=False):
         self.server, self.cookies = server, {}
-        self._keep(server.http.get("/accounts/login/"))
-        assert self.post("/accounts/login/", {"username": name, "password": PASSWORD}, {}).status_code == 302
+        path, fields = "/accounts/login/", {"username": name, "password": PASSWORD}
+        if by_link:
+            path, fields = urlsplit(server.cli("user", "link", name).stdout.strip()).path, {}
+        self._keep(server.http.get(path))
+        assert self.post(path, fields, {}).status_code == 302
 
     def post(self, path, fields, headers):
         cookie = "; ".join(f"{name}={value}" for name, value in self.cookies.items())

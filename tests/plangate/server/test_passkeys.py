@@ -67,14 +67,14 @@ def test_keys_survive_a_restore_and_a_call_that_may_have_run_since_is_signed_aga
     (tmp_path / "people").write_text(server.cli("passkey", "export").stdout)
     server.cli("backup", tmp_path / "backup.zip")
     target.cli("restore", tmp_path / "backup.zip")
-    target.tokens = server.tokens
+    target.tokens = {name: target.cli("user", "token", name).stdout.strip() for name in ("agent", "viewer", "reviewer")}
     target.start()
     restored = PlanDriver(target, plan.id, "agent")
     restored.post("/resume", who="reviewer")
     assert restored.claim() is None
     device = copy.copy(ada.device)
     device.origin = f"http://localhost:{target.port}"
-    Holder(Remote(target, "finance-1"), device).decide(restored.gate("pay"))
+    Holder(Remote(target, "finance-1", by_link=True), device).decide(restored.gate("pay"))
     restored.run("pay")
     (tmp_path / "export").write_text(target.cli("export", plan.id).stdout)
     key = target.call("viewer", "GET", "/ledger/key")["public_key"]
