@@ -31,7 +31,7 @@ def _holds(field: str, word: str) -> Q:
     if amount := _AMOUNT.fullmatch(word):
         whole, fraction = amount[1].replace(",", ""), (amount[2] or "").rstrip("0")
         digits = re.sub(r"\B(?=(\d{3})+$)", ",?", whole) + (rf"\.{fraction}0*" if fraction else r"(\.0+)?")
-        exactly = rf"(?<![0-9.])(?<![0-9],){digits}(?![0-9]|\.[0-9]|,[0-9]{{3}})"
+        exactly = rf"(?<![0-9a-f.])(?<![0-9],){digits}(?![0-9a-f]|\.[0-9]|,[0-9]{{3}})"  # nor inside a hex id
         # The plain test goes first, and spares most rows the slow one.
         found |= Q(**{f"{field}__contains": whole[-3:]}) & Q(**{f"{field}__regex": exactly})
     return found

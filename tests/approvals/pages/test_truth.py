@@ -192,7 +192,7 @@ def test_signing_in_again_leads_back_to_the_page_with_the_words(api, client, has
     ],
 )
 def test_search_takes_words_as_they_are_typed(api, typed, is_found):
-    plan = api.submit([pay("pay", 1240)], goal="Überweisung an Müller, ОТЧЁТ")
+    plan = api.submit([pay("pay", 1240)], plan_id="a124f-240c", goal="Überweisung an Müller, ОТЧЁТ")
     plan.decide(plan.gate("pay"))
     reader = api.signed_in("viewer")
     assert bool(listed(decided(api, q=typed), "decided")) == is_found
