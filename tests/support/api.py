@@ -26,7 +26,7 @@ TOOLS = {
     "pay": {"risk": "high", "args_schema": AMOUNT, "summary": "Pay {amount:,.2f} {currency}"},
 }
 
-_numbers = itertools.count(1)
+_numbers = itertools.count(10_001)  # above the amounts that tests search for, which would match an id
 
 
 def policy_text(tools=None, agents=None, **fields):
