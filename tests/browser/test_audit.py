@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.plangate.audit.marked import POLICY, marked_plan
+from tests.audit.marked import POLICY, marked_plan
 from tests.support.browser import PHONE, WIDE, assert_accessible
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from tests.audit.marked import MARK, POLICY, marked_plan
 from tests.ledger.support import paid_plan
-from tests.plangate.audit.marked import MARK, POLICY, marked_plan
 from tests.support.databases import postgres_template
 from tests.support.server import PLANGATE
 from tests.support.services import until

@@ -10,7 +10,7 @@ from plans.core.verify.evidence import Evidence
 from plans.models import Call
 from plans.queries import readings
 from plans.runtime.outcomes import context
-from tests.plans.test_trial import tried
+from tests.plans.trial.test_trial import tried
 from tests.support.api import policy_text, step
 from tests.support.evidence import ORDER, RULES, TOOLS, Talk, user
 

@@ -8,7 +8,7 @@ from audit.pages import timeline
 from audit.pages.sentences import sentence
 from ledger.models import EventData
 from ledger.types import EventType
-from tests.plangate.audit.marked import POLICY, marked_plan
+from tests.audit.marked import POLICY, marked_plan
 from tests.support.api import pay, step
 
 MARKUP = "<img src=x>\u202e"

@@ -6,8 +6,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from approvals.notifications.slack import socket_mode
 from approvals.notifications.slack.config import Config
-from tests.approvals.notifications.conftest import later  # noqa: F401
-from tests.approvals.slack.support import policy
+from tests.approvals.notifications.slack.support import policy
 from tests.support.slack import APP_TOKEN, BOT_TOKEN, WORKSPACE, Slack
 
 

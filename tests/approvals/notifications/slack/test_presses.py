@@ -11,7 +11,7 @@ from accounts.models import User
 from accounts.sso.people import set_subject
 from accounts.users import change_user
 from approvals.notifications.slack import presses
-from tests.approvals.slack.support import policy
+from tests.approvals.notifications.slack.support import policy
 from tests.support.allowances import STANDING, let_through, payments, tools
 from tests.support.pages import payment
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.approvals.slack.support import policy, said
+from tests.approvals.notifications.slack.support import policy, said
 from tests.plangate.backup.support import unused
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.docs import blocks

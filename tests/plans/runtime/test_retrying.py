@@ -1,4 +1,4 @@
-"""Long work takes turns at the lock, and a worker's kept rows are never stale."""
+"""Long work is done in slices that release the lock, and a worker's cached rows are never stale."""
 
 from collections import Counter
 

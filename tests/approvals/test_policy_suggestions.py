@@ -16,7 +16,7 @@ from plans.core.base.problems import InvalidDocument
 from plans.models import Gate, Plan, SpotCheck
 from plans.models.in_force import in_force
 from plans.runtime.actions.apply_policy import apply_policy
-from tests.plans.test_trial import tried
+from tests.plans.trial.test_trial import tried
 from tests.support import allowances
 from tests.support.amendments import amend
 from tests.support.api import policy_text, step

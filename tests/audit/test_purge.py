@@ -16,8 +16,8 @@ from ledger.verify_database import verify_database
 from plans.core.base import sandbox
 from plans.errors import Conflict
 from plans.models import Call, Plan, Tally
+from tests.audit.marked import MARK, POLICY, marked_plan
 from tests.ledger.support import exported, paid_plan, verify
-from tests.plangate.audit.marked import MARK, POLICY, marked_plan
 from tests.support.api import pay, step
 
 DAILY = {"id": "daily", "tool": "pay", "sum": "args.amount", "window": "24h", "when": "total > 5000"}

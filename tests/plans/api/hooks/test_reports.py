@@ -10,7 +10,7 @@ from plans.errors import Conflict
 from plans.models import Attempt, Plan
 from plans.runtime.actions.restore_backup import hold_unfinished
 from plans.runtime.actions.withdraw_calls import withdraw_abandoned_calls
-from tests.plans.hooks.test_hooks import PUSH, TOOLS
+from tests.plans.api.hooks.test_hooks import PUSH, TOOLS
 from tests.support.hooks import STOPPED, Conversation
 from tests.support.pages import words
 

@@ -25,7 +25,7 @@ def test_too_many_copies_of_a_fact_are_refused_at_validation(api, reference):
     assert errors(api, copying(reference, 2), facts={"text": LONG}) == set()
 
 
-def test_small_references_take_no_room(api):
+def test_small_references_use_no_budget(api):
     steps = [step(f"s{n}", args={"text": "${facts.text}"}) for n in range(3000)]
     assert errors(api, steps, facts={"text": "x" * 4000}) == set()
 
@@ -43,7 +43,7 @@ def test_a_large_output_can_be_passed_on_more_than_once(api):
     assert set(plan.states().values()) == {"succeeded", "ready"}
 
 
-def test_a_replan_gives_no_room_back(api):
+def test_a_replan_gives_no_budget_back(api):
     plan = api.submit(copying("${facts.text}", 2), facts={"text": LONG})
     plan.replan({"op": "set", "field": "facts", "value": {"text": LONG + "y"}})
     assert plan.failure("s0") == "binding_failed"

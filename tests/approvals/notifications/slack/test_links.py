@@ -4,7 +4,7 @@ import pytest
 
 from approvals.notifications.slack.models import SlackLink
 from ledger.models import Event
-from tests.approvals.slack.support import said
+from tests.approvals.notifications.slack.support import said
 from tests.support.pages import words
 
 

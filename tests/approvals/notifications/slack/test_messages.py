@@ -11,8 +11,8 @@ from audit.purge import purge
 from plans.core.base.problems import InvalidDocument
 from plans.models import Plan
 from plans.models.in_force import in_force
+from tests.approvals.notifications.slack.support import policy
 from tests.approvals.notifications.support import events, hook
-from tests.approvals.slack.support import policy
 from tests.support.api import pay, step
 from tests.support.evidence import LOOKUP, Talk, user
 from tests.support.pages import payment

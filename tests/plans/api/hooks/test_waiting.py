@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.plans.hooks.test_hooks import PUSH, TOOLS
+from tests.plans.api.hooks.test_hooks import PUSH, TOOLS
 from tests.support.hooks import Conversation
 from tests.support.services import until
 
