@@ -135,6 +135,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AlterModelTable("comment", None),
         migrations.RenameModel("Answer", "IdempotencyRecord"),
+        migrations.RenameField("plan", "reference_room", "reference_budget"),
         migrations.RenameField("attempt", "lent", "allowance_requires"),
         migrations.RenameField("step", "lent", "allowance_requires"),
         migrations.AlterField(

@@ -10,7 +10,7 @@ from django.urls import reverse
 from accounts.models import User
 from ledger.append import RUNTIME
 from ledger.fields import CanonicalField, ProseField
-from plans.core.evaluation.binding import PLAN_ROOM
+from plans.core.evaluation.binding import PLAN_BUDGET
 from plans.core.policy.document import Policy
 from plans.models.in_force import in_force
 from plans.models.visibility import VisibleQuerySet, on_team, sees
@@ -96,7 +96,7 @@ class Plan(models.Model):
     writes = models.PositiveIntegerField(default=0, help_text="Attempts at tools with effects")
     rejections = models.PositiveIntegerField(default=0, help_text="Calls that a person rejected or edited")
 
-    reference_room = models.BigIntegerField(default=PLAN_ROOM, help_text="What its references may still copy")
+    reference_budget = models.BigIntegerField(default=PLAN_BUDGET, help_text="What its references may still copy")
 
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)

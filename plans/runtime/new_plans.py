@@ -16,7 +16,7 @@ from plans.models import Attempt, Plan
 from plans.queries.lineage import Above, above_new_plan, child_for
 from plans.runtime.base.change import Change
 from plans.runtime.base.plan_rows import lock_plan
-from plans.runtime.state.limits import require_room_for_plan
+from plans.runtime.state.limits import check_plan_limits
 from plans.runtime.transaction import plan_transaction
 
 
@@ -35,7 +35,7 @@ def new_plan_transaction(
     _require_permission(user, above, policy)
     if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
         raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
-    require_room_for_plan(user, policy)
+    check_plan_limits(user, policy)
     now = timezone.now()
     plan = Plan(
         plan_id=str(document.plan_id),

@@ -7,7 +7,7 @@ from typing import Any
 
 from plans.core.base.references import as_text
 
-_HEADLINE_ROOM = 70
+_HEADLINE_LENGTH = 70
 _MAIN = [
     re.compile(names, re.IGNORECASE)
     for names in ("amount|total|price", "path|file|url|command|query|^to$|recipient", "ids?$|name|title|subject", "")
@@ -47,7 +47,7 @@ def summary(template: str | None, tool: str | None, args: dict[str, Any], object
     if tool is None:
         return objective
     short = [f"{name} {as_text(value)}" for name, value in args.items()]
-    if sum(map(len, short)) > _HEADLINE_ROOM:
+    if sum(map(len, short)) > _HEADLINE_LENGTH:
         short = _main_arguments(args)
     return f"Call {tool} with {', '.join(short)}" if short else f"Call {tool}"
 
@@ -55,7 +55,7 @@ def summary(template: str | None, tool: str | None, args: dict[str, Any], object
 def _main_arguments(args: dict[str, Any]) -> list[str]:
     """As many whole values as fit, those that say most first. An ellipsis stands for the others."""
     plain = [(name, as_text(value)) for name, value in args.items() if type(value) in (str, int, float)]
-    found, room = list[str](), _HEADLINE_ROOM
+    found, room = list[str](), _HEADLINE_LENGTH
     for name, text in sorted(plain, key=lambda each: next(n for n, kind in enumerate(_MAIN) if kind.search(each[0]))):
         if text.strip() and "\n" not in text and (size := len(name) + 1 + len(text)) <= (room if found else 2 * room):
             found.append(f"{name} {text}")

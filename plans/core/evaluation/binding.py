@@ -15,26 +15,26 @@ from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy, Tool
 
 # Each bound call is stored whole, so all that a plan's references copy has a limit that grows only with its outputs.
-PLAN_ROOM = MAX_BYTES
-ROOM_PER_OUTPUT_BYTE = 4
+PLAN_BUDGET = MAX_BYTES
+BUDGET_PER_OUTPUT_BYTE = 4
 FREE_BYTES = 4096
-NO_ROOM = (
-    f"The plan's references add up to more than {PLAN_ROOM // 2**20} MB plus {ROOM_PER_OUTPUT_BYTE} times its outputs. "
-    "Refer to a smaller part, or pass an id or an address in place of the content."
+OVER_BUDGET = (
+    f"The plan's references add up to more than {PLAN_BUDGET // 2**20} MB plus {BUDGET_PER_OUTPUT_BYTE} times its "
+    "outputs. Refer to a smaller part, or pass an id or an address in place of the content."
 )
 
 
 def bound_args(
-    graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any], room: int
+    graph: Graph, spec: StepSpec, field: str, tool: Tool, outputs: Mapping[str, Any], budget: int
 ) -> tuple[dict[str, Any], int]:
-    """The arguments with references resolved and defaults filled in, and the room then left. Raises BadReference."""
+    """The arguments with references resolved and defaults filled in, and the budget then left. Raises BadReference."""
     _, args = spec.call(field)
     if args and not spec.literal_args:
-        args, room = bound(graph, args, outputs, room)
-    return with_defaults(tool, args), room
+        args, budget = bound(graph, args, outputs, budget)
+    return with_defaults(tool, args), budget
 
 
-def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], room: int) -> tuple[Any, int]:
+def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], budget: int) -> tuple[Any, int]:
     copied, unpack = 0, cache(references.unpacked)
 
     @cache
@@ -49,15 +49,15 @@ def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], room: int) -> tu
     def look_up(reference: Reference) -> Any:
         nonlocal copied
         copied += len(canonical(value_of(reference)))
-        if charge(copied) > room:
-            raise BadReference(NO_ROOM)
+        if charge(copied) > budget:
+            raise BadReference(OVER_BUDGET)
         return value_of(reference)
 
     try:
         value = checked(references.substitute(value, ROOTS, look_up))
     except InvalidDocument as error:
         raise BadReference(f"The bound arguments cannot be stored. {error}") from None
-    return value, room - charge(copied)
+    return value, budget - charge(copied)
 
 
 def literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[str, Any]:
@@ -72,12 +72,12 @@ def literal_args(graph: Graph, spec: StepSpec, field: str, tool: Tool) -> dict[s
 
 
 def charge(copied: int) -> int:
-    """The room that one call takes, if its references copy this much."""
+    """The budget that one call takes, if its references copy this much."""
     return max(copied - FREE_BYTES, 0)
 
 
-def room_for(output: Any) -> int:
-    return ROOM_PER_OUTPUT_BYTE * len(canonical(output))
+def budget_for(output: Any) -> int:
+    return BUDGET_PER_OUTPUT_BYTE * len(canonical(output))
 
 
 def with_defaults(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:

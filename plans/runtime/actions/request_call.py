@@ -42,7 +42,7 @@ from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import claim_next
 from plans.runtime.state import failures, gates
-from plans.runtime.state.limits import require_room_for_steps
+from plans.runtime.state.limits import check_step_limit
 from plans.runtime.transaction import plan_transaction
 from plans.storage import vault
 from plans.storage.graphs import graph_of
@@ -297,7 +297,7 @@ def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
 def add_step(change: Change, request: CallRequest, key: str) -> Step:
     """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
     plan, base, step_id = change.plan, change.graph, _step_id(request, key)
-    require_room_for_steps(change, len(base.nodes) + 1)
+    check_step_limit(change, len(base.nodes) + 1)
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
     args = _concealed_args(change, request)

@@ -25,7 +25,7 @@ from plans.queries.lineage import NOTHING, Above, above_new_plan
 from plans.runtime.base.retry import retrying
 from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
 from plans.runtime.outcomes.versions import Candidate, store_version
-from plans.runtime.state.limits import require_room_for_steps
+from plans.runtime.state.limits import check_step_limit
 from plans.storage.vault import StoredVault
 
 
@@ -114,7 +114,7 @@ class Submission:
                 return existing, False
             with new_plan_transaction(user, document, report.policy) as change:
                 if change.above.attempt:  # its siblings may have grown since it was validated
-                    require_room_for_steps(change, len(candidate.graph.nodes))
+                    check_step_limit(change, len(candidate.graph.nodes))
                 change.vault.arrived |= report.context.vault.arrived if report.context else {}
                 store_version(change, candidate)
         return change.plan, True

@@ -84,8 +84,8 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     check_preconditions(change, step, early, {"args": {}, "inputs": hashes})
     plan, tool = change.plan, change.policy.tool(name)
     try:
-        args, plan.reference_room = binding.bound_args(
-            change.graph, spec, step.field, tool, outputs, plan.reference_room
+        args, plan.reference_budget = binding.bound_args(
+            change.graph, spec, step.field, tool, outputs, plan.reference_budget
         )
     except BadReference as error:
         raise StepFailure("binding_failed", str(error)) from None

@@ -12,7 +12,7 @@ def of(change: Change) -> Any:
     plan, graph = change.plan, change.graph
     if graph.document.result is not None:
         succeeded = [id for id, step in change.steps(graph.result_sources).items() if step.state == "succeeded"]
-        return binding.bound(graph, graph.document.result, change.outputs(succeeded), plan.reference_room)[0]
+        return binding.bound(graph, graph.document.result, change.outputs(succeeded), plan.reference_budget)[0]
     is_closed_child = plan.closed and plan.parent_id
     closing = Event.objects.filter(stream__name=plan.plan_id, type="plan.closed").first() if is_closed_child else None
     return (closing.data or {}).get("result") if closing else None

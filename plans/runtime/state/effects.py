@@ -32,7 +32,7 @@ def store_artifact(
         as_of=min(as_of or change.now, change.now),
         created_at=change.now,
     )
-    change.plan.reference_room += binding.room_for(output)
+    change.plan.reference_budget += binding.budget_for(output)
     return change.add(artifact)
 
 
@@ -80,7 +80,9 @@ def _bound_undo(change: Change, step: Step, artifact: Artifact) -> dict[str, Any
     outputs = {**dict(earlier.values_list("step_id", "artifact__output")), step.step_id: artifact.output}
     plan, tool = change.plan, change.policy.tool(spec.compensate.tool)
     try:
-        args, plan.reference_room = binding.bound_args(graph, spec, "compensate", tool, outputs, plan.reference_room)
+        args, plan.reference_budget = binding.bound_args(
+            graph, spec, "compensate", tool, outputs, plan.reference_budget
+        )
     except BadReference as error:
         return {"error": str(error)}
     return {"tool": spec.compensate.tool, "args": args}

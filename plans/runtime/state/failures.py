@@ -121,11 +121,11 @@ def retry(change: Change, step: Step, failure: StepFailure, at_least: float = 0)
 
 def wait(change: Change, step: Step, failure: StepFailure, seconds: float, **fields: Any) -> None:
     if step.attempts >= FREE_ATTEMPTS:  # a report of a few bytes would otherwise store a large call without end
-        if (charge := binding.charge(len(canonical(step.preview)))) > change.plan.reference_room:
+        if (charge := binding.charge(len(canonical(step.preview)))) > change.plan.reference_budget:
             message = f"Its call is too large to be stored for more than {step.attempts} attempts. {failure.message}"
             fail(change, step, StepFailure("too_many_attempts", message, failure.reason))
             return
-        change.plan.reference_room -= charge
+        change.plan.reference_budget -= charge
     why = {"retry_after": seconds, **failure.as_json()}
     change.move(step, Step.State.WAITING, why, due_at=change.now + timedelta(seconds=seconds), **fields)
 

@@ -10,7 +10,7 @@ from plans.queries.lineage import steps_elsewhere
 from plans.runtime.base.change import Change
 
 
-def require_room_for_plan(agent: User, policy: Policy) -> None:
+def check_plan_limits(agent: User, policy: Policy) -> None:
     most = policy.limits.max_live_plans
     if Plan.objects.live().filter(owner=agent).count() >= most:
         message = (
@@ -33,7 +33,7 @@ def _gates_message(agent: User, policy: Policy) -> str:
     return f"{agent.name} has {most:,} open gates, and the policy allows no more. People must decide some first."
 
 
-def require_room_for_steps(change: Change, count: int) -> None:
+def check_step_limit(change: Change, count: int) -> None:
     """Refuse to let the plan have this many, if its tree would then have too many."""
     if count + (elsewhere := steps_elsewhere(change.plan)) > change.policy.limits.max_steps:
         raise InvalidDocument(too_many_steps(count, change.policy, elsewhere))

@@ -53,16 +53,16 @@ def reference_problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     def size(reference: references.Reference) -> int:
         return len(canonical(references.follow(reference, graph.document.facts, reference.path)))
 
-    room = binding.PLAN_ROOM
+    budget = binding.PLAN_BUDGET
     for id, node in graph.nodes.items():
         for field in node.spec.call_fields if node.uses and id not in situation.cleared else ():
             copied = 0
             for use in node.uses:
                 copied += size(use.reference) if use.field == field and use.step is None else 0
-                if binding.charge(copied) > room:
-                    yield Problem("references_too_large", binding.NO_ROOM, (field,), id)
+                if binding.charge(copied) > budget:
+                    yield Problem("references_too_large", binding.OVER_BUDGET, (field,), id)
                     return
-            room -= binding.charge(copied)
+            budget -= binding.charge(copied)
 
 
 def too_many_steps(count: int, policy: Policy, elsewhere: int = 0) -> Problem:
