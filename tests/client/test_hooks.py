@@ -1,15 +1,18 @@
 """`plangate-agent connect` and `hook`, always in a home folder of their own."""
 
+import contextlib
 import json
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from plangate_client._hooks.links import links_in
 from tests.client.parts import AGENT
 from tests.support.services import free_port
+from tests.support.tls import TlsProxy
 
 pytestmark = pytest.mark.once
 
@@ -68,7 +71,7 @@ def test_connect_writes_nothing_unless_all_is_well(agent, server, tmp_path):
 def test_a_hook_passes_a_free_call_with_no_heavy_import(agent):
     lines = agent("hook", "codex", python=["-X", "importtime"]).splitlines()
     assert all(line.startswith("import time:") for line in lines)
-    assert not {line.split()[-1] for line in lines} & {"click", "httpx", "pydantic", "asyncio"}
+    assert not {line.split()[-1] for line in lines} & {"click", "httpx", "pydantic", "http", "ssl", "typing"}
 
 
 @pytest.mark.parametrize("answer", [(200, {}), (200, b"<html>"), (302, {}), (500, {"message": "Broken"}), None])
@@ -88,6 +91,52 @@ def test_a_hook_refuses_when_the_server_is_slow_or_it_is_not_set_up(agent):
     assert "http://" in refusal(agent("hook", "codex", PLANGATE_URL="plangate.example"))
     agent("hook", "codex", stdin=[], status=2)
     agent("hook", "nobody", status=2)
+    assert "0 to 3600" in agent("hook", "codex", "--wait", "nan", status=2)
+    assert "--wait SECONDS" in agent("hook", "--help")
+
+
+HEAD = b"HTTP/1.1 200 OK\r\nPlangate-Agent: agent\r\n"
+
+
+@pytest.mark.parametrize(
+    ("answer", "passes"),
+    [
+        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1;a=b\r\n}\r\n0\r\n\r\n", True),
+        (HEAD + b"\r\n{}", True),
+        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n", False),
+        (HEAD + b"Content-Length: 3\r\n\r\n{}", False),
+        (HEAD, False),
+    ],
+)
+def test_a_hook_takes_an_answer_however_it_is_framed_but_only_a_whole_one(agent, answer, passes):
+    def serve(listener):
+        with contextlib.suppress(OSError):
+            while link := listener.accept()[0]:
+                with link:
+                    link.recv(2**16)
+                    link.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=[listener], daemon=True).start()
+        output = agent("hook", "codex", PLANGATE_URL=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        listener.shutdown(socket.SHUT_RDWR)
+    assert output == "" if passes else "cut short" in refusal(output)
+
+
+def test_a_hook_checks_the_certificate(agent, server, tmp_path):
+    with TlsProxy(tmp_path) as proxy:
+        proxy.target, call = server.port, CALL | {"session_id": "secure"}
+        assert "certificate" in refusal(agent("hook", "codex", stdin=call, PLANGATE_URL=proxy.url))
+        assert agent("hook", "codex", stdin=call, PLANGATE_URL=proxy.url, SSL_CERT_FILE=str(proxy.pem)) == ""
+        proxy.shutdown()
+
+
+def test_a_hook_goes_through_a_proxy_unless_plangate_is_on_this_machine(agent, outside):
+    call, proxy = CALL | {"session_id": "proxied"}, outside.url("")
+    assert agent("hook", "codex", stdin=call, HTTP_PROXY=proxy) == ""
+    assert not outside.calls
+    outside.answers["http://plangate.invalid/api/v1/hooks/codex?wait=0"] = (200, {}, {"Plangate-Agent": "agent"})
+    assert agent("hook", "codex", "--wait", "0", HTTP_PROXY=proxy, PLANGATE_URL="http://plangate.invalid") == ""
 
 
 def test_a_report_that_is_too_large_still_arrives(agent, server):

@@ -1,8 +1,8 @@
 """Connect an agent to Plangate. The answers' types are in `plangate_client.models`."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # not from `typing`, which is slow to import
 if TYPE_CHECKING:
     from plangate_client._async_client import AsyncClient
     from plangate_client._attempt import cancel_requested, current_claim
@@ -64,7 +64,7 @@ def __dir__() -> list[str]:
 
 if not TYPE_CHECKING:  # to a type checker, this would make any misspelt name valid
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         """Names are imported on first use, since a hook starts for each call and needs none of them."""
         if name in _HOMES:
             return import_module(f"{__name__}.{name}")

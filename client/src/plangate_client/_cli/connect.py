@@ -74,9 +74,10 @@ def _test_call(url: str, assistant: str) -> str:
     """Through the hooks' own route, which refuses a person's token. It leaves nothing behind."""
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "plangate-agent connect"})
     try:
-        return relay.relay(url, assistant, event.encode(), 5).agent
+        _, agent = relay.relay(url, assistant, event.encode(), 5)
     except relay.NoAnswer as error:
         raise Unavailable("not_connected", f"{str(error).rstrip('.')}. Nothing was changed.") from None
+    return agent
 
 
 def _put(path: Path, hooks: settings.Hooks) -> bool:

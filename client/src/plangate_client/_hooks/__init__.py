@@ -1,1 +1,11 @@
-"""Coding assistants. Nothing here imports more than the standard library."""
+"""Coding assistants. A hook starts for each call, so it imports little, and only from the standard library."""
+
+TYPE_CHECKING = False  # not from `typing`, which is slow to import
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = Any
+else:
+    Json = object
+
+__all__ = ["Json"]

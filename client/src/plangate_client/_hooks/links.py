@@ -6,7 +6,8 @@ import re
 import shlex
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+
+from plangate_client._hooks import Json
 
 _MOST_FOLDERS, _MOST_WORDS, _MOST_MATCHES, _MOST_TARGETS = 8, 1000, 5000, 20
 _PATCHED = re.compile(r"^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.+)$", re.MULTILINE)
@@ -15,7 +16,7 @@ _PATCHED = re.compile(r"^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):
 # ruff: noqa: PTH112, PTH118, PTH207
 
 
-def links_in(event: dict[str, Any]) -> dict[str, list[str]]:
+def links_in(event: dict[str, Json]) -> dict[str, list[str]]:
     """For each path that the call may name and that leads elsewhere than it says, where it leads."""
     cwd, args = event.get("cwd"), event.get("tool_input")
     if not (isinstance(cwd, str) and os.path.isdir(cwd) and isinstance(args, dict)):
@@ -37,7 +38,7 @@ def links_in(event: dict[str, Any]) -> dict[str, list[str]]:
     return {path: list(dict.fromkeys(targets)) for path, targets in found.items()}
 
 
-def _words(args: dict[str, Any]) -> list[str]:
+def _words(args: dict[str, Json]) -> list[str]:
     words = [args[name] for name in ("file_path", "notebook_path", "path") if isinstance(args.get(name), str)]
     if isinstance(line := args.get("command"), str):
         words += [path.strip() for path in _PATCHED.findall(line)]

@@ -52,6 +52,9 @@ def hooks_for(assistant: str, url: str, wait: int, program: str | None) -> Hooks
         hook["timeout"] = (wait if asks else REPORT_SECONDS) + 2 * SPARE_SECONDS
         if asks:
             hook["onFailure"] = "block"
+        # Its answer is always empty, and the model's next turn and the hook for `Stop` come before the assistant ends.
+        if event == "PostToolBatch" and program:
+            hook["async"] = True
         return {"matcher": "ExitPlanMode", "hooks": [hook]} if event == "PermissionRequest" else {"hooks": [hook]}
 
     return {event: [group(event)] for event in _EVENTS[assistant]}

@@ -5,7 +5,8 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+from plangate_client._hooks import Json
 
 _TAIL_BYTES = 8 * 2**20
 _STOPPED = re.compile(
@@ -13,7 +14,7 @@ _STOPPED = re.compile(
 )
 
 
-def calls_in(path: str) -> list[dict[str, Any]]:
+def calls_in(path: str) -> list[dict[str, Json]]:
     """The latest calls that Codex has answered, each with whether it was made. Their output stays here."""
     found = []
     with suppress(OSError), Path(path).open("rb") as transcript:
