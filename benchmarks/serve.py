@@ -1,17 +1,28 @@
 """A real server: its start, its idle memory and its refusals. Run `python -m benchmarks.serve`."""
 
 import json
+import tempfile
 from statistics import median
 
 from benchmarks.report import milliseconds, report
 from benchmarks.servers import megabytes, serving
 from plans.core.base.parsing import MAX_BYTES
 from tests.support.api import step
+from tests.support.server import Server
 
 
 def restart_ms(server):
     server.kill()
     return milliseconds(server.start)
+
+
+def first_start_ms():
+    with tempfile.TemporaryDirectory() as home:
+        server = Server(home)
+        try:
+            return milliseconds(server.start)
+        finally:
+            server.kill()
 
 
 def refusals():
@@ -29,7 +40,9 @@ def refusals():
 
 
 def measure(server):
-    report("warm start", median(restart_ms(server) for _ in range(5)), "ms", target=3000)
+    first, later = map(median, zip(*((first_start_ms(), restart_ms(server)) for _ in range(5)), strict=True))
+    report("the first start, which makes the database", first, "ms")
+    report("a later start", later, "ms")
     report("idle memory", megabytes(server), "MiB", target=150)
     for name, (body, syntax) in refusals().items():
         headers, status = {"Content-Type": f"application/{syntax}"}, 413 if len(body) > MAX_BYTES else 422

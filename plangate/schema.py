@@ -1,6 +1,8 @@
-"""How the database's tables stand to this release's migrations."""
+"""How the database's tables stand to this release's migrations, and making them in a new one."""
 
-from django.db import connection
+from django.apps import apps
+from django.core.management import call_command
+from django.db import connection, router
 from django.db.migrations.executor import MigrationExecutor
 
 from plangate.home import StartError
@@ -19,6 +21,10 @@ class Schema:
             raise StartError(f"A later release of Plangate has upgraded this database ({own[0]}). Install that one.")
 
     @property
+    def is_new(self) -> bool:
+        return not self._applied
+
+    @property
     def is_behind(self) -> bool:
         return bool(self._executor.migration_plan(self._graph.leaf_nodes()))
 
@@ -32,3 +38,15 @@ class Schema:
     def foreign_apps(self) -> list[str]:
         """Apps of some other Django project that have tables here."""
         return sorted({app for app, _ in self._applied} - self._executor.loader.migrated_apps)
+
+
+def create_tables() -> None:
+    """Make a new database's tables from the models, since replaying their migrations takes seconds.
+
+    So a migration must add no row that a new database needs. A test compares the two ways.
+    """
+    with connection.schema_editor() as editor:  # one transaction, so an interrupted start leaves no table behind
+        for model in apps.get_models():
+            if router.allow_migrate_model(connection.alias, model):
+                editor.create_model(model)
+        call_command("migrate", fake=True, verbosity=0, skip_checks=True)

@@ -14,7 +14,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from ledger.db.transactions import lift_timeouts, lock, writing
 from plangate.backup import archive, tables
 from plangate.backup.archive import BackupError, Manifest
-from plangate.schema import Schema
+from plangate.schema import Schema, create_tables
 
 
 def require_known(manifest: Manifest) -> None:
@@ -48,7 +48,12 @@ def emptied() -> Iterator[None]:
 
 
 def fill(zipped: ZipFile, manifest: Manifest) -> None:
-    _migrate(list(manifest.migrations.items()))
+    latest = MigrationLoader(None).graph.leaf_nodes()
+    is_current = manifest.migrations == {app: name for app, name in latest if app not in tables.DISPOSABLE_APPS}
+    if is_current:
+        create_tables()
+    else:
+        _migrate(list(manifest.migrations.items()))
     models = tables.models_at(manifest.migrations)
     for name, table in manifest.tables.items():
         with _refusing(f"The table {name}"), zipped.open(archive.member(name)) as file:
@@ -63,8 +68,9 @@ def fill(zipped: ZipFile, manifest: Manifest) -> None:
                 cursor.execute(f"ANALYZE {connection.ops.quote_name(name)}")
     with _refusing("The rows"):
         connection.check_constraints()
-    _migrate(MigrationLoader(None).graph.leaf_nodes())
-    call_command("migrate", verbosity=0, skip_checks=True)  # for what follows migrations, such as the ledger's guards
+    if not is_current:
+        _migrate(latest)
+        call_command("migrate", verbosity=0, skip_checks=True)  # for what follows them, such as the ledger's guards
 
 
 def _migrate(targets: list[tuple[str, str]]) -> None:

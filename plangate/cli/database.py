@@ -12,22 +12,29 @@ from django.db import connection
 from filelock import FileLock
 
 from plangate.home import StartError
-from plangate.schema import Schema
+from plangate.schema import Schema, create_tables
 
 
 def set_up(*, may_migrate: bool = False) -> None:
     load_django()
     reach_database()
     with FileLock(settings.PLANGATE_HOME / "lock"):
-        if Schema().is_behind:
+        if (schema := Schema()).is_behind:
             if not (may_migrate or settings.EMBEDDED_DATABASE):
                 raise StartError(
                     "The database at DATABASE_URL needs its tables made or upgraded. Run `plangate migrate`."
                 )
-            if sys.stderr.isatty():
-                click.echo("Making or upgrading the tables…", err=True)
-            gc.freeze()  # migrating builds thousands of classes, and each collection would walk all that was imported
-            call_command("migrate", verbosity=0, skip_checks=True)
+            gc.freeze()  # migrating builds many classes, and each collection would walk all that was imported
+            if schema.is_new:
+                create_tables()
+            else:
+                _upgrade()
+
+
+def _upgrade() -> None:
+    if sys.stderr.isatty():
+        click.echo("Upgrading the tables…", err=True)
+    call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def load_django() -> None:
