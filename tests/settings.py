@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 
-from tests.support.services import start_postgres
+from tests.support.services import Postgres, start_postgres
 
 for name in [
     name for name in os.environ if name.startswith(("PLANGATE_", "CELERY_", "EMAIL_")) or name == "DATABASE_URL"
@@ -20,6 +20,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of proces
 sys.dont_write_bytecode = False
 gc.set_threshold(50_000)  # at the usual 700, importing and migrating spend much of their time in collections
 
+Postgres.syncs = False
 SCALED_OUT = os.environ.get("TEST_SETUP") == "scaled"
 if SCALED_OUT:
     os.environ["DATABASE_URL"] = start_postgres().url

@@ -36,6 +36,8 @@ def until(probe, seconds=30):
 
 
 class Postgres:
+    syncs = True  # the suite turns it off. A killed PostgreSQL still loses nothing, since the system has its writes.
+
     def __init__(self):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         initdb = shutil.which("initdb") or (debian and debian[-1])
@@ -52,7 +54,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=200"
-        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", f"{options} -c fsync={self.syncs}")
 
     def crash(self):
         self.run("pg_ctl", "stop", "-m", "immediate")
