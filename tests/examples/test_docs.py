@@ -40,7 +40,8 @@ def submit(api):
 def test_the_guides_plans_are_valid_under_the_guides_policy(api):
     apply_policy(blocks("guides/writing-a-policy", "yaml")[0].encode())
     reports = [
-        api.call("agent", "POST", "/validate", read(text.encode())) for text in blocks("guides/writing-plans", "yaml")
+        api.call("agent", "POST", "/validate", read(text.encode()))
+        for text in blocks("guides/writing-plans", "yaml")[:3]
     ]
     assert [[problem["code"] for problem in report["problems"]] for report in reports] == [
         ["no_success_checks"],
@@ -59,13 +60,13 @@ def test_the_branching_plan_skips_the_payment_and_goes_on(submit):
 def test_the_replan_has_the_scope_and_the_diff_that_the_guide_gives(submit):
     plan = submit(1)
     plan.run("invoice", {"due": 120, "goods_received": True})
-    trigger = plan.post("/triggers", json.loads(blocks("guides/replanning", "json")[0]), 201)
+    trigger = plan.post("/triggers", json.loads(blocks("guides/writing-plans", "json")[0]), 201)
     assert trigger["scope"] == ["pay", "draft", "note"]
-    proposal = read(blocks("guides/replanning", "yaml")[0].encode()) | {"resolves": [trigger["id"]]}
+    proposal = read(blocks("guides/writing-plans", "yaml")[3].encode()) | {"resolves": [trigger["id"]]}
     diff = plan.post("/versions", proposal, 201)["diff"]
     table = {
         cells[1].strip(" `"): cells[3]
-        for line in page("guides/replanning").splitlines()
+        for line in page("guides/writing-plans").splitlines()
         if (cells := line.split("|"))[4:]
     }
     assert {fate: diff[fate] for fate in FATES} == {fate: re.findall(r"`(\w+)`", table[fate]) for fate in FATES}
@@ -108,7 +109,7 @@ WORDS = {
         *Gate.State.values,
         *tools.__all__,
     ],
-    "guides/replanning": Trigger.Reason.values,
+    "guides/writing-plans": Trigger.Reason.values,
 }
 
 
