@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import ClassVar, Literal, Self
 from urllib.parse import urlsplit
@@ -9,8 +10,9 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.utils import timezone
 
-from ledger.append import RUNTIME
+from ledger.append import RUNTIME, rfc3339
 from ledger.fields import CanonicalField, ProseField
 
 
@@ -32,7 +34,9 @@ class User(AbstractBaseUser):
 
     name = models.CharField(max_length=128, unique=True, validators=[validate_name])
     role = models.CharField(max_length=10, choices=Role)
-    groups = CanonicalField(default=list, blank=True)
+    permanent_groups = CanonicalField(default=list, blank=True)
+    temporary_groups = CanonicalField(default=dict, blank=True, help_text="When each ends, until that is recorded")
+    away_until = models.DateTimeField(null=True, blank=True)
     is_active = models.BooleanField(default=True)
     sso_issuer = models.TextField(blank=True, default="")
     sso_subject = models.CharField(max_length=255, blank=True, default="")
@@ -63,6 +67,30 @@ class User(AbstractBaseUser):
                 fields=["sso_issuer", "sso_subject"], condition=~models.Q(sso_subject=""), name="one_user_per_subject"
             ),
         ]
+
+    @cached_property
+    def groups_until(self) -> dict[str, datetime]:
+        """The temporary memberships that have not ended.
+
+        The clock ends them, so none waits for a timer. It is read once, so that a decision is checked and recorded
+        with the same groups.
+        """
+        ends = ((group, datetime.fromisoformat(at)) for group, at in sorted(self.temporary_groups.items()))
+        return {group: at for group, at in ends if at > timezone.now()}
+
+    @property
+    def groups(self) -> list[str]:
+        return sorted({*self.permanent_groups, *self.groups_until})
+
+    def set_groups(self, permanent: Iterable[str], until: Mapping[str, datetime]) -> None:
+        """A permanent membership takes the place of a temporary one."""
+        self.permanent_groups = sorted(permanent)
+        self.groups_until = {group: at for group, at in until.items() if group not in self.permanent_groups}
+        self.temporary_groups = {group: rfc3339(at) for group, at in self.groups_until.items()}
+
+    @property
+    def is_away(self) -> bool:
+        return self.away_until is not None and self.away_until > timezone.now()
 
     @property
     def is_agent(self) -> bool:

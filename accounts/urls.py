@@ -2,7 +2,7 @@ from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from accounts import views
+from accounts import absence_views, views
 from accounts.passkeys import views as passkeys
 
 urlpatterns = [
@@ -11,6 +11,8 @@ urlpatterns = [
     path("accounts/passkeys/unlock/", passkeys.unlock, name="unlock-passkeys"),
     path("accounts/passkeys/<int:key_id>/confirm/", passkeys.confirm, name="confirm-passkey"),
     path("accounts/passkeys/<int:key_id>/remove/", passkeys.remove, name="remove-passkey"),
+    path("accounts/away/", absence_views.away, name="away"),
+    path("accounts/away/end/", absence_views.back, name="end-absence"),
     path("accounts/login/", views.LoginView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("accounts/link/<secret>/", views.sign_in_link, name="sign-in-link"),

@@ -49,10 +49,11 @@ def changes(about: str = "") -> list[Change]:
         subject = data.get("name", actor)
         before = standing.get(subject, {})
         if type in ("user.added", "user.changed"):
-            standing[subject] = {"active": True, **before, **data}
-        # The operator can neither add such a person nor change their role or groups.
+            standing[subject] = {"active": True, **before, "groups_until": {}, **data}
+        # The operator can neither add such a person nor change their role or permanent groups.
         is_followed = type in ("user.added", "user.changed") and standing[subject].get("sso_subject")
-        by_provider = actor == RUNTIME and bool(is_followed) and not (before and "sso_subject" in data)
+        is_operators = (before and "sso_subject" in data) or "temporary_group" in data
+        by_provider = actor == RUNTIME and bool(is_followed) and not is_operators
         if about in ("", subject, actor):
             by = None if actor == RUNTIME else actor
             found += [Change(seq, at, by, by_provider, subject, *what) for what in _what(type, data, before, tokens)]
@@ -70,7 +71,11 @@ def _what(
         if data["role"] != before.get("role"):
             yield "role", {"old": before.get("role"), "new": data["role"]}
         old, new = set(before.get("groups", ())), set(data["groups"])
-        for code, groups in (("joined", new - old), ("left", old - new)):
+        ended, until, was_until = data.get("ended", {}), data.get("groups_until", {}), before.get("groups_until", {})
+        for code, times in (("membership.ended", ended.items()), ("membership.set", until.items() - was_until.items())):
+            yield from ((code, {"group": group, "until": datetime.fromisoformat(at)}) for group, at in sorted(times))
+        joined = (new - set(until)) - (old - set(was_until))
+        for code, groups in (("joined", joined), ("left", old - new - set(ended))):
             if groups:
                 yield code, {"groups": sorted(groups)}
         if data["active"] != before.get("active"):

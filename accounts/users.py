@@ -1,6 +1,7 @@
 """Adding and changing users. `by` is the admin who asks, or None for the operator at the command line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -10,7 +11,7 @@ from accounts.credentials import vouchers_for
 from accounts.groups import cleaned_groups
 from accounts.models import Role, SignInLink, User
 from accounts.sessions import end_sessions
-from ledger.append import RUNTIME, record
+from ledger.append import RUNTIME, record, rfc3339
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
 
@@ -34,7 +35,7 @@ def add_user(
 ) -> User:
     """`sso` is the provider's issuer and its id for the person."""
     actor = manager(by)
-    user = User(name=User.normalize_username(name), role=role, groups=cleaned_groups(groups))
+    user = User(name=User.normalize_username(name), role=role, permanent_groups=cleaned_groups(groups))
     user.sso_issuer, user.sso_subject = sso
     if password is not None:
         if user.is_agent:
@@ -66,11 +67,9 @@ def change_user(
     is_active: bool | None = None,
     shown: str = "",
 ) -> User:
-    """`shown` is the `access_digest` of the user as a form showed them."""
+    """`shown` is the `access_digest` of the user as a form showed them. Among `groups`, a temporary one stays so."""
     actor = manager(by)
-    with writing():
-        lock("users")
-        user = User.objects.get(pk=user.pk)
+    with changing(user) as user:
         if shown and shown != access_digest(user):
             now = f"{user.role}, in {', '.join(user.groups) or 'no group'}"
             message = f"Nothing was saved, because {user.name} was changed since you opened this. They are now {now}."
@@ -81,7 +80,10 @@ def change_user(
         if is_active not in (None, user.is_active):
             end_sessions(user)  # also on the way back in, for any that a sign-in made as they were deactivated
         user.role = role or user.role
-        user.groups = user.groups if groups is None else cleaned_groups(groups)
+        if groups is not None:
+            names = cleaned_groups(groups)
+            until = {group: at for group, at in user.groups_until.items() if group in names}
+            user.set_groups(set(names) - set(until), until)
         user.is_active = user.is_active if is_active is None else is_active
         user.clean_fields()
         if user.is_agent != was_agent:
@@ -89,14 +91,39 @@ def change_user(
         others = User.objects.filter(role=Role.ADMIN, is_active=True).exclude(pk=user.pk)
         if was_admin and not (user.is_admin and user.is_active) and not others.exists():
             raise ValidationError("This is the only active admin. Add another first.")
-        user.save(update_fields=["role", "groups", "is_active"])
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
-        signals.changing.send(User, user=user)
-        record_change(actor, user)
-    signals.changed.send(User, user=user)
+        save_access(actor, user)
     return user
 
 
-def record_change(actor: str, user: User, **more: str | None) -> None:
+@contextmanager
+def changing(user: User) -> Iterator[User]:
+    """A transaction in which to change the user's role or groups. It gives them as they now stand."""
+    with writing():
+        lock("users")
+        user = User.objects.get(pk=user.pk)
+        record_ended_memberships(user)
+        yield user
+    signals.changed.send(User, user=user)
+
+
+def record_ended_memberships(user: User) -> bool:
+    """Call it before any other change, whose event would seem to have ended them. Returns whether there were any."""
+    if ended := {group: at for group, at in user.temporary_groups.items() if group not in user.groups_until}:
+        user.set_groups(user.permanent_groups, user.groups_until)
+        save_access(RUNTIME, user, ended=ended)
+    return bool(ended)
+
+
+def save_access(actor: str, user: User, **more: object) -> None:
+    """Call it under the lock on users, and send `signals.changed` after the commit."""
+    user.save(update_fields=["role", "permanent_groups", "temporary_groups", "is_active"])
+    signals.changing.send(User, user=user)
+    record_change(actor, user, **more)
+
+
+def record_change(actor: str, user: User, **more: object) -> None:
+    if user.groups_until:
+        more["groups_until"] = {group: rfc3339(at) for group, at in user.groups_until.items()}
     record("user.changed", actor, name=user.name, role=user.role, groups=user.groups, active=user.is_active, **more)

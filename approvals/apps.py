@@ -10,14 +10,17 @@ class ApprovalsConfig(AppConfig):
     }
 
     def ready(self) -> None:
-        from accounts.signals import passkey_changed
+        from accounts import signals as people
         from approvals.notifications.batches import redraw_hidden_posts
         from approvals.notifications.notices import store_gate_events
         from approvals.notifications.passkeys import tell_owner
         from approvals.notifications.receivers import subscribers_at
+        from approvals.notifications.unattended import check_all_gates
         from plans.runtime.base.signals import address_sought, changed, policy_applied
 
         address_sought.connect(subscribers_at)
         changed.connect(store_gate_events)
         policy_applied.connect(redraw_hidden_posts)
-        passkey_changed.connect(tell_owner)
+        people.passkey_changed.connect(tell_owner)
+        for signal in (people.changed, people.went_away, policy_applied):
+            signal.connect(check_all_gates)

@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+import ledger.fields
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -7,6 +9,15 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RenameField("user", "groups", "permanent_groups"),
+        migrations.AddField(
+            model_name="user",
+            name="temporary_groups",
+            field=ledger.fields.CanonicalField(
+                blank=True, default=dict, help_text="When each ends, until that is recorded"
+            ),
+        ),
+        migrations.AddField(model_name="user", name="away_until", field=models.DateTimeField(blank=True, null=True)),
         migrations.AddField(
             model_name="user",
             name="chat_linked_at",

@@ -13,7 +13,7 @@ from accounts.sso.claims import groups_held, name_for
 from accounts.sso.config import Config
 from accounts.sso.errors import NotSignedIn
 from accounts.tokens import revoke_token
-from accounts.users import add_user, manager, record_change
+from accounts.users import add_user, changing, manager, record_change, record_ended_memberships, save_access
 from ledger.append import RUNTIME
 from ledger.db.transactions import lock, writing
 from ledger.fields import prose
@@ -48,9 +48,7 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
         raise ValidationError("An agent signs in with a token.")
     if subject and not config:
         raise ValidationError("Single sign-on is not configured.")
-    with writing():
-        lock("users")
-        user = User.objects.get(pk=user.pk)
+    with changing(user) as user:
         issuer = config.issuer if config and subject else ""
         if (user.sso_issuer, user.sso_subject) == (issuer, subject):
             return user
@@ -68,17 +66,17 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
 
 
 def _follow(user: User, role: str | None, groups: list[str]) -> bool:
-    """Returns whether their role or groups have changed."""
+    """Returns whether their role or groups have changed. A temporary group stays for as long as they have a role."""
+    have_ended, until = record_ended_memberships(user), user.groups_until
     if role is None:  # not deactivated, which would outlast the provider letting them in again
-        role, groups = Role.VIEWER, []
+        role, groups, until = Role.VIEWER, [], {}
         user.set_unusable_password()  # a session holds a hash of the old one, so this ends them all
         user.save(update_fields=["password"])
-    if (user.role, user.groups) == (role, groups):
-        return False
-    user.role, user.groups = role, groups
-    user.save(update_fields=["role", "groups"])
-    signals.changing.send(User, user=user)
-    record_change(RUNTIME, user)
+    if (user.role, user.permanent_groups, user.groups_until) == (role, groups, until):
+        return have_ended
+    user.role = role
+    user.set_groups(groups, until)
+    save_access(RUNTIME, user)
     return True
 
 

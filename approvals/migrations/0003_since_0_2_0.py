@@ -8,6 +8,12 @@ def date_chat_links(apps, _schema_editor):
     apps.get_model("accounts", "User").objects.update(chat_linked_at=models.Subquery(links.values("created_at")))
 
 
+def add_unattended_topic(apps, _schema_editor):
+    for subscription in apps.get_model("approvals", "Subscription").objects.all():
+        subscription.topics = sorted({*subscription.topics, "unattended"})
+        subscription.save()
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0003_since_0_2_0"),
@@ -50,5 +56,30 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AlterField(
+            "notice",
+            "type",
+            models.CharField(
+                choices=[
+                    ("gate.opened", "Opened"),
+                    ("gate.reopened", "Reopened"),
+                    ("gate.changed", "Terms changed"),
+                    ("gate.escalated", "Escalated"),
+                    ("gate.expiring", "About to expire"),
+                    ("gate.unattended", "Too few people are present"),
+                    ("gate.decided", "Decided"),
+                    ("gate.closed", "Closed"),
+                    ("plan.stuck", "Stuck"),
+                ],
+                max_length=20,
+            ),
+        ),
+        migrations.AddConstraint(
+            "notice",
+            models.UniqueConstraint(
+                condition=models.Q(("type", "gate.unattended")), fields=("gate",), name="one_unattended_notice"
+            ),
+        ),
         migrations.RunPython(date_chat_links, migrations.RunPython.noop),
+        migrations.RunPython(add_unattended_topic, migrations.RunPython.noop),
     ]

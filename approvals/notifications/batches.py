@@ -10,6 +10,7 @@ from approvals.notifications.deliveries import LEASE
 from approvals.notifications.models import Batch, Delivery, Notice, Post
 from approvals.notifications.payload import Payload
 from approvals.notifications.receivers import Slack, everyone
+from approvals.notifications.unattended import check_new_gates
 from ledger.db.transactions import lock, writing
 from plans.core.evaluation import teams
 from plans.core.policy.document import Policy
@@ -29,7 +30,8 @@ def settled_plans(now: datetime) -> list[int]:
 
 def gather(plan_pk: int) -> set[str]:
     """Returns the lines on which something now waits to be sent."""
-    payload = Payload.load(plan_pk, Notice.objects.filter(plan=plan_pk, batch=None), in_force().policy)
+    check_new_gates(plan_pk, policy := in_force().policy)
+    payload = Payload.load(plan_pk, Notice.objects.filter(plan=plan_pk, batch=None), policy)
     if not payload.notices:
         return set()
     # Before the transaction: for many gates and people this is slow, and on SQLite every plan would wait.

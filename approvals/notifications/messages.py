@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from approvals.notifications.escape import escape
 from approvals.notifications.models import Delivery, Notice, Topic
@@ -74,6 +75,8 @@ def _gates_in_words(payload: Payload, notices: list[Notice], *, sees_plan: bool)
     paragraphs = [plan_line(payload), *(_gate_lines(gate, latest[gate], payload) for gate in list(latest)[:MOST_GATES])]
     if len(latest) == 1:
         [(gate, notice)] = latest.items()
+        if notice.topic == Topic.UNATTENDED:
+            return gettext("those present cannot meet gate %(gate)s") % {"gate": gate.pk}, "\n\n".join(paragraphs)
         return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
     more = f"And {len(latest) - MOST_GATES:,} more. " if len(latest) > MOST_GATES else ""
     of_plan = f"All of this plan's open gates:\n{link(reverse('plan-gates', args=[payload.plan.plan_id]))}"
@@ -87,7 +90,11 @@ def _gate_lines(gate: Gate, notice: Notice, payload: Payload) -> str:
     facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
     if gate.expires_at and gate.expires_at > payload.now:
         facts.append(f"expires in {formatting.duration((gate.expires_at - payload.now).total_seconds())}")
-    return f"{summary_line(gate, payload.policy)}\n{', '.join(facts)}\n{link(gate.get_absolute_url())}"
+    lines = [summary_line(gate, payload.policy), ", ".join(facts)]
+    for at, group in payload.next_levels[gate.pk] if notice.topic == Topic.UNATTENDED else ():
+        time = formatting.duration((at - payload.now).total_seconds())
+        lines.append(gettext("It escalates to %(group)s in %(time)s.") % {"group": escape(group, 64), "time": time})
+    return "\n".join([*lines, link(gate.get_absolute_url())])
 
 
 def summary_line(gate: Gate, policy: Policy) -> str:

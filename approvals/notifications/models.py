@@ -6,6 +6,7 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.fields import CanonicalField
@@ -18,6 +19,7 @@ class Topic(models.TextChoices):
     OPENED = "opened", "A gate opens"
     ESCALATED = "escalated", "A gate escalates"
     EXPIRING = "expiring", "A gate is about to expire"
+    UNATTENDED = "unattended", gettext_lazy("Those present cannot meet a gate")
     STUCK = "stuck", "A plan is stuck"
 
 
@@ -51,6 +53,7 @@ class Notice(models.Model):
         CHANGED = "gate.changed", "Terms changed"
         ESCALATED = "gate.escalated", "Escalated"
         EXPIRING = "gate.expiring", "About to expire"
+        UNATTENDED = "gate.unattended", gettext_lazy("Too few people are present")
         DECIDED = "gate.decided", "Decided"
         CLOSED = "gate.closed", "Closed"
         STUCK = "plan.stuck", "Stuck"
@@ -65,6 +68,7 @@ class Notice(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["gate"], condition=Q(type="gate.expiring"), name="one_warning_per_gate"),
+            models.UniqueConstraint(fields=["gate"], condition=Q(type="gate.unattended"), name="one_unattended_notice"),
             models.UniqueConstraint(fields=["plan", "stalled_at"], name="one_notice_per_stall"),
         ]
 

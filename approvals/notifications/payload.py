@@ -1,5 +1,6 @@
 """Notices, with their plan and gates as they stand now."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.notifications.models import Notice, Post
+from approvals.queries.attendance import Attendance
 from plans.core.policy.document import Policy
 from plans.models import Decision, Plan, Version
 from plans.queries.authority import is_too_weak
@@ -50,7 +52,23 @@ class Payload:
         """The plan's, by gate and channel."""
         return {(post.gate_id, post.channel): post for post in Post.objects.filter(plan=self.plan).exclude(gate=None)}
 
+    @cached_property
+    def next_levels(self) -> dict[int | None, list[tuple[datetime, str]]]:
+        """By gate, for those that were noted as unattended and still are."""
+        gates = [each.gate for each in self.notices if each.type == Notice.Type.UNATTENDED and each.gate]
+        attendance, given = Attendance(self.policy, self.now), defaultdict(list)
+        made = Decision.objects.filter(gate__plan=self.plan, gate__state="open").select_related("person", "passkey")
+        for decision in made:
+            given[decision.gate_id].append(decision)
+        return {
+            gate.pk: shortage.next_levels
+            for gate in gates
+            if (shortage := attendance.shortage(gate, self.active_writer, given[gate.pk]))
+        }
+
     def still_waits(self, notice: Notice) -> bool:
         if notice.type in (Notice.Type.DECIDED, Notice.Type.CLOSED):  # though its gate may be open
             return False
+        if notice.type == Notice.Type.UNATTENDED:
+            return notice.gate_id in self.next_levels
         return notice.gate.is_open if notice.gate else notice.stalled_at == self.plan.moved_at

@@ -1,6 +1,7 @@
 """Who hears of what: the receivers that the policy lists, and the people who asked for e-mail."""
 
 from abc import ABC, abstractmethod
+from datetime import datetime
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -75,17 +76,23 @@ class Listed(Receiver):
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
         entries = [entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
+        if notice.type == Notice.Type.UNATTENDED:
+            return payload.still_waits(notice) and any(
+                self._concerns(notice.gate, payload, [entry for entry in entries if entry.group == group], at)
+                for at, group in [(payload.now, None), *payload.next_levels[notice.gate_id]]
+            )
         return notice.type != Notice.Type.DECIDED and self._concerns(notice.gate, payload, entries)
 
     @staticmethod
-    def _concerns(gate: Gate | None, payload: Payload, entries: list[Notify]) -> bool:
+    def _concerns(gate: Gate | None, payload: Payload, entries: list[Notify], at: datetime | None = None) -> bool:
+        """Whether one of the entries is for people who may read the plan, and decide the gate now or `at` that time."""
         for groups in ([entry.group] if entry.group else [] for entry in entries):
             if not teams.may_read(payload.policy, payload.plan.agents, groups):
                 continue
             if gate is None or not groups:
                 return True
             counted = groups if teams.on_team(payload.policy, payload.plan.agents, groups) else Guest(groups)
-            if any(requirement.admits(counted, gate.age(payload.now)) for requirement in gate.requirements):
+            if any(requirement.admits(counted, gate.age(at or payload.now)) for requirement in gate.requirements):
                 return True
         return False
 
@@ -136,16 +143,20 @@ class Slack(Listed):
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
         post = payload.posts.get((notice.gate_id, self.channel))
-        is_untold = post is None or (notice.type in self._REMINDERS and notice.created_at > post.created_at)
+        is_reminder = post and notice.type in self._REMINDERS and notice.created_at > post.created_at
+        is_untold = post is None or is_reminder or notice.type == Notice.Type.UNATTENDED
         return is_untold and payload.still_waits(notice) and super().hears(notice, payload)
 
     def parts(self, payload: Payload) -> list[Post | None]:
         gates = dict.fromkeys(notice.gate_id for notice in payload.notices)
         known = {pk: post for pk in gates if (post := payload.posts.get((pk, self.channel)))}
-        heard = dict.fromkeys(notice.gate_id for notice in payload.notices if self.hears(notice, payload))
+        news = [notice for notice in payload.notices if self.hears(notice, payload)]
+        # A post has buttons, and the next level may not decide yet.
+        heard = dict.fromkeys(notice.gate_id for notice in news if notice.type != Notice.Type.UNATTENDED)
         firsts = [pk for pk in heard if pk and pk not in known][:MOST_POSTS]
         new = [Post(plan=payload.plan, gate_id=pk, channel=self.channel, created_at=payload.now) for pk in firsts]
-        return [*known.values(), *new, *([None] if len(heard) > len(new) else [])]
+        has_more = len(heard) > len(new) or any(notice.type == Notice.Type.UNATTENDED for notice in news)
+        return [*known.values(), *new, *([None] if has_more else [])]
 
     def compose(self, delivery: Delivery, policy: Policy) -> Message | None:
         if (post := delivery.post) is None:
@@ -191,14 +202,24 @@ class Subscriber(Receiver):
         return f"person:{person.pk}"
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
-        if notice.topic not in self.subscription.topics or not payload.still_waits(notice):
+        if self.person.is_away or notice.topic not in self.subscription.topics or not payload.still_waits(notice):
             return False
         gate = notice.gate
         if gate is None:
             return self.sees_plan(payload)
+        if notice.type == Notice.Type.UNATTENDED:
+            return self.person.is_admin or self._is_next_at(gate, payload)
         return not (
             (gate.pk, self.person.pk) in payload.decided
             or why_cannot_decide(self.person, gate, payload.policy, payload.now, payload.active_writer)
+        )
+
+    def _is_next_at(self, gate: Gate, payload: Payload) -> bool:
+        """A level outside the plan's team sees the gate only once it escalates, and is told nothing before."""
+        groups = self.person.groups
+        return (self.sees_plan(payload) or not set(groups).isdisjoint(gate.invited)) and any(
+            group in groups and not why_cannot_decide(self.person, gate, payload.policy, at, payload.active_writer)
+            for at, group in payload.next_levels[gate.pk]
         )
 
     def sees_plan(self, payload: Payload) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from django.conf import settings
+from django.utils.translation import gettext
 
 from accounts.models import Role, User
 from approvals.notifications.channels import webhook
@@ -11,13 +12,14 @@ from approvals.notifications.receivers import listed
 from approvals.policy_admin.literal_credentials import literal_credentials
 from approvals.policy_admin.set_value import undone_values
 from plans.core.base.problems import Path, Problem, suggestion
+from plans.core.evaluation.quorum import DEFAULT_EXPIRY
 from plans.core.evaluation.review import reviews_lone_call
-from plans.core.policy.document import Policy
+from plans.core.policy.document import Escalation, Policy
 
 
 def policy_warnings(policy: Policy, text: str = "", replaces: Policy | None = None) -> list[Problem]:
     faults = [*_unknown_agents(policy), *_empty_groups(policy), *_webhook_faults(policy), *_deaf_receivers(policy)]
-    faults += [*_idle_rules(policy), *(undone_values(replaces, policy) if replaces else ())]
+    faults += [*_idle_rules(policy), *_late_levels(policy), *(undone_values(replaces, policy) if replaces else ())]
     return [*faults, *_unmet_rules(policy), *_chat_alone(policy), *literal_credentials(policy, text)]
 
 
@@ -48,7 +50,7 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
 
 
 def _empty_groups(policy: Policy) -> Iterator[Problem]:
-    known = {group for user in User.objects.filter(is_active=True).only("groups") for group in user.groups}
+    known = {group for user in User.objects.filter(is_active=True) for group in user.groups}
     if settings.PLANGATE_OIDC:  # its people get an account only when they first sign in
         known |= {ours for _, ours in settings.PLANGATE_OIDC.groups}
     for path, group in _groups_named(policy):
@@ -64,7 +66,7 @@ def _unmet_rules(policy: Policy) -> Iterator[Problem]:
     for index, rule in enumerate(policy.rules):
         if not (require := rule.require):
             continue
-        groups = {require.group, require.escalate.group} if require.escalate else {require.group}
+        groups = {require.group, *(level.group for level in require.escalate)}
         members = [person for person in people if not require.group or not groups.isdisjoint(person.groups)]
         needs_key = set(require.via or ()) == {"passkey"}
         able = sum(person.is_reviewer and (not needs_key or person.has_confirmed_passkey) for person in members)
@@ -96,11 +98,26 @@ def _idle_rules(policy: Policy) -> Iterator[Problem]:
         yield _warning("no_effect", message, ("rules", index))
 
 
+def _levels(policy: Policy) -> Iterator[tuple[Path, Escalation, float]]:
+    """Every level of escalation, with the age at which its gate expires."""
+    rules = [(("rules", index, "require"), rule.require) for index, rule in enumerate(policy.rules) if rule.require]
+    for path, terms in (*rules, (("gate_defaults",), policy.gate_defaults)):
+        for index, level in enumerate(terms.escalate):
+            yield (*path, "escalate", index), level, terms.expires or DEFAULT_EXPIRY
+
+
+def _late_levels(policy: Policy) -> Iterator[Problem]:
+    for path, level, expires in _levels(policy):
+        if level.after >= expires:
+            message = gettext("The gate expires before it would escalate to %(group)s.") % {"group": level.group}
+            yield _warning("no_effect", message, (*path, "after"))
+
+
 def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
     for index, rule in enumerate(policy.rules):
         if require := rule.require:
             yield ("rules", index, "require", "group"), require.group
-            yield ("rules", index, "require", "escalate", "group"), require.escalate.group if require.escalate else None
+    yield from (((*path, "group"), level.group) for path, level, _ in _levels(policy))
     yield from ((("values", name, "set_by"), named.set_by) for name, named in policy.values.items())
     for index, entry in enumerate(policy.notify):
         yield ("notify", index, "group"), entry.group

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
+from accounts import memberships
 from accounts.http import Request
 from accounts.models import Role, User
 from accounts.tokens import issue_token, revoke_token
@@ -31,6 +32,11 @@ class UserChange(BaseSchema):
     active: bool | None = None
 
 
+class Membership(BaseSchema):
+    group: str
+    until: AwareDatetime
+
+
 class NewToken(BaseSchema):
     label: str = ""
 
@@ -52,6 +58,8 @@ class UserAnswer(BaseModel):
     name: str
     role: str
     groups: list[str]
+    groups_until: dict[str, datetime]
+    away_until: datetime | None
     active: bool
     sso_subject: str | None
     tokens: list[Token]
@@ -77,6 +85,18 @@ def update_user(request: Request, name: str, body: UserChange) -> dict[str, Any]
     return _user_json(user)
 
 
+@router.post("/users/{name}/memberships", response=answers(UserAnswer))
+def add_membership(request: Request, name: str, body: Membership) -> dict[str, Any]:
+    """Put a person in a group until a time, or move that time."""
+    return _user_json(memberships.add_until(request.user, _user(request, name), body.group, body.until))
+
+
+@router.delete("/users/{name}/memberships", response=answers(UserAnswer))
+def end_membership(request: Request, name: str, group: str) -> dict[str, Any]:
+    """End a membership before its time."""
+    return _user_json(memberships.end_early(request.user, _user(request, name), group))
+
+
 @router.post("/users/{name}/tokens", response=answers(IssuedToken, 201))
 def create_token(request: Request, name: str, body: NewToken = NewToken()) -> Status[Any]:
     return Status(201, {"name": name, "token": issue_token(request.user, _user(request, name), body.label)})
@@ -99,6 +119,8 @@ def _user_json(user: User) -> dict[str, Any]:
         "name": user.name,
         "role": user.role,
         "groups": user.groups,
+        "groups_until": user.groups_until,
+        "away_until": user.away_until if user.is_away else None,
         "active": user.is_active,
         "sso_subject": user.sso_subject or None,
         "tokens": tokens,

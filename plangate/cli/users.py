@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -29,6 +30,26 @@ def add(name: str, role: str, groups: tuple[str, ...], as_token: bool) -> None:
 
     added = add_user(None, name, role, groups)
     click.echo(issue_token(None, added) if as_token or added.is_agent else issue_link(None, added))
+
+
+@user.command()
+@click.argument("name")
+@click.argument("group")
+@click.option(
+    "--until",
+    required=True,
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%M:%S%z"]),
+    metavar="TIME",
+    help="Such as 2030-01-15 or 2030-01-15T18:00+08:00. It is in UTC unless it gives an offset.",
+)
+def join(name: str, group: str, until: datetime) -> None:
+    """Put a person in a group until a time, or move that time."""
+    set_up()
+    from accounts.memberships import add_until
+
+    until = until if until.tzinfo else until.replace(tzinfo=UTC)
+    add_until(None, named(name), group, until)
+    click.echo(f"{name} is in {group} until {until.astimezone(UTC):%Y-%m-%d %H:%M} UTC.")
 
 
 @user.command()

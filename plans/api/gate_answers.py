@@ -16,6 +16,11 @@ from plans.queries.sources import sources_at
 from plans.queries.suggestions import suggested_at
 
 
+class Level(BaseModel):
+    after: float
+    group: str
+
+
 class Requirement(BaseModel):
     group: str | None
     quorum: int
@@ -23,6 +28,7 @@ class Requirement(BaseModel):
     why: str
     escalate_after: float | None
     escalate_to: str | None
+    escalate_further: list[Level] = []
     via: list[str] | None = None
 
 

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from django.db import models
@@ -8,7 +8,7 @@ from django.urls import reverse
 from accounts.models import Passkey, User
 from ledger.fields import CanonicalField, ProseField
 from plans.core.evaluation.allowance_terms import Outside
-from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, Requirement
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, Requirement, levels
 from plans.models.attempt import Attempt
 from plans.models.plan import Plan
 from plans.models.step import Step
@@ -121,6 +121,11 @@ class Gate(models.Model):
     @property
     def requirements(self) -> list[Requirement]:
         return [Requirement(**fields) for fields in self.requires]
+
+    @property
+    def escalations(self) -> list[tuple[datetime, str]]:
+        """When it escalates, and to which group, the earliest first."""
+        return [(self.opened_at + timedelta(seconds=after), group) for after, group in levels(self.requirements)]
 
     @property
     def not_covered(self) -> list[dict[str, Any]]:

@@ -157,5 +157,6 @@ def _gate_timer(change: Change, gate: Gate) -> None:
     else:
         gates.reschedule(change, gate)
         if gate.is_open:
-            groups = sorted({group for r in gate.requirements for group in r.groups(gate.age(change.now))})
+            age = gate.age(change.now)
+            groups = sorted({group for r in gate.requirements for group in (*r.groups(age), *r.escalated_to(age))})
             gates.record_gate(change, "gate.escalated", gate, groups=groups)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.test import Client
 from django.utils import timezone
 
+from accounts.memberships import record_ends
 from accounts.models import User
 from accounts.tokens import issue_token
 from accounts.users import add_user
@@ -64,6 +65,7 @@ class Local(Api):
     def wait(self, seconds):
         """Move the clock on, and run the timers."""
         self.skipped += timedelta(seconds=seconds)
+        record_ends()
         sweep()
 
     def work(self):

@@ -3,8 +3,10 @@
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext_lazy
 
 from accounts.models import Role
+from accounts.until_form import UntilForm
 
 
 class GroupsField(forms.CharField):
@@ -32,6 +34,10 @@ class NewUserForm(AccessForm):
     name = forms.CharField(max_length=128, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
 
     field_order = ["name"]
+
+
+class MembershipForm(UntilForm):
+    group = forms.CharField(label=gettext_lazy("Group"), max_length=128)
 
 
 class SubjectForm(forms.Form):

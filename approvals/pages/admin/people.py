@@ -10,9 +10,11 @@ from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from accounts import memberships
 from accounts.http import Request
 from accounts.links import issue_link
 from accounts.models import User
@@ -21,7 +23,7 @@ from accounts.tokens import issue_token, revoke_token
 from accounts.user_changes import changes
 from accounts.users import access_digest, add_user, change_user
 from approvals.pages.admin.agent import work_of
-from approvals.pages.admin.forms import AccessForm, NewUserForm, SubjectForm
+from approvals.pages.admin.forms import AccessForm, MembershipForm, NewUserForm, SubjectForm
 from ledger.fields import prose
 
 MOST_CHANGES = 20
@@ -61,6 +63,30 @@ def person(request: Request, name: str) -> HttpResponse:
         else:
             return _done(request, changed, f"The role and groups of {name} are saved.")
     return _page(request, subject, status=422, form=form, shown=request.POST.get("shown", ""))
+
+
+@require_POST
+def add_membership(request: Request, name: str) -> HttpResponse:
+    subject, form = _subject(request, name), MembershipForm(request.POST)
+    if not form.is_valid():
+        return _page(request, subject, status=422, membership_form=form)
+    group = form.cleaned_data["group"]
+    try:
+        changed = memberships.add_until(request.user, subject, group, form.until)
+    except ValidationError as error:
+        return _page(request, subject, status=422, membership_form=form, errors=error.messages)
+    words = gettext("%(name)s is in %(group)s until the day that you chose.")
+    return _done(request, changed, words % {"name": name, "group": group})
+
+
+@require_POST
+def end_membership(request: Request, name: str) -> HttpResponse:
+    subject, group = _subject(request, name), request.POST.get("group", "")
+    try:
+        changed = memberships.end_early(request.user, subject, group)
+    except ValidationError as error:
+        return _page(request, subject, status=422, errors=error.messages)
+    return _done(request, changed, gettext("%(name)s is no longer in %(group)s.") % {"name": name, "group": group})
 
 
 @require_POST
@@ -127,6 +153,7 @@ def _page(request: Request, subject: User, status: int = 200, **more: Any) -> Ht
         "changes": history[:MOST_CHANGES],
         "change_count": len(history),
         "form": form,
+        "membership_form": MembershipForm(),
         "shown": access_digest(subject),
         "passkeys": subject.passkeys.filter(removed_at=None).order_by("pk"),
         "tokens": subject.tokens.order_by("-pk"),

@@ -91,7 +91,7 @@ def rate_tool(request: Request) -> HttpResponseBase:
             return review(request, current, actions.checked(text, current.policy), text, why=words, in_words=words)
         except (InvalidDocument, Unusable) as error:
             form.add_error(None, str(error))
-    groups = {group for user in User.objects.filter(is_active=True).only("groups") for group in user.groups}
+    groups = {group for user in User.objects.filter(is_active=True) for group in user.groups}
     context = {"tool": tool, "form": form, "groups": sorted(groups)}
     return render(request, "approvals/admin/rate_tool.html", context, status=422 if form.errors else 200)
 

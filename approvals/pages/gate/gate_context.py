@@ -23,6 +23,7 @@ from approvals.pages.gate.texts import Text
 from approvals.pages.plan.plan_tree import PlanTree
 from approvals.pages.plan.stops import Stops
 from approvals.queries import ledger_details, runs
+from approvals.queries.attendance import Attendance, Shortage
 from ledger.canonical import digest
 from plans.core.base.workspace import Workspace
 from plans.core.evaluation import quorum
@@ -339,6 +340,13 @@ class GateContext(GateCard):
             return "You have approved this. It waits for the others."
         return why_cannot_decide(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
 
+    @cached_property
+    def shortage(self) -> Shortage | None:
+        if not self.gate.is_open:
+            return None
+        attendance = Attendance(self.viewer.policy, self.viewer.now)
+        return attendance.shortage(self.gate, writer_of(self.gate.plan), self.decisions)
+
     @property
     def can_decide(self) -> bool:
         return self.gate.is_open and not self.obstacle
@@ -431,6 +439,7 @@ class GateContext(GateCard):
         made = [[attempt.state, attempt.outcome] for attempt in self.attempts]
         after = [self.newer and [self.newer.pk, self.newer.state], made, [doubt.state for doubt in self.doubts]]
         terms = [gate.all_flags, gate.requires, self.counts, len(self.decisions), len(self.lapsed), gate.outside]
+        terms.append(self.shortage and [str(person.away_until) for person in self.shortage.away])
         used = self.use and [self.use.state, self.use.allowance.calls]
         said = [gate.comments.count(), self.revision and self.revision.pk] if self.texts else None
         return digest(

@@ -18,7 +18,7 @@ from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.live import Update, live_response
 from approvals.pages.plan.links import get_plan
 from approvals.pages.viewer import Viewer, viewer_of
-from approvals.queries.inbox import BY_URGENCY
+from approvals.queries.open_gates import BY_URGENCY
 from approvals.queries.similar_calls import groupable
 from plans.models import Gate
 from plans.wakeups import topics

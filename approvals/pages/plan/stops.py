@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext
+
 from approvals.pages.plan.links import address
 from plans.core.analysis.forecast import AT_CHECKPOINT, Forecast
 from plans.core.analysis.planned_calls import arguments
@@ -138,7 +140,11 @@ class Stops:
 
 
 def _people(requirement: Requirement) -> str:
-    return _who(requirement) + requirement.how
+    people = _who(requirement) + requirement.how
+    for after, group in requirement.levels if requirement.group else ():
+        words = gettext("%(people)s (or %(group)s after %(time)s)")
+        people = words % {"people": people, "group": group, "time": formatting.duration(after)}
+    return people
 
 
 def _who(requirement: Requirement) -> str:

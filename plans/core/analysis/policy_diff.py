@@ -18,6 +18,7 @@ def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
         if was is not None and (now is None or now > was):
             change = "be lifted" if now is None else f"rise from {formatting.number(was)} to {formatting.number(now)}"
             yield f"The limit {name} would {change}."
+    yield from _default_levels(old, new)
     for name, named in new.values.items():
         before = old.values.get(name)
         if named.set_by and (before is None or before.model_copy(update={"value": named.value}) != named):
@@ -29,6 +30,14 @@ def loosened_terms(old: Policy, new: Policy) -> Iterator[str]:
         yield from _powers(old, new, agent)
     for name in filter(new.knows, {**old.tools, **new.tools}):
         yield from _of_tool(name, old.tool(name), new.tool(name))
+
+
+def _default_levels(old: Policy, new: Policy) -> Iterator[str]:
+    """At other gates that no rule covers, the whole team may decide from the start."""
+    for level in new.gate_defaults.escalate:
+        if not any(was.group == level.group and was.after <= level.after for was in old.gate_defaults.escalate):
+            time = formatting.duration(level.after)
+            yield f"After {time}, a team's members in {level.group} could approve for a group that its plan names."
 
 
 def _sight(old: Policy, new: Policy, agent: str) -> Iterator[str]:

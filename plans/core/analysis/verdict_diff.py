@@ -1,5 +1,6 @@
 """How one policy treats a call otherwise than another."""
 
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 from plans.core.base import formatting
@@ -84,12 +85,12 @@ def _adds_nobody(one: Requirement, own_team: Team, other: Requirement, team: Tea
     """Only a group that a rule names reaches beyond the plan's team."""
     if team is None or (other.rule and other.group):
         return True
-    is_of_team = one.group is not None and team.issuperset(filter(None, [one.group, one.escalate_to]))
+    is_of_team = one.group is not None and team.issuperset(one.groups(inf))
     return is_of_team or (not (one.rule and one.group) and own_team is not None and own_team <= team)
 
 
 def _holds_as(one: Requirement, other: Requirement) -> bool:
-    escalates_sooner = bool(one.escalate_after and other.escalate_after and one.escalate_after < other.escalate_after)
+    escalates_sooner = any(not other.admits([group], after) for after, group in one.levels)
     return one.implies(other) and not escalates_sooner
 
 
@@ -97,6 +98,5 @@ def _people(required: Requirement, team: Team) -> str:
     if required.group is None:
         of_team = "" if team is None else f" of {formatting.series(sorted(team), joiner='or') or 'no team'}"
         return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{of_team}{required.how}"
-    after = required.escalate_after
-    later = f" (or {required.escalate_to} after {formatting.duration(after)})" if after else ""
-    return f"{required.quorum} from {required.group}{later}{required.how}"
+    levels = ", ".join(f"or {group} after {formatting.duration(after)}" for after, group in required.levels)
+    return f"{required.quorum} from {required.group}{f' ({levels})' if levels else ''}{required.how}"

@@ -9,7 +9,7 @@ from plans.core.base.formatting import number
 from plans.core.cel.expressions import Reads
 from plans.core.evaluation import binding, matching, review, secret_refs
 from plans.core.evaluation.allowance_terms import Outside
-from plans.core.evaluation.quorum import Requirement
+from plans.core.evaluation.quorum import Requirement, with_defaults
 from plans.core.evaluation.request import CallKinds, EvaluationRequest
 from plans.core.evaluation.validation import permission
 from plans.core.plan import rules
@@ -125,7 +125,10 @@ def required_approvers(
     flags = history.flags()
     if not requirements and (reasons := " ".join(_reasons_to_ask(policy, request, flags))):
         requirements.append(Requirement(why=reasons))
-    for earlier in history.needed_before():
+    needed_before = history.needed_before()
+    if not any(earlier.rule for earlier in needed_before):
+        requirements = with_defaults(requirements, policy.gate_defaults)
+    for earlier in needed_before:
         if not any(requirement.implies(earlier) for requirement in requirements):
             requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
     if not requirements:

@@ -1,11 +1,12 @@
 """Who must approve a gate, and whether enough of them have."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from math import inf
 from typing import Any, NamedTuple, Self
 
 from plans.core.base import formatting
-from plans.core.policy.document import PolicyRule
+from plans.core.policy.document import Escalation, GateDefaults, PolicyRule
 
 DEFAULT_EXPIRY = 7 * 86400
 DEFAULT_AUTH_METHODS = frozenset({"page", "token", "passkey"})
@@ -26,9 +27,19 @@ class Approver(NamedTuple):
     auth_method: str | None
 
 
+class Level(NamedTuple):
+    """A gate escalates to `group` when it has been open for `after` seconds."""
+
+    after: float
+    group: str
+
+
 @dataclass(frozen=True)
 class Requirement:
-    """`quorum` different people of `group`, or with no group any reviewers, using one of its `auth_methods`."""
+    """`quorum` different people of `group`, or with no group any reviewers, using one of its `auth_methods`.
+
+    The fields are as the API and the ledger give them, with the first level of escalation apart. Read `levels`.
+    """
 
     group: str | None = None
     quorum: int = 1
@@ -38,8 +49,12 @@ class Requirement:
     escalate_after: float | None = None
     escalate_to: str | None = None
     via: tuple[str, ...] | None = None
+    escalate_further: tuple[Level, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.escalate_further:
+            further = (Level(**each) if isinstance(each, dict) else each for each in self.escalate_further)
+            object.__setattr__(self, "escalate_further", tuple(further))
         if self.via is not None:  # JSON has only lists, and their order means nothing
             object.__setattr__(self, "via", tuple(sorted(set(self.via))))
 
@@ -47,9 +62,23 @@ class Requirement:
     def of(cls, rule: PolicyRule, why: str) -> Self:
         require = rule.require
         assert require
-        after, to = (require.escalate.after, require.escalate.group) if require.escalate else (None, None)
         via = None if require.via is None else tuple(require.via)
-        return cls(require.group, require.quorum, rule.id, why, require.expires, after, to, via)
+        return cls(require.group, require.quorum, rule.id, why, via=via).with_times(require.expires, require.escalate)
+
+    def with_times(self, expires: float | None, escalate: Iterable[Escalation]) -> Self:
+        levels = sorted({Level(each.after, each.group) for each in escalate})
+        after, to = levels[0] if levels else (None, None)
+        return replace(self, expires=expires, escalate_after=after, escalate_to=to, escalate_further=tuple(levels[1:]))
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        """The earliest first."""
+        if self.escalate_after is None or self.escalate_to is None:
+            return ()
+        return Level(self.escalate_after, self.escalate_to), *self.escalate_further
+
+    def escalated_to(self, age: float) -> list[str]:
+        return [level.group for level in self.levels if age >= level.after]
 
     @property
     def auth_methods(self) -> frozenset[str]:
@@ -62,10 +91,7 @@ class Requirement:
 
     def groups(self, age: float) -> list[str]:
         """The groups that may decide a gate of this age, in seconds. None at all means anyone."""
-        if self.group is None:
-            return []
-        escalated = self.escalate_after is not None and age >= self.escalate_after
-        return [self.group, *([self.escalate_to] if self.escalate_to and escalated else [])]
+        return [] if self.group is None else list(dict.fromkeys([self.group, *self.escalated_to(age)]))
 
     def admits(self, groups: Collection[str], age: float) -> bool:
         if isinstance(groups, Guest) and not (self.rule and self.group):
@@ -84,13 +110,28 @@ class Requirement:
             return False
         if other.group is None:
             return self.quorum >= other.quorum
-        is_as_narrow = self.escalate_to in (None, other.escalate_to)
+        is_as_narrow = set(self.groups(inf)) <= set(other.groups(inf))
         return self.group == other.group and is_as_narrow and self.quorum >= other.quorum
 
     def as_json(self) -> dict[str, Any]:
         fields = asdict(self)
+        if further := fields.pop("escalate_further"):
+            fields["escalate_further"] = [level._asdict() for level in further]
         via = fields.pop("via")
         return fields if via is None else fields | {"via": list(via)}
+
+
+def with_defaults(requirements: Iterable[Requirement], defaults: GateDefaults) -> list[Requirement]:
+    """They still name no rule, so a level's group counts only within the plan's team, and is not invited."""
+    each = list(requirements)
+    if any(requirement.rule for requirement in each):
+        return each
+    return [requirement.with_times(defaults.expires, defaults.escalate) for requirement in each]
+
+
+def levels(requirements: Iterable[Requirement]) -> list[Level]:
+    """Of a whole gate, the earliest first."""
+    return sorted({level for requirement in requirements for level in requirement.levels})
 
 
 def auth_methods(requirements: Collection[Requirement]) -> frozenset[str]:

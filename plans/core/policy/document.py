@@ -23,6 +23,8 @@ from plans.core.policy.examples import Example
 from plans.core.policy.formats import Format, Template, unknown_language, why_never_applies
 from plans.core.policy.named_values import NAME, PLACEHOLDER, NamedValue, filled
 
+MOST_LEVELS = 10
+
 STARTER = """\
 # The starter policy holds until you apply your own. Every plan is reviewed, and while no tool
 # is listed, every call to a tool waits for a person and is then run by its agent.
@@ -140,11 +142,21 @@ class Escalation(BaseSchema):
     group: Name
 
 
+Levels = Annotated[Many[Escalation], Field(max_length=MOST_LEVELS)]
+
+
+class GateDefaults(BaseSchema):
+    """For the gates that no rule covers."""
+
+    expires: Timeout | None = None
+    escalate: Levels = []
+
+
 class Require(BaseSchema):
     group: Name | None = None
     quorum: Count = 1
     expires: Timeout | None = None
-    escalate: Escalation | None = None
+    escalate: Levels = []
     allowances: bool = False
     via: Many[Annotated[Via, AnyCase]] | None = None
 
@@ -267,6 +279,7 @@ class Policy(BaseSchema):
     resources: dict[str, Count] = {}
     tools: Annotated[dict[str, Tool], BeforeValidator(_empty_entries)] = {}
     rules: Many[PolicyRule] = []
+    gate_defaults: GateDefaults = GateDefaults()
     agents: Annotated[dict[str, Agent], BeforeValidator(_empty_entries)] = {}
     agent_defaults: AgentDefaults = AgentDefaults()
     examples: Many[Example] = []

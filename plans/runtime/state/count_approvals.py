@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from math import inf
 from typing import Any
 
 from django.db.models import Q
@@ -42,7 +43,7 @@ def approvers_if_met(change: Change, gate: Gate, decided_at: Gate) -> list[User]
 
 def memberships(people: Iterable[User], requires: list[dict[str, Any]]) -> dict[str, list[str]]:
     """For the ledger: each of those who were counted, with those of their groups that the requirements name."""
-    named = {each[key] for each in requires for key in ("group", "escalate_to")}
+    named = {group for each in requires for group in Requirement(**each).groups(inf)}
     return {person.name: sorted(named.intersection(person.groups)) for person in people}
 
 

@@ -31,6 +31,11 @@ def open_gate(
     **fields: Any,
 ) -> Gate:
     plan = change.plan
+    if kind != Gate.Kind.STEP:  # whose requirements are the evaluator's
+        defaults = change.policy.gate_defaults
+        if kind in Gate.ABOUT_THE_PAST:
+            defaults = defaults.model_copy(update={"expires": None})
+        requirements = quorum.with_defaults(requirements, defaults)
     version_id = version_id or (plan.proposal_id if kind == Gate.Kind.REVIEW else plan.active_id)
     number, writer = change.number_and_writer(version_id)
     if step:
@@ -121,5 +126,5 @@ def reschedule(change: Change, gate: Gate) -> None:
 
 
 def next_due(gate: Gate, now: datetime) -> datetime | None:
-    escalations = (gate.opened_at + timedelta(seconds=r.escalate_after) for r in gate.requirements if r.escalate_after)
+    escalations = (at for at, _ in gate.escalations)
     return min([*(time for time in escalations if time > now), *filter(None, [gate.expires_at])], default=None)

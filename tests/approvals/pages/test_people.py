@@ -46,7 +46,7 @@ def test_changing_a_role_and_groups(api):
     admin = api.signed_in("admin")
     assert Fields(admin.get("/people/finance-1/")).values["groups"] == "finance"
     admin.post("/people/finance-1/", {"role": "viewer", "groups": ""})
-    assert User.objects.values_list("role", "groups").get(name="finance-1") == ("viewer", [])
+    assert User.objects.values_list("role", "permanent_groups").get(name="finance-1") == ("viewer", [])
 
 
 def test_a_form_left_open_does_not_undo_a_later_change(api):
@@ -55,7 +55,7 @@ def test_a_form_left_open_does_not_undo_a_later_change(api):
     admin.post("/people/finance-1/", left_open | {"role": "viewer"})
     answer = admin.post("/people/finance-1/", left_open | {"groups": "finance, ops"})
     assert (answer.status_code, Fields(answer).values["role"]) == (409, "viewer")
-    assert User.objects.values_list("role", "groups").get(name="finance-1") == ("viewer", ["finance"])
+    assert User.objects.values_list("role", "permanent_groups").get(name="finance-1") == ("viewer", ["finance"])
 
 
 def test_deactivating_ends_sessions_and_tokens_until_it_is_taken_back(api):

@@ -124,7 +124,7 @@ def test_authority_is_counted_at_each_claim(api):
     assert why_not(plan, "s0") == [("authority", "")]
     plan.decide(gate, who="finance-2")
     plan.run("s0")
-    User.objects.filter(name="finance-2").update(groups=[])
+    User.objects.filter(name="finance-2").update(permanent_groups=[])
     assert (plan.claim("s1"), why_not(plan, "s1")) == (None, [("authority", "")])
 
 
