@@ -374,6 +374,13 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** Level */
+        Level: {
+            /** After */
+            after: number;
+            /** Group */
+            group: string;
+        };
         /** NewCall */
         NewCall: {
             /** Tool */
@@ -534,6 +541,11 @@ export interface components {
             escalate_after: number | null;
             /** Escalate To */
             escalate_to: string | null;
+            /**
+             * Escalate Further
+             * @default []
+             */
+            escalate_further?: components["schemas"]["Level"][];
             /** Via */
             via?: string[] | null;
         };
