@@ -1,13 +1,16 @@
-"""How soon and how often a real server calls tools. Run `python -m benchmarks.calls [SETUP ...]`."""
+"""How soon and often a server calls tools. Run `python -m benchmarks.calls [SETUP ...] [PART ...] [CHECKOUT ...]`.
+
+The parts are `approval`, `chain` and `long_chain`. The checkouts take turns, so that all meet the same noise.
+"""
 
 import random
-import sys
 import time
+from contextlib import ExitStack
 from datetime import datetime
 from statistics import median
 
 from benchmarks.report import report
-from benchmarks.servers import SETUPS, serving
+from benchmarks.servers import SETUPS, checkouts, named, serving
 from tests.support.api import step
 from tests.support.outside import Outside
 from tests.support.services import until
@@ -45,18 +48,30 @@ def approval_ms(server, tool):
     return (plan.step("call")["output"] - start) * 1000
 
 
+def measures(part):
+    """The name and the unit of each, how often it is taken, and how."""
+    if part == "approval":
+        yield "approval to the call of a function", "ms", 30, lambda server: approval_ms(server, "clock")
+        yield "approval to the call of an HTTP service", "ms", 30, lambda server: approval_ms(server, "post")
+    elif part == "chain":
+        yield "a chain of 100 steps", "steps/s", 7, steps_a_second
+    else:
+        yield "a chain of 1000 steps", "steps/s", 3, lambda server: steps_a_second(server, 1000)
+
+
 def measure(setup):
-    with serving(setup) as server, Outside() as outside:
-        server.apply_policy(tools={**TOOLS, "post": outside.tool("/", "high", lambda call: (200, time.time()))})
-        steps_a_second(server)  # each process imports and connects at its first call
-        for name, tool in (("a function", "clock"), ("an HTTP service", "post")):
-            times = [approval_ms(server, tool) for _ in range(30)]
-            report(f"approval to the call of {name}", median(times), "ms", setup=setup)
-        for size, runs in ((100, 7), (1000, 3)):
-            rate = median(steps_a_second(server, size) for _ in range(runs))
-            report(f"a chain of {size} steps", rate, "steps/s", setup=setup)
+    with ExitStack() as stack, Outside() as outside:
+        servers = [stack.enter_context(serving(setup, checkout)) for checkout in checkouts()]
+        for server in servers:
+            server.apply_policy(tools={**TOOLS, "post": outside.tool("/", "high", lambda call: (200, time.time()))})
+            steps_a_second(server)  # each process imports and connects at its first call
+        for part in named(["approval", "chain", "long_chain"]):
+            for name, unit, times, take in measures(part):
+                found = zip(*([take(server) for server in servers] for _ in range(times)), strict=True)
+                for checkout, values in zip(checkouts(), found, strict=True):
+                    report(name, median(values), unit, setup=setup, checkout=checkout.name)
 
 
 if __name__ == "__main__":
-    for setup in sys.argv[1:] or SETUPS:
+    for setup in named(SETUPS):
         measure(setup)

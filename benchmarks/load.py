@@ -1,29 +1,32 @@
-"""The slowest decision while one agent is as heavy as the limits allow.
+"""The slowest decision and the slowest call while one agent is as heavy as the limits allow.
 
-Run `python -m benchmarks.load [SETUP] [LOAD ...]`. A reviewer rejects another agent's gates, five times a second.
+Run `python -m benchmarks.load [SETUP] [LOAD ...] [CHECKOUT ...]`. Five times a second, a reviewer rejects another
+agent's gate, and that agent asks about a call. A load that yields is measured only from there on.
 """
 
+import inspect
 import json
 import random
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 import psutil
 
 from benchmarks.report import milliseconds, report
-from benchmarks.servers import SETUPS, megabytes, serving
-from benchmarks.waiting import Waiters
+from benchmarks.servers import SETUPS, checkouts, megabytes, named, serving, settle
+from benchmarks.waiting import Waiters, claims
 from plangate.server.connection_limit import raise_file_limit
 from tests.support.api import pay, step
 
 HEAVY = "heavy"
 TOOLS = {"hang": {"risk": "read", "run": {"python": "benchmarks.tools:hang"}}}
+TOOLS["export"] = {"risk": "read", "secret": ["key"], "secret_output": ["token"]}
 FLOOD_SECONDS = 15
-SPARE_GATES = 150
+SPARE_GATES = 100
 
 ids = (f"heavy-{n}" for n in count())
 
@@ -84,7 +87,7 @@ def silent_connections(server):
 
 def long_polls(server):
     process = psutil.Process(server.process.pid)
-    with Waiters(server, [submit(server, [pay("p")])] * 500, HEAVY) as waiters:
+    with Waiters(server, claims, [submit(server, [pay("p")])] * 500, HEAVY, spread=False, pause=0) as waiters:
         time.sleep(5)
         report("threads under 500 long polls", process.num_threads(), "", files=process.num_fds())
     assert not waiters.errors, waiters.errors[0]
@@ -111,6 +114,20 @@ def gated_steps(server):
     together(2, lambda _: submit(server, [pay(n, n + 1) for n in range(5000)]))
 
 
+def large_result(server):
+    call = post(server, "/calls", plan_id="large", call_id="c", tool="export", args={"key": "a-long-password"}).json()
+    rows = [{"id": n, "name": f"customer {n}", "tags": ["a", "b"]} for n in range(160_000)]
+    body = json.dumps({"status": "succeeded", "output": {"rows": rows}}).encode()
+    yield
+    server.call(HEAVY, "POST", f"/attempts/{call['attempt_id']}/result", body)
+
+
+def cancelled_gates(server):
+    plan = submit(server, [pay(n, n + 1) for n in range(5000)])
+    yield
+    post(server, f"/plans/{plan}/cancel").raise_for_status()
+
+
 def new_rule(server):
     """Over whatever gates the earlier loads left."""
     server.apply_policy(
@@ -121,7 +138,7 @@ def new_rule(server):
 
 LOADS = (
     *(slow_rules, deep_expression, references, long_run, silent_connections),
-    *(long_polls, hung_calls, many_plans, gated_steps, new_rule),
+    *(large_result, cancelled_gates, long_polls, hung_calls, many_plans, gated_steps, new_rule),
 )
 
 
@@ -130,26 +147,48 @@ def at_a_gate(server):
     return plan, plan.gate("p")
 
 
-def measure(server, load, setup, spare):
+def call_ms(server):
+    body = {"plan_id": "light", "call_id": next(ids), "tool": "pay", "args": {"amount": 1, "to": next(ids)}}
+    return milliseconds(server.call, "agent", "POST", "/calls", body)
+
+
+def slowest(action, loading):
+    times = []
+    while not (times and loading.done()):
+        times.append(action())
+        time.sleep(0.2)
+    return max(times)
+
+
+def measure(server, load, spare, **about):
+    def decision_ms():
+        plan, gate = spare.pop() if spare else at_a_gate(server)
+        return milliseconds(plan.decide, gate, "reject")
+
     # Beforehand, or a submission would sit out the very wait that is looked for.
     spare += [at_a_gate(server) for _ in range(SPARE_GATES - len(spare))]
-    times, start = [], time.monotonic()
-    with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(load, server)
-        while not (times and loading.done()):
-            plan, gate = spare.pop() if spare else at_a_gate(server)
-            times.append(milliseconds(plan.decide, gate, "reject"))
-            time.sleep(0.2)
+    run = partial(load, server)
+    if inspect.isgeneratorfunction(load):
+        next(prepared := run())
+        run = partial(next, prepared, None)
+    settle(server)
+    start = time.monotonic()
+    with ThreadPoolExecutor(2) as pool:
+        loading = pool.submit(run)
+        calling = pool.submit(slowest, partial(call_ms, server), loading)
+        times = {"decision": slowest(decision_ms, loading), "call": calling.result()}
         loading.result()
-    about = {"decisions": len(times), "seconds": round(time.monotonic() - start), "MiB": round(megabytes(server))}
-    report(f"the slowest decision during {load.__name__}", max(times), "ms", setup=setup, target=500, **about)
+    about |= {"seconds": round(time.monotonic() - start, 1), "MiB": round(megabytes(server))}
+    for what, ms in times.items():
+        report(f"the slowest {what} during {load.__name__}", ms, "ms", target=500, **about)
 
 
 if __name__ == "__main__":
-    setup = next((word for word in sys.argv if word in SETUPS), "embedded")
-    with serving(setup) as server:
-        server.add_user(HEAVY, "agent")
-        server.apply_policy(tools=TOOLS)
-        spare = []
-        for load in [each for each in LOADS if each.__name__ in sys.argv] or LOADS:
-            measure(server, load, setup, spare)
+    (setup,) = named(SETUPS, ["embedded"])
+    for checkout in checkouts():
+        with serving(setup, checkout) as server:
+            server.add_user(HEAVY, "agent")
+            server.apply_policy(tools=TOOLS)
+            spare = []
+            for load in named(LOADS):
+                measure(server, load, spare, setup=setup, checkout=checkout.name)

@@ -1,27 +1,44 @@
 """The real servers that the benchmarks measure."""
 
-import subprocess
+import sqlite3
+import sys
 import tempfile
-from contextlib import contextmanager
+import time
+from collections import Counter
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
 import psutil
 
 from tests.support.api import PASSWORD
-from tests.support.server import ROOT, Server
+from tests.support.server import PLANGATE, ROOT, Server
 from tests.support.services import Redis, start_postgres
 
 SETUPS = ("embedded", "postgresql", "scaled")
 
 
+class CheckoutServer(Server):
+    """Its server and commands are those of any checkout in which `uv sync` has been run."""
+
+    def __init__(self, checkout, home, database_url, broker_url):
+        self.checkout = checkout
+        super().__init__(home, database_url, {"PYTHONPATH": str(checkout)}, broker_url)
+
+    def with_tables(self):
+        return super().with_tables() if self.checkout == ROOT else self
+
+    def _launch(self, program, *rest):
+        return super()._launch([PLANGATE if self.checkout == ROOT else self.checkout / ".venv/bin/plangate"], *rest)
+
+
 @contextmanager
-def serving(setup="embedded"):
+def serving(setup="embedded", checkout=ROOT):
     """One process on SQLite, one on PostgreSQL, or a server and two workers on PostgreSQL and Redis."""
     database_url = None if setup == "embedded" else start_postgres().new_database()
     broker = Redis() if setup == "scaled" else None
     with tempfile.TemporaryDirectory() as home:
-        server = Server(home, database_url, {"PYTHONPATH": str(ROOT)}, broker and broker.url)
+        server = CheckoutServer(checkout, home, database_url, broker and broker.url)
         try:
             yield server.populate()
         finally:
@@ -30,24 +47,35 @@ def serving(setup="embedded"):
                 broker.crash()
 
 
-@contextmanager
-def serving_program(program):
-    """A server of any release, and the token of an agent that may call `write` with nobody asked."""
-    with tempfile.TemporaryDirectory() as home:
-        server = Server(home)
-        server.program = [program]
+def checkouts():
+    """This one, and then each whose path is on the command line."""
+    return [ROOT, *(Path(word).resolve() for word in sys.argv[1:] if Path(word, ".venv").is_dir())]
 
-        def command(*words):
-            return subprocess.check_output([*server.program, *words], env=server.env, cwd=home, text=True).strip()
 
-        token = command("user", "add", "agent", "--role", "agent", "--token")
-        Path(home, "policy.json").write_text('{"review": "never", "tools": {"write": {"risk": "write"}}}')
-        command("policy", "apply", "policy.json")
-        try:
-            server.start()
-            yield server, token
-        finally:
-            server.kill()
+def named(choices, default=None):
+    """Those of the choices that are on the command line, or else the default, or else all."""
+    return [choice for choice in choices if getattr(choice, "__name__", choice) in sys.argv] or default or choices
+
+
+def processor_seconds(server):
+    """Of the server's own process, so without the database and the workers."""
+    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
+
+
+def settle(server, share=0.1):
+    """Wait until the server uses less than this share of a core, or for 30 seconds."""
+    for _ in range(100):
+        before = processor_seconds(server)
+        time.sleep(0.3)
+        if processor_seconds(server) - before < 0.3 * share:
+            return
+
+
+def bytes_stored(server):
+    """For each of SQLite's tables, the bytes in use in its pages and its indexes'. The file itself grows in leaps."""
+    used = "SELECT tbl_name, SUM(pgsize - unused) FROM dbstat JOIN sqlite_master USING (name) GROUP BY tbl_name"
+    with closing(sqlite3.connect(server.home / "plangate.sqlite3")) as database:
+        return Counter(dict(database.execute(used)))
 
 
 def signed_in(server, name):

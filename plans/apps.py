@@ -8,6 +8,7 @@ class PlansConfig(AppConfig):
         "plans.worker.in_flight.renew_leases": 0.5,
         "plans.tools.sessions.close_unneeded": 2,
         "plans.runtime.sweep.wake_workers": 2,
+        "plans.api.call_wait.renew_listeners": 10,
         "plans.runtime.actions.withdraw_calls.withdraw_abandoned_calls": 3600,
         "plans.runtime.sweep.delete_old_idempotency_records": 3600,
     }
@@ -18,4 +19,4 @@ class PlansConfig(AppConfig):
 
         signals.changing.connect(change_user.mark_approvals)
         signals.changed.connect(change_user.recount)
-        signals.token_revoked.connect(change_user.end_sub_agents)
+        signals.token_revoked.connect(change_user.follow_revocation)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
@@ -15,7 +14,7 @@ from plans.api import schemas
 from plans.api.call_wait import CallWait
 from plans.api.common import Wait, answers, get_plan
 from plans.api.gate_answers import gate_json
-from plans.api.idempotency import idempotent
+from plans.api.idempotency import idempotent, is_repeated
 from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.queries.call_status import CallAnswer
@@ -41,8 +40,6 @@ class Withdrawal(BaseSchema):
 @router.post("/calls", response=answers(schemas.CallAnswer), exclude_unset=True)
 async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     """Ask whether one call may be made. Asking again with the same `call_id` is safe, at any time."""
-    if body.tool_hint:
-        await sync_to_async(describe_tool)(request.user, body.tool, body.tool_hint)
     wait = CallWait(request, body, min(body.wait, long_polls.MAX_WAIT))
 
     def act() -> Reply | None:
@@ -55,7 +52,12 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
             return {**reply.body, "args": StoredVault(reply.body["plan_id"], reply.plan_pk).opened(reply.body["args"])}
         return None if body.wait and wait.last.is_worth_waiting_on else _answer_json(wait.last, request.user)
 
-    return await wait.until_answered(look) or await sync_to_async(_answer_json)(wait.last, request.user)
+    def first_look() -> dict[str, Any] | None:
+        if body.tool_hint:
+            describe_tool(request.user, body.tool, body.tool_hint)
+        return None if body.wait and not is_repeated(request) and wait.resume() else look()
+
+    return await wait.until_answered(first_look, look, lambda: _answer_json(wait.last, request.user))
 
 
 @router.post("/calls/withdraw", response=answers(schemas.CallAnswer), exclude_unset=True)
@@ -74,5 +76,5 @@ def _answer_json(answer: CallAnswer, asker: User) -> dict[str, Any]:
 def _call_json(answer: CallAnswer, asker: User) -> dict[str, Any]:
     details, url = dict(answer.details), settings.PLANGATE_URL + reverse("plan", args=[answer.plan_id])
     if gate := details.get("gate"):
-        details["gate"] = gate_json(gate, asker)
+        details["gate"] = gate_json(gate, asker, is_undecided=answer.is_undecided)
     return {"plan_id": answer.plan_id, "step_id": answer.step_id, "url": url, "state": answer.state, **details}

@@ -15,8 +15,8 @@ from accounts.models import Role
 from ledger.db import statements
 from plans.api import schemas
 from plans.api.common import Wait, answers, get_plan
-from plans.api.delegation import ApiAuth, authenticate_again, token_for
-from plans.api.idempotency import idempotent
+from plans.api.delegation import ANY_RATE, authenticate_again, token_for
+from plans.api.idempotency import idempotent, is_repeated
 from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id, Many, Timeout
 from plans.core.plan.document import DELEGATE
@@ -35,8 +35,6 @@ from plans.wakeups import long_polls, topics
 
 router = Router(tags=["Claims"])
 
-# The call has been made by now, and a report that a limit held back would put it in doubt.
-_ANY_RATE = ApiAuth(rate_limited=False)
 _NOTHING = Reply(204, None)
 
 
@@ -75,19 +73,23 @@ async def claim_step(request: Request, body: Wanted = Wanted()) -> Status[Any]:
             {key: given[key] for key in given.keys() - {"inputs", "constraints"}},
         )
 
+    def replay() -> Reply | None:
+        return idempotent(request, lambda: None) if is_repeated(request) else None
+
     def look() -> Reply | None:
-        if not (is_first := next(looks) == 0):
+        if next(looks):
             authenticate_again(request)  # before and not after, or a step would be claimed for nobody
-        if plan:
-            # A try takes the plan's lock. The first is always made, since it also applies a new policy.
-            is_worthwhile = is_first or has_ready_step(plan.pk, which & for_whom(agent, plan))
-            reply = idempotent(request, partial(try_plan, plan.pk) if is_worthwhile else lambda: None)
-            return reply or (_NOTHING if body.wait and was_refused(plan, body.step_id, began) else None)
-        replies = (idempotent(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
-        return next(filter(None, replies), None) or idempotent(request, lambda: None)
+        if plan is None:
+            replies = (idempotent(request, partial(try_plan, pk)) for pk in plans_with_work(agent, which))
+            return next(filter(None, replies), None) or replay()
+        # A try takes the plan's lock. An agent that will not wait always gets one, since it also applies a new policy.
+        is_worthwhile = not body.wait or has_ready_step(plan.pk, which & for_whom(agent, plan))
+        reply = idempotent(request, partial(try_plan, plan.pk)) if is_worthwhile else replay()
+        return reply or (_NOTHING if body.wait and was_refused(plan, body.step_id, began) else None)
 
     topic = topics.claims(agent.pk, plan.pk if plan else None)
-    reply = await long_polls.wait_in_queue((topic, which), look, [topic, topics.delegate(agent.name)], body.wait)
+    watched = [topic, topics.delegate(agent.name), topics.user(agent.pk)]
+    reply = await long_polls.wait_in_queue((topic, which), look, watched, body.wait)
     if reply is None or reply is _NOTHING:
         if body.wait:
             await sync_to_async(authenticate_again)(request)
@@ -137,13 +139,14 @@ def _whole(request: Request, stored: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-@router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat), auth=_ANY_RATE)
+# The call has been made by now, and a heartbeat or a result that a limit held back would put it in doubt.
+@router.post("/attempts/{int:attempt_id}/heartbeat", response=answers(schemas.Heartbeat), auth=ANY_RATE)
 def send_heartbeat(request: Request, attempt_id: int) -> dict[str, bool]:
     """Renew the lease. On `cancel`, stop if you can, and still report the result."""
     return {"cancel": heartbeat(_own_attempt(request, attempt_id))}
 
 
-@router.post("/attempts/{int:attempt_id}/result", response=answers(schemas.Receipt), auth=_ANY_RATE)
+@router.post("/attempts/{int:attempt_id}/result", response=answers(schemas.Receipt), auth=ANY_RATE)
 def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, Any]:
     attempt = _own_attempt(request, attempt_id)
     finish(attempt, request.user, body)

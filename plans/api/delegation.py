@@ -60,6 +60,9 @@ class ApiAuth(TokenAuth):
         return user
 
 
+ANY_RATE = ApiAuth(rate_limited=False)
+
+
 def token_for(attempt: Attempt) -> str:
     # With the time, because a restored database gives an attempt's number out again.
     signed = f"{attempt.pk} {attempt.idempotency_key} {rfc3339(attempt.started_at)}"
@@ -68,7 +71,7 @@ def token_for(attempt: Attempt) -> str:
 
 def authenticate_again(request: HttpRequest) -> None:
     """For a request that has waited: its token may have been revoked since, or its user changed."""
-    if not ApiAuth(rate_limited=False)(request):
+    if not ANY_RATE(request):
         raise AuthenticationError
 
 

@@ -85,7 +85,8 @@ class GateAnswer(BaseModel):
     expires_at: datetime | None
 
 
-def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
+def gate_json(gate: Gate, reader: User, *, is_undecided: bool = False) -> dict[str, Any]:
+    """A caller that knows the gate to have no decision spares it the query."""
     same = (
         "id",
         "version",
@@ -101,8 +102,8 @@ def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
         "opened_at",
         "expires_at",
     )
-    policy = in_force().policy
-    lapsed = {made.pk for made in lapsed_approvals(gate, policy)}
+    policy, decisions = in_force().policy, [] if is_undecided else list(gate.decisions.all())
+    lapsed = {made.pk for made in lapsed_approvals(gate, policy, decisions)}
     sources = sources_at(gate) if gate.plan.is_visible_to(reader, policy) else {}
     is_offered = gate.is_open and policy.has_allowances and gate.plan.has_on_team(reader, policy)
     suggested = suggested_at(gate, policy, timezone.now()) if is_offered else []
@@ -120,7 +121,7 @@ def gate_json(gate: Gate, reader: User) -> dict[str, Any]:
             {"person": made.person.name, "decision": made.decision, "comment": made.comment, "at": made.decided_at}
             | {"counts": made.pk not in lapsed, "via": made.via or None, "vouchers": made.vouchers}
             | {"messages": made.message_count}
-            for made in gate.decisions.all()
+            for made in decisions
         ],
     }
 

@@ -42,9 +42,9 @@ def approvers(
     }
 
 
-def lapsed_approvals(gate: Gate, policy: Policy) -> list[Decision]:
+def lapsed_approvals(gate: Gate, policy: Policy, decisions: Iterable[Decision] | None = None) -> list[Decision]:
     """The approvals that have lost the role, the group or the way that made them count."""
-    decisions = gate.decisions.all()
+    decisions = gate.decisions.all() if decisions is None else decisions
     if not gate.is_counted:
         return [made for made in decisions if made.lapsed]
     people, now = approvers(gate, decisions, policy), timezone.now()

@@ -5,7 +5,10 @@ from datetime import datetime
 from django.db.models import Min, Q
 
 from accounts.models import User
+from ledger.db import statements
 from plans.models import Gate, Plan, Step
+
+_LOST = (Step.State.FAILED, Step.State.CANCELLED)
 
 
 def wanted(step_id: str | None = None, tools: list[str] | None = None) -> Q:
@@ -27,15 +30,19 @@ def plans_with_work(agent: User, which: Q) -> list[int]:
 
 
 def has_ready_step(plan_pk: int, which: Q) -> bool:
-    return Step.objects.filter(which, plan=plan_pk, state=Step.State.READY, held=False).exists()
+    return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
 
 
 def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
-    """Whether to stop waiting for this step, or for any of the plan's.
+    """Whether to stop waiting for this step, or for any of the plan's. `plan` was read before `since`.
 
     Of the whole plan, only news counts: an agent that asks in a loop would otherwise never rest after one rejection.
     """
-    lost = plan.steps.filter(state__in=[Step.State.FAILED, Step.State.CANCELLED], until=None)
+    if step_id and statements.fetch(Step, plan=plan.pk, step_id=step_id, state__in=_LOST, until=None):
+        return True
+    if not statements.fetch(Plan, ~Q(revision=plan.revision), id=plan.pk):
+        return False
+    lost = plan.steps.filter(state__in=_LOST, until=None, ended_at__gte=since)
     refused = plan.gates.filter(state__in=[Gate.State.REJECTED, Gate.State.EXPIRED], step=None, closed_at__gte=since)
     refused = refused.exclude(kind=Gate.Kind.ALLOWANCE)  # its calls can still be approved one by one
-    return (lost.filter(step_id=step_id) if step_id else lost.filter(ended_at__gte=since)).exists() or refused.exists()
+    return (not step_id and lost.exists()) or refused.exists()

@@ -1,6 +1,6 @@
 """Why a step is not running, as sentences for people and agents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from django.utils import timezone
 
@@ -9,7 +9,7 @@ from plans.core.base import formatting
 from plans.core.base.references import as_text
 from plans.core.policy.document import Policy
 from plans.errors import Conflict
-from plans.models import Feedback, Gate, Halt, Plan, Step, Trigger
+from plans.models import Decision, Feedback, Gate, Halt, Plan, Step, Trigger
 from plans.queries.approvers import approvers
 
 LONGEST_EVIDENCE = 2000
@@ -63,11 +63,11 @@ def held_by_triggers(triggers: Sequence[Trigger], plan: Plan) -> str:
     return " ".join([HELD_BY_TRIGGER, *said])
 
 
-def at_gate(gate: Gate, policy: Policy) -> str:
+def at_gate(gate: Gate, policy: Policy, decisions: Iterable[Decision] | None = None) -> str:
     if gate.kind != Gate.Kind.STEP:
         return _AT_GATE[gate.kind]
     age = gate.age(timezone.now())
-    signed = approvers(gate, gate.decisions.all(), policy).values()
+    signed = approvers(gate, gate.decisions.all() if decisions is None else decisions, policy).values()
     needs = [
         f"{short} {'more ' if short < r.quorum else ''}approval{'s' if short > 1 else ''} "
         f"from {formatting.series(r.groups(age), joiner='or') or 'a reviewer'}{r.how}"

@@ -3,7 +3,7 @@
 import threading
 import time
 import uuid
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -27,6 +27,8 @@ _CHANNEL = "plangate"
 _PROCESS = uuid.uuid4().hex
 _subscribers: defaultdict[str, set[Subscriber]] = defaultdict(set)
 _woken_at: OrderedDict[Subscriber, float] = OrderedDict()  # the earliest first
+_recent: deque[Collection[str]] = deque(maxlen=1000)  # the topics of the latest wake-ups, the newest first
+_wake_ups = 0
 _lock = threading.Lock()
 
 
@@ -51,13 +53,24 @@ def wake(*topics: Topic, unit: UnitOfWork | None = None) -> None:
         transaction.on_commit(deliver)
 
 
+def mark() -> int:
+    """This moment, for one who learns what to subscribe to only by looking."""
+    return _wake_ups
+
+
 @contextmanager
-def subscribed(subscriber: Subscriber, topics: Collection[str]) -> Iterator[None]:
-    """The subscriber is also called now and then for no reason, in case a wake-up was lost."""
+def subscribed(subscriber: Subscriber, topics: Collection[str], since: int | None = None) -> Iterator[None]:
+    """The subscriber is also called now and then for no reason, in case a wake-up was lost.
+
+    It is called at once if one of the topics may have been woken since the `mark`.
+    """
     with _lock:
         _woken_at[subscriber] = time.monotonic()
         for topic in topics:
             _subscribers[topic].add(subscriber)
+        missed = 0 if since is None else _wake_ups - since
+        if missed > len(_recent) or any(topic in woken for woken in islice(_recent, missed) for topic in topics):
+            _call([subscriber])
     try:
         yield
     finally:
@@ -71,12 +84,18 @@ def subscribed(subscriber: Subscriber, topics: Collection[str]) -> Iterator[None
 
 def wake_here(topics: Collection[str]) -> None:
     """Wake the subscribers in this process, now."""
+    global _wake_ups
     with _lock:
+        _wake_ups += 1
+        _recent.appendleft(topics)
         _call({subscriber for topic in topics for subscriber in _subscribers.get(topic, ())})
 
 
 def wake_everyone() -> None:
+    global _wake_ups
     with _lock:
+        _wake_ups += 1
+        _recent.clear()
         _call(list(_woken_at))
 
 

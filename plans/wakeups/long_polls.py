@@ -20,25 +20,48 @@ _releases: dict[Callable[[], None], None] = {}  # for each wait, the longest fir
 _closing = threading.Event()
 
 
+class Wait:
+    """One request's time to wait. Make it in the event loop."""
+
+    def __init__(self, seconds: float) -> None:
+        self._loop, self._woken = asyncio.get_running_loop(), asyncio.Event()
+        self._deadline = self._loop.time() + seconds
+
+    @contextlib.contextmanager
+    def watching(self, topics: Collection[str], since: int | None = None) -> Iterator[None]:
+        """Look once inside this before sleeping, or else give the `bus.mark` from before the last look."""
+        with bus.subscribed(self.wake, topics, since), _releasable(self._release):
+            yield
+
+    @property
+    def is_over(self) -> bool:
+        return self._loop.time() >= self._deadline or _closing.is_set()
+
+    def wake(self) -> None:
+        """From any thread."""
+        self._loop.call_soon_threadsafe(self._woken.set)
+
+    async def sleep(self) -> None:
+        """Until it is woken, or is over."""
+        if not self.is_over:
+            try:
+                async with asyncio.timeout_at(self._deadline):
+                    await self._woken.wait()
+            except TimeoutError:
+                self._deadline = 0  # the loop's timers may fire a moment early
+            self._woken.clear()
+
+    def _release(self) -> None:
+        self._deadline = 0
+        self._woken.set()
+
+
 async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: float) -> T:
     """The first true answer of `probe`, or its last once the time is up."""
-    loop, woken = asyncio.get_running_loop(), asyncio.Event()
-    deadline = loop.time() + min(seconds, MAX_WAIT)
-
-    def wake() -> None:
-        loop.call_soon_threadsafe(woken.set)
-
-    def release() -> None:
-        nonlocal deadline
-        deadline = 0
-        woken.set()
-
-    with bus.subscribed(wake, topics), _releasable(release):
-        while not (found := await sync_to_async(probe)()) and loop.time() < deadline and not _closing.is_set():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline):
-                    await woken.wait()
-            woken.clear()
+    wait = Wait(min(seconds, MAX_WAIT))
+    with wait.watching(topics):
+        while not (found := await sync_to_async(probe)()) and not wait.is_over:
+            await wait.sleep()
         return found
 
 

@@ -25,6 +25,16 @@ def plan(plan_pk: int) -> str:
     return f"plan:{plan_pk}"
 
 
+def step(plan_pk: int, step_id: str | None = None) -> str:
+    """For the asker of a call: this step of its run has changed its state or, with no id, many have."""
+    return f"step:{plan_pk}:{step_id or ''}"
+
+
+def user(user_pk: int) -> str:
+    """For a request that waits: its user has changed, or lost a token."""
+    return f"user:{user_pk}"
+
+
 def claims(owner_pk: int, plan_pk: int | None = None) -> str:
     """For an agent that waits for a step of this plan, or of any of its plans."""
     return f"claims:{owner_pk}:{plan_pk or ''}"

@@ -26,7 +26,6 @@ router = Router(tags=["Hooks"])
 logger = logging.getLogger(__name__)
 
 MAX_WAIT = 3600
-RENEW_SECONDS = 10
 
 
 class WaitQuery(Schema):
@@ -58,7 +57,7 @@ async def answer_hook(
 
 async def _ask(request: Request, assistant: Assistant, event: Event, seconds: float) -> dict[str, Any]:
     call = call_request_of(assistant, request.user, event)
-    wait = CallWait(request, call, seconds, RENEW_SECONDS)
+    wait = CallWait(request, call, seconds, is_leased=True)
 
     def reply() -> dict[str, Any]:
         return replies.to_call(assistant, event, call.args, wait.last)
@@ -77,5 +76,4 @@ async def _ask(request: Request, assistant: Assistant, event: Event, seconds: fl
         withdraw_calls.give_up(wait.last)
         return reply()
 
-    found = await wait.until_answered(look, first_look)
-    return await sync_to_async(give_up)() if found is None else found
+    return await wait.until_answered(first_look, look, give_up)

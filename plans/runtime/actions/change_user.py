@@ -6,12 +6,14 @@ from contextlib import suppress
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import User
+from accounts.models import Token, User
 from plans.core.plan.results import Failure, Result
 from plans.errors import Conflict
 from plans.models import Allowance, Attempt, Decision, Plan, Step
 from plans.runtime.actions.report_result import finish
 from plans.runtime.transaction import catch_up
+from plans.wakeups import topics
+from plans.wakeups.bus import wake
 from plans.wakeups.ready_steps import wake_claimers_of
 
 _TOKEN_REVOKED = Result(
@@ -30,6 +32,7 @@ def mark_approvals(user: User, **_: object) -> None:
     Plan.objects.filter(pk__in=plan_pks).update(revision=secrets.randbits(63))
     steps.filter(plan__in=plan_pks).update(due_at=timezone.now())
     wake_claimers_of(Step.objects.filter(plan__in=Plan.objects.under(user)))
+    wake(topics.user(user.pk))
 
 
 def recount(user: User, **_: object) -> None:
@@ -39,8 +42,9 @@ def recount(user: User, **_: object) -> None:
         catch_up(plan_pk)
 
 
-def end_sub_agents(**_: object) -> None:
-    """Receives `accounts.signals.token_revoked`. Their tokens are refused already, and this stops their plans."""
+def follow_revocation(token: Token, **_: object) -> None:
+    """Receives `accounts.signals.token_revoked`. It ends the token's waits, and the plans of its sub-agents."""
+    wake(topics.user(token.user_id))
     delegated = Attempt.objects.filter(state=Attempt.State.RUNNING, due_at__isnull=False).exclude(step__delegate="")
     for attempt in delegated.claimed_with_revoked_token().order_by("pk"):
         with suppress(Conflict):  # it has ended since, perhaps with a step above it

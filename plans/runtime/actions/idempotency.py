@@ -28,7 +28,7 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
     fingerprints = vault.fingerprints(in_force().policy, request)
     with writing():
         lock(f"answer:{user.pk}:{key}")
-        if first := statements.fetch(IdempotencyRecord, user=user.pk, key=key):
+        if first := first_reply(user, key):
             if first.request not in fingerprints:
                 raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
             return Reply(first.status, first.body, first.plan_id)
@@ -42,6 +42,10 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
                 IdempotencyRecord.objects.create(user=user, key=key, request=fingerprints[0], **fields)
             return reply
     raise refusal
+
+
+def first_reply(user: User, key: str) -> IdempotencyRecord | None:
+    return statements.fetch(IdempotencyRecord, user=user.pk, key=key)
 
 
 def store_body(user: User, key: str, body: Any) -> None:

@@ -183,10 +183,10 @@ def start_run(agent: User, plan_id: str, goal: str, project: str | None = None) 
                 change.plan.project = project
 
 
-def stop_listening(answer: CallAnswer) -> None:
+def stop_listening(plan_pk: int, call_pk: int) -> None:
     """The asker hung up before its wait was over."""
-    with plan_transaction(answer.plan_pk) as change:
-        if (call := change.get(Call, answer.call_pk)).awaited_until:
+    with plan_transaction(plan_pk) as change:
+        if (call := change.get(Call, call_pk)).awaited_until:
             change.update(call, awaited_until=change.now - timedelta(microseconds=1))
 
 

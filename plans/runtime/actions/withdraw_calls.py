@@ -27,7 +27,7 @@ _WITHOUT_GATE = Q(
 @retrying
 def give_up(answer: CallAnswer) -> None:
     """The asker stops waiting, and will not ask with this id again."""
-    stop_listening(answer)
+    stop_listening(answer.plan_pk, answer.call_pk)
     if answer.step and answer.step.gate_id is None:
         with plan_transaction(answer.plan_pk) as change:
             withdraw_given_up(change, change.now)

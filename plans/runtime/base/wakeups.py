@@ -9,6 +9,7 @@ from plans.wakeups.bus import wake
 from plans.wakeups.ready_steps import wake_claimers_of
 
 SOON = timedelta(seconds=1)
+MOST_STEPS_NAMED = 20  # a NOTIFY holds 8,000 bytes
 
 _REFUSALS = {"gate.rejected", "gate.expired", "step.failed", "plan.failed", "plan.cancelled"}
 
@@ -28,6 +29,9 @@ def wake_after_commit(change: Change) -> None:
     woken += [topics.task(topics.LOOK_UP_CONTEXT, step_pk) for step_pk in change.lookups]
     if types:  # a parent's page shows its children's progress
         woken += [topics.plan(link.plan.pk) for link in change.above.links]
+    if plan.is_run:
+        moved = {entry.step for entry in change.entries if entry.type.startswith("step.")}
+        woken += [topics.step(plan.pk, id) for id in (moved if len(moved) <= MOST_STEPS_NAMED else [None])]
     if plan.active_id and concerns_claims:
         woken += map(topics.delegate, change.graph.delegates)
     wake(*woken, unit=change.stored)

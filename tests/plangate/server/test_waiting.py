@@ -117,3 +117,41 @@ def test_an_asker_that_hangs_up_has_given_up_its_gate(server):
         return answer["gate"]["id"] == gate["id"]
 
     until(is_taken_over, 20)
+
+
+def _approve_edited(server, run, gate):
+    run.edit(gate, {"amount": 6})
+    run.decide(run.gates()[0], who="finance-1")
+
+
+def _approve_under_a_halt(server, run, gate):
+    server.call("admin", "POST", "/halts", {"agent": run.owner})
+    run.decide(gate)
+    server.send("admin", "POST", "/halts/lift", {"agent": run.owner})
+
+
+def _revoke_token(server, run, gate):
+    user = next(each for each in server.call("admin", "GET", "/users")["items"] if each["name"] == run.owner)
+    server.call("admin", "DELETE", f"/users/{run.owner}/tokens/{user['tokens'][0]['id']}", status=204)
+
+
+@pytest.mark.parametrize(
+    ("act", "heard"),
+    [
+        (_approve_edited, "run"),
+        (_approve_under_a_halt, "run"),
+        (lambda server, run, gate: run.post("/cancel", who="reviewer"), "refused"),
+        (lambda server, run, gate: server.call("admin", "PATCH", f"/users/{run.owner}", {"active": False}), None),
+        (_revoke_token, None),
+    ],
+)
+def test_a_renewed_poll_hears_at_once_of_what_changes_its_answer(server, act, heard):
+    server.add_user(name := f"asker-{len(server.tokens)}", "agent")
+    body = {"plan_id": name, "call_id": "c", "tool": "pay", "args": {"amount": 5}}
+    gate = server.call(name, "POST", "/calls", body)["gate"]
+    with ThreadPoolExecutor() as pool:
+        asker = pool.submit(server.send, name, "POST", "/calls", {**body, "wait": 50})
+        server.call(name, "POST", "/calls", {**body, "wait": 0.2})  # by which time the other has arrived
+        act(server, PlanDriver(server, name, name), gate)
+        response = asker.result(30)
+    assert (response.status_code, response.json().get("state")) == (200 if heard else 401, heard)
