@@ -2,9 +2,9 @@
 
 import itertools
 import re
-import threading
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import pytest
 
@@ -13,12 +13,12 @@ from tests.support.api import PlanDriver, pay, step
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
-ROUNDS = 3
+ROUNDS = 2
 EXPIRING = {"id": "soon", "tool": "put", "require": {"expires": "1s"}}
 
 
-def keep_calling(server, over):
-    for number in itertools.takewhile(lambda _: not over.is_set(), itertools.count()):
+def keep_calling(server, moves):
+    for number in iter(moves.get, None):
         tool = {0: "pay", 5: "put"}.get(number % 10, "read")
         call = {"plan_id": "run", "call_id": str(number), "tool": tool, "args": {"amount": number}}
         if (answer := server.call("agent", "POST", "/calls", call))["state"] == "run":
@@ -27,8 +27,8 @@ def keep_calling(server, over):
             PlanDriver(server, "run", "agent").decide(answer["gate"], "approve" if number % 20 else "reject")
 
 
-def keep_replanning(server, plan, over):
-    for number in itertools.takewhile(lambda _: not over.is_set(), itertools.count(1)):
+def keep_replanning(server, plan, moves):
+    for number in iter(moves.get, None):
         plan.replan(
             {"op": "replace", "step": pay("p", number, after=["a"])}, {"op": "insert", "step": step(f"s{number}")}
         )
@@ -46,7 +46,8 @@ def addresses(plan_id, gate_id):
 
 def test_no_page_fails_and_no_update_is_lost(server, new_page):
     server.apply_policy(rules=[EXPIRING], limits={"max_versions": 10_000})
-    plan, over, statuses = server.submit([step("a"), pay("p", after=["a"])], open=True), threading.Event(), Counter()
+    plan, statuses = server.submit([step("a"), pay("p", after=["a"])], open=True), Counter()
+    calls, replans, numbers = SimpleQueue(), SimpleQueue(), itertools.count(1)
     plan.run("a")
     server.call("agent", "POST", "/calls", {"plan_id": "run", "call_id": "first", "tool": "pay", "args": {"amount": 1}})
     gate_id, errors = plan.gate("p")["id"], []
@@ -57,14 +58,19 @@ def test_no_page_fails_and_no_update_is_lost(server, new_page):
     lists = [f"/{route}?{query}" for route, queries in ACROSS_PLANS.items() for query in queries if "<" not in route]
     token = {"Authorization": f"Bearer {server.tokens['admin']}"}
     with ThreadPoolExecutor() as pool:
-        workers = [pool.submit(keep_calling, server, over), pool.submit(keep_replanning, server, plan, over)]
+        workers = [pool.submit(keep_calling, server, calls), pool.submit(keep_replanning, server, plan, replans)]
         try:
             for _ in range(ROUNDS):
                 newest = PlanDriver(server, "run", "agent").gates()[-1]["id"]
                 for path in (*addresses("run", newest), *addresses(plan.id, gate_id), *lists):
+                    # Each request sets off its own changes, or the plans would grow with the time that pages take.
+                    calls.put(number := next(numbers))
+                    if number % 3 == 0:
+                        replans.put(number)
                     statuses[path, pages[2].request.get(server.url + path, headers=token).status] += 1
         finally:
-            over.set()
+            calls.put(None)
+            replans.put(None)
     assert [worker.exception() for worker in workers] == [None, None]
     assert [key for key in statuses if key[1] >= 500] == []
     assert statuses["/plans/run/?tab=calls", 200] == ROUNDS

@@ -1,11 +1,10 @@
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.server import ROOT
+from tests.support.sources import copy_sources, git_url
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
@@ -17,17 +16,9 @@ def run(*command, **options):
 
 
 def test_the_client_installs_alone_from_a_git_url(tmp_path):
-    clone, programs = tmp_path / "clone", tmp_path / "venv/bin"
-    shutil.copytree(ROOT / "client", clone / "client", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "pyproject.toml", clone)
-    for words in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m."],
-    ):
-        run("git", *words, cwd=clone)
+    url, programs = git_url(copy_sources(tmp_path / "clone")), tmp_path / "venv/bin"
     run(sys.executable, "-m", "venv", programs.parent)
-    run(programs / "pip", "install", "--no-compile", f"git+{clone.as_uri()}#subdirectory=client")
+    run(programs / "pip", "install", "--no-compile", f"{url}#subdirectory=client")
     installed = {line.partition("==")[0].lower() for line in run(programs / "pip", "list", "--format=freeze").split()}
     assert "plangate-client" in installed
     assert not installed & {"django", "plangate", "mcp", "langchain", "openai", "pydantic-ai-slim"}

@@ -13,6 +13,7 @@ from tests.examples.stage import stored
 from tests.support import server as servers
 from tests.support.links import use_link
 from tests.support.services import until
+from tests.support.sources import copy_sources, git_url
 
 UV = os.environ.get("UV") or shutil.which("uv")
 
@@ -33,18 +34,9 @@ def wheel(source):
     return next((source.parent / "dist").glob("plangate-*.whl"))
 
 
-def git_url(source):
-    run("git", "init", cwd=source)
-    run("git", "add", ".", cwd=source)
-    settings = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
-    run("git", *settings, "commit", "-m", "A copy", cwd=source)
-    return f"git+{source.as_uri()}"
-
-
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_the_demo_has_its_pages_static_files_and_tools(package, tmp_path, monkeypatch, request):
-    source, venv, home = tmp_path / "source", tmp_path / "venv", tmp_path / "home"
-    shutil.copytree(servers.ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    source, venv, home = copy_sources(tmp_path / "source"), tmp_path / "venv", tmp_path / "home"
     run(UV, "venv", "--python", servers.PLANGATE.with_name("python"), venv, cwd=tmp_path)
     run(UV, "pip", "install", "--python", venv, package(source), cwd=tmp_path)
     shutil.rmtree(source)
