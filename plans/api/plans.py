@@ -6,17 +6,19 @@ from asgiref.sync import sync_to_async
 from ninja import Field, Query, Router, Status
 
 from accounts.http import Request
+from ledger.db.transactions import snapshot
 from ledger.models import Event
 from plans.api import schemas
 from plans.api.common import Page, Paging, Wait, answers, get_plan, raw_body, syntax_of
 from plans.api.delegation import authenticate_again
 from plans.api.idempotency import idempotent
-from plans.api.serializers import plan_json
+from plans.api.serializers import brief_json, plan_json, status_json
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.core.plan.document import THINK
 from plans.models import Plan
 from plans.models.in_force import in_force
 from plans.queries.lineage import above_new_plan
+from plans.queries.listed_status import statuses_of, with_latest_version
 from plans.runtime.actions import control_plan
 from plans.runtime.actions.idempotency import Reply
 from plans.runtime.actions.submit_plan import Submission, validate
@@ -86,18 +88,24 @@ def submit_plan(request: Request) -> Status[Any]:
     return Status(reply.status, reply.body)
 
 
-@router.get("/plans", response=answers(Page[schemas.Plan]))
+@router.get("/plans", response=answers(schemas.PlanList))
 def list_plans(
-    request: Request, paging: Query[Paging], state: Plan.State | None = None, prefix: Id | None = None
+    request: Request,
+    paging: Query[Paging],
+    state: Plan.State | None = None,
+    prefix: Id | None = None,
+    brief: bool = False,
 ) -> dict[str, Any]:
-    """`prefix` is how the plans' ids begin, in any letter case."""
+    """`prefix` is how the plans' ids begin, in any letter case. A `brief` list leaves out all that is in a plan."""
     filters = {"state": state, "plan_id__istartswith": prefix, "parent_attempt": request.user.acts_for}
     plans = (
         Plan.objects.visible_to(request.user)
         .of_work()
         .filter(**{name: value for name, value in filters.items() if value})
     )
-    return paging.page(plans, plan_json)
+    with snapshot():
+        page = paging.page(with_latest_version(plans), brief_json if brief else lambda plan: plan)
+        return page if brief else page | {"items": [status_json(status) for status in statuses_of(page["items"])]}
 
 
 @router.get("/plans/{plan_id}", response=answers(schemas.Plan))

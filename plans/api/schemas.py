@@ -60,7 +60,7 @@ class Cost(BaseModel):
     at_risk: bool
 
 
-class Plan(BaseModel):
+class BriefPlan(BaseModel):
     plan_id: str
     url: str
     goal: str
@@ -68,17 +68,25 @@ class Plan(BaseModel):
     on_behalf_of: str | None
     parent: str | None = Field(description="Of a child plan: the plan_id of the plan that delegated it.")
     state: str
-    stopped: str | None
-    open: bool
     version: int | None
     latest_version: int
     constraint_version: int
     purged_at: str | None
+
+
+class Plan(BriefPlan):
+    stopped: str | None
+    open: bool
     cost: Cost
     steps: list[Step]
     triggers: list[Trigger]
     effects: list[Effect]
     feedback: list[Feedback] = Field([], description="All that people have said to the agent.")
+
+
+class PlanList(BaseModel):
+    items: list[Plan] | list[BriefPlan] = Field(union_mode="left_to_right")
+    next: int | None
 
 
 class CriticalPath(BaseModel):

@@ -3,20 +3,22 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Max
 
 from ledger.append import rfc3339
 from ledger.db.transactions import snapshot
 from plans.models import Feedback, Plan, Trigger
 from plans.queries import progress
+from plans.queries.listed_status import with_latest_version
 from plans.queries.status import PlanStatus, StepStatus
 
 
 @snapshot()  # or a step could show as failed beside a list of triggers that was read before it did
 def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
-    plan = Plan.objects.select_related("owner").get(pk=plan.pk)
-    status = PlanStatus(plan, version)
-    effects = plan.effects.select_related("attempt", "artifact").order_by("pk") if plan.writes else ()
+    return status_json(PlanStatus(with_latest_version(Plan.objects.filter(pk=plan.pk)).get(), version))
+
+
+def brief_json(plan: Plan) -> dict[str, Any]:
+    """Of a plan that was read `with_latest_version`."""
     return {
         "plan_id": plan.plan_id,
         "url": settings.PLANGATE_URL + plan.get_absolute_url(),
@@ -25,12 +27,19 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         "on_behalf_of": plan.on_behalf_of or None,
         "parent": plan.parent and plan.parent.plan_id,
         "state": plan.state,
-        "stopped": None if plan.has_ended else status.stoppage,
-        "open": progress.is_open(plan),
         "version": plan.version,
-        "latest_version": plan.versions.aggregate(last=Max("number"))["last"],
+        "latest_version": plan.latest_version,  # type: ignore[attr-defined]
         "constraint_version": plan.constraint_version,
         "purged_at": plan.purged_at and rfc3339(plan.purged_at),
+    }
+
+
+def status_json(status: PlanStatus) -> dict[str, Any]:
+    plan = status.plan
+    return {
+        **brief_json(plan),
+        "stopped": None if plan.has_ended else status.stoppage,
+        "open": progress.is_open(plan),
         "cost": {
             "spent": float(plan.spent),
             "reserved": float(plan.reserved),
@@ -39,8 +48,8 @@ def plan_json(plan: Plan, version: int | None = None) -> dict[str, Any]:
         },
         "steps": [_step_json(status, step) for step in (*status.steps.values(), *status.undos)],
         "triggers": [trigger_json(trigger, status.scope(trigger)) for trigger in status.triggers],
-        "effects": [effect.as_json() for effect in effects],
-        "feedback": [each.as_json() for each in plan.feedback.select_related("author")] if plan.has_feedback else [],
+        "effects": [effect.as_json() for effect in status.effects],
+        "feedback": [each.as_json() for each in status.feedback],
     }
 
 

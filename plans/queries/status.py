@@ -15,8 +15,8 @@ from plans.core.plan import joins
 from plans.core.plan.document import StepSpec
 from plans.core.plan.graph import Graph
 from plans.core.verify.replay import Replay
-from plans.models import Gate, Plan, Step, Trigger, Version
-from plans.models.in_force import in_force
+from plans.models import Effect, Feedback, Gate, Plan, Step, Trigger, Version
+from plans.models.in_force import InForce, in_force
 from plans.queries import progress, reasons
 from plans.queries.approvers import approvers
 from plans.queries.evaluation_input import PlanReader
@@ -60,9 +60,12 @@ class PlanStatus:
         version = versions.order_by("number").last() if number is None else versions.filter(number=number).first()
         if version is None:
             raise Http404(f"The plan has no version {number}.")
+        self._show(plan, version, in_force(), outputs=outputs)
+
+    def _show(self, plan: Plan, version: Version, policy: InForce, *, outputs: bool) -> None:
         self.plan = plan
         self.version = version
-        self.policy, self.policy_number = in_force()[:2]
+        self.policy, self.policy_number = policy.policy, policy.number
         self.is_active = version.pk == plan.active_id
         self._outputs = outputs
 
@@ -109,6 +112,14 @@ class PlanStatus:
         return progress.open_triggers(self.plan)
 
     @cached_property
+    def effects(self) -> list[Effect]:
+        return list(self.plan.effects.select_related("attempt", "artifact").order_by("pk")) if self.plan.writes else []
+
+    @cached_property
+    def feedback(self) -> list[Feedback]:
+        return list(self.plan.feedback.select_related("author")) if self.plan.has_feedback else []
+
+    @cached_property
     def gates(self) -> dict[int, Gate]:
         """The open gates on steps, by the step's row."""
         gates = self.plan.gates.open().filter(step__isnull=False).prefetch_related("decisions__person")
@@ -126,7 +137,7 @@ class PlanStatus:
 
     def child_of(self, step: StepStatus) -> Plan | None:
         """The latest child plan of a step that delegates."""
-        return self._children.get(step.row.pk) if step.row else None
+        return self.children.get(step.row.pk) if step.row else None
 
     def scope(self, trigger: Trigger) -> list[str]:
         return progress.scope(self.plan, [trigger], self.states if self.is_active else None)
@@ -134,7 +145,7 @@ class PlanStatus:
     def waiting_on(self, step: StepStatus) -> list[str]:
         """The dependencies that a pending step awaits or a blocked one lost, or the resources a ready one awaits."""
         if step.state == "ready" and step.row:
-            return [name for name in step.row.resources if name in self._busy]
+            return [name for name in step.row.resources if name in self.busy_resources]
         if step.state not in ("pending", "blocked") or step.id not in self.graph.nodes:
             return []
         sources = self.graph.nodes[step.id].edges
@@ -189,12 +200,12 @@ class PlanStatus:
         return progress.derived(self.graph, past.stored)
 
     @cached_property
-    def _children(self) -> dict[int | None, Plan]:
+    def children(self) -> dict[int | None, Plan]:
         children = self.plan.children.select_related("owner").order_by("pk") if self.plan.child_count else ()
         return {child.parent_step_id: child for child in children}
 
     @cached_property
-    def _busy(self) -> set[str]:
+    def busy_resources(self) -> set[str]:
         wanted = {name for row in self.rows.values() if row.state == Step.State.READY for name in row.resources}
         return set(busy_resources(self.policy, sorted(wanted)))
 

@@ -1,7 +1,7 @@
 """The parsed graph of each version, kept for a while because versions never change."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +22,30 @@ def graph_of(version_id: UUID) -> Graph:
     if graph is None:
         remember(version_id, graph := _read(version_id))
     return graph
+
+
+def with_graphs_cached(versions: Sequence[Version]) -> Iterator[Version]:
+    """Yields each version once its graph is cached. Two queries serve them all."""
+    graphs = {version.pk: _cached(version.pk) for version in versions}
+    plans = [version.serializable_value("plan") for version in versions if graphs[version.pk] is None]
+    rows = Version.objects.filter(plan__in=plans).values_list("plan", "number", "pk", "base", "patch")
+    stored = {(plan, number): rest for plan, number, *rest in rows}
+    recipes = {}  # for each version, the nearest one before it that is stored whole, and the patches since
+    for version in (version for version in versions if graphs[version.pk] is None):
+        number, patches = version.number, []
+        while True:
+            pk, number, patch = stored[version.serializable_value("plan"), number]
+            if patch is None:
+                break
+            patches.append(patch)
+        recipes[version.pk] = pk, patches
+    documents = dict(Version.objects.filter(pk__in=[pk for pk, _ in recipes.values()]).values_list("pk", "document"))
+    for version in versions:
+        if (graph := graphs[version.pk]) is None:
+            pk, patches = recipes[version.pk]
+            graph = Graph(apply(Document.parse(documents[pk]), _operations(patches)), version.durations)
+        remember(version.pk, graph)
+        yield version
 
 
 def diff_of(version: Version) -> dict[str, Any]:
@@ -60,13 +84,17 @@ def _read(version_id: UUID) -> Graph:
         if (earlier := _cached(pk)) or patch is None:
             break
         patches.append(patch)
-    operations = [Operation.parse(operation) for patch in reversed(patches) for operation in patch]
+    operations = _operations(patches)
     if earlier is None:
         return Graph(apply(Document.parse(Version.objects.get(pk=pk).document), operations), durations)
     forget(pk)  # each call of a run would otherwise leave a graph of the whole run here
     if len(operations) == 1 and operations[0].op == "insert" and operations[0].step and durations == earlier.durations:
         return earlier.with_step(operations[0].step)
     return Graph(apply(earlier.document, operations), durations, earlier)
+
+
+def _operations(newest_first: list[Any]) -> list[Operation]:
+    return [Operation.parse(operation) for patch in reversed(newest_first) for operation in patch]
 
 
 def _lineage(plan_pk: int, number: int | None) -> Iterator[tuple[UUID, list[Any] | None]]:
