@@ -477,10 +477,6 @@ export interface components {
             parent: string | null;
             /** State */
             state: string;
-            /** Stopped */
-            stopped: string | null;
-            /** Open */
-            open: boolean;
             /** Version */
             version: number | null;
             /** Latest Version */
@@ -489,6 +485,10 @@ export interface components {
             constraint_version: number;
             /** Purged At */
             purged_at: string | null;
+            /** Stopped */
+            stopped: string | null;
+            /** Open */
+            open: boolean;
             cost: components["schemas"]["Cost"];
             /** Steps */
             steps: components["schemas"]["Step"][];
