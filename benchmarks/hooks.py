@@ -1,62 +1,69 @@
-"""What the hooks add to a call that needs no person, under the template policy. Run `python -m benchmarks.hooks`."""
+"""What the hooks make an assistant wait for a call that needs no person, under the template policy.
+
+Run `python -m benchmarks.hooks [CHECKOUT ...]`. The hooks are those that each checkout's `connect` writes.
+"""
 
 import json
 import subprocess
-import sys
+from contextlib import ExitStack
 from itertools import count
-from pathlib import Path
 from statistics import median
 
 import httpx
 
 from benchmarks.report import milliseconds, report
-from benchmarks.servers import serving
-from plangate.examples.assistant import policy_for
-from tests.client.parts import AGENT, environment
+from benchmarks.servers import checkouts, serving
 
 CALLS = {"Read": {"file_path": "/project/app.py"}, "Bash": {"command": "git status && ls src"}}
-WARM_UP = 5
+EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch")
+WARM_UP, ROUNDS = 3, 25
 
 _ids = count()
 
 
-def measure(auth_method, send, calls, target):
-    """An assistant waits for each of its hooks: one before the call, one after it, and one after its batch."""
-    for tool, args in CALLS.items():
-        times = []
-        for _ in range(WARM_UP + calls):
-            use = {"tool_name": tool, "tool_input": args, "tool_use_id": f"toolu_{next(_ids)}"}
-            events = {"PreToolUse": use, "PostToolUse": use | {"tool_response": "x = 1\n" * 200}}
-            events["PostToolBatch"] = {"tool_calls": [events["PostToolUse"]]}
-            bodies = [
-                {"session_id": auth_method, "cwd": "/project", "hook_event_name": name, **fields}
-                for name, fields in events.items()
-            ]
-            times.append([milliseconds(send, body) for body in bodies])
-        before, after, batch = map(median, zip(*times[WARM_UP:], strict=True))
-        report(f"{auth_method}: before a {tool} call", before, "ms", target=target)
-        report(f"{auth_method}: before and after a {tool} call", before + after, "ms", target=target)
-        report(f"{auth_method}: after a batch of one {tool} call", batch, "ms")
+class Assistant:
+    def __init__(self, server, *options):
+        (policy := server.home / "policy.yaml").write_text(server.cli("policy", "template", "--agent", "agent").stdout)
+        server.cli("policy", "apply", policy)
+        self.name = f"{server.checkout.name}, {'HTTP' if options else 'command'}"
+        self.env = {"PLANGATE_URL": server.url, "PLANGATE_TOKEN": server.tokens["agent"], "HOME": str(server.home)}
+        connect = [server.checkout / ".venv/bin/plangate-agent", "connect", "claude-code", *(options or ["--command"])]
+        subprocess.run(connect, cwd=server.home, env=self.env, check=True, capture_output=True)
+        hooks = json.loads((server.home / ".claude/settings.json").read_text())["hooks"]
+        self.hooks = {event: hooks[event][0]["hooks"][0] for event in EVENTS}
+        self.http = httpx.Client(headers={"Authorization": f"Bearer {server.tokens['agent']}"}, trust_env=False)
+
+    def call(self, tool):
+        """The milliseconds that each event's hook takes."""
+        use = {"tool_name": tool, "tool_input": CALLS[tool], "tool_use_id": f"toolu_{next(_ids)}"}
+        done = use | {"tool_response": "x = 1\n" * 200}
+        return [
+            milliseconds(self._fire, {"session_id": self.name, "cwd": "/project", "hook_event_name": event, **fields})
+            for event, fields in zip(EVENTS, (use, done, {"tool_calls": [done]}), strict=True)
+        ]
+
+    def _fire(self, body):
+        hook = self.hooks[body["hook_event_name"]]
+        if hook["type"] == "http":
+            assert self.http.post(hook["url"], json=body).json() == {}
+        else:
+            assert not subprocess.check_output(
+                hook["command"], shell=True, input=json.dumps(body).encode(), env=self.env
+            )
 
 
-def main(calls):
-    with serving() as server, httpx.Client(base_url=server.url, trust_env=False) as http:
-        (path := Path(server.home) / "policy.yaml").write_text(policy_for("agent"))
-        server.cli("policy", "apply", str(path))
-        http.headers["Authorization"] = f"Bearer {server.tokens['agent']}"
-
-        def post(body):
-            assert http.post("/api/v1/hooks/claude-code", json=body).json() == {}
-
-        def run(body):
-            command, options = [AGENT, "hook", "claude-code"], {"capture_output": True, "text": True}
-            assert not subprocess.run(
-                command, input=json.dumps(body), env=environment(server), check=True, **options
-            ).stdout
-
-        measure("the HTTP hook", post, calls, 30)
-        measure("the command", run, max(calls // 5, 1), 150)
+def main():
+    with ExitStack() as servers:
+        assistants = [Assistant(servers.enter_context(serving(checkout=each))) for each in checkouts()]
+        assistants.append(Assistant(servers.enter_context(serving()), "--http"))
+        for tool in CALLS:
+            rounds = [[assistant.call(tool) for assistant in assistants] for _ in range(WARM_UP + ROUNDS)]
+            for assistant, calls in zip(assistants, zip(*rounds[WARM_UP:], strict=True), strict=True):
+                times = dict(zip(EVENTS, map(median, zip(*calls, strict=True)), strict=True))
+                waited = sum(time for event, time in times.items() if not assistant.hooks[event].get("async"))
+                parts = {event: round(time, 1) for event, time in times.items()}
+                report(f"{assistant.name}: waited for a {tool} call", waited, "ms", **parts)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
+    main()
