@@ -9,11 +9,12 @@ from django.utils.translation import gettext
 from accounts import signals
 from accounts.models import Role, User
 from ledger.db.transactions import writing
+from ledger.english import english
 
 
 def set_away(person: User, until: datetime | None) -> None:
     """With no time, they are back."""
-    person.require("be marked as away", Role.REVIEWER)
+    person.require(english("be marked as away"), Role.REVIEWER)
     if until and until <= timezone.now():
         raise ValidationError(gettext("That time has passed. Choose a later one."))
     with writing():

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from django.core.exceptions import ValidationError
 
-GROUP_NAMES = "A group's name is up to 128 printable characters, with no comma."
+from ledger.english import english
+
+GROUP_NAMES = english("A group's name is up to 128 printable characters, with no comma.")
 
 
 def is_group_name(name: str) -> bool:

@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts.credentials import vouchers_for
 from accounts.models import SignInLink, User
@@ -22,8 +23,14 @@ LIFETIME = timedelta(hours=24)
 def issue_link(by: User | None, user: User) -> str:
     actor = manager(by)
     if user.is_agent or not user.is_active:
-        raise ValidationError(f"{user.name} is {'an agent' if user.is_agent else 'deactivated'}, and cannot sign in.")
-    user.refuse_if_sso("a sign-in link")
+        raise ValidationError(
+            (
+                gettext("{user} is an agent, and cannot sign in.")
+                if user.is_agent
+                else gettext("{user} is deactivated, and cannot sign in.")
+            ).format(user=user.name)
+        )
+    user.refuse_if_sso(gettext("{name} uses single sign-on, and cannot have a sign-in link."))
     secret = secrets.token_urlsafe(32)
     with writing():
         lock("users")

@@ -11,22 +11,24 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
+from django.utils.translation import gettext, gettext_lazy
 
 from ledger.append import RUNTIME, rfc3339
+from ledger.english import english
 from ledger.fields import CanonicalField, ProseField
 
 
 class Role(models.TextChoices):
-    AGENT = "agent"
-    VIEWER = "viewer"
-    REVIEWER = "reviewer"
-    ADMIN = "admin"
+    AGENT = "agent", gettext_lazy("Agent")
+    VIEWER = "viewer", gettext_lazy("Viewer")
+    REVIEWER = "reviewer", gettext_lazy("Reviewer")
+    ADMIN = "admin", gettext_lazy("Admin")
 
 
 def validate_name(name: str) -> None:
-    RegexValidator(r"^\w[\w.@+-]*\Z", "A name is made of letters, digits and . @ + - _")(name)
+    RegexValidator(r"^\w[\w.@+-]*\Z", gettext("A name is made of letters, digits and . @ + - _"))(name)
     if name.casefold() == RUNTIME:
-        raise ValidationError(f"'{RUNTIME}' is the runtime's own name in the ledger.")
+        raise ValidationError(gettext("'{runtime}' is the runtime's own name in the ledger.").format(runtime=RUNTIME))
 
 
 class User(AbstractBaseUser):
@@ -42,6 +44,7 @@ class User(AbstractBaseUser):
     sso_subject = models.CharField(max_length=255, blank=True, default="")
     sign_in_vouchers = CanonicalField(default=list, blank=True, help_text="Behind their password or single sign-on")
     chat_linked_at = models.DateTimeField(null=True, blank=True, help_text="Their approvals in chat count from then")
+    language = models.CharField(max_length=10, blank=True, default="", help_text="Empty: that of their browser")
     created_at = models.DateTimeField(auto_now_add=True)
 
     # For one request: the token that it came with, or with which its sub-agent's step was claimed
@@ -61,7 +64,7 @@ class User(AbstractBaseUser):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                Lower("name"), name="one_user_per_name", violation_error_message="That name is taken."
+                Lower("name"), name="one_user_per_name", violation_error_message=gettext_lazy("That name is taken.")
             ),
             models.UniqueConstraint(
                 fields=["sso_issuer", "sso_subject"], condition=~models.Q(sso_subject=""), name="one_user_per_subject"
@@ -121,15 +124,17 @@ class User(AbstractBaseUser):
     def has_confirmed_passkey(self) -> bool:
         return any(key.counts for key in self.usable_passkeys)
 
-    def refuse_if_sso(self, what: str) -> None:
+    def refuse_if_sso(self, message: str) -> None:
         """Such a person has nothing that would go on working once the provider has dropped them."""
         if self.uses_sso:
-            raise ValidationError(f"{self.name} uses single sign-on, and cannot have {what}.", code="uses_sso")
+            raise ValidationError(message.format(name=self.name), code="uses_sso")
 
     def require(self, action: str, *roles: Role) -> None:
         """Refuse `action` unless the user is active and has one of these roles. An admin has them all."""
         if not self.is_active or self.role not in (*roles, Role.ADMIN):
-            raise PermissionDenied(f"The role '{self.role}' may not {action}.")
+            raise PermissionDenied(
+                english("The role '{role!s}' may not {action!s}.").format(role=self.role, action=action)
+            )
 
 
 class Token(models.Model):

@@ -17,6 +17,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext
 
 from accounts.models import SentForm
 from ledger.db.transactions import release_connection, writing
@@ -49,7 +50,7 @@ class OnlyOnce:
         key = _key(request)
         while first := _take(key):
             if first.led_to:
-                messages.info(request, "You had already sent that form, so sending it again changed nothing.")
+                messages.info(request, gettext("You had already sent that form, so sending it again changed nothing."))
                 return redirect(first.led_to)
             if timezone.now() > first.sent_at + PATIENCE:
                 return render(request, "accounts/unanswered.html", status=409)

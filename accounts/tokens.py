@@ -3,6 +3,7 @@
 import secrets
 
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts import signals
 from accounts.credentials import vouchers_for
@@ -16,7 +17,7 @@ from ledger.db.transactions import writing
 
 def issue_token(by: User | None, user: User, label: str = "") -> str:
     actor = manager(by)
-    user.refuse_if_sso("a token")
+    user.refuse_if_sso(gettext("{name} uses single sign-on, and cannot have a token."))
     secret = f"pg_{secrets.token_urlsafe(32)}"
     with writing():
         token = Token.objects.create(

@@ -2,11 +2,12 @@ from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from accounts import absence_views, views
+from accounts import absence_views, language, views
 from accounts.passkeys import views as passkeys
 
 urlpatterns = [
     path("accounts/", passkeys.account, name="account"),
+    path("accounts/language/", language.choose, name="choose-language"),
     path("accounts/passkeys/", passkeys.add, name="add-passkey"),
     path("accounts/passkeys/unlock/", passkeys.unlock, name="unlock-passkeys"),
     path("accounts/passkeys/<int:key_id>/confirm/", passkeys.confirm, name="confirm-passkey"),

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext, pgettext
 
 from accounts import signals
 from accounts.credentials import vouchers_for
@@ -14,13 +15,14 @@ from accounts.sessions import end_sessions
 from ledger.append import RUNTIME, record, rfc3339
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 
 
 def manager(by: User | None) -> str:
     """The name under which a change to users is recorded, once it is known to be allowed."""
     if by is None:
         return RUNTIME
-    by.require("manage users")
+    by.require(english("manage users"))
     return by.name
 
 
@@ -39,7 +41,7 @@ def add_user(
     user.sso_issuer, user.sso_subject = sso
     if password is not None:
         if user.is_agent:
-            raise ValidationError({"password": "An agent signs in with a token, not a password."})
+            raise ValidationError({"password": gettext("An agent signs in with a token, not a password.")})
         validate_password(password, user)
     user.set_password(password)
     user.sign_in_vouchers = vouchers_for(by, user)
@@ -47,7 +49,7 @@ def add_user(
     with writing():
         lock("users")
         if User.objects.filter(name__iexact=user.name).exists():
-            raise ValidationError(f"The name '{user.name}' is taken.", code="name_taken")
+            raise ValidationError(gettext("The name '{user}' is taken.").format(user=user.name), code="name_taken")
         user.save()
         origin = {"sso_subject": user.sso_subject} if user.uses_sso else {}
         record("user.added", actor, name=user.name, role=user.role, groups=user.groups, **origin)
@@ -71,11 +73,16 @@ def change_user(
     actor = manager(by)
     with changing(user) as user:
         if shown and shown != access_digest(user):
-            now = f"{user.role}, in {', '.join(user.groups) or 'no group'}"
-            message = f"Nothing was saved, because {user.name} was changed since you opened this. They are now {now}."
+            message = gettext(
+                "Nothing was saved, because {name} was changed since you opened this. They are now {role}, in {groups}."
+            )
+            groups_now = pgettext("between names", ", ").join(user.groups) or gettext("no group")
+            message = message.format(name=user.name, role=Role(user.role).label.lower(), groups=groups_now)
             raise ValidationError(message, code="stale")
         if role or groups is not None:
-            user.refuse_if_sso("a role or groups other than the provider's")
+            user.refuse_if_sso(
+                gettext("{name} uses single sign-on, and cannot have a role or groups other than the provider's.")
+            )
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent
         if is_active not in (None, user.is_active):
             end_sessions(user)  # also on the way back in, for any that a sign-in made as they were deactivated
@@ -87,10 +94,10 @@ def change_user(
         user.is_active = user.is_active if is_active is None else is_active
         user.clean_fields()
         if user.is_agent != was_agent:
-            raise ValidationError("An agent cannot become a person, nor a person an agent. Add a new user.")
+            raise ValidationError(gettext("An agent cannot become a person, nor a person an agent. Add a new user."))
         others = User.objects.filter(role=Role.ADMIN, is_active=True).exclude(pk=user.pk)
         if was_admin and not (user.is_admin and user.is_active) and not others.exists():
-            raise ValidationError("This is the only active admin. Add another first.")
+            raise ValidationError(gettext("This is the only active admin. Add another first."))
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
         save_access(actor, user)

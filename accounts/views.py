@@ -12,6 +12,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -57,8 +58,8 @@ class LoginView(auth_views.LoginView):
 
 def _sign_in_with(request: HttpRequest, key: Passkey) -> None:
     if not key.user.is_active:
-        raise ValidationError(f"The account {key.user.name} is deactivated.")
-    key.user.refuse_if_sso("a sign-in with a passkey")
+        raise ValidationError(gettext("The account {user} is deactivated.").format(user=key.user.name))
+    key.user.refuse_if_sso(gettext("{name} uses single sign-on, and cannot have a sign-in with a passkey."))
     with writing():
         login(request, key.user, backend="django.contrib.auth.backends.ModelBackend")
         note_sign_in(request, [] if key.counts else key.vouchers)
@@ -85,7 +86,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
 
 def password(request: Request) -> HttpResponse:
     if request.user.uses_sso:
-        raise PermissionDenied("You use single sign-on, so you have no password here.")
+        raise PermissionDenied(gettext("You use single sign-on, so you have no password here."))
     # A link is how someone who forgot their password gets back in, so it stands for the old one.
     knows_old = request.user.has_usable_password() and not request.session.get("by_link")
     form = (PasswordChangeForm if knows_old else SetPasswordForm)(request.user, request.POST or None)
@@ -100,7 +101,7 @@ def password(request: Request) -> HttpResponse:
             record("user.password_set", request.user.name)
         request.session.pop("by_link", None)
         update_session_auth_hash(request, request.user)
-        messages.success(request, "Your password is set.")
+        messages.success(request, gettext("Your password is set."))
         return redirect("/")
     return render(request, "accounts/password.html", {"form": form})
 

@@ -1,8 +1,10 @@
 """What Audit and Insights read. All of it is derived from the ledger, by `audit.index`."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
+from ledger.append import RUNTIME
 from ledger.fields import ProseField
 from ledger.models import Event
 from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
@@ -29,34 +31,34 @@ class Record(models.Model):
     """An event that an auditor may look for, with what other events say about it."""
 
     class Outcome(models.TextChoices):
-        APPROVED = "approved"
-        REJECTED = "rejected"
-        EDITED = "edited"
-        KEPT = "kept", "Result kept"
-        REVOKED = "revoked"
-        EXPIRED = "expired"
-        REFUSED = "refused", "Refused by Plangate"
-        HAPPENED = "happened", "It happened"
-        DID_NOT_HAPPEN = "did_not_happen", "It did not happen"
-        ANSWERED = "answered"
-        DECLINED = "declined"
-        ALLOWED = "allowed", "Allowed by"
-        UNAPPROVED = "unapproved", "Made without approval"
-        ACKNOWLEDGED = "acknowledged"
-        OBJECTED = "objected", "Objected to"
-        EFFECT = "effect"
-        TRIGGER = "trigger"
-        REPLANNED = "replanned"
-        SUCCEEDED = "succeeded", "Plan succeeded"
-        FAILED = "failed", "Plan failed"
-        CANCELLED = "cancelled", "Plan cancelled"
-        PURGED = "purged", "Plan purged"
+        APPROVED = "approved", gettext_lazy("Approved")
+        REJECTED = "rejected", gettext_lazy("Rejected")
+        EDITED = "edited", gettext_lazy("Edited")
+        KEPT = "kept", gettext_lazy("Result kept")
+        REVOKED = "revoked", gettext_lazy("Revoked")
+        EXPIRED = "expired", gettext_lazy("Expired")
+        REFUSED = "refused", gettext_lazy("Refused by Plangate")
+        HAPPENED = "happened", gettext_lazy("It happened")
+        DID_NOT_HAPPEN = "did_not_happen", gettext_lazy("It did not happen")
+        ANSWERED = "answered", gettext_lazy("Answered")
+        DECLINED = "declined", gettext_lazy("Declined")
+        ALLOWED = "allowed", gettext_lazy("Allowed by")
+        UNAPPROVED = "unapproved", gettext_lazy("Made without approval")
+        ACKNOWLEDGED = "acknowledged", gettext_lazy("Acknowledged")
+        OBJECTED = "objected", gettext_lazy("Objected to")
+        EFFECT = "effect", gettext_lazy("Effect")
+        TRIGGER = "trigger", gettext_lazy("Trigger")
+        REPLANNED = "replanned", gettext_lazy("Replanned")
+        SUCCEEDED = "succeeded", gettext_lazy("Plan succeeded")
+        FAILED = "failed", gettext_lazy("Plan failed")
+        CANCELLED = "cancelled", gettext_lazy("Plan cancelled")
+        PURGED = "purged", gettext_lazy("Plan purged")
 
     class Authority(models.TextChoices):
-        PEOPLE = "people", "Approved by people"
-        ALLOWANCE = "allowance", "Under an allowance"
-        POLICY = "policy", "With nobody asked"
-        UNAPPROVED = "unapproved", "Without approval"
+        PEOPLE = "people", gettext_lazy("Approved by people")
+        ALLOWANCE = "allowance", gettext_lazy("Under an allowance")
+        POLICY = "policy", gettext_lazy("With nobody asked")
+        UNAPPROVED = "unapproved", gettext_lazy("Without approval")
 
     CONTENT = ("tool", "summary", "args", "comment")
 
@@ -96,8 +98,13 @@ class Record(models.Model):
         return AUTH_METHOD_WORDS.get(self.via, "")
 
     @property
+    def has_own_words(self) -> bool:
+        """Whether Plangate wrote its comment, or the start of it."""
+        return self.actor == RUNTIME or self.outcome in ("refused", "unapproved", "revoked")
+
+    @property
     def reason_labels(self) -> list[str]:
-        return [Trigger.Reason(reason).label for reason in self.reasons.split()]
+        return [str(Trigger.Reason(reason).label) for reason in self.reasons.split()]
 
 
 class MeasureQuerySet(VisibleQuerySet["Measure"]):

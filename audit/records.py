@@ -8,6 +8,7 @@ from audit.models import Record
 from audit.story import ATTEMPT_STARTS, Entry, Story, authority_of
 from ledger.append import RUNTIME
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.references import as_text
 from plans.core.evaluation import quorum
@@ -77,7 +78,11 @@ def _described(
         case "effect.recorded":
             return _effect(story, event, attempts[event["step"], data["digest"]], words)
         case "trigger.raised":
-            about = f"About {formatting.series(data['steps'])}" if data["steps"] else "About the plan"
+            about = (
+                english("About {names!s}").format(names=formatting.series(data["steps"]))
+                if data["steps"]
+                else english("About the plan")
+            )
             evidence = as_text(data["evidence"])[:MAX_EVIDENCE]
             return {"outcome": Outcome.TRIGGER, "reasons": data["reason"], "summary": about, "comment": evidence}
         case "version.published" if story.is_replan(event):
@@ -85,7 +90,9 @@ def _described(
                 "outcome": Outcome.REPLANNED,
                 "actor": story.proposals[event["version"]]["actor"],
                 "reasons": " ".join(story.reasons(event)),
-                "summary": f"Steps in v{event['version']}: {changes(_diff_of(plan, event))}",
+                "summary": english("Steps in v{version}: {plan!s}").format(
+                    version=event["version"], plan=changes(_diff_of(plan, event))
+                ),
                 "comment": data["why"],
             }
         case "plan.succeeded" | "plan.failed" | "plan.cancelled" | "plan.purged" if not plan.is_holder:
@@ -101,9 +108,18 @@ def _effect(story: Story, event: Entry, started: Entry, words: CallWords) -> dic
     return {**about, **authority, "outcome": Outcome.EFFECT}
 
 
+_FATES = {
+    "added": english("{count:,} added"),
+    "removed": english("{count:,} removed"),
+    "changed": english("{count:,} changed"),
+    "invalidated": english("{count:,} invalidated"),
+    "kept": english("{count:,} kept"),
+}
+
+
 def changes(diff: dict[str, list[str]]) -> str:
-    fates = ("added", "removed", "changed", "invalidated", "kept")
-    return formatting.series([f"{len(diff[fate]):,} {fate}" for fate in fates if diff.get(fate)]) or "none"
+    counts = [words.format(count=len(diff[fate])) for fate, words in _FATES.items() if diff.get(fate)]
+    return formatting.series(counts) or english("none")
 
 
 def _diff_of(plan: Plan, published: Entry) -> dict[str, Any]:

@@ -20,6 +20,11 @@ class Migration(migrations.Migration):
         migrations.AddField(model_name="user", name="away_until", field=models.DateTimeField(blank=True, null=True)),
         migrations.AddField(
             model_name="user",
+            name="language",
+            field=models.CharField(blank=True, default="", help_text="Empty: that of their browser", max_length=10),
+        ),
+        migrations.AddField(
+            model_name="user",
             name="chat_linked_at",
             field=models.DateTimeField(blank=True, help_text="Their approvals in chat count from then", null=True),
         ),

@@ -13,6 +13,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts.models import Passkey, User
 from ledger import assertions
@@ -58,8 +59,12 @@ def why_unavailable() -> str | None:
     except ValueError:
         if origin().startswith("https:") or f".{host()}".endswith(".localhost"):
             return None
-        return f"Passkeys need HTTPS, and the public address is {origin()}. Set PLANGATE_URL to an https address."
-    return f"Passkeys need a host name, and the public address is {origin()}. Set PLANGATE_URL to one, with https."
+        return gettext(
+            "Passkeys need HTTPS, and the public address is {origin}. Set PLANGATE_URL to an https address."
+        ).format(origin=origin())
+    return gettext(
+        "Passkeys need a host name, and the public address is {origin}. Set PLANGATE_URL to one, with https."
+    ).format(origin=origin())
 
 
 def is_elsewhere(request: HttpRequest) -> bool:
@@ -81,7 +86,7 @@ def to_sign(request: HttpRequest, person: User | None, statements: Sequence[Stat
     if cause := _obstacle(request):
         return JsonResponse({"error": cause})
     if person and not keys:
-        return JsonResponse({"error": "You have no passkey. Add one on your account page."})
+        return JsonResponse({"error": gettext("You have no passkey. Add one on your account page.")})
     paths = _paths(statements, _new_nonce(request))
     options = generate_authentication_options(
         rp_id=host(),
@@ -98,7 +103,11 @@ def signature(request: HttpRequest, person: User | None, statements: Sequence[St
     nonce, answer = _spend_nonce(request), _answer(request)
     keys = (person.passkeys if person else Passkey.objects).usable()
     if not (key := keys.select_related("user").filter(credential_id=answer["id"]).first()):
-        raise NotSigned(f"That passkey is not {'one of yours' if person else 'known here'}. It may have been removed.")
+        raise NotSigned(
+            gettext("That passkey is not one of yours. It may have been removed.")
+            if person
+            else gettext("That passkey is not known here. It may have been removed.")
+        )
     paths, response = _paths(statements, nonce), answer["response"]
     assertion = {
         "key": key.public_key,
@@ -112,7 +121,7 @@ def signature(request: HttpRequest, person: User | None, statements: Sequence[St
     try:
         count = assertions.verify(assertion, assertions.root(*next(iter(paths.items()))), key.sign_count)
     except ValueError as error:
-        raise NotSigned(f"The passkey's signature was not accepted. {error}.") from None
+        raise NotSigned(gettext("The passkey's signature was not accepted. {error}.").format(error=error)) from None
     if count:
         with writing(urgent=True):
             Passkey.objects.filter(pk=key.pk, sign_count__lt=count).update(sign_count=count)
@@ -157,10 +166,12 @@ def created(request: HttpRequest) -> Passkey:
             require_user_verification=True,
         )
     except Exception as error:  # the library lets the errors of its parsers through
-        cause = str(error) if isinstance(error, WebAuthnException) else "It is not well formed"
-        raise NotSigned(f"The new passkey was not accepted. {cause.partition('. See __cause__')[0]}.") from None
+        cause = str(error) if isinstance(error, WebAuthnException) else gettext("It is not well formed")
+        raise NotSigned(
+            gettext("The new passkey was not accepted. {value}.").format(value=cause.partition(". See __cause__")[0])
+        ) from None
     if len(made.credential_id) > 1023:
-        raise NotSigned("The new passkey was not accepted. Its id is longer than WebAuthn allows.")
+        raise NotSigned(gettext("The new passkey was not accepted. Its id is longer than WebAuthn allows."))
     public_key = assertions.encoded(made.credential_public_key)
     return Passkey(
         credential_id=assertions.encoded(made.credential_id),
@@ -172,7 +183,11 @@ def created(request: HttpRequest) -> Passkey:
 
 
 def _obstacle(request: HttpRequest) -> str | None:
-    return why_unavailable() or (f"Passkeys work only at {origin()}. Sign in there." if is_elsewhere(request) else None)
+    return why_unavailable() or (
+        gettext("Passkeys work only at {origin}. Sign in there.").format(origin=origin())
+        if is_elsewhere(request)
+        else None
+    )
 
 
 def _descriptors(keys: Iterable[Passkey]) -> list[Any]:
@@ -194,9 +209,9 @@ def _new_nonce(request: HttpRequest) -> str:
 def _spend_nonce(request: HttpRequest) -> str:
     nonce, until = request.session.pop(_IN_SESSION, ("", 0))
     if not request.POST.get("passkey"):
-        raise NotSigned("No passkey answered. A passkey needs JavaScript.")
+        raise NotSigned(gettext("No passkey answered. A passkey needs JavaScript."))
     if timezone.now().timestamp() >= until:
-        raise NotSigned("The passkey answered too late. Try again.")
+        raise NotSigned(gettext("The passkey answered too late. Try again."))
     return str(nonce)
 
 
@@ -208,7 +223,7 @@ def _answer(request: HttpRequest) -> dict[str, Any]:
     match answer:
         case {"id": str(id), "response": dict(parts)} if all(map(_is_base64, [id, *parts.values()])):
             return dict(answer)
-    raise NotSigned("That is not a passkey's answer.")
+    raise NotSigned(gettext("That is not a passkey's answer."))
 
 
 def _is_base64(text: Any) -> bool:

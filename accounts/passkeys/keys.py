@@ -8,6 +8,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts import signals
 from accounts.models import Passkey, User
@@ -28,11 +29,13 @@ def enrol(person: User, key: Passkey, label: str, with_key: int | None = None) -
         existing = {each.pk: each for each in person.passkeys.usable()}
         earlier = existing.get(with_key or 0)
         if existing and not earlier:
-            raise ValidationError("A further passkey needs one that you already have. Start again.")
+            raise ValidationError(gettext("A further passkey needs one that you already have. Start again."))
         if len(existing) >= MOST_KEYS:
-            raise ValidationError(f"You can have {MOST_KEYS} passkeys. Remove one first.")
+            raise ValidationError(
+                gettext("You can have {most_keys} passkeys. Remove one first.").format(most_keys=MOST_KEYS)
+            )
         if Passkey.objects.filter(Q(credential_id=key.credential_id) | Q(fingerprint=key.fingerprint)).exists():
-            raise ValidationError("That passkey has been enrolled before.")
+            raise ValidationError(gettext("That passkey has been enrolled before."))
         key.user, key.label = person, prose(label).strip()[:LONGEST_LABEL] or "Passkey"
         key.vouchers = sorted({*person.vouchers, *(earlier.vouchers if earlier and not earlier.counts else ())})
         key.created_at = timezone.now()
@@ -52,9 +55,9 @@ def confirmation(key: Passkey) -> Statement:
 def obstacle(person: User, key: Passkey) -> str | None:
     """Why the person may not confirm the key, whatever they sign with."""
     if key.user_id == person.pk:
-        return "Someone else must confirm your passkey."
+        return gettext("Someone else must confirm your passkey.")
     if person.name in key.vouchers:
-        return "It was enrolled with a sign-in that came through you, so someone else must confirm it."
+        return gettext("It was enrolled with a sign-in that came through you, so someone else must confirm it.")
     return None
 
 
@@ -64,7 +67,7 @@ def confirm(key: Passkey, signature: Signature | None) -> None:
         lock("users")
         key = Passkey.objects.select_related("user").get(pk=key.pk)
         if key.removed_at:
-            raise ValidationError("That passkey has been removed.")
+            raise ValidationError(gettext("That passkey has been removed."))
         actor, signed = _confirmer(key, signature) if signature else (RUNTIME, {})
         if key.confirmed_at:
             return
@@ -92,7 +95,7 @@ def _confirmer(key: Passkey, signature: Signature) -> tuple[str, dict[str, Any]]
     if cause := obstacle(own.user, key):
         raise PermissionDenied(cause)
     if not (own.counts and own.user.is_active and (assertion := signature.of(confirmation(key)))):
-        raise PermissionDenied("Only a passkey that has itself been confirmed can confirm another.")
+        raise PermissionDenied(gettext("Only a passkey that has itself been confirmed can confirm another."))
     return own.user.name, {"passkey": assertion}
 
 

@@ -5,12 +5,14 @@ from datetime import UTC, datetime, timedelta
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -33,6 +35,7 @@ def account(request: Request) -> HttpResponse:
     others = waiting.select_related("user").order_by("pk") if person.has_confirmed_passkey else ()
     context = {
         "keys": own,
+        "languages": settings.LANGUAGES,
         "needs_key": any(key.host == ceremonies.host() for key in own) and not _may_add_with(request),
         "is_further": bool(_may_add_with(request)),
         "waiting": [(key, keys.obstacle(person, key)) for key in others],
@@ -85,7 +88,14 @@ def add(request: Request) -> HttpResponse:
         return ceremonies.to_create(request, request.user)
     key = keys.enrol(request.user, ceremonies.created(request), request.POST.get("label", ""), _may_add_with(request))
     request.session.pop(_MAY_ADD, None)
-    return _done(request, f"Your passkey is added.{'' if key.counts else ' Ask someone to confirm it.'}")
+    return _done(
+        request,
+        (
+            gettext("Your passkey is added.")
+            if key.counts
+            else gettext("Your passkey is added. Ask someone to confirm it.")
+        ),
+    )
 
 
 @_form
@@ -95,14 +105,14 @@ def confirm(request: Request, key_id: int) -> HttpResponse:
     if ceremonies.wants_challenge(request):
         return ceremonies.to_sign(request, request.user, statements)
     keys.confirm(key, ceremonies.signature(request, request.user, statements))
-    return _done(request, f"The passkey of {key.user.name} is confirmed.")
+    return _done(request, gettext("The passkey of {user} is confirmed.").format(user=key.user.name))
 
 
 @_form
 def remove(request: Request, key_id: int) -> HttpResponse:
     key = get_object_or_404(Passkey, pk=key_id)
     keys.remove(request.user, key)
-    back = _done(request, f"The passkey {key} is removed.")
+    back = _done(request, gettext("The passkey {key} is removed.").format(key=key))
     return back if key.user_id == request.user.pk else redirect("person", key.user.name)
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.utils.translation import gettext
+
 from accounts.sso.config import GOOGLE, Config
 from accounts.sso.errors import NotSignedIn
 
@@ -14,8 +16,10 @@ def groups_held(config: Config, claims: Claims) -> list[Any]:
         found = _read(claims, name)
         if found is None and _is_left_out(claims, name):
             raise NotSignedIn(
-                "Your groups were not sent, as happens when a person is in very many. Whoever runs Plangate can have "
-                "your organisation’s sign-in service send only those that matter here."
+                gettext(
+                    "Your groups were not sent, as happens when a person is in very many. Whoever runs "
+                    "Plangate can have your organisation’s sign-in service send only those that matter here."
+                )
             )
         if name != "email" or _is_verified(config, claims):
             held += found if isinstance(found, list) else [found]

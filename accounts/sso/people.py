@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext
 
 from accounts import signals
 from accounts.credentials import vouchers_for
@@ -35,9 +36,13 @@ def admit(config: Config, claims: dict[str, Any]) -> User:
     if has_changed:
         signals.changed.send(User, user=user)
     if not (user and role):
-        raise NotSignedIn("None of your groups gives you a role in Plangate. Ask to be added to one that does.")
+        raise NotSignedIn(
+            gettext("None of your groups gives you a role in Plangate. Ask to be added to one that does.")
+        )
     if not user.is_active:
-        raise NotSignedIn(f"The account {user.name} is deactivated. An admin of Plangate can reactivate it.")
+        raise NotSignedIn(
+            gettext("The account {user} is deactivated. An admin of Plangate can reactivate it.").format(user=user.name)
+        )
     return user
 
 
@@ -45,15 +50,15 @@ def set_subject(by: User | None, user: User, subject: str) -> User:
     """Hand a person's account over to the provider's `subject` or, with none, take it back."""
     actor, config = manager(by), settings.PLANGATE_OIDC
     if user.is_agent:
-        raise ValidationError("An agent signs in with a token.")
+        raise ValidationError(gettext("An agent signs in with a token."))
     if subject and not config:
-        raise ValidationError("Single sign-on is not configured.")
+        raise ValidationError(gettext("Single sign-on is not configured."))
     with changing(user) as user:
         issuer = config.issuer if config and subject else ""
         if (user.sso_issuer, user.sso_subject) == (issuer, subject):
             return user
         if subject and (holder := User.objects.filter(sso_issuer=issuer, sso_subject=subject).first()):
-            raise ValidationError(f"That id belongs to {holder.name}.")
+            raise ValidationError(gettext("That id belongs to {holder}.").format(holder=holder.name))
         user.sso_issuer, user.sso_subject = issuer, subject
         user.set_unusable_password()  # which also ends their sessions
         user.sign_in_vouchers = vouchers_for(by, user)  # they could have given an id of their own
@@ -83,18 +88,24 @@ def _follow(user: User, role: str | None, groups: list[str]) -> bool:
 def _enrol(config: Config, claims: dict[str, Any], subject: str, role: str, groups: list[str]) -> User:
     if (name := name_for(config, claims)) is None:
         raise NotSignedIn(
-            "Your e-mail address has not been verified, so it cannot name an account. Verify it, or an admin can add "
-            f"you, and link the account to your id, which is {subject}"
+            gettext(
+                "Your e-mail address has not been verified, so it cannot name an account. Verify it, or "
+                "an admin can add you, and link the account to your id, which is {subject}"
+            ).format(subject=subject)
         )
     try:
         return add_user(None, name, role, groups, sso=(config.issuer, subject))
     except ValidationError as error:
         if getattr(error, "code", None) == "name_taken":
             raise NotSignedIn(
-                f"Plangate already has an account named {name}. If it is yours, an admin can link it to your id, "
-                f"which is {subject}"
+                gettext(
+                    "Plangate already has an account named {name}. If it is yours, an admin can link it to "
+                    "your id, which is {subject}"
+                ).format(name=name, subject=subject)
             ) from None
         raise NotSignedIn(
-            f"“{name[:200]}” cannot be a name in Plangate. An admin can add you, and link the account to your id, "
-            f"which is {subject}"
+            gettext(
+                "“{name}” cannot be a name in Plangate. An admin can add you, and link the account to "
+                "your id, which is {subject}"
+            ).format(name=name[:200], subject=subject)
         ) from None

@@ -16,6 +16,7 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from accounts.sso.config import Config
 from accounts.sso.errors import Interrupted, ProviderFailed
@@ -82,12 +83,12 @@ def depart(request: HttpRequest, config: Config, next_url: str) -> HttpResponse:
 def arrive(request: HttpRequest, config: Config) -> tuple[dict[str, Any], str]:
     """The provider's claims about the person who has come back, and where they were going."""
     if request.GET.get("error") == "access_denied":
-        raise Interrupted("The sign-in was cancelled or denied at your organisation’s page.")
+        raise Interrupted(gettext("The sign-in was cancelled or denied at your organisation’s page."))
     provider = _Provider(request, config)
     try:
         state = provider.unstash_redirect_state(request, request.GET.get("state", ""))
     except PermissionDenied:
-        raise Interrupted("This sign-in has expired, or was started in another browser.") from None
+        raise Interrupted(gettext("This sign-in has expired, or was started in another browser.")) from None
     with _asking():
         if "code" not in request.GET:
             raise OAuth2Error(f"It answered {request.GET.get('error', '')[:200]!r}")
@@ -109,5 +110,5 @@ def _asking() -> Iterator[None]:
         # allauth takes the provider's JSON to have the right shape, hence the last four.
         logger.error("Single sign-on failed at the provider: %r", error.__cause__ or error)
         raise ProviderFailed(
-            "Your organisation’s sign-in service gave no usable answer. The server’s log has the cause."
+            gettext("Your organisation’s sign-in service gave no usable answer. The server’s log has the cause.")
         ) from None

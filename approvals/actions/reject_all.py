@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts.models import Role, User
 from approvals.queries.inbox import Inbox
+from ledger.english import english
 from plans.errors import Conflict, Unusable
 from plans.models import Decision, Gate
 from plans.models.in_force import in_force
@@ -20,10 +21,10 @@ from plans.runtime.actions.decide import decide
 ROUND_SECONDS = 5  # one request then starts on no further gate
 
 WHY_LEFT = {
-    "in_doubt": "A call in doubt: rejecting would say that it did not happen, so a person must find out.",
-    "unapproved": "A call that was made without approval, which a person must look into.",
-    "not_yours": "You may not decide it, or have already approved it.",
-    "newer": "It opened after you began, perhaps to ask about undoing an effect.",
+    "in_doubt": english("A call in doubt: rejecting would say that it did not happen, so a person must find out."),
+    "unapproved": english("A call that was made without approval, which a person must look into."),
+    "not_yours": english("You may not decide it, or have already approved it."),
+    "newer": english("It opened after you began, perhaps to ask about undoing an effect."),
 }
 
 
@@ -61,12 +62,15 @@ def survey(person: User, agent: User, through: int | None = None) -> Survey:
 
 def reject_all(person: User, agent: User, comment: str, through: int | None = None) -> tuple[int, Survey]:
     """One round: how many were rejected, and what is open after it."""
-    person.require("decide", Role.REVIEWER)
+    person.require(english("decide"), Role.REVIEWER)
     if not comment.strip():
-        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+        raise Unusable("comment_required", english("Say why, in a comment. The planner reads it."))
     halts = halts_of(agent)
     if not halts.exists():
-        raise Conflict("not_halted", f"{agent.name} is not halted, so its gates are decided one by one.")
+        raise Conflict(
+            "not_halted",
+            english("{agent} is not halted, so its gates are decided one by one.").format(agent=agent.name),
+        )
     before, rejected, ends = survey(person, agent, through), 0, time.monotonic() + ROUND_SECONDS
     gates = Gate.objects.visible_to(person).open().only("plan", "digest")
     for pk in before.to_reject:

@@ -4,6 +4,7 @@ import re
 import secrets
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.policy.built_in import REVIEW
 from plans.errors import Unusable
 from plans.models import Gate
@@ -15,7 +16,7 @@ _HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
 def submit_text(person: User, text: str, why: str = "", run_id: str | None = None) -> Gate:
     """With `run_id`, it is a revision of the text in that run."""
     if not text.strip():
-        raise Unusable("syntax", "The plan is empty.")
+        raise Unusable("syntax", english("The plan is empty."))
     heading = _HEADING.search(text)
     title = (heading[1] if heading else text.strip().partition("\n")[0]).strip()[:200]
     question = {"tool": REVIEW, "args": {"plan": text}, "goal": title, "why": why, "call_id": secrets.token_hex(8)}

@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.evaluation.allowance_terms import Terms
 from plans.errors import Conflict
 from plans.models import Gate
@@ -15,10 +16,10 @@ def suggestion_shown(gate: Gate, person: User, mark: str) -> list[Terms]:
     policy = in_force().policy
     if not gate.is_open:
         return []
-    gate.plan.require_team(person, policy, "grant it allowances")
+    gate.plan.require_team(person, policy, english("grant it allowances"))
     suggested = suggested_at(gate, policy, timezone.now())
     if mark_of(suggested) != mark:
         raise Conflict(
-            "stale_preview", "Nothing was approved, because the gate's suggestion has changed. Read it again."
+            "stale_preview", english("Nothing was approved, because the gate's suggestion has changed. Read it again.")
         )
     return suggested

@@ -6,18 +6,20 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts.models import Role, User
 from approvals.notifications.models import Batch, Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import writing
+from ledger.english import english
 from plans.models.in_force import in_force
 
 
 def subscribe(person: User, address: str, topics: Collection[str]) -> None:
-    person.require("be sent e-mail about gates", Role.REVIEWER)
+    person.require(english("be sent e-mail about gates"), Role.REVIEWER)
     if not settings.EMAIL_ENABLED:
-        raise ValidationError("E-mail is not set up.")
+        raise ValidationError(gettext("E-mail is not set up."))
     with writing():
         Subscription.objects.update_or_create(person=person, defaults={"address": address, "topics": sorted(topics)})
 
@@ -29,7 +31,7 @@ def unsubscribe(person: User) -> None:
 
 def retry(admin: User, delivery_id: UUID | None = None) -> int:
     """Make another attempt now at one failing delivery, or at all. Returns how many there are."""
-    admin.require("retry notifications")
+    admin.require(english("retry notifications"))
     failing = Delivery.objects.failing().exclude(state=Delivery.State.SENDING)
     with writing():
         chosen = failing.filter(pk=delivery_id) if delivery_id else failing
@@ -39,9 +41,9 @@ def retry(admin: User, delivery_id: UUID | None = None) -> int:
 
 def send_test(admin: User, receiver_key: str) -> Receiver:
     """The test takes the path of any other message, so it also shows that a worker can reach the receiver."""
-    admin.require("send a test")
+    admin.require(english("send a test"))
     if (receiver := everyone(in_force().policy).get(receiver_key)) is None:
-        raise ValidationError("That receiver is no longer there.")
+        raise ValidationError(gettext("That receiver is no longer there."))
     with writing():
         Batch.objects.filter(plan=None, deliveries__receiver=receiver.key, deliveries__due_at=None).delete()
         batch = Batch.objects.create(created_at=timezone.now())

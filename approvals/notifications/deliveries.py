@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from approvals.notifications import messages
 from approvals.notifications.channels import Busy, Gone, Refused, Undelivered
 from approvals.notifications.models import Delivery, Silence
 from approvals.notifications.receivers import Receiver, everyone
 from ledger.db.transactions import lock, release_connection, writing
+from ledger.english import english
 from plans.models.in_force import in_force
 from plans.tools.call import in_thread
 from plans.tools.outcomes import Unavailable
@@ -56,7 +57,9 @@ def _keep(silence: Silence, due: QuerySet[Delivery], now: datetime) -> None:
 def attempt(delivery: Delivery) -> None:
     policy = in_force().policy
     receiver, batch = everyone(policy).get(delivery.receiver), delivery.batch
-    if receiver is None or (message := receiver.compose(delivery, policy)) is None:
+    with translation.override(receiver.language if receiver else None):
+        message = receiver.compose(delivery, policy) if receiver else None
+    if receiver is None or message is None:
         return _record(delivery, Delivery.State.DROPPED)
 
     release_connection()
@@ -74,16 +77,25 @@ def attempt(delivery: Delivery) -> None:
 
 def _send(receiver: Receiver, delivery: Delivery, message: messages.Message) -> Exception | None:
     """What went wrong, if anything. It has its own thread, because an answer that trickles in trips no timeout."""
-    sending = in_thread(receiver.send, message)
+
+    def send() -> str | None:
+        with translation.override(receiver.language):  # a channel adds words of its own
+            return receiver.send(message)
+
+    sending = in_thread(send)
     try:
         error = sending.exception(DEADLINE_SECONDS)
     except TimeoutError:
-        return Undelivered(f"No whole answer came in {DEADLINE_SECONDS} s.")
+        return Undelivered(
+            english("No whole answer came in {deadline_seconds} s.").format(deadline_seconds=DEADLINE_SECONDS)
+        )
     if error is None:
         receiver.note_sent(delivery, sending.result())
     if error is None or isinstance(error, Undelivered | Unavailable):
         return error
-    return Undelivered(f"Sending failed ({type(error).__name__}).")  # never quoted: it can hold the address
+    return Undelivered(
+        english("Sending failed ({name}).").format(name=type(error).__name__)
+    )  # never quoted: it can hold the address
 
 
 def _heed(delivery: Delivery, fault: Exception | None) -> None:

@@ -1,19 +1,20 @@
 from django import forms
+from django.utils.translation import gettext_lazy
 
 from approvals.notifications.models import Topic
 
 
 class SubscriptionForm(forms.Form):
     address = forms.EmailField(
-        label="Your address",
+        label=gettext_lazy("Your address"),
         max_length=254,
         widget=forms.EmailInput({"class": "input", "autocomplete": "email"}),
-        error_messages={"required": "Give an address."},
+        error_messages={"required": gettext_lazy("Give an address.")},
     )
     topics = forms.MultipleChoiceField(
-        label="Write to me when",
+        label=gettext_lazy("Write to me when"),
         choices=Topic.choices,
         initial=Topic.values,
         widget=forms.CheckboxSelectMultiple,
-        error_messages={"required": "Choose at least one."},
+        error_messages={"required": gettext_lazy("Choose at least one.")},
     )

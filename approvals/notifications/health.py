@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounts.models import User
 from approvals.notifications.models import Delivery, Silence, Subscription
 from approvals.notifications.receivers import Receiver, Subscriber, everyone, listed
+from ledger.english import english
 from plans.models.in_force import in_force
 
 MOST_FAILURES = 50
@@ -42,7 +43,7 @@ def bounced_mail(person: User) -> Delivery | None:
 
 
 def health(admin: User) -> Health:
-    admin.require("see deliveries")
+    admin.require(english("see deliveries"))
     policy, now = in_force().policy, timezone.now()
     known = everyone(policy)
     shown = [*listed(policy), *filter(None, [known.get(Subscriber.key_of(admin))])]

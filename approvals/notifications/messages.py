@@ -6,26 +6,28 @@ from uuid import UUID
 
 from django.conf import settings
 from django.urls import reverse
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_lazy
 
 from approvals.notifications.escape import escape
 from approvals.notifications.models import Delivery, Notice, Topic
 from approvals.notifications.payload import Payload
 from approvals.notifications.redact import summary_of
 from ledger.append import rfc3339
-from plans.core.base import formatting
+from plans import wording
 from plans.core.evaluation.secret_refs import redacted
 from plans.core.policy.document import Policy
 from plans.models import Gate
+from plans.wording import codes
 
 # Few enough to fit the 2,000 characters at which some chat services cut a message.
 MOST_GATES, LONGEST_SUMMARY = 4, 200
 MOST_EVENTS = 100
 
 _HEADLINES = {
-    Topic.OPENED: "waits for a decision",
-    Topic.ESCALATED: "has escalated",
-    Topic.EXPIRING: "is about to expire",
+    Topic.OPENED: gettext_lazy("gate {gate} waits for a decision"),
+    Topic.ESCALATED: gettext_lazy("gate {gate} has escalated"),
+    Topic.UNATTENDED: gettext_lazy("those present cannot meet gate {gate}"),
+    Topic.EXPIRING: gettext_lazy("gate {gate} is about to expire"),
 }
 
 
@@ -40,7 +42,8 @@ class Message:
     def markdown(self) -> str:
         """Nothing needs escaping: a plan's text is inert, and each link has a line to itself."""
         lines = self.text.splitlines()
-        return "  \n".join(f"[Open in Plangate]({line})" if line.startswith(link("/")) else line for line in lines)
+        words = gettext("Open in Plangate")
+        return "  \n".join(f"[{words}]({line})" if line.startswith(link("/")) else line for line in lines)
 
 
 def link(path: str) -> str:
@@ -49,8 +52,8 @@ def link(path: str) -> str:
 
 def test(delivery: Delivery) -> Message:
     url = link(reverse("notifications"))
-    text = f"An admin sent this test, and it arrived.\n{url}"
-    return Message(delivery.pk, "Plangate: a test", text, _payload("test", delivery, url=url))
+    text = gettext("An admin sent this test, and it arrived.") + f"\n{url}"
+    return Message(delivery.pk, gettext("Plangate: a test"), text, _payload("test", delivery, url=url))
 
 
 def about(delivery: Delivery, payload: Payload, notices: list[Notice], *, sees_plan: bool = True) -> Message:
@@ -75,48 +78,73 @@ def _gates_in_words(payload: Payload, notices: list[Notice], *, sees_plan: bool)
     paragraphs = [plan_line(payload), *(_gate_lines(gate, latest[gate], payload) for gate in list(latest)[:MOST_GATES])]
     if len(latest) == 1:
         [(gate, notice)] = latest.items()
-        if notice.topic == Topic.UNATTENDED:
-            return gettext("those present cannot meet gate %(gate)s") % {"gate": gate.pk}, "\n\n".join(paragraphs)
-        return f"gate {gate.pk} {_HEADLINES[notice.topic]}", "\n\n".join(paragraphs)
-    more = f"And {len(latest) - MOST_GATES:,} more. " if len(latest) > MOST_GATES else ""
-    of_plan = f"All of this plan's open gates:\n{link(reverse('plan-gates', args=[payload.plan.plan_id]))}"
-    paragraphs.append(more + (of_plan if sees_plan else f"All that waits for you:\n{link(reverse('inbox'))}"))
+        return _HEADLINES[notice.topic].format(gate=gate.pk), "\n\n".join(paragraphs)
+    more = (
+        (gettext("And {number:,} more.").format(number=len(latest) - MOST_GATES) + " ")
+        if len(latest) > MOST_GATES
+        else ""
+    )
+    if sees_plan:
+        heading, where = gettext("All of this plan's open gates:"), reverse("plan-gates", args=[payload.plan.plan_id])
+    else:
+        heading, where = gettext("All that waits for you:"), reverse("inbox")
+    paragraphs.append(f"{more}{heading}\n{link(where)}")
     urgent = sum(notice.topic == Topic.EXPIRING for notice in latest.values())
-    title = f"{len(latest):,} gates wait for a decision" + (f", {urgent:,} about to expire" if urgent else "")
+    title = (
+        gettext("{count:,} gates wait for a decision, {urgent:,} about to expire").format(
+            count=len(latest), urgent=urgent
+        )
+        if urgent
+        else gettext("{count:,} gates wait for a decision").format(count=len(latest))
+    )
     return title, "\n\n".join(paragraphs)
 
 
 def _gate_lines(gate: Gate, notice: Notice, payload: Payload) -> str:
-    facts = [notice.get_type_display(), f"{gate.risk} risk", *(Gate.Flag(flag).label.lower() for flag in gate.flags)]
+    facts = [
+        notice.get_type_display(),
+        gettext("{risk} risk").format(risk=codes.word(gate.risk)),
+        *(Gate.Flag(flag).label.lower() for flag in gate.flags),
+    ]
     if gate.expires_at and gate.expires_at > payload.now:
-        facts.append(f"expires in {formatting.duration((gate.expires_at - payload.now).total_seconds())}")
-    lines = [summary_line(gate, payload.policy), ", ".join(facts)]
+        facts.append(
+            gettext("expires in {duration}").format(
+                duration=wording.duration((gate.expires_at - payload.now).total_seconds())
+            )
+        )
+    lines = [summary_line(gate, payload.policy), wording.clauses(facts)]
     for at, group in payload.next_levels[gate.pk] if notice.topic == Topic.UNATTENDED else ():
-        time = formatting.duration((at - payload.now).total_seconds())
+        time = wording.duration((at - payload.now).total_seconds())
         lines.append(gettext("It escalates to %(group)s in %(time)s.") % {"group": escape(group, 64), "time": time})
     return "\n".join([*lines, link(gate.get_absolute_url())])
 
 
 def summary_line(gate: Gate, policy: Policy) -> str:
     # The plan's text never starts a line, where it could be a heading, a list or a command.
-    return f"{gate.get_kind_display()}: {escape(summary_of(gate, policy), LONGEST_SUMMARY)}"
+    summary = escape(wording.headline(summary_of(gate, policy)), LONGEST_SUMMARY)
+    return gettext("{kind}: {summary}").format(kind=gate.get_kind_display(), summary=summary)
 
 
 def _stall_in_words(payload: Payload) -> tuple[str, str]:
     plan = payload.plan
-    span = formatting.duration((payload.now - plan.moved_at).total_seconds())
+    span = wording.duration((payload.now - plan.moved_at).total_seconds())
     lines = [
         f"{plan_line(payload)}\n",
-        f"Goal: {escape(redacted(plan.goal), LONGEST_SUMMARY)}",
-        f"{plan.get_state_display()}, has not moved for {span}, and no gate is open",
+        gettext("Goal: {goal}").format(goal=escape(redacted(plan.goal), LONGEST_SUMMARY)),
+        gettext("{state}, has not moved for {span}, and no gate is open").format(
+            state=plan.get_state_display(), span=span
+        ),
         link(plan.get_absolute_url()),
     ]
-    return "a plan is stuck", "\n".join(lines)
+    return gettext("a plan is stuck"), "\n".join(lines)
 
 
 def plan_line(payload: Payload) -> str:
-    agents = (escape(name, 128) for name in (payload.plan.owner.name, *payload.plan.chain[::-1]))
-    return f"Plan {escape(payload.plan.plan_id, 128)}, by {', for '.join(agents)}"
+    agent, *above = (escape(name, 128) for name in (payload.plan.owner.name, *payload.plan.chain[::-1]))
+    for_whom = "".join(gettext(", for {agent}").format(agent=name) for name in above)
+    return gettext("Plan {plan_id}, by {agent}{for_whom}").format(
+        plan_id=escape(payload.plan.plan_id, 128), agent=agent, for_whom=for_whom
+    )
 
 
 def _event(notice: Notice, payload: Payload) -> dict[str, Any]:

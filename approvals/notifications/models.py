@@ -16,11 +16,11 @@ from plans.models import Gate, Plan
 class Topic(models.TextChoices):
     """What a person can ask to hear of."""
 
-    OPENED = "opened", "A gate opens"
-    ESCALATED = "escalated", "A gate escalates"
-    EXPIRING = "expiring", "A gate is about to expire"
+    OPENED = "opened", gettext_lazy("A gate opens")
+    ESCALATED = "escalated", gettext_lazy("A gate escalates")
+    EXPIRING = "expiring", gettext_lazy("A gate is about to expire")
     UNATTENDED = "unattended", gettext_lazy("Those present cannot meet a gate")
-    STUCK = "stuck", "A plan is stuck"
+    STUCK = "stuck", gettext_lazy("A plan is stuck")
 
 
 class Subscription(models.Model):
@@ -48,15 +48,15 @@ class Notice(models.Model):
     """One thing that happened, whoever comes to hear of it."""
 
     class Type(models.TextChoices):
-        OPENED = "gate.opened", "Opened"
-        REOPENED = "gate.reopened", "Reopened"
-        CHANGED = "gate.changed", "Terms changed"
-        ESCALATED = "gate.escalated", "Escalated"
-        EXPIRING = "gate.expiring", "About to expire"
+        OPENED = "gate.opened", gettext_lazy("Opened")
+        REOPENED = "gate.reopened", gettext_lazy("Reopened")
+        CHANGED = "gate.changed", gettext_lazy("Terms changed")
+        ESCALATED = "gate.escalated", gettext_lazy("Escalated")
+        EXPIRING = "gate.expiring", gettext_lazy("About to expire")
         UNATTENDED = "gate.unattended", gettext_lazy("Too few people are present")
-        DECIDED = "gate.decided", "Decided"
-        CLOSED = "gate.closed", "Closed"
-        STUCK = "plan.stuck", "Stuck"
+        DECIDED = "gate.decided", gettext_lazy("Decided")
+        CLOSED = "gate.closed", gettext_lazy("Closed")
+        STUCK = "plan.stuck", gettext_lazy("Stuck")
 
     type = models.CharField(max_length=20, choices=Type)
     plan = models.ForeignKey(Plan, models.CASCADE, related_name="+")

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.utils.translation import gettext, gettext_lazy
 
 from accounts.models import Role, User
 from approvals.notifications import messages
@@ -15,12 +16,13 @@ from approvals.notifications.payload import Payload
 from approvals.notifications.slack import blocks, posts
 from ledger.canonical import digest
 from ledger.db.transactions import writing
-from plans.core.base import formatting
+from plans import wording
 from plans.core.evaluation import teams
 from plans.core.evaluation.quorum import Guest
-from plans.core.policy.document import Notify, Policy
+from plans.core.policy.document import LANGUAGES, Notify, Policy
 from plans.models import Gate
 from plans.queries.authority import why_cannot_decide
+from plans.wording import Words
 
 # Slack takes about one message a second in a channel. A batch's other gates share one message.
 MOST_POSTS = 10
@@ -30,7 +32,8 @@ class Receiver(ABC):
     key: str  # names it in the database, and tells nothing of its address
     line: str
     name: str
-    scope: str  # what it hears of, in words
+    scope: Words  # what it hears of
+    language = "en"
 
     @abstractmethod
     def hears(self, notice: Notice, payload: Payload) -> bool: ...
@@ -63,16 +66,29 @@ class Receiver(ABC):
 class Listed(Receiver):
     """An address under the policy's `notify`. Entries that share it are one receiver, and get one message."""
 
-    kind: str
+    kind: Words
 
     def __init__(self, position: int, entries: list[Notify]) -> None:
         self.entry, self.entries = entries[0], entries
         groups = [entry.group for entry in entries if entry.group] if all(e.group for e in entries) else []
         # Not its position: after a change of policy, that could send one group's message to another.
         self.key = self.line = digest([self.entry.apprise, self.entry.webhook])[:32]
-        self.name = f"{self.kind} (entry {position})"
-        whose = f"Gates that {formatting.series(groups, joiner='or')} may decide" if groups else "Every gate"
-        self.scope = f"{whose}{', also on closing' if any(e.closed for e in entries) else ''}, and stuck plans"
+        self.name = gettext("{kind} (entry {position})").format(kind=self.kind, position=position)
+        self.language = next((LANGUAGES[entry.language.lower()] for entry in entries if entry.language), "en")
+        whom, on_closing = wording.series(groups, joiner="or"), any(entry.closed for entry in entries)
+        self.scope = (
+            (
+                gettext("Gates that {whom} may decide, also on closing, and stuck plans")
+                if on_closing
+                else gettext("Gates that {whom} may decide, and stuck plans")
+            ).format(whom=whom)
+            if groups
+            else (
+                gettext("Every gate, also on closing, and stuck plans")
+                if on_closing
+                else gettext("Every gate, and stuck plans")
+            )
+        )
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
         entries = [entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]
@@ -109,7 +125,7 @@ class Webhook(Listed):
 
 
 class Chat(Listed):
-    kind = "Chat"
+    kind = gettext_lazy("Chat")
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
         return payload.still_waits(notice) and super().hears(notice, payload)
@@ -138,7 +154,7 @@ class Slack(Listed):
     def former(cls, channel: str) -> "Slack":
         """One that has left the policy. It hears of nothing, and its posts are still closed and deleted."""
         receiver = cls(0, [Notify(slack=channel)])
-        receiver.entries, receiver.name = [], "Slack (a former channel)"
+        receiver.entries, receiver.name = [], gettext("Slack (a former channel)")
         return receiver
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
@@ -190,12 +206,15 @@ class Slack(Listed):
 
 class Subscriber(Receiver):
     line = "mail"
-    scope = "Their own choice of events"
+    scope = gettext_lazy("Their own choice of events")
 
     def __init__(self, subscription: Subscription) -> None:
         self.subscription, self.person = subscription, subscription.person
         self.key = self.key_of(self.person)
-        self.name = f"E-mail to {self.person.name}"
+        self.name, self.language = (
+            gettext("E-mail to {person}").format(person=self.person.name),
+            self.person.language or "en",
+        )
 
     @staticmethod
     def key_of(person: User) -> str:
@@ -242,6 +261,10 @@ def everyone(policy: Policy) -> dict[str, Receiver]:
     subscribers = map(Subscriber, _subscriptions().select_related("person"))
     # A channel that is still listed takes the place of its former self.
     return {receiver.key: receiver for receiver in (*map(Slack.former, posted_in), *listed(policy), *subscribers)}
+
+
+def language_of_channel(policy: Policy, channel: str) -> str:
+    return next((each.language for each in listed(policy) if each.entry.slack == channel), "en")
 
 
 def uses_slack(policy: Policy) -> bool:

@@ -5,7 +5,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
+from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_http_methods, require_POST
 
 from accounts.http import Request
@@ -22,7 +22,9 @@ def notifications(request: Request) -> HttpResponse:
     if form.is_valid():
         try:
             actions.subscribe(request.user, **form.cleaned_data)
-            messages.success(request, f"Saved. E-mail goes to {form.cleaned_data['address']}.")
+            messages.success(
+                request, gettext("Saved. E-mail goes to {address}.").format(address=form.cleaned_data["address"])
+            )
         except ValidationError as error:
             messages.error(request, error.message)
         return redirect("notifications")
@@ -38,16 +40,21 @@ def notifications(request: Request) -> HttpResponse:
 @require_POST
 def unsubscribe(request: Request) -> HttpResponse:
     actions.unsubscribe(request.user)
-    messages.success(request, "You will get no more e-mail, and your address has been erased.")
+    messages.success(request, gettext("You will get no more e-mail, and your address has been erased."))
     return redirect("notifications")
 
 
 @require_POST
 def retry(request: Request, delivery_id: UUID | None = None) -> HttpResponse:
     if count := actions.retry(request.user, delivery_id):
-        messages.success(request, f"{count:,} {pluralize(count, 'delivery is,deliveries are')} back with the workers.")
+        messages.success(
+            request,
+            ngettext(
+                "{count:,} delivery is back with the workers.", "{count:,} deliveries are back with the workers.", count
+            ).format(count=count),
+        )
     else:
-        messages.success(request, "Nothing is waiting to be tried again.")
+        messages.success(request, gettext("Nothing is waiting to be tried again."))
     return redirect("notifications")
 
 
@@ -55,7 +62,7 @@ def retry(request: Request, delivery_id: UUID | None = None) -> HttpResponse:
 def send_test(request: Request, receiver_key: str) -> HttpResponse:
     try:
         receiver = actions.send_test(request.user, receiver_key)
-        messages.success(request, f"A test is on its way: {receiver.name}.")
+        messages.success(request, gettext("A test is on its way: {receiver}.").format(receiver=receiver.name))
     except ValidationError as error:
         messages.error(request, error.message)
     return redirect("notifications")

@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -17,7 +18,9 @@ from accounts.models import Role, User
 from approvals.actions.reject_all import reject_all, survey
 from approvals.pages.live import Update, live_response
 from approvals.queries.agents import agents_seen_by
+from ledger.english import english
 from ledger.fields import prose
+from plans import wording
 from plans.errors import Refusal
 from plans.models import Gate
 from plans.queries.halts import active_halts, fingerprint, halts_of, why_cannot_lift_halt
@@ -28,24 +31,27 @@ EVERYONE = "*"  # no user's name
 
 
 class HaltForm(forms.Form):
-    agent = forms.ChoiceField(widget=forms.Select({"class": "input"}))
+    agent = forms.ChoiceField(label=gettext_lazy("Agent"), widget=forms.Select({"class": "input"}))
     reason = forms.CharField(
+        label=gettext_lazy("Reason"),
         required=False,
         max_length=halt_agent.LONGEST_REASON,
-        help_text="Optional. People and the agent can read it.",
+        help_text=gettext_lazy("Optional. People and the agent can read it."),
         widget=forms.TextInput({"class": "input"}),
     )
 
     def __init__(self, person: User, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         names = agents_seen_by(person).values_list("name", "name")
-        everyone = [(EVERYONE, "Every agent")] if person.is_admin else []
-        self.fields["agent"].choices = [("", "Choose an agent"), *everyone, *names]  # type: ignore[attr-defined]
+        everyone = [(EVERYONE, gettext("Every agent"))] if person.is_admin else []
+        self.fields["agent"].choices = [("", gettext("Choose an agent")), *everyone, *names]  # type: ignore[attr-defined]
 
 
 class RejectForm(forms.Form):
     comment = forms.CharField(
-        label="Why", help_text="It goes with each rejection.", widget=forms.Textarea({"class": "input", "rows": 2})
+        label=gettext_lazy("Why"),
+        help_text=gettext_lazy("It goes with each rejection."),
+        widget=forms.Textarea({"class": "input", "rows": 2}),
     )
     through = forms.IntegerField(min_value=0, max_value=2**63 - 1)
     rejected = forms.IntegerField(min_value=0, required=False)  # in the rounds before this one
@@ -56,12 +62,15 @@ class RejectForm(forms.Form):
 def page(request: Request) -> HttpResponse:
     person = request.user
     if request.method == "POST":
-        person.require("halt an agent", Role.REVIEWER)
+        person.require(english("halt an agent"), Role.REVIEWER)
     form = HaltForm(person, request.POST or None, initial={"agent": request.GET.get("agent")})
     if form.is_valid():
         agent = _whom(request, form.cleaned_data["agent"])
         halt_agent.halt(person, agent, form.cleaned_data["reason"])
-        messages.success(request, f"{agent.name if agent else 'Every agent'} is halted.")
+        messages.success(
+            request,
+            (gettext("{agent} is halted.").format(agent=agent.name) if agent else gettext("Every agent is halted.")),
+        )
         return redirect("halts")
     context = {**_standing(person), "form": form, "nav_section": "inbox"}
     return render(request, "approvals/halts/page.html", context, status=422 if form.errors else 200)
@@ -82,9 +91,9 @@ def lift(request: Request) -> HttpResponse:
     try:
         halt_agent.lift(request.user, _whom(request, request.POST.get("agent", "")))
     except Refusal as refusal:
-        messages.error(request, refusal.message)
+        messages.error(request, wording.translated(refusal))
     else:
-        messages.success(request, "The halt is lifted.")
+        messages.success(request, gettext("The halt is lifted."))
     return redirect("halts")
 
 
@@ -93,7 +102,7 @@ def lift(request: Request) -> HttpResponse:
 def reject(request: Request, name: str) -> HttpResponse:
     """Asks first. While gates remain after a round, the page that it gives sends the next."""
     person, agent = request.user, get_object_or_404(agents_seen_by(request.user), name=prose(name))
-    person.require("decide", Role.REVIEWER)
+    person.require(english("decide"), Role.REVIEWER)
     form, rejected, found = RejectForm(request.POST or None), None, None
     if form.is_valid():
         try:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import translation
 
 from accounts.sessions import is_signed_in_as_before
 from ledger.db.transactions import release_connection, snapshot
@@ -53,7 +54,7 @@ async def live_response(
         with _rendering:
             with _answered:
                 _answered.wait_for(lambda: not _awaited, GIVE_WAY_SECONDS)
-            with snapshot():
+            with snapshot(), translation.override(request.LANGUAGE_CODE):
                 return probe()
 
     update = await long_polls.wait_for(in_turn, topics, WAIT_SECONDS)

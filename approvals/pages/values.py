@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from plans.core.base.invisible import as_markup, spelt_out
 from plans.core.evaluation.masks import MASK
@@ -34,7 +35,7 @@ def _value(value: Any, depth: int) -> str:
     if isinstance(value, Drawn):
         return value.html
     if is_handle(value):
-        return _stand_in(value, "Secret")
+        return _stand_in(value, gettext("Secret"))
     if isinstance(value, str) and MASK.fullmatch(value):
         return _marked(value)
     if isinstance(value, str):
@@ -51,7 +52,7 @@ def _value(value: Any, depth: int) -> str:
 
 
 def _marked(text: str) -> str:
-    return MASK.sub(lambda mask: _stand_in(mask[0], "Masked"), as_markup(text))
+    return MASK.sub(lambda mask: _stand_in(mask[0], gettext("Masked")), as_markup(text))
 
 
 def _stand_in(name: str, word: str) -> str:

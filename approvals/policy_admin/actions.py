@@ -10,6 +10,7 @@ from approvals.policy_admin.operator_only import forbidden_changes
 from ledger.append import record
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.analysis.weakened_methods import weakened_rules
 from plans.core.base import formatting
@@ -25,10 +26,10 @@ LONGEST_WHY = 1000
 
 
 def require_editor(admin: User, policy: Policy) -> None:
-    admin.require("edit the policy")
+    admin.require(english("edit the policy"))
     if policy.edited_by == "nobody":
         raise PermissionDenied(
-            "This policy changes only from the command line. Its `edited_by` can let admins edit it."
+            english("This policy changes only from the command line. Its `edited_by` can let admins edit it.")
         )
 
 
@@ -40,7 +41,7 @@ def needs_second_admin(current: Policy, new: Policy) -> bool:
 def checked(text: str, current: Policy) -> Policy:
     """The text as a policy that an admin may put in place of this one. Raises InvalidDocument."""
     if lines := clashes(text):
-        message = "You both changed this. Keep what should stay, and delete the three marks."
+        message = english("You both changed this. Keep what should stay, and delete the three marks.")
         raise InvalidDocument(*(Problem("clash", message, line=line) for line in lines))
     policy = load_tested(text.encode())
     if problems := list(forbidden_changes(current, policy)):
@@ -50,7 +51,12 @@ def checked(text: str, current: Policy) -> Policy:
 
 def required_why(why: str) -> str:
     if not 0 < len(why.strip()) <= LONGEST_WHY:
-        raise Unusable("why_required", f"Say why, in up to {LONGEST_WHY:,} characters. It is kept with the version.")
+        raise Unusable(
+            "why_required",
+            english("Say why, in up to {longest_why:,} characters. It is kept with the version.").format(
+                longest_why=LONGEST_WHY
+            ),
+        )
     return why.strip()
 
 
@@ -82,7 +88,7 @@ def agree(admin: User, proposal: PolicyProposal) -> InForce:
 
 def withdraw(admin: User, proposal: PolicyProposal) -> None:
     """Any admin may, since it changes nothing."""
-    admin.require("withdraw a proposal")
+    admin.require(english("withdraw a proposal"))
     with writing(urgent=True):
         lock("policy")
         record("policy.withdrawn", admin.name, proposal=_standing(proposal).pk)
@@ -92,16 +98,34 @@ def withdraw(admin: User, proposal: PolicyProposal) -> None:
 def obstacle_to_agreeing(admin: User, proposal: PolicyProposal) -> str | None:
     author = proposal.author
     if admin.pk == author.pk:
-        return "You proposed this, so another admin must agree."
+        return english("You proposed this, so another admin must agree.")
     if not (author.is_active and author.is_admin):
-        return f"{author.name} is no longer an admin. Edit it, and propose it as your own."
-    if shared := sorted(hands(admin) & {author.name, *proposal.vouchers}):
-        whose = "Your sign-in" if author.name in shared else f"The sign-in with which {author.name} proposed this"
-        both = "" if {author.name, admin.name} & set(shared) else ", and so does yours"
-        return (
-            f"{whose} goes back to a link, token or password from {formatting.series(shared)}{both}, "
-            "so one person could be both admins. A sign-in link that the operator makes on the server starts afresh."
+        return english("{author} is no longer an admin. Edit it, and propose it as your own.").format(
+            author=author.name
         )
+    if shared := sorted(hands(admin) & {author.name, *proposal.vouchers}):
+        names, again = (
+            formatting.series(shared),
+            english("A sign-in link that the operator makes on the server starts afresh."),
+        )
+        if author.name in shared:
+            cause = english(
+                "Your sign-in goes back to a link, token or password from {names!s}, so one person could "
+                "be both admins."
+            ).format(names=names)
+        else:
+            cause = (
+                english(
+                    "The sign-in with which {author} proposed this goes back to a link, token or password "
+                    "from {names!s}, so one person could be both admins."
+                )
+                if admin.name in shared
+                else english(
+                    "The sign-in with which {author} proposed this goes back to a link, token or password "
+                    "from {names!s}, and so does yours, so one person could be both admins."
+                )
+            ).format(author=author.name, names=names)
+        return cause + " " + again
     return None
 
 
@@ -110,11 +134,14 @@ def _still_in_force(admin: User, base: int) -> InForce:
     # Read again: the request may have waited while they were deactivated.
     require_editor(User.objects.get(pk=admin.pk), current.policy)
     if current.number != base:
-        raise Conflict("stale_policy", f"Policy v{current.number} has been applied since this text was written.")
+        raise Conflict(
+            "stale_policy",
+            english("Policy v{number} has been applied since this text was written.").format(number=current.number),
+        )
     return current
 
 
 def _standing(proposal: PolicyProposal) -> PolicyProposal:
     if found := PolicyProposal.objects.select_related("author").filter(pk=proposal.pk).first():
         return found
-    raise Conflict("proposal_settled", "That proposal has been applied or withdrawn.")
+    raise Conflict("proposal_settled", english("That proposal has been applied or withdrawn."))

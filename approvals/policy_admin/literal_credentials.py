@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ledger.english import english
 from plans.core.base.problems import Path, Problem
 from plans.core.evaluation.secret_refs import redacted
 from plans.core.policy.document import Policy
@@ -18,7 +19,7 @@ _HOOKS = re.compile(r"https://(hooks\.slack\.com/services|discord(app)?\.com/api
 # Of Apprise's addresses, these name a host. Nearly all others are made of a service's tokens.
 _TO_A_HOST = re.compile(r"(json|xml|form|mailto|http)s?://", re.IGNORECASE)
 
-_ADVICE = "Put it in the server's environment, and write ${env.NAME}."
+_ADVICE = english("Put it in the server's environment, and write ${env.NAME}.")
 
 
 def literal_credentials(policy: Policy, text: str) -> Iterator[Problem]:
@@ -30,12 +31,14 @@ def literal_credentials(policy: Policy, text: str) -> Iterator[Problem]:
     outside += [((key,), document[key]) for key in ("mcp_servers", "notify") if key in document]  # type: ignore[misc]
     found = [(path, value) for at, part in outside for path, name, value in _texts(part, at) if _is_one(name, value)]
     for path, _ in found:
-        yield Problem("literal_credential", f"This looks like a credential. {_ADVICE}", path, severity="warning")
+        yield Problem(
+            "literal_credential", (english("This looks like a credential.") + " " + _ADVICE), path, severity="warning"
+        )
     for _, value in found:
         text = text.replace(value, "\n" * value.count("\n"))
     for number, line in enumerate(text.split("\n"), 1):
         if _holds_a_token(line):
-            message = "This line seems to hold a credential. Take it out of the policy."
+            message = english("This line seems to hold a credential. Take it out of the policy.")
             yield Problem("literal_credential", message, severity="warning", line=number)
 
 

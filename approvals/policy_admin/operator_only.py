@@ -9,6 +9,7 @@ from yamlcore import CoreDumper
 
 from approvals.policy_admin.splice import spliced
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Path, Problem
 from plans.core.policy.document import Policy, load_policy
 from plans.models.in_force import InForce
@@ -21,9 +22,16 @@ def forbidden_changes(current: Policy, new: Policy) -> Iterator[Problem]:
     was, now = _reserved(current), _reserved(new)
     for path in {**was, **now}:
         if canonical(was.get(path)) != canonical(now.get(path)):
-            verb = "added" if path not in was else "removed" if path not in now else "changed"
-            what = f"A tool's `run` can be {verb}" if path[0] == "tools" else f"`{path[0]}` can be {verb}"
-            yield Problem("operator_only", f"{what} only from the command line.", path)
+            part = english("A tool's `run`") if path[0] == "tools" else f"`{path[0]}`"
+            if path not in was:
+                message = english("{part!s} can be added only from the command line.").format(part=part)
+            else:
+                message = (
+                    english("{part!s} can be changed only from the command line.")
+                    if path in now
+                    else english("{part!s} can be removed only from the command line.")
+                ).format(part=part)
+            yield Problem("operator_only", message, path)
 
 
 def restorable(old: InForce, current: InForce) -> tuple[str, bool]:

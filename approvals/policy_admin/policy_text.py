@@ -8,6 +8,7 @@ import yaml
 from yamlcore import CoreDumper
 
 from approvals.policy_admin.splice import spliced
+from ledger.english import english
 from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Unusable
@@ -55,7 +56,9 @@ class PolicyText:
         with suppress(InvalidDocument):
             if self._parsed() == self.data:
                 return self.text
-        raise Unusable("not_editable", "The change cannot be fitted into the way that this policy's YAML is written.")
+        raise Unusable(
+            "not_editable", english("The change cannot be fitted into the way that this policy's YAML is written.")
+        )
 
     def _parsed(self) -> Any:
         """A copy, or the places that an anchor shares an entry with would change with it, and seem to be meant."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from django.conf import settings
-from django.utils.translation import gettext
 
 from accounts.models import Role, User
 from approvals.notifications.channels import webhook
@@ -11,6 +10,7 @@ from approvals.notifications.models import Silence
 from approvals.notifications.receivers import listed
 from approvals.policy_admin.literal_credentials import literal_credentials
 from approvals.policy_admin.set_value import undone_values
+from ledger.english import english
 from plans.core.base.problems import Path, Problem, suggestion
 from plans.core.evaluation.quorum import DEFAULT_EXPIRY
 from plans.core.evaluation.review import reviews_lone_call
@@ -30,22 +30,25 @@ def _unknown_agents(policy: Policy) -> Iterator[Problem]:
         if name not in users:
             # Only so many are compared, so the likeliest go first.
             hint = suggestion(name, sorted(unlisted, key=lambda other: users[other] != "agent"))
-            message = f"No user is named '{name}', so this entry limits nobody.{hint}"
+            message = english("No user is named '{name}', so this entry limits nobody.").format(name=name) + hint
             yield _warning("unknown_agent", message, ("agents", name))
         for index, delegate in enumerate(policy.delegates_of(name)):
             if delegate not in users:
-                message = (
-                    f"No user is named '{delegate}', so nobody can take its steps.{suggestion(delegate, list(users))}"
-                )
+                message = english("No user is named '{name}', so nobody can take its steps.").format(name=delegate)
+                message += suggestion(delegate, list(users))
                 yield _warning("unknown_agent", message, ("agents", name, "delegates_to", index))
     for index, rule in enumerate(policy.rules):
         for name in rule.agent:
             if name not in users:
-                message = f"No user is named '{name}', so this rule is not about them.{suggestion(name, users)}"
+                message = english("No user is named '{name}', so this rule is not about them.").format(
+                    name=name
+                ) + suggestion(name, users)
                 yield _warning("unknown_agent", message, ("rules", index, "agent"))
         for name in rule.except_agent:
             if name not in users:
-                message = f"No user is named '{name}', so this excepts nobody.{suggestion(name, users)}"
+                message = english("No user is named '{name}', so this excepts nobody.").format(name=name) + suggestion(
+                    name, users
+                )
                 yield _warning("unknown_agent", message, ("rules", index, "except_agent"))
 
 
@@ -55,7 +58,9 @@ def _empty_groups(policy: Policy) -> Iterator[Problem]:
         known |= {ours for _, ours in settings.PLANGATE_OIDC.groups}
     for path, group in _groups_named(policy):
         if group and group not in known:
-            message = f"No active user is in the group '{group}'.{suggestion(group, sorted(known))}"
+            message = english("No active user is in the group '{group}'.").format(group=group) + suggestion(
+                group, sorted(known)
+            )
             yield _warning("unknown_group", message, path)
 
 
@@ -71,8 +76,18 @@ def _unmet_rules(policy: Policy) -> Iterator[Problem]:
         needs_key = set(require.via or ()) == {"passkey"}
         able = sum(person.is_reviewer and (not needs_key or person.has_confirmed_passkey) for person in members)
         if members and able < require.quorum:  # with no member at all, the warning is of the group
-            who = f"reviewers{f' in {require.group}' if require.group else ''}{' with a passkey' if needs_key else ''}"
-            message = f"Nobody can meet this rule today. It needs {require.quorum} of the {who}, who number {able}."
+            who = (
+                (
+                    english("the reviewers in {group} with a passkey")
+                    if needs_key
+                    else english("the reviewers in {group}")
+                ).format(group=require.group)
+                if require.group
+                else (english("the reviewers with a passkey") if needs_key else english("the reviewers"))
+            )
+            message = english(
+                "Nobody can meet this rule today. It needs {quorum} of {who!s}, who number {able}."
+            ).format(quorum=require.quorum, who=who, able=able)
             yield _warning("cannot_be_met", message, ("rules", index, "require"))
 
 
@@ -83,15 +98,16 @@ def _idle_rules(policy: Policy) -> Iterator[Problem]:
             continue
         tools = [policy.tool(name) for name in rule.tool]
         if all(tool.risk == "high" for tool in tools):
-            message = (
+            message = english(
                 "This rule has no effect, since every call of a `high` tool waits for a reviewer. Rate it `write`."
             )
         elif all(
             reviews_lone_call(policy, agent, tool) for tool in tools for agent in rule.agent or ["", *policy.agents]
         ):
-            message = (
-                "This rule has no effect for an agent that asks call by call, since `review` stops each such call "
-                "anyway. To ask only when the rule applies, give the tool `review_calls: false`."
+            message = english(
+                "This rule has no effect for an agent that asks call by call, since `review` stops each "
+                "such call anyway. To ask only when the rule applies, give the tool `review_calls: "
+                "false`."
             )
         else:
             continue
@@ -109,7 +125,7 @@ def _levels(policy: Policy) -> Iterator[tuple[Path, Escalation, float]]:
 def _late_levels(policy: Policy) -> Iterator[Problem]:
     for path, level, expires in _levels(policy):
         if level.after >= expires:
-            message = gettext("The gate expires before it would escalate to %(group)s.") % {"group": level.group}
+            message = english("The gate expires before it would escalate to {group}.").format(group=level.group)
             yield _warning("no_effect", message, (*path, "after"))
 
 
@@ -129,14 +145,16 @@ def _groups_named(policy: Policy) -> Iterator[tuple[Path, str | None]]:
 def _deaf_receivers(policy: Policy) -> Iterator[Problem]:
     for index, entry in enumerate(policy.notify):
         if entry.group is None and policy.agent_defaults.seen_by is not None:
-            message = "Every agent has a `seen_by`, so a receiver with no `group` hears of nothing."
+            message = english("Every agent has a `seen_by`, so a receiver with no `group` hears of nothing.")
             yield _warning("hears_nothing", message, ("notify", index))
 
 
 def _chat_alone(policy: Policy) -> Iterator[Problem]:
     for index, rule in enumerate(policy.rules):
         if rule.require and set(rule.require.via or ()) == {"chat"}:
-            message = "With chat alone, nobody can approve a call that a message cannot show whole. List another way."
+            message = english(
+                "With chat alone, nobody can approve a call that a message cannot show whole. List another way."
+            )
             yield _warning("chat_alone", message, ("rules", index, "require", "via"))
 
 
@@ -147,7 +165,9 @@ def _webhook_faults(policy: Policy) -> Iterator[Problem]:
     switched_off = Silence.objects.switched_off()
     for receiver in listed(policy):
         if receiver.line in switched_off:
-            message = "This webhook answered 410, and is sent nothing. A test from Notifications turns it on again."
+            message = english(
+                "This webhook answered 410, and is sent nothing. A test from Notifications turns it on again."
+            )
             yield _warning("webhook_gone", message, ("notify", policy.notify.index(receiver.entry), "webhook"))
 
 

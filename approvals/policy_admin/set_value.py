@@ -12,6 +12,7 @@ from approvals.policy_admin.actions import required_why
 from approvals.policy_admin.policy_text import PolicyText
 from ledger.assertions import Statement
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.problems import Problem
 from plans.core.evaluation import quorum
@@ -29,16 +30,16 @@ def may_set(person: User, named: NamedValue) -> bool:
 
 
 def settable(person: User, policy: Policy, name: str) -> NamedValue:
-    person.require("change a value of the policy", Role.REVIEWER)
+    person.require(english("change a value of the policy"), Role.REVIEWER)
     if (named := policy.values.get(name)) is None:
         raise Http404("The policy has no such value.")
     if not may_set(person, named):
-        who = (
-            f"Only reviewers in {named.set_by}"
-            if named.set_by
-            else "It has no `set_by`, so only those who edit the policy"
+        who = named.set_by
+        raise PermissionDenied(
+            english("Only reviewers in {who} may change this value.").format(who=who)
+            if who
+            else english("It has no `set_by`, so only those who edit the policy may change this value.")
         )
-        raise PermissionDenied(f"{who} may change this value.")
     return named
 
 
@@ -69,7 +70,10 @@ def set_value(
         current = in_force()
         named = settable(person, current.policy, name)
         if base not in (None, current.number):
-            raise Conflict("stale_policy", f"Policy v{current.number} has been applied since you opened this.")
+            raise Conflict(
+                "stale_policy",
+                english("Policy v{number} has been applied since you opened this.").format(number=current.number),
+            )
         (policy, text), why = with_value(current, name, value), required_why(why)
         with writing(urgent=True):
             lock("policy")
@@ -88,8 +92,13 @@ def _proof(person: User, current: InForce, name: str, value: Any, signature: Sig
         if assertion and key.counts and key.user_id == person.pk:
             proof |= {"via": "passkey", "passkey": assertion}
     if proof["via"] not in (accepted := auth_methods_of(current.policy, name)):
-        how = f"only {quorum.in_words(accepted)}" if accepted else "only by editing the policy"
-        raise Unproven(f"Because of the rules that read it, this value can be changed {how}.")
+        raise Unproven(
+            english("Because of the rules that read it, this value can be changed only {how!s}.").format(
+                how=quorum.in_words(accepted)
+            )
+            if accepted
+            else english("Because of the rules that read it, this value can be changed only by editing the policy.")
+        )
     return proof
 
 
@@ -100,8 +109,13 @@ def undone_values(current: Policy, new: Policy) -> Iterator[Problem]:
             continue
         last = PolicyVersion.objects.filter(value_set=name).select_related("author").order_by("number").last()
         if last and numbered(last.number).policy.values[name].value == named.value:
-            message = (
-                f"This undoes a change by {last.author}, who set {name} to {in_words(named.value)} in v{last.number}. "
-                f"The text has {in_words(new.values[name].value)}."
+            message = english(
+                "This undoes a change by {author}, who set {name} to {named!s} in v{number}. The text has {values!s}."
+            ).format(
+                author=last.author,
+                name=name,
+                named=in_words(named.value),
+                number=last.number,
+                values=in_words(new.values[name].value),
             )
             yield Problem("undoes_value", message, ("values", name, "value"), severity="warning")

@@ -16,6 +16,7 @@ from accounts.models import User
 from approvals.policy_admin.models import Dismissal
 from approvals.policy_admin.policy_text import PolicyText
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base import formatting, patterns
 from plans.core.base.problems import InvalidDocument
@@ -82,7 +83,7 @@ def suggestions(reader: User, current: InForce) -> list[Suggestion]:
 
 
 def dismiss(admin: User, suggestion_id: str) -> None:
-    admin.require("dismiss a suggestion")
+    admin.require(english("dismiss a suggestion"))
     Dismissal.objects.update_or_create(suggestion=suggestion_id, defaults={"by": admin, "at": timezone.now()})
 
 
@@ -149,8 +150,12 @@ def _raised_threshold(policy: Policy, rule: PolicyRule, by_tool: dict[str, list[
         if rule.text and (words := re.sub(spelt, now, rule.text)) != rule.text:
             text.put(["rules", rule.id, "text"], words)
 
-    evidence = f"People approved all {len(below):,} calls whose {written['path']} was over {was} and at most {now}."
-    summary = f"Raise the threshold of the rule {rule.id} from {was} to {now}."
+    evidence = english("People approved all {count:,} calls whose {path} was over {was} and at most {now}.").format(
+        count=len(below), path=written["path"], was=was, now=now
+    )
+    summary = english("Raise the threshold of the rule {rule} from {was} to {now}.").format(
+        rule=rule.id, was=was, now=now
+    )
     yield Suggestion("raise_threshold", rule.id, summary, evidence, len(below), saves, edit)
 
 
@@ -188,8 +193,10 @@ def _no_more_asking(policy: Policy, name: str, asked: list[Asked]) -> Iterator[S
         if any(_is_reviewed(policy, name, each) for each in spared):
             text.put(["tools", name, "review_calls"], False)
 
-    evidence = f"People approved all {len(spared):,} of these calls, and have never stopped or changed one."
-    summary = f"Stop asking about each call of {name}."
+    evidence = english("People approved all {count:,} of these calls, and have never stopped or changed one.").format(
+        count=len(spared)
+    )
+    summary = english("Stop asking about each call of {name}.").format(name=name)
     yield Suggestion("stop_asking", name, summary, evidence, len(spared), len(spared), edit)
 
 
@@ -216,8 +223,12 @@ def _refusal(policy: Policy, name: str, asked: list[Asked]) -> Iterator[Suggesti
         **({"when": when} if when else {}),
         "deny": "People have always rejected such calls",
     }
-    summary = f"Refuse calls of {name} for which {when}." if when else f"Refuse every call of {name}."
-    evidence = f"People rejected all {count:,} such calls."
+    summary = (
+        english("Refuse calls of {name} for which {when}.").format(name=name, when=when)
+        if when
+        else english("Refuse every call of {name}.").format(name=name)
+    )
+    evidence = english("People rejected all {count:,} such calls.").format(count=count)
     yield Suggestion("refuse", name, summary, evidence, count, count, lambda text: text.put(["rules", id], rule))
 
 

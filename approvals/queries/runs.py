@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from django.db.models import Case, Count, Exists, F, Max, Min, OuterRef, Prefetch, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast
 from django.db.models.lookups import Contains
+from django.utils.translation import gettext_lazy
 
 from approvals.queries.progress_bars import ProgressBar
 from plans.core.base import formatting
@@ -19,14 +20,14 @@ from plans.queries.progress import DONE
 
 # An outcome that is no state of a step: the state whose look it has, and its word.
 _LOOKS = {
-    "succeeded": ("succeeded", "Done"),
-    "refused": ("failed", "Refused"),
-    "withdrawn": ("cancelled", "Withdrawn"),
-    "cancelled": ("cancelled", "Not made"),
-    "cut_off": ("cancelled", "Cut off"),
-    "unreported": ("in_doubt", "Unknown"),
+    "succeeded": ("succeeded", gettext_lazy("Done")),
+    "refused": ("failed", gettext_lazy("Refused")),
+    "withdrawn": ("cancelled", gettext_lazy("Withdrawn")),
+    "cancelled": ("cancelled", gettext_lazy("Not made")),
+    "cut_off": ("cancelled", gettext_lazy("Cut off")),
+    "unreported": ("in_doubt", gettext_lazy("Unknown")),
 }
-_OF_REPORT = {"start": "Started", "end": "Ran"}
+_OF_REPORT = {"start": gettext_lazy("Started"), "end": gettext_lazy("Ran")}
 # The failures that are outcomes of their own.
 _OF_FAILURE = {"withdrawn": "withdrawn", "not_made": "cancelled", "unreported": "unreported"}
 _CODE = Case(
@@ -80,8 +81,8 @@ class Line(NamedTuple):
     @property
     def word(self) -> str:
         if self.outcome == "succeeded" and self.reports in _OF_REPORT:
-            return _OF_REPORT[self.reports]
-        return _LOOKS[self.outcome][1] if self.outcome in _LOOKS else str(Step.State(self.outcome).label)
+            return str(_OF_REPORT[self.reports])
+        return str(_LOOKS[self.outcome][1] if self.outcome in _LOOKS else Step.State(self.outcome).label)
 
     @property
     def decisions(self) -> list[Decision]:

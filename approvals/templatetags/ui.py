@@ -9,15 +9,17 @@ from django import template
 from django.template import Context
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext, gettext_lazy
 
 from approvals.pages import values
 from approvals.pages.viewer import viewer_of
 from ledger.append import RUNTIME
+from plans import wording
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
-from plans.core.evaluation import quorum
 from plans.core.evaluation.masks import MASK
 from plans.drawing.svg import LOOKS, Look
 from plans.models import Gate, Halt, Plan, Step, Version
@@ -35,10 +37,19 @@ _LIKE = {
 _LOOKS = {
     **LOOKS,
     **{name: LOOKS[like] for name, like in _LIKE.items()},
-    "paused": Look("pending", "waiting", "Paused"),
-    "halted": Look("failed", "waiting", "Halted"),
+    "paused": Look("pending", "waiting", gettext_lazy("Paused")),
+    "halted": Look("failed", "waiting", gettext_lazy("Halted")),
 }
-_WORDS = dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices])
+_WORDS = {
+    **dict([*Gate.State.choices, *Plan.State.choices, *Step.State.choices]),
+    "blocked": gettext_lazy("Blocked"),
+    "partial": gettext_lazy("Partial"),
+    "halted": gettext_lazy("Halted"),
+    "quiet": gettext_lazy("Quiet"),
+    "edited": gettext_lazy("Edited"),
+    "revoked": gettext_lazy("Revoked"),
+    "fenced": gettext_lazy("Fenced"),
+}
 
 
 @register.simple_tag
@@ -83,14 +94,14 @@ def plan_state(context: Context, plan: Plan, style: str = "state") -> SafeString
 def version_name(version: Version) -> str:
     """A published addition is a moment in a run. Its number would only count the calls."""
     if version.kind != Version.Kind.ADDITION or version.published_at is None:
-        return f"{version}, {version.get_state_display().lower()}"
-    return "As it is now" if version.state == Version.State.ACTIVE else "Earlier in the run"
+        return wording.clauses([version, version.get_state_display().lower()])
+    return gettext("As it is now") if version.state == Version.State.ACTIVE else gettext("Earlier in the run")
 
 
 @register.filter
 def text(value: object) -> str:
     """Text from outside, with its invisible and direction-changing characters spelt out. Safe in attributes and SVG."""
-    return MASK.sub(lambda mask: f"⟨masked {mask[0][-6:]}⟩", spelt_out(str(value)))
+    return MASK.sub(lambda mask: gettext("⟨masked {mask}⟩").format(mask=mask[0][-6:]), spelt_out(str(value)))
 
 
 @register.filter
@@ -123,8 +134,14 @@ def ago(time: datetime | None) -> str:
     if time is None:
         return ""
     seconds = (timezone.now() - time).total_seconds()
-    length = formatting.duration(max(abs(seconds) // 60, 1) * 60)
-    words = f"in {length}" if seconds < -1 else "just now" if seconds < 60 else f"{length} ago"
+    length = wording.duration(max(abs(seconds) // 60, 1) * 60)
+    words = (
+        gettext("in {length}").format(length=length)
+        if seconds < -1
+        else gettext("just now")
+        if seconds < 60
+        else gettext("{length} ago").format(length=length)
+    )
     return _time(time, words)
 
 
@@ -132,7 +149,7 @@ def ago(time: datetime | None) -> str:
 def span(time: datetime) -> SafeString:
     """How long ago, or from now, for a column whose heading says which."""
     minutes = abs((timezone.now() - time).total_seconds()) // 60
-    return _time(time, formatting.duration(minutes * 60) if minutes else "< 1 min")
+    return _time(time, wording.duration(minutes * 60) if minutes else gettext("< 1 min"))
 
 
 @register.filter
@@ -145,7 +162,7 @@ def moment(time: datetime) -> SafeString:
 def exact_time(time: datetime) -> str:
     """For a file, which is read at any time and in any zone."""
     utc = time.astimezone(UTC)
-    return f"{utc.day} {utc:%b %Y, %H:%M:%S} UTC"
+    return date_format(utc, gettext("j M Y, H:i:s")) + " UTC"
 
 
 @register.filter
@@ -157,12 +174,12 @@ def actor(name: str) -> str:
 @register.filter
 def operator(name: str) -> str:
     """The actor of an event in the system's stream, where the command line acts under Plangate's name."""
-    return "The operator" if name == RUNTIME else text(name)
+    return gettext("The operator") if name == RUNTIME else text(name)
 
 
 @register.filter
 def duration(seconds: float | None) -> str:
-    return "" if seconds is None else formatting.duration(seconds)
+    return "" if seconds is None else wording.duration(seconds)
 
 
 @register.filter
@@ -173,6 +190,3 @@ def number(value: Decimal | float | None) -> str:
 def _time(time: datetime, words: str) -> SafeString:
     exact = f"{time:%Y-%m-%d %H:%M:%S %Z}"
     return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, words)
-
-
-register.filter("auth_methods", quorum.in_words)

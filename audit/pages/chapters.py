@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from django.utils.translation import gettext, gettext_lazy
+
 from ledger.models import Event
 from plans.core.plan.diff import FATES
 from plans.models import Decision, Gate, Plan, Trigger, Version
@@ -10,7 +12,11 @@ from plans.models.in_force import in_force
 from plans.queries import revisions
 from plans.queries.comparison import changes_of
 
-_TITLES = {"edit": "An edit", "addition": "An addition", "amendment": "An amendment"}
+_TITLES = {
+    "edit": gettext_lazy("An edit"),
+    "addition": gettext_lazy("An addition"),
+    "amendment": gettext_lazy("An amendment"),
+}
 
 
 class Opening(NamedTuple):
@@ -36,12 +42,12 @@ class Chapter(NamedTuple):
     @property
     def title(self) -> str:
         if self.text and self.additions:
-            return "A revision" if self.answers else "A text for review"
+            return gettext("A revision") if self.answers else gettext("A text for review")
         if self.additions > 1:
-            return f"{self.additions:,} additions"
+            return gettext("{additions:,} additions").format(additions=self.additions)
         if self.version.number == 1:
-            return "The first plan" if self.fates or self.version.plan.purged_at else "The run begins"
-        return _TITLES.get(self.version.kind, "A replan")
+            return gettext("The first plan") if self.fates or self.version.plan.purged_at else gettext("The run begins")
+        return str(_TITLES.get(self.version.kind, gettext("A replan")))
 
     @property
     def why(self) -> str:

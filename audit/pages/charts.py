@@ -2,21 +2,36 @@
 
 from typing import NamedTuple
 
+from django.utils.translation import gettext, gettext_lazy, ngettext_lazy
+
 from audit.figures import FIGURES, VERDICTS
 from audit.insights import Span, Total
 from audit.measures import NO_TRIGGER
+from plans import wording
 from plans.core.base import formatting
 from plans.models import Gate, Trigger
 
 MAX_BARS = 12
 HABIT = 5  # approvals in a row, below which it may be chance
-NOT_DEFINED = "Not defined"
+NOT_DEFINED = gettext_lazy("Not defined")
 
+_UNITS = {
+    "allowances": ngettext_lazy("allowance", "allowances", "count"),
+    "artifacts": ngettext_lazy("artifact", "artifacts", "count"),
+    "calls": ngettext_lazy("call", "calls", "count"),
+    "gates": ngettext_lazy("gate", "gates", "count"),
+    "plans": ngettext_lazy("plan", "plans", "count"),
+    "proposals": ngettext_lazy("proposal", "proposals", "count"),
+    "questions": ngettext_lazy("question", "questions", "count"),
+    "replans": ngettext_lazy("replan", "replans", "count"),
+    "results": ngettext_lazy("result", "results", "count"),
+    "steps": ngettext_lazy("step", "steps", "count"),
+}
 _LABELS = {
-    "replans": {**dict(Trigger.Reason.choices), NO_TRIGGER: "No trigger"},
+    "replans": {**dict(Trigger.Reason.choices), NO_TRIGGER: gettext_lazy("No trigger")},
     "waiting": dict(Gate.Kind.choices),
-    "tool": {"": "No tool"},
-    "rule": {"": "No rule: risk, a flag or the plan"},
+    "tool": {"": gettext_lazy("No tool")},
+    "rule": {"": gettext_lazy("No rule: risk, a flag or the plan")},
 }
 
 
@@ -35,15 +50,13 @@ class Reading(NamedTuple):
     def words(self) -> str:
         value, kind = self.total.value, self.total.figure.kind
         if value is None:
-            return NOT_DEFINED
+            return str(NOT_DEFINED)
         if kind == "per_hundred":
             return f"{value:,.1f}"
         if kind == "rate":
             # Rounding must not hide the one failure in a thousand, or the one success.
             return "<1%" if 0 < value < 0.01 else ">99%" if 0.99 < value < 1 else f"{value:.0%}"
-        return (
-            formatting.duration(value) if kind == "mean" else f"{value:,.2f}×" if kind == "ratio" else f"{value:,.0f}"
-        )
+        return wording.duration(value) if kind == "mean" else f"{value:,.2f}×" if kind == "ratio" else f"{value:,.0f}"
 
     @property
     def basis(self) -> str:
@@ -51,20 +64,28 @@ class Reading(NamedTuple):
         if figure.kind == "count":
             return self._unit(total.part)
         if not total.whole:
-            return "Nothing to count"
+            return gettext("Nothing to count")
         if figure.kind == "ratio":
-            return f"{self.amount(total.part)} against {self.amount(total.whole)}"
+            return gettext("{part} against {whole}").format(
+                part=self.amount(total.part), whole=self.amount(total.whole)
+            )
         if figure.kind == "per_hundred":
-            return f"{total.part:,.0f} for {total.whole:,.0f} {self._unit(total.whole)}"
+            return gettext("{part:,.0f} for {whole:,.0f} {whole2}").format(
+                part=total.part, whole=total.whole, whole2=self._unit(total.whole)
+            )
         if figure.kind == "mean":
-            return f"{formatting.duration(total.part)} in all, at {total.whole:,.0f} {self._unit(total.whole)}"
-        return f"{total.part:,.0f} of {total.whole:,.0f} {self._unit(total.whole)}"
+            return gettext("{duration} in all, at {whole:,.0f} {whole2}").format(
+                duration=wording.duration(total.part), whole=total.whole, whole2=self._unit(total.whole)
+            )
+        return gettext("{part:,.0f} of {whole:,.0f} {whole2}").format(
+            part=total.part, whole=total.whole, whole2=self._unit(total.whole)
+        )
 
     def amount(self, value: float) -> str:
-        return formatting.duration(value) if self.total.figure.unit == "seconds" else formatting.number(round(value, 2))
+        return wording.duration(value) if self.total.figure.unit == "seconds" else formatting.number(round(value, 2))
 
     def _unit(self, count: float) -> str:
-        return self.total.figure.unit.removesuffix("s" if count == 1 else "")
+        return str(_UNITS[self.total.figure.unit] % {"count": int(count)})
 
 
 class Segment(NamedTuple):

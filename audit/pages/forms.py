@@ -6,19 +6,22 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from django import forms
+from django.utils.translation import gettext, gettext_lazy, pgettext_lazy
 
 from audit.models import Record
 from audit.pages.timeline import SELECTIONS
 from audit.search import Period, Search
+from plans import wording
 from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.models import Trigger
+from plans.wording import Words
 
 
-def _text(label: str, **attrs: str) -> forms.CharField:
+def _text(label: Words, **attrs: Words) -> forms.CharField:
     return forms.CharField(label=label, required=False, max_length=500, widget=forms.TextInput(attrs))
 
 
-def _day(label: str) -> forms.DateField:
+def _day(label: Words) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
@@ -46,9 +49,9 @@ class Filters(forms.Form):
 
 
 class PeriodForm(Filters):
-    agent = _text("Agent", list="agents")
-    since = _day("From")
-    until = _day("To")
+    agent = _text(gettext_lazy("Agent"), list="agents")
+    since = _day(pgettext_lazy("a date", "From"))
+    until = _day(pgettext_lazy("a date", "To"))
     after = _position()
 
     def clean(self) -> None:
@@ -57,28 +60,43 @@ class PeriodForm(Filters):
             if day and day in (date.min, date.max):  # in another zone, it would be off the calendar
                 self.cleaned_data[name] = day + timedelta(1 if day == date.min else -1)
         if since and until and until < since:
-            self.add_error("until", "This is before the first day.")
+            self.add_error("until", gettext("This is before the first day."))
 
     def period(self) -> Period:
         return Period(**self.chosen)
 
 
 class SearchForm(PeriodForm):
-    q = _text("Words", type="search", placeholder="An order, an amount, a plan", **{"data-key": "/"})
-    person = _text("Person", list="people")
-    tool = _text("Tool", list="tools")
-    outcome = forms.ChoiceField(required=False, choices=[("", "Any"), *Record.Outcome.choices])
-    reason = forms.ChoiceField(label="Replan reason", required=False, choices=[("", "Any"), *Trigger.Reason.choices])
-    via = forms.ChoiceField(
-        label="Decided",
+    q = _text(
+        gettext_lazy("Words"),
+        type="search",
+        placeholder=gettext_lazy("An order, an amount, a plan"),
+        **{"data-key": "/"},
+    )
+    person = _text(gettext_lazy("Person"), list="people")
+    tool = _text(gettext_lazy("Tool"), list="tools")
+    outcome = forms.ChoiceField(
+        label=gettext_lazy("Outcome"), required=False, choices=[("", gettext_lazy("Any")), *Record.Outcome.choices]
+    )
+    reason = forms.ChoiceField(
+        label=gettext_lazy("Replan reason"),
         required=False,
-        choices=[
-            ("", "In any way"),
-            *((auth_method, words.capitalize()) for auth_method, words in AUTH_METHOD_WORDS.items()),
+        choices=[("", gettext_lazy("Any")), *Trigger.Reason.choices],
+    )
+    via = forms.ChoiceField(
+        label=pgettext_lazy("in which way", "Decided"),
+        required=False,
+        choices=lambda: [
+            ("", gettext("In any way")),
+            *((auth_method, wording.phrase(words).capitalize()) for auth_method, words in AUTH_METHOD_WORDS.items()),
         ],
     )
-    voucher = _text("Came through", list="people")
-    authority = forms.ChoiceField(label="Ran", required=False, choices=[("", "In any way"), *Record.Authority.choices])
+    voucher = _text(gettext_lazy("Came through"), list="people")
+    authority = forms.ChoiceField(
+        label=pgettext_lazy("on whose authority", "Ran"),
+        required=False,
+        choices=[("", gettext_lazy("In any way")), *Record.Authority.choices],
+    )
     approvers = forms.CharField(required=False, max_length=500, widget=forms.HiddenInput)
     gate = _position()
     zone = forms.CharField(required=False, widget=forms.HiddenInput({"data-zone": True}))
@@ -100,8 +118,10 @@ class SearchForm(PeriodForm):
 
 
 class HistoryForm(Filters):
-    show = forms.ChoiceField(required=False, choices=[(name, each.label) for name, each in SELECTIONS.items()])
-    step = _text("Step")
-    actor = _text("Person or agent")
+    show = forms.ChoiceField(
+        label=gettext_lazy("Show"), required=False, choices=[(name, each.label) for name, each in SELECTIONS.items()]
+    )
+    step = _text(gettext_lazy("Step"))
+    actor = _text(gettext_lazy("Person or agent"))
     after = _position()
     at = _position()

@@ -6,6 +6,7 @@ from django.db.models import Count, F
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.views.decorators.http import require_safe
 
 from accounts.http import Request
@@ -24,12 +25,14 @@ PAGE = 50
 @require_safe
 def insights(request: Request) -> HttpResponse:
     form, today = PeriodForm(request.GET), timezone.now().date()
-    presets = {f"{days} days": (today - timedelta(days - 1)).isoformat() for days in (7, 30, 90)}
+    presets = {
+        gettext("{days} days").format(days=days): (today - timedelta(days - 1)).isoformat() for days in (7, 30, 90)
+    }
     agents = User.objects.filter(seen_by(request.user, "pk"), role=Role.AGENT)
     context = {
         "nav_section": "insights",
         "form": form,
-        "presets": {**presets, "All time": None},
+        "presets": {**presets, gettext("All time"): None},
         "suggestions": {"agents": agents.values_list("name", flat=True)},
     }
     if not form.is_valid():

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext, gettext_lazy, pgettext
 
 from audit.calls import CallWords
 from audit.records import changes
 from audit.story import Entry
 from ledger.append import RUNTIME
-from plans.core.base import formatting
+from plans import wording
 from plans.core.base.invisible import spelt_out
 from plans.core.base.references import as_text
 from plans.core.evaluation.amendment import amendment_in_words
@@ -23,68 +24,89 @@ MAX_LENGTH = 600
 
 # These need no data, so a purged plan still reads.
 _PLAIN = {
-    "plan.in_review": "The plan waits for its first review.",
-    "plan.running": "The plan is running.",
-    "plan.paused": "The plan is paused.",
-    "plan.needs_replan": "The plan cannot go on without a replan.",
-    "plan.awaiting_acceptance": "The plan waits for a person to accept its result.",
-    "plan.succeeded": "The plan succeeded.",
-    "plan.failed": "The plan failed.",
-    "plan.cancelled": "{actor} cancelled the plan.",
-    "plan.pause_set": "{actor} paused the plan.",
-    "plan.pause_lifted": "{actor} resumed the plan.",
-    "plan.closed": "{actor} said that no more steps will follow.",
-    "plan.checked": "The success checks were tested.",
-    "plan.purged": "The plan’s content was purged.",
-    "version.proposed": "{actor} proposed v{version}.",
-    "version.refused": "{actor} proposed a version that was not valid.",
-    "version.published": "v{version} was published.",
-    "version.rejected": "v{version} was sent back.",
-    "version.superseded": "v{version} was withdrawn from review.",
-    "comment.added": "{actor} commented on v{version}.",
-    "messages.added": "{actor} added to the conversation.",
-    "plan.on_behalf_of": "{actor} named the person for whom it acts.",
-    "spot_check.judged": "{actor} looked at {step} in a spot check, and found it fine.",
-    "secret.revealed": "{actor} revealed the masked values at a gate.",
-    "constraint.added": "{actor} added a constraint.",
-    "constraint.lifted": "{actor} lifted a constraint.",
-    "trigger.raised": "{actor} raised a trigger.",
-    "trigger.withdrawn": "{actor} withdrew a trigger.",
-    "step.pending": "{step} is pending.",
-    "step.waiting_approval": "{step} needs approval.",
-    "step.ready": "{step} is ready.",
-    "step.running": "{step} is running.",
-    "step.waiting": "{step} is waiting.",
-    "step.in_doubt": "Nobody knows whether {step} had its effect.",
-    "step.succeeded": "{step} succeeded.",
-    "step.failed": "{step} failed.",
-    "step.skipped": "{step} was skipped.",
-    "step.cancelled": "{step} was cancelled.",
-    "gate.opened": "A gate opened on {subject}.",
-    "gate.changed": "The terms of the gate on {subject} changed.",
-    "gate.escalated": "The gate on {subject} was escalated.",
-    "gate.decided": "{actor} decided on {subject}.",
-    "gate.reopened": "The gate on {subject} opened again.",
-    "gate.approved": "The gate on {subject} closed as approved.",
-    "gate.rejected": "The gate on {subject} closed as rejected.",
-    "gate.expired": "The gate on {subject} expired.",
-    "gate.void": "The gate on {subject} was voided.",
-    "attempt.started": "{actor} started attempt {attempt} at {step}.",
-    "attempt.unapproved": "{actor} made a call without approval.",
-    "attempt.succeeded": "Attempt {attempt} at {step} gave a result.",
-    "attempt.failed": "Attempt {attempt} at {step} failed.",
-    "attempt.fenced": "Plangate stopped waiting for attempt {attempt} at {step}.",
-    "attempt.late": "Attempt {attempt} at {step} reported late.",
-    "checkpoint.passed": "{step} passed its checkpoint.",
-    "checkpoint.failed": "{step} failed its checkpoint.",
-    "effect.recorded": "{step} had an effect.",
-    "allowance.inherited": "The plan began to use an allowance that it does not hold.",
-    "allowance.drawn": "Another plan drew on an allowance of this one.",
-    "delegation.started": "A child plan began, to do {step}.",
-    "delegation.accepted": "{actor} began this plan, to do a step of another.",
-    "delegation.ended": "The child plan of {step} ended.",
+    "plan.in_review": gettext_lazy("The plan waits for its first review."),
+    "plan.running": gettext_lazy("The plan is running."),
+    "plan.paused": gettext_lazy("The plan is paused."),
+    "plan.needs_replan": gettext_lazy("The plan cannot go on without a replan."),
+    "plan.awaiting_acceptance": gettext_lazy("The plan waits for a person to accept its result."),
+    "plan.succeeded": gettext_lazy("The plan succeeded."),
+    "plan.failed": gettext_lazy("The plan failed."),
+    "plan.cancelled": gettext_lazy("{actor} cancelled the plan."),
+    "plan.pause_set": gettext_lazy("{actor} paused the plan."),
+    "plan.pause_lifted": gettext_lazy("{actor} resumed the plan."),
+    "plan.closed": gettext_lazy("{actor} said that no more steps will follow."),
+    "plan.checked": gettext_lazy("The success checks were tested."),
+    "plan.purged": gettext_lazy("The plan’s content was purged."),
+    "version.proposed": gettext_lazy("{actor} proposed v{version}."),
+    "version.refused": gettext_lazy("{actor} proposed a version that was not valid."),
+    "version.published": gettext_lazy("v{version} was published."),
+    "version.rejected": gettext_lazy("v{version} was sent back."),
+    "version.superseded": gettext_lazy("v{version} was withdrawn from review."),
+    "comment.added": gettext_lazy("{actor} commented on v{version}."),
+    "messages.added": gettext_lazy("{actor} added to the conversation."),
+    "plan.on_behalf_of": gettext_lazy("{actor} named the person for whom it acts."),
+    "spot_check.judged": gettext_lazy("{actor} looked at {step} in a spot check, and found it fine."),
+    "secret.revealed": gettext_lazy("{actor} revealed the masked values at a gate."),
+    "constraint.added": gettext_lazy("{actor} added a constraint."),
+    "constraint.lifted": gettext_lazy("{actor} lifted a constraint."),
+    "trigger.raised": gettext_lazy("{actor} raised a trigger."),
+    "trigger.withdrawn": gettext_lazy("{actor} withdrew a trigger."),
+    "step.pending": gettext_lazy("{step} is pending."),
+    "step.waiting_approval": gettext_lazy("{step} needs approval."),
+    "step.ready": gettext_lazy("{step} is ready."),
+    "step.running": gettext_lazy("{step} is running."),
+    "step.waiting": gettext_lazy("{step} is waiting."),
+    "step.in_doubt": gettext_lazy("Nobody knows whether {step} had its effect."),
+    "step.succeeded": gettext_lazy("{step} succeeded."),
+    "step.failed": gettext_lazy("{step} failed."),
+    "step.skipped": gettext_lazy("{step} was skipped."),
+    "step.cancelled": gettext_lazy("{step} was cancelled."),
+    "gate.opened": gettext_lazy("A gate opened on {subject}."),
+    "gate.changed": gettext_lazy("The terms of the gate on {subject} changed."),
+    "gate.escalated": gettext_lazy("The gate on {subject} was escalated."),
+    "gate.decided": gettext_lazy("{actor} decided on {subject}."),
+    "gate.reopened": gettext_lazy("The gate on {subject} opened again."),
+    "gate.approved": gettext_lazy("The gate on {subject} closed as approved."),
+    "gate.rejected": gettext_lazy("The gate on {subject} closed as rejected."),
+    "gate.expired": gettext_lazy("The gate on {subject} expired."),
+    "gate.void": gettext_lazy("The gate on {subject} was voided."),
+    "attempt.started": gettext_lazy("{actor} started attempt {attempt} at {step}."),
+    "attempt.unapproved": gettext_lazy("{actor} made a call without approval."),
+    "attempt.succeeded": gettext_lazy("Attempt {attempt} at {step} gave a result."),
+    "attempt.failed": gettext_lazy("Attempt {attempt} at {step} failed."),
+    "attempt.fenced": gettext_lazy("Plangate stopped waiting for attempt {attempt} at {step}."),
+    "attempt.late": gettext_lazy("Attempt {attempt} at {step} reported late."),
+    "checkpoint.passed": gettext_lazy("{step} passed its checkpoint."),
+    "checkpoint.failed": gettext_lazy("{step} failed its checkpoint."),
+    "effect.recorded": gettext_lazy("{step} had an effect."),
+    "allowance.inherited": gettext_lazy("The plan began to use an allowance that it does not hold."),
+    "allowance.drawn": gettext_lazy("Another plan drew on an allowance of this one."),
+    "delegation.started": gettext_lazy("A child plan began, to do {step}."),
+    "delegation.accepted": gettext_lazy("{actor} began this plan, to do a step of another."),
+    "delegation.ended": gettext_lazy("The child plan of {step} ended."),
 }
-_VERBS = {"approve": "approved", "reject": "rejected", "keep": "kept the earlier result, in place of"}
+_DECISIONS = {
+    ("step", "approve"): gettext_lazy("{actor}{groups} approved {step}: {detail}."),
+    ("step", "reject"): gettext_lazy("{actor}{groups} rejected {step}: {detail}."),
+    ("step", "keep"): gettext_lazy("{actor}{groups} kept the earlier result, in place of {step}: {detail}."),
+    ("in_doubt", "approve"): gettext_lazy("{actor}{groups} said that {step} happened."),
+    ("in_doubt", "reject"): gettext_lazy("{actor}{groups} said that {step} did not happen."),
+    ("unapproved", "approve"): gettext_lazy("{actor}{groups} acknowledged {subject}."),
+    ("unapproved", "reject"): gettext_lazy("{actor}{groups} objected to {subject}."),
+    ("question", "approve"): gettext_lazy("{actor}{groups} answered the question of {step}."),
+    ("question", "reject"): gettext_lazy("{actor}{groups} declined the question of {step}."),
+    ("checkpoint", "approve"): gettext_lazy("{actor}{groups} approved the result of {step}."),
+    ("checkpoint", "reject"): gettext_lazy("{actor}{groups} rejected the result of {step}."),
+}
+_OF_ANY_OTHER = {
+    "approve": gettext_lazy("{actor}{groups} approved {subject}."),
+    "reject": gettext_lazy("{actor}{groups} rejected {subject}."),
+}
+_CHILD_ENDINGS = {
+    "succeeded": gettext_lazy("The child plan of {step} succeeded."),
+    "failed": gettext_lazy("The child plan of {step} failed."),
+    "cancelled": gettext_lazy("The child plan of {step} was cancelled."),
+}
 _QUOTED = ("comment", "evidence", "text", "question", "message", "note", "cause", "reason")
 _LOOKS = {
     **dict.fromkeys(("succeeded", "passed", "approved", "approve"), ("succeeded", "succeeded")),
@@ -116,20 +138,24 @@ def sentence(
     data = event["data"] or {}
     template, detail = (data and _detailed(event, summaries, calls)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
-    subjects = {"acceptance": "the result", "unapproved": "the call", "allowance": f"allowance {data.get('gate')}"}
+    subjects = {
+        "acceptance": gettext("the result"),
+        "unapproved": gettext("the call"),
+        "allowance": gettext("allowance {value}").format(value=data.get("gate")),
+    }
     words = format_html(
-        template,
+        str(template),
         actor=format_html("<b>{}</b>", "Plangate" if event["actor"] == RUNTIME else spelt_out(event["actor"])),
-        groups=f" ({spelt_out(formatting.series(data['groups']))})" if data.get("groups") else "",
-        vouchers=spelt_out(formatting.series(data.get("vouchers", []))),
+        groups=f" ({spelt_out(wording.series(data['groups']))})" if data.get("groups") else "",
+        vouchers=spelt_out(wording.series(data.get("vouchers", []))),
         step=step,
         subject=step if event["step"] else subjects.get(data.get("kind", ""), f"v{event['version']}"),
         version=event["version"],
         attempt=event["attempt"],
-        detail=spelt_out(_shortened(detail.rstrip("."), longest)),
+        detail=spelt_out(_shortened(detail.rstrip(".。"), longest)),
     )
     tone, icon = _LOOKS.get(data.get("decision") or event["type"].partition(".")[2], ("pending", "pending"))
-    return Sentence(words, _shortened(_quote(event["type"], data).replace("\r\n", "\n"), longest), tone, icon)
+    return Sentence(words, _shortened(_quote(event, data).replace("\r\n", "\n"), longest), tone, icon)
 
 
 def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> tuple[str, str] | None:
@@ -137,107 +163,132 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
     data = event["data"]
     match event["type"]:
         case "gate.opened" if data["kind"] == "allowance":
-            return "The terms of {subject} were put forward: {detail}.", data["summary"]
+            return gettext("The terms of {subject} were put forward: {detail}."), wording.headline(data["summary"])
         case "gate.opened" if data["kind"] == "unapproved":
-            return "People were asked to look into {subject}.", ""
+            return gettext("People were asked to look into {subject}."), ""
         case "gate.opened":
-            return "People were asked about {subject}: {detail}.", data["summary"]
+            return gettext("People were asked about {subject}: {detail}."), wording.headline(data["summary"])
         case "gate.decided":
-            is_own = data["self_approval"] and data["decision"] == "approve"
-            template = "{actor}{groups} " + _decision(data) + (" This was a self-approval." if is_own else "")
+            said = [str(_DECISIONS.get((data["kind"], data["decision"])) or _OF_ANY_OTHER[data["decision"]])]
+            if data["self_approval"] and data["decision"] == "approve":
+                said.append(gettext("This was a self-approval."))
             if data.get("via"):
-                doubt = "" if auth_method_of(data) == data["via"] else " that was not confirmed"
-                template += f" It was decided {AUTH_METHOD_WORDS[data['via']]}{doubt}."
+                is_confirmed = auth_method_of(data) == data["via"]
+                how = (
+                    wording.phrase(AUTH_METHOD_WORDS[data["via"]])
+                    if is_confirmed
+                    else gettext("with a passkey that was not confirmed")
+                )
+                said.append(gettext("It was decided {how}.").format(how=how))
             if data.get("vouchers"):
-                template += f" Their {'token' if data['via'] == 'token' else 'sign-in'} came through {{vouchers}}."
-            return template, summaries.get(data["gate"], "")
+                said.append(
+                    gettext("Their token came through {vouchers}.")
+                    if data["via"] == "token"
+                    else gettext("Their sign-in came through {vouchers}.")
+                )
+            return pgettext("between sentences", " ").join(said), wording.headline(summaries.get(data["gate"], ""))
         case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question", "unapproved"):
-            return "The gate on {subject} closed with that response.", ""
+            return gettext("The gate on {subject} closed with that response."), ""
         case "gate.expired" | "gate.void" if data["kind"] == "allowance":
-            is_persons = data["ending"] in ("edited", "revoked")
-            return "{actor} {detail} {subject}." if is_persons else "That was the end of {subject}.", data["ending"]
+            by_a_person = {
+                "edited": gettext("{actor} edited {subject}."),
+                "revoked": gettext("{actor} revoked {subject}."),
+            }
+            return by_a_person.get(data["ending"], gettext("That was the end of {subject}.")), ""
         case "attempt.unapproved":
-            return "{actor} made a call without approval: {detail}.", calls.of(event)
+            return gettext("{actor} made a call without approval: {detail}."), wording.headline(calls.of(event))
         case "attempt.started" if data.get("unasked"):
-            return "{actor} made {step} without asking. The policy would have let it through.", ""
+            return gettext("{actor} made {step} without asking. The policy would have let it through."), ""
         case "attempt.started" if "allowance" in data:
-            people = formatting.series(data["allowed_by"])
-            return "{actor} started attempt {attempt} at {step}, allowed by {detail} through an allowance.", people
+            people = wording.series(data["allowed_by"])
+            return gettext(
+                "{actor} started attempt {attempt} at {step}, allowed by {detail} through an allowance."
+            ), people
         case "allowance.inherited" if "agent" in data:
-            return "The plan began to use {detail}, a standing one.", f"allowance {data['allowance']}"
+            return gettext("The plan began to use {detail}, a standing one."), gettext("allowance {allowance}").format(
+                allowance=data["allowance"]
+            )
         case "allowance.inherited":
-            return "The plan began to use {detail}, of a plan above.", f"allowance {data['allowance']}"
+            return gettext("The plan began to use {detail}, of a plan above."), gettext("allowance {allowance}").format(
+                allowance=data["allowance"]
+            )
         case "allowance.drawn":
-            return "Another plan drew on {detail}.", f"allowance {data['allowance']}"
+            return gettext("Another plan drew on {detail}."), gettext("allowance {allowance}").format(
+                allowance=data["allowance"]
+            )
         case "gate.void" if event["actor"] != RUNTIME:
-            return "{actor} voided the gate on {subject}.", ""
+            return gettext("{actor} voided the gate on {subject}."), ""
         case "attempt.failed" if (data.get("failure") or {}).get("kind") == "unknown":
-            return "Attempt {attempt} at {step} ended, and its outcome was not known.", ""
+            return gettext("Attempt {attempt} at {step} ended, and its outcome was not known."), ""
         case "comment.added" if "passage" in data:
-            return "{actor} commented on “{detail}”.", " ".join(data["passage"].split())[:120]
+            return gettext("{actor} commented on “{detail}”."), " ".join(data["passage"].split())[:120]
         case "spot_check.judged" if data["verdict"] == "should_have_asked":
-            return "{actor} said that {step} should have been asked about.", ""
+            return gettext("{actor} said that {step} should have been asked about."), ""
         case "gate.escalated":
-            return "The gate on {subject} was escalated to {detail}.", formatting.series(data["groups"], joiner="or")
+            return gettext("The gate on {subject} was escalated to {detail}."), wording.series(
+                data["groups"], joiner="or"
+            )
         case "version.proposed" if data["kind"] == "amendment":
-            return "{actor} amended the plan, as v{version}. {detail}.", amendment_in_words(data["amendment"])
+            return gettext("{actor} amended the plan, as v{version}. {detail}."), wording.translated(
+                amendment_in_words(data["amendment"])
+            )
         case "version.proposed" if data["kind"] == "edit":
-            return "{actor} edited a call’s arguments, as v{version}.", ""
+            return gettext("{actor} edited a call’s arguments, as v{version}."), ""
         case "version.proposed" if data["kind"] == "addition" and (added := _inserted(data)):
-            return "{actor} added {detail}.", formatting.series(added)
+            return gettext("{actor} added {detail}."), wording.series(added)
         case "version.published":
-            return "v{version} was published. Steps: {detail}.", changes(data["diff"])
+            return gettext("v{version} was published. Steps: {detail}."), wording.phrase(changes(data["diff"]))
         case "trigger.raised":
-            about = f", about {formatting.series(data['steps'])}" if data["steps"] else ""
-            return "{actor} raised a trigger: {detail}.", Trigger.Reason(data["reason"]).label.lower() + about
+            reason, steps = Trigger.Reason(data["reason"]).label.lower(), wording.series(data["steps"])
+            return gettext("{actor} raised a trigger: {detail}."), gettext("{reason}, about {steps}").format(
+                reason=reason, steps=steps
+            ) if steps else reason
         case "attempt.started" if data["tool"] == DELEGATE:
-            return "{actor} took over {step}, as attempt {attempt}.", ""
+            return gettext("{actor} took over {step}, as attempt {attempt}."), ""
         case "delegation.started":
-            return "{detail} began a child plan, to do {step}.", data["agent"]
+            return gettext("{detail} began a child plan, to do {step}."), data["agent"]
         case "delegation.accepted":
-            return "{actor} began this plan for {detail}.", data["chain"][-1]
+            return gettext("{actor} began this plan for {detail}."), data["chain"][-1]
         case "delegation.ended":
-            return "The child plan of {step} {detail}.", data["state"].replace("cancelled", "was cancelled")
+            return str(_CHILD_ENDINGS[data["state"]]), ""
         case "plan.checked":
-            return "A success check failed." if data["issues"] else "No success check failed.", ""
+            return gettext("A success check failed.") if data["issues"] else gettext("No success check failed."), ""
         case "step.pending" if data.get("alternative"):
-            return "{step} failed, and turns to its alternative.", ""
+            return gettext("{step} failed, and turns to its alternative."), ""
         case "step.pending" if data.get("undoes"):
-            return "{step} is offered, to undo an effect.", ""
+            return gettext("{step} is offered, to undo an effect."), ""
         case "effect.recorded" if data["tool"]:
-            return "{step} had an effect: {detail}.", calls.of(event)
+            return gettext("{step} had an effect: {detail}."), wording.headline(calls.of(event))
     return None
 
 
 def _inserted(data: dict[str, Any]) -> list[str]:
     steps = [operation["step"] for operation in data.get("patch", ()) if operation["op"] == "insert"]
-    return [f"{step['id']} (a call of {step['tool']})" if step.get("tool") else step["id"] for step in steps]
-
-
-def _decision(data: dict[str, Any]) -> str:
-    verb = _VERBS[data["decision"]]
-    return {
-        "step": verb + " {step}: {detail}.",
-        "in_doubt": "said that {step} " + ("happened." if data["decision"] == "approve" else "did not happen."),
-        "unapproved": ("acknowledged" if data["decision"] == "approve" else "objected to") + " {subject}.",
-        "question": ("answered" if data["decision"] == "approve" else "declined") + " the question of {step}.",
-        "checkpoint": verb + " the result of {step}.",
-    }.get(data["kind"], verb + " {subject}.")
+    return [
+        gettext("{id} (a call of {tool})").format(id=step["id"], tool=step["tool"]) if step.get("tool") else step["id"]
+        for step in steps
+    ]
 
 
 def _shortened(text: str, longest: int | None) -> str:
     return text if longest is None or len(text) <= longest else f"{text[:longest]}…"
 
 
-def _quote(type: str, data: dict[str, Any]) -> str:
+def _quote(event: Entry, data: dict[str, Any]) -> str:
     if data.get("issues"):
-        return rules.describe(data["issues"])
+        return "\n".join(map(wording.phrase, rules.describe(data["issues"]).split("\n")))
     if "problems" in data:
-        return "\n".join(problem["message"] for problem in data["problems"])
+        return "\n".join(wording.translated(problem["message"]) for problem in data["problems"])
     if "constraint" in data:
         return str(data["constraint"].get("text") or data["constraint"].get("check") or "")
     said = data.get("failure") or data
     if "amendment" in data:
         return str(data["why"])
-    names = {"trigger.raised": ("evidence",), "attempt.unapproved": ("why",)}.get(type, _QUOTED)
-    return next((as_text(said[name]) for name in names if said.get(name)), "")
+    names = {"trigger.raised": ("evidence",), "attempt.unapproved": ("why",)}.get(event["type"], _QUOTED)
+    name = next((name for name in names if said.get(name)), None)
+    if name is None:
+        return ""
+    is_own = name in ("message", "note", "cause", "why") or (
+        name in ("evidence", "reason") and event["actor"] == RUNTIME
+    )
+    return wording.translated(as_text(said[name])) if is_own else as_text(said[name])

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from django.db.models import Q
 from django.urls import reverse
+from django.utils.translation import gettext, gettext_lazy
 
 from audit.calls import CallWords
 from audit.pages.chapters import Chapter, Opening, chapters, openings
@@ -17,13 +18,15 @@ from audit.pages.sentences import Sentence, sentence
 from audit.story import Entry, entries
 from ledger.canonical import canonical
 from ledger.models import Event
+from plans import wording
 from plans.models import Artifact, Plan, Version
+from plans.wording import Words
 
 PAGE = 150
 
 
 class Selection(NamedTuple):
-    label: str
+    label: Words
     events: Q
 
 
@@ -32,12 +35,14 @@ _ROUTINE = (
     *("gate.approved", "gate.rejected", "plan.running", "plan.in_review", "plan.paused"),
 )
 SELECTIONS = {
-    "": Selection("Main events", ~Q(type__in=_ROUTINE)),
-    "all": Selection("Every event", Q()),
-    "gates": Selection("Gates and decisions", Q(type__startswith="gate.")),
-    "replans": Selection("Versions and triggers", Q(type__startswith="version.") | Q(type__startswith="trigger.")),
-    "attempts": Selection("Attempts", Q(type__startswith="attempt.") | Q(type__startswith="checkpoint.")),
-    "effects": Selection("Effects", Q(type="effect.recorded")),
+    "": Selection(gettext_lazy("Main events"), ~Q(type__in=_ROUTINE)),
+    "all": Selection(gettext_lazy("Every event"), Q()),
+    "gates": Selection(gettext_lazy("Gates and decisions"), Q(type__startswith="gate.")),
+    "replans": Selection(
+        gettext_lazy("Versions and triggers"), Q(type__startswith="version.") | Q(type__startswith="trigger.")
+    ),
+    "attempts": Selection(gettext_lazy("Attempts"), Q(type__startswith="attempt.") | Q(type__startswith="checkpoint.")),
+    "effects": Selection(gettext_lazy("Effects"), Q(type="effect.recorded")),
 }
 
 
@@ -145,9 +150,9 @@ class Timeline:
             case "attempt.started":
                 return _grounds(data.get("gate"), data.get("allowance"), data.get("allowed_by"))
             case "gate.opened" | "gate.decided" if data:
-                return [Link("What they saw", reverse("gate", args=[data["gate"]]))]
+                return [Link(gettext("What they saw"), reverse("gate", args=[data["gate"]]))]
             case "delegation.started" | "delegation.ended" if data:
-                return [Link("Its history", reverse("history", args=[data["child"]]))]
+                return [Link(gettext("Its history"), reverse("history", args=[data["child"]]))]
             case "attempt.succeeded" | "attempt.failed" if artifact := self._artifact_of(event):
                 return [self._link_to(artifact)]
         return []
@@ -187,8 +192,8 @@ class Timeline:
 
 def _grounds(gate: int | None, allowance: int | None, allowed_by: list[str] | None) -> list[Link]:
     if allowance:
-        return [Link(f"Allowed by {', '.join(allowed_by or ())}", allowance=allowance)]
-    return [Link("What was approved", reverse("gate", args=[gate]))] if gate else []
+        return [Link(gettext("Allowed by {names}").format(names=wording.listed(allowed_by or ())), allowance=allowance)]
+    return [Link(gettext("What was approved"), reverse("gate", args=[gate]))] if gate else []
 
 
 def step_url(plan: Plan, version: int, step_id: str) -> str:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext
+
 from audit.story import ATTEMPT_STARTS, Entry, Story, authority_of
 from ledger.canonical import canonical
 from plans.core.base import references
@@ -210,7 +212,7 @@ class PlanCalls:
             if reference.root == "facts":
                 return references.follow(reference, facts, reference.path)
             source, _, part = reference.text.removeprefix("${steps.").removesuffix("}").partition(".")
-            return f"[{part or 'the result'} from step {source}]"
+            return gettext("[{part} from step {source}]").format(part=part or gettext("the result"), source=source)
 
         with suppress(references.BadReference):
             if not step.get("literal_args"):

@@ -27,6 +27,7 @@ from plans.models.in_force import numbered
 from plans.queries.amendments import Undone, undone_by
 from plans.queries.comparison import changes_of
 from plans.storage.graphs import graph_of
+from plans.wording import Words
 
 _ENDINGS = ("plan.succeeded", "plan.failed", "plan.cancelled")
 _IRREGULAR = {
@@ -58,7 +59,7 @@ class CallEntry(NamedTuple):
 
 class VersionEntry(NamedTuple):
     proposed: Entry
-    triggers: list[tuple[Entry, str, str]]  # each with its reason and its evidence
+    triggers: list[tuple[Entry, Words, str]]  # each with its reason and its evidence
     diff: dict[str, Any]
     undone: list[Undone]
     decisions: list[Decided]

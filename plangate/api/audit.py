@@ -122,7 +122,8 @@ def _amount(total: Total) -> dict[str, Any]:
 
 def _figure(total: Total) -> dict[str, Any]:
     labelled = total.ranked if total.figure.kind in ("count", "mean") else []
-    return {**total.figure._asdict(), **_amount(total), "by_label": {label: _amount(t) for label, t in labelled}}
+    described = {name: str(words) for name, words in total.figure._asdict().items()}
+    return {**described, **_amount(total), "by_label": {label: _amount(t) for label, t in labelled}}
 
 
 def _share(measure: Measure) -> dict[str, Any]:

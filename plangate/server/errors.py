@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
+from django.utils import translation
 from django.views import defaults
 
 from ledger.db.outages import DATABASE_ERRORS, report_database
@@ -25,4 +26,6 @@ def server_error(request: HttpRequest) -> HttpResponse:
         return unavailable(error)
     report_database(error)
     # Without the request, whose user and messages are in the database.
-    return HttpResponse(render_to_string("503.html"), status=HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": 2})
+    with translation.override(translation.get_language_from_request(request)):
+        page = render_to_string("503.html")
+    return HttpResponse(page, status=HTTPStatus.SERVICE_UNAVAILABLE, headers={"Retry-After": 2})

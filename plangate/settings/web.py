@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "accounts.unsent_input.plain_line_breaks",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "accounts.language.ReadersLanguage",
     "django_htmx.middleware.HtmxMiddleware",
     "plangate.server.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -82,14 +83,22 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "approvals.pages.frame.frame",
             ],
-            "builtins": ["approvals.templatetags.ui", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": [
+                "approvals.templatetags.ui",
+                "approvals.templatetags.words",
+                "django.templatetags.i18n",
+                "django.contrib.humanize.templatetags.humanize",
+            ],
         },
     }
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 SERVESTATIC_USE_FINDERS = True  # so that no installation needs `collectstatic`
-USE_I18N = False
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [_PACKAGE / "locale"]
+FORMAT_MODULE_PATH = "plangate.formats"
 TIME_ZONE = "UTC"
 
 CONTENT_SECURITY_POLICY = {

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext, gettext_lazy
 
 from plans.core.base.sandbox import LimitExceeded
 from plans.core.plan.graph import Graph
@@ -12,17 +13,18 @@ from plans.core.policy.document import Policy
 from plans.drawing import svg
 from plans.drawing.layouts import layout_of
 from plans.drawing.picture import Picture
+from plans.wording import Words
 
 WAIT_SECONDS = 1.5
 MOST_AT_FIRST = 1500  # a browser takes seconds to paint more boxes than this
 ALWAYS_AWAITED = 150  # boxes and lines: so few take milliseconds, and any delay is the machine's
 
 Reason = Literal["asked", "large", "pending", "failed"]
-_REASONS: dict[Reason, str] = {
+_REASONS: dict[Reason, Words] = {
     "asked": "",
-    "large": "A plan this large opens where it needs attention.",
-    "pending": "The whole graph is being laid out.",
-    "failed": "The whole graph could not be laid out in time.",
+    "large": gettext_lazy("A plan this large opens where it needs attention."),
+    "pending": gettext_lazy("The whole graph is being laid out."),
+    "failed": gettext_lazy("The whole graph could not be laid out in time."),
 }
 
 
@@ -72,11 +74,16 @@ def sketch(picture: Picture, chosen: str | None = None, view: str | None = None)
     try:
         drawing = _drawn(part, chosen, None)
     except LimitExceeded:
-        return Drawing(SafeString(), "The graph could not be laid out. The table of steps has them all.", "failed")
-    return Drawing(drawing.svg, f"Showing {len(part.boxes):,} of {total:,} steps. {_REASONS[why]}".strip(), why)
+        return Drawing(
+            SafeString(), gettext("The graph could not be laid out. The table of steps has them all."), "failed"
+        )
+    showing = gettext("Showing {count:,} of {total:,} steps.").format(count=len(part.boxes), total=total)
+    return Drawing(drawing.svg, f"{showing} {_REASONS[why]}".strip(), why)
 
 
 def _drawn(picture: Picture, chosen: str | None, wait: float | None) -> Drawing:
     outline = svg.outline(picture)
-    caption = f"Choose a step to see its dependencies: {len(picture.lines):,} are too many to draw at once."
+    caption = gettext("Choose a step to see its dependencies: {count:,} are too many to draw at once.").format(
+        count=len(picture.lines)
+    )
     return Drawing(svg.render(picture, outline, layout_of(outline, wait), chosen), caption * outline.is_dense)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
+from django.utils.translation import gettext
+
 from plans.drawing.picture import Box, Line, Picture
 
 FOLD_ABOVE = 14  # steps in the picture
@@ -29,7 +31,13 @@ def folded(picture: Picture, link: Callable[[str], str]) -> Picture:
     homes = {id: f"{run[0]} and more" for run in runs for id in run}
     boxes = {id: box for id, box in picture.boxes.items() if id not in homes}
     for run in runs:
-        boxes[homes[run[0]]] = Box(f"{len(run):,} steps", f"{run[0]} to {run[-1]}", "folded", link(run[0]), fate="kept")
+        boxes[homes[run[0]]] = Box(
+            gettext("{count:,} steps").format(count=len(run)),
+            gettext("{run} to {run2}").format(run=run[0], run2=run[-1]),
+            "folded",
+            link(run[0]),
+            fate="kept",
+        )
     lines: dict[tuple[str, str, str], Line] = {}
     for line in picture.lines:
         source, target = homes.get(line.source, line.source), homes.get(line.target, line.target)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from django.utils.translation import gettext
+
 from plans.core.analysis.step_summary import step_in_words
 from plans.core.evaluation import review
 from plans.core.plan.graph import Graph
@@ -70,11 +72,11 @@ class Picture:
             is_gated = marks is None and (review.is_gated(policy, spec) if policy else spec.approvals)
             boxes[id] = Box(
                 id,
-                f"by {spec.delegate}" if spec.delegate else spec.tool or "",
+                gettext("by {delegate}").format(delegate=spec.delegate) if spec.delegate else spec.tool or "",
                 states.get(id, "pending"),
                 link(id),
                 notes.get(id, "") if notes else "",
-                Mark("will", "Needs approval to run") if is_gated else (marks or {}).get(id),
+                Mark("will", gettext("Needs approval to run")) if is_gated else (marks or {}).get(id),
                 spec.checkpoint is not None,
                 does=step_in_words(policy, graph, id),
             )
@@ -154,6 +156,9 @@ def _lines(graph: Graph) -> Iterator[Line]:
     critical = set(pairwise(graph.critical_path.steps))
     for id in graph.order:
         for source, dependencies in graph.nodes[id].edges.items():
-            labels = {d.kind: f"if {d.when}" if d.when else d.group or d.resource or "" for d in dependencies}
+            labels = {
+                d.kind: gettext("if {when}").format(when=d.when) if d.when else d.group or d.resource or ""
+                for d in dependencies
+            }
             for kind, label in labels.items():
                 yield Line(source, id, kind, label, (source, id) in critical)

@@ -10,36 +10,39 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext, gettext_lazy
 
 from plans.drawing.geometry import Layout, Outline, Point
 from plans.drawing.picture import Box, Line, Picture
+from plans.wording import Words, codes
 
 _STEP, _COMPARED_STEP = (200, 70), (140, 90)
 _LINE, _MOST_LINES, _WIDTH_WITH_WORDS = 15, 2, 180
 _MARGIN, _TIP = 24, 7
+_WIDE = 1.85  # columns. Reckoned and not measured, since the server may have no font for Chinese
 MARK_ICONS = {"checkpoint": "checkpoint", "will": "gate", "may": "doubt"}
 
 
 class Look(NamedTuple):
     tone: str
     icon: str
-    word: str
+    word: Words
 
 
 LOOKS = {
-    "pending": Look("pending", "pending", "Pending"),
-    "waiting_approval": Look("waiting", "waiting", "Needs approval"),
-    "ready": Look("running", "pending", "Ready"),
-    "running": Look("running", "running", "Running"),
-    "waiting": Look("waiting", "waiting", "Waiting"),
-    "in_doubt": Look("waiting", "doubt", "In doubt"),
-    "succeeded": Look("succeeded", "succeeded", "Succeeded"),
-    "failed": Look("failed", "failed", "Failed"),
-    "partial": Look("failed", "failed", "Failed"),
-    "skipped": Look("skipped", "skipped", "Skipped"),
-    "cancelled": Look("skipped", "skipped", "Cancelled"),
-    "blocked": Look("skipped", "skipped", "Blocked"),
-    "folded": Look("pending", "added", "Show them"),
+    "pending": Look("pending", "pending", gettext_lazy("Pending")),
+    "waiting_approval": Look("waiting", "waiting", gettext_lazy("Needs approval")),
+    "ready": Look("running", "pending", gettext_lazy("Ready")),
+    "running": Look("running", "running", gettext_lazy("Running")),
+    "waiting": Look("waiting", "waiting", gettext_lazy("Waiting")),
+    "in_doubt": Look("waiting", "doubt", gettext_lazy("In doubt")),
+    "succeeded": Look("succeeded", "succeeded", gettext_lazy("Succeeded")),
+    "failed": Look("failed", "failed", gettext_lazy("Failed")),
+    "partial": Look("failed", "failed", gettext_lazy("Failed")),
+    "skipped": Look("skipped", "skipped", gettext_lazy("Skipped")),
+    "cancelled": Look("skipped", "skipped", gettext_lazy("Cancelled")),
+    "blocked": Look("skipped", "skipped", gettext_lazy("Blocked")),
+    "folded": Look("pending", "added", gettext_lazy("Show them")),
 }
 
 
@@ -47,7 +50,7 @@ def outline(picture: Picture) -> Outline:
     numbers = {id: number for number, id in enumerate(picture.boxes)}
     edges = tuple((numbers[line.source], numbers[line.target]) for line in picture.lines)
     width, height = _COMPARED_STEP if any(box.fate for box in picture.boxes.values()) else _STEP
-    if longest := max((len(box.does) for box in picture.boxes.values()), default=0):
+    if longest := max((_width(box.does) for box in picture.boxes.values()), default=0):
         width = max(width, _WIDTH_WITH_WORDS)
         height += _LINE * (1 if longest * 1.2 <= _columns(width) else _MOST_LINES)
     size = width, height
@@ -65,9 +68,10 @@ def render(picture: Picture, shape: Outline, layout: Layout, chosen: str | None 
         edges += [_caption(line, route) for line, _, route in lines if line.label and not shape.sideways]
     boxes = zip(picture.boxes.items(), layout.corners, strict=True)
     nodes = [_node(id, box, corner, shape.size, id == chosen) for (id, box), corner in boxes]
+    label = escape(gettext("Steps and their dependencies"))
     return SafeString(
         f'<svg class="graph{" large" * shape.is_large}{" dense" * shape.is_dense}" width="{width}" height="{height}" '
-        f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="group" aria-label="Steps and their dependencies">'
+        f'viewBox="-{_MARGIN} -{_MARGIN} {width} {height}" role="group" aria-label="{label}">'
         f'<g class="edges">{"".join(edges)}</g>{"".join(nodes)}</svg>'
     )
 
@@ -76,7 +80,9 @@ def _node(id: str, box: Box, corner: Point, size: Point, is_chosen: bool) -> str
     (x, y), (width, height), look = corner, size, LOOKS[box.state]
     top = _COMPARED_STEP[1] - _STEP[1] if box.fate else 0
     room = height - top - _STEP[1]  # for what it does
-    marks = [mark for mark in (("checkpoint", "Has a checkpoint") if box.checkpoint else None, box.mark) if mark]
+    marks = [
+        mark for mark in (("checkpoint", gettext("Has a checkpoint")) if box.checkpoint else None, box.mark) if mark
+    ]
     stops = f' data-stops="{box.mark.stops}"' if box.mark else ""
     current = ' aria-current="true"' * is_chosen
     return (
@@ -105,7 +111,8 @@ def _does(words: str, y: int, columns: float, most: int) -> str:
     """On as many lines as there is room for. The last holds all the rest, and is cut like any label."""
     rest, lines = _visible(words), list[str]()
     while len(lines) < most - 1 and (end := _fitting(rest, columns)) < len(rest):
-        end = rest.rfind(" ", 0, end + 1) if " " in rest[1 : end + 1] else end
+        if " " in rest[1 : end + 1] and not (_is_wide(rest[end - 1]) or _is_wide(rest[end])):  # Chinese breaks anywhere
+            end = rest.rfind(" ", 0, end + 1)
         lines.append(rest[:end])
         rest = rest[end:].lstrip()
     return "".join(
@@ -118,7 +125,7 @@ def _strip(fate: str, width: int) -> str:
     return (
         f'<path class="strip" d="M.5 24V7A6.5 6.5 0 0 1 7 .5H{width - 7}A6.5 6.5 0 0 1 {width - 0.5} 7V24z"/>'
         f'<use href="#i-{fate}" x="11" y="6" width="13" height="13"/>'
-        f'<text class="word" x="30" y="17">{fate.capitalize()}</text>'
+        f'<text class="word" x="30" y="17">{codes.word(fate).capitalize()}</text>'
     )
 
 
@@ -175,13 +182,21 @@ def _label(text: str, columns: float, whole: str = "") -> str:
     return f"{escape(text[: max(length - 1, 0)])}…<title>{escape(_visible(whole or text)[:500])}</title>"
 
 
+def _is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in "WF"
+
+
+def _width(text: str) -> float:
+    return len(text) if text.isascii() else sum(_WIDE if _is_wide(character) else 1 for character in text[:100])
+
+
 def _fitting(text: str, columns: float) -> int:
     """How many of its characters fit."""
     if text.isascii() and len(text) * 1.4 <= columns:
         return len(text)
     used = 0.0
     for length, character in enumerate(text):
-        used += 1.8 if unicodedata.east_asian_width(character) in "WF" else 1.2 if character.isupper() else 1
+        used += _WIDE if _is_wide(character) else 1.2 if character.isupper() else 1
         if used > columns:
             return length
     return len(text)

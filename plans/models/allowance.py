@@ -3,6 +3,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from django.db import models
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.fields import CanonicalField, ProseField
@@ -20,15 +21,15 @@ class Allowance(models.Model):
     """
 
     class Ending(models.TextChoices):
-        REJECTED = "rejected"
-        EDITED = "edited"
-        REVOKED = "revoked"
-        EXPIRED = "expired"
-        WITHDRAWN = "withdrawn", "Withdrawn by the policy"
-        GOAL_CHANGED = "goal_changed", "Ended by a new goal"
-        PLAN_ENDED = "plan_ended", "Ended with the plan"
-        RESTORED = "restored", "Ended by a restore"
-        RENEWED = "renewed"
+        REJECTED = "rejected", gettext_lazy("Rejected")
+        EDITED = "edited", gettext_lazy("Edited")
+        REVOKED = "revoked", gettext_lazy("Revoked")
+        EXPIRED = "expired", gettext_lazy("Expired")
+        WITHDRAWN = "withdrawn", gettext_lazy("Withdrawn by the policy")
+        GOAL_CHANGED = "goal_changed", gettext_lazy("Ended by a new goal")
+        PLAN_ENDED = "plan_ended", gettext_lazy("Ended with the plan")
+        RESTORED = "restored", gettext_lazy("Ended by a restore")
+        RENEWED = "renewed", gettext_lazy("Renewed")
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="allowances")
     gate = models.OneToOneField(Gate, models.PROTECT, related_name="allowance")

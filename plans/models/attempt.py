@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext_lazy
 
 from accounts.models import Token, User
 from ledger.fields import CanonicalField, ProseField
@@ -13,9 +14,9 @@ from plans.models.visibility import VisibleQuerySet
 
 
 class Source(models.TextChoices):
-    PLANGATE = "plangate", "Run by Plangate"
-    AGENT = "agent", "Reported by the agent"
-    PERSON = "person", "Stated by a person"
+    PLANGATE = "plangate", gettext_lazy("Run by Plangate")
+    AGENT = "agent", gettext_lazy("Reported by the agent")
+    PERSON = "person", gettext_lazy("Stated by a person")
 
 
 class AttemptQuerySet(VisibleQuerySet["Attempt"]):
@@ -29,10 +30,10 @@ class AttemptQuerySet(VisibleQuerySet["Attempt"]):
 
 class Attempt(models.Model):
     class State(models.TextChoices):
-        RUNNING = "running"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        FENCED = "fenced"
+        RUNNING = "running", gettext_lazy("Running")
+        SUCCEEDED = "succeeded", gettext_lazy("Succeeded")
+        FAILED = "failed", gettext_lazy("Failed")
+        FENCED = "fenced", gettext_lazy("Fenced")
 
     class Outcome(models.TextChoices):
         """What is known of the call in the outside world."""

@@ -1,6 +1,7 @@
 from django.db import models
 
 from accounts.models import User
+from ledger.english import english
 from ledger.fields import ProseField
 from plans.models.gate import Gate
 from plans.models.plan import Version
@@ -30,4 +31,8 @@ class Comment(models.Model):
     @property
     def place(self) -> str:
         first, last = self.first_line, self.last_line
-        return f"line {first}" if first == last else f"lines {first}-{last}"
+        return (
+            english("line {first}").format(first=first)
+            if first == last
+            else english("lines {first}-{last}").format(first=first, last=last)
+        )

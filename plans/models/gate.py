@@ -4,6 +4,7 @@ from typing import Any, Self
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils.translation import gettext_lazy
 
 from accounts.models import Passkey, User
 from ledger.fields import CanonicalField, ProseField
@@ -29,28 +30,28 @@ class Gate(models.Model):
     """Anything that waits for a person. Its preview never changes: other values get another gate."""
 
     class Kind(models.TextChoices):
-        REVIEW = "review", "Plan review"
-        STEP = "step", "Approval"
-        CHECKPOINT = "checkpoint"
-        QUESTION = "question"
-        IN_DOUBT = "in_doubt", "In doubt"
-        ACCEPTANCE = "acceptance"
-        ALLOWANCE = "allowance"
-        UNAPPROVED = "unapproved", "Made without approval"
+        REVIEW = "review", gettext_lazy("Plan review")
+        STEP = "step", gettext_lazy("Approval")
+        CHECKPOINT = "checkpoint", gettext_lazy("Checkpoint")
+        QUESTION = "question", gettext_lazy("Question")
+        IN_DOUBT = "in_doubt", gettext_lazy("In doubt")
+        ACCEPTANCE = "acceptance", gettext_lazy("Acceptance")
+        ALLOWANCE = "allowance", gettext_lazy("Allowance")
+        UNAPPROVED = "unapproved", gettext_lazy("Made without approval")
 
     class State(models.TextChoices):
-        OPEN = "open"
-        APPROVED = "approved"
-        REJECTED = "rejected"
-        EXPIRED = "expired"
-        VOID = "void"
+        OPEN = "open", gettext_lazy("Open")
+        APPROVED = "approved", gettext_lazy("Approved")
+        REJECTED = "rejected", gettext_lazy("Rejected")
+        EXPIRED = "expired", gettext_lazy("Expired")
+        VOID = "void", gettext_lazy("Void")
 
     class Flag(models.TextChoices):
-        RAN_BEFORE = "ran_before", "Already ran once"
-        REPEAT = "repeat", "Same call as another step"
-        REJECTED_BEFORE = "rejected_before", "Rejected before"
-        SESSION_LOST = "session_lost", "Session lost"
-        ON_HOLD = "on_hold", "On hold"
+        RAN_BEFORE = "ran_before", gettext_lazy("Already ran once")
+        REPEAT = "repeat", gettext_lazy("Same call as another step")
+        REJECTED_BEFORE = "rejected_before", gettext_lazy("Rejected before")
+        SESSION_LOST = "session_lost", gettext_lazy("Session lost")
+        ON_HOLD = "on_hold", gettext_lazy("On hold")
 
     WITH_A_CALL = (Kind.STEP, Kind.IN_DOUBT, Kind.UNAPPROVED)  # as their preview
     ABOUT_THE_PAST = (Kind.IN_DOUBT, Kind.UNAPPROVED)  # so neither time nor the end of their plan closes them

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy
 
 from ledger.fields import ProseField
 from plans.models.plan import Plan
@@ -8,9 +9,9 @@ class Message(models.Model):
     """One turn of the conversation in which a plan's agent works. It is the word of the agent's program."""
 
     class Role(models.TextChoices):
-        USER = "user"
-        ASSISTANT = "assistant"
-        OTHER = "other", "Prompt"
+        USER = "user", gettext_lazy("User")
+        ASSISTANT = "assistant", gettext_lazy("Assistant")
+        OTHER = "other", gettext_lazy("Prompt")
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="messages", db_index=False)
     number = models.PositiveIntegerField(help_text="Its place in the conversation, from 1")

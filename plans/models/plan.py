@@ -6,9 +6,11 @@ from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.append import RUNTIME
+from ledger.english import english
 from ledger.fields import CanonicalField, ProseField
 from plans.core.evaluation.binding import PLAN_BUDGET
 from plans.core.policy.document import Policy
@@ -35,14 +37,14 @@ class Plan(models.Model):
     """One goal and all its versions. Its row is the lock for every change to it."""
 
     class State(models.TextChoices):
-        IN_REVIEW = "in_review", "In review"
-        RUNNING = "running"
-        PAUSED = "paused"
-        NEEDS_REPLAN = "needs_replan", "Needs a replan"
-        AWAITING_ACCEPTANCE = "awaiting_acceptance", "Awaiting acceptance"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        CANCELLED = "cancelled"
+        IN_REVIEW = "in_review", gettext_lazy("In review")
+        RUNNING = "running", gettext_lazy("Running")
+        PAUSED = "paused", gettext_lazy("Paused")
+        NEEDS_REPLAN = "needs_replan", gettext_lazy("Needs a replan")
+        AWAITING_ACCEPTANCE = "awaiting_acceptance", gettext_lazy("Awaiting acceptance")
+        SUCCEEDED = "succeeded", gettext_lazy("Succeeded")
+        FAILED = "failed", gettext_lazy("Failed")
+        CANCELLED = "cancelled", gettext_lazy("Cancelled")
 
     class Kind(models.TextChoices):
         PLAN = "plan"
@@ -139,7 +141,9 @@ class Plan(models.Model):
 
     def require_team(self, user: User, policy: Policy, action: str) -> None:
         if not self.is_steered_by(user, policy):
-            raise PermissionDenied(f"This plan is another team's, so you may not {action}.")
+            raise PermissionDenied(
+                english("This plan is another team's, so you may not {action!s}.").format(action=action)
+            )
 
     @property
     def agents(self) -> list[str]:
@@ -189,11 +193,11 @@ class Version(models.Model):
     """An immutable document. Its id is random, so that caches can trust it even after a rollback."""
 
     class State(models.TextChoices):
-        IN_REVIEW = "in_review", "In review"
-        ACTIVE = "active"
-        REPLACED = "replaced"
-        REJECTED = "rejected"
-        SUPERSEDED = "superseded"
+        IN_REVIEW = "in_review", gettext_lazy("In review")
+        ACTIVE = "active", gettext_lazy("Active")
+        REPLACED = "replaced", gettext_lazy("Replaced")
+        REJECTED = "rejected", gettext_lazy("Rejected")
+        SUPERSEDED = "superseded", gettext_lazy("Superseded")
 
     class Kind(models.TextChoices):
         PLAN = "plan"
@@ -245,17 +249,17 @@ class Trigger(models.Model):
     """An observed reason to replan. Its scope is derived, by `plans.runtime.state.triggers`."""
 
     class Reason(models.TextChoices):
-        STEP_FAILED = "step_failed", "Step failed"
-        CONTRACT_FAILED = "contract_failed", "Contract failed"
-        STALE_INPUT = "stale_input", "Stale input"
-        TOOL_UNAVAILABLE = "tool_unavailable", "Tool unavailable"
-        ASSUMPTION_FALSIFIED = "assumption_falsified", "Assumption falsified"
-        NEW_INFORMATION = "new_information", "New information"
-        BUDGET_EXHAUSTED = "budget_exhausted", "Budget exhausted"
-        CONSTRAINT_CHANGED = "constraint_changed", "Constraint changed"
-        GOAL_CHANGED = "goal_changed", "Goal changed"
-        AUTHORIZATION_REVOKED = "authorization_revoked", "Authorization revoked"
-        REJECTED = "rejected", "Earlier rejection"
+        STEP_FAILED = "step_failed", gettext_lazy("Step failed")
+        CONTRACT_FAILED = "contract_failed", gettext_lazy("Contract failed")
+        STALE_INPUT = "stale_input", gettext_lazy("Stale input")
+        TOOL_UNAVAILABLE = "tool_unavailable", gettext_lazy("Tool unavailable")
+        ASSUMPTION_FALSIFIED = "assumption_falsified", gettext_lazy("Assumption falsified")
+        NEW_INFORMATION = "new_information", gettext_lazy("New information")
+        BUDGET_EXHAUSTED = "budget_exhausted", gettext_lazy("Budget exhausted")
+        CONSTRAINT_CHANGED = "constraint_changed", gettext_lazy("Constraint changed")
+        GOAL_CHANGED = "goal_changed", gettext_lazy("Goal changed")
+        AUTHORIZATION_REVOKED = "authorization_revoked", gettext_lazy("Authorization revoked")
+        REJECTED = "rejected", gettext_lazy("Earlier rejection")
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="triggers")
     reason = models.CharField(max_length=24, choices=Reason)

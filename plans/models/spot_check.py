@@ -2,6 +2,7 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.fields import ProseField
@@ -23,9 +24,9 @@ class SpotCheck(models.Model):
     """A call that ran with nobody asked, and was picked for a person to look at afterwards. It holds nothing up."""
 
     class State(models.TextChoices):
-        OPEN = "open"
-        FINE = "fine"
-        SHOULD_HAVE_ASKED = "should_have_asked", "Should have asked"
+        OPEN = "open", gettext_lazy("Open")
+        FINE = "fine", gettext_lazy("Fine")
+        SHOULD_HAVE_ASKED = "should_have_asked", gettext_lazy("Should have asked")
 
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="spot_checks")
     attempt = models.OneToOneField(Attempt, models.PROTECT, related_name="spot_check")

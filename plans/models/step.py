@@ -4,6 +4,7 @@ from typing import Self
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
+from django.utils.translation import gettext_lazy
 
 from accounts.models import Role, User
 from ledger.fields import CanonicalField, ProseField
@@ -45,16 +46,16 @@ class Step(models.Model):
     """The progress of a step. A kept step keeps its row across versions; any other gets a new one."""
 
     class State(models.TextChoices):
-        PENDING = "pending"
-        WAITING_APPROVAL = "waiting_approval", "Needs approval"
-        READY = "ready"
-        RUNNING = "running"
-        WAITING = "waiting"
-        IN_DOUBT = "in_doubt", "In doubt"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        SKIPPED = "skipped"
-        CANCELLED = "cancelled"
+        PENDING = "pending", gettext_lazy("Pending")
+        WAITING_APPROVAL = "waiting_approval", gettext_lazy("Needs approval")
+        READY = "ready", gettext_lazy("Ready")
+        RUNNING = "running", gettext_lazy("Running")
+        WAITING = "waiting", gettext_lazy("Waiting")
+        IN_DOUBT = "in_doubt", gettext_lazy("In doubt")
+        SUCCEEDED = "succeeded", gettext_lazy("Succeeded")
+        FAILED = "failed", gettext_lazy("Failed")
+        SKIPPED = "skipped", gettext_lazy("Skipped")
+        CANCELLED = "cancelled", gettext_lazy("Cancelled")
 
     UNCLAIMED = (State.WAITING_APPROVAL, State.READY)
     UNSTARTED = (State.PENDING, *UNCLAIMED)

@@ -6,6 +6,7 @@ from typing import Any
 from accounts.models import User
 from ledger import assertions
 from ledger.assertions import Statement
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import Requirement
@@ -17,18 +18,22 @@ from plans.queries.approvers import groups_in, qualifies
 def why_cannot_decide(person: User, gate: Gate, policy: Policy, now: datetime, active_writer: int | None) -> str | None:
     """Why the person may not decide, or None if they may. `active_writer` wrote the plan's active version."""
     if not person.is_reviewer:
-        return "An agent never decides." if person.is_agent else f"The role '{person.role}' may not decide."
+        return (
+            english("An agent never decides.")
+            if person.is_agent
+            else english("The role '{role!s}' may not decide.").format(role=person.role)
+        )
     if not qualifies(person, gate, policy) or (
         policy.self_approval == "deny" and wrote_active_version(person, gate, active_writer)
     ):
         if gate.plan.on_behalf_of and person.pk not in (gate.plan.owner_id, active_writer):
-            return "The agent acts for you, or you wrote a version of this plan, so someone else must decide."
-        return "You submitted this plan or wrote its version, so someone else must decide."
+            return english("The agent acts for you, or you wrote a version of this plan, so someone else must decide.")
+        return english("You submitted this plan or wrote its version, so someone else must decide.")
     if not requirements_for(person, gate, policy, now):
         if not gate.plan.has_on_team(person, policy):
-            return "This plan is another team's, and no rule asks for one of your groups here."
+            return english("This plan is another team's, and no rule asks for one of your groups here.")
         groups = sorted({group for requirement in gate.requirements for group in requirement.groups(gate.age(now))})
-        return f"Only people in {formatting.series(groups, joiner='or')} may decide this."
+        return english("Only people in {names!s} may decide this.").format(names=formatting.series(groups, joiner="or"))
     return None
 
 
@@ -67,10 +72,10 @@ def statement_to_sign(gate: Gate, digest: str, decision: str, comment: str = "",
 def why_cannot_withdraw(person: User, trigger: Trigger, plan: Plan, policy: Policy) -> str | None:
     """Any reviewer of the team may withdraw what a person raised, since that person may have left."""
     if not (person.is_reviewer and plan.is_steered_by(person, policy)):
-        return "Only a reviewer of the plan's team may withdraw a trigger."
+        return english("Only a reviewer of the plan's team may withdraw a trigger.")
     if trigger.raised_by is None or trigger.raised_by.is_agent or plan.active_id is None:
-        return "Only a new version can resolve this trigger."
+        return english("Only a new version can resolve this trigger.")
     is_author = person.pk in (plan.owner_id, writer_of(plan))
     if is_author and person.pk != trigger.raised_by_id and policy.self_approval == "deny":
-        return "You submitted this plan or wrote its version, so someone else must withdraw this trigger."
+        return english("You submitted this plan or wrote its version, so someone else must withdraw this trigger.")
     return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.base import references, sandbox
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import binding, evaluator
@@ -26,16 +27,20 @@ def require_known_tool(policy: Policy, plan: Plan, rule: rules.Constraint) -> No
 def why_cannot_lift_constraint(person: User, constraint: Constraint, plan: Plan, policy: Policy) -> str | None:
     """Why the person may not lift it, or None if they may."""
     if not person.is_reviewer:
-        return "An agent never lifts a constraint." if person.is_agent else "Only a reviewer may lift a constraint."
+        return (
+            english("An agent never lifts a constraint.")
+            if person.is_agent
+            else english("Only a reviewer may lift a constraint.")
+        )
     if not plan.is_steered_by(person, policy):
-        return "Only the plan's own team may lift a constraint."
+        return english("Only the plan's own team may lift a constraint.")
     if constraint.author.is_agent:
-        return "An agent added this constraint for its user, who is not here to ask, so it cannot be lifted."
+        return english("An agent added this constraint for its user, who is not here to ask, so it cannot be lifted.")
     if person.pk == constraint.author_id or policy.self_approval == "allow":
         return None
     latest = plan.active_id or plan.proposal_id
     if person.pk == plan.owner_id or (latest and plan.versions.filter(pk=latest, writer=person).exists()):
-        return "You submitted this plan or wrote its version, so someone else must lift this constraint."
+        return english("You submitted this plan or wrote its version, so someone else must lift this constraint.")
     return None
 
 
@@ -60,11 +65,19 @@ def trial(plan: Plan, data: Any) -> Trial:
     steps = [(each, step) for each in (own, *map(PlanStatus, below)) for step in (*each.steps.values(), *each.undos)]
     with sandbox.Budget(SECONDS).applied():
         for status, step in steps:
-            name = step.id if status is own else f"{step.id} of {status.plan.plan_id}"
+            name = (
+                step.id
+                if status is own
+                else english("{step} of {plan_id}").format(step=step.id, plan_id=status.plan.plan_id)
+            )
             bound = step.row.preview if step.row else None
             tool = bound["tool"] if bound else step.spec.tool
             if status is own and step.spec.delegate and step.state in to_come | {"running"} and not own.child_of(step):
-                found.unknown.append(f"the calls that {step.spec.delegate} makes for {step.id}")
+                found.unknown.append(
+                    english("the calls that {delegate} makes for {step}").format(
+                        delegate=step.spec.delegate, step=step.id
+                    )
+                )
             if step.state not in tested or not rule.applies(tool, to_output=on_output):
                 continue
             issues = None

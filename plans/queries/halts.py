@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.models import User
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.policy.document import Policy
 from plans.models import Halt, Plan
 from plans.models.in_force import in_force
@@ -44,13 +45,13 @@ def why_cannot_lift_halt(person: User, halt: Halt) -> str | None:
     if person.is_admin:
         return None
     if halt.by_admin:
-        return "Only an admin may lift this halt."
+        return english("Only an admin may lift this halt.")
     if not person.is_reviewer:
-        return "A reviewer may lift this halt."
+        return english("A reviewer may lift this halt.")
     if person.pk == halt.agent_id != halt.by_id:
-        return "These are your own plans, so someone else must lift this halt."
+        return english("These are your own plans, so someone else must lift this halt.")
     if (agent := halt.agent) and (policy := in_force().policy).has_teams:
         leads = [halt.lead] if halt.lead else leads_of(agent, policy)
         if not all(sees_work_for(person, agent, lead, policy) for lead in leads):
-            return "This halt also stops plans of another team, so one of that team must lift it."
+            return english("This halt also stops plans of another team, so one of that team must lift it.")
     return None

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from ledger.english import english
 from plans.core.policy.document import Policy
 from plans.models import Decision, Gate, Plan, SpotCheck, Step, Version
 from plans.queries.amendments import calls_amended_away
@@ -39,10 +40,17 @@ def decided_on(step_pks: Collection[int]) -> dict[int, Decided]:
         found |= _amended(batch)
         rejections = Decision.objects.filter(gate__in=gates, decision=Decision.Choice.REJECT).order_by("pk")
         for step, name, comment in rejections.values_list("gate__step__pk", "person__name", "comment"):
-            found[step] = Decided("rejected", f"{name} rejected it: {comment}")
+            found[step] = Decided(
+                "rejected", english("{name} rejected it: {comment}").format(name=name, comment=comment)
+            )
         checks = _flagged().filter(attempt__step__in=batch)
         for step, name, comment in checks.values_list("attempt__step__pk", "person__name", "comment"):
-            found[step] = Decided("rejected", f"{name} said that it should have been asked about: {comment}")
+            found[step] = Decided(
+                "rejected",
+                english("{name} said that it should have been asked about: {comment}").format(
+                    name=name, comment=comment
+                ),
+            )
     return found
 
 
@@ -56,7 +64,13 @@ def _amended(step_pks: list[int]) -> Iterator[tuple[int, Decided]]:
     ):
         for each in (*changes["dropped"], *changes["values"]) if changes else ():
             if pk := replaced.get((plan, number, each["step"])):
-                yield pk, Decided("edited" if "after" in each else "revoked", f"{name} amended the plan: {why}")
+                yield (
+                    pk,
+                    Decided(
+                        "edited" if "after" in each else "revoked",
+                        english("{name} amended the plan: {why}").format(name=name, why=why),
+                    ),
+                )
 
 
 def any_were_stopped() -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 from uuid import UUID
 
+from ledger.english import english
 from plans.core.analysis import forecast
 from plans.core.analysis.forecast import NO, Forecast, Forecaster
 from plans.core.analysis.planned_calls import Upcoming, arguments
@@ -48,13 +49,13 @@ def plan_forecast(status: PlanStatus) -> dict[str, Forecast]:
             is_covered = step.row and step.row.allowance_id and found[id].stops == "will" and not found[id].refusal
             if is_covered or _may_be_covered(status, id, found[id], allowed):
                 later = forecast.after_the_call(step.spec)
-                unsure = Forecast("may", found[id].requirements, ["whether an allowance covers it"])
+                unsure = Forecast("may", found[id].requirements, [english("whether an allowance covers it")])
                 found[id] = later if later.stops == "will" else unsure
         else:
             found[id] = NO if step.state in joins.ENDED or status.plan.has_ended else forecast.after_the_call(step.spec)
     for id in _may_have_run(status) & predicted.keys():
         if found[id].stops == "no":
-            found[id] = Forecast("may", unknown=["whether the step that it replaces had its effect"])
+            found[id] = Forecast("may", unknown=[english("whether the step that it replaces had its effect")])
     return found
 
 

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import references, values
 from plans.core.base.values import Key
 from plans.core.evaluation import binding
@@ -41,7 +42,7 @@ def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any]
     tool, vault = policy.tool(lookup.tool), StoredVault("", plan_pk)
     written = filled_args(lookup, args)
     call, wanted = (
-        f"{lookup.tool} with {canonical(vault.remasked(written))[:500]}",
+        english("{tool} with {written}").format(tool=lookup.tool, written=canonical(vault.remasked(written))[:500]),
         binding.with_defaults(tool, written),
     )
     results = results_of(plan_pk, until).filter(attempt__tool=lookup.tool).values_list("pk", "attempt__preview")
@@ -49,11 +50,15 @@ def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any]
         (pk for pk, made in results if _is_same(binding.with_defaults(tool, vault.unmasked(made["args"])), wanted)), 0
     )
     if not (artifact := Artifact.objects.select_related("attempt").filter(pk=pk).first()):
-        raise ReadFirst(f"Call {call} first, and then make this call again. The policy needs that result.")
+        raise ReadFirst(
+            english("Call {call} first, and then make this call again. The policy needs that result.").format(call=call)
+        )
     if isinstance(artifact.output, dict) and artifact.output.keys() == {"sha256"} and not tool.keep_output:
         raise ReadFirst(
-            f"The policy needs the result of {call}, but keeps only its hash. Calling it again will not help. "
-            f"Tell the user that an admin must give {lookup.tool} `keep_output`."
+            english(
+                "The policy needs the result of {call}, but keeps only its hash. Calling it again will "
+                "not help. Tell the user that an admin must give {tool} `keep_output`."
+            ).format(call=call, tool=lookup.tool)
         )
     data, read = values.as_data(artifact.output), artifact.attempt
     earlier = Attempt.objects.filter(agent=read.agent_id, pk__lt=read.pk).order_by("-pk").values_list("pk", flat=True)
@@ -75,10 +80,12 @@ def require_fresh(reading: Reading, until: datetime | None = None) -> None:
         "plan__pk", "preview", "ended_at"
     ):
         if not reading.about or reading.about & _keys(unmasked(plan_pk, preview["args"])):
-            when = "" if ended_at else " once that call has ended"
+            when = "" if ended_at else (" " + english("once that call has ended"))
             raise ReadFirst(
-                f"Another call may have changed what was read. Call {reading.call} again{when}, "
-                "and then make this call again."
+                english(
+                    "Another call may have changed what was read. Call {call} again{when}, and then make this "
+                    "call again."
+                ).format(call=reading.call, when=when)
             )
 
 
@@ -90,9 +97,15 @@ def require_still_fresh(policy: Policy, plan_pk: int, preview: dict[str, Any]) -
         results = results_of(plan_pk, timezone.now()).filter(step_id=step_id).select_related("attempt")
         # A replan may have run the step again.
         same = (each for each in results if _is_same(values.as_data(each.output), preview["context"][key]))
-        call = f"{lookups[key].tool} with {canonical(vault.remasked(filled_args(lookups[key], args)))[:500]}"
+        call = english("{tool} with {lookups}").format(
+            tool=lookups[key].tool, lookups=canonical(vault.remasked(filled_args(lookups[key], args)))[:500]
+        )
         if (result := next(same, None) or results.last()) is None:
-            raise ReadFirst(f"Call {call} first, and then make this call again. The policy needs that result.")
+            raise ReadFirst(
+                english("Call {call} first, and then make this call again. The policy needs that result.").format(
+                    call=call
+                )
+            )
         require_fresh(Reading(None, step_id, call, _taken(lookups[key], args), result.attempt, result.attempt_id))
 
 

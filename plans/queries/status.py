@@ -8,6 +8,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from accounts.models import User
+from ledger.english import english
 from ledger.models import Event
 from plans.core.base import formatting
 from plans.core.evaluation.quorum import Approver
@@ -161,13 +162,17 @@ class PlanStatus:
         """Why the step is not running, as a sentence. None if it is running or has succeeded."""
         row, names = step.row, formatting.series(self.waiting_on(step))
         if step.failure:
-            return step.failure["message"] or f"It failed with {step.failure['code']}."
+            return step.failure["message"] or english("It failed with {code}.").format(code=step.failure["code"])
         if step.state == "blocked":
-            return f"It needs {names}, which will give no result. A replan can lift that."
+            return english("It needs {names!s}, which will give no result. A replan can lift that.").format(names=names)
         if step.state in _ENDINGS or row is None:
-            return _ENDINGS.get(step.state, "This version has not been published.")
+            return _ENDINGS.get(step.state, english("This version has not been published."))
         if not self.is_active:
-            return "It stood like this when the version was replaced." if self.version.published_at else "It is kept."
+            return (
+                english("It stood like this when the version was replaced.")
+                if self.version.published_at
+                else english("It is kept.")
+            )
         if gate := self.gates.get(row.pk):
             return reasons.at_gate(gate, self.policy)
         if row.held:
@@ -184,11 +189,11 @@ class PlanStatus:
         if row.looking_up:
             return reasons.LOOKING_UP
         if row.due_at:
-            return "Plangate is about to look at it."
+            return english("Plangate is about to look at it.")
         return (
-            f"It waits for {names}."
+            english("It waits for {names!s}.").format(names=names)
             if names
-            else "It waits to learn whether the attempt that it replaces had an effect."
+            else english("It waits to learn whether the attempt that it replaces had an effect.")
         )
 
     def _before_the_next_version(self) -> dict[str, str]:
@@ -222,6 +227,6 @@ _PROGRESS = (
 _ENDINGS: dict[str, str | None] = {
     "running": None,
     "succeeded": None,
-    "skipped": "Its condition was false, or a step that it needs was skipped.",
-    "cancelled": "The plan ended or changed before it could finish.",
+    "skipped": english("Its condition was false, or a step that it needs was skipped."),
+    "cancelled": english("The plan ended or changed before it could finish."),
 }

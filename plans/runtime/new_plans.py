@@ -8,6 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from accounts.models import User
+from ledger.english import english
 from ledger.models import SYSTEM, Stream
 from plans.core.plan.document import Document
 from plans.core.policy.document import Policy
@@ -34,7 +35,10 @@ def new_plan_transaction(
     above = above_new_plan(user)
     _require_permission(user, above, policy)
     if document.plan_id == SYSTEM or Plan.objects.filter(plan_id=document.plan_id).exists():
-        raise Conflict("plan_id_taken", f"The id '{document.plan_id}' is taken. To change a plan, add a version.")
+        raise Conflict(
+            "plan_id_taken",
+            english("The id '{plan_id}' is taken. To change a plan, add a version.").format(plan_id=document.plan_id),
+        )
     check_plan_limits(user, policy)
     now = timezone.now()
     plan = Plan(
@@ -63,11 +67,16 @@ def new_plan_transaction(
 def _require_permission(user: User, above: Above, policy: Policy) -> None:
     if above.attempt is None:
         if policy.is_delegated_only(user.name):
-            raise PermissionDenied(f"The policy lets {user.name} do only work that is delegated to it.")
+            raise PermissionDenied(
+                english("The policy lets {user} do only work that is delegated to it.").format(user=user.name)
+            )
     elif child := child_for(user):
-        raise Conflict("child_exists", f"This token is for one plan, and that is '{child}'. Add a version to it.")
+        raise Conflict(
+            "child_exists",
+            english("This token is for one plan, and that is '{child}'. Add a version to it.").format(child=child),
+        )
     elif above.attempt.state != Attempt.State.RUNNING:
-        raise Conflict("delegation_ended", "The step that delegated this work has ended.")
+        raise Conflict("delegation_ended", english("The step that delegated this work has ended."))
 
 
 def _accept(change: Change, attempt: Attempt, parent: Plan) -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.evaluation import allowance_terms
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.plan.diff import Diff
@@ -19,7 +20,7 @@ from plans.runtime.base.change import Change
 from plans.runtime.state import allowances
 from plans.runtime.transaction import plan_transaction
 
-GOAL = "A standing allowance"
+GOAL = english("A standing allowance")
 MOST_FOR_AN_AGENT = 500  # each call is held against those of its tool
 
 
@@ -31,7 +32,9 @@ def holder_transaction(change: Change, terms: Terms) -> Iterator[Change]:
     """
     if not terms.standing:
         if change.plan.is_holder:
-            raise Unusable("not_editable", "A standing allowance has no plan to be limited to. Reject it instead.")
+            raise Unusable(
+                "not_editable", english("A standing allowance has no plan to be limited to. Reject it instead.")
+            )
         yield change
     elif change.plan.is_holder and not change.plan.has_ended:
         yield change
@@ -39,7 +42,9 @@ def holder_transaction(change: Change, terms: Terms) -> Iterator[Change]:
         if cause := allowance_terms.not_permitted(change.policy, allowances.masked(change, terms)):
             raise Unusable("allowance_not_permitted", cause)
         if change.plan.parent_id:
-            raise Unusable("allowance_not_permitted", "A standing allowance cannot be granted in delegated work.")
+            raise Unusable(
+                "allowance_not_permitted", english("A standing allowance cannot be granted in delegated work.")
+            )
         existing = _holder_with(change, terms)
         holder = existing or _new_holder(change)
         change.stored.send()  # so that no write of this change waits inside the other
@@ -62,7 +67,9 @@ def _holder_with(change: Change, terms: Terms) -> Plan | None:
 def _new_holder(change: Change) -> Plan:
     agent, now, plan_id = change.plan.owner, change.now, f"standing-{secrets.token_hex(6)}"
     if holders_of([agent.pk]).count() >= MOST_FOR_AN_AGENT:
-        message = f"An agent can have {MOST_FOR_AN_AGENT} standing allowances and requests at a time. Revoke some."
+        message = english(
+            "An agent can have {most_for_an_agent} standing allowances and requests at a time. Revoke some."
+        ).format(most_for_an_agent=MOST_FOR_AN_AGENT)
         raise Conflict("too_many_allowances", message)
     holder = Plan.objects.create(
         plan_id=plan_id,

@@ -16,6 +16,7 @@ from django.db.models import Q
 from accounts.models import Role, User
 from ledger.append import append_to
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.policy.document import Policy
 from plans.errors import Conflict, Overtaken
@@ -113,7 +114,7 @@ def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Chang
     with plan_transaction(plan.pk, user) as change:
         change.plan.require_team(user, change.policy, action)
         if change.plan.is_holder:
-            raise Conflict("not_a_plan", "This only holds a standing allowance. To end that, revoke its gate.")
+            raise Conflict("not_a_plan", english("This only holds a standing allowance. To end that, revoke its gate."))
         if change.plan.has_ended:
             raise plan_ended_error(change.plan)
         yield change

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.english import english
 from ledger.models import Event
 from plans.core.evaluation.masks import Masks
 from plans.core.plan.rules import Constraint
@@ -76,7 +77,7 @@ def _parent_changed(constraints: list[Constraint], change: Change) -> None:
     if plan.has_ended:
         offer_undos(change, plan.effects.all())
     elif above.attempt.state != Attempt.State.RUNNING:
-        end_plan(change, Plan.State.CANCELLED, reason="The step that delegated it has ended.")
+        end_plan(change, Plan.State.CANCELLED, reason=english("The step that delegated it has ended."))
     else:
         for gate in change.rows(plan.gates.open()):
             change.update(gate, authors=sorted(above.authors.union(gate.authors)))
@@ -101,9 +102,15 @@ def _ending(change: Change) -> Ending:
 
 def _evidence(plan: Plan) -> str:
     end = Event.objects.filter(stream__name=plan.plan_id, type=f"plan.{plan.state}").latest("seq")
-    how = "failed" if plan.state == Plan.State.FAILED else f"was cancelled by {end.actor}"
+    ended = (
+        english("The child plan {plan_id} of {owner} failed.").format(plan_id=plan.plan_id, owner=plan.owner.name)
+        if plan.state == Plan.State.FAILED
+        else english("The child plan {plan_id} of {owner} was cancelled by {actor}.").format(
+            plan_id=plan.plan_id, owner=plan.owner.name, actor=end.actor
+        )
+    )
     failed = plan.steps.current().filter(state=Step.State.FAILED).order_by("pk")[:MOST_FAILURES]
     lines = [f"{step.step_id}: {step.failure['message'] or step.failure['code']}" for step in failed]
     lines += [str(trigger.evidence) for trigger in progress.open_triggers(plan)[:MOST_FAILURES] if not trigger.steps]
-    heading = f"The child plan {plan.plan_id} of {plan.owner.name} {how}. {(end.data or {}).get('reason', '')}"
+    heading = f"{ended} {(end.data or {}).get('reason', '')}"
     return "\n".join([heading.strip(), *lines])

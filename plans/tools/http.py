@@ -10,6 +10,7 @@ import httpx
 from django.utils.http import parse_http_date_safe
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import parsing
 from plans.core.base.base_schema import MAX_SECONDS
 from plans.core.base.problems import InvalidDocument
@@ -32,7 +33,7 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
         headers = httpx.Headers({name: from_environment(value, secrets) for name, value in http.headers.items()})
         url = httpx.URL(from_environment(http.url, secrets))
     except (httpx.InvalidURL, UnicodeError):
-        raise Unavailable("The tool's URL or one of its headers is malformed.") from None
+        raise Unavailable(english("The tool's URL or one of its headers is malformed.")) from None
     headers.update({"Content-Type": "application/json", "Idempotency-Key": context.key})
     limits = httpx.Timeout(context.timeout + GRACE_SECONDS, connect=min(context.timeout, 10))
     # Errors are named and never quoted, because their text can hold the address or a header.
@@ -47,11 +48,19 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
                 if len(body) > parsing.MAX_BYTES:
                     break
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        return failed("retryable", "tool_unavailable", f"No connection could be made ({type(error).__name__}).")
+        return failed(
+            "retryable",
+            "tool_unavailable",
+            english("No connection could be made ({name}).").format(name=type(error).__name__),
+        )
     except (httpx.UnsupportedProtocol, httpx.LocalProtocolError):
-        raise Unavailable("The tool's URL or one of its headers is malformed.") from None
+        raise Unavailable(english("The tool's URL or one of its headers is malformed.")) from None
     except httpx.HTTPError as error:
-        return failed("unknown", "no_answer", f"The call was sent, and no whole answer came ({type(error).__name__}).")
+        return failed(
+            "unknown",
+            "no_answer",
+            english("The call was sent, and no whole answer came ({name}).").format(name=type(error).__name__),
+        )
     text = body.decode(answer.encoding or "utf-8", "replace")
     status, wait = answer.status_code, retry_after(answer.headers)
     stated = http.statuses.get(status)
@@ -59,7 +68,9 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
     if stated == "succeeded" or (stated is None and answer.is_success and status != httpx.codes.ACCEPTED):
         return _success(answer, text)
     kind = stated or _kind(status, wait, idempotent=idempotent, is_retry=context.is_retry)
-    message = f"The tool answered {status}: {hidden(text[:10_000], secrets)[:1000].strip()}".removesuffix(": ")
+    said = hidden(text[:10_000], secrets)[:1000].strip()
+    words = english("The tool answered {status}: {body}") if said else english("The tool answered {status}")
+    message = words.format(status=status, body=said)
     return failed(kind, f"http_{status}", message, wait)
 
 
@@ -72,7 +83,13 @@ def _success(answer: httpx.Response, text: str) -> Result:
         # A page is what a proxy or a sign-in form gives in the service's place.
         if _TEXT.fullmatch(media_type) and not _PAGE_OR_JSON.match(text) and len(raw) <= parsing.MAX_BYTES:
             return Result(status="succeeded", output=raw.decode("utf-8-sig"))
-        message = f"The tool answered {answer.status_code} with a body that cannot be used. {error}"
+        message = (
+            english("The tool answered {status_code} with a body that cannot be used.").format(
+                status_code=answer.status_code
+            )
+            + " "
+            + str(error)
+        )
         return failed("unknown", "bad_output", message)
 
 

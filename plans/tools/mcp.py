@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base import json_schema, parsing, sandbox
 from plans.core.base.problems import InvalidDocument, suggestion
 from plans.core.plan.results import FailureKind, Result
@@ -47,7 +48,11 @@ def draft_entries(name: str, server: McpServer) -> dict[str, dict[str, Any]]:
     except Unavailable:
         raise
     except Exception as error:
-        raise Unavailable(f"The MCP server '{name}' did not list its tools ({_name_of(error)}).") from None
+        raise Unavailable(
+            english("The MCP server '{name}' did not list its tools ({cause}).").format(
+                name=name, cause=_name_of(error)
+            )
+        ) from None
     return {
         f"{name}.{tool.name}": {
             "risk": "read" if tool.annotations and tool.annotations.read_only_hint else "high",
@@ -85,13 +90,17 @@ class _Call:
                     if is_reused and not isinstance(error, TimeoutError):
                         logger.warning("Plan %s lost its session with the MCP server %s", key.plan_pk, key.server)
                         continue
-                    message = f"The MCP server '{key.server}' could not be started or reached ({_name_of(error)})."
+                    message = english("The MCP server '{server}' could not be started or reached ({cause}).").format(
+                        server=key.server, cause=_name_of(error)
+                    )
                     return failed("retryable", "tool_unavailable", message)
                 return refusal or self._lost(session) or await self._send(client, session)
 
     def _lost(self, session: sessions.Session) -> Result | None:
         if session.can_hold_state and not self.context.earlier_writes <= session.writes:
-            message = f"The session with the MCP server '{self.target.server}' lacks this plan's earlier writes."
+            message = english("The session with the MCP server '{server}' lacks this plan's earlier writes.").format(
+                server=self.target.server
+            )
             return failed("waiting", SESSION_LOST, message)
         return None
 
@@ -99,13 +108,17 @@ class _Call:
         """Listing the tools also finds a dead session before the call leaves, when that puts nothing in doubt."""
         name, tools = self.target.tool, await _tools(client)
         if name not in tools:
-            message = f"The MCP server '{self.target.server}' lists no tool '{name}'.{suggestion(name, tools)}"
+            message = english("The MCP server '{server}' lists no tool '{name}'.").format(
+                server=self.target.server, name=name
+            ) + suggestion(name, tools)
             return failed("business", "tool_unavailable", message)
         with suppress(ValueError, sandbox.LimitExceeded):  # a schema that cannot be used is left to its server
             if misfits := await asyncio.to_thread(
                 sandbox.run, json_schema.violations, tools[name].input_schema, self.args
             ):
-                message = f"The tool's own schema refuses the arguments: {'; '.join(map(str, misfits))}"
+                message = english("The tool's own schema refuses the arguments: {names}").format(
+                    names="; ".join(map(str, misfits))
+                )
                 return failed("business", "bad_args", message)
         return None
 
@@ -124,7 +137,9 @@ class _Call:
         if answer.is_error:
             # MCP marks a refusal and a crash halfway through alike, so only the policy can say that nothing happened.
             kind: FailureKind = self.target.errors or ("unknown" if self.has_effects else "business")
-            return failed(kind, "tool_error", hidden("\n".join(texts), self.secrets) or "The tool reported an error.")
+            return failed(
+                kind, "tool_error", hidden("\n".join(texts), self.secrets) or english("The tool reported an error.")
+            )
         output: Any = answer.structured_content
         if output is None and len(texts) == len(answer.content):
             output = "\n".join(texts)
@@ -133,7 +148,11 @@ class _Call:
         try:
             return Result(status="succeeded", output=parsing.read_output(json.dumps(output).encode()))
         except InvalidDocument as error:
-            return failed("unknown", "bad_output", f"The tool ran, but what it returned cannot be stored. {error}")
+            return failed(
+                "unknown",
+                "bad_output",
+                (english("The tool ran, but what it returned cannot be stored.") + " " + str(error)),
+            )
 
     def _no_result(self, error: BaseException) -> Result:
         from mcp import MCPError
@@ -141,15 +160,23 @@ class _Call:
         from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 
         if isinstance(error, SessionNotFoundError):
-            return failed("retryable", "tool_unavailable", "The server had ended the session, and refused the call.")
+            return failed(
+                "retryable", "tool_unavailable", english("The server had ended the session, and refused the call.")
+            )
         if isinstance(error, MCPError):
             said = hidden(error.message, self.secrets)
             if error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                return failed("business", "bad_args", f"The server refused the call: {said}")
+                return failed(
+                    "business", "bad_args", english("The server refused the call: {said!s}").format(said=said)
+                )
             # Over HTTP, the SDK reports a gateway's 502 in the same way as the server's own error.
             if type(error) is MCPError and self.server.command:
                 return failed("unknown" if self.has_effects else "business", "tool_error", said)
-        return failed("unknown", "no_answer", f"The call was sent, and no result came ({_name_of(error)}).")
+        return failed(
+            "unknown",
+            "no_answer",
+            english("The call was sent, and no result came ({cause}).").format(cause=_name_of(error)),
+        )
 
 
 async def _tools(client: "Client") -> dict[str, "Tool"]:
@@ -219,7 +246,9 @@ def _load_sdk() -> None:
     try:
         from mcp.types import jsonrpc_message_adapter as parser
     except ImportError:
-        raise Unavailable("MCP needs Plangate's `mcp` extra. In its clone, run: pip install '.[mcp]'") from None
+        raise Unavailable(
+            english("MCP needs Plangate's `mcp` extra. In its clone, run: pip install '.[mcp]'")
+        ) from None
 
     # The SDK drops an answer that holds half a character, and has no hook before the parser that its transports share.
     def lenient(data: str | bytes, parse: Any = parser.validate_json, **options: Any) -> Any:

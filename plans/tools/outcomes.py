@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ledger.english import english
 from plans.core.base import references
 from plans.core.plan.results import Failure, FailureKind, Result
 
@@ -49,7 +50,9 @@ def from_environment(template: str, used: set[str] | None = None) -> str:
     def look_up(reference: references.Reference) -> str:
         name = str(reference.path[0])
         if not os.environ.get(name):
-            raise Unavailable(f"The environment variable {name} is not set where Plangate runs.")
+            raise Unavailable(
+                english("The environment variable {name} is not set where Plangate runs.").format(name=name)
+            )
         if used is not None:
             used.add(os.environ[name])
         return os.environ[name]

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from asgiref.sync import async_to_sync
 
+from ledger.english import english
 from plans.core.base import parsing
 from plans.core.base.problems import InvalidDocument
 from plans.core.plan.results import FailureKind, Result
@@ -120,11 +121,19 @@ def call(target: str, args: dict[str, Any], key: str) -> Result:
     try:
         function = pkgutil.resolve_name(target)
     except Exception as error:
-        raise Unavailable(f"{target} cannot be imported: {type(error).__name__}: {error}") from None
+        raise Unavailable(
+            english("{target} cannot be imported: {name}: {cause!s}").format(
+                target=target, name=type(error).__name__, cause=error
+            )
+        ) from None
     try:
         inspect.signature(function).bind(**args)
     except TypeError as error:
-        return failed("business", "bad_args", f"{target} does not take these arguments: {error}")
+        return failed(
+            "business",
+            "bad_args",
+            english("{target} does not take these arguments: {cause!s}").format(target=target, cause=error),
+        )
     _key.set(key)
     try:
         returned = (async_to_sync(function) if inspect.iscoroutinefunction(function) else function)(**args)
@@ -138,4 +147,8 @@ def _result(fields: dict[str, Any]) -> Result:
     try:
         return Result.parse(parsing.read_output(json.dumps(fields).encode()))
     except (TypeError, ValueError, RecursionError, InvalidDocument) as error:
-        return failed("unknown", "bad_output", f"The tool ran, but what it returned cannot be stored as JSON: {error}")
+        return failed(
+            "unknown",
+            "bad_output",
+            english("The tool ran, but what it returned cannot be stored as JSON: {cause!s}").format(cause=error),
+        )

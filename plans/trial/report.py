@@ -13,6 +13,7 @@ from django.utils import timezone
 from accounts.models import User
 from ledger.append import rfc3339
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.analysis import verdict_diff
 from plans.core.analysis.policy_diff import loosened_terms
 from plans.core.analysis.verdict_diff import VerdictChange, VerdictSummary
@@ -31,16 +32,16 @@ from plans.trial.simulator import Simulator
 DAYS = 30
 
 # In the order in which they are reported.
-OVERRULES = "Would newly run with no person, although a person stopped or changed them"
+OVERRULES = english("Would newly run with no person, although a person stopped or changed them")
 RUNS = VerdictChange("runs", True)
 HEADINGS = {
-    RUNS: "Would newly run with no person",
-    VerdictChange("other_people", True): "Would need fewer or other people",
-    VerdictChange("stops", True): "Would stop for people, and no longer be refused",
-    VerdictChange("refused", False): "Would newly be refused",
-    VerdictChange("stops", False): "Would newly stop for a person",
-    VerdictChange("other_people", False): "Would need more people",
-    VerdictChange("asked_again", False): "Would be made in another way, and so have to be approved again",
+    RUNS: english("Would newly run with no person"),
+    VerdictChange("other_people", True): english("Would need fewer or other people"),
+    VerdictChange("stops", True): english("Would stop for people, and no longer be refused"),
+    VerdictChange("refused", False): english("Would newly be refused"),
+    VerdictChange("stops", False): english("Would newly stop for a person"),
+    VerdictChange("other_people", False): english("Would need more people"),
+    VerdictChange("asked_again", False): english("Would be made in another way, and so have to be approved again"),
 }
 
 
@@ -143,8 +144,11 @@ class Trial:
     @property
     def warnings(self) -> list[str]:
         return [
-            f"The rule '{rule}' adds up context that earlier calls were made without. So it would apply to every call "
-            f"that it covers until {until:%Y-%m-%d %H:%M %Z}, when the last of those leaves its window."
+            english(
+                "The rule '{rule}' adds up context that earlier calls were made without. So it would "
+                "apply to every call that it covers until {when}, when the last of those leaves its "
+                "window."
+            ).format(rule=rule, when=format(until, "%Y-%m-%d %H:%M %Z"))
             for rule, until in self._without_context.items()
             if until > timezone.now()
         ]
@@ -220,9 +224,9 @@ def _ended(old: Policy, new: Policy) -> Iterator[str]:
     """What people have granted and the new policy would take back, whether or not a call waits for it."""
     for allowance in Allowance.objects.filter(ending="").select_related("gate").order_by("pk"):
         if cause := withdrawn_by(old, new, allowance.terms):
-            yield f"Allowance {allowance.gate_id} would end. {cause}"
+            yield (english("Allowance {gate_id} would end.").format(gate_id=allowance.gate_id) + " " + cause)
     if (old.self_approval, new.self_approval) == ("allow", "deny"):
-        yield "Unused approvals that people gave to their own plans would stop counting."
+        yield english("Unused approvals that people gave to their own plans would stop counting.")
 
 
 def _place(call: PastCall) -> Place:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import json_schema
 from plans.core.evaluation import binding, matching, review, running_totals, secret_refs
@@ -85,7 +86,7 @@ def _with_masks(verdict: Allowed | Refused | NeedsApproval, call: PastCall) -> A
         return replace(verdict, requirements=worded)
     if isinstance(verdict, Refused):
         is_schema = verdict.code == "bad_args"  # whose messages cut a value short
-        words = "The arguments do not fit the schema." if is_schema else vault.remasked(verdict.message)
+        words = english("The arguments do not fit the schema.") if is_schema else vault.remasked(verdict.message)
         return replace(verdict, message=words)
     return verdict
 
@@ -208,7 +209,11 @@ class Simulator:
             return refused
         misfits = json_schema.violations(self._policy.tool(request.tool).args_schema or {}, args)
         causes = [str(misfit) for misfit in misfits if not (misfit.path and misfit.path[0] in secret)]
-        return Refused("bad_args", f"The arguments do not fit the schema: {'; '.join(causes)}") if causes else None
+        return (
+            Refused("bad_args", english("The arguments do not fit the schema: {names}").format(names="; ".join(causes)))
+            if causes
+            else None
+        )
 
     def _flags(self, call: PastCall) -> list[str]:
         """Whether it repeats a call depends on the policy. The other flags are as its gate had them."""

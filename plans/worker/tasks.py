@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from ledger.db.outages import retry_through_outage, tolerating
 from ledger.db.transactions import release_connection
+from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.plan.results import Failure, Result
 from plans.errors import Overtaken
@@ -43,7 +44,10 @@ _FOR_WORKERS = Q(by_worker=True)
 _NOT_CALLED = Result(
     status="failed",
     failure=Failure(
-        kind="waiting", code="not_called", message="The worker was held up, and did not make the call.", retry_after=0
+        kind="waiting",
+        code="not_called",
+        message=english("The worker was held up, and did not make the call."),
+        retry_after=0,
     ),
 )
 

@@ -1,4 +1,6 @@
 // The button of `parts/copyable.html`. It stays hidden where the browser offers no clipboard, as over plain HTTP.
+import { say } from "./words.js";
+
 function offer() {
   for (const button of document.querySelectorAll("[data-copyable]")) button.hidden = !navigator.clipboard;
 }
@@ -8,5 +10,5 @@ document.addEventListener("htmx:afterSettle", offer);
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copyable]")) return;
   const copying = navigator.clipboard.writeText(target.previousElementSibling.textContent);
-  target.textContent = await copying.then(() => "Copied", () => "Not copied");
+  target.textContent = await copying.then(() => say("copied"), () => say("uncopied"));
 });

@@ -1,9 +1,11 @@
 // Says that a request which a script made has failed, since the page would otherwise only stay as it was.
+import { say } from "./words.js";
+
 const notice = document.getElementById("failure");
-const STALE = "Part of this page is out of date.";
+const STALE = say("stale");
 
 export function showFailure(what, status) {
-  const cause = status ? `The server answered with error ${status}.` : "The server could not be reached.";
+  const cause = status ? say("error", { status }) : say("unreached");
   showWords(`${what} ${cause}`);
 }
 

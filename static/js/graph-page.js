@@ -1,6 +1,7 @@
 // The Plan page: choosing a step without leaving the page.
 import { clearFailure, showFailure } from "./failure.js";
 import { graph, nodes, remember } from "./graph-live.js";
+import { say } from "./words.js";
 
 const stepInAddress = () => new URLSearchParams(location.search).get("step") ?? "";
 const mark = (step, reveal) => graph?.dispatchEvent(new CustomEvent("chosen", { detail: { step, reveal } }));
@@ -24,7 +25,7 @@ async function show(step, reveal) {
   } else {
     mark(shown.step, false);
     history.replaceState(null, "", shown.address);
-    showFailure(step ? `The step “${step}” was not opened.` : "The panel was not changed.", !answer?.ok && answer?.status);
+    showFailure(step ? say("unopened", { step }) : say("unchanged"), !answer?.ok && answer?.status);
   }
 }
 

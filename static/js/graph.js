@@ -2,6 +2,7 @@
 // A node that a tool lands on is announced by a `choose` event. Sending `chosen` or `painted` tells of a change from outside.
 import { addOverview } from "./graph-overview.js";
 import { View } from "./graph-view.js";
+import { say } from "./words.js";
 
 const NEEDS_ATTENTION = ".failed, .waiting, .added, .removed, .changed, .invalidated";
 
@@ -52,7 +53,7 @@ function setUp(root) {
     event.preventDefault();
     const place = nodes.indexOf(current());
     const node = candidates.find((each) => nodes.indexOf(each) > place) ?? candidates[0];
-    status.textContent = node ? `${candidates.indexOf(node) + 1} of ${candidates.length}: ${node.dataset.step}` : "None";
+    status.textContent = node ? say("found", { place: candidates.indexOf(node) + 1, count: candidates.length, step: node.dataset.step }) : say("none");
     if (!node) return;
     mark(node);
     view.centre(node);

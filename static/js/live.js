@@ -1,11 +1,13 @@
 // Keeps a page current. The element with `data-live` names a long poll, whose answers are out-of-band swaps
 // with the next address in a header. Each answer is announced on that element as a `live` event.
+import { say } from "./words.js";
+
 const source = document.querySelector("[data-live]");
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 function showConnection(isUp) {
   const mark = document.getElementById("connection");
-  const words = isUp ? "Live" : "Connection lost. Retrying";
+  const words = isUp ? say("connected") : say("disconnected");
   if (mark.textContent !== words) mark.textContent = words;
   mark.classList.toggle("failed", !isUp);
 }

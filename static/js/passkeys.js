@@ -1,13 +1,14 @@
 // A button named `sign` sends its form twice: to ask what is to be signed, and then with the device's answer.
 import { clearFailure, showFailure, showWords } from "./failure.js";
+import { say } from "./words.js";
 
 const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt());
 const encode = (bytes) =>
   btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 const PARTS = ["clientDataJSON", "attestationObject", "authenticatorData", "signature"];
 const CAUSES = {
-  NotAllowedError: "It was cancelled, or the device has none for this account.",
-  InvalidStateError: "This device already has one for your account.",
+  NotAllowedError: "cancelled",
+  InvalidStateError: "enrolled",
 };
 let isAsking = false;
 
@@ -33,7 +34,7 @@ async function sign(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
   const request = { method: "POST", body, headers: { "Passkey-Challenge": "1" }, redirect: "manual" };
   const answer = await fetch(form.action, request).catch(() => null);
-  if (!answer || answer.status >= 500) return showFailure("Nothing was signed.", answer?.status);
+  if (!answer || answer.status >= 500) return showFailure(say("unsigned"), answer?.status);
   // The form has a fault, or its sender was signed out. Sending it unsigned shows which, and cannot succeed.
   if (!answer.headers.get("Content-Type")?.includes("json")) return send(form, button, "");
   const asked = await answer.json();
@@ -50,7 +51,7 @@ function onSubmit(event) {
   isAsking = true;
   clearFailure();
   sign(form, button)
-    .catch(({ name }) => showWords(`No passkey answered. ${CAUSES[name] ?? "This browser or device cannot use one here."}`))
+    .catch(({ name }) => showWords(say(CAUSES[name] ?? "unusable")))
     .finally(() => (isAsking = false));
 }
 

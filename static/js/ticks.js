@@ -1,4 +1,6 @@
 // A plan's open gates: ticks and comments outlast deciding another gate, and a ticked gate's comment goes with it.
+import { say } from "./words.js";
+
 const form = document.getElementById("ticked");
 const key = `ticks ${location.pathname}`;
 const boxes = [...document.querySelectorAll("input[name=gate]")];
@@ -13,7 +15,7 @@ for (const note of notes) note.value ||= kept.notes?.[note.id] ?? "";
 function keep() {
   const ticks = boxes.filter((box) => box.checked).map(seen);
   sessionStorage.setItem(key, JSON.stringify({ ticks, notes: Object.fromEntries(notes.map((n) => [n.id, n.value])) }));
-  if (form) form.querySelector("output").value = ticks.length ? `${ticks.length} ticked.` : "";
+  if (form) form.querySelector("output").value = ticks.length ? say("ticked", { count: ticks.length }) : "";
 }
 
 for (const all of document.querySelectorAll("[data-tick-all]")) {

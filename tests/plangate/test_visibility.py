@@ -123,6 +123,7 @@ ACROSS_PLANS = {
 OF_NO_PLAN = {
     "^api/",
     "accounts/link/<secret>/",
+    "accounts/language/",
     "accounts/login/",
     "accounts/logout/",
     "accounts/password/",

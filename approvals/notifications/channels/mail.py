@@ -6,15 +6,19 @@ from email.utils import parseaddr
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from approvals.notifications.channels import TIMEOUT_SECONDS, Refused, Undelivered
 from approvals.notifications.messages import Message, link
+from ledger.english import english
 
 
 def send(address: str, message: Message) -> None:
     if not settings.EMAIL_ENABLED:
-        raise Undelivered("EMAIL_URL is not set where the worker runs.")
-    footer = f"Opening a link decides nothing. To change what you are sent:\n{link(reverse('notifications'))}"
+        raise Undelivered(english("EMAIL_URL is not set where the worker runs."))
+    footer = (
+        gettext("Opening a link decides nothing. To change what you are sent:") + f"\n{link(reverse('notifications'))}"
+    )
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     mail = EmailMessage(
         message.title,
@@ -27,13 +31,21 @@ def send(address: str, message: Message) -> None:
         mail.send()
     except smtplib.SMTPRecipientsRefused as error:
         [(code, _)] = error.recipients.values()
-        raise _refusal(code, f"The mail server refused the person's address with {code}.") from None
+        raise _refusal(
+            code, english("The mail server refused the person's address with {code}.").format(code=code)
+        ) from None
     except smtplib.SMTPAuthenticationError as error:
-        raise _refusal(error.smtp_code, "The mail server refused the user name or password in EMAIL_URL.") from None
+        raise _refusal(
+            error.smtp_code, english("The mail server refused the user name or password in EMAIL_URL.")
+        ) from None
     except smtplib.SMTPResponseException as error:
-        raise _refusal(error.smtp_code, f"The mail server answered {error.smtp_code}.") from None
+        raise _refusal(
+            error.smtp_code, english("The mail server answered {smtp_code}.").format(smtp_code=error.smtp_code)
+        ) from None
     except OSError as error:
-        raise Undelivered(f"The mail server could not be used ({type(error).__name__}).") from None
+        raise Undelivered(
+            english("The mail server could not be used ({name}).").format(name=type(error).__name__)
+        ) from None
 
 
 def _refusal(code: int, text: str) -> Undelivered:

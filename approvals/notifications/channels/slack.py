@@ -8,19 +8,22 @@ import httpx
 from django.conf import settings
 
 from approvals.notifications.channels import TIMEOUT_SECONDS, Busy, Refused, Undelivered
+from ledger.english import english
 from plans.tools.http import retry_after
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
 
-NOT_SET_UP = "Slack needs PLANGATE_SLACK_BOT_TOKEN and PLANGATE_SLACK_APP_TOKEN, wherever Plangate runs."
+NOT_SET_UP = english("Slack needs PLANGATE_SLACK_BOT_TOKEN and PLANGATE_SLACK_APP_TOKEN, wherever Plangate runs.")
 BUSY_SECONDS = 30
 
 _ADVICE = {
-    "not_in_channel": "Invite the app to the channel.",
-    "channel_not_found": "Check the channel's id, and invite the app to it.",
-    "missing_scope": "Give the app the scopes of its manifest, and install it again.",
-    **dict.fromkeys(("invalid_auth", "token_revoked", "account_inactive"), "Give Plangate the app's present tokens."),
+    "not_in_channel": english("Invite the app to the channel."),
+    "channel_not_found": english("Check the channel's id, and invite the app to it."),
+    "missing_scope": english("Give the app the scopes of its manifest, and install it again."),
+    **dict.fromkeys(
+        ("invalid_auth", "token_revoked", "account_inactive"), english("Give Plangate the app's present tokens.")
+    ),
 }
 _FINAL = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long", "cant_update_message", "cant_delete_message")
 
@@ -29,7 +32,7 @@ class Declined(Undelivered):
     """Slack named an error that may pass, or that an operator can mend."""
 
     def __init__(self, code: str) -> None:
-        super().__init__(f"Slack answered {code}. {_ADVICE.get(code, '')}".strip())
+        super().__init__((english("Slack answered {code}.").format(code=code) + " " + _ADVICE.get(code, "")).strip())
         self.code = code
 
 
@@ -52,7 +55,7 @@ def call(method: str, **arguments: Any) -> Any:
     except SlackApiError as error:
         raise _refusal(error.response) from None
     except (OSError, HTTPException) as error:
-        raise Undelivered(f"Slack could not be reached ({type(error).__name__}).") from None
+        raise Undelivered(english("Slack could not be reached ({name}).").format(name=type(error).__name__)) from None
 
 
 def put(channel: str, ts: str, title: str, blocks: list[dict[str, Any]]) -> str:
@@ -75,8 +78,8 @@ def _refusal(answer: Any) -> Undelivered:
     if getattr(answer, "status_code", None) == 429:
         # The library gives the header under two spellings, which httpx would join into one value.
         seconds = retry_after(httpx.Headers({name.lower(): value for name, value in answer.headers.items()}))
-        return Busy("Slack asked for a pause.", BUSY_SECONDS if seconds is None else seconds)
+        return Busy(english("Slack asked for a pause."), BUSY_SECONDS if seconds is None else seconds)
     code = str(answer.get("error"))
     if not re.fullmatch(r"[a-z_]{1,60}", code):
-        return Undelivered("What answered was not Slack's API.")
-    return Refused(f"Slack answered {code}.") if code in _FINAL else Declined(code)
+        return Undelivered(english("What answered was not Slack's API."))
+    return Refused(english("Slack answered {code}.").format(code=code)) if code in _FINAL else Declined(code)

@@ -9,13 +9,14 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 from approvals.notifications.channels import TIMEOUT_SECONDS, Busy, Gone, Undelivered
 from approvals.notifications.messages import Message
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.tools.http import retry_after
 from plans.tools.outcomes import Unavailable, from_environment
 
 LEAST_SECRET_BYTES = 24
 OVERLOADED, OVERLOAD_SECONDS = (429, 502, 504), 5
 
-_NOT_BASE64 = "The secret must be base64, with or without whsec_ before it."
+_NOT_BASE64 = english("The secret must be base64, with or without whsec_ before it.")
 
 
 def secret_fault(secret: str) -> str | None:
@@ -27,7 +28,9 @@ def secret_fault(secret: str) -> str | None:
     except ValueError:
         return _NOT_BASE64
     if size < LEAST_SECRET_BYTES:
-        return f"The secret is short enough to guess. Give it at least {LEAST_SECRET_BYTES} random bytes, in base64."
+        return english(
+            "The secret is short enough to guess. Give it at least {least_secret_bytes} random bytes, in base64."
+        ).format(least_secret_bytes=LEAST_SECRET_BYTES)
     return None
 
 
@@ -49,17 +52,17 @@ def send(url: str, secret: str, message: Message) -> None:
             if not got.is_success:
                 raise _refusal(got)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise Undelivered("The address is not an http:// or https:// URL.") from None
+        raise Undelivered(english("The address is not an http:// or https:// URL.")) from None
     except (httpx.ConnectError, httpx.ConnectTimeout):
-        raise Undelivered("No connection could be made.") from None
+        raise Undelivered(english("No connection could be made.")) from None
     except httpx.HTTPError as error:
-        raise Undelivered(f"No answer came ({type(error).__name__}).") from None
+        raise Undelivered(english("No answer came ({name}).").format(name=type(error).__name__)) from None
 
 
 def _refusal(answer: httpx.Response) -> Undelivered:
-    text = f"The receiver answered {answer.status_code}."
+    text = english("The receiver answered {status_code}.").format(status_code=answer.status_code)
     if answer.status_code == 410:
-        return Gone(f"{text} It is sent nothing more until an admin retries, or a test gets through.")
+        return Gone(text + (" " + english("It is sent nothing more until an admin retries, or a test gets through.")))
     if (seconds := retry_after(answer.headers)) is not None:
         return Busy(text, seconds)
     return Busy(text, OVERLOAD_SECONDS) if answer.status_code in OVERLOADED else Undelivered(text)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.utils.translation import gettext
+
 from approvals.notifications.messages import link
 
 Block = dict[str, Any]
@@ -17,7 +19,7 @@ def words(text: str, heading: str = "") -> Block:
         if elements:
             elements.append({"type": "text", "text": "\n"})
         if line.startswith(link("/")):
-            elements.append({"type": "link", "url": line, "text": "Open in Plangate"})
+            elements.append({"type": "link", "url": line, "text": gettext("Open in Plangate")})
         elif line:
             elements.append({"type": "text", "text": line})
     return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
@@ -30,30 +32,30 @@ def verbatim(text: str) -> Block:
 
 def buttons(value: str, suggestion: str = "") -> Block:
     """`suggestion` is the mark of the terms that the message offers, if it offers any."""
-    kinds = ((APPROVE, "Approve", "primary"), (REJECT, "Reject", "danger"))
+    kinds = ((APPROVE, gettext("Approve"), "primary"), (REJECT, gettext("Reject"), "danger"))
     elements = [
         {"type": "button", "action_id": action, "text": _label(label), "style": style, "value": value}
         for action, label, style in kinds
     ]
     if suggestion:
-        allow = {"action_id": ALLOW, "text": _label("Approve and allow"), "value": f"{value} {suggestion}"}
+        allow = {"action_id": ALLOW, "text": _label(gettext("Approve and allow")), "value": f"{value} {suggestion}"}
         elements.insert(1, {"type": "button", **allow})
     return {"type": "actions", "elements": elements}
 
 
 def reason_form(about: str, metadata: str) -> Block:
     field = {"type": "plain_text_input", "action_id": REASON, "multiline": True, "max_length": LONGEST_REASON}
-    hint = _label("The planner reads it. It is not posted to the channel.")
+    hint = _label(gettext("The planner reads it. It is not posted to the channel."))
     return {
         "type": "modal",
         "callback_id": REJECT,
         "private_metadata": metadata,
-        "title": _label("Reject this call"),
-        "submit": _label("Reject"),
-        "close": _label("Cancel"),
+        "title": _label(gettext("Reject this call")),
+        "submit": _label(gettext("Reject")),
+        "close": _label(gettext("Cancel")),
         "blocks": [
             words(about),
-            {"type": "input", "block_id": REASON, "label": _label("Why?"), "hint": hint, "element": field},
+            {"type": "input", "block_id": REASON, "label": _label(gettext("Why?")), "hint": hint, "element": field},
         ],
     }
 

@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from django.utils.translation import gettext
+
 from approvals.notifications.redact import has_secret_arguments
-from plans.core.analysis.suggestions.wording import sentence
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation import quorum, secret_refs
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.policy.document import Policy
 from plans.models import Gate
 from plans.queries.suggestions import suggested_at
+from plans.wording.suggestions import sentence
 
 # Well inside Slack's limits, because it folds a long message away.
 MOST_CHARACTERS, MOST_LINES = 2500, 40
@@ -52,15 +54,15 @@ def text_of(gate: Gate) -> str:
 def why_no_buttons(gate: Gate, policy: Policy) -> str | None:
     """Why this call must be read on its page, if it must."""
     if gate.all_flags or gate.note or any("error" in each for each in gate.shown):
-        return "It comes with a warning."
+        return gettext("It comes with a warning.")
     text = text_of(gate)
     if len(text) > MOST_CHARACTERS or text.count("\n") >= MOST_LINES:
-        return "It is too long to show here."
+        return gettext("It is too long to show here.")
     texts = list(_texts(_whole(gate)))
     if has_secret_arguments(gate, policy) or any(secret_refs.redacted(each) != each for each in texts):
-        return "It holds a secret."
+        return gettext("It holds a secret.")
     if not all(map(_is_plain, texts)):
-        return "It has characters that Slack might not show as they are."
+        return gettext("It has characters that Slack might not show as they are.")
     return None
 
 

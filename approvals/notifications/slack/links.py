@@ -13,6 +13,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts import signals
 from accounts.models import Role, User
@@ -21,6 +22,7 @@ from approvals.notifications.slack.models import SlackCode, SlackLink
 from ledger.append import RUNTIME, record
 from ledger.canonical import sha256
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 
 CODE_LASTS = timedelta(minutes=10)
 _LETTERS = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
@@ -34,7 +36,7 @@ class Account(NamedTuple):
 
 def begin(person: User) -> str:
     """Returns the code, which replaces any earlier one."""
-    person.require("link a Slack account", Role.REVIEWER)
+    person.require(english("link a Slack account"), Role.REVIEWER)
     code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(4)) for _ in range(3))
     with writing():
         lock("slack")
@@ -53,23 +55,23 @@ def answer(code: str, account: Account) -> User:
     with writing(urgent=True):
         lock("slack")
         if (found := pending(code)) is None:
-            raise ValidationError("That code is wrong, or has expired. Get another on your account page.")
+            raise ValidationError(gettext("That code is wrong, or has expired. Get another on your account page."))
         if found.member in ("", account.member):
             _require_free(account, found.person)
             found.workspace, found.member, found.name = account
             found.save()
             return found.person
         found.delete()
-    raise ValidationError("Another Slack account has sent that code too, so it is cancelled. Get a new one.")
+    raise ValidationError(gettext("Another Slack account has sent that code too, so it is cancelled. Get a new one."))
 
 
 def confirm(person: User, code: str, member: str) -> SlackLink:
     """`member` is the account that the page showed."""
-    person.require("link a Slack account", Role.REVIEWER)
+    person.require(english("link a Slack account"), Role.REVIEWER)
     with _unlinking() as remove:
         found = pending(code)
         if not (found and member and (found.person_id, found.member) == (person.pk, member)):
-            raise ValidationError("That code no longer stands, and nothing was linked. Start again.")
+            raise ValidationError(gettext("That code no longer stands, and nothing was linked. Start again."))
         account = Account(found.workspace, found.member, found.name)
         _require_free(account, person)
         for old in {*SlackLink.objects.filter(person=person), *_links_of(account)}:
@@ -111,16 +113,23 @@ def disown(account: Account) -> None:
             remove(link, link.person.name, via="chat")
 
 
+def language_of(account: Account) -> str:
+    """The one that its person has chosen, if it is linked and they have."""
+    return next((link.person.language for link in _links_of(account)), "")
+
+
 def person_behind(account: Account) -> User:
     """Whose decision a press is, with the vouchers of their link."""
     links = SlackLink.objects.standing().select_related("person")
     if (link := links.filter(workspace=account.workspace, member=account.member).first()) is None:
-        raise Unlinked("Your Slack account is not linked to Plangate. Link it on your account page, and press again.")
+        raise Unlinked(
+            gettext("Your Slack account is not linked to Plangate. Link it on your account page, and press again.")
+        )
     person = link.person
     if not person.is_active:
-        raise PermissionDenied("Your account in Plangate is deactivated.")
+        raise PermissionDenied(gettext("Your account in Plangate is deactivated."))
     if person.uses_sso and not _was_admitted_lately(person):
-        raise Unlinked("You use single sign-on, and your last sign-in has run out. Sign in, and press again.")
+        raise Unlinked(gettext("You use single sign-on, and your last sign-in has run out. Sign in, and press again."))
     person.vouchers = link.vouchers
     return person
 
@@ -143,7 +152,9 @@ def _require_free(account: Account, person: User) -> None:
     """One Slack account for two people would let one hand make a quorum."""
     others = SlackLink.objects.standing().exclude(person=person)
     if others.filter(workspace=account.workspace, member=account.member).exists():
-        raise ValidationError("That Slack account is linked to someone else. Send /plangate unlink from it first.")
+        raise ValidationError(
+            gettext("That Slack account is linked to someone else. Send /plangate unlink from it first.")
+        )
 
 
 @contextmanager

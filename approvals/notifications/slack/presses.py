@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from accounts.models import User
 from approvals.actions.suggestion import suggestion_shown
@@ -18,6 +19,7 @@ from approvals.notifications.slack import blocks, full_call, links
 from approvals.notifications.slack.blocks import Block
 from ledger.db import outages
 from ledger.fields import prose
+from plans import wording
 from plans.core.evaluation.secret_refs import redacted
 from plans.errors import Conflict, Refusal
 from plans.models import Gate
@@ -46,11 +48,15 @@ def approve(press: Press) -> None:
             and gate.kind == Gate.Kind.STEP
             and (cause := full_call.why_no_buttons(gate, in_force().policy))
         ):
-            raise Conflict("stale_preview", f"{cause} Decide it on its page.")
+            raise Conflict("stale_preview", gettext("{cause} Decide it on its page.").format(cause=cause))
         allow = suggestion_shown(gate, person, press.suggestion) if press.suggestion else []
         gate = decide(gate, person, "approve", press.digest, flags_seen=(), allow=allow, via="chat")
-        granted = " You granted what it suggested." if allow else ""
-        return f"You approved gate {gate.pk}.{' It waits for the others.' if gate.is_open else ''}{granted}"
+        granted = (" " + gettext("You granted what it suggested.")) if allow else ""
+        return (
+            gettext("You approved gate {gate}. It waits for the others.")
+            if gate.is_open
+            else gettext("You approved gate {gate}.")
+        ).format(gate=gate.pk) + granted
 
     _answer(press, act)
 
@@ -69,7 +75,9 @@ def ask_reason(press: Press, trigger_id: str) -> None:
             slack.call("views_open", trigger_id=trigger_id, view=form)
         except Undelivered as error:
             if not (isinstance(error, slack.Declined) and error.code == "exchanged_trigger_id"):  # a repeat
-                return f"The form for your reason did not open. {error} Press Reject again."
+                return gettext("The form for your reason did not open. {error} Press Reject again.").format(
+                    error=wording.translated(error)
+                )
         return None
 
     _answer(press, act)
@@ -78,9 +86,9 @@ def ask_reason(press: Press, trigger_id: str) -> None:
 def reject(press: Press, reason: str) -> None:
     def act(person: User, gate: Gate) -> str:
         decide(gate, person, "reject", press.digest, prose(reason), via="chat")
-        return f"You rejected gate {gate.pk}."
+        return gettext("You rejected gate {gate}.").format(gate=gate.pk)
 
-    _answer(press, act, if_refused=(blocks.words("Your reason was:"), blocks.verbatim(reason)))
+    _answer(press, act, if_refused=(blocks.words(gettext("Your reason was:")), blocks.verbatim(reason)))
 
 
 def _answer(press: Press, act: Callable[[User, Gate], str | None], if_refused: tuple[Block, ...] = ()) -> None:
@@ -97,23 +105,24 @@ def _answer(press: Press, act: Callable[[User, Gate], str | None], if_refused: t
         cause = refusal.message
     except outages.DATABASE_ERRORS as error:
         outages.report_database(error)
-        cause = "Plangate's database cannot be used just now. Press again in a while."
-    why = blocks.words(f"Why: {escape(redacted(cause), 500)}\n{link(where)}", "That press did not count")
+        cause = gettext("Plangate's database cannot be used just now. Press again in a while.")
+    reason = gettext("Why: {cause}").format(cause=escape(wording.translated(redacted(cause)), 500))
+    why = blocks.words(f"{reason}\n{link(where)}", gettext("That press did not count"))
     _tell(press, [why, *if_refused])
 
 
 def _find(press: Press) -> tuple[User, Gate]:
     if not press.is_from_workspace:
-        raise PermissionDenied("Only members of the workspace that Plangate is installed in can decide here.")
+        raise PermissionDenied(gettext("Only members of the workspace that Plangate is installed in can decide here."))
     person = links.person_behind(press.account)
     gates = Gate.objects.visible_to(person).select_related("plan__owner", "step")
     if (gate := gates.filter(pk=press.gate_id).first()) is None:
-        raise PermissionDenied("There is no such gate, or it is not one that you may see.")
+        raise PermissionDenied(gettext("There is no such gate, or it is not one that you may see."))
     return person, gate
 
 
 def _tell(press: Press, said: list[Block]) -> None:
-    text = f"Plangate: about gate {press.gate_id}"
+    text = gettext("Plangate: about gate {gate_id}").format(gate_id=press.gate_id)
     try:
         slack.call("chat_postEphemeral", channel=press.channel, user=press.account.member, text=text, blocks=said)
     except Undelivered as error:

@@ -8,21 +8,26 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.db import connection
+from django.utils import translation
+from django.utils.translation import gettext
 from slack_sdk.socket_mode import SocketModeClient
 from slack_sdk.socket_mode.client import BaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
 from approvals.notifications.channels import Busy, Undelivered, slack
+from approvals.notifications.receivers import language_of_channel
 from approvals.notifications.slack import blocks, commands, presses
-from approvals.notifications.slack.links import Account
+from approvals.notifications.slack.links import Account, language_of
 from ledger.db import outages
 from ledger.fields import prose
+from plans.models.in_force import in_force
 from plans.threads import BoundedExecutor, threads
 
 PING_SECONDS = 2
@@ -83,29 +88,49 @@ class Listener:
         def acknowledge(answer: dict[str, Any] | None = None) -> None:
             socket.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
 
+        def ask_why() -> None:
+            acknowledge({"response_action": "errors", "errors": {blocks.REASON: gettext("Say why.")}})
+
         payload = request.payload
         if request.type == "slash_commands":
-            self._later(lambda: acknowledge(self._command(payload)))
+            member, channel = payload["user_id"], payload.get("channel_id", "")
+            self._later(self._in_language(member, channel, lambda: acknowledge(self._command(payload))))
         elif payload.get("type") == "view_submission":
             reason = payload["view"]["state"]["values"][blocks.REASON][blocks.REASON]["value"] or ""
             if not reason.strip():
-                return acknowledge({"response_action": "errors", "errors": {blocks.REASON: "Say why."}})
+                channel = json.loads(payload["view"]["private_metadata"])[0]
+                self._later(self._in_language(payload["user"]["id"], channel, ask_why))
+                return
             acknowledge()
             press = self._press(payload, *json.loads(payload["view"]["private_metadata"]))
-            self._later(partial(presses.reject, press, reason))
+            self._later(self._in_language(press.account.member, press.channel, partial(presses.reject, press, reason)))
         else:
             acknowledge()
             for action in payload["actions"] if payload.get("type") == "block_actions" else ():
                 self._on_button(payload, action)
-        return None
+        return
 
     def _on_button(self, payload: dict[str, Any], action: dict[str, Any]) -> None:
         gate_id, digest, *suggestion = action["value"].split()
         press = self._press(payload, payload["container"]["channel_id"], int(gate_id), digest)
+        for_them = partial(self._in_language, press.account.member, press.channel)
         if action["action_id"] in (blocks.APPROVE, blocks.ALLOW):
-            self._later(partial(presses.approve, press._replace(suggestion="".join(suggestion))))
+            self._later(for_them(partial(presses.approve, press._replace(suggestion="".join(suggestion)))))
         elif action["action_id"] == blocks.REJECT:
-            _run(partial(presses.ask_reason, press, payload["trigger_id"]))  # it cannot wait behind decisions
+            _run(for_them(partial(presses.ask_reason, press, payload["trigger_id"])))  # it cannot wait behind decisions
+
+    def _in_language(self, member: str, channel: str, job: Callable[[], None]) -> Callable[[], None]:
+        """Only they see the answer, so it is in the language that they chose, or else in the channel's."""
+
+        def run() -> None:
+            language = "en"
+            with suppress(*outages.DATABASE_ERRORS):  # the job says so itself
+                chosen = language_of(Account(self._workspace, member))
+                language = chosen or language_of_channel(in_force().policy, channel)
+            with translation.override(language):
+                job()
+
+        return run
 
     def _press(self, payload: dict[str, Any], channel: str, gate_id: int, digest: str) -> presses.Press:
         # In a channel that is shared with another organisation, `team` can be ours while the user is theirs.
@@ -114,7 +139,7 @@ class Listener:
         return presses.Press(Account(self._workspace, payload["user"]["id"]), is_ours, channel, gate_id, digest)
 
     def _command(self, payload: dict[str, Any]) -> dict[str, Any]:
-        said = "Only members of the workspace that Plangate is installed in can link an account."
+        said = gettext("Only members of the workspace that Plangate is installed in can link an account.")
         if payload["team_id"] == self._workspace:
             account = Account(self._workspace, payload["user_id"], prose(payload["user_name"]))
             said = commands.run(account, prose(payload["text"]))

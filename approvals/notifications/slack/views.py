@@ -5,12 +5,14 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from accounts.http import Request
 from accounts.models import User
 from approvals.notifications.slack import links
+from ledger.english import english
 
 _CODE = "slack_code"
 
@@ -31,7 +33,7 @@ def page(request: Request) -> HttpResponse:
 def confirm(request: Request) -> HttpResponse:
     try:
         link = links.confirm(request.user, request.session.pop(_CODE, ""), request.POST.get("member", ""))
-        messages.success(request, f"The Slack account {link} is linked.")
+        messages.success(request, gettext("The Slack account {link} is linked.").format(link=link))
     except ValidationError as refusal:
         messages.error(request, refusal.message)
     return redirect("account")
@@ -40,9 +42,9 @@ def confirm(request: Request) -> HttpResponse:
 @require_POST
 def unlink(request: Request, name: str = "") -> HttpResponse:
     if name:
-        request.user.require("manage users")
+        request.user.require(english("manage users"))
     else:
         request.session.pop(_CODE, None)
     links.unlink(request.user, get_object_or_404(User, name=name) if name else request.user)
-    messages.success(request, "No Slack account is linked now.")
+    messages.success(request, gettext("No Slack account is linked now."))
     return redirect("person", name) if name else redirect("account")

@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -17,6 +18,8 @@ from approvals.policy_admin import actions
 from approvals.policy_admin.merge import merged
 from approvals.policy_admin.operator_only import restorable
 from approvals.policy_admin.policy_warnings import policy_warnings
+from ledger.english import english
+from plans import wording
 from plans.core.analysis.weakened_methods import weakened_rules
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, Problem, spell
@@ -52,7 +55,9 @@ def edit(request: Request) -> HttpResponseBase:
     if step == "edit":
         return _editor(request, current, text, why)
     if text == plain(current.text):
-        return _editor(request, current, text, why, 422, error="This is the text that is in force. Change it first.")
+        return _editor(
+            request, current, text, why, 422, error=gettext("This is the text that is in force. Change it first.")
+        )
     try:
         policy = actions.checked(text, current.policy)
         if step == "apply":
@@ -71,20 +76,20 @@ def edit(request: Request) -> HttpResponseBase:
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def proposal(request: Request, proposal_id: int) -> HttpResponseBase:
-    request.user.require("edit the policy")
+    request.user.require(english("edit the policy"))
     current, step = in_force(), request.POST.get("step")
     found = PolicyProposal.objects.select_related("author").filter(pk=proposal_id).first()
     if found is None:
-        messages.info(request, "That proposal has been applied or withdrawn.")
+        messages.info(request, gettext("That proposal has been applied or withdrawn."))
         return redirect("policy")
     try:
         if step == "withdraw":
             actions.withdraw(request.user, found)
-            messages.success(request, "The proposal is withdrawn.")
+            messages.success(request, gettext("The proposal is withdrawn."))
             return redirect("policy")
         if step == "apply":
             if found.base == current.number and not is_confirmed(request, actions.checked(found.text, current.policy)):
-                messages.error(request, f"Nothing was applied. {UNCONFIRMED}")
+                messages.error(request, gettext("Nothing was applied. {refusal}").format(refusal=UNCONFIRMED))
                 return redirect("policy-proposal", found.pk)
             return _done(request, actions.agree(request.user, found))
         if step == "edit" or found.base != current.number:
@@ -94,7 +99,7 @@ def proposal(request: Request, proposal_id: int) -> HttpResponseBase:
             return _editor(request, current, found.text, found.why)
         policy = actions.checked(found.text, current.policy)
     except (Refusal, InvalidDocument, PermissionDenied) as refusal:
-        messages.error(request, f"Nothing was applied. {refusal}")
+        messages.error(request, gettext("Nothing was applied. {refusal}").format(refusal=wording.translated(refusal)))
         return redirect("policy")
     if step == "download":
         return trial_as_file(request, policy)
@@ -156,10 +161,13 @@ def review(request: Request, base: InForce, policy: Policy, text: str, **more: A
 
 def _done(request: Request, outcome: InForce | PolicyProposal) -> HttpResponse:
     if isinstance(outcome, PolicyProposal):
-        messages.success(request, "Proposed. It takes effect when another admin agrees.")
+        messages.success(request, gettext("Proposed. It takes effect when another admin agrees."))
     else:
         messages.success(
-            request, f"Policy v{outcome.number} is in force. It reaches every call that has not been claimed."
+            request,
+            gettext("Policy v{number} is in force. It reaches every call that has not been claimed.").format(
+                number=outcome.number
+            ),
         )
     return redirect("policy")
 

@@ -26,12 +26,20 @@ class ExactNumberField(forms.FloatField):
 
 
 class AccessForm(forms.Form):
-    role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
-    groups = GroupsField(required=False, help_text="Separated by commas. The policy’s rules and teams name them.")
+    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=Role.choices, initial=Role.REVIEWER)
+    groups = GroupsField(
+        label=gettext_lazy("Groups"),
+        required=False,
+        help_text=gettext_lazy("Separated by commas. The policy’s rules and teams name them."),
+    )
 
 
 class NewUserForm(AccessForm):
-    name = forms.CharField(max_length=128, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
+    name = forms.CharField(
+        label=gettext_lazy("Name"),
+        max_length=128,
+        widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
+    )
 
     field_order = ["name"]
 

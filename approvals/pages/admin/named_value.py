@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponseBase, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -14,6 +15,7 @@ from accounts.passkeys import ceremonies
 from approvals.pages.admin.forms import ExactNumberField
 from approvals.pages.admin.trial import UNCONFIRMED, is_confirmed, page_with_trial
 from approvals.policy_admin import actions, set_value
+from plans import wording
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.document import Policy
 from plans.core.policy.named_values import NamedValue, in_words
@@ -34,9 +36,9 @@ class ValueForm(forms.Form):
                 required=False, initial=[*map(str, named.value)], **options
             )
         else:
-            bounds = f"From {in_words(named.min)} to {in_words(named.max)}."
+            bounds = gettext("From {min} to {max}.").format(min=in_words(named.min), max=in_words(named.max))
             self.fields["value"] = ExactNumberField(initial=named.value, help_text=bounds)
-        self.fields["value"].label = "New value"
+        self.fields["value"].label = gettext("New value")
 
     def clean_value(self) -> Any:
         value = self.cleaned_data["value"]
@@ -70,19 +72,21 @@ def _try_or_apply(
         statements = [set_value.statement_to_sign(current.number, name, value)]
         try:
             if request.POST.get("version") != str(current.number):
-                raise Conflict("stale_policy", "The policy has changed since you opened this. Read the trial again.")
+                raise Conflict(
+                    "stale_policy", gettext("The policy has changed since you opened this. Read the trial again.")
+                )
             if not is_confirmed(request, policy):
-                raise Conflict("unconfirmed", UNCONFIRMED)
+                raise Conflict("unconfirmed", str(UNCONFIRMED))
             if ceremonies.wants_challenge(request):
                 return ceremonies.to_sign(request, request.user, statements)
             signature = ceremonies.signature(request, request.user, statements) if "sign" in request.POST else None
             set_value.set_value(request.user, name, value, request.POST.get("reason", ""), current.number, signature)
         except (Refusal, ceremonies.NotSigned) as refusal:
             if ceremonies.wants_challenge(request):
-                return JsonResponse({"error": str(refusal)})
+                return JsonResponse({"error": wording.translated(refusal)})
             error, status = str(refusal), refusal.status if isinstance(refusal, Refusal) else 422
         else:
-            messages.success(request, f"{name} is now {in_words(value)}.")
+            messages.success(request, gettext("{name} is now {value}.").format(name=name, value=in_words(value)))
             return redirect("policy")
     more = {
         "base": current,

@@ -24,6 +24,7 @@ from accounts.user_changes import changes
 from accounts.users import access_digest, add_user, change_user
 from approvals.pages.admin.agent import work_of
 from approvals.pages.admin.forms import AccessForm, MembershipForm, NewUserForm, SubjectForm
+from ledger.english import english
 from ledger.fields import prose
 
 MOST_CHANGES = 20
@@ -31,7 +32,7 @@ MOST_CHANGES = 20
 
 @never_cache
 def people(request: Request) -> HttpResponse:
-    request.user.require("manage users")
+    request.user.require(english("manage users"))
     form = NewUserForm(request.POST or None)
     if form.is_valid():
         try:
@@ -61,7 +62,7 @@ def person(request: Request, name: str) -> HttpResponse:
                 return _page(request, _subject(request, name), status=409, errors=error.messages)
             form.add_error(None, error)
         else:
-            return _done(request, changed, f"The role and groups of {name} are saved.")
+            return _done(request, changed, gettext("The role and groups of {name} are saved.").format(name=name))
     return _page(request, subject, status=422, form=form, shown=request.POST.get("shown", ""))
 
 
@@ -96,7 +97,11 @@ def set_active(request: Request, name: str) -> HttpResponse:
         changed = change_user(request.user, subject, is_active=is_active)
     except ValidationError as error:
         return _page(request, subject, status=422, errors=error.messages)
-    return _done(request, changed, f"{name} is {'active again' if is_active else 'deactivated'}.")
+    return _done(
+        request,
+        changed,
+        (gettext("{name} is active again.") if is_active else gettext("{name} is deactivated.")).format(name=name),
+    )
 
 
 @never_cache
@@ -128,7 +133,13 @@ def link_to_provider(request: Request, name: str) -> HttpResponse:
         changed = set_subject(request.user, subject, form.cleaned_data["subject"])
     except ValidationError as error:
         return _page(request, subject, status=422, errors=error.messages)
-    return _done(request, changed, f"{name} {'uses single sign-on' if changed.uses_sso else 'is a local account'}.")
+    return _done(
+        request,
+        changed,
+        (gettext("{name} uses single sign-on.") if changed.uses_sso else gettext("{name} is a local account.")).format(
+            name=name
+        ),
+    )
 
 
 @require_POST
@@ -136,11 +147,11 @@ def end_token(request: Request, name: str, token_id: int) -> HttpResponse:
     subject = _subject(request, name)
     token = get_object_or_404(subject.tokens, pk=token_id)
     revoke_token(request.user, token)
-    return _done(request, subject, f"The token {token} is revoked.")
+    return _done(request, subject, gettext("The token {token} is revoked.").format(token=token))
 
 
 def _subject(request: Request, name: str) -> User:
-    request.user.require("manage users")
+    request.user.require(english("manage users"))
     return get_object_or_404(User, name=prose(name))
 
 

@@ -14,6 +14,7 @@ from approvals.policy_admin import suggestions
 from approvals.policy_admin.policy_warnings import policy_warnings
 from approvals.policy_admin.rating import unrated_names
 from approvals.policy_admin.set_value import may_set
+from ledger.english import english
 from plans.core.base.problems import spell
 from plans.core.policy.document import Policy
 from plans.core.policy.named_values import in_words
@@ -82,7 +83,7 @@ def _warnings(policy: Policy, text: str, reader: User) -> list[tuple[str, str]]:
     found = policy_warnings(policy, text)
     if not reader.is_admin:
         found = [each for each in found if each.code != "literal_credential" and each.path[0] in _PUBLIC]
-    return [(spell(each.path) or f"line {each.line}", each.message) for each in found]
+    return [(spell(each.path) or english("line {line}").format(line=each.line), each.message) for each in found]
 
 
 def _text(version: PolicyVersion | None, reader: User) -> str:

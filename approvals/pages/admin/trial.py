@@ -7,6 +7,7 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.utils.html import format_html
+from django.utils.translation import gettext, gettext_lazy
 
 from accounts.http import Request
 from approvals.pages.streaming import download, streamed
@@ -15,7 +16,9 @@ from plans.queries.past_decisions import any_were_stopped
 from plans.trial.report import DAYS, Trial
 
 MOST_LISTED = 20
-UNCONFIRMED = "It would let calls run that people have stopped. Read them below, and tick the box under them."
+UNCONFIRMED = gettext_lazy(
+    "It would let calls run that people have stopped. Read them below, and tick the box under them."
+)
 _HERE = "<!-- trial -->"
 
 
@@ -28,7 +31,8 @@ def page_with_trial(
         yield head
         trial = Trial(policy, request.user)
         for done in trial.run():
-            yield format_html('<progress max="{}" value="{}" aria-label="Calls judged"></progress>', trial.size, done)
+            bar = '<progress max="{}" value="{}" aria-label="{}"></progress>'
+            yield format_html(bar, trial.size, done, gettext("Calls judged"))
         groups = [(group, group.entries[:MOST_LISTED], len(group.entries[MOST_LISTED:])) for group in trial.groups]
         found = {"trial": trial, "groups": groups, "doubts": list(trial.doubts.items()), "days": DAYS}
         yield render_to_string("approvals/admin/trial.html", found) + foot

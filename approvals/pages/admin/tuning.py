@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
@@ -15,35 +16,42 @@ from approvals.pages.admin.editor import review
 from approvals.pages.admin.forms import ExactNumberField
 from approvals.policy_admin import actions, rating, suggestions
 from approvals.policy_admin.rating import Rating, SeenTool
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument
 from plans.core.policy.named_values import in_words
 from plans.errors import Unusable
 from plans.models.in_force import in_force
 
 _MODES = {
-    "reads": "It only reads, and runs with nobody asked",
-    "runs": "It changes something, and runs with nobody asked",
-    "asks": "Always ask",
-    "over": "Ask when an argument is over a number",
-    "outside": "Ask when an argument is not in a list",
+    "reads": gettext_lazy("It only reads, and runs with nobody asked"),
+    "runs": gettext_lazy("It changes something, and runs with nobody asked"),
+    "asks": gettext_lazy("Always ask"),
+    "over": gettext_lazy("Ask when an argument is over a number"),
+    "outside": gettext_lazy("Ask when an argument is not in a list"),
 }
 _IN_WORDS = {
-    "reads": "{tool} only reads, and runs with nobody asked.",
-    "runs": "{tool} runs with nobody asked.",
-    "asks": "Every call of {tool} needs {whom}.",
-    "over": "A call of {tool} whose {argument} is over {limit} needs {whom}. Any other runs with nobody asked.",
-    "outside": "A call of {tool} whose {argument} is not among {allowed} needs {whom}. Any other runs unasked.",
+    "reads": english("{tool} only reads, and runs with nobody asked."),
+    "runs": english("{tool} runs with nobody asked."),
+    "asks": english("Every call of {tool} needs {whom!s}."),
+    "over": english(
+        "A call of {tool} whose {argument} is over {limit} needs {whom!s}. Any other runs with nobody asked."
+    ),
+    "outside": english(
+        "A call of {tool} whose {argument} is not among {allowed} needs {whom!s}. Any other runs unasked."
+    ),
 }
 
 
 class RatingForm(forms.Form):
-    mode = forms.ChoiceField(label="When should a person be asked?", choices=_MODES, widget=forms.RadioSelect)
-    number_argument = forms.ChoiceField(label="The argument", required=False)
-    limit = ExactNumberField(label="Ask when it is over", required=False)
-    text_argument = forms.ChoiceField(label="The argument", required=False)
-    allowed = forms.CharField(label="Values that need nobody, one on a line", required=False)
-    group = forms.CharField(label="Who approves", required=False, max_length=128)
-    description = forms.CharField(label="What it does", required=False, max_length=1000)
+    mode = forms.ChoiceField(
+        label=gettext_lazy("When should a person be asked?"), choices=_MODES, widget=forms.RadioSelect
+    )
+    number_argument = forms.ChoiceField(label=gettext_lazy("The argument"), required=False)
+    limit = ExactNumberField(label=gettext_lazy("Ask when it is over"), required=False)
+    text_argument = forms.ChoiceField(label=gettext_lazy("The argument"), required=False)
+    allowed = forms.CharField(label=gettext_lazy("Values that need nobody, one on a line"), required=False)
+    group = forms.CharField(label=gettext_lazy("Who approves"), required=False, max_length=128)
+    description = forms.CharField(label=gettext_lazy("What it does"), required=False, max_length=1000)
 
     def __init__(self, tool: SeenTool, data: Any = None) -> None:
         first = tool.description.strip().partition("\n")[0]
@@ -52,16 +60,16 @@ class RatingForm(forms.Form):
             self.fields[name].choices = [(each, each) for each in arguments]  # type: ignore[attr-defined]
         self.fields["allowed"].widget = forms.Textarea({"rows": 3})
         self.fields["group"].widget.attrs["list"] = "groups"
-        self.fields["group"].help_text = "The name of a group. Leave it empty for any reviewer."
-        self.fields[
-            "description"
-        ].help_text = "Reviewers read this at the gate. Anything filled in is the agent’s word."
+        self.fields["group"].help_text = gettext("The name of a group. Leave it empty for any reviewer.")
+        self.fields["description"].help_text = gettext(
+            "Reviewers read this at the gate. Anything filled in is the agent’s word."
+        )
 
     def clean(self) -> None:
         needs = {"over": ("number_argument", "limit"), "outside": ("text_argument", "allowed")}
         for name in needs.get(self.cleaned_data.get("mode", ""), ()):
             if name not in self.errors and self.cleaned_data.get(name) in (None, ""):
-                self.add_error(name, "This is needed for the choice above.")
+                self.add_error(name, gettext("This is needed for the choice above."))
 
     @property
     def rating(self) -> Rating:
@@ -83,7 +91,7 @@ def rate_tool(request: Request) -> HttpResponseBase:
     form = RatingForm(tool, request.GET if "mode" in request.GET else None)
     if form.is_valid():
         chosen = form.rating
-        whom = f"someone from {chosen.group}" if chosen.group else "a reviewer"
+        whom = english("someone from {group}").format(group=chosen.group) if chosen.group else english("a reviewer")
         facts = {"argument": chosen.argument, "limit": in_words(chosen.limit), "allowed": in_words([*chosen.allowed])}
         words = _IN_WORDS[chosen.mode].format(tool=name, whom=whom, **facts)
         try:
@@ -100,10 +108,10 @@ def rate_tool(request: Request) -> HttpResponseBase:
 @require_http_methods(["GET", "HEAD"])
 def try_suggestion(request: Request, suggestion_id: str) -> HttpResponseBase:
     current = in_force()
-    request.user.require("edit the policy")
+    request.user.require(english("edit the policy"))
     found = next((each for each in suggestions.suggestions(request.user, current) if each.id == suggestion_id), None)
     if found is None:
-        messages.info(request, "Past decisions no longer support that suggestion.")
+        messages.info(request, gettext("Past decisions no longer support that suggestion."))
         return redirect("policy")
     policy, words = actions.checked(found.policy, current.policy), f"{found.summary} {found.evidence}"
     is_closed = current.policy.edited_by == "nobody"
@@ -113,5 +121,8 @@ def try_suggestion(request: Request, suggestion_id: str) -> HttpResponseBase:
 @require_POST
 def dismiss_suggestion(request: Request, suggestion_id: str) -> HttpResponse:
     suggestions.dismiss(request.user, suggestion_id[:16])
-    messages.success(request, f"That will not be suggested again for {suggestions.DISMISSED_FOR.days} days.")
+    messages.success(
+        request,
+        gettext("That will not be suggested again for {days} days.").format(days=suggestions.DISMISSED_FOR.days),
+    )
     return redirect("policy")

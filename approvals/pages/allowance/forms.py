@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.forms.boundfield import BoundField
 from django.http import QueryDict
+from django.utils.translation import gettext, gettext_lazy
 
 from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
@@ -21,13 +22,13 @@ REQUEST = "request-"
 _PARTS = ("kind", "values", "min", "max", "total")
 _OF_A_FOLDER = ("under", "reads_under")
 _KINDS = {
-    "one_of": "Only these values",
-    "range": "A number in this range",
-    "under": "Inside this folder or URL",
-    "commands": "Commands that begin with",
-    "reads_under": "Commands that only read, in the project or this folder",
-    "any": "Anything",
-    "absent": "Must be left out",
+    "one_of": gettext_lazy("Only these values"),
+    "range": gettext_lazy("A number in this range"),
+    "under": gettext_lazy("Inside this folder or URL"),
+    "commands": gettext_lazy("Commands that begin with"),
+    "reads_under": gettext_lazy("Commands that only read, in the project or this folder"),
+    "any": gettext_lazy("Anything"),
+    "absent": gettext_lazy("Must be left out"),
 }
 
 
@@ -49,12 +50,16 @@ class Row:
 
 class TermsForm(forms.Form):
     about = forms.CharField(widget=forms.HiddenInput)
-    max_calls = forms.IntegerField(label="Calls, at most", min_value=1)
-    expires = forms.CharField(label="For this long", max_length=64)
-    why = forms.CharField(label="Why (optional)", required=False, max_length=2000)
-    delegable = forms.BooleanField(label="Sub-agents may use it too, from the same count and total", required=False)
-    standing = forms.BooleanField(label="It covers the agent’s other plans too, until it ends", required=False)
-    project = forms.CharField(label="Only in this project (optional)", required=False)
+    max_calls = forms.IntegerField(label=gettext_lazy("Calls, at most"), min_value=1)
+    expires = forms.CharField(label=gettext_lazy("For this long"), max_length=64)
+    why = forms.CharField(label=gettext_lazy("Why (optional)"), required=False, max_length=2000)
+    delegable = forms.BooleanField(
+        label=gettext_lazy("Sub-agents may use it too, from the same count and total"), required=False
+    )
+    standing = forms.BooleanField(
+        label=gettext_lazy("It covers the agent’s other plans too, until it ends"), required=False
+    )
+    project = forms.CharField(label=gettext_lazy("Only in this project (optional)"), required=False)
 
     def __init__(self, policy: Policy, prefix: str, given: Terms | QueryDict) -> None:
         super().__init__(None if isinstance(given, Terms) else given, prefix=prefix, use_required_attribute=False)
@@ -75,7 +80,7 @@ class TermsForm(forms.Form):
             widget = forms.Textarea({"rows": lines, "spellcheck": "false", "autocapitalize": "off"})
             self.fields[f"values{n}"] = forms.CharField(required=False, widget=widget)
             for part in ("min", "max", "total"):
-                number = forms.TextInput({"inputmode": "decimal", "placeholder": "No limit"})
+                number = forms.TextInput({"inputmode": "decimal", "placeholder": gettext("No limit")})
                 self.fields[f"{part}{n}"] = forms.CharField(required=False, widget=number)
 
     @property
@@ -106,11 +111,14 @@ class TermsForm(forms.Form):
             return {"any": True}
         if kind == "range":
             ends = {end: _value(typed[f"{end}{n}"]) for end in ("min", "max") if typed[f"{end}{n}"]}
-            return ends or self._refuse(n, "Give the least, the most, or both.")
+            return ends or self._refuse(n, gettext("Give the least, the most, or both."))
         lines = [line.strip() for line in typed[f"values{n}"].split("\n") if line.strip()]
         if not lines or (kind in _OF_A_FOLDER and len(lines) > 1):
             return self._refuse(
-                n, "Give one folder or URL." if kind in _OF_A_FOLDER else "Give at least one, each on a line."
+                n,
+                gettext("Give one folder or URL.")
+                if kind in _OF_A_FOLDER
+                else gettext("Give at least one, each on a line."),
             )
         if kind == "one_of":
             return {"one_of": list(map(_value, lines))} if len(lines) > 1 else {"equals": _value(lines[0])}

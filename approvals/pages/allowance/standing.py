@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
@@ -11,6 +12,7 @@ from approvals.pages.allowance.use import Use
 from approvals.pages.gate.actions import REFUSALS
 from approvals.pages.gate.views import get_gate
 from approvals.pages.viewer import viewer_of
+from plans import wording
 from plans.models import Allowance, Plan
 from plans.runtime.actions.request_allowance import request_renewal
 
@@ -36,7 +38,7 @@ def renew(request: Request, gate_id: int) -> HttpResponse:
     try:
         new = request_renewal(gate, request.user)
     except REFUSALS as refusal:
-        messages.error(request, f"It was not renewed. {refusal}")
+        messages.error(request, gettext("It was not renewed. {refusal}").format(refusal=wording.translated(refusal)))
         return redirect("allowances")
-    messages.success(request, "These are its terms again. It is renewed once you grant them.")
+    messages.success(request, gettext("These are its terms again. It is renewed once you grant them."))
     return redirect(new)

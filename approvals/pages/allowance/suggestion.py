@@ -5,10 +5,10 @@ from typing import NamedTuple
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-from plans.core.analysis.suggestions.wording import sentence
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation.allowance_terms import Terms
 from plans.queries.suggestions import mark_of
+from plans.wording.suggestions import sentence
 
 
 class Suggestion(NamedTuple):

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext
+
 from accounts.models import User
 from approvals.pages.plan.links import address
+from plans import wording
 from plans.core.analysis import forecast
 from plans.core.analysis.outliers import is_amount, outlier_indexes
 from plans.core.analysis.planned_calls import arguments
@@ -86,7 +89,8 @@ def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
             call = binding.call_hash({"tool": spec.tool, "args": args})
             flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
             made[call] += 1
-            summary = f"{id}: {formatting.summary(None if awaited else tool.summary, spec.tool, args, '')}"
+            words = wording.headline(formatting.summary(None if awaited else tool.summary, spec.tool, args, ""))
+            summary = f"{id}: {words}"
             url = address(status.plan, version=status.version.number, step=id)
             barred = evaluator.why_no_allowance(policy, spec, stop.requirements, flags)
             yield UpcomingCall(spec.tool, args, summary, url, stop.requirements, barred, awaited)
@@ -115,7 +119,9 @@ def coverage(
             if _needs_signing(call, plan, policy, people):
                 found.if_signed.append(call)
         elif why.code in ("bound", "uncountable") and why.about in call.awaited:
-            found.left.append((call, f"That depends on “{why.about}”, which an earlier step will give."))
+            found.left.append(
+                (call, gettext("That depends on “{about}”, which an earlier step will give.").format(about=why.about))
+            )
         else:
             found.left.append((call, str(why)))
     return found

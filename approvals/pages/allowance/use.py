@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Q
+from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from approvals.queries.progress_bars import ProgressBar
@@ -21,11 +22,11 @@ UNUSED_AFTER = timedelta(days=7)
 
 # A state's word, and the state whose look it has.
 _LOOKS = {
-    "asked": ("Asked for", "waiting"),
-    "granted": ("Granted", "succeeded"),
-    "used_up": ("Used up", "skipped"),
-    "rejected": ("Rejected", "failed"),
-    "revoked": ("Revoked", "failed"),
+    "asked": (gettext_lazy("Asked for"), "waiting"),
+    "granted": (gettext_lazy("Granted"), "succeeded"),
+    "used_up": (gettext_lazy("Used up"), "skipped"),
+    "rejected": (gettext_lazy("Rejected"), "failed"),
+    "revoked": (gettext_lazy("Revoked"), "failed"),
 }
 
 
@@ -39,7 +40,8 @@ class Use:
     def __init__(self, allowance: Allowance, person: User, policy: Policy) -> None:
         self.allowance, self.gate, self.terms = allowance, allowance.gate, allowance.terms
         self.person, self.policy, self.state = person, policy, allowance.state
-        self.word, self.look = _LOOKS.get(self.state) or (str(Allowance.Ending(self.state).label), "skipped")
+        word, self.look = _LOOKS.get(self.state) or (Allowance.Ending(self.state).label, "skipped")
+        self.word = str(word)
 
     @property
     def stands(self) -> bool:

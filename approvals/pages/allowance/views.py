@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
@@ -14,16 +15,17 @@ from approvals.pages.allowance.offers import Offer, Offers, delegates
 from approvals.pages.gate.actions import REFUSALS, decide_gate, status_of
 from approvals.pages.gate.gate_context import GateContext, whole_gates
 from approvals.pages.viewer import viewer_of
+from ledger.english import english
 from plans.core.evaluation.allowance_terms import Terms
 from plans.models import Gate
 from plans.runtime.actions.edit_call import edit_allowance
 
-DIFFERS = "Nothing was approved, because the summary that you saw was not of these bounds. Read it again."
+DIFFERS = gettext_lazy("Nothing was approved, because the summary that you saw was not of these bounds. Read it again.")
 
 
 @never_cache
 def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
-    request.user.require("decide", Role.REVIEWER)
+    request.user.require(english("decide"), Role.REVIEWER)
     gate, viewer = get_object_or_404(whole_gates(request.user), pk=gate_id), viewer_of(request)
     gate_context, is_meant = GateContext(gate, viewer), "decision" in request.POST or "sign" in request.POST
     offers = Offers(gate, viewer, request.GET.get("fit", ""), request.POST or None)
@@ -47,14 +49,14 @@ def approve_and_allow(request: Request, gate_id: int) -> HttpResponse:
         "error": DIFFERS if is_meant and is_whole else "",
     }
     if is_meant and ceremonies.wants_challenge(request):
-        return JsonResponse({"error": DIFFERS if is_whole else "Correct the bounds first."})
+        return JsonResponse({"error": DIFFERS if is_whole else gettext("Correct the bounds first.")})
     status = 200 if not is_meant else 409 if is_whole else 422
     return render(request, "approvals/allowance/allow.html", context, status=status)
 
 
 @never_cache
 def edit_terms(request: Request, gate_id: int) -> HttpResponse:
-    request.user.require("edit an allowance", Role.REVIEWER)
+    request.user.require(english("edit an allowance"), Role.REVIEWER)
     gate = get_object_or_404(whole_gates(request.user), pk=gate_id)
     if gate.kind != Gate.Kind.ALLOWANCE or (request.method != "POST" and not gate.is_open):
         return redirect(gate)
@@ -67,7 +69,9 @@ def edit_terms(request: Request, gate_id: int) -> HttpResponse:
             form.add_error(None, str(refusal))
             status = status_of(refusal)
         else:
-            messages.success(request, "Your edit is saved. Nothing is allowed until these new terms are approved.")
+            messages.success(
+                request, gettext("Your edit is saved. Nothing is allowed until these new terms are approved.")
+            )
             return redirect(new)
     calls = upcoming_calls.waiting(plan, policy, gate.preview["tool"])
     covered = upcoming_calls.coverage(form.terms, calls, plan, policy, [request.user]) if form.terms else None

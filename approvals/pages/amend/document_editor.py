@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 from yamlcore import CoreDumper
@@ -19,6 +20,7 @@ from approvals.pages.plan.new import problems_in_place
 from approvals.pages.plan.stops import Stops
 from approvals.pages.viewer import viewer_of
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base import parsing
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.plan.diff import compare
@@ -37,10 +39,12 @@ from plans.storage.graphs import graph_of
 @never_cache
 def edit_document(request: Request, plan_id: str) -> HttpResponse:
     plan, posted = get_plan(request, plan_id), request.POST
-    request.user.require("write a plan", Role.REVIEWER)
-    plan.require_team(request.user, viewer_of(request).policy, "write it")
+    request.user.require(english("write a plan"), Role.REVIEWER)
+    plan.require_team(request.user, viewer_of(request).policy, english("write it"))
     if plan.is_run or plan.purged_at or (plan.has_ended and request.method != "POST"):
-        messages.error(request, "Only a plan that was written ahead, and has not ended, takes a new version here.")
+        messages.error(
+            request, gettext("Only a plan that was written ahead, and has not ended, takes a new version here.")
+        )
         return redirect(plan)
     base, triggers = _base(plan, posted.get("version", "")), progress.open_triggers(plan)
     context: dict[str, Any] = {
@@ -55,8 +59,8 @@ def edit_document(request: Request, plan_id: str) -> HttpResponse:
     problems, status = list[Problem](), 200
     try:
         if request.method == "POST" and (version := _check_or_propose(request, plan, base, context)):
-            state = "It is published." if version.published_at else "It waits for a review."
-            messages.success(request, f"You proposed {version}. {state}")
+            state = gettext("It is published.") if version.published_at else gettext("It waits for a review.")
+            messages.success(request, gettext("You proposed {version}. {state}").format(version=version, state=state))
             return redirect(address(plan, "diff", to=version.number))
     except InvalidDocument as error:
         problems, status = error.problems, 422

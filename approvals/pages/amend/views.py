@@ -7,6 +7,7 @@ from urllib.parse import quote
 from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
@@ -16,6 +17,8 @@ from approvals.pages.amend.draft import DraftPage
 from approvals.pages.gate.actions import REFUSALS, status_of
 from approvals.pages.plan.links import address, get_plan
 from approvals.pages.viewer import viewer_of
+from ledger.english import english
+from plans import wording
 from plans.core.evaluation.amendment import Amendment
 from plans.errors import Conflict
 from plans.models import Decision, Gate, Plan
@@ -23,7 +26,9 @@ from plans.queries.amendments import version_to_amend
 from plans.runtime.actions.amend_plan import amend_plan, save_draft
 from plans.runtime.actions.decide import decide
 
-_STALE = "The plan, the policy or your draft has changed since you read this. Nothing was saved. This is how it stands."
+_STALE = gettext_lazy(
+    "The plan, the policy or your draft has changed since you read this. Nothing was saved. This is how it stands."
+)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -37,7 +42,7 @@ def amend(request: Request, plan_id: str) -> HttpResponse:
         return _shown(page)
     try:
         if request.POST.get("shown") != page.shown:
-            raise Conflict("stale_preview", _STALE)
+            raise Conflict("stale_preview", str(_STALE))
         gate = amend_plan(plan, request.user, base.number, page.draft, request.POST.get("comment", ""))
     except REFUSALS as refusal:
         return _shown(page, status_of(refusal), error=str(refusal))
@@ -58,7 +63,7 @@ def change_draft(request: Request, plan_id: str) -> HttpResponse:
             return _shown(page, 422, form=form)
         values = {step: form.edits}
     elif posted.get("version") != str(base.number):
-        messages.error(request, _STALE)
+        messages.error(request, str(_STALE))
         return redirect("amend", plan.plan_id)
     try:
         save_draft(plan, request.user, base.number, _edit(posted, values))
@@ -92,26 +97,37 @@ def _approve(request: Request, plan: Plan, gate: Gate) -> HttpResponse:
     try:
         decide(gate, request.user, Decision.Choice.APPROVE, gate.digest, flags_seen=[])
     except REFUSALS as refusal:
-        messages.error(request, f"Your amendment is saved as v{gate.version}, but was not approved. {refusal}")
+        messages.error(
+            request,
+            gettext("Your amendment is saved as v{version}, but was not approved. {refusal}").format(
+                version=gate.version, refusal=wording.translated(refusal)
+            ),
+        )
     else:
-        messages.success(request, f"You amended the plan, and approved it as v{gate.version}.")
+        messages.success(
+            request, gettext("You amended the plan, and approved it as v{version}.").format(version=gate.version)
+        )
     return redirect(plan)
 
 
 def _leave_in_review(request: Request, plan: Plan, gate: Gate) -> HttpResponse:
-    messages.success(request, f"Your amendment is saved as v{gate.version}. It waits for a review.")
+    messages.success(
+        request, gettext("Your amendment is saved as v{version}. It waits for a review.").format(version=gate.version)
+    )
     return redirect(address(plan, "diff", to=gate.version))
 
 
 def _nothing_to_amend(request: Request, plan: Plan) -> HttpResponse:
-    messages.error(request, "This plan has no version in review, and no steps ahead of it, so it cannot be amended.")
+    messages.error(
+        request, gettext("This plan has no version in review, and no steps ahead of it, so it cannot be amended.")
+    )
     return redirect(plan)
 
 
 def _steered_plan(request: Request, plan_id: str) -> Plan:
     plan = get_plan(request, plan_id)
-    request.user.require("amend a plan", Role.REVIEWER)
-    plan.require_team(request.user, viewer_of(request).policy, "amend it")
+    request.user.require(english("amend a plan"), Role.REVIEWER)
+    plan.require_team(request.user, viewer_of(request).policy, english("amend it"))
     return plan
 
 

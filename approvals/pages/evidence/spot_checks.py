@@ -5,6 +5,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -39,7 +40,7 @@ def spot_check(request: Request, check_id: int) -> HttpResponse:
         check = judge_spot_check(check, request.user, request.POST.get("verdict", ""), comment)
     except REFUSALS as refusal:
         return _page(request, check, status_of(refusal), error=refusal, comment=comment)
-    messages.success(request, f"Recorded: {check.get_state_display()}.")
+    messages.success(request, gettext("Recorded: {state}.").format(state=check.get_state_display()))
     following = _checks(request).filter(state=SpotCheck.State.OPEN).order_by("pk").last()
     return redirect("spot-check", following.pk) if following else redirect("inbox")
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from html import unescape
 
+from django.utils.translation import gettext
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
@@ -83,7 +84,8 @@ def _html(tokens: list[Token], lines: list[str]) -> str:
                 link = links.pop()
                 parts.append(f"</u>{'' if link.markup == 'autolink' else _target(link, 'href')}")
             case "image":
-                parts.append(f"<u>Image: {as_markup(token.content)}</u>{_target(token, 'src')}")
+                words = gettext("Image: {text}").format(text=as_markup(token.content))
+                parts.append(f"<u>{words}</u>{_target(token, 'src')}")
             case "definition" if token.map:
                 parts.append(f'<p class="target">{as_markup(chr(10).join(lines[slice(*token.map)]))}</p>')
             case "fence" | "code_block":

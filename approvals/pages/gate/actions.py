@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import Truncator
+from django.utils.translation import gettext, gettext_lazy, pgettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -29,6 +30,8 @@ from approvals.pages.viewer import viewer_of
 from ledger import assertions
 from ledger.assertions import Statement
 from ledger.canonical import canonical
+from ledger.english import english
+from plans import wording
 from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
@@ -43,18 +46,23 @@ from plans.runtime.actions.edit_call import edit
 from plans.runtime.actions.reveal import reveal
 from plans.runtime.actions.revoke import revoke
 from plans.storage.concealed_results import as_stored
+from plans.wording import Words
 
 REFUSALS = (Refusal, InvalidDocument, PermissionDenied, ceremonies.NotSigned)
 
-_TICK = "Tick the calls that you approve first."
-_DONE = {"approve": "Approved", "reject": "Rejected", "keep": "Kept the earlier result of"}
-_ANSWERED: dict[tuple[str, str], str] = {
-    (Gate.Kind.QUESTION, "approve"): "Answered",
-    (Gate.Kind.QUESTION, "reject"): "Declined to answer",
-    (Gate.Kind.UNAPPROVED, "approve"): "Acknowledged",
-    (Gate.Kind.UNAPPROVED, "reject"): "Objected to",
-    (Gate.Kind.IN_DOUBT, "approve"): "Answered that it happened",
-    (Gate.Kind.IN_DOUBT, "reject"): "Answered that it did not happen",
+_TICK = gettext_lazy("Tick the calls that you approve first.")
+_DONE = {
+    "approve": gettext_lazy("Approved: {what}"),
+    "reject": gettext_lazy("Rejected: {what}"),
+    "keep": gettext_lazy("Kept the earlier result of: {what}"),
+}
+_ANSWERED: dict[tuple[str, str], Words] = {
+    (Gate.Kind.QUESTION, "approve"): gettext_lazy("Answered: {what}"),
+    (Gate.Kind.QUESTION, "reject"): gettext_lazy("Declined to answer: {what}"),
+    (Gate.Kind.UNAPPROVED, "approve"): gettext_lazy("Acknowledged: {what}"),
+    (Gate.Kind.UNAPPROVED, "reject"): gettext_lazy("Objected to: {what}"),
+    (Gate.Kind.IN_DOUBT, "approve"): gettext_lazy("Answered that it happened: {what}"),
+    (Gate.Kind.IN_DOUBT, "reject"): gettext_lazy("Answered that it did not happen: {what}"),
 }
 
 
@@ -67,7 +75,7 @@ def decide_gate(request: Request, gate_id: int, allow: Sequence[Terms] | None = 
     try:
         is_approval, output = decision == Decision.Choice.APPROVE, _output(request, gate)
         if allow is None and "allow" in posted:
-            raise Conflict("gate_closed", "An allowance that you ticked is no longer on offer.")
+            raise Conflict("gate_closed", gettext("An allowance that you ticked is no longer on offer."))
         allow = [*(allow or ()), *Grants(viewer_of(request).policy, "", posted).terms()] if is_approval else []
         if is_approval and (mark := _pressed(request).partition(" ")[2]):
             allow = [*allow, *suggestion_shown(gate, request.user, mark)]
@@ -95,10 +103,12 @@ def decide_gate(request: Request, gate_id: int, allow: Sequence[Terms] | None = 
         return _refused(request, gate, refusal)
     done = _ANSWERED.get((gate.kind, decision), _DONE[decision])
     if decision == Decision.Choice.REJECT and texts_of(gate, viewer_of(request).policy):
-        done = "Asked for changes"
-    rest = " It still waits for others." if gate.is_open else ""
-    rest += "".join(f" Granted: {terms.summary}." for terms in allow)
-    return _onward(request, gate, f"{done}: {_named(gate)}{rest}")
+        done = gettext("Asked for changes: {what}")
+    rest = (" " + gettext("It still waits for others.")) if gate.is_open else ""
+    rest += "".join(
+        (" " + gettext("Granted: {summary}.").format(summary=wording.headline(terms.summary))) for terms in allow
+    )
+    return _onward(request, gate, done.format(what=_named(gate)) + rest)
 
 
 def comment_on_text(request: Request, gate_id: int) -> HttpResponse:
@@ -108,7 +118,7 @@ def comment_on_text(request: Request, gate_id: int) -> HttpResponse:
         return redirect(gate)
     try:
         if not (drafts := drafts_in(request.POST)):
-            raise Unusable("bad_comment", "Write the comment first.")
+            raise Unusable("bad_comment", gettext("Write the comment first."))
         comment_on(gate, request.user, drafts)
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
@@ -129,8 +139,12 @@ def revoke_gate(request: Request, gate_id: int) -> HttpResponse:
         revoke(gate, request.user, _comment(request))
     except REFUSALS as refusal:
         return _refused(request, gate, refusal)
-    follows = "The step has failed, and its planner is told why." if gate.step_id else "It allows no further call."
-    messages.success(request, f"Revoked. {follows}", gate.plan.plan_id)
+    follows = (
+        gettext("The step has failed, and its planner is told why.")
+        if gate.step_id
+        else gettext("It allows no further call.")
+    )
+    messages.success(request, gettext("Revoked. {follows}").format(follows=follows), gate.plan.plan_id)
     return redirect(_asked_for(request) or gate)
 
 
@@ -151,9 +165,9 @@ def reveal_values(request: Request, gate_id: int) -> HttpResponse:
 
 @never_cache
 def edit_gate(request: Request, gate_id: int) -> HttpResponse:
-    request.user.require("edit a call", Role.REVIEWER)
+    request.user.require(english("edit a call"), Role.REVIEWER)
     gate = get_object_or_404(whole_gates(request.user), pk=gate_id, kind=Gate.Kind.STEP)
-    gate.plan.require_team(request.user, viewer_of(request).policy, "edit its calls")
+    gate.plan.require_team(request.user, viewer_of(request).policy, english("edit its calls"))
     if request.method != "POST" and not gate.is_open:
         return redirect(gate)
     gate_context = GateContext(gate, viewer_of(request))
@@ -165,7 +179,7 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
             form.add_error(None, str(refusal))
             status = status_of(refusal)
         else:
-            messages.success(request, "Your edit is saved. Nothing runs until these new values are approved.")
+            messages.success(request, gettext("Your edit is saved. Nothing runs until these new values are approved."))
             return redirect(new)
     return render(
         request, "approvals/gate/edit.html", {"gate_context": gate_context, "gate": gate, "form": form}, status=status
@@ -174,7 +188,7 @@ def edit_gate(request: Request, gate_id: int) -> HttpResponse:
 
 @require_POST
 def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
-    request.user.require("decide", Role.REVIEWER)
+    request.user.require(english("decide"), Role.REVIEWER)
     plan = get_plan(request, plan_id)
     gates = Gate.objects.visible_to(request.user).filter(plan__in=plan.subtree())
     return _approve_ticked(request, gates, reverse("plan-gates", args=[plan.plan_id]), plan.plan_id)
@@ -182,7 +196,7 @@ def approve_ticked(request: Request, plan_id: str) -> HttpResponse:
 
 @require_POST
 def approve_similar(request: Request, gate_id: int) -> HttpResponse:
-    request.user.require("decide", Role.REVIEWER)
+    request.user.require(english("decide"), Role.REVIEWER)
     gates = similar_to(get_gate(request, gate_id), Gate.objects.visible_to(request.user))
     back = reverse("similar-gates", args=[gate_id], query={"mine": 1} if "mine" in request.GET else None)
     return _approve_ticked(request, gates, back)
@@ -201,7 +215,9 @@ def _approve_ticked(request: Request, gates: QuerySet[Gate], back: str, plan_id:
         try:
             signature = ceremonies.signature(request, request.user, statements) if seen else None
         except ceremonies.NotSigned as refusal:
-            messages.error(request, f"Nothing was approved. {refusal}")
+            messages.error(
+                request, gettext("Nothing was approved. {refusal}").format(refusal=wording.translated(refusal))
+            )
             return redirect(back)
     for gate, (digest, _, flags) in seen.items():
         try:
@@ -216,9 +232,18 @@ def _approve_ticked(request: Request, gates: QuerySet[Gate], back: str, plan_id:
             )
             approved += 1
         except REFUSALS as refusal:
-            messages.error(request, f"Not approved: {_named(gate)} {refusal}")
+            messages.error(
+                request,
+                gettext("Not approved: {gate} {refusal}").format(
+                    gate=_named(gate), refusal=wording.translated(refusal)
+                ),
+            )
     if approved:
-        messages.success(request, f"Approved {approved} of the {len(ticked)} that you ticked.", plan_id)
+        messages.success(
+            request,
+            gettext("Approved {approved} of the {count} that you ticked.").format(approved=approved, count=len(ticked)),
+            plan_id,
+        )
     elif not ticked:
         messages.error(request, _TICK)
     return redirect(back)
@@ -278,12 +303,12 @@ def _output(request: Request, gate: Gate) -> Any:
         raise Unusable("bad_output", " ".join(f"{form[key].label}: {errors[0]}" for key, errors in form.errors.items()))
     answer, typed = form.answer if form else None, request.POST.get("output", "").strip()
     if typed and answer is not None:
-        raise Unusable("bad_output", "Fill in the fields, or give the whole output as JSON, but not both.")
+        raise Unusable("bad_output", gettext("Fill in the fields, or give the whole output as JSON, but not both."))
     return read(typed.encode(), "json") if typed else answer
 
 
 def _named(gate: Gate) -> str:
     if gate.kind == Gate.Kind.REVIEW:
-        return f"v{gate.version} of {gate.plan}."
-    summary = Truncator(gate.summary).chars(140)
-    return summary if summary.endswith((".", "?", "…")) else f"{summary}."
+        return gettext("v{version} of {plan}.").format(version=gate.version, plan=gate.plan)
+    summary = Truncator(wording.headline(gate.summary)).chars(140)
+    return summary if summary.endswith((".", "?", "…", "。", "？")) else summary + pgettext("after a sentence", ".")

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from django import forms
 from django.http import QueryDict
+from django.utils.translation import gettext
 
 from approvals.pages.gate.edit_form import ArgumentField
 from plans.core.base import json_schema
@@ -28,7 +29,7 @@ class _Choice(forms.ChoiceField):
 class _Untyped(forms.CharField):
     def __init__(self, label: str) -> None:
         super().__init__(
-            label=label, required=False, help_text="Text or a number. Put digits in quotes if they are text"
+            label=label, required=False, help_text=gettext("Text or a number. Put digits in quotes if they are text")
         )
 
     def clean(self, value: Any) -> Any:
@@ -48,7 +49,7 @@ class AnswerForm(forms.Form):
                 name, json_schema.part_at(schema, (name,)) or {}, name in whole.get("required", ())
             )
         if not self.names:
-            self.fields["answer"] = _field("Your answer", whole, True)
+            self.fields["answer"] = _field(gettext("Your answer"), whole, True)
 
     @property
     def answer(self) -> Any:
@@ -65,5 +66,8 @@ def _field(name: str, schema: json_schema.Schema, is_required: bool) -> forms.Fi
     if not (choices or json_schema.types(schema)):
         return _Untyped(label)
     field = ArgumentField(name, {}, schema)
-    field.label, field.help_text = label, str(field.help_text).removesuffix("Optional" * is_required).rstrip(" ·")
+    field.label, field.help_text = (
+        label,
+        str(field.help_text).removesuffix(gettext("Optional") * is_required).rstrip(" ·"),
+    )
     return field

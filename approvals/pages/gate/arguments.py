@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext_lazy
+
 from approvals.pages.gate.drawing import PART_CHARACTERS, Drawing, before_of, draw
 from ledger.canonical import canonical
 from plans.core.base.problems import spell
@@ -11,16 +13,23 @@ from plans.core.plan.graph import Node, Use
 from plans.core.policy.document import Tool
 from plans.models import Artifact, Gate, Step
 
-_TYPES = {str: "text", bool: "yes or no", int: "number", float: "number", list: "list", dict: "object"}
+_TYPES = {
+    str: gettext_lazy("text"),
+    bool: gettext_lazy("yes or no"),
+    int: gettext_lazy("number"),
+    float: gettext_lazy("number"),
+    list: gettext_lazy("list"),
+    dict: gettext_lazy("object"),
+}
 # The other parts of a preview, and what it means when each differs.
 _PARTS = {
-    "tool": "It calls another tool.",
-    "objective": "Its objective is different.",
-    "context": "What was looked up is different.",
-    "on_behalf_of": "The agent has named the person for whom it acts.",
-    "workspace": "It is made in another place.",
-    "inputs": "The results that it builds on are different.",
-    "run": "The policy changed how the tool is called.",
+    "tool": gettext_lazy("It calls another tool."),
+    "objective": gettext_lazy("Its objective is different."),
+    "context": gettext_lazy("What was looked up is different."),
+    "on_behalf_of": gettext_lazy("The agent has named the person for whom it acts."),
+    "workspace": gettext_lazy("It is made in another place."),
+    "inputs": gettext_lazy("The results that it builds on are different."),
+    "run": gettext_lazy("The policy changed how the tool is called."),
 }
 
 
@@ -90,7 +99,7 @@ class Argument(NamedTuple):
 
     @property
     def type(self) -> str:
-        return _TYPES.get(type(self.value), "null")
+        return str(_TYPES.get(type(self.value), "null"))
 
 
 def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
@@ -102,7 +111,7 @@ def compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> Comparison:
     pairs = (Difference(name, side(old, name), side(new, name)) for name in {**new["args"], **old["args"]})
     return Comparison(
         [pair for pair in pairs if canonical(pair.old) != canonical(pair.new)],
-        [words for part, words in _PARTS.items() if canonical(old.get(part)) != canonical(new.get(part))],
+        [str(words) for part, words in _PARTS.items() if canonical(old.get(part)) != canonical(new.get(part))],
     )
 
 

@@ -6,14 +6,16 @@ from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from django.utils.html import escape
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from approvals.pages import values
 from approvals.pages.gate.drawing import money
 from approvals.pages.gate.gate_context import GateContext
 from approvals.queries.similar_calls import FEWEST, is_tabular
 from ledger.canonical import canonical
+from plans import wording
 from plans.core.analysis.outliers import ABSENT, COMMON, is_amount, outlier_indexes
 from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
@@ -22,7 +24,7 @@ from plans.models import Gate
 LARGEST_CALL = 2000
 
 Key = tuple[str, str]  # a part of the gate, and a name in it
-NEEDS = ("terms", "Needs")
+NEEDS = ("terms", "needs")
 
 
 class Cell(NamedTuple):
@@ -80,12 +82,15 @@ class Batch:
     def _cell(self, gate_context: GateContext, key: Key, value: Any, *, is_odd: bool = False) -> Cell:
         currency, is_number = self._currency(gate_context, key), type(value) in (int, float)
         if value is ABSENT:
-            html = SafeString('<span class="muted">Not given</span>')
+            html = format_html('<span class="muted">{}</span>', gettext("Not given"))
         elif key == NEEDS:
             html = escape(spelt_out(value))
         else:
             html = money(value, currency) if is_number and currency is not None else values.as_html(value)
-        return Cell(f"{key[1]}{' (looked up)' * (key[0] == 'context')}", html, is_odd, is_number)
+        name = gettext("Needs") if key == NEEDS else key[1]
+        return Cell(
+            gettext("{name} (looked up)").format(name=name) if key[0] == "context" else name, html, is_odd, is_number
+        )
 
     def _total(self, key: Key, column: list[Any]) -> Cell:
         label = self._cell(self.first, key, ABSENT).label
@@ -144,9 +149,13 @@ def _currencies(gate_context: GateContext) -> list[Any]:
 
 
 def _needs(gate_context: GateContext) -> str:
-    rules = formatting.series([each.rule for each in gate_context.gate.requirements if each.rule])
-    people = formatting.series(sorted(f"{count.needed} from {count.who}" for count in gate_context.counts))
-    return f"{people}, under {rules}" if rules else people
+    rules = wording.series([each.rule for each in gate_context.gate.requirements if each.rule])
+    people = wording.series(
+        sorted(
+            gettext("{needed} from {who}").format(needed=count.needed, who=count.who) for count in gate_context.counts
+        )
+    )
+    return gettext("{people}, under {rules}").format(people=people, rules=rules) if rules else people
 
 
 def _values(gate_context: GateContext) -> dict[Key, Any]:
@@ -161,7 +170,9 @@ def _values(gate_context: GateContext) -> dict[Key, Any]:
         }
         for part in ("args", "context", "workspace")
     )
-    person = {("shown", "On behalf of"): gate.preview["on_behalf_of"]} if "on_behalf_of" in gate.preview else {}
+    person = (
+        {("shown", gettext("On behalf of")): gate.preview["on_behalf_of"]} if "on_behalf_of" in gate.preview else {}
+    )
     return {**args, **workspace, **person, **shown, **context, NEEDS: _needs(gate_context)}
 
 

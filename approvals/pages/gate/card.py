@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from accounts.models import User
 from approvals.pages.viewer import Viewer
 from approvals.queries import ledger_details
 from approvals.queries.gate_outcome import Outcome, outcome_of
-from plans.core.base import formatting
+from plans import wording
 from plans.core.evaluation.quorum import Approver
 from plans.models import Decision, Gate
 from plans.queries.approvers import approvers, groups_in, lapsed_approvals
@@ -127,8 +128,8 @@ class GateCard:
         age, people = self.gate.age(self.viewer.now), self.approvers.values()
         counts, groups = {}, self.groups_of(self.viewer.person)
         for required in sorted(self.gate.requirements, key=lambda required: required.quorum):
-            who = formatting.series(required.groups(age), joiner="or") or "any reviewer"
-            who += required.how
+            who = wording.series(required.groups(age), joiner="or") or gettext("any reviewer")
+            who += wording.how(required.how)
             signed = min(required.count(people, age), required.quorum)
             counts[who] = Count(signed, required.quorum, who, required.admits(groups, age))
         return sorted(counts.values(), key=lambda count: (count.signed - count.needed, not count.asks_viewer))

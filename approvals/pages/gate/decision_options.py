@@ -2,8 +2,11 @@
 
 from functools import cached_property
 
+from django.utils.translation import gettext
+
 from accounts.passkeys import ceremonies
 from approvals.pages.viewer import Viewer
+from plans import wording
 from plans.core.evaluation import quorum
 from plans.core.policy.document import Require
 from plans.models import Gate
@@ -38,10 +41,15 @@ class DecisionOptions:
         """Why the page offers none."""
         if self.exist:
             return ""
-        counts = f"An approval counts here only {quorum.in_words(self._counting)}."
+        how = wording.phrase(quorum.in_words(self._counting))
+        counts = gettext("An approval counts here only {how}.").format(how=how)
         if "passkey" not in self._counting:
             return counts
-        lack = "Yours has not been confirmed yet." if self._person.usable_passkeys else "You have none yet."
+        lack = (
+            gettext("Yours has not been confirmed yet.")
+            if self._person.usable_passkeys
+            else gettext("You have none yet.")
+        )
         return f"{counts} {ceremonies.why_unavailable() or lack}"
 
     @property

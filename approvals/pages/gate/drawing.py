@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from approvals.pages import values
 from approvals.pages.formats import markdown, rows
@@ -130,7 +131,8 @@ def _part(every: list[Row], start: int, share: float, **more: Any) -> Drawing:
 
 
 def _folded(run: list[Row]) -> str:
-    return f"<details><summary>{len(run):,} unchanged lines</summary>{_pre(run)}</details>"
+    words = gettext("{count:,} unchanged lines").format(count=len(run))
+    return f"<details><summary>{words}</summary>{_pre(run)}</details>"
 
 
 def _pre(run: list[Row]) -> str:

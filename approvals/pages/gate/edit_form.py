@@ -9,7 +9,9 @@ from urllib.parse import quote
 from django import forms
 from django.http import QueryDict
 from django.utils.html import escape
+from django.utils.translation import gettext, gettext_lazy
 
+from plans import wording
 from plans.core.base import json_schema
 from plans.core.base.parsing import read
 from plans.core.base.problems import InvalidDocument
@@ -32,13 +34,13 @@ class ArgumentField(forms.CharField):
         widget: forms.Widget
         if choices:
             options = dict.fromkeys([initial, *map(_as_json, choices)])
-            widget = forms.Select(choices=[(option, option or "Leave it out") for option in options])
+            widget = forms.Select(choices=[(option, option or gettext("Leave it out")) for option in options])
         elif "\n" in initial or len(initial) > 60:
             widget = forms.Textarea({"rows": min(initial.count("\n") + len(initial) // 80 + 2, 20)})
         else:
             widget = forms.TextInput({"autocomplete": "off"})
-        kind = "" if choices else "Text" if self.is_text else "A number" if self.is_number else "JSON"
-        hints = (schema.get("description"), kind, "" if name in args else "Optional")
+        kind = "" if choices else gettext("Text") if self.is_text else gettext("A number") if self.is_number else "JSON"
+        hints = (schema.get("description"), kind, "" if name in args else gettext("Optional"))
         help_text = escape(" · ".join(str(hint) for hint in hints if hint))
         super().__init__(label=name, initial=initial, widget=widget, help_text=help_text, required=False, strip=False)
 
@@ -53,14 +55,18 @@ class ArgumentField(forms.CharField):
             raise forms.ValidationError(self._why_not(typed.strip(), error)) from None
 
     def _why_not(self, typed: str, error: InvalidDocument) -> str:
-        how = "Write digits only, with a point before any decimals, as 1200 or 1200.50."
+        how = gettext("Write digits only, with a point before any decimals, as 1200 or 1200.50.")
         if not typed:
-            return "This cannot be left empty."
+            return gettext("This cannot be left empty.")
         if "," in typed and _NUMBER_AS_WRITTEN.fullmatch(typed):
-            return f"A comma marks thousands in some countries and decimals in others, so “{typed}” is not taken. {how}"
+            return gettext(
+                "A comma marks thousands in some countries and decimals in others, so “{typed}” is not taken. {how}"
+            ).format(typed=typed, how=how)
         if self.is_number:
-            return f"This is not a plain number. {how}"
-        return f"{error.problems[0].message} Write a number as 1200.5, text in quotes."
+            return gettext("This is not a plain number. {how}").format(how=how)
+        return gettext("{message} Write a number as 1200.5, text in quotes.").format(
+            message=wording.translated(error.problems[0].message)
+        )
 
 
 class SecretField(forms.CharField):
@@ -70,7 +76,11 @@ class SecretField(forms.CharField):
         types = json_schema.types(schema)
         self.name, self.is_text = name, not types or "string" in types
         widget = forms.PasswordInput({"autocomplete": "new-password"})
-        hint = f"Secret{'' if self.is_text else ', as JSON'} · Leave it empty to keep it unchanged"
+        hint = (
+            gettext("Secret · Leave it empty to keep it unchanged")
+            if self.is_text
+            else gettext("Secret, as JSON · Leave it empty to keep it unchanged")
+        )
         super().__init__(label=name, widget=widget, help_text=hint, required=False, strip=False)
 
     def clean(self, value: Any) -> Any:
@@ -78,7 +88,7 @@ class SecretField(forms.CharField):
         try:
             return [typed if self.is_text else read(typed.encode(), "json")] if typed else []
         except InvalidDocument:  # whose message may quote it
-            raise forms.ValidationError("This is not JSON.") from None
+            raise forms.ValidationError(gettext("This is not JSON.")) from None
 
 
 class ArgumentsForm(forms.Form):
@@ -108,7 +118,7 @@ class ArgumentsForm(forms.Form):
 
 
 class EditForm(ArgumentsForm):
-    comment = forms.CharField(label="Why", required=False, widget=forms.Textarea({"rows": 2}))
+    comment = forms.CharField(label=gettext_lazy("Why"), required=False, widget=forms.Textarea({"rows": 2}))
 
     def __init__(self, gate: Gate, tool: Tool, data: QueryDict | None) -> None:
         super().__init__(gate.preview["args"], tool, data, tool.may_edit)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Prefetch, Q, QuerySet
 from django.http import QueryDict
 from django.urls import reverse
+from django.utils.translation import gettext, gettext_lazy, pgettext_lazy
 
 from accounts.models import User
 from approvals.pages.allowance import upcoming_calls
@@ -42,6 +43,7 @@ from plans.queries.revisions import is_pasted
 from plans.queries.status import PlanStatus
 from plans.queries.suggestions import suggested_at
 from plans.storage.graphs import graph_of
+from plans.wording import Words
 
 Kind = Gate.Kind
 
@@ -50,15 +52,15 @@ MOST_STEPS = 50
 MOST_CALLS_BEFORE = 5
 
 # What the buttons for `approve` and `reject` say.
-_ANSWERS: dict[str, tuple[str, str]] = {
-    Kind.REVIEW: ("Approve this version", "Request changes"),
-    Kind.STEP: ("Approve these values", "Reject"),
-    Kind.CHECKPOINT: ("Pass this result", "Fail it"),
-    Kind.QUESTION: ("Send the answer", "Decline to answer"),
-    Kind.IN_DOUBT: ("It happened", "It did not happen"),
-    Kind.UNAPPROVED: ("Acknowledge", "Object"),
-    Kind.ACCEPTANCE: ("Accept the result", "Reject"),
-    Kind.ALLOWANCE: ("Grant this allowance", "Reject"),
+_ANSWERS: dict[str, tuple[Words, Words]] = {
+    Kind.REVIEW: (gettext_lazy("Approve this version"), gettext_lazy("Request changes")),
+    Kind.STEP: (gettext_lazy("Approve these values"), gettext_lazy("Reject")),
+    Kind.CHECKPOINT: (gettext_lazy("Pass this result"), gettext_lazy("Fail it")),
+    Kind.QUESTION: (gettext_lazy("Send the answer"), gettext_lazy("Decline to answer")),
+    Kind.IN_DOUBT: (gettext_lazy("It happened"), gettext_lazy("It did not happen")),
+    Kind.UNAPPROVED: (gettext_lazy("Acknowledge"), pgettext_lazy("verb", "Object")),
+    Kind.ACCEPTANCE: (gettext_lazy("Accept the result"), gettext_lazy("Reject")),
+    Kind.ALLOWANCE: (gettext_lazy("Grant this allowance"), gettext_lazy("Reject")),
 }
 
 
@@ -337,7 +339,7 @@ class GateContext(GateCard):
             and self.auth_methods.signing_lends_more
         )
         if own and not (can_lend_more or is_too_weak(own, self.gate, viewer.policy, viewer.now)):
-            return "You have approved this. It waits for the others."
+            return gettext("You have approved this. It waits for the others.")
         return why_cannot_decide(viewer.person, self.gate, viewer.policy, viewer.now, writer_of(self.gate.plan))
 
     @cached_property
@@ -375,18 +377,25 @@ class GateContext(GateCard):
         return quorum.is_met(self.gate.requirements, people.values(), self.gate.age(self.viewer.now))
 
     @property
-    def answers(self) -> tuple[str, str]:
+    def answers(self) -> tuple[Words, Words]:
         if self.texts:
-            return "Approve this plan" if revisions.takes_plan(self.tool) else _ANSWERS[Kind.STEP][0], "Request changes"
+            return gettext("Approve this plan") if revisions.takes_plan(self.tool) else _ANSWERS[Kind.STEP][0], gettext(
+                "Request changes"
+            )
         return _ANSWERS[self.gate.kind]
 
     @property
-    def approval(self) -> str:
-        return "Run it again" if self.keepable else self.answers[0]
+    def approval(self) -> Words:
+        return gettext("Run it again") if self.keepable else self.answers[0]
 
     @property
     def signed_approval(self) -> str:
-        return "Approve with a passkey" if self.approval.startswith("Approve") else f"{self.approval}, with a passkey"
+        is_approval = self.gate.kind in (Kind.REVIEW, Kind.STEP) and not self.keepable
+        return (
+            gettext("Approve with a passkey")
+            if is_approval
+            else gettext("{approval}, with a passkey").format(approval=self.approval)
+        )
 
     @cached_property
     def can_comment(self) -> bool:

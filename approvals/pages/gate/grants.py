@@ -3,9 +3,12 @@
 from typing import Any
 
 from django.http import QueryDict
+from django.utils.translation import gettext
 
 from approvals.queries.work import path_argument
-from plans.core.base import formatting, json_schema, paths, patterns
+from ledger.english import english
+from plans import wording
+from plans.core.base import json_schema, paths, patterns
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.policy.document import Policy, Tool
@@ -40,7 +43,7 @@ class Grants:
         longest = min(self._most(name)[1] for name in self.shells | self.editors)
         spans = [span for span in _SPANS if span < longest] + [longest]
         chosen = self._typed.get("grant-seconds", f"{min(_USUAL_SPAN, longest):.0f}")
-        return [(f"{span:.0f}", formatting.duration(span), f"{span:.0f}" == chosen) for span in spans]
+        return [(f"{span:.0f}", wording.duration(span), f"{span:.0f}" == chosen) for span in spans]
 
     @property
     def most_calls(self) -> int:
@@ -57,25 +60,25 @@ class Grants:
         """Of what was ticked or typed."""
         found = []
         if self.allows_files:
-            found += self._each(self.editors, {"under": self.folder.strip()}, "The folder")
+            found += self._each(self.editors, {"under": self.folder.strip()}, gettext("The folder cannot be allowed."))
         if lines := [line.strip() for line in self.commands.splitlines() if line.strip()]:
-            found += self._each(self.shells, {"commands": lines}, "The commands")
+            found += self._each(self.shells, {"commands": lines}, gettext("The commands cannot be allowed."))
         return found
 
-    def _each(self, tools: dict[str, str], bound: dict[str, Any], what: str) -> list[Terms]:
+    def _each(self, tools: dict[str, str], bound: dict[str, Any], refusal: str) -> list[Terms]:
         if not tools:
-            raise Unusable("allowance_not_permitted", "The policy no longer gives such an allowance.")
+            raise Unusable("allowance_not_permitted", gettext("The policy no longer gives such an allowance."))
         seconds = next((int(value) for value, _, is_chosen in self.spans if is_chosen), None)
         if seconds is None:
-            raise Unusable("bad_decision", "Choose how long the allowance lasts.")
-        terms = {"max_calls": self.most_calls, "expires": seconds, "why": "Granted with the plan."}
+            raise Unusable("bad_decision", gettext("Choose how long the allowance lasts."))
+        terms = {"max_calls": self.most_calls, "expires": seconds, "why": english("Granted with the plan.")}
         try:
             return [
                 Terms.parse({"tool": name, "args": _any_of(self._tools[name]) | {argument: bound}, **terms})
                 for name, argument in tools.items()
             ]
         except InvalidDocument as error:
-            raise Unusable("bad_decision", f"{what} cannot be allowed. {error.problems[0].message}") from None
+            raise Unusable("bad_decision", f"{refusal} {wording.translated(error.problems[0].message)}") from None
 
     def _most(self, name: str) -> tuple[int, float]:
         limit = self._tools[name].allowances

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.http import QueryDict
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 
 from accounts.models import User
 from approvals.pages.formats import markdown, rows
@@ -131,7 +132,7 @@ def drafts_in(posted: QueryDict) -> list[Draft]:
             name = field["argument"]
             lines = field if field["first"] else _LINES.fullmatch(str(posted.get(f"lines:{name}", "")))
             if lines is None:
-                raise Unusable("bad_comment", "Say which lines the comment is about, as 4 or as 4-7.")
+                raise Unusable("bad_comment", gettext("Say which lines the comment is about, as 4 or as 4-7."))
             found.append(Draft(text, int(lines["first"]), int(lines["last"] or lines["first"]), name))
     return found
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.http import require_POST
 
 from accounts.http import Request
@@ -79,7 +80,9 @@ def lift_constraint(request: Request, plan_id: str, constraint_id: int) -> HttpR
 
     def act() -> None:
         constrain_plan.lift_constraint(plan, request.user, constraint.pk)
-        messages.success(request, "The constraint is lifted. Steps that it failed stay failed until they are retried.")
+        messages.success(
+            request, gettext("The constraint is lifted. Steps that it failed stay failed until they are retried.")
+        )
 
     return _press(request, plan, act, tab="goal")
 

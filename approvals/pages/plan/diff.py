@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from django.core.paginator import Page, Paginator
 from django.template.loader import render_to_string
+from django.utils.translation import gettext
 
 from accounts.http import Request
 from approvals.pages.plan import summary
@@ -27,6 +28,7 @@ from plans.models import Gate, Plan, Version
 from plans.queries.comments import Remark, remarks
 from plans.queries.comparison import Comparison
 from plans.queries.status import PlanStatus, StepStatus
+from plans.wording import Words
 
 PER_PAGE = 100
 MOST_NAMED = 6  # as in names.html
@@ -53,7 +55,7 @@ class Entry(NamedTuple):
         return [words for each in self.step.spec.depends_on if (words := _in_words(each)) != each.step]
 
     @property
-    def on_failure(self) -> str:
+    def on_failure(self) -> Words:
         return ON_FAILURE[self.step.spec.on_failure]
 
     @property
@@ -245,6 +247,11 @@ def _cost(status: PlanStatus, id: str) -> str:
 def _kept_and_voided(split: dict[str, list[str]]) -> str:
     kept, voided = split["kept"], split["voided"]
     if not (kept or voided):
-        return "None yet"
-    lost = f"{len(voided):,} voided:" if voided else "none voided"
-    return f"{f'{len(kept):,}' if kept else 'None'} kept, {lost}"
+        return gettext("None yet")
+    if voided:
+        return (
+            gettext("{count:,} kept, {count2:,} voided:").format(count=len(kept), count2=len(voided))
+            if kept
+            else gettext("None kept, {count:,} voided:").format(count=len(voided))
+        )
+    return gettext("{count:,} kept, none voided").format(count=len(kept))

@@ -5,12 +5,15 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.http import QueryDict
+from django.utils.text import format_lazy
+from django.utils.translation import gettext, gettext_lazy
 
 from approvals.pages.plan.links import address
 from ledger.canonical import digest
 from plans.models import Plan, Trigger
 from plans.queries import progress
 from plans.queries.constraints import Trial, trial
+from plans.wording import Words
 
 EXAMPLE_CHECK = "!has(args.amount) || args.amount <= 500"
 
@@ -23,9 +26,9 @@ class PlanForm(forms.Form):
     """Shown as a dialog on the Plan page, and as a page of its own when what was typed is refused."""
 
     name: ClassVar[str]
-    title: ClassVar[str]
-    button: ClassVar[str]
-    intro: ClassVar[str] = ""
+    title: ClassVar[Words]
+    button: ClassVar[Words]
+    intro: ClassVar[Words] = ""
     is_dangerous: ClassVar[bool] = False
 
     def __init__(self, plan: Plan, data: QueryDict | None = None) -> None:
@@ -38,38 +41,48 @@ class PlanForm(forms.Form):
 
 
 class CancelForm(PlanForm):
-    name, title, button = "plan-cancel", "Cancel this plan?", "Cancel it for good"
+    name, title, button = "plan-cancel", gettext_lazy("Cancel this plan?"), gettext_lazy("Cancel it for good")
     is_dangerous = True
-    intro = "Its unfinished steps stop and its open gates close. Effects that already happened stay."
+    intro = gettext_lazy("Its unfinished steps stop and its open gates close. Effects that already happened stay.")
 
-    reason = forms.CharField(label="Reason (optional)", required=False, max_length=10_000, widget=_lines(2))
+    reason = forms.CharField(
+        label=gettext_lazy("Reason (optional)"), required=False, max_length=10_000, widget=_lines(2)
+    )
 
 
 class CommentForm(PlanForm):
-    name, title, button = "plan-comment", "Add a comment", "Add the comment"
+    name, title, button = "plan-comment", gettext_lazy("Add a comment"), gettext_lazy("Add the comment")
 
     version = forms.IntegerField(min_value=1, max_value=10**9, widget=forms.HiddenInput)
     step = forms.CharField(required=False, widget=forms.HiddenInput)
-    text = forms.CharField(label="Comment", widget=_lines(5))
+    text = forms.CharField(label=gettext_lazy("Comment"), widget=_lines(5))
 
 
 class ConstraintForm(PlanForm):
-    name, title, button = "plan-constraint", "Add a constraint", "Add the constraint"
-    intro = (
-        "Its check stops calls that have not started, and is tried on old results. You see what it would stop "
-        "before it is saved. No later version can remove it, but a person can lift it."
+    name, title, button = "plan-constraint", gettext_lazy("Add a constraint"), gettext_lazy("Add the constraint")
+    intro = gettext_lazy(
+        "Its check stops calls that have not started, and is tried on old results. You see what "
+        "it would stop before it is saved. No later version can remove it, but a person can lift "
+        "it."
     )
 
-    text = forms.CharField(label="In words", widget=_lines(2))
+    text = forms.CharField(label=gettext_lazy("In words"), widget=_lines(2))
     check = forms.CharField(
-        label="Check (optional)",
+        label=gettext_lazy("Check (optional)"),
         required=False,
-        help_text=(
-            f"CEL over args or output, such as {EXAMPLE_CHECK}. A call fails a check that reads a field which "
-            "it lacks. Without a check, the agent only reads the words."
+        help_text=format_lazy(
+            gettext_lazy(
+                "CEL over args or output, such as {example}. A call fails a check that reads a field "
+                "which it lacks. Without a check, the agent only reads the words."
+            ),
+            example=EXAMPLE_CHECK,
         ),
     )
-    tool = forms.CharField(label="Tool (optional)", required=False, help_text="Without it, every call is checked.")
+    tool = forms.CharField(
+        label=gettext_lazy("Tool (optional)"),
+        required=False,
+        help_text=gettext_lazy("Without it, every call is checked."),
+    )
     tried = forms.CharField(required=False, widget=forms.HiddenInput)
 
     trial: Trial | None = None
@@ -89,12 +102,22 @@ class ConstraintForm(PlanForm):
 
 
 class TriggerForm(PlanForm):
-    name, title, button = "plan-trigger", "Raise a trigger", "Raise the trigger"
-    intro = "The steps that it names, and all that builds on them, do not start until a new version answers it."
+    name, title, button = "plan-trigger", gettext_lazy("Raise a trigger"), gettext_lazy("Raise the trigger")
+    intro = gettext_lazy(
+        "The steps that it names, and all that builds on them, do not start until a new version answers it."
+    )
 
-    reason = forms.ChoiceField(choices=Trigger.Reason.choices, initial=Trigger.Reason.NEW_INFORMATION)
-    evidence = forms.CharField(help_text="What you saw. The agent reads this.", widget=_lines(3))
-    steps = forms.CharField(label="Steps (optional)", required=False, help_text="Their ids, with commas between.")
+    reason = forms.ChoiceField(
+        label=gettext_lazy("Reason"), choices=Trigger.Reason.choices, initial=Trigger.Reason.NEW_INFORMATION
+    )
+    evidence = forms.CharField(
+        label=gettext_lazy("Evidence"), help_text=gettext_lazy("What you saw. The agent reads this."), widget=_lines(3)
+    )
+    steps = forms.CharField(
+        label=gettext_lazy("Steps (optional)"),
+        required=False,
+        help_text=gettext_lazy("Their ids, with commas between."),
+    )
 
     def __init__(self, plan: Plan, data: QueryDict | None = None) -> None:
         super().__init__(plan, data)
@@ -102,7 +125,10 @@ class TriggerForm(PlanForm):
         if graph and graph.document.assumptions:
             choices = [(name, name) for name in graph.document.assumptions]
             self.fields["assumptions"] = forms.MultipleChoiceField(
-                label="Assumptions that are false", required=False, choices=choices, widget=forms.CheckboxSelectMultiple
+                label=gettext("Assumptions that are false"),
+                required=False,
+                choices=choices,
+                widget=forms.CheckboxSelectMultiple,
             )
 
     def clean_steps(self) -> Any:

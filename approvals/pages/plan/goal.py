@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext, gettext_lazy
+
 from approvals.pages.plan.related import MOST_LINKED, related
 from approvals.pages.plan.stops import Stops
 from ledger.models import Event
@@ -10,20 +12,21 @@ from plans.core.plan.rules import Issue, SuccessCheck
 from plans.models import Gate
 from plans.queries import lineage
 from plans.queries.status import PlanStatus
+from plans.wording import Words
 
 
 class Checked(NamedTuple):
     rule: SuccessCheck
     state: str
-    result: str
+    result: Words
     issues: list[Issue]
     covered_by: list[str]
 
 
-_JUDGED: dict[str | None, tuple[str, str]] = {
-    Gate.State.OPEN: ("waiting", "Waits for a person"),
-    Gate.State.APPROVED: ("succeeded", "Accepted by a person"),
-    Gate.State.REJECTED: ("failed", "Not accepted"),
+_JUDGED: dict[str | None, tuple[str, Words]] = {
+    Gate.State.OPEN: ("waiting", gettext_lazy("Waits for a person")),
+    Gate.State.APPROVED: ("succeeded", gettext_lazy("Accepted by a person")),
+    Gate.State.REJECTED: ("failed", gettext_lazy("Not accepted")),
 }
 
 
@@ -49,13 +52,13 @@ def _checks(status: PlanStatus, stops: Stops) -> Iterator[Checked]:
     events = Event.objects.filter(stream__name=plan.plan_id, type="plan.checked").select_related("stored")
     tested = next((event.data for event in events.order_by("-seq") if event.fields["version"] == number), None)
     judged = plan.gates.filter(kind=Gate.Kind.ACCEPTANCE, version=number).order_by("pk").values_list("state", flat=True)
-    by_person = _JUDGED.get(judged.last(), ("pending", "A person will judge it"))
+    by_person = _JUDGED.get(judged.last(), ("pending", gettext("A person will judge it")))
     for rule in status.graph.document.success_checks:
         issues = [issue for issue in tested["issues"] if issue["rule"] == rule.name] if tested else []
         if rule.check is None:
             state, result = by_person
         elif tested is None:
-            state, result = "pending", "Not tested yet"
+            state, result = "pending", gettext("Not tested yet")
         else:
-            state, result = ("failed", "Does not hold") if issues else ("succeeded", "Holds")
+            state, result = ("failed", gettext("Does not hold")) if issues else ("succeeded", gettext("Holds"))
         yield Checked(rule, state, result, issues, stops.first(related(status, "covers", rule.id or ""), MOST_LINKED))

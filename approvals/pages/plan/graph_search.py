@@ -3,6 +3,8 @@
 from functools import cached_property
 from urllib.parse import urlencode
 
+from django.utils.translation import gettext
+
 from accounts.http import Request
 from plans.drawing.draw import Drawing, sketch
 from plans.drawing.picture import Picture
@@ -18,11 +20,11 @@ class GraphSearch:
         self.words = request.GET.get("find", "").strip()
         self.chosen, self.complaint = request.GET.get("step"), ""
         if "next" in request.GET:
-            self._land(picture.next_needing_attention(self.chosen), "No step needs attention")
+            self._land(picture.next_needing_attention(self.chosen), gettext("No step needs attention"))
         elif "risky" in request.GET:
-            self._land(picture.next_risky(self.chosen), "No step will stop")
+            self._land(picture.next_risky(self.chosen), gettext("No step will stop"))
         elif self.words and "search" in request.GET:
-            self._land(picture.find(self.words, self.chosen), "No step matches")
+            self._land(picture.find(self.words, self.chosen), gettext("No step matches"))
         known = {name: value for name, value in context.items() if value}
         self.kept = {**known, "view": self.view or "", "step": self.chosen or ""}
 

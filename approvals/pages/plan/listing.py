@@ -7,6 +7,7 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext
 from django.views.decorators.http import require_safe
 
 from accounts.http import Request
@@ -70,7 +71,7 @@ def _rows(plans: Sequence[Plan]) -> list[dict[str, object]]:
     return [
         {
             "plan": plan,
-            "kind": "One call" if plan.is_lone_call else "A run" if plan.is_run else None,
+            "kind": gettext("One call") if plan.is_lone_call else gettext("A run") if plan.is_run else None,
             "summary": summaries.get(plan.pk),
             "tally": tallies.get(plan.pk),
             "steps": steps.get(plan.pk),

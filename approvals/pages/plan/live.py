@@ -79,6 +79,6 @@ def _changes(page: PlanPage | DiffPage, held: dict[tuple[str, str], int]) -> str
     changed = [key for key, value in _hashes(page).items() if held.get(key) != value]
     regions = [(id, page.regions[id]) for kind, id in changed if kind == "region"]
     regions.append(("inbox-count", viewer_of(page.request).badge))
-    nodes = {id: [*LOOKS[page.paint[id][0]], *page.paint[id][1:]] for kind, id in changed if kind == "node"}
+    nodes = {id: [*map(str, LOOKS[page.paint[id][0]]), *page.paint[id][1:]] for kind, id in changed if kind == "node"}
     swaps = format_html_join("", '<div id="{}" hx-swap-oob="innerHTML">{}</div>', regions)
     return swaps + format_html('<div id="paint" hx-swap-oob="innerHTML">{}</div>', json.dumps(nodes))

@@ -10,6 +10,7 @@ from accounts.http import Request
 from accounts.models import Role
 from approvals.actions import submit_text
 from approvals.pages.plan import pasted_format
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Problem, spell
 from plans.errors import Refusal
 from plans.models import Gate
@@ -31,7 +32,7 @@ steps:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def new_plan(request: Request) -> HttpResponse:
-    request.user.require("submit plans", Role.REVIEWER)
+    request.user.require(english("submit plans"), Role.REVIEWER)
     revised = _revised(request)
     page = {
         "example": EXAMPLE,

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from approvals.pages.plan.plan_tree import PlanTree
 from approvals.pages.plan.stops import Stop, Stops
-from plans.core.base import formatting
+from plans import wording
 from plans.models import Attempt, Gate
 from plans.queries.status import PlanStatus, StepStatus
 
@@ -24,21 +25,21 @@ def notes(status: PlanStatus, stops: Stops, family: PlanTree) -> dict[str, str]:
 def _note(status: PlanStatus, step: StepStatus, took: Mapping[int, float], stop: Stop | None) -> str:
     row = step.row
     if step.state == "succeeded":
-        return formatting.duration(took[row.pk]) if row and row.pk in took else ""
+        return wording.duration(took[row.pk]) if row and row.pk in took else ""
     if step.state == "failed":
-        return "plan goes on" if step.spec.on_failure == "continue" else ""
+        return gettext("plan goes on") if step.spec.on_failure == "continue" else ""
     if step.state in ("skipped", "cancelled", "blocked"):
         return ""
     if row and (gate := status.gates.get(row.pk)):
         return _quorum(status, gate)
     if row and row.held:
-        return "on hold"
+        return gettext("on hold")
     if row and row.attempts > (step.state == "running"):
-        return f"attempt {row.attempts + (step.state != 'running')}"
+        return gettext("attempt {number}").format(number=row.attempts + (step.state != "running"))
     if stop and step.state == "pending":
-        return "refused" if stop.forecast.refusal else stop.word.lower()
+        return gettext("refused") if stop.forecast.refusal else stop.word.lower()
     seconds = status.graph.estimate(step.id)
-    return f"about {formatting.duration(seconds)}" if seconds >= 1 else ""
+    return gettext("about {duration}").format(duration=wording.duration(seconds)) if seconds >= 1 else ""
 
 
 def _quorum(status: PlanStatus, gate: Gate) -> str:
@@ -46,4 +47,4 @@ def _quorum(status: PlanStatus, gate: Gate) -> str:
     if largest is None or largest.quorum == 1:
         return ""
     signed = largest.count(status.signers(gate).values(), gate.age(timezone.now()))
-    return f"{signed} of {largest.quorum}"
+    return gettext("{signed} of {quorum}").format(signed=signed, quorum=largest.quorum)

@@ -3,6 +3,8 @@
 import hashlib
 from typing import Any
 
+from django.utils.translation import gettext
+
 from approvals.pages.plan.page import PlanPage
 from approvals.pages.plan.step import StepDetail
 
@@ -26,7 +28,7 @@ def panel_context(page: PlanPage, step_id: str | None) -> dict[str, Any]:
         "facts": facts,
         "seen": seen,
         "step_id": step_id,
-        "subject": "this run" if page.plan.is_run and not page.review.gate else str(page.version),
+        "subject": gettext("this run") if page.plan.is_run and not page.review.gate else str(page.version),
         "takes_comments": page.may_comment and (step_id is None or step_id in status.steps),
         "source": page.address("plan-panel"),
         "refresh": page.address("plan-panel", step=step_id, seen=seen),

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Count, Q
+from django.utils.translation import gettext
 
 from accounts.models import User
 from approvals.queries.progress_bars import ProgressBar
@@ -22,7 +23,11 @@ class Child(NamedTuple):
 
     @property
     def note(self) -> str:
-        return "at a gate" if self.gates else f"{self.steps.done} of {self.steps.whole}"
+        return (
+            gettext("at a gate")
+            if self.gates
+            else gettext("{done} of {whole}").format(done=self.steps.done, whole=self.steps.whole)
+        )
 
 
 class PlanTree:

@@ -1,15 +1,17 @@
 """The lists of steps that a page may cut short, by the names under which the Steps tab gives them whole."""
 
+from django.utils.translation import gettext_lazy
+
 from plans.queries.status import PlanStatus
 
 MOST_LINKED = 12  # as in step_links.html
 
 CAPTIONS = {
-    "after": "Steps that need",
-    "before": "Steps needed by",
-    "covers": "Steps that cover",
-    "assumes": "Steps that assume",
-    "trigger": "Steps in the scope of trigger",
+    "after": gettext_lazy("Steps that need {name}"),
+    "before": gettext_lazy("Steps needed by {name}"),
+    "covers": gettext_lazy("Steps that cover {name}"),
+    "assumes": gettext_lazy("Steps that assume {name}"),
+    "trigger": gettext_lazy("Steps in the scope of trigger {name}"),
 }
 
 

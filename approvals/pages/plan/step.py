@@ -3,8 +3,11 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext, gettext_lazy, pgettext
+
 from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.stops import Stops
+from plans import wording
 from plans.core.base import formatting
 from plans.core.plan import joins
 from plans.core.plan.document import Dependency
@@ -13,13 +16,17 @@ from plans.queries.status import PlanStatus, StepStatus
 
 ATTEMPTS_LISTED = 20
 ON_FAILURE = {
-    "replan": "Replan",
-    "retry_or_alternative": "Try the alternative, or else replan",
-    "clarify": "Ask a person",
-    "continue": "The plan goes on",
-    "abort": "The plan fails",
+    "replan": gettext_lazy("Replan"),
+    "retry_or_alternative": gettext_lazy("Try the alternative, or else replan"),
+    "clarify": gettext_lazy("Ask a person"),
+    "continue": gettext_lazy("The plan goes on"),
+    "abort": gettext_lazy("The plan fails"),
 }
-_JOINS = {"all": "", "any": "The first success is enough", "settled": "All must end, and one must give a result"}
+_JOINS = {
+    "all": "",
+    "any": gettext_lazy("The first success is enough"),
+    "settled": gettext_lazy("All must end, and one must give a result"),
+}
 
 
 class Need(NamedTuple):
@@ -39,7 +46,7 @@ class StepDetail:
 
     @property
     def signers(self) -> str:
-        return formatting.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
+        return wording.series([person.name for person in self.status.signers(self.gate)]) if self.gate else ""
 
     @cached_property
     def call(self) -> dict[str, Any]:
@@ -110,29 +117,38 @@ class StepDetail:
 
     def _need(self, dependency: Dependency) -> Need:
         source = self.status.states[dependency.step] if dependency.step else "succeeded"
-        words = [_SAID.get(source, "has not finished")] if dependency.step else []
+        words = [str(_SAID.get(source, gettext("has not finished")))] if dependency.step else []
         enough = {"succeeded", "skipped"} if dependency.optional else {"succeeded"}
         is_met = source in (joins.ENDED if dependency.kind == "resource" else enough)
         state = "succeeded" if is_met else "failed" if source in joins.ENDED else "pending"
         if dependency.kind == "approval":
             approved = bool(self.row and self.row.gate and self.row.gate.state == Gate.State.APPROVED)
-            words.append(f"{dependency.group or 'a reviewer'} {'approved' if approved else 'must approve'}")
+            said = gettext("{who} approved") if approved else gettext("{who} must approve")
+            words.append(said.format(who=dependency.group or gettext("a reviewer")))
             state = state if approved or not is_met else "waiting" if self.gate else "pending"
         if dependency.resource:
             is_held = dependency.resource in self.status.waiting_on(self.step) and self.step.state == "ready"
-            words.append(f"another step holds {dependency.resource}" if is_held else f"takes {dependency.resource}")
+            words.append(
+                gettext("another step holds {resource}").format(resource=dependency.resource)
+                if is_held
+                else gettext("takes {resource}").format(resource=dependency.resource)
+            )
             state = "waiting" if is_held else state
         if dependency.max_age is not None:
-            words.append(f"at most {formatting.duration(dependency.max_age)} old")
-        return Need(dependency, state, "; ".join(words + ["optional"] * dependency.optional))
+            words.append(gettext("at most {duration} old").format(duration=wording.duration(dependency.max_age)))
+        return Need(
+            dependency,
+            state,
+            pgettext("between statements", "; ").join(words + [gettext("optional")] * dependency.optional),
+        )
 
 
 _SAID = {
-    "succeeded": "succeeded",
-    "failed": "failed",
-    "partial": "failed, with part of a result",
-    "skipped": "was skipped",
-    "cancelled": "was cancelled",
-    "blocked": "is blocked",
-    "running": "is running",
+    "succeeded": gettext_lazy("succeeded"),
+    "failed": gettext_lazy("failed"),
+    "partial": gettext_lazy("failed, with part of a result"),
+    "skipped": gettext_lazy("was skipped"),
+    "cancelled": gettext_lazy("was cancelled"),
+    "blocked": gettext_lazy("is blocked"),
+    "running": gettext_lazy("is running"),
 }

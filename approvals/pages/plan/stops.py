@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext
 
 from approvals.pages.plan.links import address
+from plans import wording
 from plans.core.analysis.forecast import AT_CHECKPOINT, Forecast
 from plans.core.analysis.planned_calls import arguments
 from plans.core.analysis.step_summary import step_in_words
-from plans.core.base import formatting
 from plans.core.evaluation.quorum import Requirement
 from plans.drawing.picture import Mark
 from plans.queries.plan_forecast import plan_forecast, undo_forecast
@@ -27,16 +27,22 @@ class Stop(NamedTuple):
 
     @property
     def word(self) -> str:
-        return "Will be refused" if self.forecast.refusal else f"{self.forecast.stops.capitalize()} stop"
+        return (
+            gettext("Will be refused")
+            if self.forecast.refusal
+            else gettext("Will stop")
+            if self.forecast.stops == "will"
+            else gettext("May stop")
+        )
 
     @property
     def terms(self) -> str:
         """What follows `word`."""
         people = list(dict.fromkeys(map(_people, self.forecast.requirements)))
-        unknown = self.forecast.unknown
-        whom = f"for {formatting.series(people, most=len(people))}" if people else ""
-        on = f"depending on {formatting.series(unknown, most=len(unknown))}" if unknown else ""
-        return ", ".join(filter(None, [whom, on]))
+        unknown = [wording.phrase(each) if " " in each else each for each in self.forecast.unknown]
+        whom = gettext("for {names}").format(names=wording.series(people, most=len(people))) if people else ""
+        on = gettext("depending on {names}").format(names=wording.series(unknown, most=len(unknown))) if unknown else ""
+        return wording.clauses([whom, on])
 
     @property
     def reasons(self) -> list[str]:
@@ -115,8 +121,13 @@ class Stops:
     @property
     def tally(self) -> str:
         will = sum(stop.forecast.stops == "will" for stop in self.by_step.values())
-        counts = {"will": will + len(self.undos), "may": len(self.by_step) - will}
-        return ", ".join(f"{count:,} {word} stop" for word, count in counts.items() if count)
+        may, will = len(self.by_step) - will, will + len(self.undos)
+        return wording.clauses(
+            [
+                gettext("{will:,} will stop").format(will=will) if will else "",
+                gettext("{may:,} may stop").format(may=may) if may else "",
+            ]
+        )
 
     @property
     def listed(self) -> list[Stop]:
@@ -140,14 +151,22 @@ class Stops:
 
 
 def _people(requirement: Requirement) -> str:
-    people = _who(requirement) + requirement.how
+    people = _who(requirement) + wording.how(requirement.how)
     for after, group in requirement.levels if requirement.group else ():
         words = gettext("%(people)s (or %(group)s after %(time)s)")
-        people = words % {"people": people, "group": group, "time": formatting.duration(after)}
+        people = words % {"people": people, "group": group, "time": wording.duration(after)}
     return people
 
 
 def _who(requirement: Requirement) -> str:
     if requirement.group:
-        return f"{requirement.quorum} from {requirement.group}" if requirement.quorum > 1 else requirement.group
-    return f"{requirement.quorum} reviewers" if requirement.quorum > 1 else "a reviewer"
+        return (
+            gettext("{quorum} from {group}").format(quorum=requirement.quorum, group=requirement.group)
+            if requirement.quorum > 1
+            else requirement.group
+        )
+    return (
+        gettext("{quorum} reviewers").format(quorum=requirement.quorum)
+        if requirement.quorum > 1
+        else gettext("a reviewer")
+    )

@@ -72,7 +72,7 @@ def steps(status: PlanStatus, query: QueryDict) -> dict[str, Any]:
         }
         for step in paged
     ]
-    return {"paged": paged, "rows": rows, "caption": None if among is None else f"{CAPTIONS[relation]} {key}"}
+    return {"paged": paged, "rows": rows, "caption": None if among is None else CAPTIONS[relation].format(name=key)}
 
 
 def times(status: PlanStatus, query: QueryDict) -> dict[str, Any]:

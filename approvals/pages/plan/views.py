@@ -1,5 +1,6 @@
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRefresh
@@ -31,11 +32,11 @@ def plan(request: Request, plan_id: str) -> HttpResponse:
         "live": live_address(page, seq),
         "dialogs": [form(plan) for form in forms.DIALOGS] if page.may_steer else [],
         "forecasts": [
-            ("risky", "Will or may stop"),
-            ("will", "Will stop"),
-            ("may", "May stop"),
-            ("no", "Will not stop"),
-            ("unasked", "Has an effect with nobody asked"),
+            ("risky", gettext("Will or may stop")),
+            ("will", gettext("Will stop")),
+            ("may", gettext("May stop")),
+            ("no", gettext("Will not stop")),
+            ("unasked", gettext("Has an effect with nobody asked")),
         ],
         "states": [state for state in LOOKS if state not in ("partial", "folded")],
     }

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from ledger.english import english
 from plans.core.analysis.call_order import Bounds, CallOrder
 from plans.core.analysis.planned_calls import PlannedCall, Upcoming, WithPlanned, planned_call, possible_repeats
 from plans.core.base import formatting, sandbox
@@ -36,10 +37,10 @@ class Forecast:
 
 
 NO = Forecast("no")
-AT_CHECKPOINT = Forecast("will", [Requirement(why="A person must judge its result.")])
-IN_CHILD = Forecast("may", unknown=["the calls of its child plan"])
-NO_TIME = Forecast("may", unknown=["rules that there was no time to work out"])
-ORDER = "the order in which the steps start"
+AT_CHECKPOINT = Forecast("will", [Requirement(why=english("A person must judge its result."))])
+IN_CHILD = Forecast("may", unknown=[english("the calls of its child plan")])
+NO_TIME = Forecast("may", unknown=[english("rules that there was no time to work out")])
+ORDER = english("the order in which the steps start")
 
 
 class Forecaster:
@@ -79,7 +80,7 @@ class Forecaster:
             instead = step._replace(upcoming=Upcoming("alternative"))
             other = self._of_call(plan, instead, self._call(plan, step.id, instead.upcoming))
             if other.stops != "no":
-                return Forecast("may", other.requirements, ["whether it fails, and its alternative is called"])
+                return Forecast("may", other.requirements, [english("whether it fails, and its alternative is called")])
         return found
 
     def _of_call(self, plan: PlanContext, step: "_Step", call: PlannedCall) -> Forecast:
@@ -100,9 +101,9 @@ class Forecaster:
         inherited = [each for up in plan.lineage.parents for each in (*up.document.constraints, *up.added_constraints)]
         for constraint in (*plan.added_constraints, *inherited):
             if constraint.applies(call.preview["tool"], to_output=False) and call.unknown(constraint.reads):
-                unknown.append("whether it keeps to a constraint")
+                unknown.append(english("whether it keeps to a constraint"))
         if step.may_repeat:
-            unknown.append("whether it turns out to repeat another call")
+            unknown.append(english("whether it turns out to repeat another call"))
         return Forecast("may", asked, list(dict.fromkeys(unknown))) if unknown else NO
 
     def _open_total(self, plan: PlanContext, step: "_Step", rule: PolicyRule) -> list[str]:
@@ -111,10 +112,14 @@ class Forecaster:
             if rule.id in values and self._order.may_precede(other, step.id):
                 return [values[rule.id]]
         if rule.window:
-            return [f"the agent's other calls in the last {formatting.duration(rule.window)}"]
+            return [
+                english("the agent's other calls in the last {duration!s}").format(
+                    duration=formatting.duration(rule.window)
+                )
+            ]
         if rule.sum and plan.is_lone_call:
-            return ["the agent's other calls with no run"]
-        return ["the calls of the other plans in its tree"] * bool(
+            return [english("the agent's other calls with no run")]
+        return [english("the calls of the other plans in its tree")] * bool(
             rule.sum and (plan.is_in_tree or self._graph.delegates)
         )
 

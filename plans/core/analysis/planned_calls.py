@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.analysis.call_order import CallOrder
 from plans.core.base import references
 from plans.core.cel.expressions import Reads
@@ -19,7 +20,10 @@ from plans.core.evaluation.request import CallKinds
 from plans.core.plan.graph import Graph
 from plans.core.policy.document import Policy, PolicyRule
 
-_KNOWN_ONCE_BOUND = {"origins": "where its values come from", "on_behalf_of": "for whom the agent acts"}
+_KNOWN_ONCE_BOUND = {
+    "origins": english("where its values come from"),
+    "on_behalf_of": english("for whom the agent acts"),
+}
 
 
 class Upcoming(NamedTuple):
@@ -115,7 +119,9 @@ def planned_call(policy: Policy, graph: Graph, id: str, upcoming: Upcoming, mask
             if isinstance(share, Share):
                 call.shares[rule.id], call.adds[rule.id, share.per] = share, share.amount
             else:
-                call.unsure[rule.id] = unknown[0] if unknown else f"{rule.sum} of {id}"
+                call.unsure[rule.id] = (
+                    unknown[0] if unknown else english("{sum} of {step}").format(sum=rule.sum, step=id)
+                )
     return call
 
 

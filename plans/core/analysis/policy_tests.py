@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ledger.english import english
 from plans.core.analysis.verdict_diff import VerdictSummary
 from plans.core.base import values
 from plans.core.base.parsing import Syntax, with_lines
@@ -14,7 +15,7 @@ from plans.core.evaluation.request import ANY_STEP, EvaluationRequest, PlanConte
 from plans.core.policy.document import Policy, PolicyRule, amount, load_policy
 from plans.core.policy.examples import Example
 
-_EXPECTED = {"runs": "run with no person", "stops": "stop", "refused": "be refused"}
+_EXPECTED = {"runs": english("run with no person"), "stops": english("stop"), "refused": english("be refused")}
 
 
 def load_tested(raw: bytes, syntax: Syntax | None = None) -> Policy:
@@ -44,8 +45,24 @@ def _failures(policy: Policy) -> Iterator[Problem]:
         verdict = evaluate_call(policy, request, _Earlier(example))
         assert not isinstance(verdict, NeedsContext)
         if not _is_expected(example, found := VerdictSummary(verdict)):
-            name = f"“{example.text}”" if example.text else f"This call to {example.tool}"
-            message = f"{name} should {_expectation(example)}, but it {found.words}. {found.why}".strip()
+            name, expected = f"“{example.text}”", _expectation(example)
+            message = (
+                (
+                    english("{name} should {expected!s}, but it {words!s}.").format(
+                        name=name, expected=expected, words=found.words
+                    )
+                    + " "
+                    + found.why
+                )
+                if example.text
+                else (
+                    english("This call to {tool} should {expected!s}, but it {words!s}.").format(
+                        tool=example.tool, expected=expected, words=found.words
+                    )
+                    + " "
+                    + found.why
+                )
+            ).strip()
             yield Problem("example_failed", message, ("examples", index))
 
 
@@ -56,6 +73,17 @@ def _is_expected(example: Example, found: VerdictSummary) -> bool:
 
 
 def _expectation(example: Example) -> str:
-    whom = [f"for {example.quorum or 'someone'}"] if example.quorum or example.group else []
-    whom += [f"from {example.group}"] if example.group else []
-    return " ".join([_EXPECTED[example.expect], *whom, *([f"under the rule '{example.rule}'"] if example.rule else [])])
+    if example.expect != "stops":
+        return _EXPECTED[example.expect]
+    whom = (
+        (
+            english("stop for {quorum} from {group}").format(quorum=example.quorum, group=example.group)
+            if example.quorum
+            else english("stop for someone from {group}").format(group=example.group)
+        )
+        if example.group
+        else english("stop for {quorum}").format(quorum=example.quorum)
+        if example.quorum
+        else _EXPECTED["stops"]
+    )
+    return english("{whom!s} under the rule '{rule}'").format(whom=whom, rule=example.rule) if example.rule else whom

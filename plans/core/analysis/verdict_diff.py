@@ -3,6 +3,7 @@
 from math import inf
 from typing import Any, Literal, NamedTuple
 
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.evaluation.evaluator import Allowed, NeedsApproval, Refused
 from plans.core.evaluation.quorum import Requirement
@@ -45,10 +46,12 @@ class VerdictSummary(NamedTuple):
     def words(self) -> str:
         if self.outcome == "stops":
             people = formatting.series(list(dict.fromkeys(_people(each, self.team) for each in self.requirements)))
-            return f"needs {people}{', or their allowance' if self.is_allowable else ''}"
+            return (
+                english("needs {people!s}, or their allowance") if self.is_allowable else english("needs {people!s}")
+            ).format(people=people)
         if self.outcome == "refused":
-            return "is refused"
-        return "runs once its plan is reviewed" if self.is_reviewed else "runs with no person"
+            return english("is refused")
+        return english("runs once its plan is reviewed") if self.is_reviewed else english("runs with no person")
 
     def as_json(self) -> dict[str, Any]:
         requires = [each.as_json() for each in self.requirements]
@@ -96,7 +99,19 @@ def _holds_as(one: Requirement, other: Requirement) -> bool:
 
 def _people(required: Requirement, team: Team) -> str:
     if required.group is None:
-        of_team = "" if team is None else f" of {formatting.series(sorted(team), joiner='or') or 'no team'}"
-        return f"{required.quorum} reviewer{'s' if required.quorum > 1 else ''}{of_team}{required.how}"
-    levels = ", ".join(f"or {group} after {formatting.duration(after)}" for after, group in required.levels)
-    return f"{required.quorum} from {required.group}{f' ({levels})' if levels else ''}{required.how}"
+        people = (english("{quorum} reviewers") if required.quorum > 1 else english("{quorum} reviewer")).format(
+            quorum=required.quorum
+        )
+        if team is not None:
+            people = english("{people!s} of {names!s}").format(
+                people=people, names=formatting.series(sorted(team), joiner="or") or english("no team")
+            )
+        return required.with_method(people)
+    levels = ", ".join(
+        english("or {group} after {duration!s}").format(group=group, duration=formatting.duration(after))
+        for after, group in required.levels
+    )
+    people = english("{quorum} from {group}").format(quorum=required.quorum, group=required.group)
+    return required.with_method(
+        english("{people!s} ({levels!s})").format(people=people, levels=levels) if levels else people
+    )

@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_snake
 from pydantic_core import ErrorDetails
 
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Path, Problem, suggestion
 
 T = TypeVar("T")
@@ -26,11 +27,23 @@ MAX_SECONDS = 100 * 365 * 86400
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:rs?|ours?)?|d(?:ays?)?)\s*"
 _ASCII_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+# Pydantic's commonest messages, which reach a page as they are.
+_FROM_PYDANTIC = (
+    english("This should be a valid string."),
+    english("This should be a valid list."),
+    english("This should be a valid boolean."),
+    english("This should be a valid number."),
+    english("This should be a valid integer."),
+    english("This should be greater than or equal to {number}."),
+    english("This should be greater than {number}."),
+    english("This should be less than or equal to {number}."),
+    english("This should be {choices!s}."),
+)
 _WORDING = {
-    "missing": "This is required.",
-    "model_type": "This should be a mapping of keys to values.",
-    "dict_type": "This should be a mapping of keys to values.",
-    "string_too_short": "This should not be empty.",
+    "missing": english("This is required."),
+    "model_type": english("This should be a mapping of keys to values."),
+    "dict_type": english("This should be a mapping of keys to values."),
+    "string_too_short": english("This should not be empty."),
 }
 _snake = lru_cache(1024)(to_snake)
 
@@ -54,7 +67,11 @@ class BaseSchema(BaseModel):
                 fields[key] = value
             elif value is not None:
                 if name in fields:
-                    raise ValueError(f"'{key}' is another spelling of '{name}', which is also given. Keep one.")
+                    raise ValueError(
+                        english("'{key}' is another spelling of '{name}', which is also given. Keep one.").format(
+                            key=key, name=name
+                        )
+                    )
                 fields[name] = value
         return cls.rewrite(fields)
 
@@ -84,8 +101,10 @@ def _problem(root: type[BaseSchema], data: Any, detail: ErrorDetails, at: Path) 
     path = detail["loc"]
     if detail["type"] == "extra_forbidden":
         key, known = str(path[-1]), _keys(_shape_at(root, path[:-1]))
-        hint = suggestion(_snake(key[:64]), known) or f" The keys here are: {', '.join(known)}."
-        message = f"'{key[:80]}' is not a known key.{hint}"
+        hint = suggestion(_snake(key[:64]), known) or (
+            " " + english("The keys here are: {names}.").format(names=", ".join(known))
+        )
+        message = english("'{key}' is not a known key.").format(key=key[:80]) + hint
     else:
         text = detail["msg"].removeprefix("Value error, ").replace("Input should", "This should", 1)
         message = _WORDING.get(detail["type"], text if text.endswith((".", "?")) else f"{text}.")
@@ -131,7 +150,7 @@ def _lowered(value: Any) -> Any:
 
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError("This should be a number, not true or false.")
+        raise ValueError(english("This should be a number, not true or false."))
     return value
 
 
@@ -140,7 +159,9 @@ def _id(text: str) -> str:
     if not _ASCII_ID.fullmatch(text) and not (
         0 < len(text) <= 128 and all(c in "_-.:" or unicodedata.category(c)[0] in "LMN" for c in text)
     ):
-        raise ValueError(f"'{text[:140]}' is not an id. Use 1 to 128 letters, digits and _ - . :")
+        raise ValueError(
+            english("'{text}' is not an id. Use 1 to 128 letters, digits and _ - . :").format(text=text[:140])
+        )
     return text
 
 
@@ -149,7 +170,11 @@ def seconds(value: Any) -> Any:
         return _not_boolean(value)
     text = value.strip().lower()
     if len(text) > 64 or not re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        raise ValueError(f"'{value[:64]}' is not a duration. Give seconds, or text such as 90s, 15m, 4h or 2d.")
+        raise ValueError(
+            english("'{value}' is not a duration. Give seconds, or text such as 90s, 15m, 4h or 2d.").format(
+                value=value[:64]
+            )
+        )
     return sum(float(n) * (_UNITS.get(unit) or _UNITS[unit[0]]) for n, unit in re.findall(_DURATION_PART, text))
 
 

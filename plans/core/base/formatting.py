@@ -5,9 +5,22 @@ from decimal import Decimal
 from string import Formatter
 from typing import Any
 
+from ledger.english import english
 from plans.core.base.references import as_text
 
 _HEADLINE_LENGTH = 70
+_UNITS = {
+    "ms": english("{number} ms"),
+    "s": english("{number} s"),
+    "min": english("{number} min"),
+    "h": english("{number} h"),
+    "d": english("{number} d"),
+}
+_TWO_UNITS = {
+    "min": english("{first} min {last} s"),
+    "h": english("{first} h {last} min"),
+    "d": english("{first} d {last} h"),
+}
 _MAIN = [
     re.compile(names, re.IGNORECASE)
     for names in ("amount|total|price", "path|file|url|command|query|^to$|recipient", "ids?$|name|title|subject", "")
@@ -17,7 +30,9 @@ _MAIN = [
 def require_template(template: str) -> str:
     for _, field, spec, conversion in Formatter().parse(template):
         if field == "" or conversion or "{" in (spec or ""):
-            raise ValueError("A placeholder names an argument and may give a format: {amount} or {amount:,.2f}.")
+            raise ValueError(
+                english("A placeholder names an argument and may give a format: {amount} or {amount:,.2f}.")
+            )
     return template
 
 
@@ -49,7 +64,11 @@ def summary(template: str | None, tool: str | None, args: dict[str, Any], object
     short = [f"{name} {as_text(value)}" for name, value in args.items()]
     if sum(map(len, short)) > _HEADLINE_LENGTH:
         short = _main_arguments(args)
-    return f"Call {tool} with {', '.join(short)}" if short else f"Call {tool}"
+    return (
+        english("Call {tool} with {names}").format(tool=tool, names=", ".join(short))
+        if short
+        else english("Call {tool}").format(tool=tool)
+    )
 
 
 def _main_arguments(args: dict[str, Any]) -> list[str]:
@@ -69,20 +88,26 @@ def number(value: Decimal | float) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 1:
-        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 0.1 else f"{round(seconds, 1):g} s"
+        return _in_unit(f"{seconds * 1000:.0f}", "ms") if 0 < seconds < 0.1 else _in_unit(f"{round(seconds, 1):g}", "s")
     if seconds < 60:
-        return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
-    units = [("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)]
-    large, small, size, ratio = units[(seconds >= 3570) + (seconds > 86400)]
+        return _in_unit(f"{round(seconds, 1 if seconds < 10 else 0):g}", "s")
+    units = [("min", 1, 60), ("h", 60, 60), ("d", 3600, 24)]
+    large, size, ratio = units[(seconds >= 3570) + (seconds > 86400)]
     whole, rest = divmod(round(seconds / size), ratio)
-    return f"{whole} {large} {rest} {small}" if rest and whole < 5 else f"{whole + (rest * 2 >= ratio)} {large}"
+    if rest and whole < 5:
+        return _TWO_UNITS[large].format(first=whole, last=rest)
+    return _in_unit(whole + (rest * 2 >= ratio), large)
 
 
 def series(words: list[str], most: int = 5, joiner: str = "and") -> str:
     """`a, b and c`, with a count in place of those past `most`."""
     if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+        words = [*words[: most - 1], english("{number:,} more").format(number=len(words) - most + 1)]
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def _in_unit(number: object, unit: str) -> str:
+    return _UNITS[unit].format(number=number)
 
 
 def _argument(field: str, args: dict[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.base.caches import purgeable_cache
 from plans.core.base.problems import Path, spell
@@ -43,7 +44,7 @@ def violations(schema: Schema, value: Any, limit: int | None = 50) -> list[Viola
     try:
         return sandbox.run(_violations, text, value, limit) if _validator(text)[1] else _violations(text, value, limit)
     except sandbox.LimitExceeded as error:
-        return [Violation((), ("pattern",), f"it could not be tested, because {error}")]
+        return [Violation((), ("pattern",), english("it could not be tested, because {cause!s}").format(cause=error))]
 
 
 def _violations(text: str, value: Any, limit: int | None) -> list[Violation]:

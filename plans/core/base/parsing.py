@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_snake
 from yamlcore import CCoreLoader
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Path, Problem
 
 MAX_BYTES = 10 * 1024 * 1024
@@ -22,31 +23,39 @@ Syntax = Literal["json", "yaml"]
 
 _FENCE = re.compile(r"\s*(```+)[\w-]*[ \t]*(?=\r?\n)")
 _ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>\\u[dD][89a-fA-F][0-9a-fA-F]{2})")
-_TOO_DEEP = f"The document is nested more than {MAX_NESTING} deep."
+_TOO_DEEP = english("The document is nested more than {max_nesting} deep.").format(max_nesting=MAX_NESTING)
 
 
 def read(raw: bytes, syntax: Syntax | None = None) -> Any:
     """Parse a document. With no `syntax`, one that opens with a brace is JSON."""
     if len(raw) > MAX_BYTES:
-        raise _syntax_error(f"The document is larger than {MAX_BYTES // 2**20} MB.")
+        raise _syntax_error(english("The document is larger than {number} MB.").format(number=MAX_BYTES // 2**20))
     try:
         text = _text(raw)
         if not text.strip():
-            raise _syntax_error("The document is empty.")
+            raise _syntax_error(english("The document is empty."))
         is_json = syntax == "json" if syntax else text.lstrip().startswith("{")
         return checked(json.loads(text, object_pairs_hook=_unique) if is_json else _load_yaml(text))
     except UnicodeDecodeError as error:
-        raise _syntax_error("This is not UTF-8. Save it as UTF-8.", raw.count(b"\n", 0, error.start) + 1) from None
+        raise _syntax_error(
+            english("This is not UTF-8. Save it as UTF-8."), raw.count(b"\n", 0, error.start) + 1
+        ) from None
     except json.JSONDecodeError as error:
-        raise _syntax_error(f"This is not JSON: {error.msg} (column {error.colno}).", error.lineno) from None
+        raise _syntax_error(
+            english("This is not JSON: {msg} (column {colno}).").format(msg=error.msg, colno=error.colno), error.lineno
+        ) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise _syntax_error(f"This is not YAML: {cause}.{_unseen(text, line)}", line) from None
+        raise _syntax_error(
+            (english("This is not YAML: {cause!s}.").format(cause=cause) + _unseen(text, line)), line
+        ) from None
     except RecursionError:
         raise _syntax_error(_TOO_DEEP) from None
     except (yaml.YAMLError, ValueError, KeyError, IndexError) as error:
-        raise _syntax_error(f"This cannot be read: {str(error).splitlines()[0]}") from None
+        raise _syntax_error(
+            english("This cannot be read: {splitlines}").format(splitlines=str(error).splitlines()[0])
+        ) from None
 
 
 def read_output(raw: bytes) -> Any:
@@ -71,9 +80,9 @@ def checked(data: Any) -> Any:
     try:
         canonical(data).encode()
     except UnicodeEncodeError:
-        raise _syntax_error("Some text holds a lone surrogate, which is half of a character.") from None
+        raise _syntax_error(english("Some text holds a lone surrogate, which is half of a character.")) from None
     except ValueError:
-        raise _syntax_error("NaN and Infinity are not JSON numbers.") from None
+        raise _syntax_error(english("NaN and Infinity are not JSON numbers.")) from None
     return data
 
 
@@ -117,15 +126,16 @@ def _text(raw: bytes) -> str:
 def _unseen(text: str, line: int | None) -> str:
     """Names a cause that the author cannot see on the screen."""
     nearby = "".join(text.split("\n")[max(line - 2, 0) : line]) if line else ""
-    found = [name for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")) if character in nearby]
-    return f" There is {found[0]} here: use plain spaces." if found else ""
+    if "\t" in nearby:
+        return " " + english("There is a tab here: use plain spaces.")
+    return (" " + english("There is a no-break space here: use plain spaces.")) if "\xa0" in nearby else ""
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise _syntax_error(f"The key '{key[:80]}' is given twice.")
+        raise _syntax_error(english("The key '{key}' is given twice.").format(key=key[:80]))
     return mapping
 
 
@@ -143,11 +153,18 @@ def _load_yaml(text: str) -> Any:
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if isinstance(event, yaml.AliasEvent):
             line = event.start_mark.line + 1 if event.start_mark else None
-            raise _syntax_error(f"YAML aliases such as *{event.anchor} are refused. Write the value out.", line)
+            raise _syntax_error(
+                english("YAML aliases such as *{anchor} are refused. Write the value out.").format(anchor=event.anchor),
+                line,
+            )
         if depth > MAX_NESTING:
             raise _syntax_error(_TOO_DEEP)
         if count > MAX_YAML_NODES:
-            raise _syntax_error(f"YAML is limited to {MAX_YAML_NODES:,} keys and values. Send JSON instead.")
+            raise _syntax_error(
+                english("YAML is limited to {max_yaml_nodes:,} keys and values. Send JSON instead.").format(
+                    max_yaml_nodes=MAX_YAML_NODES
+                )
+            )
     return yaml.load(text, _Loader)  # noqa: S506 - the core schema builds only plain data
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
+from ledger.english import english
+
 Path = tuple[str | int, ...]
 
 
@@ -29,7 +31,9 @@ class Problem:
         }
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [f"line {self.line}" if self.line else "", spell(self.path)]))
+        place = ", ".join(
+            filter(None, [english("line {line}").format(line=self.line) if self.line else "", spell(self.path)])
+        )
         return f"{place}: {self.message}" if place else self.message
 
 
@@ -40,7 +44,9 @@ class InvalidDocument(Exception):
 
     def __str__(self) -> str:
         found = errors(self.problems)
-        return str(found[0]) + (f" (and {len(found) - 1} more)" if len(found) > 1 else "")
+        return str(found[0]) + (
+            (" " + english("(and {number} more)").format(number=len(found) - 1)) if len(found) > 1 else ""
+        )
 
 
 def errors(problems: Iterable[Problem]) -> list[Problem]:
@@ -56,4 +62,4 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     # Both bounds keep a huge plan full of typos from costing its size squared.
     known = {choice.casefold(): choice for choice in islice(choices, 40)}
     close = difflib.get_close_matches(word[:128].casefold(), known, n=1)
-    return f" Did you mean '{known[close[0]]}'?" if close else ""
+    return (" " + english("Did you mean '{known}'?").format(known=known[close[0]])) if close else ""

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base.parsing import MAX_BYTES, read_output
 from plans.core.base.problems import InvalidDocument, Path, suggestion
 
@@ -57,8 +58,10 @@ def pieces(text: str, roots: tuple[str, ...]) -> list[str | Reference]:
             position = part.end()
         if not path or not text.startswith("}", position):
             raise BadReference(
-                f"'{text[start.start() : position + 20]}' is not a reference. A path is made of .key, [0], "
-                '["a.b"] and [*], and ends with }. Write $${ for plain text.'
+                english(
+                    "'{text}' is not a reference. A path is made of .key, [0], [\"a.b\"] and [*], and ends with "
+                    "}}. Write $${{ for plain text."
+                ).format(text=text[start.start() : position + 20])
             )
         position += 1
         found.append(Reference(text[start.start() : position], start[1], tuple(path)))
@@ -83,7 +86,9 @@ def substitute(value: Any, roots: tuple[str, ...], look_up: Callable[[Reference]
         found = look_up(reference)
         room -= len(canonical(found))
         if room < 0:
-            raise BadReference(f"The references add up to more than {MAX_BYTES // 2**20} MB.")
+            raise BadReference(
+                english("The references add up to more than {number} MB.").format(number=MAX_BYTES // 2**20)
+            )
         return found
 
     def fill(text: str) -> Any:
@@ -100,11 +105,17 @@ def follow(reference: Reference, value: Any, path: Path, unpack: Callable[[str],
         if key == EVERY and isinstance(value, list):
             return [follow(reference, item, path[position + 1 :], unpack) for item in value]
         if isinstance(key, int) and not (isinstance(value, list) and key < len(value)):
-            cause = f"the list is {len(value)} long" if isinstance(value, list) else "the value there is not a list"
-            raise BadReference(f"{reference.text} leads nowhere: {cause}.")
+            cause = (
+                english("the list is {count} long").format(count=len(value))
+                if isinstance(value, list)
+                else english("the value there is not a list")
+            )
+            raise BadReference(english("{text} leads nowhere: {cause!s}.").format(text=reference.text, cause=cause))
         if isinstance(key, str) and not (isinstance(value, dict) and key in value):
             hint = suggestion(key, value) if isinstance(value, dict) else ""
-            raise BadReference(f"{reference.text} leads nowhere: there is no '{key}'.{hint}")
+            raise BadReference(
+                english("{text} leads nowhere: there is no '{key}'.").format(text=reference.text, key=key) + hint
+            )
         value = value[key]
     return value
 
@@ -140,7 +151,9 @@ def _key(part: re.Match[str]) -> str | int:
         try:
             return str(json.loads(double_quoted)).encode().decode()
         except ValueError:
-            raise BadReference(f"{double_quoted} is not a JSON string.") from None
+            raise BadReference(
+                english("{double_quoted} is not a JSON string.").format(double_quoted=double_quoted)
+            ) from None
     if index:
         return int(index)
     return name or (EVERY if single_quoted is None else single_quoted)

@@ -19,6 +19,8 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import IO, Any, TypeVar
 
+from ledger.english import english
+
 T = TypeVar("T")
 
 MEMORY_BYTES = 1024**3
@@ -144,7 +146,11 @@ def run(function: Callable[..., T], *args: Any, seconds: float = 2) -> T:
     if done.answer is None:
         if done.allowed < seconds and done.child.process.returncode == -signal.SIGPROF:
             raise BudgetSpent
-        raise LimitExceeded(f"it needs more than {seconds:g} s or {MEMORY_BYTES >> 20} MB")
+        raise LimitExceeded(
+            english("it needs more than {seconds:g} s or {number} MB").format(
+                seconds=seconds, number=MEMORY_BYTES >> 20
+            )
+        )
     returned, outcome, _ = done.answer
     if not returned:
         raise outcome

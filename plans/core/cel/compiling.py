@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
+from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.cel import interpreter
@@ -14,7 +15,9 @@ from plans.core.cel import interpreter
 T = TypeVar("T")
 
 VALIDATION_SECONDS = 5
-TOO_SLOW = f"One document has {VALIDATION_SECONDS} s of processor time for its expressions and schemas."
+TOO_SLOW = english("One document has {validation_seconds} s of processor time for its expressions and schemas.").format(
+    validation_seconds=VALIDATION_SECONDS
+)
 
 # An expression, and the variables that it may read. Not as a frozenset: the sandbox's pickler fails on many of those.
 Source = tuple[str, tuple[str, ...]]
@@ -55,7 +58,9 @@ def _compile(met: dict[Source, str | None]) -> bool:
         with budget().applied():
             met.update(zip(list(met), sandbox.run_each(interpreter.complaint, list(met)), strict=False))
     except sandbox.BudgetSpent:
-        raise InvalidDocument(Problem("too_costly", f"The expressions take too long to compile. {TOO_SLOW}")) from None
+        raise InvalidDocument(
+            Problem("too_costly", (english("The expressions take too long to compile.") + " " + TOO_SLOW))
+        ) from None
     except sandbox.ItemTooCostly as error:
-        met[error.item] = f"is too costly to compile: {error}"
+        met[error.item] = english("is too costly to compile: {cause!s}").format(cause=error)
     return any(met.values())

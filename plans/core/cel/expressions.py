@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import AfterValidator
 from pydantic_core import PydanticCustomError
 
+from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.base.caches import purgeable_cache
 from plans.core.cel import compiling, interpreter
@@ -59,15 +60,15 @@ def paths(expression: str) -> list[str]:
 def require_compiles(expression: str, variables: frozenset[str]) -> str:
     """A field's validator. It compiles only under `compiling.compiled`."""
     if len(expression) > MAX_LENGTH:
-        message = f"An expression may be at most {MAX_LENGTH:,} characters long."
+        message = english("An expression may be at most {max_length:,} characters long.").format(max_length=MAX_LENGTH)
     elif "\0" in expression:
-        message = "An expression cannot hold a NUL character."
+        message = english("An expression cannot hold a NUL character.")
     elif "on_behalf_of" not in variables and "comes_from" in expression and reads(expression).all_of("origins"):
-        message = "Only a policy's rules and `show` can use comes_from()."
+        message = english("Only a policy's rules and `show` can use comes_from().")
     elif cause := compiling.complaint(expression, variables):
         message = f"`{expression}` {cause}."
         if re.search(r"steps\.(\d|\w+[-:]|\w*[^\x00-\x7f])", expression):
-            message += " Write an id that is not a plain word as steps['the-id']."
+            message += " " + english("Write an id that is not a plain word as steps['the-id'].")
     else:
         return expression
     raise PydanticCustomError("bad_expression", "{message}", {"message": message})

@@ -12,6 +12,7 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
+from ledger.english import english
 from plans.core.base import paths, shell
 from plans.core.base.paths import Place
 from plans.core.base.shell import globs
@@ -59,7 +60,7 @@ def runs(line: str, beginnings: Texts) -> bool:
                 if _may_be(name, _program(program)) and _has_in_order(words[start + 1 :], rest):
                     return True
     if is_hidden:
-        raise ValueError("the line hands text to another shell")
+        raise ValueError(english("the line hands text to another shell"))
     return False
 
 
@@ -85,7 +86,7 @@ def path_matches(path: str, patterns: Texts) -> bool:
     """A pattern fits the end of a path. One that ends in `/` fits a folder, and all that is in it."""
     fitting = {_fits(place.parts, _each(patterns)) for place in _places(path)}
     if len(fitting) > 1:
-        raise ValueError("the path leads through a link")
+        raise ValueError(english("the path leads through a link"))
     return fitting.pop()
 
 
@@ -101,15 +102,15 @@ def under(path: str, roots: Texts) -> bool:
     for top in (_known(workspace.top_of(root)) for root in _each(roots)):
         anchors = {top.anchor, *(place.anchor for place in _places(path))}
         if len(anchors) > 1 and anchors & {"", "~/"}:
-            raise ValueError("only one of the two paths is absolute")
+            raise ValueError(english("only one of the two paths is absolute"))
         if any(place.is_in(top) for place in _places(path)):
-            raise ValueError("the path leads through a link")
+            raise ValueError(english("the path leads through a link"))
     return False
 
 
 def patched_paths(patch: str) -> list[str]:
     if not (found := paths.patched_files(patch)):
-        raise ValueError("the patch names no file")
+        raise ValueError(english("the patch names no file"))
     return found
 
 
@@ -122,7 +123,7 @@ def _read(line: str) -> list[shell.Command]:
 
 def _run(text: str) -> tuple[str, ...]:
     if (run := shell.run_of_words(text)) is None:
-        raise ValueError(f"'{text}' is not the first words of one command")
+        raise ValueError(english("'{text}' is not the first words of one command").format(text=text))
     return run
 
 
@@ -132,7 +133,7 @@ def _places(path: str) -> list[Place]:
 
 def _known(place: Place | None) -> Place:
     if place is None:
-        raise ValueError("where the path leads depends on who reads it")
+        raise ValueError(english("where the path leads depends on who reads it"))
     return place
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
+from ledger.english import english
 from plans.core.base.workspace import Workspace
 from plans.core.cel import functions, loops, provenance
 from plans.core.cel import syntax_tree as tree
@@ -38,12 +39,12 @@ _COMPLAINT = re.compile(r"<input>:(-?\d+):(-?\d+): (.*)")
 
 # The functions that read a literal only when they run, and what each can read.
 _READS = {
-    "duration": 'A duration is in h, m, s or ms, so a week is "168h"',
-    "timestamp": 'A time has its offset, as in "2030-01-31T17:00:00Z"',
-    "matches": "A pattern is RE2's, which has no lookahead and no backreference",
-    **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself"),
+    "duration": english('A duration is in h, m, s or ms, so a week is "168h"'),
+    "timestamp": english('A time has its offset, as in "2030-01-31T17:00:00Z"'),
+    "matches": english("A pattern is RE2's, which has no lookahead and no backreference"),
+    **dict.fromkeys(("int", "uint", "double", "bool"), english("Write the value itself")),
 }
-_READS_ZONE = 'A time zone is written as "Europe/Paris" or "+02:00"'
+_READS_ZONE = english('A time zone is written as "Europe/Paris" or "+02:00"')
 _READER = re.compile(f"{'|'.join(_READS)}|get[A-Z][A-Za-z]+".encode())
 
 
@@ -72,7 +73,13 @@ def _unreadable_literal(expression: str) -> str | None:
         result = _environment(VARIABLES).deserialize(tree.serialized(trial.node())).eval(data={})
         if result.type() == cel.Type.ERROR:
             hint = _READS.get(call.function, _READS_ZONE)
-            return f"gives {call.function}() a literal that it cannot read ({_cause(result.value())}). {hint}"
+            return (
+                english("gives {function}() a literal that it cannot read ({result}).").format(
+                    function=call.function, result=_cause(result.value())
+                )
+                + " "
+                + hint
+            )
     return None
 
 
@@ -83,10 +90,16 @@ def _compile_error(expression: str, variables: frozenset[str]) -> str | None:
         found = _COMPLAINT.findall(str(error))
         for line, column, cause in found:
             if not _MIXED_NUMBERS.search(cause):
-                place = f"column {column}" if line == "1" else f"line {line}, column {column}"
+                place = (
+                    english("column {column}").format(column=column)
+                    if line == "1"
+                    else english("line {line}, column {column}").format(line=line, column=column)
+                )
                 cause = cause.replace(" (in container '')", "")
-                return f"does not compile at {place}: {cause}. It can read {', '.join(sorted(variables))}"
-        return None if found else f"does not compile: {error}"
+                return english("does not compile at {place}: {cause!s}. It can read {names}").format(
+                    place=place, cause=cause, names=", ".join(sorted(variables))
+                )
+        return None if found else english("does not compile: {cause!s}").format(cause=error)
     return None
 
 
@@ -101,7 +114,7 @@ def failing_items(each: str, check: str, scope: dict[str, Any]) -> Error | list[
     data, is_long = _for_cel(scope), _is_long(scope)
     items = _value(each, data, is_long)
     if not isinstance(items, list):
-        return items if isinstance(items, Error) else Error(f"{each} is not a list")
+        return items if isinstance(items, Error) else Error(english("{each} is not a list").format(each=each))
     results = ((item, _value(check, {**data, "item": item}, _is_long(item))) for item in items)
     return [(item, result) for item, result in results if result is not True]
 
@@ -197,7 +210,7 @@ def _in_decimal(operation: Callable[[Any, Any], Any]) -> Callable[[float, float]
 
     def apply(left: float, right: float) -> float:
         if operation in (operator.truediv, operator.mod) and not right:
-            raise ValueError("division by zero")
+            raise ValueError(english("division by zero"))
         result = operation(Decimal(str(left)), Decimal(str(right)))
         return int(result) if result == result.to_integral_value() and abs(result) < 2**63 else float(result)
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
+from ledger.english import english
 from plans.core.base import patterns, values
 from plans.core.base.values import Key
 
@@ -28,12 +29,12 @@ ORIGINS: ContextVar[Origins | None] = ContextVar("origins", default=None)  # of 
 
 def comes_from(value: Any, sources: str | Sequence[str]) -> bool:
     if (origins := ORIGINS.get()) is None:
-        raise ValueError("where the call's values came from is not known")
+        raise ValueError(english("where the call's values came from is not known"))
     keys = [values.key_of(leaf) for _, leaf in values.leaves(value)]
     if not all(key in origins for key in keys):
-        raise ValueError("comes_from() knows only the first 500 whole values of the call's arguments")
+        raise ValueError(english("comes_from() knows only the first 500 whole values of the call's arguments"))
     if _has_address_as_key(value):
-        raise ValueError("comes_from() does not know where an address that is an object's key came from")
+        raise ValueError(english("comes_from() does not know where an address that is an object's key came from"))
     wanted = [sources] if isinstance(sources, str) else sources
     return all(any(_is_among(name, wanted) for name in origins[key]) for key in keys)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
+from ledger.english import english
 from plans.core.base import formatting, paths, patterns
 from plans.core.base.base_schema import BaseSchema, Count, Name, Timeout
 from plans.core.base.problems import InvalidDocument, Problem
@@ -22,13 +23,13 @@ _EXACT = Context(prec=10_000)  # so that no sum of JSON numbers is rounded
 
 def _positive(number: float) -> float:
     if number <= 0:
-        raise ValueError("This should be more than 0.")
+        raise ValueError(english("This should be more than 0."))
     return number
 
 
 def _folder(text: str) -> str:
     if absolute(text) is None:
-        raise ValueError("This should be the absolute path of a folder.")
+        raise ValueError(english("This should be the absolute path of a folder."))
     return text
 
 
@@ -53,7 +54,11 @@ class AllowanceRequest(BaseSchema):
     @model_validator(mode="after")
     def _totals_have_bounds(self) -> Self:
         for name in self.max_total.keys() - self.args.keys():
-            raise ValueError(f"`max_total` names '{name[:80]}', which has no bound in `args` and so must be absent.")
+            raise ValueError(
+                english("`max_total` names '{name}', which has no bound in `args` and so must be absent.").format(
+                    name=name[:80]
+                )
+            )
         return self
 
 
@@ -77,7 +82,11 @@ class Terms(AllowanceRequest):
             elif name not in ("tool", "args"):
                 terms[name] = value
             elif value != terms[name]:
-                raise InvalidDocument(Problem("schema", f"An edit cannot put that in place of `{name}`.", (name,)))
+                raise InvalidDocument(
+                    Problem(
+                        "schema", english("An edit cannot put that in place of `{name}`.").format(name=name), (name,)
+                    )
+                )
         return self.parse(terms | {"args": {name: bound for name, bound in terms["args"].items() if bound is not None}})
 
     def unmasked(self, masks: Masks) -> Self:
@@ -110,10 +119,18 @@ class Terms(AllowanceRequest):
 
     @property
     def summary(self) -> str:
-        calls = "1 call" if self.max_calls == 1 else f"up to {self.max_calls:,} calls"
+        calls = (
+            english("1 call")
+            if self.max_calls == 1
+            else english("up to {max_calls:,} calls").format(max_calls=self.max_calls)
+        )
         if self.standing:
-            return f"Allow {calls} to {self.tool} in any of the agent's plans, for {formatting.duration(self.expires)}"
-        return f"Allow {calls} to {self.tool}, for {formatting.duration(self.expires)}"
+            return english("Allow {calls!s} to {tool} in any of the agent's plans, for {duration!s}").format(
+                calls=calls, tool=self.tool, duration=formatting.duration(self.expires)
+            )
+        return english("Allow {calls!s} to {tool}, for {duration!s}").format(
+            calls=calls, tool=self.tool, duration=formatting.duration(self.expires)
+        )
 
 
 class Outside(NamedTuple):
@@ -123,28 +140,28 @@ class Outside(NamedTuple):
     about: str = ""
 
     def __str__(self) -> str:
-        return _OUTSIDE[self.code].format(f"“{self.about}”")
+        return _OUTSIDE[self.code].format(name=f"“{self.about}”")
 
 
 _OUTSIDE = {
-    "bound": "The argument {} is outside its bound.",
-    "command": "The command {} is under no allowance, and needs a person.",
-    "absent": "The argument {} has a bound, and the call leaves it out.",
-    "unbound": "The argument {} has no bound, so it must be absent.",
-    "uncountable": "The argument {} has a total, and is not a number here.",
-    "max_total": "It would take the total of {} past its cap.",
-    "project": "It is for calls made inside another project.",
-    "refused_before": "A person rejected, edited or revoked this same call in one of the agent's plans.",
-    "max_calls": "All its calls have been used.",
-    "ended": "It has ended.",
-    "authority": "Its approvers, or the ways in which they approve, are not enough for this call.",
-    "rule": "The rule {} takes no allowances.",
-    "approval": "The plan itself asks for approval of this step.",
-    "flag": "The call carries a warning, which a person must see.",
-    "edited": "A person edited this call.",
-    "revoked": "A person revoked this same call.",
-    "undo": "The call would undo an effect.",
-    "sent_before": "This same call was sent before, so a person must see it.",
+    "bound": english("The argument {name} is outside its bound."),
+    "command": english("The command {name} is under no allowance, and needs a person."),
+    "absent": english("The argument {name} has a bound, and the call leaves it out."),
+    "unbound": english("The argument {name} has no bound, so it must be absent."),
+    "uncountable": english("The argument {name} has a total, and is not a number here."),
+    "max_total": english("It would take the total of {name} past its cap."),
+    "project": english("It is for calls made inside another project."),
+    "refused_before": english("A person rejected, edited or revoked this same call in one of the agent's plans."),
+    "max_calls": english("All its calls have been used."),
+    "ended": english("It has ended."),
+    "authority": english("Its approvers, or the ways in which they approve, are not enough for this call."),
+    "rule": english("The rule {name} takes no allowances."),
+    "approval": english("The plan itself asks for approval of this step."),
+    "flag": english("The call carries a warning, which a person must see."),
+    "edited": english("A person edited this call."),
+    "revoked": english("A person revoked this same call."),
+    "undo": english("The call would undo an effect."),
+    "sent_before": english("This same call was sent before, so a person must see it."),
 }
 
 
@@ -198,26 +215,30 @@ def not_permitted(policy: Policy, terms: Terms) -> str | None:
     """Why the policy does not let a plan hold this allowance, if it does not."""
     tool = policy.tool(terms.tool)
     if tool.allowances is None:
-        return f"The policy gives no allowances for '{terms.tool}'."
+        return english("The policy gives no allowances for '{tool}'.").format(tool=terms.tool)
     if patterns.is_pattern(terms.tool):
-        return "An allowance is for one tool, and not for a pattern."
+        return english("An allowance is for one tool, and not for a pattern.")
     if terms.max_calls > tool.allowances.max_calls:
-        return f"The policy lets an allowance for '{terms.tool}' hold at most {tool.allowances.max_calls:,} calls."
+        return english("The policy lets an allowance for '{tool}' hold at most {max_calls:,} calls.").format(
+            tool=terms.tool, max_calls=tool.allowances.max_calls
+        )
     longest = tool.allowances.standing if terms.standing else tool.allowances.expires
     if longest is None:
-        return f"The policy gives no standing allowances for '{terms.tool}'."
+        return english("The policy gives no standing allowances for '{tool}'.").format(tool=terms.tool)
     if terms.expires > longest:
-        return f"The policy lets such an allowance for '{terms.tool}' last at most {formatting.duration(longest)}."
+        return english("The policy lets such an allowance for '{tool}' last at most {duration!s}.").format(
+            tool=terms.tool, duration=formatting.duration(longest)
+        )
     if terms.standing and masks_in(terms.in_full()["args"]):
-        return "A standing allowance cannot name a secret, since it outlives the plan that keeps it."
+        return english("A standing allowance cannot name a secret, since it outlives the plan that keeps it.")
     for name in tool.secret:
         if name in terms.max_total or not terms.args.get(name, bounds.ANY).any:
-            return f"'{name}' is a secret, so its only bound is {{any: true}}."
+            return english("'{name}' is a secret, so its only bound is {{any: true}}.").format(name=name)
     return None
 
 
 def withdrawn_by(before: Policy, after: Policy, terms: Terms) -> str | None:
     """Why this change of policy ends an allowance, if it does."""
     if binding.run_hash(before.tool(terms.tool)) != binding.run_hash(after.tool(terms.tool)):
-        return not_permitted(after, terms) or "The policy changed how its calls are made."
+        return not_permitted(after, terms) or english("The policy changed how its calls are made.")
     return not_permitted(after, terms)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 from pydantic import Field
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import references
 from plans.core.base.base_schema import BaseSchema, Id
 from plans.core.base.problems import InvalidDocument, Problem, suggestion
@@ -71,21 +72,36 @@ def amendment_in_words(changes: Changes, longest: int = 200) -> str:
         return text if len(text := canonical(value)) <= longest else f"{text[:longest]}…"
 
     said = [
-        f"Dropped {each['step']}, which needed {each['needs']}." if each["needs"] else f"Dropped {each['step']}."
+        english("Dropped {step}, which needed {needs}.").format(step=each["step"], needs=each["needs"])
+        if each["needs"]
+        else english("Dropped {step}.").format(step=each["step"])
         for each in changes["dropped"]
     ]
     for value in changes["values"]:
-        was = f" from {shown(value['before'])}" if "before" in value else ""
-        said.append(f"Changed {value['name']} of {value['step']}{was} to {shown(value['after'])}.")
-    return " ".join([*said, *(f"Made {id} stop for a person." for id in changes["stops"])])
+        after = shown(value["after"])
+        if "before" in value:
+            said.append(
+                english("Changed {name} of {step} from {before} to {after}.").format(
+                    name=value["name"], step=value["step"], before=shown(value["before"]), after=after
+                )
+            )
+        else:
+            said.append(
+                english("Changed {name} of {step} to {after}.").format(
+                    name=value["name"], step=value["step"], after=after
+                )
+            )
+    return " ".join([*said, *(english("Made {id} stop for a person.").format(id=id) for id in changes["stops"])])
 
 
 def why_fixed(tool: Tool, node: Node, name: str) -> str | None:
     """Why an amendment cannot change this argument, if it cannot."""
     if not tool.may_edit(name):
-        return f"The policy does not allow editing {name}."
+        return english("The policy does not allow editing {name}.").format(name=name)
     if any(use.field == "args" and use.at[0] == name and use.step for use in node.uses):
-        return f"The value of {name} comes from an earlier step. Stop here for a person, who can then edit the call."
+        return english(
+            "The value of {name} comes from an earlier step. Stop here for a person, who can then edit the call."
+        ).format(name=name)
     return None
 
 
@@ -133,7 +149,12 @@ def new_values(policy: Policy, graph: Graph, id: str, given: dict[str, Any], vau
 def _problems(policy: Policy, graph: Graph, amendment: Amendment, vault: Vault) -> Iterator[Problem]:
     for field in ("drop", "step_args", "stop_at"):
         for id in (id for id in getattr(amendment, field) if id not in graph.nodes):
-            yield Problem("unknown_reference", f"There is no step '{id}'.{suggestion(id, graph.nodes)}", (field,), id)
+            yield Problem(
+                "unknown_reference",
+                (english("There is no step '{id}'.").format(id=id) + suggestion(id, graph.nodes)),
+                (field,),
+                id,
+            )
     for id in graph.in_order(amendment.step_args):
         node = graph.nodes[id]
         for value in new_values(policy, graph, id, amendment.step_args[id], vault):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from ledger.canonical import canonical, digest
+from ledger.english import english
 from plans.core.base import formatting, json_schema, references
 from plans.core.base.parsing import MAX_BYTES, checked
 from plans.core.base.problems import InvalidDocument
@@ -18,10 +19,11 @@ from plans.core.policy.document import Policy, Tool
 PLAN_BUDGET = MAX_BYTES
 BUDGET_PER_OUTPUT_BYTE = 4
 FREE_BYTES = 4096
-OVER_BUDGET = (
-    f"The plan's references add up to more than {PLAN_BUDGET // 2**20} MB plus {BUDGET_PER_OUTPUT_BYTE} times its "
-    "outputs. Refer to a smaller part, or pass an id or an address in place of the content."
-)
+OVER_BUDGET = english(
+    "The plan's references add up to more than {number} MB plus {budget_per_output_byte} "
+    "times its outputs. Refer to a smaller part, or pass an id or an address in place of the "
+    "content."
+).format(number=PLAN_BUDGET // 2**20, budget_per_output_byte=BUDGET_PER_OUTPUT_BYTE)
 
 
 def bound_args(
@@ -43,7 +45,11 @@ def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], budget: int) -> 
             return references.follow(reference, graph.document.facts, reference.path)
         source, path = reference.split(graph.specs)
         if source not in outputs:
-            raise BadReference(f"{reference.text} leads nowhere: the step '{source}' gave no output.")
+            raise BadReference(
+                english("{text} leads nowhere: the step '{source}' gave no output.").format(
+                    text=reference.text, source=source
+                )
+            )
         return references.follow(reference, outputs[source], path, unpack)
 
     def look_up(reference: Reference) -> Any:
@@ -56,7 +62,7 @@ def bound(graph: Graph, value: Any, outputs: Mapping[str, Any], budget: int) -> 
     try:
         value = checked(references.substitute(value, ROOTS, look_up))
     except InvalidDocument as error:
-        raise BadReference(f"The bound arguments cannot be stored. {error}") from None
+        raise BadReference(english("The bound arguments cannot be stored.") + " " + str(error)) from None
     return value, budget - charge(copied)
 
 
@@ -147,5 +153,9 @@ def resources_of(spec: StepSpec, tool: Tool, args: dict[str, Any]) -> list[str]:
     try:
         named = [formatting.fill(template, by_value(args)) for template in tool.resources]
     except KeyError as error:
-        raise BadReference(f"The tool holds a resource named after the argument {error}, which is absent.") from None
+        raise BadReference(
+            english("The tool holds a resource named after the argument {cause!s}, which is absent.").format(
+                cause=error
+            )
+        ) from None
     return sorted({*named, *(dependency.resource for dependency in spec.depends_on if dependency.resource)})

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import paths, shell
 from plans.core.base.base_schema import BaseSchema, Many
 from plans.core.base.workspace import NOWHERE, Workspace
@@ -29,19 +30,21 @@ def exact(number: float) -> Decimal:
 
 def _number(value: Any) -> Any:
     if not is_number(value) or not exact(value).is_finite():
-        raise ValueError("This should be a number.")
+        raise ValueError(english("This should be a number."))
     return value
 
 
 def _root(text: str) -> str:
     if not paths.is_root(text):
-        raise ValueError("This should be a plain path, or a URL with no query and no user name.")
+        raise ValueError(english("This should be a plain path, or a URL with no query and no user name."))
     return text
 
 
 def _run(text: str) -> str:
     if not shell.run_of_words(text):
-        raise ValueError("This should be the first words of one command, such as `git status`, with no pattern.")
+        raise ValueError(
+            english("This should be the first words of one command, such as `git status`, with no pattern.")
+        )
     return text
 
 
@@ -76,9 +79,11 @@ class Bound(BaseSchema):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if len({"range" if key in ("min", "max") else key for key in self.model_fields_set}) != 1:
-            raise ValueError("Give exactly one of equals, one_of, min and max, under, commands, reads_under, any.")
+            raise ValueError(
+                english("Give exactly one of equals, one_of, min and max, under, commands, reads_under, any.")
+            )
         if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("`min` is more than `max`, so no number fits.")
+            raise ValueError(english("`min` is more than `max`, so no number fits."))
         return self
 
     @property

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.evaluation import secret_refs
 from plans.core.evaluation.masks import MASK, filled, masks_in
@@ -12,9 +13,14 @@ LONGEST_SUMMARY = 2000  # it is a headline, and the gate shows the values whole
 
 def call_in_words(policy: Policy, preview: dict[str, Any]) -> str:
     name = None if "objective" in preview else preview["tool"]
-    objective = MASK.sub(secret_refs.ECHO, preview.get("objective") or f"Do the step {preview['step_id']}")
+    objective = MASK.sub(
+        secret_refs.ECHO,
+        preview.get("objective") or english("Do the step {step_id}").format(step_id=preview["step_id"]),
+    )
     if "delegate" in preview:
-        return f"Hand over to {preview['delegate']}: {objective}"[:LONGEST_SUMMARY]
+        return english("Hand over to {agent}: {objective}").format(agent=preview["delegate"], objective=objective)[
+            :LONGEST_SUMMARY
+        ]
     args = {key: secret_refs.ECHO if secret_refs.is_handle(value) else value for key, value in preview["args"].items()}
     args = filled(args, dict.fromkeys(masks_in(args), secret_refs.ECHO))
     summary = formatting.summary(policy.tool(name).summary, name, args, objective)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from ledger.english import english
 from plans.core.base.formatting import number
 from plans.core.cel.expressions import Reads
 from plans.core.evaluation import binding, matching, review, secret_refs
@@ -22,10 +23,12 @@ _ALL_ARGUMENTS = Reads(frozenset({("args", None)}))
 REFUSALS = {"policy_denied", "delegation_denied", "bad_args", "constraint_violated", "budget_exhausted", "read_first"}
 
 FLAGS = {
-    "ran_before": "This step has already had an effect.",
-    "repeat": "Another step of this plan made the same call.",
-    "rejected_before": "A person rejected, revoked or dropped this same call in this plan, or edited it into another.",
-    "session_lost": "The MCP session that held this plan's earlier writes was lost.",
+    "ran_before": english("This step has already had an effect."),
+    "repeat": english("Another step of this plan made the same call."),
+    "rejected_before": english(
+        "A person rejected, revoked or dropped this same call in this plan, or edited it into another."
+    ),
+    "session_lost": english("The MCP session that held this plan's earlier writes was lost."),
 }
 
 
@@ -110,7 +113,9 @@ def required_approvers(
 ) -> Allowed | Refused | NeedsApproval:
     """The part of the evaluation that is about people."""
     if history.rejections() >= MAX_REJECTIONS:
-        message = f"People have rejected this same call {MAX_REJECTIONS} times, so nobody was asked again."
+        message = english(
+            "People have rejected this same call {max_rejections} times, so nobody was asked again."
+        ).format(max_rejections=MAX_REJECTIONS)
         return Refused("rejected", message, "rejected")
     requirements = []
     under = policy.rules_for(request.tool, request.plan.chain)
@@ -121,7 +126,7 @@ def required_approvers(
             return Refused("policy_denied", permission.denial(rule, why), "step_failed")
         requirements.append(Requirement.of(rule, why))
     groups = dict.fromkeys(dependency.group for dependency in request.spec.approvals)
-    requirements += [Requirement(group, why="The plan asks for approval of this step.") for group in groups]
+    requirements += [Requirement(group, why=english("The plan asks for approval of this step.")) for group in groups]
     flags = history.flags()
     if not requirements and (reasons := " ".join(_reasons_to_ask(policy, request, flags))):
         requirements.append(Requirement(why=reasons))
@@ -130,7 +135,7 @@ def required_approvers(
         requirements = with_defaults(requirements, policy.gate_defaults)
     for earlier in needed_before:
         if not any(requirement.implies(earlier) for requirement in requirements):
-            requirements.append(replace(earlier, why="This same call needed that when it was sent before."))
+            requirements.append(replace(earlier, why=english("This same call needed that when it was sent before.")))
     if not requirements:
         return Allowed()
     barred = why_no_allowance(policy, request.spec, requirements, flags, request.kinds)
@@ -171,7 +176,12 @@ def forbidden(policy: Policy, request: EvaluationRequest) -> Refused | None:
         return Refused("bad_args", cause)
     if violations := secret_refs.violations(tool, request.preview["args"], request.plan.vault):
         misfits = "; ".join(map(str, violations))
-        return Refused("bad_args", f"The arguments do not fit the schema of '{request.tool}': {misfits}")
+        return Refused(
+            "bad_args",
+            english("The arguments do not fit the schema of '{tool}': {misfits}").format(
+                tool=request.tool, misfits=misfits
+            ),
+        )
     return None
 
 
@@ -185,7 +195,11 @@ def violated_constraint(request: EvaluationRequest, history: History, **output: 
             c for c in constraints if c.applies(request.tool, to_output=bool(output)) and request.is_known(c.reads)
         ]
         if issues := issues_of(tested, request, history, **output):
-            return Refused("constraint_violated", f"The constraint {rules.describe(issues, tested)}", reason)
+            return Refused(
+                "constraint_violated",
+                english("The constraint {cause!s}").format(cause=rules.describe(issues, tested)),
+                reason,
+            )
     values = {"args": request.preview["args"], **binding.workspace_of(request.preview), **output}
     if cause := request.plan.lineage.breach(
         request.tool, values, request.plan.vault, lambda c: request.is_known(c.reads)
@@ -225,10 +239,16 @@ def _unaffordable(policy: Policy, request: EvaluationRequest) -> Refused | None:
         request.plan.budget is not None
         and request.plan.spent + (cost := cost_of(policy, request)) > request.plan.budget
     ):
-        spent = f"{number(request.plan.spent)} of the budget of {number(request.plan.budget)} is spent"
-        return Refused("budget_exhausted", f"It needs {number(cost)}, and {spent}.", "budget_exhausted")
+        spent, budget = number(request.plan.spent), number(request.plan.budget)
+        return Refused(
+            "budget_exhausted",
+            english("It needs {cost}, and {spent} of the budget of {budget} is spent.").format(
+                cost=number(cost), spent=spent, budget=budget
+            ),
+            "budget_exhausted",
+        )
     if request.plan.is_past_deadline:
-        return Refused("budget_exhausted", "It would start after the plan's deadline.", "budget_exhausted")
+        return Refused("budget_exhausted", english("It would start after the plan's deadline."), "budget_exhausted")
     return None
 
 
@@ -236,13 +256,13 @@ def _reasons_to_ask(policy: Policy, request: EvaluationRequest, flags: list[str]
     """What needs one reviewer, where no rule names anyone."""
     tool = policy.tool(request.tool)
     if tool.risk == "high":
-        yield "The policy rates this tool as high risk."
+        yield english("The policy rates this tool as high risk.")
     elif request.kinds.is_unplanned and (
         agents := [each for each in request.plan.chain if review.reviews_lone_call(policy, each, tool)]
     ):
-        yield f"The policy has a person review such calls of {agents[-1]}."
+        yield english("The policy has a person review such calls of {agents}.").format(agents=agents[-1])
     if request.kinds.is_undo:
-        yield "It would undo an earlier effect."
+        yield english("It would undo an earlier effect.")
     if request.kinds.is_edited:
-        yield "A person edited its arguments."
+        yield english("A person edited its arguments.")
     yield from (FLAGS[flag] for flag in flags)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
+from ledger.english import english
 from plans.core.evaluation.masks import Masks
 from plans.core.plan import rules
 from plans.core.plan.document import Document, StepSpec
@@ -46,9 +47,12 @@ class Lineage:
     def grants(self, policy: Policy) -> Iterator[tuple[str, list[str] | None]]:
         """Each list of capabilities above, and who holds it. None stands for all."""
         for parent in self.parents[::-1]:
-            yield "the allowed_capabilities of the step that delegated", parent.spec.allowed_capabilities
-            yield f"the allowed_capabilities of {parent.agent}'s plan", parent.document.allowed_capabilities
-            yield f"the grant of {parent.agent}", policy.grant(parent.agent)
+            yield english("the allowed_capabilities of the step that delegated"), parent.spec.allowed_capabilities
+            yield (
+                english("the allowed_capabilities of {agent}'s plan").format(agent=parent.agent),
+                parent.document.allowed_capabilities,
+            )
+            yield english("the grant of {agent}").format(agent=parent.agent), policy.grant(parent.agent)
 
     def budget_for(self, policy: Policy, document: Document) -> Decimal | None:
         return min((each for each in (policy.budget(document), self.budget) if each is not None), default=None)
@@ -61,9 +65,13 @@ class Lineage:
         chain = [*self.chain(agent), *filter(None, [delegate])]
         for giver, taker in pairwise(chain):
             if taker != giver and taker not in policy.delegates_of(giver):
-                return f"The policy does not list {taker} under the `delegates_to` of {giver}."
+                return english("The policy does not list {taker} under the `delegates_to` of {giver}.").format(
+                    taker=taker, giver=giver
+                )
         if len(chain) - 1 > (most := policy.limits.max_delegation):
-            return f"The work would be handed down {len(chain) - 1} times, and the policy's max_delegation is {most}."
+            return english(
+                "The work would be handed down {number} times, and the policy's max_delegation is {most}."
+            ).format(number=len(chain) - 1, most=most)
         return None
 
     def breach(
@@ -81,7 +89,9 @@ class Lineage:
                 ids = [*reads.keys("steps"), *(parent.inputs if reads.all_of("steps") else ())]
                 above = parent.masks.unmasked({"facts": parent.document.facts, "steps": parent.outputs(ids)})
                 if issues := rules.issues(tested, above | masks.unmasked(values), masks.remasked):
-                    return f"From {parent.agent}'s plan, the constraint {rules.describe(_redacted(issues), tested)}"
+                    return english("From {agent}'s plan, the constraint {cause!s}").format(
+                        agent=parent.agent, cause=rules.describe(_redacted(issues), tested)
+                    )
         return None
 
 
@@ -94,7 +104,7 @@ def _redacted(issues: list[rules.Issue]) -> list[rules.Issue]:
     for issue in issues:
         seen = issue["observed"] or {}
         observed = {path: value for path, value in seen.items() if path.partition(".")[0] in ("args", "output")}
-        cannot = {"error": "it cannot be worked out for this call"}
+        cannot = {"error": english("it cannot be worked out for this call")}
         own[issue["rule"]] = rules.Issue(
             rule=issue["rule"], item=None, observed=cannot if "error" in seen else observed or False
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ledger.english import english
 from plans.core.base import shell
 from plans.core.base.workspace import Workspace
 from plans.core.cel.expressions import LOOKED_UP
@@ -109,12 +110,15 @@ def conditions(policy: Policy, tool: str | None, agents: Sequence[str]) -> list[
     return [rule.when for rule in plain if rule.when]
 
 
+LABELS = NOT_UNDERSTOOD, NEEDS_APPROVAL = english("Plangate does not understand"), english("Needs approval")
+
+
 def what_stopped(tool: Tool, preview: Mapping[str, Any], cover: LineCover | None) -> Iterator[dict[str, Any]]:
     """For the gate to show: the part of the line that a person is needed for, unless that is all of it."""
     try:
         commands_of(tool, preview)
     except shell.NotUnderstood as error:
         if error.part and not Workspace.of(preview).shell:
-            yield {"label": "Plangate does not understand", "value": error.part}
+            yield {"label": NOT_UNDERSTOOD, "value": error.part}
     if cover and 0 < len(cover.stopped) < len(cover.commands):
-        yield from ({"label": "Needs approval", "value": command.text} for command in cover.stopped)
+        yield from ({"label": NEEDS_APPROVAL, "value": command.text} for command in cover.stopped)

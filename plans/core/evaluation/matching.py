@@ -5,13 +5,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.cel import expressions, interpreter
 from plans.core.evaluation.binding import by_value
 from plans.core.policy.document import PolicyRule
 
-IN_PLAN, IN_TREE = "in this plan", "in this tree of plans"
-AMONG_LONE_CALLS = "of the agent's calls with no run in the last day"
+IN_PLAN, IN_TREE = english("in this plan"), english("in this tree of plans")
+AMONG_LONE_CALLS = english("of the agent's calls with no run in the last day")
 
 
 class Share(NamedTuple):
@@ -87,13 +88,17 @@ def match_each(
             scopes[at] = {**call, "total": float(standing.before + standing.share.amount)}
     asked = _with_values(rule, list(scopes.values()))
     rows = expressions.evaluate_apart([rule.when], asked) if rule.when else [[True]] * len(scopes)
-    words = rule.words or (f"It applies when {rule.when}" if rule.when else "It applies to every such call")
+    words = rule.words or (
+        english("It applies when {when}.").format(when=rule.when)
+        if rule.when
+        else english("It applies to every such call.")
+    )
     for at, (holds,) in zip(scopes, rows, strict=True):
         if holds is True:
             found[at] = Match(rule, f"{words.rstrip('.')}.{_total_in_words(rule, standings[at])}")
         elif holds is not False:
             found[at] = _in_doubt(
-                rule, holds.message if isinstance(holds, interpreter.Error) else "it is neither true nor false"
+                rule, holds.message if isinstance(holds, interpreter.Error) else english("it is neither true nor false")
             )
     return found
 
@@ -104,12 +109,18 @@ def _with_values(rule: PolicyRule, calls: list[dict[str, Any]]) -> list[dict[str
 
 def _why_no_total(rule: PolicyRule) -> str:
     if "context" in rule.share_reads.variables:
-        until = f", for up to {formatting.duration(rule.window)}" if rule.window else ""
         return (
-            f"an earlier call lacks the context that its total reads, as it does if it is older than the lookup{until}"
+            english(
+                "an earlier call lacks the context that its total reads, as it does if it is older than "
+                "the lookup, for up to {duration!s}"
+            ).format(duration=formatting.duration(rule.window))
+            if rule.window
+            else english(
+                "an earlier call lacks the context that its total reads, as it does if it is older than the lookup"
+            )
         )
-    return (
-        f"{' or '.join(filter(None, [rule.sum, rule.per]))} is not known for an earlier call, so neither is the total"
+    return english("{names} is not known for an earlier call, so neither is the total").format(
+        names=" or ".join(filter(None, [rule.sum, rule.per]))
     )
 
 
@@ -117,11 +128,24 @@ def _total_in_words(rule: PolicyRule, standing: RunningTotal | None) -> str:
     if standing is None or standing.before is None or isinstance(standing.share, Unknown):
         return ""
     if standing.span is None:
-        return " The total may include other teams' calls, so it is not shown."
+        return " " + english("The total may include other teams' calls, so it is not shown.")
     before, now = standing.before, standing.share.amount
-    span = f"over the last {formatting.duration(rule.window)}" if rule.window else standing.span
-    parts = f": {formatting.number(before)} earlier and {formatting.number(now)} now." if before else "."
-    return f" This call brings the total {span} to {formatting.number(before + now)}{parts}"
+    span = (
+        english("over the last {duration!s}").format(duration=formatting.duration(rule.window))
+        if rule.window
+        else standing.span
+    )
+    total, earlier, added = (formatting.number(each) for each in (before + now, before, now))
+    return (
+        (
+            " "
+            + english("This call brings the total {span!s} to {total}: {earlier} earlier and {added} now.").format(
+                span=span, total=total, earlier=earlier, added=added
+            )
+        )
+        if before
+        else (" " + english("This call brings the total {span!s} to {total}.").format(span=span, total=total))
+    )
 
 
 def _share(expression: str, value: Any, per: Any = None) -> Share | Unknown:
@@ -131,9 +155,13 @@ def _share(expression: str, value: Any, per: Any = None) -> Share | Unknown:
     if isinstance(value, interpreter.Error):
         return Unknown(value.message, key)
     if type(value) not in (int, float):
-        return Unknown(f"{expression} is not a number", key)
+        return Unknown(english("{expression} is not a number").format(expression=expression), key)
     return Share(abs(Decimal(str(value))), key)
 
 
 def _in_doubt(rule: PolicyRule, cause: str) -> Match:
-    return Match(rule, f"The rule could not be worked out for this call ({cause}), so it applies.", is_in_doubt=True)
+    return Match(
+        rule,
+        english("The rule could not be worked out for this call ({cause!s}), so it applies.").format(cause=cause),
+        is_in_doubt=True,
+    )

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from math import inf
 from typing import Any, NamedTuple, Self
 
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.policy.document import Escalation, GateDefaults, PolicyRule
 
@@ -13,7 +14,12 @@ DEFAULT_AUTH_METHODS = frozenset({"page", "token", "passkey"})
 UNRECORDED = ""  # of a decision that 0.1.0 stored, which came from a page or with a token
 
 # The passkey is last: "a reviewer with a passkey, on the page or in chat" would seem to ask for one.
-AUTH_METHOD_WORDS = {"page": "on the page", "chat": "in chat", "token": "with a token", "passkey": "with a passkey"}
+AUTH_METHOD_WORDS = {
+    "page": english("on the page"),
+    "chat": english("in chat"),
+    "token": english("with a token"),
+    "passkey": english("with a passkey"),
+}
 
 
 class Guest(frozenset[str]):
@@ -102,6 +108,11 @@ class Requirement:
         """How many of these people count toward the quorum."""
         return sum(
             self.admits(groups, age) and is_among(auth_method, self.auth_methods) for groups, auth_method in people
+        )
+
+    def with_method(self, people: str) -> str:
+        return (
+            people if self.via is None else english("{people!s} {how!s}").format(people=people, how=in_words(self.via))
         )
 
     def implies(self, other: "Requirement") -> bool:

@@ -15,6 +15,7 @@ from urllib.parse import quote, quote_plus
 from pydantic.alias_generators import to_snake
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import json_schema, references
 from plans.core.base.references import as_text
 from plans.core.evaluation.masks import STAND_IN, Masks, Place, is_about_secret_file, masks_in, may_need_masks
@@ -133,15 +134,17 @@ def misplaced(tool: Tool, args: dict[str, Any], vault: Vault) -> str | None:
     if not STAND_IN.search(text := canonical(args)):
         return None
     if len(vault.values_of(masks := masks_in(text))) < len(masks):
-        return "The arguments hold a mask that this plan cannot open. Give the value itself."
+        return english("The arguments hold a mask that this plan cannot open. Give the value itself.")
     for name, value in args.items():
         if name in tool.secret and is_handle(value):
             try:
                 vault.open(value)
             except KeyError:
-                return f"The secret in '{name}' is not one that this plan can open."
+                return english("The secret in '{name}' is not one that this plan can open.").format(name=name)
         elif HANDLE.search(canonical({name: value})):
-            return f"'{name[:80]}' holds a secret, which can only be the whole of an argument that is declared secret."
+            return english(
+                "'{name}' holds a secret, which can only be the whole of an argument that is declared secret."
+            ).format(name=name[:80])
     return None
 
 
@@ -159,7 +162,9 @@ def violations(tool: Tool, args: dict[str, Any], vault: Vault) -> list[json_sche
         return bool(hidden) and violation.keywords[-1] not in ("required", "additionalProperties")
 
     return [
-        v._replace(path=v.path[:1], message=f"it does not meet `{v.keywords[-1]}`") if may_quote(v) else v
+        v._replace(path=v.path[:1], message=english("it does not meet `{keywords}`").format(keywords=v.keywords[-1]))
+        if may_quote(v)
+        else v
         for v in found
     ]
 

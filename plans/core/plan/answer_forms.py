@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ledger.english import english
 from plans.core.base import json_schema, sandbox
 from plans.core.base.json_schema import Schema
 from plans.core.base.problems import Path
@@ -34,7 +35,7 @@ def misfit(schema: Schema, answer: Any) -> str | None:
     try:
         return "; ".join(map(str, sandbox.run(json_schema.violations, schema, answer))) or None
     except (sandbox.LimitExceeded, ValueError) as error:
-        return f"it could not be tested, because {error}"
+        return english("it could not be tested, because {cause!s}").format(cause=error)
 
 
 def _requiring(schema: Any, path: Path) -> Any:

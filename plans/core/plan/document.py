@@ -15,6 +15,7 @@ from pydantic import (
 from pydantic.functional_validators import PlainValidator
 from pydantic_core import PydanticCustomError
 
+from ledger.english import english
 from plans.core.base import references
 from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Duration, Id, Many, Name, Timeout, shorthand
 from plans.core.cel.expressions import over
@@ -28,13 +29,15 @@ DELEGATE = ":delegate"  # the built-in tool of a step that delegates, which no d
 
 def _not_reserved(step_id: str) -> str:
     if step_id.endswith(UNDO):
-        raise ValueError(f"The ending '{UNDO}' is reserved for the steps that undo an effect.")
+        raise ValueError(
+            english("The ending '{undo}' is reserved for the steps that undo an effect.").format(undo=UNDO)
+        )
     return step_id
 
 
 def addressable(plan_id: str) -> str:
     if not plan_id.strip("."):
-        raise ValueError("A plan's id is part of its address, so it cannot be only dots.")
+        raise ValueError(english("A plan's id is part of its address, so it cannot be only dots."))
     return plan_id
 
 
@@ -50,7 +53,7 @@ def _deadline(value: Any) -> float | datetime:
     if isinstance(value, str) and value[4:5] == "-":
         time = datetime.fromisoformat(value.upper())
         if time.tzinfo is None or not 1970 <= time.year < 9000:
-            raise ValueError("A time needs its offset and a likely year, as in 2030-01-31T17:00:00Z.")
+            raise ValueError(english("A time needs its offset and a likely year, as in 2030-01-31T17:00:00Z."))
         return time
     return _TIMEOUT.validate_python(value)
 
@@ -79,11 +82,15 @@ class Dependency(BaseSchema):
     def _fits_its_kind(self) -> Self:
         for key, kind in self._KEYS.items():
             if getattr(self, key) is not None and self.kind != kind:
-                raise ValueError(f"`{key}` belongs to `kind: {kind}`, and this dependency is `{self.kind}`.")
+                raise ValueError(
+                    english("`{key}` belongs to `kind: {kind}`, and this dependency is `{kind2}`.").format(
+                        key=key, kind=kind, kind2=self.kind
+                    )
+                )
         if self.kind in ("data", "control") and self.step is None:
-            raise ValueError(f"A {self.kind} dependency needs a `step`.")
+            raise ValueError(english("A {kind} dependency needs a `step`.").format(kind=self.kind))
         if self.kind == "resource" and self.resource is None and self.step is None:
-            raise ValueError("A resource dependency needs a `resource`.")
+            raise ValueError(english("A resource dependency needs a `resource`."))
         return self
 
     @model_serializer(mode="wrap")
@@ -118,7 +125,9 @@ class StepBudget(BaseSchema):
     def rewrite(cls, fields: dict[str, Any]) -> dict[str, Any]:
         if (milliseconds := fields.pop("deadline_ms", None)) is not None:
             if "timeout" in fields or type(milliseconds) not in (int, float) or milliseconds > 10**15:
-                raise ValueError("`deadlineMs` is the timeout as a number of milliseconds. Give it or `timeout`.")
+                raise ValueError(
+                    english("`deadlineMs` is the timeout as a number of milliseconds. Give it or `timeout`.")
+                )
             fields["timeout"] = milliseconds / 1000
         return fields
 
@@ -161,10 +170,14 @@ class StepSpec(BaseSchema):
             rules = [rule for group in groups for rule in (group if isinstance(group, list) else [group])]
             fields["checkpoint"] = {**checkpoint, "rules": rules}
         if fields.get("tool") == DELEGATE:
-            raise ValueError("To hand a step to another agent, name that agent under `delegate`.")
+            raise ValueError(english("To hand a step to another agent, name that agent under `delegate`."))
         if "delegate" in fields:
             if extra := [key for key in ("tool", "compensate") if key in fields]:
-                raise ValueError(f"A step that delegates makes no call of its own, so it takes no `{extra[0]}`.")
+                raise ValueError(
+                    english("A step that delegates makes no call of its own, so it takes no `{extra}`.").format(
+                        extra=extra[0]
+                    )
+                )
             fields["tool"] = DELEGATE
         return fields
 
@@ -186,7 +199,7 @@ class StepSpec(BaseSchema):
     @property
     def doer(self) -> str | None:
         """Its tool, or the agent that it is handed to, for people to read."""
-        return f"delegated to {self.delegate}" if self.delegate else self.tool
+        return english("delegated to {delegate}").format(delegate=self.delegate) if self.delegate else self.tool
 
     @property
     def follows_objective(self) -> bool:

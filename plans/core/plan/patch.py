@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_snake
 
+from ledger.english import english
 from plans.core.base.base_schema import AnyCase, BaseSchema, Count, Id, Many, shorthand
 from plans.core.base.problems import InvalidDocument, Path, Problem, suggestion
 from plans.core.cel import compiling
@@ -29,9 +30,15 @@ class Operation(BaseSchema):
     def _has_its_keys(self) -> Self:
         given = self.model_fields_set - {"op"} - ({"value"} if self.op == "set" else set())
         if given != _KEYS[self.op]:
-            raise ValueError(f"`{self.op}` takes exactly: {', '.join(sorted(_KEYS[self.op]))}.")
+            raise ValueError(
+                english("`{op}` takes exactly: {names}.").format(op=self.op, names=", ".join(sorted(_KEYS[self.op])))
+            )
         if self.field is not None and self.field not in _SETTABLE:
-            raise ValueError(f"'{self.field}' cannot be set. These can: {', '.join(_SETTABLE)}.")
+            raise ValueError(
+                english("'{field}' cannot be set. These can: {names}.").format(
+                    field=self.field, names=", ".join(_SETTABLE)
+                )
+            )
         return self
 
 
@@ -45,7 +52,7 @@ class Proposal(BaseSchema):
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if (self.plan is None) == (self.patch is None):
-            raise ValueError("Give either `plan`, a whole document, or `patch`, a list of changes.")
+            raise ValueError(english("Give either `plan`, a whole document, or `patch`, a list of changes."))
         return self
 
     @classmethod
@@ -56,7 +63,13 @@ class Proposal(BaseSchema):
         if self.plan is None:
             return compiling.compiled(partial(apply, base, self.patch or []))
         if self.plan.plan_id not in (None, base.plan_id):
-            raise InvalidDocument(Problem("schema", f"This plan's id is '{base.plan_id}'.", ("plan", "plan_id")))
+            raise InvalidDocument(
+                Problem(
+                    "schema",
+                    english("This plan's id is '{plan_id}'.").format(plan_id=base.plan_id),
+                    ("plan", "plan_id"),
+                )
+            )
         return self.plan.model_copy(update={"plan_id": base.plan_id})
 
 
@@ -74,9 +87,11 @@ def apply(base: Document, patch: list[Operation]) -> Document:
             except InvalidDocument as error:
                 problems += error.problems
         elif operation.op == "insert" and id in steps:
-            problems.append(Problem("duplicate_id", f"There is already a step '{id}'. Use `replace`.", at, id))
+            problems.append(
+                Problem("duplicate_id", english("There is already a step '{id}'. Use `replace`.").format(id=id), at, id)
+            )
         elif operation.op != "insert" and id not in steps:
-            message = f"There is no step '{id}' to {operation.op}.{suggestion(id, steps)}"
+            message = english("There is no step '{id}' to {op}.").format(id=id, op=operation.op) + suggestion(id, steps)
             problems.append(Problem("unknown_reference", message, at, id))
         elif operation.step:
             steps[id] = operation.step

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
+from ledger.english import english
 from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Duration, Many
 
 FailureKind = Literal["retryable", "waiting", "business", "partial", "error", "escalate", "unknown"]
@@ -29,9 +30,9 @@ class Result(BaseSchema):
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         if self.status == "succeeded" and self.failure:
-            raise ValueError("A result that succeeded cannot have a `failure`.")
+            raise ValueError(english("A result that succeeded cannot have a `failure`."))
         if self.as_of and not 1 < self.as_of.year < 9999:
-            raise ValueError("`as_of` is out of range.")
+            raise ValueError(english("`as_of` is out of range."))
         return self
 
     @property

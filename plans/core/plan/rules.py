@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import patterns, sandbox
 from plans.core.base.base_schema import AnyCase, BaseSchema, Id, Name
 from plans.core.base.problems import Path
@@ -38,9 +39,9 @@ class Rule(BaseSchema):
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if self.each and not self.check:
-            raise ValueError("`each` needs a `check` to test on every item.")
+            raise ValueError(english("`each` needs a `check` to test on every item."))
         if not (self.text or self.check or self.id):
-            raise ValueError("A rule needs `text` or a `check`.")
+            raise ValueError(english("A rule needs `text` or a `check`."))
         return self
 
     @property
@@ -111,15 +112,14 @@ def issues(rules: Iterable[Rule], scope: dict[str, Any], shown: Shown = lambda v
 
 def describe(found: list[Issue], tested: Iterable[Rule] = ()) -> str:
     names = {rule.id: f"{rule.id} (“{rule.text}”)" for rule in tested if rule.id and rule.text}
-    lines = [
-        f"{names.get(issue['rule'], issue['rule'])} does not hold"
-        + (f" for {canonical(issue['item'])[:500]}" if issue["item"] is not None else "")
-        + (f": {_observation(issue['observed'])}" if issue["observed"] is not False else "")
-        for issue in found[:20]
-    ]
-    return "\n".join(
-        lines + ([f"and {'at least ' * (len(found) >= MOST_ITEMS)}{len(found) - 20} more"] if len(found) > 20 else [])
-    )
+    lines = [_broken(names.get(issue["rule"], issue["rule"]), issue) for issue in found[:20]]
+    if (more := len(found) - 20) > 0:
+        lines.append(
+            (english("and at least {more} more") if len(found) >= MOST_ITEMS else english("and {more} more")).format(
+                more=more
+            )
+        )
+    return "\n".join(lines)
 
 
 def _issues(rule: Rule, scope: dict[str, Any], shown: Shown) -> list[Issue]:
@@ -151,7 +151,9 @@ def _observed(check: str, result: Any, scope: dict[str, Any], shown: Shown) -> A
     if isinstance(result, interpreter.Error):
         return _error(str(shown(result.message)))
     if result is not False:
-        return _error(f"the check gave {canonical(shown(result))[:100]}, not true or false")
+        return _error(
+            english("the check gave {result}, not true or false").format(result=canonical(shown(result))[:100])
+        )
     seen = {}
     for path in expressions.paths(check):
         value: Any = scope
@@ -167,5 +169,23 @@ def _error(message: str) -> dict[str, str]:
     return {"error": message}
 
 
+def _broken(rule: str, issue: Issue) -> str:
+    item = None if issue["item"] is None else canonical(issue["item"])[:500]
+    if issue["observed"] is False:
+        return (
+            english("{rule} does not hold for {item}").format(rule=rule, item=item)
+            if item
+            else english("{rule} does not hold").format(rule=rule)
+        )
+    cause = _observation(issue["observed"])
+    return (
+        english("{rule} does not hold for {item}: {cause!s}").format(rule=rule, item=item, cause=cause)
+        if item
+        else english("{rule} does not hold: {cause!s}").format(rule=rule, cause=cause)
+    )
+
+
 def _observation(observed: dict[str, Any]) -> str:
-    return observed.get("error") or ", ".join(f"{path} is {canonical(value)}" for path, value in observed.items())
+    return observed.get("error") or ", ".join(
+        english("{field} is {value}").format(field=path, value=canonical(value)) for path, value in observed.items()
+    )

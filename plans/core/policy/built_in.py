@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from ledger.english import english
+
 REVIEW = "plangate.review"
 REVIEW_TOOL = {
     "risk": "high",
     "repeatable": True,
-    "summary": "Review this plan",
+    "summary": english("Review this plan"),
     "args_schema": {"type": "object", "required": ["plan"], "properties": {"plan": {"type": "string"}}},
     "formats": {"plan": "markdown"},
     "run": {"python": f"{__name__}:agreed"},

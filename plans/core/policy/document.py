@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import formatting, json_schema, patterns, references
 from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Many, Name, Timeout
 from plans.core.base.parsing import Syntax, read, with_lines
@@ -37,7 +38,7 @@ edited_by: one_admin
 
 def _usable(schema: dict[str, Any]) -> dict[str, Any]:
     if cause := json_schema.complaint(schema):
-        raise ValueError(f"This is not a usable JSON Schema: {cause}")
+        raise ValueError(english("This is not a usable JSON Schema: {cause!s}").format(cause=cause))
     return schema
 
 
@@ -53,6 +54,17 @@ Expression = Annotated[str, over("args", "context", "workspace", "on_behalf_of",
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+LANGUAGES = {"en": "en", "zh-hans": "zh-hans", "zh-cn": "zh-hans", "zh": "zh-hans"}
+
+
+def _language(code: str) -> str:
+    if code.lower() not in LANGUAGES:
+        raise ValueError(
+            english("'{code}' is not a language that Plangate has. Give en or zh-hans.").format(code=code[:40])
+        )
+    return code
+
+
 class Notify(BaseSchema):
     """One receiver. With a `group` it hears only of what that group may decide."""
 
@@ -62,17 +74,20 @@ class Notify(BaseSchema):
     webhook: Url | None = None
     secret: Setting | None = None
     closed: bool = False
+    language: Annotated[str, AfterValidator(_language)] | None = None
 
     @model_validator(mode="after")
     def _one_receiver(self) -> Self:
         if [self.apprise, self.slack, self.webhook].count(None) != 2:
-            raise ValueError("Give exactly one of apprise, slack, webhook.")
+            raise ValueError(english("Give exactly one of apprise, slack, webhook."))
         if self.slack is not None and not re.fullmatch(r"[CG][A-Z0-9]{2,31}", self.slack):
-            raise ValueError("`slack` takes a channel's id, such as C0123456789, and not its name.")
+            raise ValueError(english("`slack` takes a channel's id, such as C0123456789, and not its name."))
         if (self.secret is None) != (self.webhook is None):
-            raise ValueError("A `webhook` needs a `secret` to be signed with, and only a webhook takes one.")
+            raise ValueError(english("A `webhook` needs a `secret` to be signed with, and only a webhook takes one."))
         if self.closed and self.webhook is None:
-            raise ValueError("Only a `webhook` can ask to be told of gates that have `closed`.")
+            raise ValueError(english("Only a `webhook` can ask to be told of gates that have `closed`."))
+        if self.language and self.webhook:
+            raise ValueError(english("A `webhook` is read by a program, so it takes no `language`."))
         return self
 
 
@@ -84,7 +99,7 @@ class Run(BaseSchema):
     @model_validator(mode="after")
     def _one_runner(self) -> Self:
         if len(self.model_fields_set) != 1:
-            raise ValueError(f"Give exactly one of {', '.join(type(self).model_fields)}.")
+            raise ValueError(english("Give exactly one of {names}.").format(names=", ".join(type(self).model_fields)))
         return self
 
 
@@ -163,7 +178,7 @@ class Require(BaseSchema):
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.via == []:
-            raise ValueError("With an empty `via` nobody could approve. List page, token, chat or passkey.")
+            raise ValueError(english("With an empty `via` nobody could approve. List page, token, chat or passkey."))
         return self
 
 
@@ -186,13 +201,13 @@ class PolicyRule(BaseSchema):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.deny is None) == (self.require is None):
-            raise ValueError("A rule needs either `deny` or `require`.")
+            raise ValueError(english("A rule needs either `deny` or `require`."))
         if self.except_agent and (self.agent or self.sum):
-            raise ValueError("`except_agent` goes with neither `agent` nor `sum`.")
+            raise ValueError(english("`except_agent` goes with neither `agent` nor `sum`."))
         if self.tool and self.capability:
-            raise ValueError("A rule goes by `tool` or by `capability`, not both.")
+            raise ValueError(english("A rule goes by `tool` or by `capability`, not both."))
         if not self.sum and (self.window or self.per or "total" in expressions.reads(self.when).variables):
-            raise ValueError("`window`, `per` and `total` need a `sum`.")
+            raise ValueError(english("`window`, `per` and `total` need a `sum`."))
         return self
 
     def link(self, values: dict[str, Any]) -> None:
@@ -439,19 +454,29 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
     """Names that lead nowhere. A rule on a misspelt tool would silently guard nothing."""
     for name in (THINK, REVIEW):
         if name in policy.tools:
-            yield ("tools", name), f"'{name}' is built in, and cannot be redefined."
+            yield ("tools", name), english("'{name}' is built in, and cannot be redefined.").format(name=name)
     for name, tool in policy.tools.items():
         if tool.run and (mcp := tool.run.mcp) and mcp.server not in policy.mcp_servers:
             hint = suggestion(mcp.server, policy.mcp_servers)
-            yield ("tools", name, "run", "mcp", "server"), f"'{mcp.server}' is not among the mcp_servers.{hint}"
+            yield (
+                ("tools", name, "run", "mcp", "server"),
+                (english("'{server}' is not among the mcp_servers.").format(server=mcp.server) + hint),
+            )
         for at, secret in _secrets_read(policy, name, tool) if tool.secret else ():
-            yield at, f"This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
+            yield (
+                at,
+                english(
+                    "This reads '{secret}', which is a secret of '{name}'. Only the call itself gets a secret."
+                ).format(secret=secret, name=name),
+            )
         for argument in tool.secret:
             if "." in argument and argument not in (tool.args_schema or {}).get("properties", {}):
                 whole = argument.partition(".")[0]
                 yield (
                     ("tools", name, "secret"),
-                    f"Only a whole argument can be secret. Name '{whole}', not '{argument}'.",
+                    english("Only a whole argument can be secret. Name '{whole}', not '{argument}'.").format(
+                        whole=whole, argument=argument
+                    ),
                 )
         for argument, format in tool.formats.items():
             if format.code and (cause := unknown_language(format.code)):
@@ -459,12 +484,15 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
             if cause := why_never_applies(format, argument, tool.args_schema):
                 yield ("tools", name, "formats", argument), cause
         if tool.run and patterns.is_pattern(name):
-            yield ("tools", name, "run"), "A pattern cannot have a `run`: every tool that it covers would be the same."
+            yield (
+                ("tools", name, "run"),
+                english("A pattern cannot have a `run`: every tool that it covers would be the same."),
+            )
         for key, lookup in tool.context.items():
             at = ("tools", name, "context", key)
             source = policy.tool(lookup.tool)
             if source.risk != "read" or lookup.tool in _BUILT_IN:
-                yield (*at, "tool"), f"'{lookup.tool}' must be a listed tool of risk `read`."
+                yield (*at, "tool"), english("'{tool}' must be a listed tool of risk `read`.").format(tool=lookup.tool)
             try:
                 list(references.find(lookup.args, ("args",)))
             except references.BadReference as error:
@@ -474,22 +502,25 @@ def _loose_ends(policy: Policy) -> Iterator[tuple[Path, str]]:
     seen = set()
     for index, rule in enumerate(policy.rules):
         if rule.id in seen:
-            yield ("rules", index, "id"), f"Two rules have the id '{rule.id}'."
+            yield ("rules", index, "id"), english("Two rules have the id '{rule}'.").format(rule=rule.id)
         seen.add(rule.id)
         for name in rule.tool:
             is_listed = policy.entry_for(name) or any(patterns.covers(name, listed) for listed in policy.tools)
             if not is_listed and name not in (THINK, REVIEW):
-                yield ("rules", index, "tool"), f"'{name}' is not among the tools.{suggestion(name, policy.tools)}"
+                yield (
+                    ("rules", index, "tool"),
+                    (english("'{name}' is not among the tools.").format(name=name) + suggestion(name, policy.tools)),
+                )
         for name in set(rule.capability) - capabilities:
             yield (
                 ("rules", index, "capability"),
-                f"No tool has the capability '{name}'.{suggestion(name, capabilities)}",
+                (english("No tool has the capability '{name}'.").format(name=name) + suggestion(name, capabilities)),
             )
 
 
 def _loose_values(policy: Policy) -> Iterator[tuple[Path, str]]:
     for name in (name for name in policy.values if not NAME.fullmatch(name)):
-        yield ("values", name), "A value's name has only letters, digits and _, and starts with no digit."
+        yield ("values", name), english("A value's name has only letters, digits and _, and starts with no digit.")
     read: dict[Path, list[str]] = {}
     for index, rule in enumerate(policy.rules):
         read["rules", index] = [*rule.reads.keys("values"), *PLACEHOLDER.findall(f"{rule.text} {rule.deny}")]
@@ -499,7 +530,10 @@ def _loose_values(policy: Policy) -> Iterator[tuple[Path, str]]:
         ]
     for path, names in read.items():
         for name in (name for name in dict.fromkeys(names) if name not in policy.values):
-            yield path, f"'{name}' is not among the values.{suggestion(name, policy.values)}"
+            yield (
+                path,
+                (english("'{name}' is not among the values.").format(name=name) + suggestion(name, policy.values)),
+            )
 
 
 def _secrets_read(policy: Policy, name: str, tool: Tool) -> Iterator[tuple[Path, str]]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from ledger.english import english
 from plans.core.base import references
 from plans.core.base.base_schema import AnyCase, BaseSchema, Many, Name
 from plans.core.plan.results import FailureKind
@@ -12,7 +13,7 @@ from plans.core.plan.results import FailureKind
 
 def _url(url: str) -> str:
     if not url.lower().startswith(("http://", "https://", "${env.")):
-        raise ValueError("A URL starts with http:// or https://.")
+        raise ValueError(english("A URL starts with http:// or https://."))
     return url
 
 
@@ -34,7 +35,7 @@ class Http(BaseSchema):
     @model_validator(mode="after")
     def _only_a_2xx_succeeds(self) -> Self:
         if any(kind == "succeeded" and status >= 300 for status, kind in self.statuses.items()):
-            raise ValueError("In `statuses`, only a 2xx can count as succeeded.")
+            raise ValueError(english("In `statuses`, only a 2xx can count as succeeded."))
         return self
 
 
@@ -52,9 +53,9 @@ class McpServer(BaseSchema):
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
-            raise ValueError("Give exactly one of command, url.")
+            raise ValueError(english("Give exactly one of command, url."))
         if self.headers if self.command else (self.args or self.env or self.cwd):
-            raise ValueError("`args`, `env` and `cwd` go with a `command`, and `headers` with a `url`.")
+            raise ValueError(english("`args`, `env` and `cwd` go with a `command`, and `headers` with a `url`."))
         return self
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
+from ledger.english import english
 from plans.core.base.base_schema import AnyCase, BaseSchema, Cost, Count, Id, Many, Name
 
 Outcome = Literal["runs", "stops", "refused"]
@@ -30,5 +31,7 @@ class Example(BaseSchema):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if (self.group or self.quorum or self.rule) and self.expect != "stops":
-            raise ValueError("`group`, `quorum` and `rule` say for whom a call stops, so they need `expect: stops`.")
+            raise ValueError(
+                english("`group`, `quorum` and `rule` say for whom a call stops, so they need `expect: stops`.")
+            )
         return self

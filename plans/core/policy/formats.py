@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.base_schema import AnyCase, BaseSchema, Name
 from plans.core.base.problems import suggestion
@@ -32,7 +33,9 @@ class Format(BaseSchema):
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if self.model_fields_set - {"kind", self.kind} or (self.kind == "before" and not self.before):
-            raise ValueError("Give a kind, or one of {code: LANGUAGE}, {money: CURRENCY} and {before: ARGUMENT}.")
+            raise ValueError(
+                english("Give a kind, or one of {code: LANGUAGE}, {money: CURRENCY} and {before: ARGUMENT}.")
+            )
         return self
 
     def filled(self, args: dict[str, Any]) -> str:
@@ -52,7 +55,7 @@ def why_never_applies(format: Format, key: str, schema: Any) -> str | None:
     """Why no call that fits the tool's schema could be shown in this format, if none could."""
     path = [key] if key in _properties(schema) else path_of(key)
     if not path or format.before == path[-1]:
-        return "This names no argument, or compares one with itself."
+        return english("This names no argument, or compares one with itself.")
     for names in ([*path[:-1], format.before], path) if format.before else (path,):
         found = schema
         for name in names:
@@ -63,12 +66,16 @@ def why_never_applies(format: Format, key: str, schema: Any) -> str | None:
                 or found.get("type") in ("string", "number", "integer", "boolean")
             )
             if is_closed and name not in _properties(found):
-                return f"The tool's schema has no '{name}' there.{suggestion(name, _properties(found))}"
+                return english("The tool's schema has no '{name}' there.").format(name=name) + suggestion(
+                    name, _properties(found)
+                )
             found = _properties(found).get(name)
     type = found.get("type") if isinstance(found, dict) else None
     fitting = ("number", "integer") if format.kind == "money" else ("string",)
     if format.kind != "before" and type in ("string", "number", "integer", "boolean", "object") and type not in fitting:
-        return f"The tool's schema says that this is of the type {type}, which is never shown as {format.kind}."
+        return english(
+            "The tool's schema says that this is of the type {kind}, which is never shown as {kind2}."
+        ).format(kind=type, kind2=format.kind)
     return None
 
 
@@ -83,4 +90,4 @@ def unknown_language(name: str) -> str | None:
     if "{" in name or name.lower() in known:
         return None
     close = difflib.get_close_matches(name[:40].lower(), known)
-    return f"'{name}' is not a language that Pygments knows.{suggestion(name, close)}"
+    return english("'{name}' is not a language that Pygments knows.").format(name=name) + suggestion(name, close)

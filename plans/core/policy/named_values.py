@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import StrictFloat, StrictInt, StrictStr, model_validator
 
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.base_schema import BaseSchema, Name
 
@@ -27,9 +28,11 @@ class NamedValue(BaseSchema):
     def _is_bounded(self) -> Self:
         own, other = ({"choices"}, {"min", "max"}) if isinstance(self.value, list) else ({"min", "max"}, {"choices"})
         if other & self.model_fields_set:
-            raise ValueError("A number has a `min` and a `max`, and a list has `choices`.")
+            raise ValueError(english("A number has a `min` and a `max`, and a list has `choices`."))
         if self.set_by and not own <= self.model_fields_set:
-            raise ValueError("With `set_by`, say how far the group may go: `min` and `max`, or for a list `choices`.")
+            raise ValueError(
+                english("With `set_by`, say how far the group may go: `min` and `max`, or for a list `choices`.")
+            )
         if cause := self.misfit(self.value):
             raise ValueError(cause)
         return self
@@ -38,16 +41,22 @@ class NamedValue(BaseSchema):
         """Why it cannot be set to this, if it cannot."""
         if isinstance(self.value, list):
             if not isinstance(value, list):
-                return "The value should be a list."
+                return english("The value should be a list.")
             allowed = value if self.choices is None else self.choices
             strange = [each for each in value if isinstance(each, bool) or each not in allowed]
-            return f"{str(strange[0])[:80]!r} is not among the choices: {in_words(allowed)}." if strange else None
+            return (
+                english("{strange} is not among the choices: {allowed!s}.").format(
+                    strange=repr(str(strange[0])[:80]), allowed=in_words(allowed)
+                )
+                if strange
+                else None
+            )
         if type(value) not in (int, float):
-            return "The value should be a number."
+            return english("The value should be a number.")
         if self.min is not None and value < self.min:
-            return f"The value should be at least {in_words(self.min)}."
+            return english("The value should be at least {min!s}.").format(min=in_words(self.min))
         if self.max is not None and value > self.max:
-            return f"The value should be at most {in_words(self.max)}."
+            return english("The value should be at most {max!s}.").format(max=in_words(self.max))
         return None
 
 

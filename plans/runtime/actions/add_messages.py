@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import Role, User
+from ledger.english import english
 from plans.core.plan.messages import NewMessage
 from plans.errors import Conflict
 from plans.models import Plan
@@ -16,12 +17,12 @@ from plans.runtime.transaction import plan_transaction
 @retrying
 def add_messages(plan: Plan, agent: User, messages: Sequence[NewMessage], on_behalf_of: str | None = None) -> int:
     """Returns how many the plan then has. One that has ended takes them too, such as the agent's last words."""
-    agent.require("add messages", Role.AGENT, Role.REVIEWER)
+    agent.require(english("add messages"), Role.AGENT, Role.REVIEWER)
     if agent.pk != plan.owner_id:
-        raise PermissionDenied("Only the plan's own agent may add to its conversation.")
+        raise PermissionDenied(english("Only the plan's own agent may add to its conversation."))
     with plan_transaction(plan.pk, agent) as change:
         if change.plan.purged_at:
-            raise Conflict("plan_purged", "The plan has been purged, and takes no messages.")
+            raise Conflict("plan_purged", english("The plan has been purged, and takes no messages."))
         act_on_behalf_of(change, on_behalf_of)
         store_messages(change, messages, change.plan.version)
     return change.plan.message_count

@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 
 from accounts.models import Role, User
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.amendment import Amended, Amendment, amended, new_values, refused_calls
@@ -25,18 +26,20 @@ from plans.runtime.state.gates import authors_of, close_gate, note_refusal
 from plans.runtime.transaction import live_plan_transaction, plan_transaction
 from plans.storage.graphs import diff_of, graph_of
 
-NO_COMMENT = "No reason was given."
+NO_COMMENT = english("No reason was given.")
 
 
 @retrying
 def amend_review(gate: Gate, person: User, digest: str, amendment: Amendment, comment: str = "") -> Gate:
     """Amend the version that waits at this gate. Returns the review of the new one; a refusal changes nothing."""
-    person.require("amend a plan", Role.REVIEWER)
+    person.require(english("amend a plan"), Role.REVIEWER)
     if gate.kind != Gate.Kind.REVIEW:
-        raise Unusable("not_editable", "`drop`, `step_args` and `stop_at` go with a plan's review. Send `args` here.")
+        raise Unusable(
+            "not_editable", english("`drop`, `step_args` and `stop_at` go with a plan's review. Send `args` here.")
+        )
     with plan_transaction(gate.plan_id, person) as change:
         gate = change.get(Gate, gate.pk)
-        change.plan.require_team(person, change.policy, "amend it")
+        change.plan.require_team(person, change.policy, english("amend it"))
         authorize(change, gate)
         require_preview(gate, digest)
         require_open(change, gate)
@@ -46,8 +49,8 @@ def amend_review(gate: Gate, person: User, digest: str, amendment: Amendment, co
 @retrying
 def amend_plan(plan: Plan, person: User, base_version: int, amendment: Amendment, comment: str = "") -> Gate:
     """The same for the version that is in review or, if none is, for the steps that have yet to start."""
-    person.require("amend a plan", Role.REVIEWER)
-    with live_plan_transaction(plan, person, "amend it") as change:
+    person.require(english("amend a plan"), Role.REVIEWER)
+    with live_plan_transaction(plan, person, english("amend it")) as change:
         base = _base(change, base_version)
         _require_authority(change, base)
         return _store(change, base, amendment, comment)
@@ -56,8 +59,8 @@ def amend_plan(plan: Plan, person: User, base_version: int, amendment: Amendment
 @retrying
 def save_draft(plan: Plan, person: User, base_version: int, edit: Callable[[Amendment], Amendment]) -> None:
     """Apply `edit` to the person's draft. Whether the result is a valid version is for `preview_amendment` to say."""
-    person.require("amend a plan", Role.REVIEWER)
-    with live_plan_transaction(plan, person, "amend it") as change:
+    person.require(english("amend a plan"), Role.REVIEWER)
+    with live_plan_transaction(plan, person, english("amend it")) as change:
         base = _base(change, base_version)
         _require_authority(change, base)
         graph, draft = graph_of(base.pk), edit(draft_of(plan, person)[0])
@@ -93,13 +96,21 @@ def fixed_steps(plan: Plan, base: Version) -> set[str]:
 def _base(change: Change, number: int) -> Version:
     if (base := version_to_amend(change.plan)) is None:
         if change.plan.is_run:
-            raise Unusable("not_editable", "A run has no steps ahead to amend. Edit a call at its gate.")
-        raise Conflict("stale_version", "No version is active or in review. Propose a new one.")
+            raise Unusable("not_editable", english("A run has no steps ahead to amend. Edit a call at its gate."))
+        raise Conflict("stale_version", english("No version is active or in review. Propose a new one."))
     if number == base.number:
         return base
     if number == change.plan.version:
-        raise Conflict("version_in_review", f"Version {base.number} is in review. Amend that, or decide on it first.")
-    raise Conflict("stale_version", f"Version {number} cannot be amended. The plan is at version {base.number}.")
+        raise Conflict(
+            "version_in_review",
+            english("Version {number} is in review. Amend that, or decide on it first.").format(number=base.number),
+        )
+    raise Conflict(
+        "stale_version",
+        english("Version {number} cannot be amended. The plan is at version {number2}.").format(
+            number=number, number2=base.number
+        ),
+    )
 
 
 def _require_authority(change: Change, base: Version) -> None:
@@ -112,9 +123,11 @@ def _require_authority(change: Change, base: Version) -> None:
     # Read again under the lock: the request may have waited while they were deactivated.
     person = change.get(User, change.actor.pk)
     if not person.is_reviewer:
-        raise PermissionDenied("Only a reviewer may amend a plan.")
+        raise PermissionDenied(english("Only a reviewer may amend a plan."))
     if change.policy.self_approval == "deny" and person.pk in authors_of(change, base.writer_id, None):
-        raise PermissionDenied("You submitted or wrote this plan, or it acts for you, so someone else must amend it.")
+        raise PermissionDenied(
+            english("You submitted or wrote this plan, or it acts for you, so someone else must amend it.")
+        )
 
 
 def _store(change: Change, base: Version, amendment: Amendment, comment: str) -> Gate:
@@ -129,7 +142,13 @@ def _store(change: Change, base: Version, amendment: Amendment, comment: str) ->
     candidate, proposal = _prepare(change, base, changed, why)
     if base.state == Version.State.IN_REVIEW:
         change.update(gate := _review(change), edited=True)
-        close_gate(change, gate, Gate.State.VOID, f"{change.actor.name} amended the plan: {why}", asked=True)
+        close_gate(
+            change,
+            gate,
+            Gate.State.VOID,
+            english("{actor} amended the plan: {why}").format(actor=change.actor.name, why=why),
+            asked=True,
+        )
     for step in change.steps([*amendment.drop, *amendment.step_args]).values():
         if step.state in Step.UNCLAIMED:  # which is to edit or revoke its call
             note_refusal(change, step.preview)
@@ -144,14 +163,16 @@ def _store(change: Change, base: Version, amendment: Amendment, comment: str) ->
 
 def _prepare(reader: Change | PlanReader, base: Version, changed: Amended, why: str) -> tuple[Candidate, Proposal]:
     if not changed.patch:
-        raise Unusable("empty_edit", "The amendment changes nothing.")
+        raise Unusable("empty_edit", english("The amendment changes nothing."))
     plan, asked = reader.plan, base.resolves if base.state == Version.State.IN_REVIEW else ()
     resolves = [trigger.pk for trigger in progress.open_triggers(plan) if trigger.pk in asked]
     proposal = Proposal.parse({"base_version": base.number, "why": why, "resolves": resolves, "patch": changed.patch})
     candidate = prepare(reader, proposal, Version.Kind.AMENDMENT)
     fixed = fixed_steps(plan, base)
     if started := fixed and [id for id in compare(graph_of(base.pk), candidate.graph).dropped if id in fixed]:
-        message = f"Only steps that have yet to start can be amended. This would alter {formatting.series(started)}."
+        message = english("Only steps that have yet to start can be amended. This would alter {names!s}.").format(
+            names=formatting.series(started)
+        )
         raise Conflict("already_claimed", message)
     return candidate._replace(amendment=changed.changes), proposal
 

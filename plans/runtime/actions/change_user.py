@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Token, User
+from ledger.english import english
 from plans.core.plan.results import Failure, Result
 from plans.errors import Conflict
 from plans.models import Allowance, Attempt, Decision, Plan, Step
@@ -18,7 +19,9 @@ from plans.wakeups.ready_steps import wake_claimers_of
 
 _TOKEN_REVOKED = Result(
     status="failed",
-    failure=Failure(kind="error", code="token_revoked", message="The token that claimed this step has been revoked."),
+    failure=Failure(
+        kind="error", code="token_revoked", message=english("The token that claimed this step has been revoked.")
+    ),
 )
 
 

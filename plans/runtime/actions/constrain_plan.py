@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.plan import rules
 from plans.models import Constraint, Plan
@@ -21,11 +22,15 @@ from plans.runtime.transaction import live_plan_transaction
 def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
     """Add a constraint, and hold every unclaimed call and every earlier artifact against it."""
     rule = rules.AddedConstraint.parse({"text": data} if isinstance(data, str) else data)
-    with live_plan_transaction(plan, user, "add a constraint") as change:
+    with live_plan_transaction(plan, user, english("add a constraint")) as change:
         active = progress.active_graph(change.plan)
         require_known_tool(change.policy, change.plan, rule)
         if rule.id and any(rule.id == c.id for c in (change.constraints if active else change.added_constraints)):
-            raise InvalidDocument(Problem("duplicate_id", f"The plan already has a constraint '{rule.id}'.", ("id",)))
+            raise InvalidDocument(
+                Problem(
+                    "duplicate_id", english("The plan already has a constraint '{rule}'.").format(rule=rule.id), ("id",)
+                )
+            )
         fields = rule.as_json() | ({} if user.is_agent else {"source": "user"})
         constraint = Constraint.objects.create(plan=plan, rule=fields, author=user, created_at=change.now)
         change.added_constraints = [*change.added_constraints, rules.Constraint.parse(fields)]
@@ -45,7 +50,7 @@ def add_constraint(plan: Plan, user: User, data: Any) -> Constraint:
 @retrying
 def lift_constraint(plan: Plan, user: User, constraint_pk: int, reason: str = "") -> None:
     """Hold no further call against it. A step that it has failed stays failed until it is retried."""
-    with live_plan_transaction(plan, user, "lift a constraint") as change:
+    with live_plan_transaction(plan, user, english("lift a constraint")) as change:
         constraint = change.plan.constraints.select_related("author").get(pk=constraint_pk)
         # Read again under the lock: the request may have waited while they were deactivated.
         if cause := why_cannot_lift_constraint(change.get(User, user.pk), constraint, change.plan, change.policy):

@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.plan.patch import Proposal
 from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Plan, Step, Version
@@ -24,7 +25,7 @@ _NO_CALL: dict[str, Any] = {"tool": None, "args": {}}
 
 @retrying
 def pause(plan: Plan, user: User, reason: str = "") -> None:
-    with live_plan_transaction(plan, user, "pause a plan") as change:
+    with live_plan_transaction(plan, user, english("pause a plan")) as change:
         # A person's pause takes the place of the agent's, which the agent could lift.
         if change.plan.paused_by is None or (change.plan.paused_by.is_agent and not user.is_agent):
             change.plan.paused_by = user
@@ -34,22 +35,28 @@ def pause(plan: Plan, user: User, reason: str = "") -> None:
 
 @retrying
 def resume(plan: Plan, user: User, reason: str = "") -> None:
-    with live_plan_transaction(plan, user, "resume a plan") as change:
+    with live_plan_transaction(plan, user, english("resume a plan")) as change:
         if paused_by := change.plan.paused_by:
             if user.is_agent and paused_by != user:
-                raise PermissionDenied(f"{paused_by.name} paused this plan, so only a person can resume it.")
+                raise PermissionDenied(
+                    english("{paused_by} paused this plan, so only a person can resume it.").format(
+                        paused_by=paused_by.name
+                    )
+                )
             change.plan.paused_by = None
             change.record("plan.pause_lifted", asked=True, reason=change.vault.conceal_text(reason))
             change.wake_claimers()
             change.concerns_children = True
         elif change.plan.paused_above:
-            raise Conflict("paused_above", "A plan above this one is paused, or holds its step. Lift that instead.")
+            raise Conflict(
+                "paused_above", english("A plan above this one is paused, or holds its step. Lift that instead.")
+            )
 
 
 @retrying
 def cancel(plan: Plan, user: User, reason: str = "") -> None:
     try:
-        with live_plan_transaction(plan, user, "cancel a plan") as change:
+        with live_plan_transaction(plan, user, english("cancel a plan")) as change:
             concealed = change.vault.conceal_text(reason)
             feedback.add_cancel(change, concealed)
             end_plan(change, Plan.State.CANCELLED, asked=True, reason=concealed)
@@ -62,9 +69,9 @@ def cancel(plan: Plan, user: User, reason: str = "") -> None:
 def close(plan: Plan, user: User, reason: str = "", *, drop_failed: bool = False, result: Any = None) -> None:
     """Say that no more steps will follow. `drop_failed` first drops the failed steps and resolves their triggers."""
     if result is not None and not (plan.parent_id and user.pk == plan.owner_id):
-        raise Unusable("bad_result", "Only a sub-agent gives a `result`, as it closes its own run.")
+        raise Unusable("bad_result", english("Only a sub-agent gives a `result`, as it closes its own run."))
     try:
-        with live_plan_transaction(plan, user, "close a plan") as change:
+        with live_plan_transaction(plan, user, english("close a plan")) as change:
             if drop_failed and progress.is_open(change.plan):
                 _drop_failed(change, change.vault.conceal_text(reason))
             if not change.plan.closed:
@@ -84,7 +91,7 @@ def _drop_failed(change: Change, reason: str) -> None:
     resolves = [t.pk for t in progress.open_triggers(plan) if t.steps and set(t.steps) <= set(failed)]
     if failed and not plan.proposal_id:
         patch = [{"op": "cancel", "id": id} for id in failed]
-        why = reason.strip() or "Drop the failed steps, and close the plan."
+        why = reason.strip() or english("Drop the failed steps, and close the plan.")
         proposal = Proposal.parse({"base_version": plan.version, "why": why, "resolves": resolves, "patch": patch})
         candidate = prepare(change, proposal)
         store_version(change, candidate, proposal, skip_review=candidate.kind == Version.Kind.ADDITION)

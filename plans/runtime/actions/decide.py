@@ -8,6 +8,7 @@ from django.db.models import Q
 from accounts.models import Role, User
 from accounts.passkeys.ceremonies import Signature
 from ledger import assertions
+from ledger.english import english
 from plans.core.evaluation.allowance_terms import Terms
 from plans.core.plan import answer_forms
 from plans.errors import Conflict, Unusable
@@ -54,11 +55,11 @@ def decide(
     `drafts` are their last comments on the passages of a text.
     It is made in the way that the person's request came, unless it is `via` chat or has a passkey's `signature`.
     """
-    person.require("decide", Role.REVIEWER)
+    person.require(english("decide"), Role.REVIEWER)
     if decision not in Choice.values:
-        raise Unusable("bad_decision", "A decision is approve, reject or keep.")
+        raise Unusable("bad_decision", english("A decision is approve, reject or keep."))
     if allow and (decision != Choice.APPROVE or gate.kind not in (Gate.Kind.STEP, Gate.Kind.REVIEW)):
-        raise Unusable("bad_decision", "`allow` goes only with approving a call or a version.")
+        raise Unusable("bad_decision", english("`allow` goes only with approving a call or a version."))
     comment = comment.strip()
     with plan_transaction(gate.plan_id, person) as change:
         gate = change.get(Gate, gate.pk)
@@ -77,11 +78,13 @@ def decide(
                 _require_granted(change, allow, person)
                 return gate
             if gate.is_open:
-                raise Conflict("gate_closed", "You have already approved this. To take that back, revoke the gate.")
+                raise Conflict(
+                    "gate_closed", english("You have already approved this. To take that back, revoke the gate.")
+                )
         if not (decision == Choice.APPROVE and takes_approvals(change, gate)):
             require_open(change, gate)
         if flags_seen is not None and not set(gate.flags) <= set(flags_seen):
-            raise Conflict("stale_preview", "The gate has gained a warning since you opened it.")
+            raise Conflict("stale_preview", english("The gate has gained a warning since you opened it."))
         if decision != Choice.REJECT:
             proof.require_enough(gate)
         if output is not None and gate.step_id and (preview := change.get(Step, gate.step_id).preview):
@@ -128,7 +131,7 @@ def _require_granted(change: Change, allow: Sequence[Terms], person: User) -> No
     theirs = Gate.objects.filter(plans, kind=Gate.Kind.ALLOWANCE, decisions__person=person) if allow else ()
     granted = [Terms.of(gate.preview).in_full() for gate in theirs]
     if any(terms.in_full() not in granted for terms in allow):
-        raise Conflict("gate_closed", "You have already approved this, so no allowance can go with it now.")
+        raise Conflict("gate_closed", english("You have already approved this, so no allowance can go with it now."))
 
 
 def _make(
@@ -155,30 +158,40 @@ def _make(
 
 def _check(change: Change, gate: Gate, decision: str, comment: str, output: Any) -> None:
     if decision == Choice.REJECT and not comment:
-        raise Unusable("comment_required", "Say why, in a comment. The planner reads it.")
+        raise Unusable("comment_required", english("Say why, in a comment. The planner reads it."))
     if gate.kind == Gate.Kind.QUESTION and not comment and output is None:
-        how = "Answer in the form, or write" if progress.answer_schema(gate) else "Write"
-        raise Unusable("comment_required", f"{how} the answer in the comment.")
+        raise Unusable(
+            "comment_required",
+            (
+                english("Answer in the form, or write the answer in the comment.")
+                if progress.answer_schema(gate)
+                else english("Write the answer in the comment.")
+            ),
+        )
     if gate.kind == Gate.Kind.IN_DOUBT and decision == Choice.APPROVE and output is None:
         needed = (progress.answer_schema(gate) or {}).get("required")
         if needed:
-            raise Unusable("bad_output", f"Give its output, since the plan needs this from it: {', '.join(needed)}.")
+            raise Unusable(
+                "bad_output",
+                english("Give its output, since the plan needs this from it: {names}.").format(names=", ".join(needed)),
+            )
     if output is not None:
         schema = progress.answer_schema(gate)
         if decision != Choice.APPROVE or not (schema or gate.kind == Gate.Kind.IN_DOUBT):
             raise Unusable(
-                "bad_decision", "An `output` goes only with approving an in_doubt gate, or a question that has a form."
+                "bad_decision",
+                english("An `output` goes only with approving an in_doubt gate, or a question that has a form."),
             )
         if schema and (cause := answer_forms.misfit(schema, change.vault.unmasked(output))):
-            raise Unusable("bad_output", f"That does not fit: {cause}.")
+            raise Unusable("bad_output", english("That does not fit: {cause!s}.").format(cause=cause))
     if decision == Choice.KEEP and not (
         Gate.Flag.RAN_BEFORE in gate.flags and earlier_result(change.plan, change.get(Step, gate.step_id))
     ):
-        raise Unusable("bad_decision", "There is no earlier result to keep.")
+        raise Unusable("bad_decision", english("There is no earlier result to keep."))
 
 
 def _close_if_agreed(change: Change, gate: Gate) -> None:
     """Its run is there for its revisions, and no agent will come to close it."""
     if gate.state == Gate.State.APPROVED and is_pasted(gate) and not change.plan.closed:
         change.plan.closed = True
-        change.record("plan.closed", reason="The plan was approved.")
+        change.record("plan.closed", reason=english("The plan was approved."))

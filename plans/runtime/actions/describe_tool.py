@@ -5,6 +5,7 @@ from typing import Any
 from accounts.models import Role, User
 from ledger.canonical import canonical
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.base.base_schema import BaseSchema
 from plans.core.evaluation.secret_refs import redacted
 from plans.models import ToolHint
@@ -21,7 +22,7 @@ class Hint(BaseSchema):
 
 def describe_tool(agent: User, name: str, hint: Hint) -> None:
     """What is past a limit is left out, since a hint must never stand in the way of its call."""
-    agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
+    agent.require(english("ask about calls"), Role.AGENT, Role.REVIEWER)
     if in_force().policy.entry_for(name):
         return
     fields = {

@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounts.models import Role, User
 from ledger.append import RUNTIME, record
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.errors import Conflict
 from plans.models import Halt, Plan, Step
 from plans.models.in_force import in_force
@@ -21,6 +22,17 @@ from plans.wakeups import topics
 from plans.wakeups.bus import wake
 from plans.wakeups.ready_steps import wake_claimers_of
 
+# The action on every agent, the action on one, and the refusal of an outsider.
+_HALT = (
+    english("halt every agent"),
+    english("halt an agent"),
+    english("You may not halt an agent whose plans you cannot see."),
+)
+_LIFT = (
+    english("lift a halt on every agent"),
+    english("lift a halt on an agent"),
+    english("You may not lift a halt on an agent whose plans you cannot see."),
+)
 LONGEST_REASON = 500
 
 
@@ -29,7 +41,7 @@ def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
 
     Where the agent also works for teams that the person is not on, the halt stops only the work that they can see.
     """
-    _require_permission(by, agent, "halt")
+    _require_permission(by, agent, _HALT)
     with writing(urgent=True):
         lock("halts")
         halts = [_set(by, agent, lead, reason.strip()) for lead in _scope(by, agent)]
@@ -39,12 +51,19 @@ def halt(by: User | None, agent: User | None, reason: str = "") -> Halt:
 
 def lift(by: User | None, agent: User | None) -> None:
     """Lift the halts on one agent or, with none, that on all. Neither lifts the other."""
-    _require_permission(by, agent, "lift a halt on")
+    _require_permission(by, agent, _LIFT)
     with writing(urgent=True):
         lock("halts")
         causes = {each: by and why_cannot_lift_halt(by, each) for each in active_halts(by).filter(agent=agent)}
         if not causes:
-            raise Conflict("not_halted", f"There is no halt on {agent.name if agent else 'every agent'} to lift.")
+            raise Conflict(
+                "not_halted",
+                (
+                    english("There is no halt on {agent} to lift.").format(agent=agent.name)
+                    if agent
+                    else english("There is no halt on every agent to lift.")
+                ),
+            )
         if all(causes.values()):
             raise PermissionDenied(next(iter(causes.values())))
         for each in (each for each, cause in causes.items() if not cause):
@@ -84,15 +103,15 @@ def _named(agent: User | None, lead: User | None) -> dict[str, Any]:
     return {"agent": agent and agent.name} | ({"lead": lead.name} if lead else {})
 
 
-def _require_permission(by: User | None, agent: User | None, verb: str) -> None:
+def _require_permission(by: User | None, agent: User | None, words: tuple[str, str, str]) -> None:
     if by is None:
         return
     if agent is None:
-        by.require(f"{verb} every agent")
+        by.require(words[0])
         return
-    by.require(f"{verb} an agent", Role.REVIEWER)
+    by.require(words[1], Role.REVIEWER)
     if not sees(by, [agent.name], in_force().policy):
-        raise PermissionDenied(f"You may not {verb} an agent whose plans you cannot see.")
+        raise PermissionDenied(words[2])
 
 
 def _wait_for_open_transactions(agent: User | None) -> None:

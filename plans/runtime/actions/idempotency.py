@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied
 from accounts.models import User
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument
 from plans.errors import Refusal, Unusable
 from plans.models import IdempotencyRecord
@@ -30,7 +31,7 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
         lock(f"answer:{user.pk}:{key}")
         if first := first_reply(user, key):
             if first.request not in fingerprints:
-                raise Unusable("idempotency_key_reused", "This Idempotency-Key was used for another request.")
+                raise Unusable("idempotency_key_reused", english("This Idempotency-Key was used for another request."))
             return Reply(first.status, first.body, first.plan_id)
         try:
             reply = act()

@@ -3,6 +3,7 @@
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import Role, User
+from ledger.english import english
 from plans.errors import Conflict, Unusable
 from plans.models import Attempt, Gate, SpotCheck
 from plans.runtime.base.change import Change
@@ -17,11 +18,11 @@ State = SpotCheck.State
 
 def judge_spot_check(check: SpotCheck, person: User, verdict: str, comment: str = "") -> SpotCheck:
     """`should_have_asked` ends the allowances that covered the call. It can follow `fine`, and is final."""
-    person.require("judge a spot check", Role.REVIEWER)
+    person.require(english("judge a spot check"), Role.REVIEWER)
     if verdict not in (State.FINE, State.SHOULD_HAVE_ASKED):
-        raise Unusable("bad_decision", "A verdict is fine or should_have_asked.")
+        raise Unusable("bad_decision", english("A verdict is fine or should_have_asked."))
     if verdict == State.SHOULD_HAVE_ASKED and not comment.strip():
-        raise Unusable("comment_required", "Say why, in a comment. Whoever next changes the policy reads it.")
+        raise Unusable("comment_required", english("Say why, in a comment. Whoever next changes the policy reads it."))
     check = _record(check, person, verdict, comment.strip())
     # Each in its own plan's change. If this is cut short, the same verdict again finishes it.
     for gate in _allowances_of(check.attempt) if verdict == State.SHOULD_HAVE_ASKED else ():
@@ -33,14 +34,14 @@ def judge_spot_check(check: SpotCheck, person: User, verdict: str, comment: str 
 def _end_allowance(gate: Gate, person: User, check: SpotCheck) -> None:
     """Whoever may judge the call may end what covered it, even if another team holds that."""
     # Another plan may have other readers, and outlive this one's purge, so it does not get the comment.
-    why = f": {check.comment}" if gate.plan_id == check.plan_id else "."
+    why = english("A call that it covered should have been asked about.")
+    if gate.plan_id == check.plan_id:
+        why = english("A call that it covered should have been asked about: {comment}").format(comment=check.comment)
     with plan_transaction(gate.plan_id, person) as change:
         for allowance in allowances.live(change):
             is_renewal = change.plan.is_holder and allowance.granted_at
             if allowance.gate_id == gate.pk or is_renewal:
-                apply_decision.revoke(
-                    change, allowance.gate, f"A call that it covered should have been asked about{why}"
-                )
+                apply_decision.revoke(change, allowance.gate, why)
 
 
 @retrying
@@ -48,10 +49,12 @@ def _record(check: SpotCheck, person: User, verdict: str, comment: str) -> SpotC
     with plan_transaction(check.plan_id, person) as change:
         _authorize(change, change.get(User, person.pk), verdict)
         if not (found := change.rows(SpotCheck.objects.filter(pk=check.pk))):
-            raise Conflict("plan_purged", "The plan has been purged.")
+            raise Conflict("plan_purged", english("The plan has been purged."))
         (check,), comment = found, change.vault.conceal_text(comment)
         if (check.state, verdict) == (State.SHOULD_HAVE_ASKED, State.FINE):
-            raise Conflict("spot_check_closed", "Someone has said that this call should have been asked about.")
+            raise Conflict(
+                "spot_check_closed", english("Someone has said that this call should have been asked about.")
+            )
         if check.state != verdict:
             change.update(check, state=verdict, person=person, comment=comment, decided_at=change.now)
             attempt = change.get(Attempt, check.attempt_id)
@@ -62,11 +65,13 @@ def _record(check: SpotCheck, person: User, verdict: str, comment: str) -> SpotC
 
 
 def _authorize(change: Change, person: User, verdict: str) -> None:
-    person.require("judge a spot check", Role.REVIEWER)
-    change.plan.require_team(person, change.policy, "judge its calls")
+    person.require(english("judge a spot check"), Role.REVIEWER)
+    change.plan.require_team(person, change.policy, english("judge its calls"))
     is_own = person.pk == change.plan.owner_id or person.pk in acted_for(change)
     if verdict == State.FINE and is_own and change.policy.self_approval == "deny":
-        raise PermissionDenied("The call was made by you or on your behalf, so someone else must say that it was fine.")
+        raise PermissionDenied(
+            english("The call was made by you or on your behalf, so someone else must say that it was fine.")
+        )
 
 
 def _allowances_of(attempt: Attempt) -> list[Gate]:

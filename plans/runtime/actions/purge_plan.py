@@ -9,6 +9,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from ledger import erasure
 from ledger.db.transactions import lift_timeouts, writing
+from ledger.english import english
 from plans.core.evaluation import running_totals
 from plans.core.plan.diff import Diff
 from plans.errors import Conflict
@@ -21,14 +22,16 @@ from plans.runtime.state import totals
 from plans.runtime.state.ending import end_plan
 from plans.runtime.transaction import plan_transaction
 
-PURGED_GOAL = "Purged plan"
-_QUIET = "Nothing had happened in it for a long time."
+PURGED_GOAL = english("Purged plan")
+_QUIET = english("Nothing had happened in it for a long time.")
 
 
 def purge_tree(plan: Plan, forget: Callable[[Plan, datetime], None]) -> int:
     """Returns how many events lost their data. `forget` first erases what the apps above hold of each plan."""
     if plan.root:
-        message = f"{plan} is part of {plan.root}, which holds its result. Purge that, and its whole tree goes."
+        message = english(
+            "{plan} is part of {root}, which holds its result. Purge that, and its whole tree goes."
+        ).format(plan=plan, root=plan.root)
         raise Conflict("child_plan", message)
     with writing():
         lift_timeouts()
@@ -79,14 +82,31 @@ def _purge(plan_pk: int, forget: Callable[[Plan, datetime], None]) -> int:
 def _require_finished(plan: Plan) -> None:
     """Nothing may be left that a person or a runner still has to answer for."""
     if not plan.has_ended:
-        raise Conflict("plan_not_ended", f"{plan} is {plan.state}. Only a plan that has ended can be purged.")
+        raise Conflict(
+            "plan_not_ended",
+            english("{plan} is {state!s}. Only a plan that has ended can be purged.").format(
+                plan=plan, state=plan.state
+            ),
+        )
     if gate := plan.gates.open().first():
-        raise Conflict("gate_open", f"{plan} still has gate {gate.pk} open, about an effect. Decide it first.")
+        raise Conflict(
+            "gate_open",
+            english("{plan} still has gate {gate} open, about an effect. Decide it first.").format(
+                plan=plan, gate=gate.pk
+            ),
+        )
     if attempt := plan.attempts.filter(due_at__isnull=False).first():
-        message = f"{plan} may still get a result from {attempt}, until {attempt.due_at:%Y-%m-%d %H:%M:%S %Z}."
+        message = english("{plan} may still get a result from {attempt}, until {when}.").format(
+            plan=plan, attempt=attempt, when=format(attempt.due_at, "%Y-%m-%d %H:%M:%S %Z")
+        )
         raise Conflict("attempt_out", message)
     if step := plan.steps.exclude(state__in=Step.ENDED).first():
-        raise Conflict("undo_unfinished", f"{plan} has yet to run {step}. Wait for that, or revoke its approval.")
+        raise Conflict(
+            "undo_unfinished",
+            english("{plan} has yet to run {step}. Wait for that, or revoke its approval.").format(
+                plan=plan, step=step
+            ),
+        )
 
 
 def _keep_running_totals(change: Change) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Problem, suggestion
 from plans.errors import Conflict
 from plans.models import Plan, Trigger, Version
@@ -22,7 +23,7 @@ def report_trigger(
     plan: Plan, user: User, reason: str, evidence: Any, steps: list[str], assumptions: list[str]
 ) -> Trigger:
     """Raise a trigger for something that the runtime cannot see."""
-    with live_plan_transaction(plan, user, "raise a trigger") as change:
+    with live_plan_transaction(plan, user, english("raise a trigger")) as change:
         graph = progress.active_graph(change.plan)
         known: dict[str, Collection[str]] = {
             "steps": graph.nodes if graph else {},
@@ -30,7 +31,9 @@ def report_trigger(
         }
         problems = [
             Problem(
-                "unknown_reference", f"The active version has no '{name}'.{suggestion(name, known[field])}", (field,)
+                "unknown_reference",
+                (english("The active version has no '{name}'.").format(name=name) + suggestion(name, known[field])),
+                (field,),
             )
             for field, names in (("steps", steps), ("assumptions", assumptions))
             for name in names[:1000]
@@ -44,20 +47,20 @@ def report_trigger(
 
 def retry_steps(plan: Plan, user: User, trigger: Trigger) -> Version:
     """Propose the active version again, so that the steps in the trigger's scope start afresh."""
-    why = f"Retry the steps of trigger {trigger.pk}, unchanged."
+    why = english("Retry the steps of trigger {number}, unchanged.").format(number=trigger.pk)
     return propose(plan, user, {"base_version": plan.version, "why": why, "resolves": [trigger.pk], "patch": []})
 
 
 @retrying
 def withdraw_trigger(plan: Plan, person: User, trigger_pk: int, reason: str = "") -> None:
     """What it held goes on as it was. A run has no planner to resolve a trigger with a version."""
-    with live_plan_transaction(plan, person, "withdraw a trigger") as change:
+    with live_plan_transaction(plan, person, english("withdraw a trigger")) as change:
         trigger = change.plan.triggers.select_related("raised_by").get(pk=trigger_pk)
         # Read again under the lock: the request may have waited while they were deactivated.
         if cause := why_cannot_withdraw(change.get(User, person.pk), trigger, change.plan, change.policy):
             raise PermissionDenied(cause)
         if trigger.resolved_by_id:
-            raise Conflict("trigger_resolved", "A new version has already resolved this trigger.")
+            raise Conflict("trigger_resolved", english("A new version has already resolved this trigger."))
         if change.plan.triggers.open().filter(pk=trigger.pk).update(withdrawn_at=change.now):
             change.plan.open_triggers -= 1
             change.record("trigger.withdrawn", asked=True, trigger=trigger.pk, reason=reason)

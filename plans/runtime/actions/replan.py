@@ -3,6 +3,7 @@
 from typing import Any
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, errors
 from plans.core.base.sandbox import Budget
 from plans.core.evaluation import secret_refs, validation
@@ -49,12 +50,12 @@ def propose(plan: Plan, user: User, data: Proposed | Any) -> Version:
     try:
         if isinstance(proposal := proposed.parsed, InvalidDocument):
             raise proposal
-        with live_plan_transaction(plan, user, "replan") as change:
+        with live_plan_transaction(plan, user, english("replan")) as change:
             change.vault.arrived |= proposed.vault.arrived
             with Budget(proposed.seconds_left).applied():
                 candidate = prepare(change, proposal)
             return store_version(change, candidate, proposal)
     except InvalidDocument as error:
-        with live_plan_transaction(plan, user, "replan") as change:
+        with live_plan_transaction(plan, user, english("replan")) as change:
             change.record("version.refused", asked=True, problems=[p.as_json() for p in errors(error.problems)[:100]])
         raise

@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import sha256
+from ledger.english import english
 from plans.core.plan.results import Failure, Result
 from plans.core.policy.document import Tool
 from plans.errors import Overtaken
@@ -22,11 +23,13 @@ from plans.runtime.transaction import plan_transaction
 # What stands in for a report that has not come. The report itself may yet correct either.
 NOT_MADE = Result(
     status="failed",
-    failure=Failure(kind="business", code="not_made", message="The assistant did not go on to make it."),
+    failure=Failure(kind="business", code="not_made", message=english("The assistant did not go on to make it.")),
 )
 UNREPORTED = Result(
     status="failed",
-    failure=Failure(kind="unknown", code="unreported", message="The assistant went on, and its report never came."),
+    failure=Failure(
+        kind="unknown", code="unreported", message=english("The assistant went on, and its report never came.")
+    ),
 )
 
 

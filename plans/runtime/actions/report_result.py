@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.plan.results import Result
 from plans.errors import Conflict
 from plans.models import Attempt
@@ -18,7 +19,10 @@ def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
         attempt = change.get(Attempt, attempt.pk)
         if child := child_of(change, attempt):
             if attempt.state != Attempt.State.RUNNING or not result.cause:
-                raise Conflict("child_exists", f"The step's result is that of its child plan, '{child}'.")
+                raise Conflict(
+                    "child_exists",
+                    english("The step's result is that of its child plan, '{child}'.").format(child=child),
+                )
             result = result.model_copy(update={"cost": float(child.spent + child.reserved)})
             change.concerns_children = True
         take_result(change, attempt, result)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from accounts.models import User
 from ledger.canonical import sha256
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument
 from plans.core.plan.results import Result
 from plans.core.policy.document import Tool
@@ -18,7 +19,7 @@ from plans.runtime.transaction import plan_transaction
 
 ResultOf = Callable[[Tool], Result]
 
-_WAITING = "It was made while it waited in Plangate."
+_WAITING = english("It was made while it waited in Plangate.")
 
 
 @retrying
@@ -37,7 +38,7 @@ def report_unasked_call(agent: User, request: CallRequest, result_of: ResultOf) 
         step = _step_for(change, call, asked, request)
         if step is None:
             preview = request_call.preview_without_step(change, request, key)
-            unasked_calls.take_without_step(change, preview, why or "Its run takes no more calls.")
+            unasked_calls.take_without_step(change, preview, why or english("Its run takes no more calls."))
         else:
             why = unasked_calls.take(change, step, result_of(change.policy.tool(request.tool)), why)
         mark = Call.Unasked.UNAPPROVED if why or step is None else Call.Unasked.PERMITTED
@@ -59,8 +60,8 @@ def report_waiting_call(plan: Plan, agent: User, tool: str, result_of: ResultOf,
 
 def _why_not_let_through(asked: Step | None) -> str:
     if asked and asked.attempts:
-        return "Plangate had made this call itself."
-    return f"It had been refused. {asked.failure['message']}" if asked and asked.failure else _WAITING
+        return english("Plangate had made this call itself.")
+    return (english("It had been refused.") + " " + asked.failure["message"]) if asked and asked.failure else _WAITING
 
 
 def _step_for(change: Change, call: Call, asked: Step | None, request: CallRequest) -> Step | None:

@@ -16,6 +16,7 @@ from accounts.models import Role, User
 from ledger.canonical import canonical, sha256
 from ledger.db import statements
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.base.base_schema import BaseSchema, Id, Many, Name, Timeout
 from plans.core.evaluation import binding, secret_refs
 from plans.core.evaluation.request import ANY_STEP
@@ -105,7 +106,7 @@ def request_call(
     agent: User, request: CallRequest, waits_until: datetime | None = None, looked_up: LookedUp | None = None
 ) -> CallAnswer:
     """`waits_until` is how long the asker will go on listening. Until then no other id takes the call over."""
-    agent.require("ask about calls", Role.AGENT, Role.REVIEWER)
+    agent.require(english("ask about calls"), Role.AGENT, Role.REVIEWER)
     key, request = sha256(request.call_id), _in_child_run(agent, request) if agent.acts_for else request
     with run_transaction(agent, request, key) as change:
         if looked_up and looked_up.step.plan_id == change.plan.pk:
@@ -120,7 +121,9 @@ def request_call(
             call.is_asked_once = request.retries_with_new_id
             change.add(call)
         elif call.asked not in asked:
-            raise Conflict("call_id_reused", "This call_id was first asked with another tool or other arguments.")
+            raise Conflict(
+                "call_id_reused", english("This call_id was first asked with another tool or other arguments.")
+            )
         act_on_behalf_of(change, request.on_behalf_of)
         if (
             call.step_id is None
@@ -159,7 +162,7 @@ def withdraw(agent: User, plan: Plan, call_id: str) -> CallAnswer:
         call = known_call(change, sha256(call_id))
         if call is None:
             raise Http404("The run has no call with that call_id.")
-        withdraw_in_change(change, call, f"{agent.name} withdrew the call.")
+        withdraw_in_change(change, call, english("{agent} withdrew the call.").format(agent=agent.name))
         return answer_to(change, call, "")
 
 
@@ -212,7 +215,9 @@ def run_transaction(agent: User, request: CallRequest, key: str) -> Iterator[Cha
         plan_pk = _run_of(agent, request, key)
         if plan_pk is None and request.take_over and request.plan_id is None:
             plan_pk = _take_over_lone(agent, request, key)
-        goal = (request.goal or "").strip() or (f"Calls by {agent.name}" if request.plan_id else request.tool)
+        goal = (request.goal or "").strip() or (
+            english("Calls by {agent}").format(agent=agent.name) if request.plan_id else request.tool
+        )
         plan_id = request.plan_id or f"call-{secrets.token_hex(6)}"
         with (
             plan_transaction(plan_pk, agent)
@@ -240,22 +245,27 @@ def _run_of(agent: User, request: CallRequest, key: str) -> int | None:
         return call.plan_id if call else None
     plan = statements.fetch(Plan, plan_id=request.plan_id)
     if plan and (plan.owner_id != agent.pk or agent.acts_for not in (None, plan.parent_attempt_id)):
-        raise Conflict("plan_id_taken", f"The id '{request.plan_id}' is taken. Name your run otherwise.")
+        raise Conflict(
+            "plan_id_taken",
+            english("The id '{plan_id}' is taken. Name your run otherwise.").format(plan_id=request.plan_id),
+        )
     return plan.pk if plan else None
 
 
 def known_call(change: Change, key: str) -> Call | None:
     if change.plan.purged_at:
-        raise Conflict("plan_purged", "The run has been purged, so nothing is known of its calls, and none is made.")
+        raise Conflict(
+            "plan_purged", english("The run has been purged, so nothing is known of its calls, and none is made.")
+        )
     return next(iter(change.select(Call, Q(plan=change.plan.pk, key=key))), None)
 
 
 def _require_open(plan: Plan) -> None:
     if plan.has_ended:
-        raise plan_ended_error(plan, "Start another run.")
+        raise plan_ended_error(plan, english("Start another run."))
     version_id = plan.active_id or plan.versions.values_list("pk", flat=True).latest("number")
     if plan.closed or not graph_of(version_id).document.open:
-        raise Conflict("plan_not_open", "The plan is not open, so it takes no calls. Start another run.")
+        raise Conflict("plan_not_open", english("The plan is not open, so it takes no calls. Start another run."))
 
 
 def can_add(plan: Plan) -> bool:
@@ -313,7 +323,7 @@ def add_step(change: Change, request: CallRequest, key: str) -> Step:
         "metadata": request.metadata,
     }
     spec = StepSpec.parse(fields)
-    why = (why or "").strip() or f"A call of {request.tool}."
+    why = (why or "").strip() or english("A call of {tool}.").format(tool=request.tool)
     proposal = Proposal.model_construct(
         base_version=plan.version or 0, why=why[:500], patch=[Operation.model_construct(op="insert", step=spec)]
     )
@@ -325,7 +335,7 @@ def add_step(change: Change, request: CallRequest, key: str) -> Step:
     change.holds_changed |= bool(plan.open_triggers)
     if request.plan_id is None:
         plan.closed = True
-        change.record("plan.closed", asked=True, reason="It is one call.")
+        change.record("plan.closed", asked=True, reason=english("It is one call."))
     return step
 
 

@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from ledger.append import RUNTIME
+from ledger.english import english
 from plans.core.evaluation.quorum import Requirement
 from plans.models import Gate, Plan, Step
 from plans.runtime.base.change import Change
@@ -18,7 +19,9 @@ from plans.runtime.transaction import plan_transaction
 
 def hold_unfinished(backed_up_at: datetime) -> int:
     """Let no call start until a person has looked. Returns the number of plans that were held."""
-    reason = f"Restored from a backup of {backed_up_at:%Y-%m-%d %H:%M} UTC. Its calls may have been made since."
+    reason = english("Restored from a backup of {when} UTC. Its calls may have been made since.").format(
+        when=format(backed_up_at, "%Y-%m-%d %H:%M")
+    )
     undos = Step.objects.filter(undoes__isnull=False).exclude(state__in=Step.ENDED)
     plans = Plan.objects.filter(Q(ended_at=None) | Q(pk__in=undos.values("plan")))
     plan_pks = list(plans.order_by("pk").values_list("pk", flat=True))

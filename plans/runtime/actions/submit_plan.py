@@ -8,6 +8,7 @@ from accounts.models import Role, User
 from ledger.append import record
 from ledger.canonical import canonical
 from ledger.db.transactions import lock, writing
+from ledger.english import english
 from plans.core.analysis.forecast import Forecast, Forecaster
 from plans.core.base import parsing
 from plans.core.base.parsing import Syntax
@@ -87,7 +88,7 @@ class Submission:
     """A document that has been validated and made ready to store, all before any lock is taken."""
 
     def __init__(self, user: User, raw: bytes, syntax: Syntax | None = None) -> None:
-        user.require("submit plans", Role.AGENT, Role.REVIEWER)
+        user.require(english("submit plans"), Role.AGENT, Role.REVIEWER)
         new_id = f"plan-{secrets.token_hex(5)}"
         self.report = validate(raw, syntax, user.name, new_id=new_id, above=above_new_plan(user))
         self.user, self.candidate = user, None

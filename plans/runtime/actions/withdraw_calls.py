@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
+from ledger.english import english
 from plans.models import Call, Step
 from plans.queries.call_status import CallAnswer
 from plans.runtime.actions.request_call import stop_listening, withdraw_in_change
@@ -35,7 +36,7 @@ def give_up(answer: CallAnswer) -> None:
 
 def withdraw_given_up(change: Change, before: datetime) -> None:
     for call in change.rows(Call.objects.filter(_WITHOUT_GATE, plan=change.plan, awaited_until__lte=before)):
-        withdraw_in_change(change, call, "It could not start, and its asker stopped waiting.")
+        withdraw_in_change(change, call, english("It could not start, and its asker stopped waiting."))
 
 
 def withdraw_abandoned_calls() -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ledger.english import english
 from plans.core.evaluation import quorum
 from plans.core.evaluation.evaluator import NeedsApproval, evaluate_call
 from plans.core.plan.rules import Issue
@@ -44,7 +45,7 @@ def apply_decision(change: Change, gate: Gate, decision: Decision, output: Any =
 
 def revoke(change: Change, gate: Gate, comment: str) -> None:
     assert change.actor
-    message = f"Revoked by {change.actor.name}: {comment}"
+    message = english("Revoked by {actor}: {comment}").format(actor=change.actor.name, comment=comment)
     if gate.kind == Kind.ALLOWANCE:
         allowances.end(change, allowances.at(change, gate), allowances.Ending.REVOKED, message, asked=True)
         return
@@ -68,8 +69,11 @@ def expire_gate(change: Change, gate: Gate) -> None:
         allowances.end(change, allowances.at(change, gate), allowances.Ending.EXPIRED)
         return
     close_gate(change, gate, Gate.State.EXPIRED)
-    what = f"version {gate.version}" if gate.kind == Kind.REVIEW else "the plan's result"
-    evidence = f"Nobody decided on {what} before its gate expired."
+    evidence = (
+        english("Nobody decided on version {version} before its gate expired.").format(version=gate.version)
+        if gate.kind == Kind.REVIEW
+        else english("Nobody decided on the plan's result before its gate expired.")
+    )
     drop_proposal(change, Version.State.REJECTED, evidence)
     raise_trigger(change, Reason.AUTHORIZATION_REVOKED, evidence)
 
@@ -89,7 +93,10 @@ def _approved(change: Change, gate: Gate, decision: Decision, output: Any) -> No
             outputs.deliver(change, step, store_artifact(change, asker, output, Source.PERSON))
         case Kind.QUESTION:
             step, question = change.get(Step, gate.step_id), gate.preview["question"]
-            answer = f"{question}\n{decision.person.name} answered: {decision.comment}"
+            answer = question + (
+                "\n"
+                + english("{person} answered: {comment}").format(person=decision.person.name, comment=decision.comment)
+            )
             failures.refuse(change, step, StepFailure(gate.preview["code"], answer, Reason.NEW_INFORMATION))
         case Kind.CHECKPOINT:
             step = change.get(Step, gate.step_id)
@@ -103,9 +110,21 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
     match gate.kind:
         case Kind.REVIEW:
             drop_proposal(change, Version.State.REJECTED, comment)
-            raise_trigger(change, Reason.REJECTED, f"{who} asked for changes to v{gate.version}: {comment}", asked=True)
+            raise_trigger(
+                change,
+                Reason.REJECTED,
+                english("{who} asked for changes to v{version}: {comment}").format(
+                    who=who, version=gate.version, comment=comment
+                ),
+                asked=True,
+            )
         case Kind.ACCEPTANCE:
-            raise_trigger(change, Reason.REJECTED, f"{who} did not accept the result: {comment}", asked=True)
+            raise_trigger(
+                change,
+                Reason.REJECTED,
+                english("{who} did not accept the result: {comment}").format(who=who, comment=comment),
+                asked=True,
+            )
         case Kind.IN_DOUBT:
             _did_not_happen(change, change.get(Attempt, gate.attempt_id), decision)
         case Kind.UNAPPROVED:  # the objection is on record, and nothing can take the call back
@@ -120,12 +139,20 @@ def _rejected(change: Change, gate: Gate, decision: Decision) -> None:
                 change.plan.rejections += 1
                 change.calls_to_evaluate.add(gate.call)
                 feedback.add_refusal(change, step, comment)
-            failures.refuse(change, step, StepFailure(code, f"Rejected by {who}: {comment}", Reason.REJECTED))
+            failures.refuse(
+                change,
+                step,
+                StepFailure(
+                    code, english("Rejected by {who}: {comment}").format(who=who, comment=comment), Reason.REJECTED
+                ),
+            )
 
 
 def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> None:
     """The answer sends the call again only if whoever gave it could have approved the call alone, that way."""
-    said = f"{decision.person.name} says that it did not happen: {decision.comment}"
+    said = english("{person} says that it did not happen: {comment}").format(
+        person=decision.person.name, comment=decision.comment
+    )
     step, code = change.get(Step, attempt.step_id), (attempt.failure or {}).get("code", "timeout")
     late_results.it_did_not(change, attempt, StepFailure(code, said, Reason.STEP_FAILED))
     is_retried = step.state == Step.State.WAITING and step.due_at is not None
@@ -137,7 +164,7 @@ def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> Non
         else hypothetical_gate(change, step, attempt.allowance_requires or [])
     )
     if gate.requires and not can_approve_alone(change, gate, decision.person):
-        require_new_approval(change, step, f"This call was sent once, and no result came. {said}")
+        require_new_approval(change, step, (english("This call was sent once, and no result came.") + " " + said))
         return
     # The policy may ask for more than it did when the call was sent.
     verdict = evaluate_call(change.policy, *evaluation_input(change, step, step.preview))
@@ -145,7 +172,11 @@ def _did_not_happen(change: Change, attempt: Attempt, decision: Decision) -> Non
         [*gate.requirements, *(verdict.requirements if isinstance(verdict, NeedsApproval) else ())]
     )
     if decision.auth_method not in auth_methods:
-        raise Unproven(f"That answer lets the call be sent again, so it must be given {quorum.in_words(auth_methods)}.")
+        raise Unproven(
+            english("That answer lets the call be sent again, so it must be given {how!s}.").format(
+                how=quorum.in_words(auth_methods)
+            )
+        )
 
 
 def _keep(change: Change, gate: Gate, decision: Decision) -> None:
@@ -153,5 +184,10 @@ def _keep(change: Change, gate: Gate, decision: Decision) -> None:
     artifact = earlier_result(change.plan, step)
     assert artifact
     # Void, and not approved: nobody agreed to the call in this preview.
-    close_gate(change, gate, Gate.State.VOID, f"{decision.person.name} kept the earlier result, {artifact}.")
+    close_gate(
+        change,
+        gate,
+        Gate.State.VOID,
+        english("{person} kept the earlier result, {artifact}.").format(person=decision.person.name, artifact=artifact),
+    )
     outputs.deliver(change, step, change.track(artifact))

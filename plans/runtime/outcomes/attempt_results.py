@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.plan import answer_forms
 from plans.core.plan.results import Failure, Result
@@ -31,12 +32,12 @@ def take_result(change: Change, attempt: Attempt, result: Result) -> None:
         if not attempt.result:
             take_late_result(change, attempt, result, reported)
         raise Overtaken(
-            "stale_attempt", "The attempt timed out, was cancelled or was replaced. Its result is on record."
+            "stale_attempt", english("The attempt timed out, was cancelled or was replaced. Its result is on record.")
         )
     if attempt.state == Attempt.State.RUNNING:
         _take(change, attempt, result, reported)
     elif attempt.result != reported:
-        raise Conflict("stale_attempt", "The attempt has already reported another result.")
+        raise Conflict("stale_attempt", english("The attempt has already reported another result."))
 
 
 def time_out(change: Change, attempt: Attempt) -> None:
@@ -44,7 +45,11 @@ def time_out(change: Change, attempt: Attempt) -> None:
     if attempt.state == Attempt.State.RUNNING and children.extend_for_people(change, attempt):
         return
     limit = formatting.duration((attempt.timeout_at - attempt.started_at).total_seconds())
-    message = f"No result came within {limit}." if attempt.due_at == attempt.timeout_at else "Its runner went silent."
+    message = (
+        english("No result came within {limit!s}.").format(limit=limit)
+        if attempt.due_at == attempt.timeout_at
+        else english("Its runner went silent.")
+    )
     stop_waiting(change, attempt, Failure(kind="unknown", code="timeout", message=message))
 
 
@@ -103,7 +108,7 @@ def _follow_failure(change: Change, step: Step, attempt: Attempt, failure: Failu
     match failure.kind:
         case "waiting" if failure.code == SESSION_LOST and attempt.by_worker:
             change.update(step, tries=step.tries - 1)
-            require_new_approval(change, step, f"{failure.message} The call was not sent.")
+            require_new_approval(change, step, failure.message + (" " + english("The call was not sent.")))
         case "waiting":
             seconds = 1 if failure.retry_after is None else failure.retry_after
             failures.wait(change, step, cause, seconds, tries=step.tries - 1)

@@ -5,6 +5,7 @@ from typing import Any
 from accounts.models import Passkey, User
 from accounts.passkeys.ceremonies import Signature
 from ledger.assertions import Statement
+from ledger.english import english
 from plans.core.evaluation import quorum
 from plans.errors import Unproven
 from plans.models import Decision, Gate
@@ -22,7 +23,7 @@ class DecisionAuth:
         # Read again under the lock: it may have been removed while the request waited.
         key = change.get(Passkey, signature.key.pk) if signature else None
         if key and (key.removed_at or key.user_id != person.pk):
-            raise Unproven("That passkey is not one of yours any more.")
+            raise Unproven(english("That passkey is not one of yours any more."))
         self.via = "passkey" if key else via or person.via
         self.confirmed_key = key if key and key.counts else None
         self.auth_method = "page" if key and not key.counts else self.via
@@ -38,7 +39,7 @@ class DecisionAuth:
         if self._signature is None:
             return told
         if (assertion := self._signature.of(statement)) is None:
-            raise Unproven("Your passkey signed another decision than this one.")
+            raise Unproven(english("Your passkey signed another decision than this one."))
         along = {"with_gate": statement["with_gate"]} if "with_gate" in statement else {}
         return told | {"passkey": assertion | along | {"confirmed": self.confirmed_key is not None}}
 
@@ -50,5 +51,10 @@ class DecisionAuth:
         assert change.actor
         auth_methods = auth_methods_for(change.get(User, change.actor.pk), gate, change.policy, change.now)
         if self.auth_method not in auth_methods:
-            unconfirmed = " Your passkey has not been confirmed yet." if self.auth_method != self.via else ""
-            raise Unproven(f"This counts only if it is decided {quorum.in_words(auth_methods)}.{unconfirmed}")
+            unconfirmed = (
+                (" " + english("Your passkey has not been confirmed yet.")) if self.auth_method != self.via else ""
+            )
+            raise Unproven(
+                english("This counts only if it is decided {how!s}.").format(how=quorum.in_words(auth_methods))
+                + unconfirmed
+            )

@@ -3,6 +3,7 @@
 from django.core.exceptions import PermissionDenied
 
 from accounts.models import User
+from ledger.english import english
 from plans.errors import Conflict, Overtaken
 from plans.models import Gate, Step
 from plans.queries.authority import requirements_for, why_cannot_decide, writer_of, wrote_active_version
@@ -36,7 +37,7 @@ def authorize(change: Change, gate: Gate) -> dict[str, object]:
 
 def require_preview(gate: Gate, digest: str) -> None:
     if digest != gate.digest:
-        raise Conflict("stale_preview", "That digest is not this gate's, so you may have seen other values.")
+        raise Conflict("stale_preview", english("That digest is not this gate's, so you may have seen other values."))
 
 
 def require_open(change: Change, gate: Gate) -> None:

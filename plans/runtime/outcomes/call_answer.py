@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.english import english
 from plans.models import Artifact, Attempt, Call, Gate, Step
 from plans.queries import progress, reasons
 from plans.queries.call_status import CallAnswer, State
@@ -34,10 +35,17 @@ def _run(claim: Claim) -> tuple[State, dict[str, Any]]:
 def _unadded(change: Change, call: Call) -> tuple[State, dict[str, Any]]:
     plan = change.plan
     if call.is_withdrawn:
-        return "refused", {"code": "withdrawn", "message": f"{plan.owner.name} withdrew the call."}
+        return "refused", {
+            "code": "withdrawn",
+            "message": english("{owner} withdrew the call.").format(owner=plan.owner.name),
+        }
     if plan.has_ended or not (plan.proposal_id or plan.active_id is None):
-        return "refused", {"code": "cancelled", "message": "The run ended before the call could be made."}
-    why = "A version of the plan is in review." if plan.proposal_id else "People have asked for changes to the plan."
+        return "refused", {"code": "cancelled", "message": english("The run ended before the call could be made.")}
+    why = (
+        english("A version of the plan is in review.")
+        if plan.proposal_id
+        else english("People have asked for changes to the plan.")
+    )
     return "waiting", {"why": why, "gate": None}
 
 
@@ -61,7 +69,10 @@ def _ending(change: Change, step: Step) -> tuple[State, dict[str, Any]]:
         if step.attempts
         else None
     )
-    failure = step.failure or {"code": "cancelled", "message": "The plan ended or changed before the call was made."}
+    failure = step.failure or {
+        "code": "cancelled",
+        "message": english("The plan ended or changed before the call was made."),
+    }
     if last and last.outcome == Attempt.Outcome.HAPPENED:
         output = last.artifacts.values_list("output", flat=True).last()
         if step.failure is None:

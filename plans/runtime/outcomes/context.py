@@ -9,6 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base import json_schema
 from plans.core.base.references import BadReference
 from plans.core.evaluation import binding, secret_refs
@@ -72,7 +73,7 @@ def _call(
         calls.append(call.result)
     result = call.wait(LOOKUP_SECONDS)
     if result is None or result.cause:
-        cause = result.cause.message if result and result.cause else "No answer came in time."
+        cause = result.cause.message if result and result.cause else english("No answer came in time.")
         raise _failure(key, vault.remasked(cause))
     return result.output
 
@@ -134,6 +135,8 @@ def with_found(change: Change, preview: dict[str, Any], found: Found) -> dict[st
 def _failure(key: str, cause: str) -> StepFailure:
     return StepFailure(
         "context_failed",
-        f"The context '{key}' could not be looked up: {secret_refs.redacted(cause)}",
+        english("The context '{key}' could not be looked up: {cause}").format(
+            key=key, cause=secret_refs.redacted(cause)
+        ),
         Reason.TOOL_UNAVAILABLE,
     )

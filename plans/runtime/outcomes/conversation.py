@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import sha256
+from ledger.english import english
 from ledger.fields import prose
 from plans.core.plan import messages
 from plans.core.plan.messages import NewMessage
@@ -55,7 +56,9 @@ def act_on_behalf_of(change: Change, name: str | None) -> None:
     if not name or name.casefold() == change.on_behalf_of.casefold():
         return
     if change.on_behalf_of:
-        raise Conflict("on_behalf_of_fixed", "The agent already acts for someone else here. Start another run.")
+        raise Conflict(
+            "on_behalf_of_fixed", english("The agent already acts for someone else here. Start another run.")
+        )
     # A person can change their address, and must not come to approve their own request that way.
     at_address = {pk for _, pks in signals.address_sought.send(User, address=name) for pk in pks or ()}
     plan.on_behalf_of, plan.users_at_address = name, sorted(at_address)

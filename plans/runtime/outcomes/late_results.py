@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from ledger.english import english
 from plans.core.plan.results import Result
 from plans.core.policy.document import amount
 from plans.models import Attempt, Gate, Source, Step
@@ -80,7 +81,7 @@ def it_happened(
         return
     _settle(change, carrier, Outcome.HAPPENED)
     if not step.has_ended:
-        withdraw_approval(change, step, "An earlier attempt turned out to have worked.")
+        withdraw_approval(change, step, english("An earlier attempt turned out to have worked."))
         if partial:
             failures.fail(change, step, partial)
         else:
@@ -96,7 +97,7 @@ def it_did_not(change: Change, attempt: Attempt, cause: StepFailure, *, retryabl
 
 def _settle(change: Change, attempt: Attempt, outcome: Attempt.Outcome) -> None:
     attempts.set_outcome(change, attempt, outcome)
-    void_gates(change, attempt.doubts.open(), "The attempt's own result arrived, and answered the question.")
+    void_gates(change, attempt.doubts.open(), english("The attempt's own result arrived, and answered the question."))
     change.consider(*change.steps([attempt.step_name]).values())  # a replacement may have waited for this
 
 
@@ -115,8 +116,11 @@ def _contradict(change: Change, attempt: Attempt, result: Result) -> None:
 
 
 def _contradict_answer(change: Change, attempt: Attempt, *, happened: bool) -> None:
-    said, reported = ("did not happen", "did") if happened else ("happened", "did not")
-    evidence = f"A person answered that {attempt} {said}. Its own result came later, and says that it {reported}."
+    evidence = (
+        english("A person answered that {attempt} did not happen. Its own result came later, and says that it did.")
+        if happened
+        else english("A person answered that {attempt} happened. Its own result came later, and says that it did not.")
+    ).format(attempt=attempt)
     raise_trigger(
         change, Reason.NEW_INFORMATION, evidence, [id for id in [attempt.step_name] if id in change.graph.nodes]
     )

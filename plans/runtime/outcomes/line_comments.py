@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from accounts.models import Role, User
+from ledger.english import english
 from plans.core.base import formatting
 from plans.errors import Unusable
 from plans.models import Comment, Gate
@@ -18,11 +19,13 @@ def store_drafts(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Co
     if not drafts:
         return []
     assert change.actor
-    change.get(User, change.actor.pk).require("comment", Role.REVIEWER)  # as they are now, under the lock
+    change.get(User, change.actor.pk).require(english("comment"), Role.REVIEWER)  # as they are now, under the lock
     texts = revisions.texts_of(gate, change.policy)
     comments = [_comment(change, gate, texts, draft) for draft in drafts]
     if gate.comments.count() + len(comments) > MOST_COMMENTS:
-        raise Unusable("bad_comment", f"A gate takes up to {MOST_COMMENTS} comments.")
+        raise Unusable(
+            "bad_comment", english("A gate takes up to {most_comments} comments.").format(most_comments=MOST_COMMENTS)
+        )
     for each in comments:
         each.save()
         lines = [each.first_line, each.last_line]
@@ -43,17 +46,23 @@ def with_comments(change: Change, gate: Gate, words: str, *, of_all: bool) -> st
 
 def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) -> Comment:
     if not texts:
-        raise Unusable("bad_comment", "This gate has no argument in Markdown to comment on.")
+        raise Unusable("bad_comment", english("This gate has no argument in Markdown to comment on."))
     name = draft.argument or (next(iter(texts)) if len(texts) == 1 else None)
     if name not in texts:
-        raise Unusable("bad_comment", f"Name the `argument`: {formatting.series(list(texts), joiner='or')}.")
+        raise Unusable(
+            "bad_comment",
+            english("Name the `argument`: {names!s}.").format(names=formatting.series(list(texts), joiner="or")),
+        )
     lines, first, last = (
         texts[name].split("\n"),
         draft.first_line,
         draft.first_line if draft.last_line is None else draft.last_line,
     )
     if not 1 <= first <= last <= len(lines):
-        raise Unusable("bad_comment", f"Give a first and a last line from 1 to {len(lines):,}, in that order.")
+        raise Unusable(
+            "bad_comment",
+            english("Give a first and a last line from 1 to {count:,}, in that order.").format(count=len(lines)),
+        )
     passage = "\n".join(lines[first - 1 : last])
     assert change.actor
     assert gate.step
@@ -74,5 +83,7 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
 
 def checked_text(text: str) -> str:
     if not 0 < len(text := text.strip()) <= MAX_LENGTH:
-        raise Unusable("bad_comment", f"A comment is 1 to {MAX_LENGTH:,} characters long.")
+        raise Unusable(
+            "bad_comment", english("A comment is 1 to {max_length:,} characters long.").format(max_length=MAX_LENGTH)
+        )
     return text

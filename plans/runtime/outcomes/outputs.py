@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ledger.english import english
 from plans.core.base import json_schema, sandbox
 from plans.core.evaluation import evaluator
 from plans.core.evaluation.secret_refs import Vault
@@ -83,9 +84,22 @@ def _vet(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> Chec
         return checkpoint
     conclude(change, checkpoint, step, issues)
     if issues:
-        advice = f"\nSuggested action: {checkpoint.suggested_action}" if checkpoint.suggested_action else ""
+        advice = (
+            (
+                "\n"
+                + english("Suggested action: {suggested_action}").format(suggested_action=checkpoint.suggested_action)
+            )
+            if checkpoint.suggested_action
+            else ""
+        )
         raise StepFailure(
-            "checkpoint_failed", f"{artifact} failed its checkpoint: {rules.describe(issues, tested)}{advice}"
+            "checkpoint_failed",
+            (
+                english("{artifact} failed its checkpoint: {cause!s}").format(
+                    artifact=artifact, cause=rules.describe(issues, tested)
+                )
+                + advice
+            ),
         )
     return checkpoint
 
@@ -95,11 +109,19 @@ def _check_schema(schema: dict[str, Any], output: Any, vault: Vault) -> None:
     try:
         violations = sandbox.run(json_schema.violations, schema, real)
     except (sandbox.LimitExceeded, ValueError) as error:
-        raise StepFailure("bad_output", f"The output could not be tested against its schema: {error}") from None
+        raise StepFailure(
+            "bad_output", english("The output could not be tested against its schema: {cause!s}").format(cause=error)
+        ) from None
     if violations:
         if real is not output:  # a message quotes the value, and may cut it short
-            violations = [each._replace(message=f"it does not meet `{each.keywords[-1]}`") for each in violations]
-        raise StepFailure("bad_output", f"The output does not fit its schema: {'; '.join(map(str, violations))}")
+            violations = [
+                each._replace(message=english("it does not meet `{keywords}`").format(keywords=each.keywords[-1]))
+                for each in violations
+            ]
+        raise StepFailure(
+            "bad_output",
+            english("The output does not fit its schema: {names}").format(names="; ".join(map(str, violations))),
+        )
 
 
 def _ask_for_verdict(change: Change, step: Step, spec: StepSpec, artifact: Artifact) -> None:
@@ -113,7 +135,12 @@ def _ask_for_verdict(change: Change, step: Step, spec: StepSpec, artifact: Artif
         "rules": [rule.as_json() for rule in spec.checkpoint.rules],
     }
     to_judge = [rule.words for rule in spec.checkpoint.rules if rule.check is None] or [spec.checkpoint.id or ""]
-    summary = f"Check the result of {step.step_id}: {'; '.join(to_judge)}".removesuffix(": ")
+    rules_text = "; ".join(to_judge)
+    summary = (
+        english("Check the result of {step_id}: {rules_text}").format(step_id=step.step_id, rules_text=rules_text)
+        if to_judge
+        else english("Check the result of {step_id}").format(step_id=step.step_id)
+    )
     open_gate(change, Gate.Kind.CHECKPOINT, preview, summary[:500], step)
 
 
@@ -132,6 +159,8 @@ def check_artifacts(change: Change, constraints: list[rules.Constraint], *, from
             if cause := request.plan.lineage.breach(request.tool, values, change.vault, tested.__contains__):
                 breaches[step.step_id] = f"{artifact}: {cause}"
         elif issues := evaluator.issues_of(tested, request, history, output=artifact.output):
-            breaches[step.step_id] = f"{artifact}: the constraint {rules.describe(issues, tested)}"
+            breaches[step.step_id] = english("{artifact}: the constraint {cause!s}").format(
+                artifact=artifact, cause=rules.describe(issues, tested)
+            )
     if breaches:
         raise_trigger(change, Trigger.Reason.CONSTRAINT_CHANGED, "\n".join(list(breaches.values())[:20]), breaches)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.english import english
 from plans.core.plan.diff import Diff
 from plans.core.plan.graph import Graph
 from plans.models import Step, Version
@@ -62,7 +63,9 @@ def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -
     # Before an addition they are left to the events to tell, for the same reason as its `kept`.
     states = None if version.kind == Version.Kind.ADDITION else progress.states(change.plan)
     if dropped:
-        cancel_steps(change, dropped, f"Version {version.number} does not keep this step.")
+        cancel_steps(
+            change, dropped, english("Version {number} does not keep this step.").format(number=version.number)
+        )
         change.stored.update_where(Step, Q(id__in={step.pk for step in dropped}), until=version.number, held=False)
     if states is not None:
         states = {id: progress.reported(state) for id, state in states.items()} | {s.step_id: s.state for s in dropped}

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.english import english
 from plans.core.base import references
 from plans.core.plan.graph import Node
 from plans.core.plan.patch import Proposal
@@ -35,7 +36,13 @@ def publish_edit(
     change.update(gate, edited=True)
     change.plan.rejections += 1
     change.calls_to_evaluate.add(gate.call)
-    close_gate(change, gate, Gate.State.VOID, f"{editor} edited the arguments: {why}", asked=True)
+    close_gate(
+        change,
+        gate,
+        Gate.State.VOID,
+        english("{editor} edited the arguments: {why}").format(editor=editor, why=why),
+        asked=True,
+    )
     store_version(change, candidate, proposal, skip_review=True)
     # Every other value stays as it was frozen, and is not bound again.
     step = change.steps([old.step_id])[old.step_id]
@@ -52,7 +59,7 @@ def publish_edit(
     check_preconditions(change, step, change.spec(step).preconditions, preview)
     evaluate_step_or_raise(change, step, preview, context_policy=looked_up_under)
     if step.gate_id is None:
-        raise Unusable("context_failed", "The policy changed while the edit was being made. Try again.")
+        raise Unusable("context_failed", english("The policy changed while the edit was being made. Try again."))
     return change.get(Gate, step.gate_id)
 
 

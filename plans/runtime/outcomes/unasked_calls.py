@@ -3,6 +3,7 @@
 from typing import Any
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.evaluation import binding
 from plans.core.evaluation.evaluator import NeedsApproval, Refused, cost_of, evaluate_call
 from plans.core.evaluation.quorum import Requirement
@@ -30,7 +31,7 @@ def take(change: Change, step: Step, result: Result, why: str | None, *, tells_p
     if why is None:
         verdict = evaluate_call(change.policy, request, history)
         if isinstance(verdict, Refused):
-            why = f"The policy refuses it. {verdict.message}"
+            why = english("The policy refuses it.") + " " + verdict.message
         elif isinstance(verdict, NeedsApproval):
             found = match_allowance(change, step, request, history, verdict)
             why = None if found.allowance else " ".join(dict.fromkeys(each.why for each in verdict.requirements))
@@ -61,13 +62,13 @@ def take_without_step(change: Change, preview: dict[str, Any], why: str) -> None
 def _why_nothing_starts(change: Change) -> str | None:
     plan = change.plan
     if change.is_stopped:
-        return "Its agent was halted."
+        return english("Its agent was halted.")
     is_held = any(trigger.is_a_hold_on(plan) for trigger in progress.open_triggers(plan))
-    return "Its run was paused or on hold." if plan.is_paused or is_held else None
+    return english("Its run was paused or on hold.") if plan.is_paused or is_held else None
 
 
 def _tell_people(change: Change, preview: dict[str, Any], why: str, step: Step | None) -> None:
     if not limits.too_many_gates(change):
         risk = change.policy.tool(preview["tool"]).risk
-        summary = f"Made without approval: {attempts.summary_of(change, preview)}"
+        summary = english("Made without approval: {change!s}").format(change=attempts.summary_of(change, preview))
         open_gate(change, Gate.Kind.UNAPPROVED, preview, summary, step, [Requirement(why=why)], risk=risk)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.evaluation import review, validation
 from plans.core.evaluation.amendment import Changes
@@ -58,7 +59,7 @@ def prepare(change: Change | PlanReader, proposal: Proposal, kind: Version.Kind 
     diff = diff_to(plan, graph, resolves)
     # An amendment may well take a proposal back to what is active, and must still be on record.
     if diff.is_empty and not resolves and kind != Version.Kind.AMENDMENT:
-        raise InvalidDocument(Problem("empty_replan", "This version changes nothing and resolves no trigger."))
+        raise InvalidDocument(Problem("empty_replan", english("This version changes nothing and resolves no trigger.")))
     states = progress.states(plan)
     failed = {id for id, state in states.items() if progress.reported(state) == "failed"}
     if kind == Version.Kind.PLAN and progress.is_open(plan) and review.is_addition(diff, failed):
@@ -83,8 +84,8 @@ def store_version(
     patch = None if proposal is None or proposal.patch is None else [op.as_json() for op in proposal.patch]
     # A run grows by additions and edits without limit, so each is stored as no more than what was sent.
     is_whole = patch is None or kind in (Version.Kind.PLAN, Version.Kind.AMENDMENT)
-    supersede_proposal(change, f"Version {number} was proposed in its place.")
-    withdraw_acceptance(change, f"Version {number} was proposed.")
+    supersede_proposal(change, english("Version {number} was proposed in its place.").format(number=number))
+    withdraw_acceptance(change, english("Version {number} was proposed.").format(number=number))
     is_correction = kind == Version.Kind.EDIT or (amendment and not amendment["weakened"])
     edited = plan.versions.filter(number=proposal.base_version) if proposal and is_correction else None
     version = Version(
@@ -117,7 +118,11 @@ def store_version(
         publish(change, version, diff)
     else:
         plan.proposal, change.holds_changed = version, plan.active_id is not None
-        summary = f"Review {'the plan' if number == 1 else f'v{number} of'} “{graph.document.goal[:500]}”"
+        summary = (
+            english("Review the plan “{goal}”").format(goal=graph.document.goal[:500])
+            if number == 1
+            else english("Review v{number} of “{goal}”").format(number=number, goal=graph.document.goal[:500])
+        )
         document = version.document or graph.document.as_json()
         open_gate(change, Gate.Kind.REVIEW, document, summary, risk=highest_risk(change.policy, graph))
     return version
@@ -144,19 +149,31 @@ def _base(plan: Plan, number: int) -> Graph:
         return graph_of(plan.active_id)
     base = plan.versions.filter(number=number, number__gte=plan.version or 0).values_list("pk", flat=True).first()
     if base is None:
-        now = f"The active version is {plan.version}" if plan.version else "Name one of the plan's proposals"
-        raise Conflict("stale_version", f"Version {number} cannot be built on. {now}.")
+        now = (
+            english("The active version is {version}.").format(version=plan.version)
+            if plan.version
+            else english("Name one of the plan's proposals.")
+        )
+        raise Conflict(
+            "stale_version", (english("Version {number} cannot be built on.").format(number=number) + " " + now)
+        )
     return graph_of(base)
 
 
 def _resolved(plan: Plan, proposal: Proposal, *, required: bool) -> list[int]:
     open_ids = [str(trigger.pk) for trigger in progress.open_triggers(plan)]
-    listing = f"The open triggers are: {', '.join(open_ids)}." if open_ids else "No trigger is open."
+    listing = (
+        english("The open triggers are: {names}.").format(names=", ".join(open_ids))
+        if open_ids
+        else english("No trigger is open.")
+    )
     if unknown := [id for id in proposal.resolves if id not in open_ids]:
-        message = f"'{unknown[0][:40]}' is not an open trigger of this plan. {listing}"
+        message = (
+            english("'{unknown}' is not an open trigger of this plan.").format(unknown=unknown[0][:40]) + " " + listing
+        )
         raise InvalidDocument(Problem("unknown_reference", message, ("resolves",)))
     if required and open_ids and not proposal.resolves:
-        message = f"Say in `resolves` which triggers this version answers. {listing}"
+        message = english("Say in `resolves` which triggers this version answers.") + " " + listing
         raise InvalidDocument(Problem("resolves_required", message, ("resolves",)))
     return [int(id) for id in proposal.resolves]
 

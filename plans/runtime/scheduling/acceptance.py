@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ledger.english import english
 from plans.core.base.references import BadReference
 from plans.core.plan import rules
 from plans.core.plan.graph import Graph
@@ -29,16 +30,20 @@ def accept(change: Change, states: Mapping[str, str]) -> None:
     failed = [id for id, state in states.items() if state in ("failed", "partial")]
     # Its agent heard of a call that was refused or failed, and went on.
     failed = [id for id, step in change.steps(failed).items() if not step.is_call]
-    if cause := f"The success check {rules.describe(issues, checks)}" if issues else _unbound_result(change):
+    if (
+        cause := english("The success check {cause!s}").format(cause=rules.describe(issues, checks))
+        if issues
+        else _unbound_result(change)
+    ):
         raise_trigger(change, Trigger.Reason.CONTRACT_FAILED, cause)
         set_state(change, Plan.State.NEEDS_REPLAN)
     elif any(check.check is None for check in checks) or (failed and not checks):
-        summary = f"Accept the result of “{graph.document.goal[:500]}”"
+        summary = english("Accept the result of “{goal}”").format(goal=graph.document.goal[:500])
         risk = highest_risk(change.policy, graph)
         open_gate(change, Gate.Kind.ACCEPTANCE, _preview(change, states, failed), summary, risk=risk)
         set_state(change, Plan.State.AWAITING_ACCEPTANCE)
     elif plan.is_run and states and "succeeded" not in states.values() and not _made_any_call(plan):
-        end_plan(change, Plan.State.CANCELLED, reason="None of its calls was made.")
+        end_plan(change, Plan.State.CANCELLED, reason=english("None of its calls was made."))
     else:
         end_plan(change, Plan.State.SUCCEEDED)
 
@@ -53,7 +58,7 @@ def _unbound_result(change: Change) -> str | None:
     try:
         plan_result.of(change)
     except BadReference as error:
-        return f"The plan's result cannot be worked out. {error}"
+        return english("The plan's result cannot be worked out.") + " " + str(error)
     return None
 
 

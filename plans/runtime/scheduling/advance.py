@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from ledger.english import english
 from plans.core.plan import joins
 from plans.models import Plan, Step
 from plans.queries import progress
@@ -78,7 +79,7 @@ def settle_plan(change: Change) -> None:
     if plan.is_holder:
         plan.is_quiet = bool(plan.live_allowances)
         if not plan.live_allowances:
-            end_plan(change, Plan.State.SUCCEEDED, reason="Its standing allowance has ended.")
+            end_plan(change, Plan.State.SUCCEEDED, reason=english("Its standing allowance has ended."))
     elif plan.active_id is None:
         set_state(change, Plan.State.IN_REVIEW if plan.proposal_id else Plan.State.NEEDS_REPLAN)
     elif plan.is_paused:

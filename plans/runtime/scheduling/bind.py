@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
@@ -119,8 +120,17 @@ def _holds(change: Change, dependency: Dependency, states: dict[str, str]) -> bo
     if isinstance(value, bool):
         return value
     shown = change.vault.remasked
-    cause = shown(value.message) if isinstance(value, interpreter.Error) else f"it gave {canonical(shown(value))[:100]}"
-    raise StepFailure("precondition_failed", f"The condition `{dependency.when}` is neither true nor false: {cause}")
+    cause = (
+        shown(value.message)
+        if isinstance(value, interpreter.Error)
+        else english("it gave {value}").format(value=canonical(shown(value))[:100])
+    )
+    raise StepFailure(
+        "precondition_failed",
+        english("The condition `{when}` is neither true nor false: {cause!s}").format(
+            when=dependency.when, cause=cause
+        ),
+    )
 
 
 def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> None:
@@ -130,11 +140,15 @@ def _check_fresh(change: Change, node: Node, inputs: dict[str, Artifact]) -> Non
             age = (change.now - artifact.as_of).total_seconds()
             if age > dependency.max_age:
                 limit = formatting.duration(dependency.max_age)
-                stale[artifact.step_id] = f"{artifact} is {formatting.duration(age)} old, and may be at most {limit}."
+                stale[artifact.step_id] = english(
+                    "{artifact} is {duration!s} old, and may be at most {limit!s}."
+                ).format(artifact=artifact, duration=formatting.duration(age), limit=limit)
     if stale:
         raise StepFailure("stale_input", " ".join(stale.values()), Reason.STALE_INPUT, list(stale))
 
 
 def check_preconditions(change: Change, step: Step, tested: list[rules.Precondition], preview: dict[str, Any]) -> None:
     if tested and (issues := evaluator.issues_of(tested, *evaluation_input(change, step, preview))):
-        raise StepFailure("precondition_failed", f"The precondition {rules.describe(issues, tested)}")
+        raise StepFailure(
+            "precondition_failed", english("The precondition {cause!s}").format(cause=rules.describe(issues, tested))
+        )

@@ -7,6 +7,7 @@ would be allowed as things stand at that moment.
 from typing import Any
 
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
 from plans.core.evaluation import binding, line_cover, matching, secret_refs
@@ -52,7 +53,7 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
     if (person := change.on_behalf_of) and preview.get("on_behalf_of") != person:
         preview = {**preview, "on_behalf_of": person}
     if step.attempts and not (tool.idempotent and preview == step.preview) and attempts.attempt_in_doubt(change, step):
-        raise StepFailure("policy_denied", "The policy has changed, so a retry could repeat the effect.")
+        raise StepFailure("policy_denied", english("The policy has changed, so a retry could repeat the effect."))
     has_context = _has_context(change, preview, fields.get("context_policy", step.context_policy))
     request, history = evaluation_input(change, step, preview, lacks_context=not has_context)
     verdict = evaluate_call(change.policy, request, history)
@@ -60,7 +61,7 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
         raise StepFailure.of(verdict)
     fields |= {"call": history.call, **_call_fields(change, step, request, tool)}
     if isinstance(verdict, NeedsContext):
-        withdraw_approval(change, step, "The policy now looks up other context for this call.")
+        withdraw_approval(change, step, english("The policy now looks up other context for this call."))
         change.move(step, Step.State.PENDING, looking_up=True, due_at=change.now, **fields)
         change.lookups.append(step.pk)
         return
@@ -79,7 +80,11 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
     if found.allowance:
         if gate:
             change.update(gate, replaced_by_id=found.allowance.gate_id)
-        withdraw_approval(change, step, f"Allowance {found.allowance.gate_id} took the place of this gate.")
+        withdraw_approval(
+            change,
+            step,
+            english("Allowance {gate_id} took the place of this gate.").format(gate_id=found.allowance.gate_id),
+        )
         change.move(step, Step.State.READY, {"allowance": found.allowance.gate_id}, gate=None, **fields)
     elif gate:
         change.update(gate, outside=list(found.outside) or gate.outside)
@@ -161,11 +166,13 @@ def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]
     """The step's gate, unless those who approved at it would have been told something else today."""
     gate = gates.gate_on_call(change, step)
     if gate and gate.preview.get("on_behalf_of", "") != change.on_behalf_of:
-        withdraw_approval(change, step, "The agent has since named the person for whom it acts.")
+        withdraw_approval(change, step, english("The agent has since named the person for whom it acts."))
     elif gate and gate.digest != new_digest:
-        withdraw_approval(change, step, "The policy changed how this call is made.")
+        withdraw_approval(change, step, english("The policy changed how this call is made."))
     elif gate and (unseen := [flag for flag in flags if flag not in gate.flags]) and gate.decisions.exists():
-        withdraw_approval(change, step, f"Its approvers could not know this: {FLAGS[unseen[0]]}")
+        withdraw_approval(
+            change, step, english("Its approvers could not know this: {flags!s}").format(flags=FLAGS[unseen[0]])
+        )
     else:
         return gate
     return None

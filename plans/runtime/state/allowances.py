@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from accounts.models import User
 from ledger.canonical import digest
+from ledger.english import english
 from plans.core.evaluation import allowance_terms
 from plans.core.evaluation.allowance_terms import LONGEST_WHY, Terms
 from plans.core.evaluation.masks import Place
@@ -30,7 +31,7 @@ def ask_for(change: Change, terms: Terms, origin: Plan | None = None, *, in_chat
     """Open a gate on these terms, unless one is open already. The change of a standing one is its holder's."""
     plan = change.plan
     if plan.has_ended:
-        raise Conflict("plan_ended", f"The plan has ended: it is {plan.state}.")
+        raise Conflict("plan_ended", english("The plan has ended: it is {state!s}.").format(state=plan.state))
     if cause := allowance_terms.not_permitted(change.policy, terms):
         raise Unusable("allowance_not_permitted", cause)
     assert terms.standing == plan.is_holder
@@ -41,7 +42,12 @@ def ask_for(change: Change, terms: Terms, origin: Plan | None = None, *, in_chat
         if other.gate.is_open and other.gate.digest == digest(preview):
             return other.gate
     if plan.live_allowances >= MOST_IN_A_PLAN:
-        raise Conflict("too_many_allowances", f"A plan can hold {MOST_IN_A_PLAN} allowances and requests at a time.")
+        raise Conflict(
+            "too_many_allowances",
+            english("A plan can hold {most_in_a_plan} allowances and requests at a time.").format(
+                most_in_a_plan=MOST_IN_A_PLAN
+            ),
+        )
     if change.actor and change.actor.is_agent and (cause := limits.too_many_gates(change)):
         raise Conflict("too_many_open_gates", cause)
     risk = change.policy.tool(terms.tool).risk
@@ -91,7 +97,12 @@ def grant(change: Change, allowance: Allowance) -> None:
         close_gate(change, allowance.gate, Gate.State.APPROVED)
         for other in live(change) if change.plan.is_holder else ():
             if other is not allowance and other.granted_at:
-                end(change, other, Ending.RENEWED, f"Allowance {allowance.gate_id} took its place.")
+                end(
+                    change,
+                    other,
+                    Ending.RENEWED,
+                    english("Allowance {gate_id} took its place.").format(gate_id=allowance.gate_id),
+                )
     reevaluate_calls(change, allowance)
 
 
@@ -117,7 +128,7 @@ def follow_goal(change: Change) -> None:
     """End those that were asked for under another goal than the plan has now."""
     for allowance in live(change):
         if allowance.gate.preview["goal"] != change.plan.goal:
-            end(change, allowance, Ending.GOAL_CHANGED, "The plan's goal changed.")
+            end(change, allowance, Ending.GOAL_CHANGED, english("The plan's goal changed."))
 
 
 def follow_policy(change: Change) -> None:

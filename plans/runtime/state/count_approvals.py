@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Q
 
 from accounts.models import Passkey, User
+from ledger.english import english
 from plans.core.evaluation import quorum
 from plans.core.evaluation.evaluator import FLAGS
 from plans.core.evaluation.quorum import Approver, Requirement
@@ -73,7 +74,11 @@ def recount_gate(change: Change, gate: Gate, requirements: list[Requirement], fl
     if met and gate.is_open:
         gates.close_gate(change, gate, Gate.State.APPROVED, **counted)
     elif not met and not gate.is_open:
-        note = "More approval is needed than when it was approved." if changed else "An approver no longer qualifies."
+        note = (
+            english("More approval is needed than when it was approved.")
+            if changed
+            else english("An approver no longer qualifies.")
+        )
         change.update(gate, state=Gate.State.OPEN, note=note, closed_at=None)
         gates.reschedule(change, gate)
         gates.record_gate(change, "gate.reopened", gate, note=note)

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from django.db.models import Q
 
+from ledger.english import english
 from ledger.types import EventType
 from plans.models import Attempt, Gate, Plan, Step, Version
 from plans.runtime.base.change import Change
@@ -39,7 +40,11 @@ def withdraw_approval(change: Change, step: Step, note: str) -> None:
 
 def end_plan(change: Change, state: Plan.State, *, asked: bool = False, **why: Any) -> None:
     plan = change.plan
-    note = f"The plan {'was cancelled' if state == Plan.State.CANCELLED else state}."
+    note = (
+        english("The plan was cancelled.")
+        if state == Plan.State.CANCELLED
+        else (english("The plan failed.") if state == Plan.State.FAILED else english("The plan succeeded."))
+    )
     cancel_steps(change, change.rows(plan.steps.current().exclude(state__in=Step.ENDED).order_by("pk")), note)
     allowances.end_all(change, allowances.Ending.PLAN_ENDED, note)
     void_gates(change, plan.gates.open().filter(step=None).exclude(kind__in=Gate.ABOUT_THE_PAST), note)

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.evaluation import binding
 from plans.core.evaluation.evaluator import REFUSALS, Refused
 from plans.models import Artifact, Gate, Plan, Step, Trigger
@@ -40,7 +41,7 @@ def fail(change: Change, step: Step, failure: StepFailure, partial: Artifact | N
     if doubt(change, step):
         return
     spec = change.spec(step)
-    withdraw_approval(change, step, f"The step failed: {failure.message}")
+    withdraw_approval(change, step, english("The step failed: {message!s}").format(message=failure.message))
     if spec.on_failure == "retry_or_alternative" and spec.alternative and not step.alternative:
         unbound: dict[str, Any] = {
             "preview": None,
@@ -67,9 +68,13 @@ def give_up(change: Change, step: Step, failure: StepFailure, partial: Artifact 
         return
     _mark_failed(change, step, failure, partial)
     if on_failure == "abort" and step.is_call and not step.attempts:
-        end_plan(change, Plan.State.CANCELLED, reason=f"Its one call was not made. {failure.message}")
+        end_plan(change, Plan.State.CANCELLED, reason=(english("Its one call was not made.") + " " + failure.message))
     elif on_failure == "abort":
-        end_plan(change, Plan.State.FAILED, reason=f"The step {step.step_id} failed, and its on_failure is abort.")
+        end_plan(
+            change,
+            Plan.State.FAILED,
+            reason=english("The step {step_id} failed, and its on_failure is abort.").format(step_id=step.step_id),
+        )
 
 
 def fail_with_trigger(change: Change, step: Step, failure: StepFailure, partial: Artifact | None = None) -> None:
@@ -90,16 +95,22 @@ def refuse(change: Change, step: Step, failure: StepFailure) -> None:
 
 
 def expire(change: Change, gate: Gate, step: Step) -> None:
-    what = "Nobody decided" if gate.is_open else "The approval was not used"
+    cause = (
+        english("Nobody decided before the gate expired.")
+        if gate.is_open
+        else english("The approval was not used before the gate expired.")
+    )
     close_gate(change, gate, Gate.State.EXPIRED)
-    give_up(change, step, StepFailure("expired", f"{what} before the gate expired.", Reason.AUTHORIZATION_REVOKED))
+    give_up(change, step, StepFailure("expired", cause, Reason.AUTHORIZATION_REVOKED))
 
 
 def ask(change: Change, step: Step, failure: StepFailure, answer_schema: dict[str, Any] | None = None) -> None:
     """Put the failure to a person as a question. An answer that fits `answer_schema` is the step's output."""
     if doubt(change, step):
         return
-    question = failure.message or f"The step {step.step_id} failed with {failure.code}. What should happen now?"
+    question = failure.message or english("The step {step_id} failed with {code}. What should happen now?").format(
+        step_id=step.step_id, code=failure.code
+    )
     change.move(step, Step.State.WAITING, {"question": question})
     preview: dict[str, Any] = {
         "plan_id": change.plan.plan_id,
@@ -122,7 +133,13 @@ def retry(change: Change, step: Step, failure: StepFailure, at_least: float = 0)
 def wait(change: Change, step: Step, failure: StepFailure, seconds: float, **fields: Any) -> None:
     if step.attempts >= FREE_ATTEMPTS:  # a report of a few bytes would otherwise store a large call without end
         if (charge := binding.charge(len(canonical(step.preview)))) > change.plan.reference_budget:
-            message = f"Its call is too large to be stored for more than {step.attempts} attempts. {failure.message}"
+            message = (
+                english("Its call is too large to be stored for more than {attempts} attempts.").format(
+                    attempts=step.attempts
+                )
+                + " "
+                + failure.message
+            )
             fail(change, step, StepFailure("too_many_attempts", message, failure.reason))
             return
         change.plan.reference_budget -= charge
@@ -134,7 +151,7 @@ def doubt(change: Change, step: Step) -> bool:
     """Put the step in doubt if one of its attempts may have had an effect. It cannot simply fail then."""
     attempt = attempts.attempt_in_doubt(change, step)
     if attempt:
-        withdraw_approval(change, step, "An earlier attempt is in doubt.")
+        withdraw_approval(change, step, english("An earlier attempt is in doubt."))
         change.move(step, Step.State.IN_DOUBT)
         attempts.ask_if_it_happened(change, attempt)
     return attempt is not None

@@ -1,6 +1,7 @@
 """How much one agent may have under way, so that it cannot bury the others."""
 
 from accounts.models import User
+from ledger.english import english
 from plans.core.base.problems import InvalidDocument
 from plans.core.evaluation.validation.totals import too_many_steps
 from plans.core.policy.document import Policy
@@ -13,9 +14,9 @@ from plans.runtime.base.change import Change
 def check_plan_limits(agent: User, policy: Policy) -> None:
     most = policy.limits.max_live_plans
     if Plan.objects.live().filter(owner=agent).count() >= most:
-        message = (
-            f"{agent.name} has {most:,} live plans, which is the most that the policy allows. Finish or cancel some."
-        )
+        message = english(
+            "{agent} has {most:,} live plans, which is the most that the policy allows. Finish or cancel some."
+        ).format(agent=agent.name, most=most)
         raise Conflict("too_many_live_plans", message)
     if Gate.objects.open().filter(plan__owner=agent).count() >= policy.limits.max_open_gates:
         raise Conflict("too_many_open_gates", _gates_message(agent, policy))
@@ -30,7 +31,9 @@ def too_many_gates(change: Change) -> str | None:
 
 def _gates_message(agent: User, policy: Policy) -> str:
     most = policy.limits.max_open_gates
-    return f"{agent.name} has {most:,} open gates, and the policy allows no more. People must decide some first."
+    return english(
+        "{agent} has {most:,} open gates, and the policy allows no more. People must decide some first."
+    ).format(agent=agent.name, most=most)
 
 
 def check_step_limit(change: Change, count: int) -> None:

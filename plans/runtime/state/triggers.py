@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from ledger.english import english
 from plans.core.plan.diff import Diff, compare
 from plans.core.plan.graph import Graph
 from plans.models import Gate, Plan, Step, Trigger, Version
@@ -34,9 +35,9 @@ def raise_trigger(
     plan.open_triggers += 1
     change.record("trigger.raised", asked=asked, trigger=trigger.pk, **named)
     change.note_trigger()
-    withdraw_acceptance(change, "A trigger was raised.")
+    withdraw_acceptance(change, english("A trigger was raised."))
     if reason == Trigger.Reason.GOAL_CHANGED:
-        allowances.end_all(change, allowances.Ending.GOAL_CHANGED, "The plan's goal changed.")
+        allowances.end_all(change, allowances.Ending.GOAL_CHANGED, english("The plan's goal changed."))
     return trigger
 
 

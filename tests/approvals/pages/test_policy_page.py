@@ -75,6 +75,6 @@ def test_it_says_what_holds_for_each_agent(api):
     api.apply_policy(review="always", agent_defaults={"review": "never"}, agents=agents, tools=tools)
     admin, below = api.signed_in("admin"), "een by whoever sees the plan above, and read by legal"
     page = words(admin.get("/policy/"))
-    assert "Review Versions start without review, except as its agent’s line says below." in page
+    assert "Review Versions start without review. An agent’s line below can say otherwise." in page
     assert all(part in page for part in ("It may delegate to helper.", below, "Secret: key, token"))
     assert below in words(admin.get("/people/helper/"))

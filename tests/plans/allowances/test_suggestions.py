@@ -4,10 +4,10 @@ import pytest
 
 from plangate.examples.assistant import policy_for
 from plans.core.analysis.suggestions.commands import beginning_of
-from plans.core.analysis.suggestions.wording import sentence
 from plans.core.base.shell import read_line
 from plans.core.evaluation.allowance_terms import Terms
 from plans.runtime.actions.apply_policy import apply_policy
+from plans.wording.suggestions import sentence
 from tests.support.allowances import STANDING, let_through, payments, tools
 from tests.support.api import pay
 from tests.support.hooks import Conversation

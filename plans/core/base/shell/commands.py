@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ledger.english import english
 from plans.core.base.paths import Place, located
 from plans.core.base.shell import globs, programs
 from plans.core.base.shell.arguments import use_of
@@ -78,7 +79,7 @@ class Command:
 def read_line(line: str, workspace: Workspace = NOWHERE) -> list[Command]:
     """The line's commands, in the order written. Raises NotUnderstood if anything else could happen in it."""
     if workspace.shell:
-        raise NotUnderstood(line, f"Plangate does not read {workspace.shell}")
+        raise NotUnderstood(line, english("Plangate does not read {shell}").format(shell=workspace.shell))
     found: list[Command] = []
     _follow(pipelines_of(line), (workspace.start,), workspace, found)
     return found

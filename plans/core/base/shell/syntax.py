@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ledger.english import english
+
 LONGEST_LINE = 100_000
 _DEEPEST, _LONGEST_PART = 10, 80
 
@@ -40,7 +42,7 @@ _PLAIN_BRACKETS = re.compile(r"""(?<!\\)\([^()'"`\\#\n]*+\)""")
 class NotUnderstood(ValueError):
     """`part` is where the reading stopped. The message leaves it out, since a line can hold a secret."""
 
-    def __init__(self, part: str, message: str = "the line holds more than plain commands") -> None:
+    def __init__(self, part: str, message: str = english("the line holds more than plain commands")) -> None:
         super().__init__(message)
         self.part = part.strip().partition("\n")[0][:_LONGEST_PART]
 
@@ -65,7 +67,7 @@ class Pipeline(NamedTuple):
 def pipelines_of(line: str) -> list[Pipeline]:
     """Raises NotUnderstood if the line has no command, or if anything else could happen in it."""
     if len(line) > LONGEST_LINE:
-        raise NotUnderstood(line, "the line is too long to be read")
+        raise NotUnderstood(line, english("the line is too long to be read"))
     if not re.sub(r"[\t\n]", "", line).isprintable():
         raise NotUnderstood(next(each for each in line.split("\n") if not each.replace("\t", "").isprintable()))
     return _Parser(line).whole()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from ledger.english import english
 from plans.core.base import formatting, json_schema, references, sandbox
 from plans.core.base.problems import Problem, spell, suggestion
 from plans.core.cel import compiling, expressions
@@ -25,12 +26,16 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     document, policy = graph.document, situation.policy
     grant = policy.grant(situation.agent)
     if extra := _beyond(document.allowed_capabilities, grant):
-        message = f"The plan asks for {extra}, which the policy does not grant to {situation.agent}."
+        message = english("The plan asks for {extra!s}, which the policy does not grant to {agent}.").format(
+            extra=extra, agent=situation.agent
+        )
         yield Problem("capability_denied", message, ("allowed_capabilities",))
     for holder, allowed in situation.lineage.grants(policy):
         if extra := _beyond(document.allowed_capabilities, allowed):
             yield Problem(
-                "capability_denied", f"The plan asks for {extra}, beyond {holder}.", ("allowed_capabilities",)
+                "capability_denied",
+                english("The plan asks for {extra!s}, beyond {holder!s}.").format(extra=extra, holder=holder),
+                ("allowed_capabilities",),
             )
     for index, constraint in enumerate(document.constraints):
         if constraint.tool and not policy.knows(constraint.tool):
@@ -42,7 +47,7 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
         if id in situation.cleared:
             continue
         if extra := _beyond(node.spec.allowed_capabilities, _narrowest(grant, document.allowed_capabilities)):
-            message = f"The step asks for {extra}, which is more than its plan may use."
+            message = english("The step asks for {extra!s}, which is more than its plan may use.").format(extra=extra)
             yield Problem("capability_denied", message, ("allowed_capabilities",), id)
         if node.spec.delegate and (cause := situation.lineage.broken_link(policy, situation.agent, node.spec.delegate)):
             yield Problem("delegation_denied", cause, ("delegate",), id)
@@ -54,7 +59,11 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
                     yield problem
             except sandbox.BudgetSpent:
                 if not out_of_time:
-                    message = f"From this step on, rules are tested only as each call is bound. {compiling.TOO_SLOW}"
+                    message = (
+                        english("From this step on, rules are tested only as each call is bound.")
+                        + " "
+                        + compiling.TOO_SLOW
+                    )
                     yield Problem("rules_untested", message, (), id, "warning")
                 costly = out_of_time = True
 
@@ -62,8 +71,12 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
 def unknown_tool(policy: Policy, agent: str, name: str | None) -> str:
     """It names only tools that the agent may call."""
     usable = [each for each, tool in policy.tools.items() if not _beyond(tool.capabilities, policy.grant(agent))]
-    hint = suggestion(name or "", usable) or f" It lists {formatting.series(usable, 12) or 'none'}."
-    return f"The policy has no tool '{name}'.{hint}"
+    hint = suggestion(name or "", usable) or (
+        (" " + english("It lists {names!s}.").format(names=formatting.series(usable, 12)))
+        if usable
+        else (" " + english("It lists none."))
+    )
+    return english("The policy has no tool '{name}'.").format(name=name) + hint
 
 
 def missing_capabilities(
@@ -72,19 +85,27 @@ def missing_capabilities(
     """Why the step may not call this tool, if it may not."""
     needed = policy.tool(name).capabilities
     for holder, allowed in (
-        (f"the grant of {agent}", policy.grant(agent)),
-        ("the plan's allowed_capabilities", document.allowed_capabilities),
-        ("the step's allowed_capabilities", spec.allowed_capabilities),
+        (english("the grant of {agent}").format(agent=agent), policy.grant(agent)),
+        (english("the plan's allowed_capabilities"), document.allowed_capabilities),
+        (english("the step's allowed_capabilities"), spec.allowed_capabilities),
         *lineage.grants(policy),
     ):
         if extra := _beyond(needed, allowed):
-            return f"'{name}' needs {extra}, which is not in {holder}."
+            return english("'{name}' needs {extra!s}, which is not in {holder!s}.").format(
+                name=name, extra=extra, holder=holder
+            )
     return None
 
 
 def _beyond(wanted: list[str] | None, allowed: list[str] | None) -> str:
     extra = [] if allowed is None else [f"'{name}'" for name in wanted or () if name not in allowed]
-    return f"the capabilit{'ies' if len(extra) > 1 else 'y'} {formatting.series(extra)}" if extra else ""
+    return (
+        (english("the capabilities {names!s}") if len(extra) > 1 else english("the capability {names!s}")).format(
+            names=formatting.series(extra)
+        )
+        if extra
+        else ""
+    )
 
 
 def _narrowest(outer: list[str] | None, inner: list[str] | None) -> list[str] | None:
@@ -118,7 +139,10 @@ def _call_problems(
     misfits = [*_schema_problems(tool, args, unknown, situation.vault), *_type_problems(graph, tool, unknown)]
     for path, message in misfits:
         yield Problem(
-            "bad_args", f"This does not fit the schema of '{name}': {message}.", (*at, "args", *path), spec.id
+            "bad_args",
+            english("This does not fit the schema of '{name}': {message}.").format(name=name, message=message),
+            (*at, "args", *path),
+            spec.id,
         )
     if misfits or not test_rules:
         return
@@ -130,7 +154,10 @@ def _call_problems(
     testable = [constraint for constraint in constraints if is_literal(constraint.reads)]
     if found := situation.vault.issues(testable, {"args": args, "facts": graph.document.facts}):
         yield Problem(
-            "constraint_violated", f"The constraint {rules.describe(found, testable)}.", (*at, "args"), spec.id
+            "constraint_violated",
+            english("The constraint {cause!s}.").format(cause=rules.describe(found, testable)),
+            (*at, "args"),
+            spec.id,
         )
     if cause := situation.lineage.breach(
         name, {"args": args}, situation.vault, lambda constraint: is_literal(constraint.reads)
@@ -146,14 +173,22 @@ def _misused_secret(node: Node, field: str, tool: Tool, vault: Vault) -> str | N
     for use in node.uses:
         if use.field == field and (name := use.at[0]) in tool.secret:
             if use.step is None:
-                return f"'{name}' is secret, so no fact can feed it: people see the facts. Give the value itself."
+                return english(
+                    "'{name}' is secret, so no fact can feed it: people see the facts. Give the value itself."
+                ).format(name=name)
             if not use.whole or len(use.at) > 1:
-                return f"'{name}' is secret. Give the value itself, or one reference and nothing else."
+                return english("'{name}' is secret. Give the value itself, or one reference and nothing else.").format(
+                    name=name
+                )
     return secret_refs.misplaced(tool, node.spec.call(field)[1], vault)
 
 
 def denial(rule: PolicyRule, why: str) -> str:
-    return f"The rule '{rule.id}' denies this call: {rule.denial.rstrip('.')}. {why}"
+    return (
+        english("The rule '{rule}' denies this call: {value}.").format(rule=rule.id, value=rule.denial.rstrip("."))
+        + " "
+        + why
+    )
 
 
 def _schema_problems(tool: Tool, args: dict[str, Any], unknown: list[Use], vault: Vault) -> Iterator[tuple[Any, str]]:
@@ -179,8 +214,12 @@ def _type_problems(graph: Graph, tool: Tool, unknown: list[Use]) -> Iterator[tup
             yield (
                 use.at,
                 (
-                    f"{spell(use.at)} takes {' or '.join(sorted(wanted))}, "
-                    f"and {use.reference.text} is declared as {' or '.join(sorted(given))}"
+                    english("{at} takes {names}, and {text} is declared as {names2}").format(
+                        at=spell(use.at),
+                        names=" or ".join(sorted(wanted)),
+                        text=use.reference.text,
+                        names2=" or ".join(sorted(given)),
+                    )
                 ),
             )
 

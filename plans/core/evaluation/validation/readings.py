@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import references
 from plans.core.base.problems import Problem
 from plans.core.evaluation import binding
@@ -31,8 +32,14 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
                     readers = set(_readers(policy, graph, lookup, wanted))
                     after[key] = None if readers & situation.done else graph.downstream(readers)
                 if (served := after[key]) is not None and id not in served:
-                    call = lookup.tool if wanted is None else f"{lookup.tool} with {canonical(wanted)[:300]}"
-                    message = f"The policy needs a result first. Add a step that calls {call}, and depend on it here."
+                    call = (
+                        lookup.tool
+                        if wanted is None
+                        else english("{tool} with {wanted}").format(tool=lookup.tool, wanted=canonical(wanted)[:300])
+                    )
+                    message = english(
+                        "The policy needs a result first. Add a step that calls {call}, and depend on it here."
+                    ).format(call=call)
                     yield Problem("read_first", message, ("depends_on",), id)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import json_schema, sandbox
 from plans.core.base.problems import Problem
 from plans.core.cel import compiling
@@ -13,7 +14,7 @@ from plans.core.plan.graph import Graph
 def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     active = situation.active
     if not graph.nodes and not graph.document.open and not (active and active.document.open):
-        yield Problem("schema", "A plan needs at least one step, unless it is `open`.", ("steps",))
+        yield Problem("schema", english("A plan needs at least one step, unless it is `open`."), ("steps",))
     steps_of: dict[str, list[str]] = {}
     for id, spec in graph.specs.items():
         if spec.output_schema is not None and not (active and active.specs.get(id) is spec):
@@ -21,8 +22,19 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     at, distinct = ("output_schema",), [(graph.specs[ids[0]].output_schema,) for ids in steps_of.values()]
     try:
         for ids, cause in zip(steps_of.values(), sandbox.run_each(json_schema.complaint, distinct), strict=True):
-            yield from (Problem("schema", f"This is not a usable JSON Schema: {cause}", at, id) for id in ids if cause)
+            yield from (
+                Problem("schema", english("This is not a usable JSON Schema: {cause!s}").format(cause=cause), at, id)
+                for id in ids
+                if cause
+            )
     except sandbox.ItemTooCostly as error:
-        yield Problem("schema", f"This schema is too costly: {error}.", at, steps_of[canonical(*error.item)][0])
+        yield Problem(
+            "schema",
+            english("This schema is too costly: {cause!s}.").format(cause=error),
+            at,
+            steps_of[canonical(*error.item)][0],
+        )
     except sandbox.BudgetSpent:
-        yield Problem("too_costly", f"The schemas take too long to compile. {compiling.TOO_SLOW}", ("steps",))
+        yield Problem(
+            "too_costly", (english("The schemas take too long to compile.") + " " + compiling.TOO_SLOW), ("steps",)
+        )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ledger.english import english
 from plans.core.base import formatting, json_schema, references
 from plans.core.base.problems import Path, Problem, suggestion
 from plans.core.cel.expressions import Reads
@@ -16,7 +17,9 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     checks = {check.id for check in graph.document.success_checks if check.id}
     for id, node in graph.nodes.items():
         if id in situation.spent_ids:
-            message = f"An earlier step '{id}' produced an artifact and was removed. Give this step a new id."
+            message = english(
+                "An earlier step '{id}' produced an artifact and was removed. Give this step a new id."
+            ).format(id=id)
             yield Problem("step_id_reused", message, ("id",), id)
         for path, message in _unknown_names(graph, node, checks):
             yield Problem("unknown_reference", message, path, id)
@@ -39,7 +42,7 @@ def _result(graph: Graph, *, is_open: bool) -> Iterator[Problem]:
             except references.BadReference as error:
                 yield Problem("unknown_reference", str(error), ("result", *at))
         elif (id := reference.split(graph.specs)[0]) not in graph.specs:
-            message = f"{reference.text} leads nowhere. {_no_step(graph, id)}"
+            message = english("{text} leads nowhere.").format(text=reference.text) + " " + _no_step(graph, id)
             yield Problem("unknown_reference", message, ("result", *at), severity="warning" if is_open else "error")
 
 
@@ -49,14 +52,16 @@ def _duplicates(graph: Graph) -> Iterator[Problem]:
         for index, item in enumerate(getattr(graph.document, field)):
             seen[item.id] += 1
             if item.id and seen[item.id] > 1:
-                message = f"The id '{item.id}' is used more than once. Give each its own."
+                message = english("The id '{item}' is used more than once. Give each its own.").format(item=item.id)
                 yield Problem("duplicate_id", message, (field, index, "id"), item.id if field == "steps" else None)
 
 
 def _no_step(graph: Graph, id: str) -> str:
     if id in graph.producers:
-        return f"There is no step '{id}'. That is the artifact of '{graph.producers[id][0]}': use the step's id."
-    return f"There is no step '{id}'.{suggestion(id, graph.specs)}"
+        return english("There is no step '{id}'. That is the artifact of '{producers}': use the step's id.").format(
+            id=id, producers=graph.producers[id][0]
+        )
+    return english("There is no step '{id}'.").format(id=id) + suggestion(id, graph.specs)
 
 
 def _unknown_names(graph: Graph, node: Node, checks: set[str]) -> Iterator[tuple[Path, str]]:
@@ -68,11 +73,16 @@ def _unknown_names(graph: Graph, node: Node, checks: set[str]) -> Iterator[tuple
         candidates = {*graph.producers.get(name, ()), *([name] if name in graph.specs else [])}
         if not candidates:
             hint = suggestion(name, [*graph.producers, *graph.specs])
-            yield ("input_artifacts", index), f"There is no artifact or step '{name}'.{hint}"
+            yield (
+                ("input_artifacts", index),
+                (english("There is no artifact or step '{name}'.").format(name=name) + hint),
+            )
         elif len(candidates) > 1:
             yield (
                 ("input_artifacts", index),
-                f"'{name}' could mean {formatting.series(sorted(candidates), joiner='or')}.",
+                english("'{name}' could mean {names!s}.").format(
+                    name=name, names=formatting.series(sorted(candidates), joiner="or")
+                ),
             )
     for use in node.uses:
         at = (*(("args",) if use.field == "args" else (use.field, "args")), *use.at)
@@ -82,20 +92,34 @@ def _unknown_names(graph: Graph, node: Node, checks: set[str]) -> Iterator[tuple
             except references.BadReference as error:
                 yield at, str(error)
         elif use.step not in graph.specs:
-            yield at, f"{use.reference.text} leads nowhere. {_no_step(graph, use.step)}"
+            yield (
+                at,
+                (english("{text} leads nowhere.").format(text=use.reference.text) + " " + _no_step(graph, use.step)),
+            )
     if node.reads.paths:
         yield from (((), message) for message in _unknown_reads(graph, node.reads))
     for name in spec.assumes:
         if name not in document.assumptions:
-            yield ("assumes",), f"There is no assumption '{name}'.{suggestion(name, document.assumptions)}"
+            yield (
+                ("assumes",),
+                (
+                    english("There is no assumption '{name}'.").format(name=name)
+                    + suggestion(name, document.assumptions)
+                ),
+            )
     for name in spec.covers:
         if name not in checks:
-            yield ("covers",), f"There is no success check '{name}'.{suggestion(name, checks)}"
+            yield (
+                ("covers",),
+                (english("There is no success check '{name}'.").format(name=name) + suggestion(name, checks)),
+            )
 
 
 def _unknown_reads(graph: Graph, reads: Reads) -> Iterator[str]:
     yield from (
-        f"A rule reads steps.{id}. {_no_step(graph, id)}" for id in reads.keys("steps") if id not in graph.specs
+        (english("A rule reads steps.{id}.").format(id=id) + " " + _no_step(graph, id))
+        for id in reads.keys("steps")
+        if id not in graph.specs
     )
     yield from _unknown_facts(graph, reads)
 
@@ -104,14 +128,19 @@ def _unknown_facts(graph: Graph, reads: Reads) -> Iterator[str]:
     facts = graph.document.facts
     for name in reads.keys("facts"):
         if name not in facts:
-            yield f"A rule reads facts.{name}, and there is no such fact.{suggestion(name, facts)}"
+            yield (
+                english("A rule reads facts.{name}, and there is no such fact.").format(name=name)
+                + suggestion(name, facts)
+            )
 
 
 def _undeclared_fields(graph: Graph, node: Node) -> Iterator[Problem]:
     for use in node.uses:
         schema = graph.specs[use.step].output_schema if use.step in graph.specs else None
         if schema and json_schema.part_at(schema, use.path) is None:
-            message = f"{use.reference.text} reads a field that the output_schema of '{use.step}' does not declare."
+            message = english("{text} reads a field that the output_schema of '{step}' does not declare.").format(
+                text=use.reference.text, step=use.step
+            )
             yield Problem("undeclared_field", message, (use.field,), node.spec.id, "warning")
 
 
@@ -128,28 +157,37 @@ def _cycles(graph: Graph) -> Iterator[Problem]:
         if id in walk:
             loop = " → ".join([*walk[walk.index(id) :], id])
             if walk[-1] == id:
-                message = f"The step depends on itself ({loop}), or reads its own result. Name an earlier step instead."
+                message = english(
+                    "The step depends on itself ({loop}), or reads its own result. Name an earlier step instead."
+                ).format(loop=loop)
             else:
-                message = f"These steps wait for each other in a loop: {loop}. Remove one dependency or reference."
+                message = english(
+                    "These steps wait for each other in a loop: {loop}. Remove one dependency or reference."
+                ).format(loop=loop)
             yield Problem("cycle", message, (), id)
 
 
 def _success_checks(graph: Graph, *, is_open: bool) -> Iterator[Problem]:
     checks = graph.document.success_checks
     if not checks:
-        message = "The plan has no success checks, so it succeeds once its steps have run."
+        message = english("The plan has no success checks, so it succeeds once its steps have run.")
         yield Problem("no_success_checks", message, ("success_checks",), severity="warning")
     covered = {name for spec in graph.specs.values() for name in spec.covers} if checks else set()
     for index, check in enumerate(checks):
         at = ("success_checks", index)
         for id in check.reads.keys("steps"):
             if id not in graph.specs:
-                message = f"The success check reads steps.{id}. {_no_step(graph, id)}"
+                message = english("The success check reads steps.{id}.").format(id=id) + " " + _no_step(graph, id)
                 yield Problem("unknown_reference", message, at, severity="warning" if is_open else "error")
         yield from (Problem("unknown_reference", message, at) for message in _unknown_facts(graph, check.reads))
         if "steps" not in check.reads.variables and check.id not in covered:
-            fix = "List it" if check.id else "Give it an `id`, and list that"
-            message = f"No step works toward '{check.name}'. {fix} in the `covers` of a step."
+            message = (
+                english("No step works toward '{check}'. List it in the `covers` of a step.")
+                if check.id
+                else english(
+                    "No step works toward '{check}'. Give it an `id`, and list that in the `covers` of a step."
+                )
+            ).format(check=check.name)
             # A check given as bare text has no id that a step could cover.
             strict = covered and not is_open and (check.id or check.check)
             yield Problem("uncovered_check", message, at, severity="error" if strict else "warning")
@@ -164,5 +202,5 @@ def _unused_steps(graph: Graph, situation: Situation) -> Iterator[Problem]:
     for id, spec in graph.specs.items():
         may_act = spec.delegate or situation.policy.tool(spec.tool).has_effects
         if not (graph.dependents[id] or id in read or spec.covers or may_act):
-            message = f"No step or success check uses the result of '{id}', and it has no effect."
+            message = english("No step or success check uses the result of '{id}', and it has no effect.").format(id=id)
             yield Problem("unused_step", message, (), id, "warning")

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cache
 
 from ledger.canonical import canonical
+from ledger.english import english
 from plans.core.base import references
 from plans.core.base.formatting import duration, number
 from plans.core.base.problems import Problem
@@ -21,28 +22,52 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     if (count := len(situation.held_ids | graph.nodes.keys())) + situation.steps_elsewhere > limits.max_steps:
         yield too_many_steps(count, policy, situation.steps_elsewhere)
     if len(graph.nodes) > (room := limits.max_depth - situation.depth_above) and graph.depth > room:
-        above = f", with {situation.depth_above:,} more in the plans above" if situation.depth_above else ""
-        message = f"The longest chain has {graph.depth:,} steps{above}, and the policy allows {limits.max_depth:,}."
+        message = (
+            english(
+                "The longest chain has {depth:,} steps, with {depth_above:,} more in the plans above, and "
+                "the policy allows {max_depth:,}."
+            ).format(depth=graph.depth, depth_above=situation.depth_above, max_depth=limits.max_depth)
+            if situation.depth_above
+            else english("The longest chain has {depth:,} steps, and the policy allows {max_depth:,}.").format(
+                depth=graph.depth, max_depth=limits.max_depth
+            )
+        )
         yield Problem("too_deep", message, ("steps",))
     if situation.version_count > limits.max_versions:
         yield Problem(
-            "too_many_versions", f"The policy allows a plan {limits.max_versions} versions. Start a new plan."
+            "too_many_versions",
+            english("The policy allows a plan {max_versions} versions. Start a new plan.").format(
+                max_versions=limits.max_versions
+            ),
         )
     budget = situation.lineage.budget_for(policy, graph.document)
     if budget is not None and situation.committed + (planned := planned_cost(graph, policy, situation.done)) > budget:
-        spent = f", {number(situation.committed)} is already spent or reserved," if situation.committed else ""
         message = (
-            f"One attempt at each step still to run costs {number(planned)}{spent} and the budget is {number(budget)}."
+            english(
+                "One attempt at each step still to run costs {planned}, {committed} is already spent or "
+                "reserved, and the budget is {budget}."
+            ).format(planned=number(planned), committed=number(situation.committed), budget=number(budget))
+            if situation.committed
+            else english("One attempt at each step still to run costs {planned} and the budget is {budget}.").format(
+                planned=number(planned), budget=number(budget)
+            )
         )
         if budget == situation.lineage.budget:
-            message += " That is what the step which delegated has reserved, with its `budget.max_cost`."
+            message += " " + english("That is what the step which delegated has reserved, with its `budget.max_cost`.")
         yield Problem("budget_exceeded", message, ("budget", "max_cost"))
     if ends := situation.lineage.deadline(deadline(graph.document, situation.started_at or situation.now)):
         left = (ends - situation.now).total_seconds()
         needed = max((graph.remaining[id][0] for id in graph.nodes if id not in situation.done), default=0)
         if needed > left:
-            when = f"is in {duration(left)}" if left > 0 else "has passed"
-            message = f"The critical path takes about {duration(needed)}, and the deadline {when}."
+            message = (
+                english("The critical path takes about {duration!s}, and the deadline is in {duration2!s}.").format(
+                    duration=duration(needed), duration2=duration(left)
+                )
+                if left > 0
+                else english("The critical path takes about {duration!s}, and the deadline has passed.").format(
+                    duration=duration(needed)
+                )
+            )
             yield Problem("deadline_at_risk", message, ("budget", "deadline"), severity="warning")
 
 
@@ -66,9 +91,15 @@ def reference_problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
 
 
 def too_many_steps(count: int, policy: Policy, elsewhere: int = 0) -> Problem:
-    others = f", and the other plans of its tree have {elsewhere:,}" if elsewhere else ""
-    message = f"The plan has {count:,} steps, counting any that it dropped{others}."
-    message += f" The policy allows {policy.limits.max_steps:,}."
+    message = (
+        english(
+            "The plan has {count:,} steps, counting any that it dropped, and the other plans of its "
+            "tree have {elsewhere:,}."
+        ).format(count=count, elsewhere=elsewhere)
+        if elsewhere
+        else english("The plan has {count:,} steps, counting any that it dropped.").format(count=count)
+    )
+    message += " " + english("The policy allows {max_steps:,}.").format(max_steps=policy.limits.max_steps)
     return Problem("too_many_steps", message, ("steps",))
 
 

@@ -1,0 +1,167 @@
+"""Recognising a filled English template, and filling its translation with the same values.
+
+The English is all that is stored, also by earlier releases, so this is where a sentence gets its parameters back.
+A value is only ever moved: whatever is not recognised is shown as it is, and nothing is dropped.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from string import Formatter
+from typing import NamedTuple
+
+# The text can hold an agent's words, so these bound the work.
+MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS = 40, 2000, 8, 5000
+
+_END = re.compile(r"(?<=[.?])(?= )|(?=\n)|$")
+_BETWEEN = re.compile(r", and |, | and | or ")
+# Fields that hold one word, so that “Call {tool}” is not read into “Call the supplier”.
+_ONE_WORD = frozenset(
+    {"tool", "count", "number", "quorum", "version", "first", "last", "step", "field", "agent", "person"}
+)
+
+
+class Field(NamedTuple):
+    name: str
+    is_own: bool  # it holds Plangate's words, and not a user's
+
+
+class Template:
+    def __init__(self, english: str, translation: str) -> None:
+        self.english, self._translation = english, list(Formatter().parse(translation))
+        self.literals, self.fields = [""], list[Field]()
+        for literal, name, _, conversion in Formatter().parse(english):
+            self.literals[-1] += literal
+            if name:
+                self.fields.append(Field(name, conversion == "s"))
+                self.literals.append("")
+        self.clue, self.weight = max(self.literals, key=len), sum(map(len, self.literals))
+        self.is_open = not self.literals[-1]  # its last field runs to the end of the text
+        ends_in_words = self.is_open and (self.fields[-1].is_own or self.literals[-2].endswith((": ", "? ")))
+        self.is_sentence = english.endswith((".", "?", ".)")) or (ends_in_words and not english[0].islower())
+        self.is_sentence &= self.weight > 8
+        self.is_headline = english[0].isupper() and not english.endswith(".")
+
+    def readings(self, text: str, spend: Callable[[], bool]) -> Iterator[list[str]]:
+        """The ways in which the text is this template, as the values of its fields."""
+
+        def from_field(index: int, start: int) -> Iterator[list[str]]:
+            after, is_last = self.literals[index + 1], index + 1 == len(self.fields)
+            end = len(text) - len(after) if is_last else text.find(after, start + 1)
+            while end > start and spend():
+                value = text[start:end]
+                if " " in value and self.fields[index].name in _ONE_WORD:
+                    return
+                if is_last:
+                    yield [value]
+                    return
+                if index == 0 and not self.literals[0] and (". " in value or "\n" in value):
+                    return  # it would have begun in an earlier sentence
+                yield from ([value, *rest] for rest in from_field(index + 1, end + len(after)))
+                end = text.find(after, end + 1)
+
+        if not self.fields:
+            yield from [[]] * (text == self.literals[0])
+        elif text.startswith(self.literals[0]) and text.endswith(self.literals[-1]):
+            yield from islice(from_field(0, len(self.literals[0])), MOST_READINGS)
+
+    def filled(self, values: list[str]) -> str:
+        named = {field.name: value for field, value in zip(self.fields, values, strict=True)}
+        return "".join(literal + (named[name] if name else "") for literal, name, _, _ in self._translation)
+
+
+class Phrasebook:
+    def __init__(self, translations: Mapping[str, str], series: Callable[[list[str], int, str], str]) -> None:
+        # The one with the most words of its own is the likeliest.
+        self.templates = sorted((Template(*pair) for pair in translations.items()), key=lambda each: -each.weight)
+        self.fixed = {each.literals[0]: each.filled([]) for each in self.templates if not each.fields}
+        self.series = series
+
+    def sentences(self, text: str) -> str:
+        return _Reader(self, text).sentences(text)
+
+    def headline(self, text: str) -> str:
+        reader = _Reader(self, text)
+        return reader.first(text, lambda template: template.is_headline) or text
+
+    def phrase(self, text: str) -> str:
+        return self.fixed.get(text) or _Reader(self, text).phrase(text) or text
+
+
+class _Reader:
+    """Reads one text."""
+
+    def __init__(self, book: Phrasebook, text: str) -> None:
+        self._book, self._steps = book, MOST_STEPS
+        self._templates = [template for template in book.templates if template.clue in text]
+
+    def sentences(self, text: str) -> str:
+        said = ""
+        for _ in range(MOST_SENTENCES):
+            rest = text.lstrip()
+            if not rest:
+                break
+            gap = text[: len(text) - len(rest)]
+            ends = [end.start() for end in islice(_END.finditer(rest), MOST_SENTENCES)]
+            words, end = self._sentence(rest, ends) or (rest[: ends[0]], ends[0])
+            said += ("" if gap == " " and said.endswith(("。", "？")) else gap) + words
+            text = rest[end:]
+        return said + text
+
+    def phrase(self, text: str) -> str | None:
+        """None unless all of it is recognised. A single word is taken for a name."""
+        if " " not in text:
+            return text
+        if len(text) > LONGEST_PHRASE or not self._spend():
+            return None
+        parts = _BETWEEN.split(text)
+        if len(parts) > 1 and " or " not in text and (found := self._list(text, self._known)):
+            return found
+        return self._known(text) or self._list(text, lambda part: self._known(part) if " " in part else part)
+
+    def first(self, text: str, is_wanted: Callable[[Template], bool]) -> str | None:
+        return next(filter(None, (self._read(each, text) for each in self._templates if is_wanted(each))), None)
+
+    def _known(self, text: str) -> str | None:
+        return self.first(text, lambda template: True) if " " in text else None
+
+    def _sentence(self, text: str, ends: list[int]) -> tuple[str, int] | None:
+        for template in self._templates:
+            if template.is_sentence and text.startswith(template.literals[0]):
+                for end in [len(text)] if template.is_open else ends:
+                    if words := self._read(template, text[:end]):
+                        return words, end
+        return None
+
+    def _read(self, template: Template, text: str) -> str | None:
+        for values in template.readings(text, self._spend):
+            words = [self._value(template, index, value) for index, value in enumerate(values)]
+            if None not in words:
+                return template.filled([each for each in words if each is not None])
+        return None
+
+    def _value(self, template: Template, index: int, value: str) -> str | None:
+        field = template.fields[index]
+        if not field.is_own:
+            return value
+        if field.name == "how":  # only a space parts it from the field before, so it must be known word for word
+            return self._book.fixed.get(value) or self._list(value, self._book.fixed.get)
+        if field.name in ("state", "fate", "role", "action") and value in self._book.fixed:
+            return self._book.fixed[value]
+        if field.name in ("cause", "message", "why"):  # a library or an agent may have written it
+            return self.phrase(value) or self.sentences(value)
+        return self.phrase(value)
+
+    def _list(self, text: str, read: Callable[[str], str | None]) -> str | None:
+        parts, joiners, items = _BETWEEN.split(text), _BETWEEN.findall(text), []
+        if not joiners or any("," not in joiner for joiner in joiners[:-1]):
+            return None
+        for part in parts:
+            if not (item := read(part)):
+                return None
+            items.append(item)
+        return self._book.series(items, len(items), joiners[-1].strip(", ") or "and")
+
+    def _spend(self) -> bool:
+        self._steps -= 1
+        return self._steps > 0
