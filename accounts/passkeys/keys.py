@@ -31,9 +31,7 @@ def enrol(person: User, key: Passkey, label: str, with_key: int | None = None) -
         if existing and not earlier:
             raise ValidationError(gettext("A further passkey needs one that you already have. Start again."))
         if len(existing) >= MOST_KEYS:
-            raise ValidationError(
-                gettext("You can have {most_keys} passkeys. Remove one first.").format(most_keys=MOST_KEYS)
-            )
+            raise ValidationError(gettext("You can have {most} passkeys. Remove one first.").format(most=MOST_KEYS))
         if Passkey.objects.filter(Q(credential_id=key.credential_id) | Q(fingerprint=key.fingerprint)).exists():
             raise ValidationError(gettext("That passkey has been enrolled before."))
         key.user, key.label = person, prose(label).strip()[:LONGEST_LABEL] or "Passkey"

@@ -86,15 +86,13 @@ def _send(receiver: Receiver, delivery: Delivery, message: messages.Message) -> 
     try:
         error = sending.exception(DEADLINE_SECONDS)
     except TimeoutError:
-        return Undelivered(
-            english("No whole answer came in {deadline_seconds} s.").format(deadline_seconds=DEADLINE_SECONDS)
-        )
+        return Undelivered(english("No whole answer came in {seconds} s.").format(seconds=DEADLINE_SECONDS))
     if error is None:
         receiver.note_sent(delivery, sending.result())
     if error is None or isinstance(error, Undelivered | Unavailable):
         return error
     return Undelivered(
-        english("Sending failed ({name}).").format(name=type(error).__name__)
+        english("Sending failed ({error}).").format(error=type(error).__name__)
     )  # never quoted: it can hold the address
 
 

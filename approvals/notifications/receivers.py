@@ -75,20 +75,13 @@ class Listed(Receiver):
         self.key = self.line = digest([self.entry.apprise, self.entry.webhook])[:32]
         self.name = gettext("{kind} (entry {position})").format(kind=self.kind, position=position)
         self.language = next((LANGUAGES[entry.language.lower()] for entry in entries if entry.language), "en")
-        whom, on_closing = wording.series(groups, joiner="or"), any(entry.closed for entry in entries)
-        self.scope = (
-            (
-                gettext("Gates that {whom} may decide, also on closing, and stuck plans")
-                if on_closing
-                else gettext("Gates that {whom} may decide, and stuck plans")
-            ).format(whom=whom)
-            if groups
-            else (
-                gettext("Every gate, also on closing, and stuck plans")
-                if on_closing
-                else gettext("Every gate, and stuck plans")
-            )
-        )
+        if any(entry.closed for entry in entries):
+            of_groups = gettext("Gates that {whom} may decide, also on closing, and stuck plans")
+            of_all = gettext("Every gate, also on closing, and stuck plans")
+        else:
+            of_groups = gettext("Gates that {whom} may decide, and stuck plans")
+            of_all = gettext("Every gate, and stuck plans")
+        self.scope = of_groups.format(whom=wording.series(groups, joiner="or")) if groups else of_all
 
     def hears(self, notice: Notice, payload: Payload) -> bool:
         entries = [entry for entry in self.entries if entry.closed or notice.type != Notice.Type.CLOSED]

@@ -53,9 +53,7 @@ def required_why(why: str) -> str:
     if not 0 < len(why.strip()) <= LONGEST_WHY:
         raise Unusable(
             "why_required",
-            english("Say why, in up to {longest_why:,} characters. It is kept with the version.").format(
-                longest_why=LONGEST_WHY
-            ),
+            english("Say why, in up to {most:,} characters. It is kept with the version.").format(most=LONGEST_WHY),
         )
     return why.strip()
 

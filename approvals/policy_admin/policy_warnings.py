@@ -76,15 +76,15 @@ def _unmet_rules(policy: Policy) -> Iterator[Problem]:
         needs_key = set(require.via or ()) == {"passkey"}
         able = sum(person.is_reviewer and (not needs_key or person.has_confirmed_passkey) for person in members)
         if members and able < require.quorum:  # with no member at all, the warning is of the group
-            who = (
-                (
+            if require.group:
+                words = (
                     english("the reviewers in {group} with a passkey")
                     if needs_key
                     else english("the reviewers in {group}")
-                ).format(group=require.group)
-                if require.group
-                else (english("the reviewers with a passkey") if needs_key else english("the reviewers"))
-            )
+                )
+            else:
+                words = english("the reviewers with a passkey") if needs_key else english("the reviewers")
+            who = words.format(group=require.group)
             message = english(
                 "Nobody can meet this rule today. It needs {quorum} of {who!s}, who number {able}."
             ).format(quorum=require.quorum, who=who, able=able)

@@ -70,15 +70,15 @@ class Reading(NamedTuple):
                 part=self.amount(total.part), whole=self.amount(total.whole)
             )
         if figure.kind == "per_hundred":
-            return gettext("{part:,.0f} for {whole:,.0f} {whole2}").format(
-                part=total.part, whole=total.whole, whole2=self._unit(total.whole)
+            return gettext("{part:,.0f} for {whole:,.0f} {unit}").format(
+                part=total.part, whole=total.whole, unit=self._unit(total.whole)
             )
         if figure.kind == "mean":
-            return gettext("{duration} in all, at {whole:,.0f} {whole2}").format(
-                duration=wording.duration(total.part), whole=total.whole, whole2=self._unit(total.whole)
+            return gettext("{duration} in all, at {whole:,.0f} {unit}").format(
+                duration=wording.duration(total.part), whole=total.whole, unit=self._unit(total.whole)
             )
-        return gettext("{part:,.0f} of {whole:,.0f} {whole2}").format(
-            part=total.part, whole=total.whole, whole2=self._unit(total.whole)
+        return gettext("{part:,.0f} of {whole:,.0f} {unit}").format(
+            part=total.part, whole=total.whole, unit=self._unit(total.whole)
         )
 
     def amount(self, value: float) -> str:

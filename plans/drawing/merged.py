@@ -33,7 +33,7 @@ def folded(picture: Picture, link: Callable[[str], str]) -> Picture:
     for run in runs:
         boxes[homes[run[0]]] = Box(
             gettext("{count:,} steps").format(count=len(run)),
-            gettext("{run} to {run2}").format(run=run[0], run2=run[-1]),
+            gettext("{first} to {last}").format(first=run[0], last=run[-1]),
             "folded",
             link(run[0]),
             fate="kept",

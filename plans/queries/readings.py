@@ -42,7 +42,7 @@ def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any]
     tool, vault = policy.tool(lookup.tool), StoredVault("", plan_pk)
     written = filled_args(lookup, args)
     call, wanted = (
-        english("{tool} with {written}").format(tool=lookup.tool, written=canonical(vault.remasked(written))[:500]),
+        english("{tool} with {args}").format(tool=lookup.tool, args=canonical(vault.remasked(written))[:500]),
         binding.with_defaults(tool, written),
     )
     results = results_of(plan_pk, until).filter(attempt__tool=lookup.tool).values_list("pk", "attempt__preview")
@@ -97,8 +97,8 @@ def require_still_fresh(policy: Policy, plan_pk: int, preview: dict[str, Any]) -
         results = results_of(plan_pk, timezone.now()).filter(step_id=step_id).select_related("attempt")
         # A replan may have run the step again.
         same = (each for each in results if _is_same(values.as_data(each.output), preview["context"][key]))
-        call = english("{tool} with {lookups}").format(
-            tool=lookups[key].tool, lookups=canonical(vault.remasked(filled_args(lookups[key], args)))[:500]
+        call = english("{tool} with {args}").format(
+            tool=lookups[key].tool, args=canonical(vault.remasked(filled_args(lookups[key], args)))[:500]
         )
         if (result := next(same, None) or results.last()) is None:
             raise ReadFirst(

@@ -8,6 +8,7 @@ from accounts.models import User
 from ledger.english import english
 from plans.core.base import formatting
 from plans.core.base.references import as_text
+from plans.core.evaluation.quorum import Requirement
 from plans.core.policy.document import Policy
 from plans.errors import Conflict
 from plans.models import Decision, Feedback, Gate, Halt, Plan, Step, Trigger
@@ -29,7 +30,14 @@ _AT_GATE: dict[str, str] = {
 }
 
 
-# The states that a sentence can name, as its `state`.
+# By whether a person set the halt, and whether it is on one agent.
+_HALTED = {
+    (True, True): english("{by} has halted {agent}, so no call starts."),
+    (True, False): english("{by} has halted every agent, so no call starts."),
+    (False, True): english("The operator has halted {agent}, so no call starts."),
+    (False, False): english("The operator has halted every agent, so no call starts."),
+}
+# Codes that a sentence can name as its `state` or `role`. They are listed only to be translated.
 _STATES = (
     english("approved"),
     english("rejected"),
@@ -56,19 +64,8 @@ def why_stopped(plan: Plan, delegate: User | None = None) -> str | None:
     halts = Halt.objects.stopping([*plan.agents, *(each.name for each in delegates)])
     if (halt := halts.select_related("agent", "by").order_by("pk").first()) is None:
         return None
-    stopped = (
-        (
-            english("{by} has halted {agent}, so no call starts.").format(by=halt.by.name, agent=halt.agent.name)
-            if halt.agent
-            else english("{by} has halted every agent, so no call starts.").format(by=halt.by.name)
-        )
-        if halt.by
-        else (
-            english("The operator has halted {agent}, so no call starts.").format(agent=halt.agent.name)
-            if halt.agent
-            else english("The operator has halted every agent, so no call starts.")
-        )
-    )
+    words = _HALTED[bool(halt.by), bool(halt.agent)]
+    stopped = words.format(by=halt.by and halt.by.name, agent=halt.agent and halt.agent.name)
     return stopped + ((" " + english("Reason: {reason}").format(reason=halt.reason)) if halt.reason else "")
 
 
@@ -103,39 +100,24 @@ def at_gate(gate: Gate, policy: Policy, decisions: Iterable[Decision] | None = N
         return _AT_GATE[gate.kind]
     age = gate.age(timezone.now())
     signed = approvers(gate, gate.decisions.all() if decisions is None else decisions, policy).values()
-    needs = [
-        r.with_method(
-            (
-                (
-                    english("{short} more approvals from {names!s}")
-                    if short > 1
-                    else english("{short} more approval from {names!s}")
-                )
-                if short < r.quorum
-                else (
-                    english("{short} approvals from {names!s}")
-                    if short > 1
-                    else english("{short} approval from {names!s}")
-                )
-            ).format(short=short, names=formatting.series(r.groups(age), joiner="or") or english("a reviewer"))
-        )
-        for r in gate.requirements
-        if (short := r.quorum - r.count(signed, age)) > 0
+    needs = [_still_needed(r, short, age) for r in gate.requirements if (short := r.quorum - r.count(signed, age)) > 0]
+    said = [
+        english("It needs {names!s}.").format(names=formatting.series(list(dict.fromkeys(needs))))
+        if needs
+        else english("It needs approval.")
     ]
-    outside = "".join(
-        (
-            " "
-            + english("Allowance {allowance} does not cover it.").format(allowance=one["allowance"])
-            + " "
-            + one["why"]
-        )
-        for one in gate.not_covered[-1:]
-    )
-    return (
-        (english("It needs {names!s}.").format(names=formatting.series(list(dict.fromkeys(needs)))) + outside)
-        if dict.fromkeys(needs)
-        else (english("It needs approval.") + outside)
-    )
+    for one in gate.not_covered[-1:]:
+        said += [english("Allowance {number} does not cover it.").format(number=one["allowance"]), one["why"]]
+    return " ".join(said)
+
+
+def _still_needed(required: Requirement, short: int, age: float) -> str:
+    if short < required.quorum:
+        one, many = english("{count} more approval from {names!s}"), english("{count} more approvals from {names!s}")
+    else:
+        one, many = english("{count} approval from {names!s}"), english("{count} approvals from {names!s}")
+    names = formatting.series(required.groups(age), joiner="or") or english("a reviewer")
+    return required.with_method((many if short > 1 else one).format(count=short, names=names))
 
 
 def not_claimed(plan: Plan, step: Step, max_parallel: int, busy: list[str]) -> str:

@@ -67,9 +67,9 @@ def _holder_with(change: Change, terms: Terms) -> Plan | None:
 def _new_holder(change: Change) -> Plan:
     agent, now, plan_id = change.plan.owner, change.now, f"standing-{secrets.token_hex(6)}"
     if holders_of([agent.pk]).count() >= MOST_FOR_AN_AGENT:
-        message = english(
-            "An agent can have {most_for_an_agent} standing allowances and requests at a time. Revoke some."
-        ).format(most_for_an_agent=MOST_FOR_AN_AGENT)
+        message = english("An agent can have {most} standing allowances and requests at a time. Revoke some.").format(
+            most=MOST_FOR_AN_AGENT
+        )
         raise Conflict("too_many_allowances", message)
     holder = Plan.objects.create(
         plan_id=plan_id,

@@ -51,7 +51,7 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
         return failed(
             "retryable",
             "tool_unavailable",
-            english("No connection could be made ({name}).").format(name=type(error).__name__),
+            english("No connection could be made ({error}).").format(error=type(error).__name__),
         )
     except (httpx.UnsupportedProtocol, httpx.LocalProtocolError):
         raise Unavailable(english("The tool's URL or one of its headers is malformed.")) from None
@@ -59,7 +59,7 @@ def call(http: Http, args: dict[str, Any], context: CallContext, idempotent: boo
         return failed(
             "unknown",
             "no_answer",
-            english("The call was sent, and no whole answer came ({name}).").format(name=type(error).__name__),
+            english("The call was sent, and no whole answer came ({error}).").format(error=type(error).__name__),
         )
     text = body.decode(answer.encoding or "utf-8", "replace")
     status, wait = answer.status_code, retry_after(answer.headers)

@@ -122,8 +122,8 @@ def call(target: str, args: dict[str, Any], key: str) -> Result:
         function = pkgutil.resolve_name(target)
     except Exception as error:
         raise Unavailable(
-            english("{target} cannot be imported: {name}: {cause!s}").format(
-                target=target, name=type(error).__name__, cause=error
+            english("{target} cannot be imported: {error}: {cause!s}").format(
+                target=target, error=type(error).__name__, cause=error
             )
         ) from None
     try:

@@ -44,7 +44,7 @@ def send(address: str, message: Message) -> None:
         ) from None
     except OSError as error:
         raise Undelivered(
-            english("The mail server could not be used ({name}).").format(name=type(error).__name__)
+            english("The mail server could not be used ({error}).").format(error=type(error).__name__)
         ) from None
 
 

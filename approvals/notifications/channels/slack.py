@@ -55,7 +55,7 @@ def call(method: str, **arguments: Any) -> Any:
     except SlackApiError as error:
         raise _refusal(error.response) from None
     except (OSError, HTTPException) as error:
-        raise Undelivered(english("Slack could not be reached ({name}).").format(name=type(error).__name__)) from None
+        raise Undelivered(english("Slack could not be reached ({error}).").format(error=type(error).__name__)) from None
 
 
 def put(channel: str, ts: str, title: str, blocks: list[dict[str, Any]]) -> str:

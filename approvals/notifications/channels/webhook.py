@@ -28,9 +28,9 @@ def secret_fault(secret: str) -> str | None:
     except ValueError:
         return _NOT_BASE64
     if size < LEAST_SECRET_BYTES:
-        return english(
-            "The secret is short enough to guess. Give it at least {least_secret_bytes} random bytes, in base64."
-        ).format(least_secret_bytes=LEAST_SECRET_BYTES)
+        return english("The secret is short enough to guess. Give it at least {least} random bytes, in base64.").format(
+            least=LEAST_SECRET_BYTES
+        )
     return None
 
 
@@ -56,7 +56,7 @@ def send(url: str, secret: str, message: Message) -> None:
     except (httpx.ConnectError, httpx.ConnectTimeout):
         raise Undelivered(english("No connection could be made.")) from None
     except httpx.HTTPError as error:
-        raise Undelivered(english("No answer came ({name}).").format(name=type(error).__name__)) from None
+        raise Undelivered(english("No answer came ({error}).").format(error=type(error).__name__)) from None
 
 
 def _refusal(answer: httpx.Response) -> Undelivered:

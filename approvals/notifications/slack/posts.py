@@ -58,7 +58,7 @@ def draw(gate: Gate, payload: Payload, *, may_read: bool) -> tuple[str, list[Blo
 
 def _terms(gate: Gate, payload: Payload) -> str:
     facts = [
-        gettext("{capitalize} risk").format(capitalize=codes.word(gate.risk).capitalize()),
+        gettext("{risk} risk").format(risk=codes.word(gate.risk).capitalize()),
         *(Gate.Flag(flag).label.lower() for flag in gate.all_flags),
     ]
     if gate.expires_at:  # not "in an hour", which would stay as it was posted

@@ -18,6 +18,7 @@ from approvals.pages.plan.step import ON_FAILURE
 from approvals.pages.plan.stops import Stop, Stops
 from approvals.queries.progress_bars import ProgressBar
 from approvals.queries.runs import milestones
+from plans import wording
 from plans.core.base import formatting
 from plans.core.plan import joins
 from plans.core.plan.diff import FATES, FieldChange
@@ -167,7 +168,7 @@ class DiffPage:
 
     @property
     def unchanged(self) -> str:
-        return ", ".join(id for id in self.diff.kept if id not in self._fields)
+        return wording.listed(id for id in self.diff.kept if id not in self._fields)
 
     @property
     def outcomes(self) -> dict[str, Any]:
@@ -250,7 +251,7 @@ def _kept_and_voided(split: dict[str, list[str]]) -> str:
         return gettext("None yet")
     if voided:
         return (
-            gettext("{count:,} kept, {count2:,} voided:").format(count=len(kept), count2=len(voided))
+            gettext("{count:,} kept, {voided:,} voided:").format(count=len(kept), voided=len(voided))
             if kept
             else gettext("None kept, {count:,} voided:").format(count=len(voided))
         )

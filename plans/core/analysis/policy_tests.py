@@ -75,15 +75,11 @@ def _is_expected(example: Example, found: VerdictSummary) -> bool:
 def _expectation(example: Example) -> str:
     if example.expect != "stops":
         return _EXPECTED[example.expect]
-    whom = (
-        (
-            english("stop for {quorum} from {group}").format(quorum=example.quorum, group=example.group)
-            if example.quorum
-            else english("stop for someone from {group}").format(group=example.group)
+    if example.group:
+        words = (
+            english("stop for {quorum} from {group}") if example.quorum else english("stop for someone from {group}")
         )
-        if example.group
-        else english("stop for {quorum}").format(quorum=example.quorum)
-        if example.quorum
-        else _EXPECTED["stops"]
-    )
+    else:
+        words = english("stop for {quorum}") if example.quorum else _EXPECTED["stops"]
+    whom = words.format(quorum=example.quorum, group=example.group)
     return english("{whom!s} under the rule '{rule}'").format(whom=whom, rule=example.rule) if example.rule else whom

@@ -23,7 +23,7 @@ Syntax = Literal["json", "yaml"]
 
 _FENCE = re.compile(r"\s*(```+)[\w-]*[ \t]*(?=\r?\n)")
 _ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>\\u[dD][89a-fA-F][0-9a-fA-F]{2})")
-_TOO_DEEP = english("The document is nested more than {max_nesting} deep.").format(max_nesting=MAX_NESTING)
+_TOO_DEEP = english("The document is nested more than {most} deep.").format(most=MAX_NESTING)
 
 
 def read(raw: bytes, syntax: Syntax | None = None) -> Any:
@@ -54,7 +54,7 @@ def read(raw: bytes, syntax: Syntax | None = None) -> Any:
         raise _syntax_error(_TOO_DEEP) from None
     except (yaml.YAMLError, ValueError, KeyError, IndexError) as error:
         raise _syntax_error(
-            english("This cannot be read: {splitlines}").format(splitlines=str(error).splitlines()[0])
+            english("This cannot be read: {detail}").format(detail=str(error).splitlines()[0])
         ) from None
 
 
@@ -161,9 +161,7 @@ def _load_yaml(text: str) -> Any:
             raise _syntax_error(_TOO_DEEP)
         if count > MAX_YAML_NODES:
             raise _syntax_error(
-                english("YAML is limited to {max_yaml_nodes:,} keys and values. Send JSON instead.").format(
-                    max_yaml_nodes=MAX_YAML_NODES
-                )
+                english("YAML is limited to {most:,} keys and values. Send JSON instead.").format(most=MAX_YAML_NODES)
             )
     return yaml.load(text, _Loader)  # noqa: S506 - the core schema builds only plain data
 

@@ -151,9 +151,7 @@ def _key(part: re.Match[str]) -> str | int:
         try:
             return str(json.loads(double_quoted)).encode().decode()
         except ValueError:
-            raise BadReference(
-                english("{double_quoted} is not a JSON string.").format(double_quoted=double_quoted)
-            ) from None
+            raise BadReference(english("{text} is not a JSON string.").format(text=double_quoted)) from None
     if index:
         return int(index)
     return name or (EVERY if single_quoted is None else single_quoted)

@@ -15,8 +15,8 @@ from plans.core.cel import interpreter
 T = TypeVar("T")
 
 VALIDATION_SECONDS = 5
-TOO_SLOW = english("One document has {validation_seconds} s of processor time for its expressions and schemas.").format(
-    validation_seconds=VALIDATION_SECONDS
+TOO_SLOW = english("One document has {seconds} s of processor time for its expressions and schemas.").format(
+    seconds=VALIDATION_SECONDS
 )
 
 # An expression, and the variables that it may read. Not as a frozenset: the sandbox's pickler fails on many of those.

@@ -60,7 +60,7 @@ def paths(expression: str) -> list[str]:
 def require_compiles(expression: str, variables: frozenset[str]) -> str:
     """A field's validator. It compiles only under `compiling.compiled`."""
     if len(expression) > MAX_LENGTH:
-        message = english("An expression may be at most {max_length:,} characters long.").format(max_length=MAX_LENGTH)
+        message = english("An expression may be at most {most:,} characters long.").format(most=MAX_LENGTH)
     elif "\0" in expression:
         message = english("An expression cannot hold a NUL character.")
     elif "on_behalf_of" not in variables and "comes_from" in expression and reads(expression).all_of("origins"):

@@ -20,10 +20,10 @@ PLAN_BUDGET = MAX_BYTES
 BUDGET_PER_OUTPUT_BYTE = 4
 FREE_BYTES = 4096
 OVER_BUDGET = english(
-    "The plan's references add up to more than {number} MB plus {budget_per_output_byte} "
+    "The plan's references add up to more than {number} MB plus {times} "
     "times its outputs. Refer to a smaller part, or pass an id or an address in place of the "
     "content."
-).format(number=PLAN_BUDGET // 2**20, budget_per_output_byte=BUDGET_PER_OUTPUT_BYTE)
+).format(number=PLAN_BUDGET // 2**20, times=BUDGET_PER_OUTPUT_BYTE)
 
 
 def bound_args(

@@ -113,9 +113,9 @@ def required_approvers(
 ) -> Allowed | Refused | NeedsApproval:
     """The part of the evaluation that is about people."""
     if history.rejections() >= MAX_REJECTIONS:
-        message = english(
-            "People have rejected this same call {max_rejections} times, so nobody was asked again."
-        ).format(max_rejections=MAX_REJECTIONS)
+        message = english("People have rejected this same call {count} times, so nobody was asked again.").format(
+            count=MAX_REJECTIONS
+        )
         return Refused("rejected", message, "rejected")
     requirements = []
     under = policy.rules_for(request.tool, request.plan.chain)

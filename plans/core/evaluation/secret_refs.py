@@ -162,7 +162,7 @@ def violations(tool: Tool, args: dict[str, Any], vault: Vault) -> list[json_sche
         return bool(hidden) and violation.keywords[-1] not in ("required", "additionalProperties")
 
     return [
-        v._replace(path=v.path[:1], message=english("it does not meet `{keywords}`").format(keywords=v.keywords[-1]))
+        v._replace(path=v.path[:1], message=english("it does not meet `{keyword}`").format(keyword=v.keywords[-1]))
         if may_quote(v)
         else v
         for v in found

@@ -83,8 +83,8 @@ class Dependency(BaseSchema):
         for key, kind in self._KEYS.items():
             if getattr(self, key) is not None and self.kind != kind:
                 raise ValueError(
-                    english("`{key}` belongs to `kind: {kind}`, and this dependency is `{kind2}`.").format(
-                        key=key, kind=kind, kind2=self.kind
+                    english("`{key}` belongs to `kind: {kind}`, and this dependency is `{other}`.").format(
+                        key=key, kind=kind, other=self.kind
                     )
                 )
         if self.kind in ("data", "control") and self.step is None:

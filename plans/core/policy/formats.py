@@ -74,8 +74,8 @@ def why_never_applies(format: Format, key: str, schema: Any) -> str | None:
     fitting = ("number", "integer") if format.kind == "money" else ("string",)
     if format.kind != "before" and type in ("string", "number", "integer", "boolean", "object") and type not in fitting:
         return english(
-            "The tool's schema says that this is of the type {kind}, which is never shown as {kind2}."
-        ).format(kind=type, kind2=format.kind)
+            "The tool's schema says that this is of the type {kind}, which is never shown as {other}."
+        ).format(kind=type, other=format.kind)
     return None
 
 

@@ -107,8 +107,8 @@ def _base(change: Change, number: int) -> Version:
         )
     raise Conflict(
         "stale_version",
-        english("Version {number} cannot be amended. The plan is at version {number2}.").format(
-            number=number, number2=base.number
+        english("Version {number} cannot be amended. The plan is at version {current}.").format(
+            number=number, current=base.number
         ),
     )
 

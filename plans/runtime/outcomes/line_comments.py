@@ -23,9 +23,7 @@ def store_drafts(change: Change, gate: Gate, drafts: Sequence[Draft]) -> list[Co
     texts = revisions.texts_of(gate, change.policy)
     comments = [_comment(change, gate, texts, draft) for draft in drafts]
     if gate.comments.count() + len(comments) > MOST_COMMENTS:
-        raise Unusable(
-            "bad_comment", english("A gate takes up to {most_comments} comments.").format(most_comments=MOST_COMMENTS)
-        )
+        raise Unusable("bad_comment", english("A gate takes up to {most} comments.").format(most=MOST_COMMENTS))
     for each in comments:
         each.save()
         lines = [each.first_line, each.last_line]
@@ -83,7 +81,5 @@ def _comment(change: Change, gate: Gate, texts: dict[str, str], draft: Draft) ->
 
 def checked_text(text: str) -> str:
     if not 0 < len(text := text.strip()) <= MAX_LENGTH:
-        raise Unusable(
-            "bad_comment", english("A comment is 1 to {max_length:,} characters long.").format(max_length=MAX_LENGTH)
-        )
+        raise Unusable("bad_comment", english("A comment is 1 to {most:,} characters long.").format(most=MAX_LENGTH))
     return text

@@ -115,7 +115,7 @@ def _check_schema(schema: dict[str, Any], output: Any, vault: Vault) -> None:
     if violations:
         if real is not output:  # a message quotes the value, and may cut it short
             violations = [
-                each._replace(message=english("it does not meet `{keywords}`").format(keywords=each.keywords[-1]))
+                each._replace(message=english("it does not meet `{keyword}`").format(keyword=each.keywords[-1]))
                 for each in violations
             ]
         raise StepFailure(
@@ -137,7 +137,7 @@ def _ask_for_verdict(change: Change, step: Step, spec: StepSpec, artifact: Artif
     to_judge = [rule.words for rule in spec.checkpoint.rules if rule.check is None] or [spec.checkpoint.id or ""]
     rules_text = "; ".join(to_judge)
     summary = (
-        english("Check the result of {step_id}: {rules_text}").format(step_id=step.step_id, rules_text=rules_text)
+        english("Check the result of {step_id}: {rules}").format(step_id=step.step_id, rules=rules_text)
         if to_judge
         else english("Check the result of {step_id}").format(step_id=step.step_id)
     )

@@ -70,5 +70,5 @@ def _why_nothing_starts(change: Change) -> str | None:
 def _tell_people(change: Change, preview: dict[str, Any], why: str, step: Step | None) -> None:
     if not limits.too_many_gates(change):
         risk = change.policy.tool(preview["tool"]).risk
-        summary = english("Made without approval: {change!s}").format(change=attempts.summary_of(change, preview))
+        summary = english("Made without approval: {summary!s}").format(summary=attempts.summary_of(change, preview))
         open_gate(change, Gate.Kind.UNAPPROVED, preview, summary, step, [Requirement(why=why)], risk=risk)

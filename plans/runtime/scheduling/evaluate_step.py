@@ -171,7 +171,7 @@ def _reusable_gate(change: Change, step: Step, new_digest: str, flags: list[str]
         withdraw_approval(change, step, english("The policy changed how this call is made."))
     elif gate and (unseen := [flag for flag in flags if flag not in gate.flags]) and gate.decisions.exists():
         withdraw_approval(
-            change, step, english("Its approvers could not know this: {flags!s}").format(flags=FLAGS[unseen[0]])
+            change, step, english("Its approvers could not know this: {why!s}").format(why=FLAGS[unseen[0]])
         )
     else:
         return gate

@@ -44,9 +44,7 @@ def ask_for(change: Change, terms: Terms, origin: Plan | None = None, *, in_chat
     if plan.live_allowances >= MOST_IN_A_PLAN:
         raise Conflict(
             "too_many_allowances",
-            english("A plan can hold {most_in_a_plan} allowances and requests at a time.").format(
-                most_in_a_plan=MOST_IN_A_PLAN
-            ),
+            english("A plan can hold {most} allowances and requests at a time.").format(most=MOST_IN_A_PLAN),
         )
     if change.actor and change.actor.is_agent and (cause := limits.too_many_gates(change)):
         raise Conflict("too_many_open_gates", cause)

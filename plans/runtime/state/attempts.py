@@ -66,7 +66,7 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
     if attempt.doubts.open().exists():
         return
     step, preview = change.get(Step, attempt.step_id), attempt.preview
-    summary = english("Did this happen? {change!s}").format(change=summary_of(change, preview))
+    summary = english("Did this happen? {summary!s}").format(summary=summary_of(change, preview))
     open_gate(change, Gate.Kind.IN_DOUBT, preview, summary, step, attempt=attempt)
 
 

@@ -214,11 +214,11 @@ def _type_problems(graph: Graph, tool: Tool, unknown: list[Use]) -> Iterator[tup
             yield (
                 use.at,
                 (
-                    english("{at} takes {names}, and {text} is declared as {names2}").format(
+                    english("{at} takes {names}, and {text} is declared as {given}").format(
                         at=spell(use.at),
                         names=" or ".join(sorted(wanted)),
                         text=use.reference.text,
-                        names2=" or ".join(sorted(given)),
+                        given=" or ".join(sorted(given)),
                     )
                 ),
             )

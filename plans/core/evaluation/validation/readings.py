@@ -35,7 +35,7 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
                     call = (
                         lookup.tool
                         if wanted is None
-                        else english("{tool} with {wanted}").format(tool=lookup.tool, wanted=canonical(wanted)[:300])
+                        else english("{tool} with {args}").format(tool=lookup.tool, args=canonical(wanted)[:300])
                     )
                     message = english(
                         "The policy needs a result first. Add a step that calls {call}, and depend on it here."

@@ -58,8 +58,8 @@ def _duplicates(graph: Graph) -> Iterator[Problem]:
 
 def _no_step(graph: Graph, id: str) -> str:
     if id in graph.producers:
-        return english("There is no step '{id}'. That is the artifact of '{producers}': use the step's id.").format(
-            id=id, producers=graph.producers[id][0]
+        return english("There is no step '{id}'. That is the artifact of '{step}': use the step's id.").format(
+            id=id, step=graph.producers[id][0]
         )
     return english("There is no step '{id}'.").format(id=id) + suggestion(id, graph.specs)
 

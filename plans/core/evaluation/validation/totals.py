@@ -60,8 +60,8 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
         needed = max((graph.remaining[id][0] for id in graph.nodes if id not in situation.done), default=0)
         if needed > left:
             message = (
-                english("The critical path takes about {duration!s}, and the deadline is in {duration2!s}.").format(
-                    duration=duration(needed), duration2=duration(left)
+                english("The critical path takes about {duration!s}, and the deadline is in {left!s}.").format(
+                    duration=duration(needed), left=duration(left)
                 )
                 if left > 0
                 else english("The critical path takes about {duration!s}, and the deadline has passed.").format(
