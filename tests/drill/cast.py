@@ -12,6 +12,7 @@ from tests.support.api import step
 
 MAX_LIVE_PLANS = 12
 SECONDS_BETWEEN_PLANS = 1.5
+MESSAGES_IN_A_PLAN = 5
 TIPS = (2, 3, 4, 5)  # more calls, and a larger sum, than either allowance holds
 LIMITS = ({"max_calls": 2}, {"max_calls": 4, "max_total": {"amount": 9}})
 STANDING_LIMITS = {"max_calls": 7, "max_total": {"amount": 22}}  # for more than one plan, and fewer than two
@@ -27,7 +28,7 @@ class Decision(NamedTuple):
 class Cast:
     def __init__(self, cluster, bank, seed, calm):
         self.cluster, self.ask, self.bank, self.seed, self.calm = cluster, cluster.ask, bank, seed, calm
-        self.plans, self.acknowledged, self.dealt_with = {}, [], set()
+        self.plans, self.acknowledged, self.dealt_with, self.said = {}, [], set(), {}
         self.submitting, self.stopping = True, threading.Event()
         self._submitted_at, self._to_change = 0, []
 
@@ -38,6 +39,8 @@ class Cast:
     def plan(self):
         for plan in self.cluster.items("/plans?state=needs_replan"):
             self._replan(plan)
+        if self.submitting and self.plans:
+            self._say(next(reversed(self.plans)))
         if self.submitting and time.monotonic() > self._submitted_at + SECONDS_BETWEEN_PLANS:
             self._submitted_at = time.monotonic()
             if self._to_change:  # at whatever stage it has reached, so perhaps in mid-call or after its effect
@@ -117,6 +120,16 @@ class Cast:
             assert answer.status_code in (201, 409), answer.text
         if not self.calm and self._luck(plan_id).random() < 0.25:
             self._to_change.append(plan_id)
+
+    def _say(self, plan_id):
+        """Send the plan's next message with its last, as a client does that cannot tell what arrived."""
+        said = self.said.setdefault(plan_id, [])
+        if len(said) < MESSAGES_IN_A_PLAN:
+            message = {"id": str(len(said)), "role": "user", "text": f"Any news of {plan_id}? ({len(said)})"}
+            answer = self.ask("agent", "POST", f"/plans/{plan_id}/messages", {"messages": [*said[-1:], message]})
+            assert answer.status_code in (200, 409), answer.text
+            if answer.status_code == 200:
+                said.append(message)
 
     def _replan(self, plan, *also):
         plan_id, version = plan["plan_id"], plan["version"]

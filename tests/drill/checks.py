@@ -12,6 +12,8 @@ class Evidence:
     calls: list  # the bank's log
     acknowledged: list  # the decisions and edits that the API confirmed
     events: dict  # by plan
+    said: dict  # by plan, the messages that the API confirmed
+    messages: dict  # by plan, those that are stored
     open_gates: list
     unsettled: list  # plans that had stopped moving, with no gate to account for it
 
@@ -92,6 +94,13 @@ def no_decision_lost(evidence):
             yield f"{decision} was acknowledged, and is not in the ledger"
 
 
+def no_message_lost_or_doubled(evidence):
+    for plan_id, said in evidence.said.items():
+        sent, stored = ([each["text"] for each in messages] for messages in (said, evidence.messages[plan_id]))
+        if stored != sent:
+            yield f"{plan_id} was sent {sent}, and has {stored}"
+
+
 def no_plan_stuck_unseen(evidence):
     for plan in evidence.unsettled:
         yield f"{plan['plan_id']} is {plan['state']} and stands still: { {s['id']: s['state'] for s in plan['steps']} }"
@@ -103,6 +112,7 @@ CHECKS = [
     no_write_repeated_unasked,
     no_effect_missing,
     no_decision_lost,
+    no_message_lost_or_doubled,
     no_plan_stuck_unseen,
 ]
 
