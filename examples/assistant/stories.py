@@ -11,8 +11,7 @@ from plangate.demo.planner import Planner
 from plangate.demo.story import Example, Story
 from plans.api.hooks.events import PLAN_TOOL, Assistant, run_id
 
-AGENT, SESSION, SHOP = "scripted-assistant", "demo", "/code/shop"
-PROMPT = "Discounted orders are sometimes a cent out. Find out why, and fix it."
+AGENT, SHOP = "scripted-assistant", "/code/shop"
 
 FIRST = """\
 # Round a discount once
@@ -49,7 +48,7 @@ def bash(command: str, why: str, error: str | None = None) -> Use:
     return Use("Bash", {"command": command, "description": why}, error)
 
 
-USES = [
+FIXING = [
     Use("Grep", {"pattern": "round"}, more={"agent_id": "1", "agent_type": "Explore"}),
     Use("Read", {"file_path": f"{SHOP}/src/prices.py"}),
     Use(PLAN_TOOL, {"plan": FIRST}),
@@ -64,31 +63,51 @@ USES = [
 ]
 
 
-def hook(agent: Client, event: str, **fields: Any) -> None:
-    agent.post("/hooks/claude-code?wait=0", session_id=SESSION, cwd=SHOP, hook_event_name=event, **fields)
+# The first of these waits for the newcomer. If they allow what its gate suggests, the others do not.
+TIMING = [
+    bash("uv run pytest --durations=5", "Find the slowest tests"),
+    Use("Read", {"file_path": f"{SHOP}/tests/test_orders.py"}),
+    bash("uv run pytest tests/test_orders.py", "Time the orders alone"),
+    bash("uv run pytest tests/test_orders.py -k export", "Time their export"),
+]
 
 
+@dataclass(frozen=True)
 class Hooks(Planner):
+    session: str
+    prompt: str
+    uses: list[Use]
+
+    @classmethod
+    def of(cls, session: str, prompt: str, uses: list[Use]) -> "Hooks":
+        return cls(AGENT, {"plan_id": run_id(Assistant.CLAUDE_CODE, AGENT, session)}, session, prompt, uses)
+
+    def send(self, agent: Client, event: str, **fields: Any) -> None:
+        agent.post("/hooks/claude-code?wait=0", session_id=self.session, cwd=SHOP, hook_event_name=event, **fields)
+
     def move(self, plan: Plan) -> bool:
         """Each use is one step, so the run itself says how far the script has come."""
         if plan.gates:
             return False
         is_made = bool(plan.in_state("running"))
         number = len(plan.steps) - bool(is_made or plan.in_state("ready"))
-        if number == len(USES):
+        if number == len(self.uses):
             plan.agent.post(f"{plan.path}/close")
             return True
-        use = USES[number]
+        use = self.uses[number]
         asks = "PermissionRequest" if use.tool == PLAN_TOOL else "PreToolUse"
         event = ("PostToolUseFailure" if use.error else "PostToolUse") if is_made else asks
         fields = {"tool_name": use.tool, "tool_input": use.args, "tool_use_id": f"toolu_{number}", "error": use.error}
-        hook(plan.agent, event, **fields, **use.more)
+        self.send(plan.agent, event, **fields, **use.more)
         return True
 
 
+@dataclass(frozen=True)
 class Conversation(Story):
+    planner: Hooks
+
     def submit(self, cast: Cast) -> None:
-        hook(cast[AGENT], "UserPromptSubmit", prompt=PROMPT)
+        self.planner.send(cast[AGENT], "UserPromptSubmit", prompt=self.planner.prompt, prompt_id="1")
 
 
 def review(cast: Cast, plan: Plan) -> bool:
@@ -119,5 +138,8 @@ def for_the_script(policy: Json) -> Json:
     return {"tools": policy["tools"], "rules": rules, "agents": {AGENT: policy["agents"]["assistant"]}}
 
 
-STORY = Conversation(Hooks(AGENT, {"plan_id": run_id(Assistant.CLAUDE_CODE, AGENT, SESSION)}), review)
-EXAMPLE = Example(Path(__file__).with_name("policy.yaml"), past=[STORY], live=[], adapt=for_the_script)
+STORY = Conversation(
+    Hooks.of("demo", "Discounted orders are sometimes a cent out. Find out why, and fix it.", FIXING), review
+)
+SLOW_TESTS = Conversation(Hooks.of("slow tests", "Why are the shop's tests so slow?", TIMING), people.nobody)
+EXAMPLE = Example(Path(__file__).with_name("policy.yaml"), past=[STORY], live=[SLOW_TESTS], adapt=for_the_script)

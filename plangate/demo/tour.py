@@ -15,7 +15,7 @@ from plangate.demo.cast import assemble, user_named
 from plangate.demo.client import Refused
 from plangate.demo.story import Example, Story
 
-EXAMPLES = ("refunds", "shopping", "csv_export", "postage", "recall", "assistant")
+EXAMPLES = ("refunds", "assistant", "shopping", "csv_export", "postage", "recall")
 
 logger = logging.getLogger(__name__)
 

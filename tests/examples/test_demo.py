@@ -48,7 +48,7 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
         "cancelled": 3,
         "failed": 1,
         "in_review": 1,
-        "running": 7,
+        "running": 8,
         "needs_replan": 2,
     }
     waiting = "SELECT p.plan_id FROM plans_gate g JOIN plans_plan p ON p.id = g.plan_id WHERE g.state = 'open'"
