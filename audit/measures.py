@@ -12,7 +12,7 @@ from plans.core.plan.document import UNDO, Document
 from plans.core.plan.graph import Graph
 from plans.core.verify.replay import Replay
 from plans.models import Plan
-from plans.storage.graphs import graph_of
+from plans.storage.graphs import excerpt_of, graph_of
 
 MAX_LABEL = 200  # a tool's name can be any text, and an index takes only so much
 NO_TRIGGER = "no_trigger"
@@ -100,7 +100,7 @@ def _course(plan: Plan, story: Story) -> Iterator[Share]:
 
 def _is_judged(plan: Plan, story: Story) -> bool:
     """Whether anything says what success is. Without that, a plan that ends has only run out of steps."""
-    has_checks = plan.active_id is not None and bool(graph_of(plan.active_id).document.success_checks)
+    has_checks = plan.active_id is not None and bool(excerpt_of(plan.active_id).document.success_checks)
     return has_checks or any(gate.kind == "acceptance" for gate in story.gates.values())
 
 

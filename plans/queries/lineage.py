@@ -135,7 +135,7 @@ def _steps_of(plans: QuerySet[Plan]) -> int:
 def _parent(plan: Plan, step: Step) -> Parent:
     return Parent(
         plan.owner.name,
-        (progress.active_graph(plan) or progress.graph_holding(plan, step)).document,
+        (progress.active_excerpt(plan) or progress.graph_holding(plan, step)).document,
         progress.spec_of(plan, step),
         progress.deadline(plan),
         progress.added_constraints(plan),

@@ -12,13 +12,17 @@ from plans.core.plan.rules import Constraint
 from plans.core.policy.document import Policy
 from plans.models import Artifact, Gate, Plan, Step, Trigger
 from plans.models.step import standing
-from plans.storage.graphs import graph_of
+from plans.storage.graphs import excerpt_of, graph_of
 
 _STILL_TO_RUN = {"pending", "waiting_approval", "ready"}
 
 
 def active_graph(plan: Plan) -> Graph | None:
     return graph_of(plan.active_id) if plan.active_id else None
+
+
+def active_excerpt(plan: Plan) -> Graph | None:
+    return excerpt_of(plan.active_id) if plan.active_id else None
 
 
 def states(plan: Plan) -> dict[str, str]:
@@ -44,6 +48,8 @@ def spec_of(plan: Plan, step: Step) -> StepSpec:
     if step.undoes:
         call = step.undoes.undo
         return StepSpec.model_construct(id=step.step_id, literal_args=True, on_failure="continue", **call)
+    if step.until is None and plan.active_id:
+        return excerpt_of(plan.active_id, step.step_id).specs[step.step_id]
     return graph_holding(plan, step).specs[step.step_id]
 
 
@@ -63,7 +69,7 @@ def answer_schema(gate: Gate) -> Schema | None:
 
 def is_open(plan: Plan) -> bool:
     """Whether more steps are still to be added."""
-    graph = active_graph(plan)
+    graph = active_excerpt(plan)
     return bool(graph and graph.document.open and not plan.closed)
 
 
@@ -93,7 +99,7 @@ def added_constraints(plan: Plan) -> list[Constraint]:
 
 
 def deadline(plan: Plan, graph: Graph | None = None) -> datetime | None:
-    graph = graph or active_graph(plan)
+    graph = graph or active_excerpt(plan)
     return totals.deadline(graph.document, plan.started_at) if graph and plan.started_at else None
 
 

@@ -21,7 +21,7 @@ from plans.queries.allowances import usable_terms
 from plans.queries.evaluation_input import PlanReader, kinds_of
 from plans.queries.revisions import is_pasted, takes_plan
 from plans.storage.call_fingerprint import call_fingerprint
-from plans.storage.graphs import graph_of
+from plans.storage.graphs import excerpt_of
 
 MOST_SUGGESTED, MOST_APPROVED_READ = 10, 50
 
@@ -95,7 +95,7 @@ class _Suggester:
         usable = (terms for terms in usable_terms(plan, self.policy, self.now) if terms.tool == self.name)
         terms = [each for each in (*more, *usable) if is_for_project(each, self.workspace)]
         reader = PlanReader(plan, self.policy, self.now)
-        context = reader.context(graph_of(plan.active_id))
+        context = reader.context(excerpt_of(plan.active_id))
         request = EvaluationRequest(context, progress.spec_of(plan, step), preview, kinds_of(step))
         return line_cover.cover_line(self.policy, request, reader.history(preview, step), dict(enumerate(terms)))
 

@@ -136,7 +136,7 @@ def _inherit(change: Change) -> None:
     """Bring up to date what a child's row caches of the plans above."""
     change.plan.paused_above = change.above.is_paused
     if change.plan.active_id:
-        change.plan.budget = change.above.lineage.budget_for(change.policy, change.graph.document)
+        change.plan.budget = change.budget
 
 
 def _adopt_policy(change: Change) -> None:
@@ -145,7 +145,7 @@ def _adopt_policy(change: Change) -> None:
     plan.policy_version = change.in_force.number
     if plan.active_id:
         if not plan.has_ended:
-            plan.budget = change.above.lineage.budget_for(change.policy, change.graph.document)
+            plan.budget = change.budget
         evaluate_unclaimed(change)
         advance(change)
         change.wake_claimers()

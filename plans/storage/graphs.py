@@ -1,32 +1,38 @@
-"""The parsed graph of each version, kept for a while because versions never change."""
+"""The parsed graph of each version, kept for a while because versions never change.
+
+Few long graphs fit in memory, so each also has an `Excerpt`, with which its run can go on taking calls.
+"""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
 from cachetools import TTLCache
 
 from plans.core.plan.document import Document
-from plans.core.plan.graph import Graph
+from plans.core.plan.graph import Excerpt, Graph
 from plans.core.plan.patch import Operation, apply
 from plans.models import Version
 
+LONG = 50  # steps. A shorter graph is quick to read again.
+
 # Sized in steps. The time limit also ends the stay of a plan that another process has purged.
 _graphs: TTLCache[UUID, Graph] = TTLCache(20_000, ttl=600, getsizeof=lambda graph: min(len(graph.nodes) + 20, 10_000))
+_excerpts: TTLCache[UUID, Excerpt] = TTLCache(1000, ttl=600)
 _lock = threading.Lock()
 
 
 def graph_of(version_id: UUID) -> Graph:
-    graph = _cached(version_id)
+    graph = _whole(version_id)
     if graph is None:
-        remember(version_id, graph := _read(version_id))
+        remember(version_id, graph := _read(version_id, _whole))
     return graph
 
 
 def with_graphs_cached(versions: Sequence[Version]) -> Iterator[Version]:
     """Yields each version once its graph is cached. Two queries serve them all."""
-    graphs = {version.pk: _cached(version.pk) for version in versions}
+    graphs = {version.pk: _whole(version.pk) for version in versions}
     plans = [version.serializable_value("plan") for version in versions if graphs[version.pk] is None]
     rows = Version.objects.filter(plan__in=plans).values_list("plan", "number", "pk", "base", "patch")
     stored = {(plan, number): rest for plan, number, *rest in rows}
@@ -48,6 +54,14 @@ def with_graphs_cached(versions: Sequence[Version]) -> Iterator[Version]:
         yield version
 
 
+def excerpt_of(version_id: UUID, *step_ids: str) -> Graph:
+    """For a reader of only the version's heading, its size and these steps. It may well be the whole graph."""
+    graph = _whole_or_excerpt(version_id)
+    if graph is None:
+        remember(version_id, graph := _read(version_id, _whole_or_excerpt))
+    return graph if all(id in graph.nodes for id in step_ids) else graph_of(version_id)
+
+
 def diff_of(version: Version) -> dict[str, Any]:
     """The version's stored diff, with the `kept` that a long plan's addition leaves out."""
     if "kept" in version.diff:
@@ -57,39 +71,58 @@ def diff_of(version: Version) -> dict[str, Any]:
 
 
 def remember(version_id: UUID, graph: Graph) -> None:
+    excerpt = Excerpt(graph) if graph.size > LONG else None
     with _lock:
-        _graphs[version_id] = graph
+        if excerpt:
+            _excerpts[version_id] = excerpt
+        if not isinstance(graph, Excerpt):
+            _graphs[version_id] = graph
 
 
 def forget(version_id: UUID) -> None:
     with _lock:
         _graphs.pop(version_id, None)
+        _excerpts.pop(version_id, None)
 
 
 def forget_all() -> None:
     with _lock:
         _graphs.clear()
+        _excerpts.clear()
 
 
-def _cached(version_id: UUID) -> Graph | None:
+def _whole(version_id: UUID) -> Graph | None:
     with _lock:
         return _graphs.get(version_id)
 
 
-def _read(version_id: UUID) -> Graph:
+def _whole_or_excerpt(version_id: UUID) -> Graph | None:
+    with _lock:
+        return _graphs.get(version_id) or _excerpts.get(version_id)
+
+
+def _read(version_id: UUID, cached: Callable[[UUID], Graph | None]) -> Graph:
     """A version that is stored as a patch is built on the nearest one before it that is cached or stored whole."""
     plan_pk, number, durations = Version.objects.values_list("plan__pk", "number", "durations").get(pk=version_id)
     patches = []
     for pk, patch in _lineage(plan_pk, number):
-        if (earlier := _cached(pk)) or patch is None:
+        if (earlier := cached(pk)) or patch is None:
             break
         patches.append(patch)
     operations = _operations(patches)
     if earlier is None:
         return Graph(apply(Document.parse(Version.objects.get(pk=pk).document), operations), durations)
     forget(pk)  # each call of a run would otherwise leave a graph of the whole run here
-    if len(operations) == 1 and operations[0].op == "insert" and operations[0].step and durations == earlier.durations:
-        return earlier.with_step(operations[0].step)
+    added = [operation.step for operation in operations if operation.op == "insert" and operation.step]
+    only_adds = len(added) == len(operations) and durations == earlier.durations
+    if isinstance(earlier, Excerpt):
+        if not (only_adds and all(map(earlier.can_take, added))):
+            return _read(version_id, _whole)
+        for spec in added:
+            earlier = earlier.with_step(spec)
+        return earlier
+    if only_adds and len(added) == 1:
+        return earlier.with_step(added[0])
     return Graph(apply(earlier.document, operations), durations, earlier)
 
 

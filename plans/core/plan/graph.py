@@ -38,6 +38,11 @@ class Node:
     def sources(self, *kinds: str) -> list[str]:
         return [source for source, edges in self.edges.items() if any(edge.kind in kinds for edge in edges)]
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether adding it changes nothing about any other step. So it is with every call of a run."""
+        return not (self.edges or self.spec.output or self.spec.delegate or "." in self.spec.id)
+
     @cached_property
     def is_conditional(self) -> bool:
         return any(dependency.when for dependency in self.dependencies)
@@ -70,11 +75,15 @@ class Graph:
                 if source in self.dependents:
                     self.dependents[source].append(id)
 
+    @property
+    def size(self) -> int:
+        return len(self.nodes)
+
     def with_step(self, spec: StepSpec) -> "Graph":
         """This graph and one more step. For a step that stands alone, nothing about the others is worked out again."""
         document = self.document.model_copy(update={"steps": [*self.document.steps, spec]})
         node = self._node(spec)
-        if node.edges or spec.output or spec.delegate or "." in spec.id:
+        if not node.stands_alone:
             return Graph(document, self.durations, self)
         remaining, graph = self.remaining, copy.copy(self)
         graph.document, graph.specs, graph.nodes = document, self.specs | {spec.id: spec}, self.nodes | {spec.id: node}
@@ -214,3 +223,29 @@ class Graph:
             for at, reference, whole in references.find(spec.call(field)[1], ROOTS):
                 step, path = reference.split(self.specs) if reference.root == "steps" else (None, reference.path)
                 yield Use(field, at, reference, whole, step, path)
+
+
+class Excerpt(Graph):
+    """A long graph's heading, its size, and those of its last steps that no other step is linked to.
+
+    That is all that a call needs of its run. What it says of a step that it holds is what the whole graph would say.
+    """
+
+    STEPS = 16
+
+    def __init__(self, graph: Graph) -> None:
+        last = (graph.nodes[spec.id] for spec in graph.document.steps[-self.STEPS :])
+        steps = [node.spec for node in last if node.stands_alone and not graph.dependents[node.spec.id]]
+        super().__init__(graph.document.model_copy(update={"steps": steps}), graph.durations)
+        self.delegates, self._left_out = graph.delegates, graph.size - len(steps)
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes) + self._left_out
+
+    def can_take(self, spec: StepSpec) -> bool:
+        return self._node(spec).stands_alone
+
+    def with_step(self, spec: StepSpec) -> Graph:
+        assert self.can_take(spec)
+        return super().with_step(spec)

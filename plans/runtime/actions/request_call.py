@@ -39,6 +39,7 @@ from plans.runtime.new_plans import lock_tree_for, new_plan_transaction
 from plans.runtime.outcomes import context
 from plans.runtime.outcomes.call_answer import answer_to
 from plans.runtime.outcomes.conversation import act_on_behalf_of, store_messages
+from plans.runtime.outcomes.publish import MOST_KEPT_LISTED
 from plans.runtime.outcomes.versions import Candidate, store_version
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import claim_next
@@ -46,7 +47,7 @@ from plans.runtime.state import failures, gates
 from plans.runtime.state.limits import check_step_limit
 from plans.runtime.transaction import plan_transaction
 from plans.storage import vault
-from plans.storage.graphs import graph_of
+from plans.storage.graphs import excerpt_of
 
 CallId = Annotated[str, Field(min_length=1, description="Any text. It is unique in its run, or else for its agent.")]
 
@@ -264,7 +265,7 @@ def _require_open(plan: Plan) -> None:
     if plan.has_ended:
         raise plan_ended_error(plan, english("Start another run."))
     version_id = plan.active_id or plan.versions.values_list("pk", flat=True).latest("number")
-    if plan.closed or not graph_of(version_id).document.open:
+    if plan.closed or not excerpt_of(version_id).document.open:
         raise Conflict("plan_not_open", english("The plan is not open, so it takes no calls. Start another run."))
 
 
@@ -306,8 +307,8 @@ def _take_over_lone(agent: User, request: CallRequest, key: str) -> int | None:
 
 def add_step(change: Change, request: CallRequest, key: str) -> Step:
     """Publish an addition. Nothing here reads the run's other steps, so a late call costs what an early one does."""
-    plan, base, step_id = change.plan, change.graph, _step_id(request, key)
-    check_step_limit(change, len(base.nodes) + 1)
+    plan, base, step_id = change.plan, change.excerpt(), _step_id(request, key)
+    check_step_limit(change, base.size + 1)
     if change.select(Step, Q(plan=plan.pk, step_id=step_id), limit=1):
         step_id += f"-{secrets.token_hex(3)}"
     args = _concealed_args(change, request)
@@ -327,7 +328,8 @@ def add_step(change: Change, request: CallRequest, key: str) -> Step:
     proposal = Proposal.model_construct(
         base_version=plan.version or 0, why=why[:500], patch=[Operation.model_construct(op="insert", step=spec)]
     )
-    diff, cost = Diff(added=[step_id], kept=list(base.nodes)), change.policy.reservation(spec.tool, spec)
+    kept = list(change.graph.nodes) if base.size <= MOST_KEPT_LISTED else []
+    diff, cost = Diff(added=[step_id], kept=kept), change.policy.reservation(spec.tool, spec)
     candidate = Candidate(base.with_step(spec), diff, [], Version.Kind.ADDITION, cost)
     store_version(change, candidate, proposal, skip_review=True)
     step = change.steps([step_id])[step_id]

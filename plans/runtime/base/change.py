@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, cast
 from uuid import UUID
@@ -20,7 +21,7 @@ from plans.models import Artifact, Attempt, Gate, Step, Version
 from plans.queries import progress
 from plans.runtime.base import retry
 from plans.runtime.base.plan_rows import Locked
-from plans.storage.graphs import graph_of
+from plans.storage.graphs import excerpt_of, graph_of
 from plans.storage.vault import StoredVault
 
 LEAST_SLICE = 20  # so that a small plan is never left behind, however slow the machine
@@ -43,6 +44,7 @@ class Change:
         self.entries: list[Entry] = []
         self._blocked: set[str] | None = None
         self._graphs: dict[UUID, Graph] = {}
+        self._excerpts: dict[UUID, Graph] = {}
         self._writers: dict[UUID, tuple[int, int]] = {}
         self._slice_ends, self._slice_size = time.monotonic() + retry.SLICE_SECONDS, 0
 
@@ -76,6 +78,23 @@ class Change:
             self._graphs[version_id] = graph_of(version_id)
         return self._graphs[version_id]
 
+    def excerpt(self, *step_ids: str) -> Graph:
+        """As much of `graph` as has its heading, its size and these steps. A call needs no more of its run."""
+        version_id = self.plan.active_id
+        assert version_id
+        if version_id not in self._excerpts:
+            self._excerpts[version_id] = excerpt_of(version_id)
+        found = self._excerpts[version_id]
+        return found if all(id in found.nodes for id in step_ids) else self.graph
+
+    @property
+    def max_parallel(self) -> int:
+        return self.policy.max_parallel(self.excerpt().document)
+
+    @property
+    def budget(self) -> Decimal | None:
+        return self.above.lineage.budget_for(self.policy, self.excerpt().document)
+
     def number_and_writer(self, version_id: UUID | None) -> tuple[int, int]:
         """Of a version. Each gate asks, and the row can be megabytes."""
         assert version_id
@@ -95,7 +114,7 @@ class Change:
 
     @property
     def deadline(self) -> datetime | None:
-        return self.above.lineage.deadline(progress.deadline(self.plan, self.graph))
+        return self.above.lineage.deadline(progress.deadline(self.plan, self.excerpt()))
 
     @cached_property
     def tree(self) -> list[int]:
@@ -123,11 +142,11 @@ class Change:
 
     @property
     def constraints(self) -> list[Constraint]:
-        return [*self.graph.document.constraints, *self.added_constraints]
+        return [*self.excerpt().document.constraints, *self.added_constraints]
 
     def spec(self, step: Step) -> StepSpec:
         is_current = step.until is None and step.undoes_id is None
-        return self.graph.specs[step.step_id] if is_current else progress.spec_of(self.plan, step)
+        return self.excerpt(step.step_id).specs[step.step_id] if is_current else progress.spec_of(self.plan, step)
 
     def artifacts(self, ids: Iterable[str]) -> dict[str, Artifact]:
         """What these steps have given for others to see."""
@@ -156,7 +175,7 @@ class Change:
     def note_trigger(self) -> None:
         """Its holds are worked out from every step's state, which in a large plan is a slice's worth of work."""
         self.holds_changed = True
-        self._slice_size += len(self.graph.nodes) // _READ_FOR_ONE if self.plan.active_id else 0
+        self._slice_size += self.excerpt().size // _READ_FOR_ONE if self.plan.active_id else 0
 
     def defer(self, which: Q) -> None:
         """Leave these steps due, to be looked at in this slice or a later one. A claim looks for itself."""

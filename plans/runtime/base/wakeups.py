@@ -33,7 +33,7 @@ def wake_after_commit(change: Change) -> None:
         moved = {entry.step for entry in change.entries if entry.type.startswith("step.")}
         woken += [topics.step(plan.pk, id) for id in (moved if len(moved) <= MOST_STEPS_NAMED else [None])]
     if plan.active_id and concerns_claims:
-        woken += map(topics.delegate, change.graph.delegates)
+        woken += map(topics.delegate, change.excerpt().delegates)
     wake(*woken, unit=change.stored)
     if change.frees_slots:
         wake_claimers_of(Step.objects.exclude(resources=[]))

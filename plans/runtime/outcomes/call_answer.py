@@ -102,6 +102,4 @@ def _why(change: Change, step: Step, gate: Gate | None) -> str:
         return stoppage
     if step.state == Step.State.PENDING:
         return reasons.LOOKING_UP
-    return reasons.not_claimed(
-        plan, step, policy.max_parallel(change.graph.document), busy_resources(policy, step.resources)
-    )
+    return reasons.not_claimed(plan, step, change.max_parallel, busy_resources(policy, step.resources))

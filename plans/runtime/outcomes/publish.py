@@ -16,21 +16,24 @@ from plans.runtime.state import allowances
 from plans.runtime.state.effects import offer_undos
 from plans.runtime.state.ending import cancel_steps
 from plans.runtime.state.triggers import refresh_holds
-from plans.storage.graphs import forget, graph_of
+from plans.storage.graphs import excerpt_of, forget, graph_of
 
 MOST_KEPT_LISTED = 50
 
 
 def publish(change: Change, version: Version, diff: Diff) -> None:
-    plan, graph, was_active = change.plan, graph_of(version.pk), change.plan.active_id
+    plan, was_active = change.plan, change.plan.active_id
+    graph = graph_of(version.pk) if diff.fields or diff.dropped else excerpt_of(version.pk, *diff.added)
     dropped = change.steps(diff.dropped)
     had_holds = plan.open_triggers or plan.proposal_id or change.holds_changed
     if was_active:
         _retire(change, version, diff, list(dropped.values()))
-    change.update(version, state=Version.State.ACTIVE, published_at=change.now, diff=stored_diff(version.kind, diff))
+    change.update(
+        version, state=Version.State.ACTIVE, published_at=change.now, diff=stored_diff(version.kind, diff, graph)
+    )
     plan.active_id, plan.version, plan.proposal = version.pk, version.number, None
     has_new_goal = not was_active or plan.goal != graph.document.goal
-    plan.goal, plan.budget = graph.document.goal, change.above.lineage.budget_for(change.policy, graph.document)
+    plan.goal, plan.budget = graph.document.goal, change.budget
     plan.started_at = plan.started_at or change.now
     plan.due_at = change.deadline
     plan.constraint_version += "constraints" in diff.plan_fields
@@ -53,9 +56,9 @@ def publish(change: Change, version: Version, diff: Diff) -> None:
             _review_kept(change, graph, diff)
 
 
-def stored_diff(kind: str, diff: Diff) -> dict[str, Any]:
+def stored_diff(kind: str, diff: Diff, graph: Graph) -> dict[str, Any]:
     """An addition keeps every step that it does not remove. To list them would store a long run whole at each call."""
-    is_long = kind == Version.Kind.ADDITION and len(diff.kept) > MOST_KEPT_LISTED
+    is_long = kind == Version.Kind.ADDITION and graph.size - len(diff.fresh) > MOST_KEPT_LISTED
     return {key: value for key, value in diff.as_json().items() if not (is_long and key == "kept")}
 
 

@@ -103,7 +103,7 @@ def store_version(
         amendment=amendment,
         durations=graph.durations,
         warnings=[warning.as_json() for warning in warnings],
-        diff=stored_diff(kind, diff),
+        diff=stored_diff(kind, diff, graph),
         committed=plan.spent + plan.reserved,
         planned=planned,
         created_at=change.now,

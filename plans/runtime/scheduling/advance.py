@@ -110,7 +110,9 @@ def _notify_dependents(change: Change) -> None:
     ended, change.ended = change.ended, []
     if change.plan.has_ended:
         return
-    ended = [step for step in ended if change.graph.dependents.get(step.step_id)]
+    ended = [step for step in ended if change.excerpt(step.step_id).dependents.get(step.step_id)]
+    if not ended:
+        return
     succeeded = [step.step_id for step in ended if step.state == Step.State.SUCCEEDED]
     _consider_dependents(change, succeeded, awaiting=["", *succeeded])
     if others := [step.step_id for step in ended if step.state != Step.State.SUCCEEDED]:

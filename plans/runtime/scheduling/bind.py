@@ -31,7 +31,7 @@ def consider(change: Change, step: Step) -> None:
             change, step, binding.preview_of(change.plan.plan_id, step.step_id, spec, spec.tool, spec.args, {})
         )
         return
-    node = change.graph.nodes[step.step_id]
+    node = change.excerpt(step.step_id).nodes[step.step_id]
     states = _states_of_sources(change, node)
     try:
         # Conditions come last: one that reads a failed or skipped step would only report that again.
@@ -71,7 +71,7 @@ def awaits_old_attempt(change: Change, step: Step) -> bool:
 
 def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     """The step's preview, before the policy adds to it, and the dependencies that it must do without."""
-    node = change.graph.nodes[step.step_id]
+    node = change.excerpt(step.step_id).nodes[step.step_id]
     spec, name = node.spec, node.spec.call(step.field)[0]
     inputs = change.artifacts(node.sources("data"))
     if spec.join != "settled":
@@ -86,7 +86,7 @@ def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:
     plan, tool = change.plan, change.policy.tool(name)
     try:
         args, plan.reference_budget = binding.bound_args(
-            change.graph, spec, step.field, tool, outputs, plan.reference_budget
+            change.excerpt(step.step_id), spec, step.field, tool, outputs, plan.reference_budget
         )
     except BadReference as error:
         raise StepFailure("binding_failed", str(error)) from None

@@ -21,7 +21,7 @@ def evaluation_input(
     change: Change, step: Step, preview: dict[str, Any], *, lacks_context: bool = False
 ) -> tuple[EvaluationRequest, StoredHistory]:
     reader = ChangeReader(change)
-    context = reader.context(change.graph)
+    context = reader.context(change.excerpt())
     request = EvaluationRequest(context, change.spec(step), preview, kinds_of(step), lacks_context=lacks_context)
     return request, reader.history(preview, step)
 

@@ -100,7 +100,7 @@ def _best_candidate(change: Change, which: Q, is_limited: bool) -> Step | None:
     if plan.active_id is None or change.is_stopped:
         return None
     ready = which & Q(held=False)
-    is_full = is_limited and plan.running >= change.policy.max_parallel(change.graph.document)
+    is_full = is_limited and plan.running >= change.max_parallel
     if plan.is_paused or is_full or (plan.is_in_tree and attempts.is_tree_full(change)):
         ready &= Q(undoes__isnull=False)
     elif plan.budget is not None and plan.reserved:

@@ -158,7 +158,7 @@ def _call_fields(change: Change, step: Step, request: EvaluationRequest, tool: T
         "delegate": request.preview.get("delegate", ""),
         "resources": change.above.lent(resources),
         "cost": cost_of(change.policy, request),
-        "rank": 0 if request.kinds.is_undo else change.graph.rank(step.step_id),
+        "rank": 0 if request.kinds.is_undo else change.excerpt(step.step_id).rank(step.step_id),
     }
 
 

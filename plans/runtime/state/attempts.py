@@ -17,7 +17,7 @@ def stop(change: Change, attempt: Attempt, state: Attempt.State, cost: Decimal, 
     """Turn a running attempt's reservation into a charge."""
     plan = change.plan
     if change.get(Step, attempt.step_id).undoes_id is None:
-        was_full = plan.running >= change.policy.max_parallel(change.graph.document)
+        was_full = plan.running >= change.max_parallel
         plan.running -= 1
         plan.reserved -= attempt.cost
         plan.spent += cost

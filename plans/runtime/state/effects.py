@@ -50,7 +50,10 @@ def record_effect(change: Change, attempt: Attempt, artifact: Artifact, receipt:
     )
     call = {"tool": attempt.preview["tool"], "args": attempt.preview["args"], "digest": attempt.digest}
     change.record("effect.recorded", attempt, effect=effect.pk, receipt=receipt, source=artifact.source, **call)
-    if plan.state in (Plan.State.FAILED, Plan.State.CANCELLED) or step.step_id not in change.graph.nodes:
+    if (
+        plan.state in (Plan.State.FAILED, Plan.State.CANCELLED)
+        or step.step_id not in change.excerpt(step.step_id).nodes
+    ):
         offer_undos(change, plan.effects.filter(pk=effect.pk))
 
 
