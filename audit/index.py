@@ -13,7 +13,9 @@ from audit.measures import measures
 from audit.models import Indexed, Measure, Record
 from audit.records import records
 from audit.story import Story, entries
+from ledger import long_texts
 from ledger.db.transactions import lock, writing
+from ledger.models import LongText
 from plans.models import Plan
 
 AT_REST = timedelta(seconds=30)
@@ -68,7 +70,14 @@ def _store(plan: Plan, found: list[Record], upto: int) -> Indexed:
     """Another reader may have stored some of them meanwhile. A purge has, so nothing that it erased comes back."""
     lock(f"index:{plan.pk}")
     indexed, _ = Indexed.objects.get_or_create(plan=plan)
-    Record.objects.bulk_create(record for record in found if record.seq > indexed.seq)
+    new, texts = [record for record in found if record.seq > indexed.seq], {}
+    for record in new:
+        record.args, own = long_texts.split(plan.plan_id, record.args)
+        texts |= own
+    stored = set(LongText.objects.filter(pk__in=texts).values_list("pk", flat=True)) if texts else set()
+    rows = [LongText(key=key, stream=plan.plan_id, text=texts[key]) for key in texts.keys() - stored]
+    LongText.objects.bulk_create(rows, ignore_conflicts=True)  # for events that an earlier release stored whole
+    Record.objects.bulk_create(new)
     indexed.seq = max(indexed.seq, upto)
     return indexed
 

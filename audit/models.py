@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.append import RUNTIME
-from ledger.fields import ProseField
+from ledger.fields import CanonicalTextField, ProseField
 from ledger.models import Event
 from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.models import Plan, Trigger
@@ -81,7 +81,7 @@ class Record(models.Model):
     approvers = models.TextField(blank=True, default="", help_text="Of an effect, sorted and with commas between")
     tool = ProseField(blank=True)
     summary = ProseField(blank=True)
-    args = models.TextField(blank=True, help_text="As canonical text")
+    args = CanonicalTextField(blank=True)
     comment = ProseField(blank=True)
 
     objects = RecordQuerySet.as_manager()

@@ -11,7 +11,7 @@ from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, Field
 
 from accounts.models import User
-from approvals.pages.searching import holds
+from approvals.pages.searching import holds, long_text_holds
 from approvals.queries.ledger_details import Policies
 from audit.index import catch_up
 from audit.models import Record
@@ -126,7 +126,8 @@ def matching(user: User, wanted: Search) -> QuerySet[Record]:
         found = found.filter(reasons__contains=wanted.reason)
     for word in wanted.q.split()[:10]:
         named = plans.filter(holds(("plan_id", "goal", "on_behalf_of"), word))
-        found = found.filter(holds(("summary", "args", "comment", "actor"), word) | Q(plan__in=named))
+        in_record = holds(("summary", "args", "comment", "actor"), word) | long_text_holds("args", word)
+        found = found.filter(in_record | Q(plan__in=named))
     return found
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from ledger.canonical import canonical, sha256
+from ledger.canonical import canonical, canonical_object, sha256
 from ledger.chain import Line
 from ledger.db.statements import Statement, table
 from ledger.db.transactions import writing
@@ -56,7 +56,7 @@ def append_to(unit: UnitOfWork, stream: Stream, entries: Sequence[Entry], at: da
         line = signed_line(key, stream.name, seq, head, entry, at)
         head = line.hash
         events.append((seq, entry.type, entry.actor, line.event, head, line.sig))
-        texts.append((seq, line.data))
+        texts.append((seq, line.data and unit.shortened(stream.name, line.data)))
     shared = {"stream": stream.pk, "at": at, "key": key.public.id}
     for start in range(0, len(entries), _BATCH):
         batch = slice(start, start + _BATCH)
@@ -84,7 +84,7 @@ def _log(stream: str, entries: Sequence[Entry], first_seq: int) -> None:
 
 def signed_line(key: Signer, stream: str, seq: int, prev: str, entry: Entry, at: datetime) -> Line:
     # The salt keeps purged data from being guessed from its hash.
-    data = canonical({**entry.data, "salt": secrets.token_hex(16)})
+    data = canonical_object({**entry.data, "salt": secrets.token_hex(16)})
     text = canonical(
         {
             "stream": stream,

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from django.db import connection
 
-from ledger.models import EventData
+from ledger.models import EventData, LongText
 
 
 def erase_data(stream: str) -> int:
     """Returns how many events lost their data. The caller records `plan.purged`, or the stream no longer verifies."""
+    LongText.objects.filter(stream=stream).delete()
     return EventData.objects.filter(event__stream__name=stream).delete()[0]
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
+from ledger import long_texts
 from ledger.canonical import canonical
 
 if TYPE_CHECKING:
@@ -25,10 +26,20 @@ class CanonicalField(_AnyField):
         return None if value is None else canonical(value)
 
     def from_db_value(self, text: str | None, *_: Any) -> Any:
-        return None if text is None else json.loads(text)
+        return None if text is None else json.loads(long_texts.joined(text))
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)
+
+
+class CanonicalTextField(_TextField):
+    """Canonical text that is read as text, with its `long_texts` put back."""
+
+    def from_db_value(self, text: str | None, *_: Any) -> str | None:
+        try:
+            return text and long_texts.joined(text)
+        except long_texts.MissingText:
+            return None  # as if the whole had been erased, which the verifier accepts only after a purge
 
 
 class ProseField(_TextField):

@@ -1,8 +1,14 @@
 import json
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
+from django.db.models import F, OuterRef, Subquery, Sum
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Cast, Coalesce, Length
+from django.db.models.lookups import Contains
+
+from ledger.fields import CanonicalTextField
 
 SYSTEM = "system"
 
@@ -46,14 +52,39 @@ class Event(models.Model):
     @cached_property
     def data(self) -> dict[str, Any] | None:
         """The event's data, or None once it has been purged."""
-        return dict(json.loads(self.stored.text)) if hasattr(self, "stored") else None
+        return dict(json.loads(self.stored.text)) if hasattr(self, "stored") and self.stored.text else None
 
 
 class EventData(models.Model):
     """Kept beside its event, so that it can be purged while the chain still verifies."""
 
     event = models.OneToOneField(Event, models.PROTECT, primary_key=True, related_name="stored")
-    text = models.TextField()
+    text = CanonicalTextField()
 
     def __str__(self) -> str:
         return f"Data of event {self.pk}"
+
+
+class LongTextQuerySet(models.QuerySet["LongText"]):
+    def in_outer(self, column: str) -> Self:
+        """For a subquery: those to which this column refers, in an outer row that has a `plan`."""
+        refers = Contains(Cast(OuterRef(column), models.TextField()), F("key"))
+        return self.filter(refers, stream=OuterRef("plan__plan_id"))
+
+    def whole_length(self, column: str) -> Combinable:
+        """Of such a column's text, once these have been put back in it."""
+        own = self.in_outer(column).values("stream").annotate(length=Sum(Length("text"))).values("length")
+        return Length(Cast(column, models.TextField())) + Coalesce(Subquery(own), 0)
+
+
+class LongText(models.Model):
+    """One string, as JSON, to which a plan's rows and its events' data refer: see `ledger.long_texts`."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    stream = models.CharField(max_length=128, db_index=True)
+    text = models.TextField()
+
+    objects = LongTextQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.key

@@ -4,8 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from django.db.models import Q, TextField
+from django.db.models import Exists, Q, TextField
 from django.db.models.functions import Cast
+from django.db.models.lookups import Contains
+
+from ledger import long_texts
+from ledger.models import LongText
 
 _AMOUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d+))?", re.ASCII)
 
@@ -20,6 +24,12 @@ def holds(fields: Iterable[str], word: str) -> Q:
 def text_of(field: str) -> Cast:
     """A JSON column as the text that is stored, to be searched."""
     return Cast(field, TextField())
+
+
+def long_text_holds(field: str, word: str) -> Q:
+    """For a JSON column of a row with a `plan`. Its long strings are not in the text that is stored there."""
+    has_any = Contains(text_of(field), long_texts.MARK)  # which spares most rows the subquery
+    return Q(has_any, Exists(LongText.objects.in_outer(field).filter(holds(["text"], word))))
 
 
 def _holds(field: str, word: str) -> Q:

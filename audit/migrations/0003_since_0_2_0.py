@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+import ledger.fields
+
 
 def index_again(apps, _schema_editor):
     """More events have a record now, and some figures count otherwise. A purged plan's cannot be derived again."""
@@ -70,5 +72,6 @@ class Migration(migrations.Migration):
             name="waited",
             field=models.FloatField(help_text="Of a decision: the seconds since its gate opened", null=True),
         ),
+        migrations.AlterField(model_name="record", name="args", field=ledger.fields.CanonicalTextField(blank=True)),
         migrations.RunPython(index_again, migrations.RunPython.noop),
     ]

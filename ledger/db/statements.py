@@ -83,11 +83,15 @@ class Table(Generic[M]):
         sql = f"UPDATE {self.name} SET {_columns(self.model, tuple(fields), ' = %s')} WHERE {where}"  # noqa: S608
         return Statement(sql, [*for_database(self.model, fields), *parameters])
 
-    def insert(self, row: M) -> Statement:
-        """It gives the row's number."""
+    def update_row(self, pk: Any, fields: Mapping[str, Any]) -> Statement:
+        sql = f"UPDATE {self.name} SET {_columns(self.model, tuple(fields), ' = %s')} WHERE id = %s"  # noqa: S608
+        return Statement(sql, [*for_database(self.model, fields), *for_database(self.model, {"id": pk})])
+
+    def insert(self, values: Mapping[str, Any]) -> Statement:
+        """Of `values_of` a row. It gives the row's number."""
         columns, places = _columns(self.model, self._given), _places(self._given)
         sql = f"INSERT INTO {self.name} ({columns}) VALUES ({places}) RETURNING id"  # noqa: S608
-        return Statement(sql, for_database(self.model, self.values_of(row)))
+        return Statement(sql, for_database(self.model, values))
 
     def insert_many(self, shared: Mapping[str, Any], names: Sequence[str], variants: Sequence[Values]) -> Statement:
         """Rows that differ only in these fields, whose values must need no conversion."""

@@ -8,12 +8,15 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, Q
 
+from ledger import long_texts
 from ledger.db.conditions import field_of, holds
 from ledger.db.statements import Statement, Values, send, table
 
 M = TypeVar("M", bound=Model)
 
 Key = tuple[type[Model], Any]
+
+_STORE_TEXT = "INSERT INTO ledger_longtext (key, stream, text) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
 
 
 class UnitOfWork:
@@ -25,11 +28,13 @@ class UnitOfWork:
         self._rows: dict[Key, Model] = {}
         self._unsaved: dict[Key, set[str]] = {}
         self._queued: list[Statement] = []
+        self._long_texts: set[str] = set()
 
     @contextmanager
     def working(self) -> Iterator[None]:
         """Use inside a transaction. What is still unsent at the end goes in one round trip."""
         self.database, self._has_sent_write = connections[DEFAULT_DB_ALIAS], False  # it may be in another thread now
+        self._long_texts.clear()
         with self.database.execute_wrapper(self._before_statement):
             yield
             self.send()
@@ -62,8 +67,8 @@ class UnitOfWork:
     def add(self, row: M) -> M:
         """Insert it now, for its number. Its table's unsent writes go first, as one may make room for it."""
         model = type(row)
-        statements = [*self._updates([key for key in self._unsaved if key[0] is model]), table(model).insert(row)]
-        ((number,),) = self._send_now(statements)
+        insert = table(model).insert(self.as_stored(model, table(model).values_of(row)))
+        ((number,),) = self._send_now([*self._updates([key for key in self._unsaved if key[0] is model]), insert])
         row.pk, row._state.adding, row._state.db = row.pk or number, False, DEFAULT_DB_ALIAS
         self._has_sent_write = True
         return self.track(row)
@@ -90,8 +95,21 @@ class UnitOfWork:
             if holds(row, condition):
                 vars(row).update(fields)
 
+    def as_stored(self, model: type[Model], fields: dict[str, Any]) -> dict[str, Any]:
+        """For a subclass to replace values on their way to the database."""
+        return fields
+
+    def shortened(self, stream: str, text: str) -> str:
+        """Canonical text to store, whose `long_texts` are sent before it."""
+        text, found = long_texts.split(stream, text)
+        for key in found.keys() - self._long_texts:
+            self._queued.append(Statement(_STORE_TEXT, [key, stream, found[key]]))
+            self._long_texts.add(key)
+        return text
+
     def queue(self, statement: Statement) -> None:
-        self._queued += [*self._updates(list(self._unsaved)), statement]
+        updates = self._updates(list(self._unsaved))
+        self._queued += [*updates, statement]
         self._has_sent_write = True
 
     def send(self, *queries: Statement) -> list[Values]:
@@ -107,11 +125,11 @@ class UnitOfWork:
 
     def _updates(self, keys: list[Key]) -> list[Statement]:
         self._has_sent_write |= bool(keys)
-        changes = ((self._rows[key], self._unsaved.pop(key)) for key in keys)
-        return [
-            table(type(row)).update(Q(id=row.pk), {name: getattr(row, name) for name in sorted(names)})
-            for row, names in changes
-        ]
+        return [self._update(*key) for key in keys]
+
+    def _update(self, model: type[Model], pk: Any) -> Statement:
+        row, names = self._rows[model, pk], sorted(self._unsaved.pop((model, pk)))
+        return table(model).update_row(pk, self.as_stored(model, {name: getattr(row, name) for name in names}))
 
     def _send_now(self, statements: list[Statement]) -> list[Values]:
         # Statements that are queued may be about any row, so they never wait behind another.

@@ -16,7 +16,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model, TextField
 from django.db.models.functions import Cast
 
-from ledger.fields import CanonicalField
+from ledger.fields import CanonicalField, CanonicalTextField
 
 # Sessions and counts of failed sign-ins are better forgotten, and migrating makes the other two anew.
 DISPOSABLE_APPS = ("auth", "axes", "contenttypes", "sessions")
@@ -38,7 +38,7 @@ def columns(model: type[Model]) -> "dict[str, Field[Any, Any]]":
 def dump(model: type[Model], file: IO[bytes]) -> int:
     """Returns the number of rows."""
     as_stored = [
-        Cast(field.attname, TextField()) if isinstance(field, CanonicalField) else field.attname
+        Cast(field.attname, TextField()) if isinstance(field, CanonicalField | CanonicalTextField) else field.attname
         for field in columns(model).values()
     ]
     count = 0

@@ -58,6 +58,10 @@ class StoredVault(Vault):
             masked = masked[: MOST_SOUGHT // 2] + masked[-MOST_SOUGHT // 2 :]
         return self.with_echoes_masked(value, (form for real in masked for form in forms_of(real)))
 
+    def last_stored(self) -> int | None:
+        """A number that changes when the plan gets another secret."""
+        return Secret.objects.filter(plan=self.plan_pk).order_by("pk").values_list("pk", flat=True).last()
+
     def _recent(self) -> dict[str, Any]:
         """Handles and masks are counted apart, so that masks never crowd a declared secret out."""
         if not self.has_rows:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Min, Q, QuerySet, TextField
-from django.db.models.functions import Cast, Length
+from django.db.models import Count, Min, Q, QuerySet
 
+from ledger.models import LongText
 from plans.core.evaluation.binding import call_hash
 from plans.core.evaluation.request import CallKinds
 from plans.models import Attempt, Step
@@ -63,7 +63,7 @@ class PastCalls:
         shared = ("pk", "plan", "plan__root", "preview", "call", "gate__flags", "allowance__gate")
         while first is not None:
             rest, room, last = rows.filter(pk__gte=first).order_by("pk"), BATCH_CHARACTERS, None
-            for last, size in rest.values_list("pk", Length(Cast("preview", TextField())))[:BATCH]:  # noqa: B007
+            for last, size in rest.values_list("pk", LongText.objects.whole_length("preview"))[:BATCH]:  # noqa: B007
                 if (room := room - size) < 0:
                     break
             if last is None:

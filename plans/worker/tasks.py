@@ -30,6 +30,7 @@ from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.scheduling.advance import advance
 from plans.runtime.scheduling.claim import Claim, claim_next
 from plans.runtime.transaction import RowCache, plan_transaction
+from plans.storage.concealed_results import Prepared, prepared_if_large
 from plans.threads import threads
 from plans.tools.call import make_call
 from plans.tools.outcomes import CallContext
@@ -139,6 +140,7 @@ def _steps(job: Job, kept: RowCache, claim: Claim | None) -> None:
 def _next_claim(job: Job, kept: RowCache, finished: tuple[Attempt, Result] | None = None) -> Claim | None:
     """Store a result and claim the next step, in one transaction. A result is kept until the database takes it."""
     unconfirmed: list[Attempt] = []
+    prepared = None
 
     @retrying
     def transact() -> Claim | None:
@@ -153,7 +155,7 @@ def _next_claim(job: Job, kept: RowCache, finished: tuple[Attempt, Result] | Non
         claim = None
         with plan_transaction(job.plan_pk, kept=kept) as change:
             if finished:
-                _report(change, *finished)
+                _report(change, *finished, prepared)
             # A commit that raised may have gone through. If it did not, its attempt's number may now be another's.
             for attempt in unconfirmed:
                 if Attempt.objects.filter(pk=attempt.pk, step=attempt.step_id, started_at=attempt.started_at).exists():
@@ -163,13 +165,14 @@ def _next_claim(job: Job, kept: RowCache, finished: tuple[Attempt, Result] | Non
         return claim
 
     with tolerating():
+        prepared = prepared_if_large(*finished) if finished else None
         return transact()
     return retry_through_outage(transact) if finished or unconfirmed else None
 
 
-def _report(change: Change, attempt: Attempt, result: Result) -> None:
+def _report(change: Change, attempt: Attempt, result: Result, prepared: Prepared | None = None) -> None:
     with contextlib.suppress(Overtaken):  # it is on record as late
-        take_result(change, change.get(Attempt, attempt.pk), result)
+        take_result(change, change.get(Attempt, attempt.pk), result, prepared)
     advance(change)
 
 

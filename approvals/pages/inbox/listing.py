@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from accounts.models import User
 from approvals.pages.gate.card import GateCard
-from approvals.pages.searching import holds, text_of
+from approvals.pages.searching import holds, long_text_holds, text_of
 from approvals.pages.viewer import Viewer
 from approvals.queries import ledger_details
 from approvals.queries.inbox import PER_PAGE, stuck_plans
@@ -47,7 +47,7 @@ class FilterForm(forms.Form):
             # A gate's note names whoever revoked or edited it.
             in_gate = holds(_SEARCHED, word)
             same = Gate.objects.filter(plan=OuterRef("plan"), pk=OuterRef("pk"))
-            shown = same.alias(text=text_of("preview")).filter(holds(["text"], word))
+            shown = same.alias(text=text_of("preview")).filter(holds(["text"], word) | long_text_holds("preview", word))
             decided = Decision.objects.filter(holds(["person__name"], word), gate=OuterRef("pk"))
             condition &= in_gate | Q(Exists(decided)) | Q(Exists(shown))
         return condition

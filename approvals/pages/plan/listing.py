@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 from accounts.http import Request
 from accounts.models import User
 from approvals.pages.inbox.views import first_plan_command
-from approvals.pages.searching import holds, text_of
+from approvals.pages.searching import holds, long_text_holds, text_of
 from approvals.queries import runs
 from approvals.queries.progress_bars import ProgressBar
 from plans.models import Gate, Plan, Step, Version
@@ -33,11 +33,13 @@ class PlanFilter(forms.Form):
             return plans.none()
         for word in self.cleaned_data["q"].split()[:10]:
             gates = Gate.objects.filter(holds(["summary"], word), plan=OuterRef("pk"))
-            steps = Step.objects.alias(text=text_of("preview")).filter(holds(["text"], word), plan=OuterRef("pk"))
+            steps = Step.objects.filter(plan=OuterRef("pk")).alias(text=text_of("preview"))
+            steps = steps.filter(holds(["text"], word) | long_text_holds("preview", word))
             versions = Version.objects.filter(plan=OuterRef("pk")).alias(
                 whole=text_of("document"), added=text_of("patch")
             )
-            versions = versions.filter(holds(("whole", "added"), word))
+            in_long_text = long_text_holds("document", word) | long_text_holds("patch", word)
+            versions = versions.filter(holds(("whole", "added"), word) | in_long_text)
             inside = Q(Exists(gates)) | Q(Exists(steps)) | Q(Exists(versions))
             plans = plans.filter(holds(("goal", "plan_id", "owner__name", "on_behalf_of"), word) | inside)
         exact = {"state": self.cleaned_data["state"], "owner__name": self.cleaned_data["agent"]}

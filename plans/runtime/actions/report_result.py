@@ -11,10 +11,15 @@ from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.attempt_results import take_result
 from plans.runtime.state.children import child_of
 from plans.runtime.transaction import plan_transaction
+from plans.storage.concealed_results import Prepared, prepared_if_large
+
+
+def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
+    _finish(attempt, reporter, result, prepared_if_large(attempt, result))
 
 
 @retrying
-def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
+def _finish(attempt: Attempt, reporter: User | None, result: Result, prepared: Prepared | None) -> None:
     with plan_transaction(attempt.plan_id, reporter) as change:
         attempt = change.get(Attempt, attempt.pk)
         if child := child_of(change, attempt):
@@ -24,8 +29,9 @@ def finish(attempt: Attempt, reporter: User | None, result: Result) -> None:
                     english("The step's result is that of its child plan, '{child}'.").format(child=child),
                 )
             result = result.model_copy(update={"cost": float(child.spent + child.reserved)})
+            prepared = None
             change.concerns_children = True
-        take_result(change, attempt, result)
+        take_result(change, attempt, result, prepared)
 
 
 @retrying

@@ -1,18 +1,19 @@
 """A plan's rows as a unit of work, and the one locking read that every change begins with."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model, Q
 
 from accounts.models import User
+from ledger.canonical import Encoded, canonical
 from ledger.db.conditions import holds
 from ledger.db.statements import Statement, Values, send, table
 from ledger.db.unit import UnitOfWork
 from ledger.models import Stream
-from plans.models import Attempt, Halt, Plan, Step
+from plans.models import Attempt, Gate, Halt, Plan, Step, Version
 from plans.models.in_force import LATEST, InForce, stored
 from plans.queries import lineage
 from plans.storage.vault import StoredVault
@@ -23,6 +24,13 @@ _FEW = 4
 _INSERTED_AT_ONCE = 1000
 _READ_AHEAD = 20
 _BY_RANK = ("-rank", "id")
+# The columns that repeat a call's arguments. A query that searches one must also search its long texts.
+_WITH_LONG_TEXTS: dict[type[Model], tuple[str, ...]] = {
+    Version: ("document", "patch"),
+    Step: ("preview",),
+    Gate: ("preview",),
+    Attempt: ("preview",),
+}
 
 
 class PlanRows(UnitOfWork):
@@ -39,6 +47,12 @@ class PlanRows(UnitOfWork):
         if isinstance(row, Step) and row.until is None and row.undoes_id is None:
             self._steps[row.step_id] = row
         return row
+
+    def as_stored(self, model: type[Model], fields: dict[str, Any]) -> dict[str, Any]:
+        for name in _WITH_LONG_TEXTS.get(model, ()):
+            if (value := fields.get(name)) is not None:
+                fields[name] = Encoded(self.shortened(self.plan.plan_id, canonical(value)))
+        return fields
 
     def steps(self, ids: Iterable[str], ahead: Iterable[str] = ()) -> dict[str, Step]:
         """The active version's rows for these ids. A worker that has to read any also reads those that lie `ahead`."""
@@ -66,7 +80,8 @@ class PlanRows(UnitOfWork):
 
     def insert_unread(self, row: Model) -> None:
         """Insert it with the change's other writes. It gets no number, so nothing here can refer to it."""
-        self.queue(table(type(row)).insert(row))
+        rows = table(type(row))
+        self.queue(rows.insert(self.as_stored(rows.model, rows.values_of(row))))
 
     def message_keys(self, among: Sequence[str]) -> list[str]:
         sql = f"SELECT key FROM plans_message WHERE plan_id = %s AND key IN ({', '.join(['%s'] * len(among))})"  # noqa: S608

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from ledger.canonical import digest
+from ledger.canonical import Encoded
 from ledger.english import english
 from plans.core.base import formatting
 from plans.core.plan import answer_forms
@@ -23,11 +23,11 @@ from plans.runtime.state import attempts, children, failures, slots
 from plans.runtime.state.effects import record_effect, store_artifact
 from plans.runtime.state.failures import Reason, StepFailure
 from plans.runtime.state.redaction import safe_result
+from plans.storage.concealed_results import Prepared
 
 
-def take_result(change: Change, attempt: Attempt, result: Result) -> None:
-    result = safe_result(change, attempt.preview, result)
-    reported = digest(result.as_json())
+def take_result(change: Change, attempt: Attempt, result: Result, prepared: Prepared | None = None) -> None:
+    result, output, reported = safe_result(change, attempt.preview, result, prepared)
     if attempt.state == Attempt.State.FENCED:
         if not attempt.result:
             take_late_result(change, attempt, result, reported)
@@ -35,7 +35,7 @@ def take_result(change: Change, attempt: Attempt, result: Result) -> None:
             "stale_attempt", english("The attempt timed out, was cancelled or was replaced. Its result is on record.")
         )
     if attempt.state == Attempt.State.RUNNING:
-        _take(change, attempt, result, reported)
+        _take(change, attempt, result, output, reported)
     elif attempt.result != reported:
         raise Conflict("stale_attempt", english("The attempt has already reported another result."))
 
@@ -67,7 +67,7 @@ def stop_waiting(change: Change, attempt: Attempt, failure: Failure) -> None:
         attempts.ask_if_it_happened(change, attempt)
 
 
-def _take(change: Change, attempt: Attempt, result: Result, reported: str) -> None:
+def _take(change: Change, attempt: Attempt, result: Result, output: Encoded, reported: str) -> None:
     step, failure = change.get(Step, attempt.step_id), result.cause
     cost = attempt.cost if result.cost is None else amount(result.cost)
     if failure and failure.kind == "waiting":
@@ -79,7 +79,9 @@ def _take(change: Change, attempt: Attempt, result: Result, reported: str) -> No
         fields["outcome"] = Attempt.Outcome.HAPPENED
     attempts.stop(change, attempt, Attempt.State.FAILED if failure else Attempt.State.SUCCEEDED, cost, **fields)
     slots.free(change, attempt)
-    artifact = store_artifact(change, attempt, result.output, attempt.source, result.as_of) if result.happened else None
+    artifact = None
+    if result.happened:
+        artifact = store_artifact(change, attempt, result.output, attempt.source, result.as_of, output)
     change.record(
         "attempt.failed" if failure else "attempt.succeeded",
         attempt,
@@ -87,7 +89,7 @@ def _take(change: Change, attempt: Attempt, result: Result, reported: str) -> No
         source=attempt.source,
         cost=float(cost),
         failure=fields.get("failure"),
-        output=result.output,
+        output=output,
         artifact=artifact and artifact.hash,
     )
     if artifact and attempt.has_effects:

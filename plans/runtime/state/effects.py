@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from ledger.canonical import digest
+from ledger.canonical import Encoded, canonical, digest
 from plans.core.base.references import BadReference
 from plans.core.evaluation import binding
 from plans.core.plan.document import UNDO
@@ -15,25 +15,31 @@ from plans.runtime.base.change import Change
 
 
 def store_artifact(
-    change: Change, attempt: Attempt, output: Any, source: str, as_of: datetime | None = None
+    change: Change,
+    attempt: Attempt,
+    output: Any,
+    source: str,
+    as_of: datetime | None = None,
+    encoded: Encoded | None = None,
 ) -> Artifact:
-    step = change.get(Step, attempt.step_id)
+    step, encoded = change.get(Step, attempt.step_id), encoded or Encoded(canonical(output))
     artifact = Artifact(
         plan_id=change.plan.pk,
         attempt_id=attempt.pk,
         step_id=step.step_id,
         version=attempt.version,
         name=change.spec(step).output or step.step_id,
-        output=output,
-        hash=digest(output),
+        output=None if output is None else encoded,
+        hash=digest(encoded),
         inputs=attempt.preview["inputs"],
         source=source,
         # A time in the future would keep a result fresh for ever.
         as_of=min(as_of or change.now, change.now),
         created_at=change.now,
     )
-    change.plan.reference_budget += binding.budget_for(output)
-    return change.add(artifact)
+    change.plan.reference_budget += binding.budget_for(encoded)
+    change.add(artifact).output = output
+    return artifact
 
 
 def record_effect(change: Change, attempt: Attempt, artifact: Artifact, receipt: Any) -> None:

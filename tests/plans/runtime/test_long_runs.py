@@ -31,7 +31,7 @@ def test_calls_are_made_approved_and_refused_without_the_whole_graph(run):
     assert not graphs._graphs
     assert ask(run, "refused", n=100)["state"] == "refused"
     assert len(run.states()) == STEPS + 4
-    assert len(run.get("/versions/3")["diff"]["kept"]) == STEPS + 1
+    assert len(graphs.diff_of(Plan.objects.get().versions.get(number=3))["kept"]) == STEPS + 1
 
 
 def test_an_excerpt_counts_the_steps_that_it_leaves_out(api, run):
