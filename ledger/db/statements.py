@@ -34,11 +34,22 @@ def send(database: BaseDatabaseWrapper, statements: Sequence[Statement]) -> list
         return [cursor.execute(*statement).fetchall() for statement in statements]
 
 
+def rows(sql: str, *parameters: Any) -> list[Values]:
+    """Of one query, outside a unit of work."""
+    return send(connections[DEFAULT_DB_ALIAS], [Statement(sql, parameters)])[0]
+
+
 def fetch(model: type[M], *conditions: Q, **lookups: Any) -> M | None:
     """Any one row that the lookups find, outside a unit of work."""
     database = connections[DEFAULT_DB_ALIAS]
     (found,) = send(database, [table(model).select(Q(*conditions, **lookups), limit=1)])
     return table(model).row(database, found[0]) if found else None
+
+
+def insert(row: Model) -> None:
+    """Outside a unit of work. The object gets no number."""
+    into = table(type(row))
+    send(connections[DEFAULT_DB_ALIAS], [into.insert(into.values_of(row))])
 
 
 class Table(Generic[M]):

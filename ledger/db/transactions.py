@@ -58,17 +58,24 @@ _writers = _FairLock()
 @contextmanager
 def writing(*, urgent: bool = False) -> Iterator[None]:
     """A transaction that will write. Inside another, it is a savepoint. People and leases are `urgent`."""
+    with writing_without_timeouts(urgent=urgent) as settings:
+        _execute(settings)
+        yield
+
+
+@contextmanager
+def writing_without_timeouts(*, urgent: bool = False) -> Iterator[list[str]]:
+    """As `writing`. It gives the statements that set the timeouts, to be sent ahead of the first query, in its trip."""
     outermost, is_sqlite = not connection.in_atomic_block, connection.vendor == "sqlite"
     queue = _writers.held(urgent=urgent) if outermost and is_sqlite else nullcontext()
+    lock_seconds = SHORT_LOCK_SECONDS if _has_short_timeout.get() else LOCK_SECONDS
     with _outside_snapshot(), queue, transaction.atomic():
-        if outermost:
-            _set_timeouts(SHORT_LOCK_SECONDS if _has_short_timeout.get() else LOCK_SECONDS, IDLE_SECONDS)
-        yield
+        yield _timeouts(lock_seconds, IDLE_SECONDS) if outermost else []
 
 
 def lift_timeouts() -> None:
     """For an operator's transaction, which may be very large."""
-    _set_timeouts(0, 0)
+    _execute(_timeouts(0, 0))
 
 
 @contextmanager
@@ -85,14 +92,17 @@ def is_lock_timeout(error: BaseException) -> bool:
     return getattr(error.__cause__, "sqlstate", None) == "55P03"
 
 
-def _set_timeouts(lock_seconds: float, idle_seconds: float) -> None:
+def _timeouts(lock_seconds: float, idle_seconds: float) -> list[str]:
     # For the transaction alone: a pooler refuses options on connecting, and hands a session's settings to others.
-    if connection.vendor == "postgresql":
+    settings = {"lock_timeout": lock_seconds, "idle_in_transaction_session_timeout": idle_seconds}
+    statements = [f"SET LOCAL {name} = {seconds * 1000:.0f}" for name, seconds in settings.items()]
+    return statements if connection.vendor == "postgresql" else []
+
+
+def _execute(statements: list[str]) -> None:
+    if statements:
         with connection.cursor() as cursor:
-            cursor.execute(
-                f"SET LOCAL lock_timeout = {lock_seconds * 1000:.0f};"
-                f"SET LOCAL idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}"
-            )
+            cursor.execute(";".join(statements))
 
 
 def lock(name: str) -> None:

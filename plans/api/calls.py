@@ -55,7 +55,7 @@ async def ask_about_call(request: Request, body: NewCall) -> dict[str, Any]:
     def first_look() -> dict[str, Any] | None:
         if body.tool_hint:
             describe_tool(request.user, body.tool, body.tool_hint)
-        return None if body.wait and not is_repeated(request) and wait.resume() else look()
+        return None if body.wait and wait.resume() and not is_repeated(request) else look()
 
     return await wait.until_answered(first_look, look, lambda: _answer_json(wait.last, request.user))
 

@@ -21,9 +21,9 @@ from plans.api.serializers import feedback_json
 from plans.core.base.base_schema import BaseSchema, Id, Many, Timeout
 from plans.core.plan.document import DELEGATE
 from plans.core.plan.results import Result
-from plans.models import Attempt, Plan, Step
+from plans.models import Attempt, Plan
 from plans.queries import progress
-from plans.queries.claimable import for_whom, has_ready_step, plans_with_work, wanted, was_refused
+from plans.queries.claimable import for_whom, has_ready_step, plans_with_work, states_around, wanted, was_refused
 from plans.queries.lineage import child_for
 from plans.runtime.actions import take_feedback
 from plans.runtime.actions.claim_step import claim
@@ -150,7 +150,7 @@ def send_heartbeat(request: Request, attempt_id: int) -> dict[str, bool]:
 def report_result(request: Request, attempt_id: int, body: Result) -> dict[str, Any]:
     attempt = _own_attempt(request, attempt_id)
     finish(attempt, request.user, body)
-    step_state, plan_state = Step.objects.values_list("state", "plan__state").get(pk=attempt.step_id)
+    step_state, plan_state = states_around(attempt.step_id)
     return {"attempt_id": attempt.pk, "step_state": step_state, "plan_state": plan_state}
 
 

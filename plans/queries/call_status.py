@@ -2,11 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-from django.db import DEFAULT_DB_ALIAS, connections
-
 from accounts.models import User
 from ledger.db import statements
-from ledger.db.statements import Statement
 from plans.core.policy.document import Policy
 from plans.models import Decision, Gate, Plan, Step
 from plans.queries import reasons
@@ -25,7 +22,7 @@ class WaitingCall(NamedTuple):
     def step_pk(self) -> int | None:
         """Of the step that answers for it now, which an edit replaces. None once that is in another state."""
         sql = "SELECT s.id FROM plans_call c JOIN plans_step s ON s.id = c.step_id WHERE c.id = %s AND s.state = %s"
-        (found,) = statements.send(connections[DEFAULT_DB_ALIAS], [Statement(sql, [self.call_pk, self.state])])
+        found = statements.rows(sql, self.call_pk, self.state)
         return int(found[0][0]) if found else None
 
 

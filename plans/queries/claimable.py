@@ -33,6 +33,13 @@ def has_ready_step(plan_pk: int, which: Q) -> bool:
     return statements.fetch(Step, which, plan=plan_pk, state=Step.State.READY, held=False) is not None
 
 
+def states_around(step_pk: int) -> tuple[str, str]:
+    """The step's state, and its plan's."""
+    sql = "SELECT s.state, p.state FROM plans_step s JOIN plans_plan p ON p.id = s.plan_id WHERE s.id = %s"
+    ((step_state, plan_state),) = statements.rows(sql, step_pk)
+    return step_state, plan_state
+
+
 def was_refused(plan: Plan, step_id: str | None, since: datetime) -> bool:
     """Whether to stop waiting for this step, or for any of the plan's. `plan` was read before `since`.
 

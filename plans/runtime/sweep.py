@@ -114,6 +114,10 @@ def _isolating_errors(plan_pk: int) -> Iterator[None]:
 
 
 def wake_workers() -> datetime | None:
+    # The queries below take milliseconds to build, and most writes leave nothing for them to find.
+    for_workers = Step.objects.filter(state=Step.State.READY, by_worker=True)
+    if not (for_workers.exists() or Step.objects.filter(due_at__isnull=False, looking_up=True).exists()):
+        return None
     ready = Step.objects.startable().filter(by_worker=True).values_list("plan__pk", "tool").distinct()
     for plan_pk, tool in ready:
         wake(topics.task(topics.RUN_STEPS, plan_pk, tool))

@@ -15,7 +15,7 @@ from django.db.models import Q
 
 from accounts.models import Role, User
 from ledger.append import append_to
-from ledger.db.transactions import lock, writing
+from ledger.db.transactions import lock, writing_without_timeouts
 from ledger.english import english
 from plans.core.base import sandbox
 from plans.core.policy.document import Policy
@@ -49,8 +49,9 @@ def plan_transaction(
     """Lock the plan, let the caller change it, follow that up, and store it all with its events."""
     overtaken, kept = None, kept or RowCache()
     earlier, kept.rows = kept.rows, None  # a change that fails may have altered them
-    with writing(urgent=urgent or not (actor is None or actor.is_agent)), sandbox.deadline(retry.SANDBOX_WAIT_SECONDS):
-        locked = lock_plan(plan_pk, earlier)
+    urgent = urgent or not (actor is None or actor.is_agent)
+    with writing_without_timeouts(urgent=urgent) as settings, sandbox.deadline(retry.SANDBOX_WAIT_SECONDS):
+        locked = lock_plan(plan_pk, earlier, settings)
         with locked.rows.working():
             if _spans_plans(locked.in_force.policy, locked.rows.plan):
                 _lock_agents(locked.rows.plan)

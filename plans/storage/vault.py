@@ -71,8 +71,8 @@ class StoredVault(Vault):
         return self._unsealed(rows.filter(~is_mask)[:MOST_RECENT]) | self._unsealed(rows.filter(is_mask)[:MOST_RECENT])
 
     def _load(self, names: list[str]) -> dict[str, Any]:
-        rows = Secret.objects.filter(plan=self.plan_pk)
-        batches = (rows.filter(handle__in=names[at : at + _BATCH]) for at in range(0, len(names), _BATCH))
+        parts = (names[at : at + _BATCH] for at in range(0, len(names), _BATCH))
+        batches = (Secret.objects.filter(plan=self.plan_pk, handle__in=part) for part in parts)
         return {name: value for batch in batches for name, value in self._unsealed(batch).items()}
 
     def _unsealed(self, rows: QuerySet[Secret]) -> dict[str, Any]:

@@ -235,9 +235,11 @@ class Excerpt(Graph):
 
     def __init__(self, graph: Graph) -> None:
         last = (graph.nodes[spec.id] for spec in graph.document.steps[-self.STEPS :])
-        steps = [node.spec for node in last if node.stands_alone and not graph.dependents[node.spec.id]]
-        super().__init__(graph.document.model_copy(update={"steps": steps}), graph.durations)
-        self.delegates, self._left_out = graph.delegates, graph.size - len(steps)
+        self.nodes = {node.spec.id: node for node in last if node.stands_alone and not graph.dependents[node.spec.id]}
+        self.specs = {id: node.spec for id, node in self.nodes.items()}
+        self.dependents = {id: [] for id in self.nodes}
+        self.document = graph.document.model_copy(update={"steps": list(self.specs.values())})
+        self.durations, self.delegates, self._left_out = graph.durations, graph.delegates, graph.size - len(self.nodes)
 
     @property
     def size(self) -> int:

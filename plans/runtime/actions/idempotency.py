@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.core.exceptions import PermissionDenied
+from django.utils import timezone
 
 from accounts.models import User
 from ledger.db import statements
@@ -40,7 +41,11 @@ def act_once(user: User, key: str, request: bytes, act: Callable[[], Reply | Non
         else:
             if reply:
                 fields = {"status": reply.status, "body": reply.stored_body or reply.body, "plan_id": reply.plan_pk}
-                IdempotencyRecord.objects.create(user=user, key=key, request=fingerprints[0], **fields)
+                statements.insert(
+                    IdempotencyRecord(
+                        user_id=user.pk, key=key, request=fingerprints[0], created_at=timezone.now(), **fields
+                    )
+                )
             return reply
     raise refusal
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from accounts.models import User
 from ledger.canonical import sha256
-from ledger.db.statements import Statement, send, table
+from ledger.db.statements import Statement, rows, send, table
 from ledger.db.transactions import writing
 from plans.models import Call, Plan, Step
 from plans.models.in_force import LATEST, stored
@@ -34,10 +34,9 @@ def listen_again(agent: User, request: CallRequest, until: datetime) -> WaitingC
     """Renew a poll about a call that waits at a gate. None if the request may do more, and is for `request_call`."""
     if request.messages or agent.acts_for or not agent.may_run_plans:
         return None
-    database, key, state = connections[DEFAULT_DB_ALIAS], sha256(request.call_id), Step.State.WAITING_APPROVAL.value
+    key, state = sha256(request.call_id), Step.State.WAITING_APPROVAL.value
     run, name = ("p.plan_id", request.plan_id) if request.plan_id else ("c.alone_for_id", agent.pk)
-    (found,) = send(database, [Statement(f"{_AT_GATE} AND {run} = %s", [agent.pk, key, state, name])])
-    if not found:
+    if not (found := rows(f"{_AT_GATE} AND {run} = %s", agent.pk, key, state, name)):
         return None
     plan_pk, call_pk, step_id, step_pk, asked, person, *policy = found[0]
     if asked not in request.fingerprints(stored(*policy).policy) or request.on_behalf_of not in (None, person):
@@ -46,7 +45,7 @@ def listen_again(agent: User, request: CallRequest, until: datetime) -> WaitingC
     renewal = table(Call).update(own, {"awaited_until": until})
     lock = Statement(f"SELECT id FROM plans_plan WHERE id = %s{table(Plan).locking}", [plan_pk])  # noqa: S608
     with writing():
-        _, renewed = send(database, [lock, renewal._replace(sql=f"{renewal.sql} RETURNING id")])
+        _, renewed = send(connections[DEFAULT_DB_ALIAS], [lock, renewal._replace(sql=f"{renewal.sql} RETURNING id")])
     return WaitingCall(plan_pk, call_pk, step_id, state) if renewed else None
 
 

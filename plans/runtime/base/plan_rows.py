@@ -127,7 +127,7 @@ class Locked(NamedTuple):
     above: lineage.Above
 
 
-def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
+def lock_plan(plan_pk: int, kept: PlanRows | None, settings: Sequence[str] = ()) -> Locked:
     """Lock the plan, after its root. Rows that were `kept` serve again only if nothing has been written to it since.
 
     Nothing from outside the plan is kept: its owner, the policy, any halt and the plans above are read under the lock.
@@ -145,7 +145,7 @@ def lock_plan(plan_pk: int, kept: PlanRows | None) -> Locked:
         f"WHERE id IN (%s, (SELECT root_id FROM plans_plan WHERE id = %s)) ORDER BY id{plans.locking}",
         [plan_pk, plan_pk],
     )
-    found, around = send(database, [with_root, grounds])
+    *_, found, around = send(database, [*map(Statement, settings), with_root, grounds])
     if not found:
         raise ObjectDoesNotExist(f"There is no plan {plan_pk}.")
     revision, (number, hash, has_halts, *owner) = found[-1][plans.names.index("revision")], around[0]

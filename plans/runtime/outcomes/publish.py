@@ -9,7 +9,7 @@ from plans.core.plan.diff import Diff
 from plans.core.plan.graph import Graph
 from plans.models import Step, Version
 from plans.queries import progress
-from plans.runtime.base.change import Change
+from plans.runtime.base.change import LEAST_SLICE, Change
 from plans.runtime.scheduling.advance import evaluate_unclaimed
 from plans.runtime.scheduling.bind import one_to_await
 from plans.runtime.state import allowances
@@ -76,7 +76,7 @@ def _retire(change: Change, version: Version, diff: Diff, dropped: list[Step]) -
 
 
 def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropped: dict[str, Step]) -> None:
-    """Those that might be bound at once are left due. None is read back until `advance` has time for it."""
+    """If many might be bound at once they are left due, so that none is read back until `advance` has time for it."""
     fresh, same = set(diff.fresh), _not_rewritten(change, version, diff)
     rows = [
         (id, dropped[id].writer_id if id in same else version.writer_id, one_to_await(node, fresh & node.edges.keys()))
@@ -84,8 +84,11 @@ def _add_steps(change: Change, version: Version, graph: Graph, diff: Diff, dropp
         for node in [graph.nodes[id]]
     ]
     change.stored.insert_steps(version.number, ("step_id", "writer_id", "awaits"), rows)
-    if first := {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}:
+    first = {id for id in fresh if not (edges := graph.nodes[id].edges) or not fresh.issuperset(edges)}
+    if len(first) > LEAST_SLICE:
         change.defer(Q(step_id__in=first, until=None))
+    else:
+        change.consider(*change.steps(graph.in_order(first)).values())
 
 
 def _not_rewritten(change: Change, version: Version, diff: Diff) -> set[str]:

@@ -64,7 +64,7 @@ def process_step(change: Change, step: Step) -> None:
 def evaluate_unclaimed(change: Change, which: Q | None = None) -> None:
     """Have `advance` look again at the bound steps that have not started."""
     unclaimed = Q(plan=change.plan.pk, state__in=Step.UNCLAIMED) & (which or Q())
-    if len(found := change.rows(Step.objects.filter(unclaimed)[: LEAST_SLICE + 1])) > LEAST_SLICE:
+    if len(found := change.select(Step, unclaimed, limit=LEAST_SLICE + 1)) > LEAST_SLICE:
         change.defer(unclaimed)
     else:
         change.consider(*sorted(found, key=lambda step: step.pk))

@@ -4,6 +4,8 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
+from django.db.models import Q
+
 from ledger.canonical import canonical
 from ledger.english import english
 from plans.core.base import formatting
@@ -65,8 +67,9 @@ def awaits_old_attempt(change: Change, step: Step) -> bool:
     """Whether the step replaces one whose attempt may have had an effect, and nobody knows yet."""
     if step.since == 1 or not change.plan.writes:
         return False
-    older = change.plan.steps.filter(step_id=step.step_id, until__isnull=False)
-    return Attempt.objects.filter(step__in=older, has_effects=True, outcome=Attempt.Outcome.UNKNOWN).exists()
+    older = [row.pk for row in change.select(Step, Q(plan=change.plan.pk, step_id=step.step_id, until__isnull=False))]
+    doubtful = Q(step__in=older, has_effects=True, outcome=Attempt.Outcome.UNKNOWN)
+    return bool(older and change.select(Attempt, doubtful, limit=1))
 
 
 def bound_call(change: Change, step: Step) -> tuple[dict[str, Any], list[str]]:

@@ -17,9 +17,12 @@ from plans.runtime.state.gates import close_gate, gate_on_call, void_gates
 def cancel_steps(change: Change, steps: Sequence[Step], note: str) -> None:
     """Cancel those that are unfinished. What they may have done in the world stays a question for a person."""
     unfinished = [step for step in steps if not step.has_ended]
-    pks = [step.pk for step in unfinished]
-    void_gates(change, Gate.objects.open().filter(step__in=pks).exclude(kind__in=Gate.ABOUT_THE_PAST), note)
-    for attempt in change.rows(Attempt.objects.filter(step__in=pks, state=Attempt.State.RUNNING)):
+    if not (pks := [step.pk for step in unfinished]):
+        return
+    at_stake = Q(step__in=pks, state=Gate.State.OPEN) & ~Q(kind__in=Gate.ABOUT_THE_PAST)
+    for gate in change.select(Gate, at_stake, ["id"]):
+        close_gate(change, gate, Gate.State.VOID, note)
+    for attempt in change.select(Attempt, Q(step__in=pks, state=Attempt.State.RUNNING)):
         attempts.fence(change, attempt, note)
     for step in unfinished:
         if step.state != Step.State.RUNNING:
@@ -45,7 +48,8 @@ def end_plan(change: Change, state: Plan.State, *, asked: bool = False, **why: A
         if state == Plan.State.CANCELLED
         else (english("The plan failed.") if state == Plan.State.FAILED else english("The plan succeeded."))
     )
-    cancel_steps(change, change.rows(plan.steps.current().exclude(state__in=Step.ENDED).order_by("pk")), note)
+    unfinished = Q(plan=plan.pk, until=None) & ~Q(undoes__isnull=False) & ~Q(state__in=Step.ENDED)
+    cancel_steps(change, change.select(Step, unfinished, ["id"]), note)
     allowances.end_all(change, allowances.Ending.PLAN_ENDED, note)
     void_gates(change, plan.gates.open().filter(step=None).exclude(kind__in=Gate.ABOUT_THE_PAST), note)
     supersede_proposal(change, note)

@@ -25,7 +25,7 @@ def ask(api, number, status=200, **fields):
 @pytest.fixture
 def changes(monkeypatch):
     begun, lock_plan = [], transaction.lock_plan
-    monkeypatch.setattr(transaction, "lock_plan", lambda pk, kept: begun.append(pk) or lock_plan(pk, kept))
+    monkeypatch.setattr(transaction, "lock_plan", lambda pk, *rest: begun.append(pk) or lock_plan(pk, *rest))
     return begun
 
 
