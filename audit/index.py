@@ -70,7 +70,8 @@ def _store(plan: Plan, found: list[Record], upto: int) -> Indexed:
     """Another reader may have stored some of them meanwhile. A purge has, so nothing that it erased comes back."""
     lock(f"index:{plan.pk}")
     indexed, _ = Indexed.objects.get_or_create(plan=plan)
-    new, texts = [record for record in found if record.seq > indexed.seq], {}
+    new = [record for record in found if record.seq > indexed.seq]
+    texts: dict[str, str] = {}
     for record in new:
         record.args, own = long_texts.split(plan.plan_id, record.args)
         texts |= own
