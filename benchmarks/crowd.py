@@ -18,7 +18,18 @@ import httpx
 import psutil
 
 from benchmarks.report import milliseconds, report
-from benchmarks.servers import SETUPS, checkouts, load, megabytes, named, processor_seconds, serving, settle, signed_in
+from benchmarks.servers import (
+    SETUPS,
+    checkouts,
+    index_audit,
+    load,
+    megabytes,
+    named,
+    processor_seconds,
+    serving,
+    settle,
+    signed_in,
+)
 from benchmarks.waiting import Waiters, calls, claims, hooks, question
 from tests.support.api import PlanDriver, pay
 from tests.support.services import until
@@ -92,7 +103,7 @@ def share_of_a_core(server, seconds):
 def of_hooks(server, **about):
     with Waiters(server, hooks, [f"hook-{n}" for n in range(HOOKS)]) as agents:
         until(lambda: time.sleep(1) or server.call("viewer", "GET", f"/gates?after={HOOKS - 1}")["items"], 120)
-        settle(server)
+        index_audit(server)
         time.sleep(SECONDS)  # by when the fallback poll has begun to wake them
         report(f"processor for {HOOKS} waiting hooks", share_of_a_core(server, SECONDS), "%", target=3, **about)
     assert not agents.errors, agents.errors[0]
@@ -130,6 +141,7 @@ def of_polls(server, kind, **about):
     with Waiters(server, kind, few) as agents:
         idle_approval = median(crowd.approval_ms(agents, name, 0.2) for name in few)
     names = crowd.at_gates([f"agent-{n}" for n in range(AGENTS)])
+    index_audit(server)
     idle_page = median(crowd.browse(names[-1], 3))
     report("a page on an idle server", idle_page, "ms", gates=AGENTS, with_few_gates=round(empty_page, 2), **about)
     report("approval to the answer on an idle server", idle_approval, "ms", **about)

@@ -8,7 +8,7 @@ import uuid
 from itertools import cycle, islice
 
 from benchmarks.report import report
-from benchmarks.servers import checkouts, megabytes, processor_seconds, serving, settle
+from benchmarks.servers import checkouts, index_audit, megabytes, processor_seconds, serving, settle
 from tests.support.api import step
 
 STEPS, CALLS = 1100, 96
@@ -22,7 +22,7 @@ def call(server, run):
 def call_ms(server, runs):
     for run in runs:
         call(server, run)
-    server.call("viewer", "GET", "/audit?limit=1")  # or Audit would index the runs meanwhile
+    index_audit(server)
     settle(server)
     before, calls = processor_seconds(server), max(CALLS, len(runs))
     for run in islice(cycle(runs), calls):

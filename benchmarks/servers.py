@@ -78,6 +78,13 @@ def bytes_stored(server):
         return Counter(dict(database.execute(used)))
 
 
+def index_audit(server):
+    """Now, or a timer would do it in the middle of a measurement."""
+    server.http.get(
+        "/api/v1/audit", headers={"Authorization": f"Bearer {server.tokens['viewer']}"}, timeout=600
+    ).raise_for_status()
+
+
 def signed_in(server, name):
     client = httpx.Client(base_url=server.url, trust_env=False, timeout=60)
     client.get("/accounts/login/")

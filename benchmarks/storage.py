@@ -5,7 +5,7 @@ import random
 import uuid
 
 from benchmarks.report import report
-from benchmarks.servers import bytes_stored, checkouts, serving
+from benchmarks.servers import bytes_stored, checkouts, index_audit, serving
 
 READS, WRITES, FILE_BYTES = 100, 10, 200_000
 
@@ -43,7 +43,7 @@ def bytes_for_each(server, action, times):
     before = bytes_stored(server)
     for number in range(times):
         action(server, number)
-    server.call("viewer", "GET", "/audit?limit=1")
+    index_audit(server)
     return {table: round(size / times) for table, size in (bytes_stored(server) - before).most_common()}
 
 
