@@ -1,5 +1,6 @@
 """What can be waited for. A topic carries no data: whoever is woken looks in the database."""
 
+import zlib
 from typing import NamedTuple
 
 
@@ -27,7 +28,7 @@ def plan(plan_pk: int) -> str:
 
 def step(plan_pk: int, step_id: str | None = None) -> str:
     """For the asker of a call: this step of its run has changed its state or, with no id, many have."""
-    return f"step:{plan_pk}:{step_id or ''}"
+    return f"step:{plan_pk}:{zlib.crc32(step_id.encode()) if step_id else ''}"  # an id can be 512 bytes
 
 
 def user(user_pk: int) -> str:
