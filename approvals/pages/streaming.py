@@ -13,8 +13,8 @@ from ledger.db.transactions import release_connection
 
 
 def download(request: HttpRequest, chunks: Iterator[str], name: str, content_type: str) -> StreamingHttpResponse:
-    """Only a report is for a person. Programs read the rest, which is English."""
-    with translation.override(translation.get_language() if "html" in content_type else settings.LANGUAGE_CODE):
+    """Programs read it, so it is English."""
+    with translation.override(settings.LANGUAGE_CODE):
         response = streamed(request, chunks, content_type)
     response["Content-Disposition"] = content_disposition_header(True, name) or ""
     return response

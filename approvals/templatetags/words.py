@@ -14,6 +14,7 @@ from approvals.templatetags.ui import comment, text
 from ledger.append import RUNTIME
 from plans import wording
 from plans.core.evaluation import line_cover, quorum
+from plans.core.plan.document import StepSpec
 from plans.models import Decision, Plan
 from plans.wording import codes
 
@@ -60,6 +61,11 @@ def comma() -> str:
 
 
 @register.simple_tag
+def colon() -> str:
+    return pgettext("after a label", ": ")
+
+
+@register.simple_tag
 def full_stop() -> str:
     return pgettext("after a sentence", ".")
 
@@ -73,6 +79,20 @@ def worded(sentences: object, longest: int | None = None) -> str:
     if original and words == original and original.isascii() and not wording.is_english():
         return format_html('<span lang="en">{}</span>', shown)
     return shown
+
+
+@register.filter
+def failure_message(failure: dict[str, Any] | None, longest: int | None = None) -> str:
+    """Translated only if Plangate made the failure. Any other is in the words of an agent or a tool."""
+    code, message = (failure or {}).get("code") or "", (failure or {}).get("message") or ""
+    if code in codes.OWN_FAILURES or code.startswith("http_"):
+        return worded(message, longest)
+    return comment(truncatechars(message, longest) if longest else message)
+
+
+@register.filter
+def doer(spec: StepSpec) -> str:
+    return wording.phrase(spec.doer or "") if spec.delegate else spec.doer or ""
 
 
 @register.filter

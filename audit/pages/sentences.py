@@ -19,6 +19,7 @@ from plans.core.evaluation.quorum import AUTH_METHOD_WORDS, auth_method_of
 from plans.core.plan import rules
 from plans.core.plan.document import DELEGATE
 from plans.models import Trigger
+from plans.wording import codes
 
 MAX_LENGTH = 600
 
@@ -288,7 +289,8 @@ def _quote(event: Entry, data: dict[str, Any]) -> str:
     name = next((name for name in names if said.get(name)), None)
     if name is None:
         return ""
-    is_own = name in ("message", "note", "cause", "why") or (
-        name in ("evidence", "reason") and event["actor"] == RUNTIME
-    )
+    if name == "message":
+        is_own = said.get("code") in codes.OWN_FAILURES
+    else:
+        is_own = name in ("note", "cause", "why") or (name in ("evidence", "reason") and event["actor"] == RUNTIME)
     return wording.translated(as_text(said[name])) if is_own else as_text(said[name])

@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import translation
 from django.utils.html import strip_tags
 
 from audit.downloads import csv_cell, csv_lines
@@ -64,7 +65,8 @@ def _events(report: PeriodReport) -> Iterator[dict[str, Any]]:
             "url": settings.PLANGATE_URL + url,
         }
     for change in report.people:
-        words = unescape(strip_tags(render_to_string("accounts/change.html", {"change": change})))
+        with translation.override(settings.LANGUAGE_CODE):  # programs read this file
+            words = unescape(strip_tags(render_to_string("accounts/change.html", {"change": change})))
         about = {"section": "people", "subject": change.subject, "figure": change.code, "at": rfc3339(change.at)}
         url = settings.PLANGATE_URL + reverse("audit-people", query={"person": change.subject})
         yield {**about, "people": change.by, "detail": " ".join(words.split()), "url": url}

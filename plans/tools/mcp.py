@@ -166,9 +166,7 @@ class _Call:
         if isinstance(error, MCPError):
             said = hidden(error.message, self.secrets)
             if error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                return failed(
-                    "business", "bad_args", english("The server refused the call: {said!s}").format(said=said)
-                )
+                return failed("business", "bad_args", english("The server refused the call: {said}").format(said=said))
             # Over HTTP, the SDK reports a gateway's 502 in the same way as the server's own error.
             if type(error) is MCPError and self.server.command:
                 return failed("unknown" if self.has_effects else "business", "tool_error", said)

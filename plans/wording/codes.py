@@ -37,3 +37,12 @@ _WORDS = {
 
 def word(code: str) -> str:
     return str(_WORDS.get(code, code))
+
+
+# The failures whose message Plangate writes.
+OWN_FAILURES = frozenset(
+    "bad_args bad_output binding_failed budget_exhausted cancelled checkpoint_failed child_cancelled child_failed "  # noqa: SIM905
+    "constraint_violated context_failed delegation_denied expired no_answer not_called not_made policy_denied "
+    "precondition_failed read_first rejected revoked session_lost stale_input timeout token_revoked too_many_attempts "
+    "too_many_open_gates tool_unavailable unreported withdrawn".split()
+)

@@ -11,9 +11,10 @@ from string import Formatter
 from typing import NamedTuple
 
 # The text can hold an agent's words, so these bound the work.
-MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS = 40, 2000, 8, 5000
+MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS, DEEPEST = 40, 2000, 8, 5000, 6
 
 _END = re.compile(r"(?<=[.?])(?= )|(?=\n)|$")
+_PLACE = re.compile(r"(?:line \d+, )?(?:line \d+|\S+):(?= )")  # before a problem, or a step's failure
 _BETWEEN = re.compile(r", and |, | and | or ")
 # Fields that hold one word, so that “Call {tool}” is not read into “Call the supplier”.
 _ONE_WORD = frozenset(
@@ -40,6 +41,7 @@ class Template:
         ends_in_words = self.is_open and (self.fields[-1].is_own or self.literals[-2].endswith((": ", "? ")))
         self.is_sentence = english.endswith((".", "?", ".)")) or (ends_in_words and not english[0].islower())
         self.is_sentence &= self.weight > 8
+        self.has_joiner = any(map(_BETWEEN.search, self.literals))
         self.is_headline = english[0].isupper() and not english.endswith(".")
 
     def readings(self, text: str, spend: Callable[[], bool]) -> Iterator[list[str]]:
@@ -92,7 +94,7 @@ class _Reader:
     """Reads one text."""
 
     def __init__(self, book: Phrasebook, text: str) -> None:
-        self._book, self._steps = book, MOST_STEPS
+        self._book, self._steps, self._depth = book, MOST_STEPS, 0
         self._templates = [template for template in book.templates if template.clue in text]
 
     def sentences(self, text: str) -> str:
@@ -103,7 +105,8 @@ class _Reader:
                 break
             gap = text[: len(text) - len(rest)]
             ends = [end.start() for end in islice(_END.finditer(rest), MOST_SENTENCES)]
-            words, end = self._sentence(rest, ends) or (rest[: ends[0]], ends[0])
+            unknown = place.end() if (place := _PLACE.match(rest)) else ends[0]
+            words, end = self._sentence(rest, ends) or (rest[:unknown], unknown)
             said += ("" if gap == " " and said.endswith(("。", "？")) else gap) + words
             text = rest[end:]
         return said + text
@@ -112,15 +115,29 @@ class _Reader:
         """None unless all of it is recognised. A single word is taken for a name."""
         if " " not in text:
             return text
-        if len(text) > LONGEST_PHRASE or not self._spend():
+        if len(text) > LONGEST_PHRASE or self._depth == DEEPEST or not self._spend():
             return None
-        parts = _BETWEEN.split(text)
-        if len(parts) > 1 and " or " not in text and (found := self._list(text, self._known)):
-            return found
-        return self._known(text) or self._list(text, lambda part: self._known(part) if " " in part else part)
+        self._depth += 1
+        # In “2 from a and 3 from b” the list binds more loosely than its items, and in “2 from a or b” more tightly.
+        words = (
+            self.first(text, lambda template: template.has_joiner)
+            or (None if " or " in text else self._list(text, self._known))
+            or self._known(text)
+            or self._list(text, lambda part: self._known(part) if " " in part else part)
+        )
+        self._depth -= 1
+        return words
 
     def first(self, text: str, is_wanted: Callable[[Template], bool]) -> str | None:
         return next(filter(None, (self._read(each, text) for each in self._templates if is_wanted(each))), None)
+
+    def _inner_sentences(self, text: str) -> str:
+        if self._depth == DEEPEST:
+            return text
+        self._depth += 1
+        words = self.sentences(text)
+        self._depth -= 1
+        return words
 
     def _known(self, text: str) -> str | None:
         return self.first(text, lambda template: True) if " " in text else None
@@ -149,7 +166,7 @@ class _Reader:
         if field.name in ("state", "fate", "role", "action") and value in self._book.fixed:
             return self._book.fixed[value]
         if field.name in ("cause", "message", "why"):  # a library or an agent may have written it
-            return self.phrase(value) or self.sentences(value)
+            return self.phrase(value) or self._inner_sentences(value)
         return self.phrase(value)
 
     def _list(self, text: str, read: Callable[[str], str | None]) -> str | None:

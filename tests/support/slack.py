@@ -5,6 +5,7 @@ It refuses what Slack would, and keeps each such refusal in `faults`.
 
 import itertools
 import json
+import re
 import socket
 import threading
 import time
@@ -96,8 +97,8 @@ class Slack:
 
     def about(self, gate, channel=CHANNEL):
         """The gate's own message, or None."""
-        titles = (f"Gate {gate['id']} ", f"Gate {gate['id']}:")
-        found = [m for m in list(self.messages.values()) if m.channel == channel and m.title.startswith(titles)]
+        title = re.compile(rf"[^\s:]+ {gate['id']}\b")  # “Gate 7”, in any language
+        found = [m for m in list(self.messages.values()) if m.channel == channel and title.match(m.title)]
         assert len(found) <= 1
         return found[0] if found else None
 

@@ -96,7 +96,7 @@ def _compile_error(expression: str, variables: frozenset[str]) -> str | None:
                     else english("line {line}, column {column}").format(line=line, column=column)
                 )
                 cause = cause.replace(" (in container '')", "")
-                return english("does not compile at {place}: {cause!s}. It can read {names}").format(
+                return english("does not compile at {place!s}: {cause!s}. It can read {names}").format(
                     place=place, cause=cause, names=", ".join(sorted(variables))
                 )
         return None if found else english("does not compile: {cause!s}").format(cause=error)
