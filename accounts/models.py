@@ -34,7 +34,7 @@ def validate_name(name: str) -> None:
 class User(AbstractBaseUser):
     """A person or an agent. Users are deactivated and never deleted, because the ledger names them."""
 
-    name = models.CharField(max_length=128, unique=True, validators=[validate_name])
+    name = models.CharField(gettext_lazy("name"), max_length=128, unique=True, validators=[validate_name])
     role = models.CharField(max_length=10, choices=Role)
     permanent_groups = CanonicalField(default=list, blank=True)
     temporary_groups = CanonicalField(default=dict, blank=True, help_text="When each ends, until that is recorded")

@@ -1,5 +1,6 @@
 from django.db import migrations, models
 
+import accounts.models
 import ledger.fields
 
 
@@ -9,6 +10,13 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterField(
+            model_name="user",
+            name="name",
+            field=models.CharField(
+                max_length=128, unique=True, validators=[accounts.models.validate_name], verbose_name="name"
+            ),
+        ),
         migrations.RenameField("user", "groups", "permanent_groups"),
         migrations.AddField(
             model_name="user",

@@ -11,11 +11,12 @@ from string import Formatter
 from typing import NamedTuple
 
 # The text can hold an agent's words, so these bound the work.
-MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS, DEEPEST = 40, 2000, 8, 5000, 6
+MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS, DEEPEST = 40, 2000, 24, 5000, 6
 
 _END = re.compile(r"(?<=[.?])(?= )|(?=\n)|$")
 _PLACE = re.compile(r"(?:line \d+, )?(?:line \d+|\S+):(?= )")  # before a problem, or a step's failure
-_BETWEEN = re.compile(r", and |, | and | or ")
+_AND = re.compile(r", and |, | and ")
+_BETWEEN = re.compile(f"{_AND.pattern}| or ")
 # Fields that hold one word, so that “Call {tool}” is not read into “Call the supplier”.
 _ONE_WORD = frozenset(
     {"tool", "count", "number", "quorum", "version", "first", "last", "step", "field", "agent", "person"}
@@ -40,8 +41,10 @@ class Template:
         self.is_open = not self.literals[-1]  # its last field runs to the end of the text
         ends_in_words = self.is_open and (self.fields[-1].is_own or self.literals[-2].endswith((": ", "? ")))
         self.is_sentence = english.endswith((".", "?", ".)")) or (ends_in_words and not english[0].islower())
-        self.is_sentence &= self.weight > 8
+        self.is_sentence &= self.weight > 7
         self.has_joiner = any(map(_BETWEEN.search, self.literals))
+        # It adds to another phrase, whose last field would otherwise take it for part of a name.
+        self.is_suffix = english in ("{people!s} {how!s}", "{people!s} ({levels!s})")
         self.is_headline = english[0].isupper() and not english.endswith(".")
 
     def readings(self, text: str, spend: Callable[[], bool]) -> Iterator[list[str]]:
@@ -121,7 +124,7 @@ class _Reader:
         # In “2 from a and 3 from b” the list binds more loosely than its items, and in “2 from a or b” more tightly.
         words = (
             self.first(text, lambda template: template.has_joiner)
-            or (None if " or " in text else self._list(text, self._known))
+            or self._list(text, self._known, _AND)
             or self._known(text)
             or self._list(text, lambda part: self._known(part) if " " in part else part)
         )
@@ -140,7 +143,11 @@ class _Reader:
         return words
 
     def _known(self, text: str) -> str | None:
-        return self.first(text, lambda template: True) if " " in text else None
+        if " " not in text:
+            return None
+        return self.first(text, lambda template: template.is_suffix) or self.first(
+            text, lambda each: not each.is_suffix
+        )
 
     def _sentence(self, text: str, ends: list[int]) -> tuple[str, int] | None:
         for template in self._templates:
@@ -169,8 +176,8 @@ class _Reader:
             return self.phrase(value) or self._inner_sentences(value)
         return self.phrase(value)
 
-    def _list(self, text: str, read: Callable[[str], str | None]) -> str | None:
-        parts, joiners, items = _BETWEEN.split(text), _BETWEEN.findall(text), []
+    def _list(self, text: str, read: Callable[[str], str | None], between: re.Pattern[str] = _BETWEEN) -> str | None:
+        parts, joiners, items = between.split(text), between.findall(text), []
         if not joiners or any("," not in joiner for joiner in joiners[:-1]):
             return None
         for part in parts:

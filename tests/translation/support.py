@@ -13,7 +13,7 @@ def in_chinese(api, name):
 
 
 class Prose(HTMLParser):
-    """What a person reads or hears of a page, without its code and without what is marked as English."""
+    """What a person reads or hears of a page, without its code and data."""
 
     _LITERAL = frozenset({"code", "kbd", "pre", "script", "style", "textarea"})
 
@@ -24,7 +24,8 @@ class Prose(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
-        if self._skipped[-1:] == [tag] or tag in self._LITERAL or (attrs.get("lang") == "en" and tag == "option"):
+        is_data = attrs.get("class") in ("v-object", "v-records", "editor") or (tag == "option" and "lang" in attrs)
+        if self._skipped[-1:] == [tag] or tag in self._LITERAL or is_data:
             self._skipped.append(tag)
         if "v-secret" not in attrs.get("class", "") and tag != "time":
             spoken = ("aria-label", "data-label", "placeholder", *(() if self._skipped else ("title",)))

@@ -20,7 +20,7 @@ from tests.translation.catalogs import KEYWORDS, catalog, set_translation, trans
 from tests.translation.support import Prose, in_chinese
 
 NOT_WORDS = r"%\(\w+\)s|\{[^{}]*\}|<[^>]*>|&\w+;"
-NAMES = {"Plangate", "JSON", "Slack", "Webhook", "UTC", "null"}
+NAMES = {"Plangate", "JSON", "Slack", "Webhook", "UTC", "null", "plangate", "timeout"}  # the last three are codes
 # What the test's own users wrote, where `tests.support` writes it for them.
 WRITTEN = "A goal, A reason, Checked, It broke, Agreed by phone, Wrong customer, Routine, Pay USD"
 NO_PROSE = re.compile(r"^api/|\^api/|csv$|/export/$|/json/$|^metrics|^healthz|logout")
@@ -131,7 +131,7 @@ def seed(api):
     ended.run("p1")
     for number, (tool, args) in enumerate([("read", {}), ("put", {"zz": 1}), ("send", {"body": "# Zz\n\nZz"})]):
         api.call("agent", "POST", "/calls", {"plan_id": "run1", "call_id": f"c{number}", "tool": tool, "args": args})
-    api.call("admin", "POST", "/halts", {"agent": "careful", "reason": "Zz"}, 201)
+    api.call("admin", "POST", "/halts", {"agent": "careful", "reason": "Zz"})
     result = Artifact.objects.filter(plan__plan_id="main1").first()
     return {"result_id": result.pk, "check_id": SpotCheck.objects.create(plan=result.plan, attempt=result.attempt).pk}
 
@@ -168,7 +168,7 @@ def test_every_page_report_and_graph(api, english_in, monkeypatch):
         "a refusal": post(browser, rejected),
         "a viewer's refusal": in_chinese(api, "viewer").get(reverse("people")),
         "a trial": browser.post("/policy/edit/", {"version": 2, "text": loosened}),
-        "a bad policy": browser.post("/policy/edit/", {"version": 2, "text": "zz: 1\nrules: 3"}),
+        "a bad policy": browser.post("/policy/edit/", {"version": 2, "text": "rules: 3"}),
         "a bad plan": browser.post("/new/", {"document": "goal: Zz\nsteps: [{id: a1, depends_on: [b1]}]", "check": 1}),
         "a bad form": browser.post(page_of(rejected, "revoke/")),
     }

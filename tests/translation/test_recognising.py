@@ -25,7 +25,11 @@ def _chinese():
         ("It waits for a, b, c, d and 3 more.", "它正在等待 a、b、c、d 和 另外 3 个。"),
         ("It needs 2 approvals from legal or finance.", "它需要 legal 或 finance 的 2 次批准。"),
         ("It needs 1 approval from a and 2 approvals from b.", "它需要 a 的 1 次批准 和 b 的 2 次批准。"),
-        ("It needs 1 approval from a in chat or with a passkey.", "它需要 a（在聊天中 或 使用通行密钥） 的 1 次批准。"),
+        ("It needs 1 approval from a in chat or with a passkey.", "它需要 a 的 1 次批准（在聊天中 或 使用通行密钥）。"),
+        (
+            "It needs 1 approval from a or b and 2 approvals from c in chat.",
+            "它需要 a 或 b 的 1 次批准 和 c 的 2 次批准（在聊天中）。",
+        ),
         ("No result came within 1 h 30 min.", "1 小时 30 分钟内未收到结果。"),
         ("The role 'viewer' may not halt an agent.", "角色“查看者”无权叫停智能体。"),
         ("This gate is void. Version 2 does not keep this step.", "此审批单的状态为“已作废”。版本 2 不保留此步骤。"),
@@ -71,7 +75,7 @@ def test_nothing_that_a_user_wrote_is_lost(parts):
     assert [shown.count(mark) for mark in ("X", "{a}%")] == [text.count(mark) for mark in ("X", "{a}%")]
 
 
-def test_text_that_could_be_read_in_very_many_ways_is_left_as_it_is():
+def test_text_that_could_be_read_in_very_many_ways_is_read_only_so_deep():
     text = f"It needs {'a of b from ' * 150}c d."
-    assert wording.translated(text) == text
+    assert wording.translated(text).count("a of b from") > 140
     assert wording.translated("The step failed: " * 500 + "x").endswith("The step failed: x")
