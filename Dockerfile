@@ -3,7 +3,7 @@ RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
 RUN UV_PROJECT_ENVIRONMENT=/opt/plangate uv sync --frozen --no-dev --no-editable --compile-bytecode \
-    --extra mcp --extra notify --extra redis --extra slack --extra sso
+    --extra mcp --extra notify --extra otel --extra redis --extra slack --extra sso
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home plangate && install -d -o plangate -m 700 /data

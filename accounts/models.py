@@ -53,6 +53,8 @@ class User(AbstractBaseUser):
     acts_for: int | None = None
     # For one request: who else is behind its token or sign-in. See `accounts.credentials`
     vouchers: Sequence[str] = ()
+    # For one request: the span of the caller's trace from which it was sent
+    traceparent = ""
     # For one request: how it came
     via: Literal["page", "token"] = "page"
 

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class AuditConfig(AppConfig):
@@ -7,4 +8,8 @@ class AuditConfig(AppConfig):
     timers = {
         "audit.index.index_resting_plans": 5,
         "audit.purge.forget_purged_plans": 10,
+        **{
+            f"audit.telemetry.{signal}.export": settings.PLANGATE_TELEMETRY.seconds_between
+            for signal in settings.PLANGATE_TELEMETRY.signals
+        },
     }

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from audit import counters
 from audit.measures import measures
 from audit.models import Indexed, Measure, Record
 from audit.records import records
@@ -17,11 +18,13 @@ from ledger import long_texts
 from ledger.db.transactions import lock, writing
 from ledger.models import LongText
 from plans.models import Plan
+from plans.models.in_force import in_force
 
 AT_REST = timedelta(seconds=30)
 SECONDS_PER_RUN = 1  # so that a backlog leaves the processor to requests and steps
 EVENTS_PER_REST = 1000
 RECORDS_PER_SLICE = 200
+WATCHED_REST = timedelta(seconds=5)
 
 
 def catch_up() -> None:
@@ -44,6 +47,24 @@ def index_resting_plans() -> datetime | None:
     return min(later, default=None)
 
 
+def index_for_monitoring() -> datetime | None:
+    """For a reader that comes every few seconds, and cannot wait for a busy plan to rest. Returns when more is due.
+
+    A long plan is read less often, since all its events are read each time.
+    """
+    end, later = time.monotonic() + SECONDS_PER_RUN, []
+    behind = _behind().order_by(F("indexed__moved_at").asc(nulls_last=True), "pk")
+    for pk, read_as_of, events in list(behind.values_list("pk", "indexed__moved_at", "indexed__seq")):
+        due_at = read_as_of and read_as_of + WATCHED_REST * (events // EVENTS_PER_REST)
+        if due_at and due_at > timezone.now():
+            later.append(due_at)
+        elif time.monotonic() > end:
+            return timezone.now()
+        else:
+            index_plan(Plan.objects.get(pk=pk))
+    return min(later, default=None)
+
+
 def index_plan(plan: Plan) -> None:
     """`plan` was read before its events are, so if it moves meanwhile it is still found to be behind."""
     events = list(entries(plan.plan_id))
@@ -52,23 +73,24 @@ def index_plan(plan: Plan) -> None:
     shares = measures(plan, story) if len(story.events) == len(events) else None
     done = Indexed.objects.filter(plan=plan).values_list("seq", flat=True).first() or 0
     found = list(records(plan, story, done))
+    counted = [each for each in counters.increments(story, in_force().policy) if each.seq > done]
     while len(found) > RECORDS_PER_SLICE:
         some, found = found[:RECORDS_PER_SLICE], found[RECORDS_PER_SLICE:]
         with writing():
-            _store(plan, some, some[-1].seq).save()
+            _store(plan, some, counted, some[-1].seq).save(update_fields=["seq"])
     with writing():
-        indexed = _store(plan, found, last)
+        indexed = _store(plan, found, counted, last)
         # A purge may have come since the events were read.
         if shares and Plan.objects.filter(pk=plan.pk, purged_at=None).exists():
             plan.measures.all().delete()
             Measure.objects.bulk_create(shares, batch_size=500)
         indexed.moved_at = plan.moved_at
-        indexed.save()
+        indexed.save(update_fields=["seq", "moved_at"])
 
 
-def _store(plan: Plan, found: list[Record], upto: int) -> Indexed:
+def _store(plan: Plan, found: list[Record], counted: list[counters.Increment], upto: int) -> Indexed:
     """Another reader may have stored some of them meanwhile. A purge has, so nothing that it erased comes back."""
-    lock(f"index:{plan.pk}")
+    lock("index")  # one for all plans, which share the counters
     indexed, _ = Indexed.objects.get_or_create(plan=plan)
     new = [record for record in found if record.seq > indexed.seq]
     texts: dict[str, str] = {}
@@ -79,6 +101,7 @@ def _store(plan: Plan, found: list[Record], upto: int) -> Indexed:
     rows = [LongText(key=key, stream=plan.plan_id, text=texts[key]) for key in texts.keys() - stored]
     LongText.objects.bulk_create(rows, ignore_conflicts=True)  # for events that an earlier release stored whole
     Record.objects.bulk_create(new)
+    counters.add(plan, [each for each in counted if indexed.seq < each.seq <= upto])
     indexed.seq = max(indexed.seq, upto)
     return indexed
 

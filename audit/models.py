@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from ledger.append import RUNTIME
-from ledger.fields import CanonicalTextField, ProseField
+from ledger.fields import CanonicalField, CanonicalTextField, ProseField
 from ledger.models import Event
 from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
 from plans.models import Plan, Trigger
@@ -18,6 +18,8 @@ class Indexed(models.Model):
     plan = models.OneToOneField(Plan, models.PROTECT, primary_key=True, related_name="indexed")
     seq = models.PositiveIntegerField(default=0)
     moved_at = models.DateTimeField(null=True)
+    traces_sent = models.PositiveIntegerField(default=0, help_text="The `seq` up to which the collector has its spans")
+    logs_sent = models.PositiveIntegerField(default=0, help_text="The `seq` up to which the collector has its records")
 
     def __str__(self) -> str:
         return f"Plan {self.pk} up to event {self.seq}"
@@ -79,6 +81,7 @@ class Record(models.Model):
     waited = models.FloatField(null=True, help_text="Of a decision: the seconds since its gate opened")
     authority = models.CharField(max_length=10, choices=Authority, blank=True, default="", help_text="Of an effect")
     approvers = models.TextField(blank=True, default="", help_text="Of an effect, sorted and with commas between")
+    traceparent = models.CharField(max_length=55, blank=True, default="")
     tool = ProseField(blank=True)
     summary = ProseField(blank=True)
     args = CanonicalTextField(blank=True)
@@ -130,3 +133,31 @@ class Measure(models.Model):
 
     def __str__(self) -> str:
         return f"{self.figure}: {self.part} of {self.whole}"
+
+
+class Counter(models.Model):
+    """A total that only grows, for `/metrics`. It holds nothing that a purge would erase."""
+
+    class Name(models.TextChoices):
+        CALLS = "calls"
+        DECISIONS = "decisions"
+
+    key = models.CharField(max_length=64, unique=True, help_text="The hash of the next three")
+    agents = CanonicalField(help_text="The name of the plans' agent, after those above it")
+    name = models.CharField(max_length=10, choices=Name)
+    labels = CanonicalField()
+    count = models.PositiveBigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.name}"
+
+
+class ExportLease(models.Model):
+    """Until its time, no other process sends this signal to the OpenTelemetry collector."""
+
+    signal = models.CharField(max_length=6, primary_key=True)
+    until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Lease on {self.signal}"

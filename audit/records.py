@@ -6,6 +6,7 @@ from typing import Any
 from audit.calls import CallWords
 from audit.models import Record
 from audit.story import ATTEMPT_STARTS, Entry, Story, authority_of
+from audit.traces import traceparents
 from ledger.append import RUNTIME
 from ledger.canonical import canonical
 from ledger.english import english
@@ -31,12 +32,13 @@ _ANSWERS = {
 
 def records(plan: Plan, story: Story, after: int) -> Iterator[Record]:
     attempts: dict[tuple[str, str], Entry] = {}
-    words = CallWords()
+    words, traces = CallWords(), traceparents(story)
     for event in story.events:
         if event["type"] in ATTEMPT_STARTS:
             attempts[event["step"], event["data"]["digest"]] = event
         if event["seq"] > after and (fields := _described(plan, story, event, attempts, words)):
             place = {name: event[name] for name in ("seq", "at", "actor", "version")}
+            place["traceparent"] = traces.get(event["seq"], "")
             yield Record(event_id=event["id"], plan=plan, step=event["step"] or "", **place | fields)
 
 

@@ -12,7 +12,7 @@ from ledger.models import Event
 Entry = dict[str, Any]
 
 ATTEMPT_STARTS = ("attempt.started", "attempt.unapproved")
-_CLOSINGS = ("gate.approved", "gate.rejected", "gate.expired", "gate.void")
+CLOSINGS = ("gate.approved", "gate.rejected", "gate.expired", "gate.void")
 
 
 def entries(
@@ -60,6 +60,12 @@ class GateStory:
     def call(self) -> dict[str, Any]:
         """The preview, if it is of a call."""
         return dict(self.opened["data"]["preview"]) if self.kind in ("step", "in_doubt", "unapproved") else {}
+
+    @property
+    def tool(self) -> str:
+        """Of its call, or of its allowance."""
+        about = self.opened["data"]["preview"] if self.kind == "allowance" else self.call
+        return "" if "delegate" in about else about.get("tool") or ""
 
 
 class Story:
@@ -109,6 +115,10 @@ class Story:
         step = None if failed["step"] in self._made else self._asked.get(failed["step"])
         return step and {"tool": step["tool"], "args": step.get("args", {})}
 
+    def call_id(self, step: str | None) -> str | None:
+        """The id that its agent gave to a call which it asked about by itself."""
+        return self._asked[step].get("metadata", {}).get("call_id") if step in self._asked else None
+
     def reasons(self, published: Entry) -> list[str]:
         return sorted({self.triggers[id]["data"]["reason"] for id in published["data"]["triggers"]})
 
@@ -126,7 +136,7 @@ class Story:
             gate.approvers += [event["actor"]] * (data["decision"] == "approve")
         if type == "gate.reopened":
             gate.open_since, gate.verdict = event["at"], None
-        elif type in _CLOSINGS and gate.open_since:
+        elif type in CLOSINGS and gate.open_since:
             gate.waited += (event["at"] - gate.open_since).total_seconds()
             gate.open_since = None
             if type in ("gate.approved", "gate.rejected"):

@@ -73,5 +73,38 @@ class Migration(migrations.Migration):
             field=models.FloatField(help_text="Of a decision: the seconds since its gate opened", null=True),
         ),
         migrations.AlterField(model_name="record", name="args", field=ledger.fields.CanonicalTextField(blank=True)),
+        migrations.AddField("record", "traceparent", models.CharField(blank=True, default="", max_length=55)),
+        migrations.AddField(
+            "indexed",
+            "traces_sent",
+            models.PositiveIntegerField(default=0, help_text="The `seq` up to which the collector has its spans"),
+        ),
+        migrations.AddField(
+            "indexed",
+            "logs_sent",
+            models.PositiveIntegerField(default=0, help_text="The `seq` up to which the collector has its records"),
+        ),
+        migrations.CreateModel(
+            name="Counter",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(help_text="The hash of the next three", max_length=64, unique=True)),
+                (
+                    "agents",
+                    ledger.fields.CanonicalField(help_text="The name of the plans' agent, after those above it"),
+                ),
+                ("name", models.CharField(choices=[("calls", "Calls"), ("decisions", "Decisions")], max_length=10)),
+                ("labels", ledger.fields.CanonicalField()),
+                ("count", models.PositiveBigIntegerField(default=0)),
+                ("seconds", models.FloatField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ExportLease",
+            fields=[
+                ("signal", models.CharField(max_length=6, primary_key=True, serialize=False)),
+                ("until", models.DateTimeField()),
+            ],
+        ),
         migrations.RunPython(index_again, migrations.RunPython.noop),
     ]

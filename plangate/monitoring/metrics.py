@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import InterfaceError, OperationalError
 from django.db.models import Count, F, Min, QuerySet, Sum
@@ -19,9 +20,13 @@ from accounts.http import TokenAuth
 from accounts.models import User
 from approvals.notifications.models import Delivery
 from approvals.queries.inbox import stuck_plans
+from audit.index import index_for_monitoring
+from audit.telemetry.cursors import unsent
+from ledger.db.outages import tolerating
 from ledger.models import Stream
 from plangate.api import errors
 from plangate.monitoring import backlog
+from plangate.monitoring.call_metrics import call_metrics
 from plans.models import Gate, Plan, Step
 
 _RUNNERS = {"worker": True, "agent": False}
@@ -37,6 +42,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
             return errors.unauthenticated()
         if user.is_agent:
             return errors.answer(403, "forbidden", "The role 'agent' may not read metrics.")
+        with tolerating():  # a database that takes no writes is when metrics are needed most
+            index_for_monitoring()
         text = generate_latest(_Installation(user)) + generate_latest(REGISTRY)
     except (InterfaceError, OperationalError):
         return errors.answer(503, "unavailable", "The database is not available.")
@@ -44,7 +51,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 class _Installation(Collector):
-    """No query reads events or finished steps, and no label holds a user's text."""
+    """No query reads events or finished steps, and no label holds text that an agent sent."""
 
     def __init__(self, user: User) -> None:
         self.user = user
@@ -53,7 +60,9 @@ class _Installation(Collector):
         now = timezone.now()
         for family in (_plans, _gates, _work):
             yield from family(self.user, now)
+        yield from call_metrics(self.user)
         yield from _notifications()
+        yield from _telemetry()
         yield from _ledger()
 
 
@@ -85,6 +94,12 @@ def _notifications() -> Iterator[Metric]:
     counts = _counts(Delivery.objects.failing(), "state", ["waiting", "sending", "failed"])
     failing = {"retrying": counts["waiting"] + counts["sending"], "given_up": counts["failed"]}
     yield _by("failing_notifications", "Kept deliveries whose last attempt failed.", "state", failing)
+
+
+def _telemetry() -> Iterator[Metric]:
+    if signals := settings.PLANGATE_TELEMETRY.signals:
+        behind = {signal: unsent(signal).count() for signal in signals}
+        yield _by("unexported_plans", "Plans of which the collector has yet to be sent something.", "signal", behind)
 
 
 def _ledger() -> Iterator[Metric]:

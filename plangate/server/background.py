@@ -1,5 +1,6 @@
 """The timers and the Celery worker, as threads of whichever process runs them."""
 
+import logging
 import os
 import signal
 import sys
@@ -20,6 +21,8 @@ CONSUMER_STOP_SECONDS = 5
 # A request gives up the GIL at every statement, and beside a busy thread waits this long to get it back.
 SWITCH_SECONDS = 0.001
 
+logger = logging.getLogger(__name__)
+
 
 class Background:
     def __init__(self, *, with_worker: bool) -> None:
@@ -38,6 +41,8 @@ class Background:
                 task_queue.run_here()
             else:
                 self._consumer.start()
+        for fault in settings.PLANGATE_TELEMETRY.faults:
+            logger.warning(fault)
         timers.start(self._stopping)
         threading.Thread(target=fallback.poll, args=[self._stopping], name="poll", daemon=True).start()
 

@@ -7,5 +7,6 @@ from plangate.settings.monitoring import *
 from plangate.settings.sign_in import *
 from plangate.settings.slack import *
 from plangate.settings.sso import *
+from plangate.settings.telemetry import *
 from plangate.settings.web import *
 from plangate.settings.workers import *

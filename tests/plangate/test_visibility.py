@@ -305,6 +305,7 @@ FOR_NOBODY = (
     "approvals/notifications/unattended.py",
     "audit/index.py",
     "audit/purge.py",
+    "audit/telemetry/",
     "plangate/backup/",
     "plangate/cli/",
     "plangate/monitoring/backlog.py",

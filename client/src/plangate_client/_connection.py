@@ -15,6 +15,7 @@ import msgspec
 from socksio import SOCKSError
 
 from plangate_client._address import DEFAULT_URL, is_this_machine
+from plangate_client._trace import trace_headers
 from plangate_client.errors import ApiError, DelegationEnded, Unavailable
 from plangate_client.models import Problem
 
@@ -56,7 +57,7 @@ class Connection:
         self, path: str, body: bytes, *, syntax: str = "json", wait: float = 0, repeatable: bool = True
     ) -> httpx.Response:
         """Every try carries the same key, so the server acts once however many answers are lost."""
-        headers = {"Content-Type": f"application/{syntax}", "Idempotency-Key": uuid.uuid4().hex}
+        headers = {"Content-Type": f"application/{syntax}", "Idempotency-Key": uuid.uuid4().hex, **trace_headers()}
         request = self._http.build_request("POST", path, content=body, headers=headers, timeout=_timeout(wait))
         return await self._send(request, repeatable=repeatable)
 

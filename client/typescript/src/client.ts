@@ -15,6 +15,7 @@ import type {
   Wanted,
 } from "./models.js";
 import { isAnswer, isObject } from "./models.js";
+import { traceHeaders } from "./trace.js";
 
 export interface ClientOptions {
   /** Default: `PLANGATE_URL`, or else http://127.0.0.1:8000. */
@@ -125,6 +126,7 @@ export class Client {
       Authorization: `Bearer ${this.#token}`,
       "Content-Type": "application/json",
       "Idempotency-Key": crypto.randomUUID(),
+      ...traceHeaders(environment.TRACEPARENT),
     };
     const init: RequestInit = { method, headers, body: JSON.stringify(body), redirect: "manual" };
     let giveUpAt: number | undefined;

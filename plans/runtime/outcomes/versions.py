@@ -113,6 +113,8 @@ def store_version(
     content = {"document": version.document} if patch is None else {"patch": patch}
     if amendment:
         terms["amendment"] = amendment
+    if author.traceparent:
+        terms["traceparent"] = author.traceparent
     change.record("version.proposed", asked=True, version=number, **terms, **content)
     if skip_review or not _needs_review(change, candidate, version):
         publish(change, version, diff)

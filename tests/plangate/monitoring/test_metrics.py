@@ -3,8 +3,12 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from audit.purge import purge
 from ledger.models import Event
 from ledger.seals import seal
+from plangate.monitoring import call_metrics
+from plans.models import Plan
+from tests.support.allowances import terms, tools
 from tests.support.api import pay, step
 
 
@@ -84,3 +88,67 @@ def test_requests_are_counted_by_route_and_no_label_holds_a_users_text(api):
     api.request("MARKED", "/marked?marked", b"", {"Content-Type": ""})
     assert scrape(api)[key] == before + 1
     assert b"marked" not in get(api, "viewer").content.lower()
+
+
+def calls(api, who="viewer"):
+    samples = (s for f in text_string_to_metric_families(get(api, who).content.decode()) for s in f.samples)
+    names = ("agent", "tool", "outcome", "authority")
+    return {tuple(map(s.labels.get, names)): s.value for s in samples if s.name == "plangate_calls_total"}
+
+
+def ask(api, tool, who="agent", call_id="1"):
+    return api.call(who, "POST", "/calls", {"tool": tool, "call_id": f"{tool}{call_id}", "args": {"amount": 1}})
+
+
+def test_calls_are_counted_once_by_outcome_and_authority(api):
+    api.apply_policy(tools=tools(), rules=[{"id": "no", "tool": "put", "deny": "Never"}])
+    plan = api.submit([pay("a"), pay("b", 6, ["a"]), step("c", "write"), step("d")], open=True)
+    plan.decide(plan.gate("a"), allow=[terms()])
+    plan.run("a")
+    assert calls(api) == {("agent", "pay", "succeeded", "people"): 1}
+    plan.run("b")
+    plan.fail(plan.claim("c"), "unknown")
+    plan.fail(plan.claim("d"))
+    ask(api, "put")
+    rejected, revoked, withdrawn, _ = (ask(api, "pay", call_id=id) for id in "1234")
+    plan.decide(rejected["gate"], "reject")
+    plan.revoke(revoked["gate"])
+    api.call("agent", "POST", "/calls/withdraw", {"plan_id": withdrawn["plan_id"], "call_id": "pay3"})
+    api.wait(8 * 86400)
+    expected = [
+        *(("pay", "succeeded", "people"), ("pay", "succeeded", "allowance")),
+        *(("write", "unknown", "policy"), ("read", "failed", "policy"), ("put", "refused", "policy")),
+        *(("pay", "rejected", "people"), ("pay", "revoked", "people")),
+        *(("pay", "withdrawn", "none"), ("pay", "expired", "none")),
+    ]
+    assert calls(api) == {("agent", *labels): 1 for labels in expected}
+    purge(Plan.objects.get(plan_id=rejected["plan_id"]))
+    assert calls(api) == {("agent", *labels): 1 for labels in expected}
+
+
+def test_the_time_to_decide_is_a_histogram(api):
+    for seconds in (45, 600):
+        plan = api.submit([pay("a")])
+        api.wait(seconds)
+        plan.decide(plan.gate("a"))
+    found = scrape(api)
+    buckets = [
+        found["decision_seconds_bucket", "agent", "step", le, "pay"] for le in ("30.0", "300.0", "900.0", "+Inf")
+    ]
+    assert buckets == [0, 1, 2, 2]
+    assert 645 <= found["decision_seconds_sum", "agent", "step", "pay"] < 700
+
+
+def test_labels_are_the_policys_words_and_are_bounded(api, monkeypatch):
+    monkeypatch.setattr(call_metrics, "MOST_PAIRS", 2)
+    api.apply_policy(tools={"mcp__*": {"risk": "read"}}, rules=[{"id": "no", "deny": "Never"}])
+    for tool in ("made-up", "invented", "mcp__a", "mcp__b", "read", "write", "made-up-again"):
+        ask(api, tool)
+    found = {labels[:2]: count for labels, count in calls(api).items()}
+    assert found == {("agent", "(unlisted)"): 3, ("agent", "mcp__*"): 2, ("(other)", "(other)"): 2}
+
+
+def test_a_reader_gets_the_calls_of_their_own_teams(api):
+    api.apply_policy(agents={"agent": {"seen_by": ["finance"]}})
+    api.submit([step("a")]).run("a")
+    assert [len(calls(api, who)) for who in ("viewer", "finance-1", "admin")] == [0, 1, 1]

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from plangate_client._hooks import Json
 from plangate_client._hooks.post import post
+from plangate_client._trace import trace_headers
 
 ASSISTANTS = ("claude-code", "codex")
 SPARE_SECONDS = 5  # for the answer to arrive, once the wait is over
@@ -53,7 +54,7 @@ def _send(url: str, assistant: str, event: bytes, ends: float) -> Answer:
         )
     if (parts := urlsplit(url)).scheme not in ("http", "https") or not parts.hostname:
         raise NoAnswer(f"Plangate's address should begin with http:// or https://, and is '{url}'.")
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", **trace_headers()}
     gives_up = None
     while True:
         address = route(url, assistant, round(max(ends - time.monotonic(), 0), 1))

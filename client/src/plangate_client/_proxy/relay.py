@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
+from plangate_client import _trace
 from plangate_client._feedback import with_feedback
 from plangate_client._hints import hint_of
 from plangate_client._proxy import results
@@ -116,7 +117,9 @@ class Relay:
         tool, args = params.get("name"), params.get("arguments") or {}
         if not (isinstance(tool, str) and isinstance(args, dict)):
             return results.error("A call needs a `name`, and `arguments` that are an object.")
-        beats, token = count(1), (params.get("_meta") or {}).get("progressToken")
+        beats, meta = count(1), params.get("_meta") or {}
+        token = meta.get("progressToken")
+        _trace.received.set(meta.get("traceparent"))  # each call has a task of its own
 
         async def on_waiting(answer: CallWaiting) -> None:
             # Next to nothing, because progress must grow and the server's own will start low.
