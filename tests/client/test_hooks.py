@@ -11,6 +11,7 @@ import pytest
 
 from plangate_client._hooks.links import links_in
 from tests.client.parts import AGENT
+from tests.support.api import PlanDriver
 from tests.support.services import free_port
 from tests.support.tls import TlsProxy
 
@@ -162,3 +163,10 @@ def test_the_links_that_a_call_would_follow_are_found(tmp_path):
     assert found(command="cd docs&&cat notes") == found(file_path="docs/notes") == {"docs/notes": [str(secret)]}
     assert found(command="cat docs/n*") == {"docs/n*": [str(secret)]}
     assert found(command="*** Begin Patch\n*** Add File: docs/out/a b\n") == {"docs/out/a b": [f"{tmp_path}/a b"]}
+
+
+def test_the_trace_that_an_assistant_gives_its_hook_is_passed_on(agent, server):
+    traceparent = f"00-{'a' * 32}-{'b' * 16}-01"
+    agent("hook", "claude-code", stdin=CALL | {"session_id": "traced"}, TRACEPARENT=traceparent)
+    run = PlanDriver(server, server.call("viewer", "GET", "/plans")["items"][-1]["plan_id"], "agent")
+    assert run.events("version.proposed")[-1]["data"]["traceparent"] == traceparent

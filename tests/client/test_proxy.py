@@ -182,3 +182,15 @@ def test_a_task_is_running_until_the_host_learns_how_it_ended(server):
             assert state_after("tools/call", name="send", arguments={"answer": answer}, **form) == "running"
             assert state_after(method, taskId="t") == state
     assert list(run_of(server, name).states().values())[-1] == "in_doubt"
+
+
+def test_each_call_keeps_the_trace_that_its_host_gave_it(server):
+    name, parents = next(_names), [f"00-{digit * 32}-{digit * 16}-01" for digit in "12"]
+
+    async def play():
+        async with host(server, "--name", name) as client:
+            for traceparent in parents:
+                await client.call_tool("count", meta={"traceparent": traceparent})
+
+    asyncio.run(play())
+    assert [event["data"]["traceparent"] for event in run_of(server, name).events("version.proposed")[1:]] == parents

@@ -38,7 +38,7 @@ def project(tmp_path_factory):
     (folder / "package.json").write_text('{"type": "module"}')
     npm("install", "--offline", "--no-audit", *folder.glob("*.tgz"), cwd=folder)
     assert [path.name for path in (folder / "node_modules").glob("[!.]*")] == ["plangate-client"]
-    for package in ("ai", "zod"):
+    for package in ("ai", "zod", "@opentelemetry"):
         (folder / "node_modules" / package).symlink_to(SOURCE / "node_modules" / package)
     shutil.copy(SOURCE / "test" / "agent.js", folder)
     return folder
@@ -93,6 +93,11 @@ def test_a_call_that_does_not_wait_is_picked_up_by_another_process_and_made_once
     assert agent.play("guard") == {"value": "returned", "ran": [{"amount": 5, "currency": "USD"}]}
     assert agent.play("guard") == {"value": "returned", "ran": []}
     assert agent.get()["steps"][0]["output"] == {"paid": 5, "id": str(10**20)}
+
+
+def test_a_call_carries_the_span_that_is_active(agent):
+    agent.play("traced", name="read", span={"traceId": "a" * 32, "spanId": "b" * 16, "traceFlags": 1})
+    assert agent.events("version.proposed")[-1]["data"]["traceparent"] == f"00-{'a' * 32}-{'b' * 16}-01"
 
 
 def test_an_edit_comes_back_in_the_functions_own_types_and_order(agent):

@@ -1,4 +1,6 @@
 // An agent for tests/client/test_typescript.py, which plays the reviewer. It prints what happened as JSON.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { context, ROOT_CONTEXT, trace } from "@opentelemetry/api";
 import { generateText, stepCountIs, tool } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 import { Client, guard, Run, ToolError } from "plangate-client";
@@ -25,6 +27,12 @@ const scenes = {
   async guard() {
     await guard(name, work, { client })(args, options);
     return "returned";
+  },
+
+  traced() {
+    const storage = new AsyncLocalStorage();
+    context.setGlobalContextManager({ active: () => storage.getStore() ?? ROOT_CONTEXT });
+    return storage.run(trace.setSpanContext(ROOT_CONTEXT, options.span), scenes.guard);
   },
 
   async delegated() {

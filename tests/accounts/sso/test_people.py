@@ -1,7 +1,12 @@
+from datetime import timedelta
+
 import pytest
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 
+from accounts import user_changes
 from accounts.links import issue_link, redeem_link
+from accounts.memberships import add_until
 from accounts.models import User
 from accounts.sso.errors import NotSignedIn
 from accounts.sso.people import admit
@@ -182,3 +187,15 @@ def test_an_approval_is_counted_again_when_the_provider_takes_a_group_away(api, 
     assert plan.states() == {"pay": "ready"}
     admit(configure(), claims(groups=["approvers"]))
     assert plan.states() == {"pay": "waiting_approval"}
+
+
+def test_a_group_until_a_date_outlasts_a_sign_in_but_not_the_loss_of_every_role(api, configure):
+    add_until(None, admit(configure(), claims()), "legal", timezone.now() + timedelta(days=1))
+    assert admit(configure(), claims(groups=["approvers", "money"])).groups == ["finance", "legal"]
+    assert [(each.code, each.by_provider) for each in user_changes.changes("ada")[:2]] == [
+        ("joined", True),
+        ("membership.set", False),
+    ]
+    with pytest.raises(NotSignedIn):
+        admit(configure(), claims(groups=[]))
+    assert admit(configure(), claims()).groups == []

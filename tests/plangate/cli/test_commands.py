@@ -36,6 +36,13 @@ def test_serve_prints_a_link_until_an_admin_has_signed_in(new_server):
     assert (server.log.count("/accounts/link/"), "WARNING" in server.log) == (1, False)
 
 
+def test_a_person_joins_a_group_until_a_time(fresh):
+    fresh.cli("user", "add", "cover", "--role", "reviewer")
+    said = fresh.cli("user", "join", "cover", "finance", "--until", "2099-01-15T18:00+08:00").stdout
+    assert said == "cover is in finance until 2099-01-15 10:00 UTC.\n"
+    assert "has passed" in one_line(fresh.cli("user", "join", "cover", "finance", "--until", "2020-01-15", status=1))
+
+
 def test_a_bad_policy_is_refused_with_its_line_and_the_one_in_force_stays(fresh, tmp_path):
     (policy := tmp_path / "policy.yaml").write_text("# Ours\nreview: never\n")
     fresh.cli("policy", "apply", policy)

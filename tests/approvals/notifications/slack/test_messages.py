@@ -194,6 +194,19 @@ def test_a_reminder_is_a_new_message(api, slack, later):
     assert reminder.title == f"Plangate: gate {gate['id']} is about to expire"
 
 
+def test_the_next_level_hears_of_a_shortage_and_gets_buttons_only_when_it_may_decide(api, slack, later):
+    api.add_user("lawyer", "reviewer", ["legal"])
+    require = {"group": "finance", "quorum": 3, "escalate": {"after": "1h", "group": "legal"}}
+    api.apply_policy(**policy(require=require | {"via": ["chat"]}, notify=[{"slack": CHANNEL, "group": "legal"}]))
+    _, gate = payment(api)
+    later()
+    [warning] = slack.messages.values()
+    assert (warning.title, warning.buttons) == (f"Plangate: those present cannot meet gate {gate['id']}", {})
+    later(3600)
+    later()
+    assert slack.about(gate).buttons
+
+
 def test_many_gates_do_not_flood_the_channel(api, slack, later):
     api.submit([pay(f"p{n}", n + 1) for n in range(MOST_POSTS + 3)])
     later()
