@@ -14,7 +14,7 @@ from ledger.english import english
 from plans.core.base.problems import Path, Problem, suggestion
 from plans.core.evaluation.quorum import DEFAULT_EXPIRY
 from plans.core.evaluation.review import reviews_lone_call
-from plans.core.policy.document import Escalation, Policy
+from plans.core.policy.document import Escalation, GateDefaults, Policy, Require
 
 
 def policy_warnings(policy: Policy, text: str = "", replaces: Policy | None = None) -> list[Problem]:
@@ -116,8 +116,11 @@ def _idle_rules(policy: Policy) -> Iterator[Problem]:
 
 def _levels(policy: Policy) -> Iterator[tuple[Path, Escalation, float]]:
     """Every level of escalation, with the age at which its gate expires."""
-    rules = [(("rules", index, "require"), rule.require) for index, rule in enumerate(policy.rules) if rule.require]
-    for path, terms in (*rules, (("gate_defaults",), policy.gate_defaults)):
+    places: dict[Path, Require | GateDefaults] = {
+        ("rules", index, "require"): rule.require for index, rule in enumerate(policy.rules) if rule.require
+    }
+    places["gate_defaults",] = policy.gate_defaults
+    for path, terms in places.items():
         for index, level in enumerate(terms.escalate):
             yield (*path, "escalate", index), level, terms.expires or DEFAULT_EXPIRY
 

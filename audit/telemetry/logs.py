@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.logs import SeverityNumber
 from opentelemetry.sdk.logs import LoggerProvider
@@ -19,8 +18,6 @@ from audit.telemetry.cursors import Item, send_unsent
 _WARNINGS = (Record.Outcome.UNAPPROVED, Record.Outcome.OBJECTED, Record.Outcome.REFUSED)
 _FIELDS = ("version", "seq", "digest", "reasons", "via", "vouchers", "authority", "approvers", "outcome", "url")
 
-Payload = tuple[Record, str]  # with the hash of its event
-
 _exporter = cache(OTLPLogExporter)
 
 
@@ -29,18 +26,18 @@ def export() -> datetime | None:
     return send_unsent("logs", _read, _send)
 
 
-def _read(indexed: Indexed, after: int, most: int) -> list[Item[Payload]]:
-    records = indexed.plan.records.filter(seq__gt=after, seq__lte=indexed.seq).annotate(hash=F("event__hash"))
-    return [Item(record.seq, (record, record.hash)) for record in records.order_by("seq")[:most]]
+def _read(indexed: Indexed, after: int, most: int) -> list[Item[Record]]:
+    records = indexed.plan.records.filter(seq__gt=after, seq__lte=indexed.seq).select_related("event")
+    return [Item(record.seq, record) for record in records.order_by("seq")[:most]]
 
 
-def _send(payloads: list[Payload]) -> bool:
+def _send(records: list[Record]) -> bool:
     """Not through a batching processor, which drops what the collector does not take."""
     finished = InMemoryLogRecordExporter()
     provider = LoggerProvider(attributes.resource(), shutdown_on_exit=False)
     provider.add_log_record_processor(SimpleLogRecordProcessor(finished))
     logger = provider.get_logger(attributes.SCOPE)
-    for record, hash in payloads:
+    for record in records:
         severity = SeverityNumber.WARN if record.outcome in _WARNINGS else SeverityNumber.INFO
         logger.emit(
             event_name="plangate.audit",
@@ -49,7 +46,7 @@ def _send(payloads: list[Payload]) -> bool:
             severity_number=severity,
             severity_text=severity.name,
             body=str(record),
-            attributes=attributes.fit_to_send({"log.record.uid": hash, **_attributes(record)}),
+            attributes=attributes.fit_to_send({"log.record.uid": record.event.hash, **_attributes(record)}),
         )
     return _exporter().export(finished.get_finished_logs()) == LogRecordExportResult.SUCCESS
 

@@ -97,9 +97,8 @@ def _notifications() -> Iterator[Metric]:
 
 
 def _telemetry() -> Iterator[Metric]:
-    if signals := settings.PLANGATE_TELEMETRY.signals:
-        behind = {signal: unsent(signal).count() for signal in signals}
-        yield _by("unexported_plans", "Plans of which the collector has yet to be sent something.", "signal", behind)
+    behind = {signal: unsent(signal).count() for signal in settings.PLANGATE_TELEMETRY.signals}
+    yield _by("unexported_plans", "Plans of which the collector has yet to be sent something.", "signal", behind)
 
 
 def _ledger() -> Iterator[Metric]:
