@@ -104,6 +104,14 @@ def test_content_leaves_only_if_the_operator_asks_and_a_secret_never(api, collec
     ] * 4
 
 
+def test_long_content_is_cut(api, collector, settings):
+    settings.PLANGATE_TELEMETRY = Config(BOTH, BOTH)
+    approved_call(api, args={"text": "word " * 5000})
+    export()
+    sent = {each.attributes["gen_ai.tool.call.arguments"] for each in (*collector.spans, *collector.logs)}
+    assert [(len(text), text[:14], text[-1]) for text in sent] == [(4000, '{"text":"word ', "…")]
+
+
 def test_each_call_of_a_run_is_in_its_own_trace_or_in_none(api, collector):
     for call_id, traceparent in enumerate([PARENT, None, OTHER, PARENT[:-1] + "0"]):
         approved_call(api, traceparent, str(call_id))
