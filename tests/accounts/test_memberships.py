@@ -8,7 +8,7 @@ from django.utils import timezone
 from accounts.memberships import record_ends
 from accounts.models import User
 from ledger.models import Event
-from tests.support.allowances import terms, tools
+from tests.support.allowances import STANDING, terms, tools
 from tests.support.api import pay
 from tests.support.pages import Fields, payment, words
 
@@ -65,6 +65,22 @@ def test_it_ends_at_its_moment_though_no_timer_runs(api):
     assert (approved.claim("pay"), allowed.claim("second")) == (None, None)
     assert approved.gate("pay")
     assert allowed.gate("second")
+
+
+@pytest.mark.parametrize("has_timer", [True, False])
+def test_a_standing_allowance_covers_nothing_after_its_granters_membership(api, has_timer):
+    api.apply_policy(rules=RULES, tools=tools(allowances=STANDING))
+    join(api)
+    plan, gate = payment(api)
+    plan.decide(gate, allow=[terms(standing=True, expires="7d")])
+    covered, gate = payment(api, 6)
+    assert gate is None
+    pass_with_no_timer(api, 1)
+    if has_timer:
+        api.wait(0)
+        assert covered.gate("pay")
+    assert covered.claim("pay") is None
+    assert payment(api, 7)[1]
 
 
 def test_its_end_can_be_moved_and_is_recorded_before_a_later_change(api):
