@@ -156,15 +156,15 @@ def of_polls(server, kind, **about):
         calm, approvals, to_approve = crowd.browse(names[-1], SECONDS), [], iter(names)
         crowd.repeat(lambda: approvals.append(crowd.approval_ms(agents, next(to_approve), 1)))
         busy = crowd.browse(names[-1], SECONDS)
-        until(lambda: len(approvals) >= 3, 120)
+        until(lambda: len(approvals) >= 3 or crowd.errors or agents.errors, 120)
         crowd.is_over = True
+    errors = crowd.errors + agents.errors
+    report("errors", len(errors), "", first=str(errors[:1]), target=0, **about)
     for what, times in (("a page", calm), ("a page, while gates are approved", busy)):
         report(what, median(times), "ms", percentile_95=round(quantiles(times, n=20)[-1]), loads=len(times), **about)
     report("a page / on an idle server", median(calm) / idle_page, "times", target=2, **about)
     report("approval to the answer", median(approvals), "ms", approvals=len(approvals), **about)
     report("approval to the answer / on an idle server", median(approvals) / idle_approval, "times", target=3, **about)
-    errors = crowd.errors + agents.errors
-    report("errors", len(errors), "", first=str(errors[:1]), target=0, **about)
 
 
 CROWDS = {

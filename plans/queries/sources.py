@@ -27,6 +27,8 @@ LINKED_CALLS = 100
 _BATCH = 50
 # The results of these are an agent's own words.
 _NO_SOURCES = ("", THINK, DELEGATE, REVIEW)
+# Each waiting agent's gate is read once a minute, so there is room for thousands, unless their values are long.
+_CACHED_BYTES = 10_000_000
 
 
 class Source(NamedTuple):
@@ -105,7 +107,11 @@ def _keys(args: dict[str, Any]) -> dict[str, Key | None]:
     return {pointer: values.key_of(value) for pointer, value in islice(values.leaves(args), MOST_VALUES)}
 
 
-@purgeable_cache(512)
+def _bytes_of(found: dict[Key | None, list[Source]]) -> int:
+    return 1000 + sum(300 + len(str(key)) for key in found)
+
+
+@purgeable_cache(_CACHED_BYTES, _bytes_of)
 def _said(plan_pk: int, keys: frozenset[Key], until: datetime | None, _count: int) -> dict[Key | None, list[Source]]:
     found: dict[Key | None, list[Source]] = {key: [] for key in keys}
     for key, source in _in_messages(plan_pk, [*map(Sought, keys)], until, lambda key: len(found[key]) >= MOST_SOURCES):
@@ -113,7 +119,7 @@ def _said(plan_pk: int, keys: frozenset[Key], until: datetime | None, _count: in
     return found
 
 
-@purgeable_cache(512)
+@purgeable_cache(_CACHED_BYTES, _bytes_of)
 def _read(plan_pk: int, keys: frozenset[Key], until: datetime) -> dict[Key | None, list[Source]]:
     """No result can join those from before a gate opened, so this is worked out once."""
     found: dict[Key | None, list[Source]] = {key: [] for key in keys}

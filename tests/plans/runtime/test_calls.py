@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.db.models.sql.compiler import SQLCompiler
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -203,6 +204,18 @@ def test_a_run_that_is_left_open_goes_quiet(api, run):
         == "too_many_live_plans"
     )
     assert run.ask("c2", "read")["state"] == "run"
+
+
+def test_a_call_that_needs_nobody_builds_no_query_with_the_orm(run, monkeypatch):
+    run.finish(run.ask("first", "write", {"n": 1}))
+    built, compile = [], SQLCompiler.execute_sql
+    monkeypatch.setattr(
+        SQLCompiler,
+        "execute_sql",
+        lambda self, *args, **more: built.append(self.query.model) or compile(self, *args, **more),
+    )
+    run.finish(run.ask("second", "write", {"n": 2}))
+    assert built == []
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What it costs to wait for a call, in wake-ups, locks and statements."""
 
+from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -37,6 +38,15 @@ def test_a_renewed_poll_gets_the_same_answer_with_no_change_to_its_plan(api, cha
     assert ask(api, 1, plan_id=run, wait=MOMENT) == first
     assert not changes
     assert Call.objects.get().awaited_until > gave_up_at
+
+
+def test_a_renewed_poll_sends_a_fixed_few_statements(api):
+    ask(api, 1)
+    with CaptureQueriesContext(connection) as sent:
+        ask(api, 1, wait=MOMENT)
+    verbs = Counter(statement.split()[0] for each in sent for statement in each["sql"].split(";"))
+    assert (verbs["INSERT"], verbs["UPDATE"]) == (0, 1)
+    assert verbs["SELECT"] <= 14
 
 
 def test_a_renewed_poll_hears_what_people_have_said_and_decided_meanwhile(api):
