@@ -2,6 +2,7 @@ import gc
 import os
 import sys
 from functools import cache
+from types import FunctionType
 
 import cachetools
 import psutil
@@ -59,7 +60,8 @@ def caches_holding(text):
     return {
         f"{module.__name__}.{name}"
         for module in modules
-        for name, item in vars(module).items()
+        for name, value in vars(module).items()
+        for item in [vars(value).get("cache") if type(value) is FunctionType else value]
         if issubclass(type(item), kinds) and holds(item)
     }
 
