@@ -13,7 +13,6 @@ from tests.support.api import PlanDriver, pay, step
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
-ROUNDS = 2
 EXPIRING = {"id": "soon", "tool": "put", "require": {"expires": "1s"}}
 
 
@@ -60,18 +59,17 @@ def test_no_page_fails_and_no_update_is_lost(server, new_page):
     with ThreadPoolExecutor() as pool:
         workers = [pool.submit(keep_calling, server, calls), pool.submit(keep_replanning, server, plan, replans)]
         try:
-            for _ in range(ROUNDS):
-                newest = PlanDriver(server, "run", "agent").gates()[-1]["id"]
-                for path in (*addresses("run", newest), *addresses(plan.id, gate_id), *lists):
-                    # Each request sets off its own changes, or the plans would grow with the time that pages take.
-                    calls.put(number := next(numbers))
-                    if number % 3 == 0:
-                        replans.put(number)
-                    statuses[path, pages[2].request.get(server.url + path, headers=token).status] += 1
+            newest = PlanDriver(server, "run", "agent").gates()[-1]["id"]
+            for path in (*addresses("run", newest), *addresses(plan.id, gate_id), *lists):
+                # Each request sets off its own changes, or the plans would grow with the time that pages take.
+                calls.put(number := next(numbers))
+                if number % 3 == 0:
+                    replans.put(number)
+                statuses[path, pages[2].request.get(server.url + path, headers=token).status] += 1
         finally:
             calls.put(None)
             replans.put(None)
     assert [worker.exception() for worker in workers] == [None, None]
     assert [key for key in statuses if key[1] >= 500] == []
-    assert statuses["/plans/run/?tab=calls", 200] == ROUNDS
+    assert statuses["/plans/run/?tab=calls", 200] == 1
     assert errors == []

@@ -14,10 +14,10 @@ def invariant(check):
     return check
 
 
-def run(runs, machine_class):
+def run(runs, machine_class, first_seed=0):
     """A machine has `begin(seed)`, `move(name)`, `teardown()`, its `random`, and the weights of its `moves`."""
     checks = [each for name in dir(machine_class) if hasattr(each := getattr(machine_class, name), "is_invariant")]
-    for seed in range(runs):
+    for seed in range(first_seed, first_seed + runs):
         machine, played = machine_class(), []
         try:
             machine.begin(seed)
