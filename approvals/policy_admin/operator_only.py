@@ -11,7 +11,8 @@ from approvals.policy_admin.splice import spliced
 from ledger.canonical import canonical
 from ledger.english import english
 from plans.core.base.problems import InvalidDocument, Path, Problem
-from plans.core.policy.document import Policy, load_policy
+from plans.core.policy.document import Policy
+from plans.core.policy.loading import load_policy
 from plans.models.in_force import InForce
 
 _SECTIONS = ("mcp_servers", "notify", "edited_by")

@@ -11,7 +11,8 @@ from plans.core.base import formatting
 from plans.core.base.parsing import MAX_BYTES, Syntax
 from plans.core.base.problems import InvalidDocument, Problem
 from plans.core.plan.document import Document
-from plans.core.policy.document import Policy, load_policy
+from plans.core.policy.document import Policy
+from plans.core.policy.loading import load_policy
 
 
 def contents(file: BinaryIO) -> tuple[bytes, Syntax | None]:

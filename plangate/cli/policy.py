@@ -11,7 +11,7 @@ from plangate.cli.documents import contents, print_problems
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, suggestion
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 from plans.errors import Unusable
 
 _WHY = click.option("--why", default="", help="The reason, which is kept with the version.")

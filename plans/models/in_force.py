@@ -7,7 +7,8 @@ from typing import NamedTuple
 from django.db import connection
 
 from ledger.canonical import digest
-from plans.core.policy.document import STARTER, Policy, load_policy
+from plans.core.policy.document import STARTER, Policy
+from plans.core.policy.loading import load_policy
 from plans.models.policy import PolicyVersion
 
 

@@ -35,8 +35,8 @@ def with_graphs_cached(versions: Sequence[Version]) -> Iterator[Version]:
     graphs = {version.pk: _whole(version.pk) for version in versions}
     plans = [version.serializable_value("plan") for version in versions if graphs[version.pk] is None]
     rows = Version.objects.filter(plan__in=plans).values_list("plan", "number", "pk", "base", "patch")
-    stored = {(plan, number): rest for plan, number, *rest in rows}
-    recipes = {}  # for each version, the nearest one before it that is stored whole, and the patches since
+    stored = {(plan, number): (pk, base or 0, patch) for plan, number, pk, base, patch in rows}
+    recipes: dict[UUID, tuple[UUID, list[Any]]] = {}  # the nearest version that is stored whole, and the patches since
     for version in (version for version in versions if graphs[version.pk] is None):
         number, patches = version.number, []
         while True:

@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 
 from ledger.models import Event
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 from tests.client.parts import AGENT, comment, decide, edit_and_approve, environment, open_gate
 from tests.support.api import pay, step
 from tests.support.services import free_port, until

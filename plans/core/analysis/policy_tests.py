@@ -12,8 +12,9 @@ from plans.core.base.workspace import Workspace
 from plans.core.evaluation import binding, matching
 from plans.core.evaluation.evaluator import History, NeedsContext, evaluate_call
 from plans.core.evaluation.request import ANY_STEP, EvaluationRequest, PlanContext
-from plans.core.policy.document import Policy, PolicyRule, amount, load_policy
+from plans.core.policy.document import Policy, PolicyRule, amount
 from plans.core.policy.examples import Example
+from plans.core.policy.loading import load_policy
 
 _EXPECTED = {"runs": english("run with no person"), "stops": english("stop"), "refused": english("be refused")}
 

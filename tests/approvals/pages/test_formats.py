@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from approvals.pages.formats import markdown, rows
 from approvals.templatetags.ui import text
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 from tests.support.api import policy_text, step
 
 FORMATS = {

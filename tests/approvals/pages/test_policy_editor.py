@@ -15,7 +15,8 @@ from approvals.policy_admin.literal_credentials import literal_credentials
 from approvals.policy_admin.merge import clashes, merged
 from approvals.policy_admin.policy_warnings import policy_warnings
 from ledger.models import Event
-from plans.core.policy.document import Policy, load_policy
+from plans.core.policy.document import Policy
+from plans.core.policy.loading import load_policy
 from plans.models import PolicyProposal, PolicyVersion
 from plans.models.in_force import in_force
 from plans.runtime.actions.apply_policy import apply_policy

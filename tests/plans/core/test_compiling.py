@@ -10,7 +10,8 @@ from plans.core.plan.document import Document
 from plans.core.plan.graph import Graph
 from plans.core.plan.patch import Proposal
 from plans.core.plan.rules import AddedConstraint
-from plans.core.policy.document import Policy, load_policy
+from plans.core.policy.document import Policy
+from plans.core.policy.loading import load_policy
 
 SWELLING = "[1]" + ".map(a,{a:a})" * 24 + " == []"
 

@@ -2,7 +2,7 @@ import pytest
 
 from plans.core.base import formatting
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 
 TOOLS = "tools:\n  refund: {risk: high, capabilities: payments}\n"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 from tests.support.api import policy_text, step
 
 FILES = {

@@ -7,7 +7,7 @@ import pytest
 from django.apps import apps
 
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import load_policy
+from plans.core.policy.loading import load_policy
 from tests.plans.runtime.test_calls import Run
 from tests.support.api import policy_text, step
 

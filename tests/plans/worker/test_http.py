@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from plans.core.base.problems import InvalidDocument
-from plans.core.policy.document import Tool, load_policy
+from plans.core.policy.document import Tool
+from plans.core.policy.loading import load_policy
 from plans.tools.call import ToolCall
 from plans.tools.outcomes import CallContext
 from tests.support.api import step

@@ -14,7 +14,8 @@ from plans.core.base.workspace import Workspace
 from plans.core.evaluation import binding
 from plans.core.evaluation.evaluator import Allowed, History, Refused, evaluate_call
 from plans.core.evaluation.request import ANY_STEP, CallKinds, EvaluationRequest, PlanContext
-from plans.core.policy.document import STARTER, load_policy
+from plans.core.policy.document import STARTER
+from plans.core.policy.loading import load_policy
 from plans.runtime.actions.apply_policy import apply_policy
 
 FREE, ALLOWABLE, IN_PERSON, REFUSED = "free", "allowable", "in person", "refused"
