@@ -12,6 +12,7 @@ from approvals.policy_admin.literal_credentials import literal_credentials
 from approvals.policy_admin.set_value import undone_values
 from ledger.english import english
 from plans.core.base.problems import Path, Problem, suggestion
+from plans.core.evaluation import quorum
 from plans.core.evaluation.quorum import DEFAULT_EXPIRY
 from plans.core.evaluation.review import reviews_lone_call
 from plans.core.policy.document import Escalation, GateDefaults, Policy, Require
@@ -76,15 +77,11 @@ def _unmet_rules(policy: Policy) -> Iterator[Problem]:
         needs_key = set(require.via or ()) == {"passkey"}
         able = sum(person.is_reviewer and (not needs_key or person.has_confirmed_passkey) for person in members)
         if members and able < require.quorum:  # with no member at all, the warning is of the group
+            who = english("the reviewers")
             if require.group:
-                words = (
-                    english("the reviewers in {group} with a passkey")
-                    if needs_key
-                    else english("the reviewers in {group}")
-                )
-            else:
-                words = english("the reviewers with a passkey") if needs_key else english("the reviewers")
-            who = words.format(group=require.group)
+                who = english("the reviewers in {group}").format(group=require.group)
+            if needs_key:
+                who += " " + quorum.AUTH_METHOD_WORDS["passkey"]
             message = english(
                 "Nobody can meet this rule today. It needs {quorum} of {who!s}, who number {able}."
             ).format(quorum=require.quorum, who=who, able=able)

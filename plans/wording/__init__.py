@@ -65,6 +65,9 @@ def series(words: list[str], most: int = 5, joiner: str = "and") -> str:
     if len(words) < 2:
         return "".join(words)
     whole = gettext("{others} or {last}") if joiner == "or" else gettext("{others} and {last}")
+    if not is_english():  # Chinese has a space only beside Latin letters and digits
+        whole = whole if words[-2][-1:].isascii() else whole.replace("} ", "}")
+        whole = whole if words[-1][:1].isascii() else whole.replace(" {", "{")
     return whole.format(others=listed(words[:-1]), last=words[-1])
 
 

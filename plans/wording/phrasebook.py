@@ -10,6 +10,8 @@ from itertools import islice
 from string import Formatter
 from typing import NamedTuple
 
+from plans.core.evaluation.quorum import AUTH_METHOD_WORDS
+
 # The text can hold an agent's words, so these bound the work.
 MOST_SENTENCES, LONGEST_PHRASE, MOST_READINGS, MOST_STEPS, DEEPEST = 40, 2000, 24, 5000, 6
 
@@ -159,9 +161,13 @@ class _Reader:
 
     def _read(self, template: Template, text: str) -> str | None:
         for values in template.readings(text, self._spend):
-            words = [self._value(template, index, value) for index, value in enumerate(values)]
-            if None not in words:
-                return template.filled([each for each in words if each is not None])
+            words = list[str]()
+            for index in reversed(range(len(values))):  # the last is the quickest to rule a reading out
+                if (value := self._value(template, index, values[index])) is None:
+                    break
+                words.insert(0, value)
+            else:
+                return template.filled(words)
         return None
 
     def _value(self, template: Template, index: int, value: str) -> str | None:
@@ -169,11 +175,12 @@ class _Reader:
         if not field.is_own:
             return value
         if field.name == "how":  # only a space parts it from the field before, so it must be known word for word
-            return self._book.fixed.get(value) or self._list(value, self._book.fixed.get)
+            is_known = set(_BETWEEN.split(value)) <= set(AUTH_METHOD_WORDS.values())
+            return (self._book.fixed.get(value) or self._list(value, self._book.fixed.get)) if is_known else None
         if field.name in ("state", "fate", "role", "action") and value in self._book.fixed:
             return self._book.fixed[value]
         if field.name in ("cause", "message", "why"):  # a library or an agent may have written it
-            return self.phrase(value) or self._inner_sentences(value)
+            return "\n".join(self.phrase(line) or self._inner_sentences(line) for line in value.split("\n"))
         return self.phrase(value)
 
     def _list(self, text: str, read: Callable[[str], str | None], between: re.Pattern[str] = _BETWEEN) -> str | None:

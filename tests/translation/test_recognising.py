@@ -22,13 +22,18 @@ def _chinese():
     ("english", "chinese"),
     [
         ("It waits for a, b and c.", "它正在等待 a、b 和 c。"),
-        ("It waits for a, b, c, d and 3 more.", "它正在等待 a、b、c、d 和 另外 3 个。"),
+        ("It waits for a, b, c, d and 3 more.", "它正在等待 a、b、c、d 和另外 3 个。"),
         ("It needs 2 approvals from legal or finance.", "它需要 legal 或 finance 的 2 次批准。"),
-        ("It needs 1 approval from a and 2 approvals from b.", "它需要 a 的 1 次批准 和 b 的 2 次批准。"),
-        ("It needs 1 approval from a in chat or with a passkey.", "它需要 a 的 1 次批准（在聊天中 或 使用通行密钥）。"),
+        ("It needs 1 approval from a and 2 approvals from b.", "它需要 a 的 1 次批准和 b 的 2 次批准。"),
+        ("It needs 1 approval from a in chat or with a passkey.", "它需要 a 的 1 次批准（在聊天中或使用通行密钥）。"),
         (
             "It needs 1 approval from a or b and 2 approvals from c in chat.",
-            "它需要 a 或 b 的 1 次批准 和 c 的 2 次批准（在聊天中）。",
+            "它需要 a 或 b 的 1 次批准和 c 的 2 次批准（在聊天中）。",
+        ),
+        ("It needs 1 approval from a reviewer.", "它需要 任一审批人 的 1 次批准。"),
+        (
+            "a@v1 failed its checkpoint: r does not hold: x is 1\nSuggested action: go",
+            "a@v1 未通过检查点：r 不成立：x 为 1\n建议的做法：go",
         ),
         ("No result came within 1 h 30 min.", "1 小时 30 分钟内未收到结果。"),
         ("The role 'viewer' may not halt an agent.", "角色“查看者”无权叫停智能体。"),

@@ -47,7 +47,10 @@ def headline(comparison: Comparison) -> str:
         if len(triggers) == 1
         else gettext("{count} triggers were raised").format(count=len(triggers))
     )
-    changes = wording.series(deeds)
+    changes = deeds[-1]
+    if others := deeds[:-1]:
+        words = pgettext("what a version does", "{others} and {last}")
+        changes = words.format(others=wording.clauses(others), last=changes)
     return (
         gettext("{cause}, so {version} {changes}.").format(cause=cause, version=version, changes=changes)
         if triggers
