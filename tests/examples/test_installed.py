@@ -56,4 +56,7 @@ def test_the_demo_has_its_pages_static_files_and_tools(package, tmp_path, monkey
         assert "/static/css/plangate.css" in files
         assert {browser.get(file).status_code for file in files} == {200}
         until(lambda: "Review v2" in browser.get("/").text, 120)  # which only tools that ran can have brought about
+        in_chinese = browser.get("/", headers={"Accept-Language": "zh-CN"}).text
+        assert "待办" in in_chinese
+        assert "Review v2" not in in_chinese  # a stored sentence, which the second catalog translates
     assert stored(home / "demo", "shop", "SELECT customer FROM orders WHERE id = 'A-1042'") == [("customer-17",)]
