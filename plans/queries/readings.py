@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Q
 from django.utils import timezone
 
 from ledger.canonical import canonical
@@ -14,6 +13,7 @@ from plans.core.evaluation import binding
 from plans.core.plan.document import Call
 from plans.core.policy.document import Policy
 from plans.models import Artifact, Attempt
+from plans.queries.changes_since import calls_since, has_gap_since
 from plans.queries.sources import results_of
 from plans.storage.vault import StoredVault, unmasked
 
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     call: str  # in words
     about: frozenset[Key]  # the values that the lookup takes from the call
     attempt: Attempt
-    checked_through: int  # the last of the agent's attempts that is known not to have changed it
+    checked_through: int  # no attempt up to this one has changed it
 
 
 def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any], until: datetime) -> Reading:
@@ -62,31 +62,29 @@ def reading_for(policy: Policy, plan_pk: int, lookup: Call, args: dict[str, Any]
         )
     data, read = values.as_data(artifact.output), artifact.attempt
     earlier = Attempt.objects.filter(agent=read.agent_id, pk__lt=read.pk).order_by("-pk").values_list("pk", flat=True)
-    reading = Reading(
-        data, artifact.step_id, call, _taken(lookup, args), read, min(earlier[:_OVERLAPPING], default=1) - 1
-    )
+    too_early = earlier[_OVERLAPPING:].first() or 0
+    reading = Reading(data, artifact.step_id, call, _taken(lookup, args), read, too_early)
     last = Attempt.objects.filter(agent=read.agent_id).order_by("-pk").values_list("pk", flat=True).first()
     require_fresh(reading, until)
     return reading._replace(checked_through=last or 0)
 
 
 def require_fresh(reading: Reading, until: datetime | None = None) -> None:
-    """Raises ReadFirst if the agent, in any run, has made a call with effects on that thing since the read began."""
-    read = reading.attempt
-    since = Q(pk__gt=read.pk) | Q(ended_at=None) | Q(ended_at__gt=read.started_at)
-    later = Attempt.objects.filter(since, agent=read.agent_id, pk__gt=reading.checked_through, has_effects=True)
-    later = later.filter(started_at__lt=until) if until else later
-    for plan_pk, preview, ended_at in later.exclude(outcome=Attempt.Outcome.NOTHING).values_list(
-        "plan__pk", "preview", "ended_at"
-    ):
-        if not reading.about or reading.about & _keys(unmasked(plan_pk, preview["args"])):
-            when = "" if ended_at else (" " + english("once that call has ended"))
-            raise ReadFirst(
-                english(
-                    "Another call may have changed what was read. Call {call} again{when}, and then make this "
-                    "call again."
-                ).format(call=reading.call, when=when)
-            )
+    """Raises ReadFirst if a call with effects on that thing has been made since the read began, or may have been."""
+    for call in calls_since(reading.attempt, reading.checked_through, until):
+        if not reading.about or reading.about & _keys(unmasked(call.plan_pk, call.preview["args"])):
+            raise _stale(reading, is_running=call.ended_at is None)
+    if has_gap_since(reading.attempt, until):
+        raise _stale(reading)
+
+
+def _stale(reading: Reading, *, is_running: bool = False) -> ReadFirst:
+    when = (" " + english("once that call has ended")) if is_running else ""
+    return ReadFirst(
+        english(
+            "Another call may have changed what was read. Call {call} again{when}, and then make this call again."
+        ).format(call=reading.call, when=when)
+    )
 
 
 def require_still_fresh(policy: Policy, plan_pk: int, preview: dict[str, Any]) -> None:

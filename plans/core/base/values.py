@@ -22,6 +22,11 @@ _NUMBER_IN_TEXT = re.compile(
     rf"(?:\.[0-9]+)?(?!{_WORD}|[.,:/-][0-9]|@)"
 )
 _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.[^\s@]+")
+# The end of the text before a match, if that makes it the tail of a longer address. These are RFC 5322's signs.
+_SIGNS = r"[.!#$%&'*+/=?^`{|}~-]+\Z"
+_LOCAL_PART, _UNSPACED_LOCAL_PART = re.compile(_WORD + _SIGNS), re.compile(rf"\w{_SIGNS}")
+_LONGEST_LOCAL_PART = 64
+_QUOTES = ("'", "`", "*")
 # `str.lower` would turn the Kelvin sign into a "k", and so make two addresses one.
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ESCAPE_BEFORE = r"(?:(?<![0-9])|(?<=u[0-9a-fA-F]{4}))"
@@ -100,10 +105,18 @@ class Sought:
         start = text.find(self.key)
         while start >= 0:
             before, after = self._edges
-            if before.match(text, start) and after.match(text, start + len(self.key)):
+            end = start + len(self.key)
+            if before.match(text, start) and after.match(text, end) and not self._ends_an_address(text, start, end):
                 return True
             start = text.find(self.key, start + 1)
         return False
+
+    def _ends_an_address(self, text: str, start: int, end: int) -> bool:
+        """As `z@example.com` does in `bob=z@example.com`, but not in `to='z@example.com'`."""
+        if not self._any_case or (text[start - 1 : start] in _QUOTES and text[start - 1] == text[end : end + 1]):
+            return False
+        local_part = _UNSPACED_LOCAL_PART if _UNSPACED.match(text, start) else _LOCAL_PART
+        return bool(local_part.search(text, max(0, start - _LONGEST_LOCAL_PART), start))
 
     def is_echoed_by(self, args: Any) -> bool:
         """Whether a result could have it from these arguments. A tool may change the case, or take a text apart."""

@@ -3,14 +3,19 @@
 import json
 
 import pytest
+from django.utils import timezone
 
+from audit.purge import purge, purge_older
+from ledger.append import RUNTIME, record
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.problems import InvalidDocument
 from plans.core.verify.evidence import Evidence
-from plans.models import Call
+from plans.models import Call, Plan
 from plans.queries import readings
 from plans.runtime.outcomes import context
 from tests.plans.trial.test_trial import tried
+from tests.support import trees
+from tests.support.amendments import amend
 from tests.support.api import policy_text, step
 from tests.support.evidence import ORDER, RULES, TOOLS, Talk, user
 
@@ -39,6 +44,55 @@ def test_a_change_in_any_run_of_the_agent_makes_a_reading_stale(api, talk):
     assert talk.ask("move", W1)["state"] == "waiting"
     Talk(api).make("write", {"order": {"ids": ["W1"]}})
     assert talk.ask("cancel", W1)["code"] == "read_first"
+
+
+@pytest.fixture
+def delegating(api):
+    api.add_user("helper", "agent")
+    trees.apply_policy(api, tools=TOOLS, rules=RULES)
+    return api.submit([trees.handed(args=W1)])
+
+
+def test_so_does_a_change_by_whoever_the_agent_delegated_to(api, talk, delegating):
+    parent = api.submit([trees.handed()])
+    below = trees.child(parent, [step("w", "write", args=W1)])
+    talk.make("get_order", W1, OPEN)
+    Talk(api, "helper").make("write", W1)
+    assert talk.ask("move", W1)["state"] == "waiting"
+    below.run("w")
+    assert talk.ask("cancel", W1)["code"] == "read_first"
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_a_sub_agents_reading_is_stale_after_a_change_above_but_not_for_being_delegated(api, delegating, is_changed):
+    below = trees.child(delegating, [step("read", "get_order", args=W1), step("c", "cancel", ["read"], args=W1)])
+    below.run("read", OPEN)
+    api.work()
+    if is_changed:
+        Talk(api).make("write", W1)
+    assert (bool(below.claim("c")), below.failure("c")) == ((False, "read_first") if is_changed else (True, None))
+
+
+def test_a_purge_of_the_change_does_not_make_a_reading_fresh_again(api, talk):
+    Talk(api).make("write", W1)
+    api.wait(60)
+    before = timezone.now()
+    talk.make("get_order", W1, OPEN)
+    assert [cause for _, cause in purge_older(before)] == [None]
+    assert talk.ask("move", W1)["state"] == "waiting"
+    (other := Talk(api)).make("write", W1)
+    other.post("/close")
+    purge(Plan.objects.get(plan_id=other.id))
+    assert talk.ask("cancel", W1)["code"] == "read_first"
+
+
+@pytest.mark.parametrize(("source_stopped", "state"), [(True, "waiting"), (False, "refused")])
+def test_a_reading_does_not_outlast_a_restore_that_may_have_lost_a_change(talk, source_stopped, state):
+    talk.make("get_order", W1, OPEN)
+    record("backup.restored", RUNTIME, source_stopped=source_stopped)
+    assert talk.ask("move", W1)["state"] == state
+    talk.make("get_order", W1, OPEN)
+    assert talk.ask("cancel", W1)["state"] == "run"
 
 
 def test_a_read_during_a_change_is_stale(api, talk):
@@ -85,6 +139,14 @@ def test_an_edit_is_looked_up_again(api, talk):
     assert api.call("reviewer", "POST", f"/gates/{gate['id']}/edit", body, 201)["preview"]["context"] == {
         "order": ORDER
     }
+
+
+@pytest.mark.parametrize("amended", ["read", "c"])
+def test_an_amendment_that_parts_a_call_from_its_read_says_so(api, amended):
+    plan = api.submit([step("read", "get_order", args=W1), step("c", "cancel", ["read"], args=W1)], "careful")
+    refusal = amend(plan, 422, step_args={amended: {"order_id": "W2"}})
+    assert "but the call of get_order before it has other arguments. Give both the same" in refusal["message"]
+    amend(plan, step_args={id: {"order_id": "W2"} for id in ("read", "c")})
 
 
 def test_a_written_plan_needs_the_read_before_it(api):

@@ -20,6 +20,7 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
     if not policy.has_readings:
         return
     after: dict[tuple[str, str], set[str] | None] = {}
+    after_any: dict[str, set[str]] = {}
     for id, node in graph.nodes.items():
         for field in (
             () if id in situation.cleared else [each for each in node.spec.call_fields if each != "compensate"]
@@ -32,15 +33,23 @@ def problems(graph: Graph, situation: Situation) -> Iterator[Problem]:
                     readers = set(_readers(policy, graph, lookup, wanted))
                     after[key] = None if readers & situation.done else graph.downstream(readers)
                 if (served := after[key]) is not None and id not in served:
-                    call = (
-                        lookup.tool
-                        if wanted is None
-                        else english("{tool} with {args}").format(tool=lookup.tool, args=canonical(wanted)[:300])
-                    )
-                    message = english(
-                        "The policy needs a result first. Add a step that calls {call}, and depend on it here."
-                    ).format(call=call)
+                    if lookup.tool not in after_any:
+                        callers = {each for each, spec in graph.specs.items() if spec.tool == lookup.tool}
+                        after_any[lookup.tool] = graph.downstream(callers)
+                    message = _what_is_missing(id, lookup.tool, wanted, follows_another=id in after_any[lookup.tool])
                     yield Problem("read_first", message, ("depends_on",), id)
+
+
+def _what_is_missing(id: str, tool: str, wanted: Any, *, follows_another: bool) -> str:
+    call = tool if wanted is None else english("{tool} with {args}").format(tool=tool, args=canonical(wanted)[:300])
+    if follows_another:
+        return english(
+            "The step {step} needs the result of {call}, but the call of {tool} before it has other arguments. "
+            "Give both the same values, or add that call."
+        ).format(step=id, call=call, tool=tool)
+    return english("The policy needs a result first. Add a step that calls {call}, and depend on it here.").format(
+        call=call
+    )
 
 
 def _wanted(policy: Policy, graph: Graph, id: str, field: str, lookup: Call) -> Any:
