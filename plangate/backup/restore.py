@@ -18,7 +18,7 @@ from ledger.verify_database import Totals, stored_keyring, verify_database
 from plangate.backup import archive, database, folder, tables
 from plangate.backup.archive import BackupError
 from plans.core.verify.allowed_calls import AllowedCalls
-from plans.models import Attempt, Gate, Trigger
+from plans.models import Attempt, Gate, SpotCheck, Trigger
 from plans.runtime.actions.restore_backup import hold_unfinished
 
 # More than any installation can give out.
@@ -72,6 +72,6 @@ def _allow_for_lost_time(made_at: datetime) -> int:
     unlink_everyone()
     # An agent or a mail may still hold an id from the lost time, which must not come to mean something else.
     lost = max(timezone.now() - made_at, timedelta(minutes=1))
-    for model in (Attempt, Gate, Trigger):
+    for model in (Attempt, Gate, SpotCheck, Trigger):
         tables.set_last_id(model, (tables.last_id(model) or 0) + int(lost.total_seconds() * _IDS_A_SECOND))
     return hold_unfinished(made_at)

@@ -18,3 +18,8 @@ def on_team(policy: Policy, chain: Sequence[str], groups: Collection[str]) -> bo
 def may_read(policy: Policy, chain: Sequence[str], groups: Collection[str]) -> bool:
     """A helper with no `seen_by` opens nothing, or to delegate would be to publish."""
     return on_team(policy, chain, groups) or any(lists(policy, agent, groups) for agent in chain[1:])
+
+
+def public_helpers(policy: Policy, chain: Sequence[str]) -> list[str]:
+    """Those of a team's helpers whose own plans everybody may read."""
+    return [] if policy.seen_by(chain[0]) is None else [agent for agent in chain[1:] if policy.seen_by(agent) is None]

@@ -11,6 +11,7 @@ from ledger.english import english
 from plans.core.evaluation.quorum import Requirement
 from plans.models import Gate, Plan, Step
 from plans.runtime.base.change import Change
+from plans.runtime.base.retry import following_up
 from plans.runtime.scheduling.evaluate_step import require_new_approval
 from plans.runtime.state import allowances
 from plans.runtime.state.expiry import is_unclaimed
@@ -27,7 +28,7 @@ def hold_unfinished(backed_up_at: datetime) -> int:
     plan_pks = list(plans.order_by("pk").values_list("pk", flat=True))
     holders = 0
     for plan_pk in plan_pks:
-        with plan_transaction(plan_pk) as change:
+        with following_up(), plan_transaction(plan_pk) as change:
             holders += change.plan.is_holder
             if not (change.plan.has_ended or change.plan.is_holder):
                 change.plan.paused_by = _runtime()

@@ -15,7 +15,7 @@ from plans.core.evaluation.evaluator import NeedsApproval
 from plans.core.evaluation.line_cover import LineCover, admits_the_rest, conditions, cover_line
 from plans.core.evaluation.request import EvaluationRequest
 from plans.models import Allowance, Attempt, Gate, Plan, RefusedCall, Step
-from plans.queries.allowances import holders_of, reaches
+from plans.queries.allowances import holders_for, reaches
 from plans.queries.evaluation_input import StoredHistory
 from plans.runtime.base.change import Change
 from plans.runtime.scheduling import shared_allowances
@@ -145,7 +145,8 @@ def _holders(change: Change, tool: str | None) -> dict[int, Plan]:
     """The plans whose allowances might cover a call of the tool, all of them locked."""
     plans = [change.plan, *(link.plan for link in change.above.links)]
     if (most := change.policy.tool(tool).allowances) and most.standing:
-        of_tool = Allowance.objects.filter(plan__in=holders_of(change.agent_pks), tool=tool or "").values("plan")
+        holders = holders_for(change.plan, change.agent_pks, change.policy)
+        of_tool = Allowance.objects.filter(plan__in=holders, tool=tool or "").values("plan")
         plans += Plan.objects.filter(pk__in=of_tool).order_by("pk").select_for_update(no_key=True)
     return {plan.pk: plan for plan in plans}
 

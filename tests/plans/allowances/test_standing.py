@@ -18,6 +18,7 @@ from plans.runtime.scheduling import shared_allowances
 from tests.support.allowances import STANDING, ask, let_through, payments, rule, terms, tools, use_of, verified, why_not
 from tests.support.amendments import amend
 from tests.support.api import pay, step
+from tests.support.evidence import Talk
 from tests.support.trees import apply_policy, child, handed
 
 
@@ -180,6 +181,36 @@ def test_a_spot_check_ends_an_allowance_that_another_team_holds(api):
     child(api.submit([handed("d")]), [pay("p")], "d").run("p")
     should_have_asked(api, "lawyer")
     assert standing(api, "admin") == []
+
+
+def test_a_helpers_own_that_everybody_can_read_does_not_cover_a_teams_work(api):
+    api.add_user("helper", "agent")
+    api.reader = "admin"
+    apply_policy(api, {"agent": {"seen_by": ["finance"]}}, tools=tools(allowances=STANDING))
+    own = api.submit([pay("first", 49)], "helper")
+    own.decide(own.gate("first"), who="finance-1", allow=[terms(standing=True, delegable=True)])
+    below = child(api.submit([handed("d")]), [pay("p")], "d")
+    claim = below.claim("p")
+    (gate,) = standing(api)
+    assert below.id not in str(api.call("viewer", "GET", f"/plans/{gate['plan_id']}/events"))
+    assert (claim, why_not(below, "p")) == (None, [])
+
+
+def test_a_restore_sends_the_calls_that_it_covered_back_to_people(api):
+    earlier = payments(api, 5)
+    stand(api)
+    later = payments(api, 6)
+    hold_unfinished(timezone.now())
+    assert earlier.states() == later.states() == {"s0": "waiting_approval"}
+
+
+def test_it_covers_no_call_for_its_granter_and_none_once_they_have_left(api):
+    stand(api)
+    assert Talk(api).ask("pay", {"amount": 4})["state"] == "run"
+    assert Talk(api).ask("pay", {"amount": 3}, on_behalf_of="reviewer")["state"] == "waiting"
+    ready = payments(api, 5)
+    api.call("admin", "PATCH", "/users/reviewer", {"active": False})
+    assert ready.states() == {"s0": "waiting_approval"}
 
 
 @pytest.mark.parametrize("delegable", [False, True])
