@@ -111,8 +111,12 @@ def _evaluate(plan_pk: int, which: Q) -> None:
 @contextmanager
 def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Change]:
     """A change to a live plan, by its agent or by a reviewer of its team."""
-    user.require(action, Role.REVIEWER, *([Role.AGENT] if user.pk == plan.owner_id else []))
+    roles = [Role.REVIEWER, *([Role.AGENT] if user.pk == plan.owner_id else [])]
+    user.require(action, *roles)
     with plan_transaction(plan.pk, user) as change:
+        if not user.is_agent:  # the request may have waited while they were deactivated, or left the team
+            user = change.get(User, user.pk)
+            user.require(action, *roles)
         change.plan.require_team(user, change.policy, action)
         if change.plan.is_holder:
             raise Conflict("not_a_plan", english("This only holds a standing allowance. To end that, revoke its gate."))

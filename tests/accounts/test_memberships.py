@@ -3,11 +3,17 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from accounts.memberships import record_ends
 from accounts.models import User
 from ledger.models import Event
+from plans.core.evaluation.amendment import Amendment
+from plans.models import Gate, Plan
+from plans.runtime.actions.amend_plan import amend_plan
+from plans.runtime.actions.control_plan import resume
+from plans.runtime.actions.decide import decide
 from tests.support.allowances import STANDING, terms, tools
 from tests.support.api import pay
 from tests.support.pages import Fields, payment, words
@@ -65,6 +71,27 @@ def test_it_ends_at_its_moment_though_no_timer_runs(api):
     assert (approved.claim("pay"), allowed.claim("second")) == (None, None)
     assert approved.gate("pay")
     assert allowed.gate("second")
+
+
+@pytest.mark.parametrize("how", ["ran_out", "deactivated"])
+def test_a_request_that_waited_for_its_lock_while_the_person_left_does_nothing(api, how):
+    api.apply_policy(rules=RULES, agents={"agent": {"seen_by": ["finance"]}})
+    api.reader = "admin"
+    join(api)
+    plan, gate = payment(api)
+    plan.post("/pause", who="finance-1")
+    person, row = User.objects.get(name="reviewer"), Plan.objects.get()
+    assert person.groups == ["finance"]
+    if how == "ran_out":
+        pass_with_no_timer(api, 1)
+    else:
+        api.call("admin", "PATCH", "/users/reviewer", {"active": False})
+    with pytest.raises(PermissionDenied):
+        decide(Gate.objects.get(), person, "approve", gate["digest"])
+    with pytest.raises(PermissionDenied):
+        resume(row, person)
+    with pytest.raises(PermissionDenied):
+        amend_plan(row, person, 1, Amendment(stop_at=["pay"]))
 
 
 @pytest.mark.parametrize("has_timer", [True, False])

@@ -120,11 +120,7 @@ def _require_authority(change: Change, base: Version) -> None:
         authorize(change, gate := _review(change))
         require_open(change, gate)
         return
-    # Read again under the lock: the request may have waited while they were deactivated.
-    person = change.get(User, change.actor.pk)
-    if not person.is_reviewer:
-        raise PermissionDenied(english("Only a reviewer may amend a plan."))
-    if change.policy.self_approval == "deny" and person.pk in authors_of(change, base.writer_id, None):
+    if change.policy.self_approval == "deny" and change.actor.pk in authors_of(change, base.writer_id, None):
         raise PermissionDenied(
             english("You submitted or wrote this plan, or it acts for you, so someone else must amend it.")
         )
