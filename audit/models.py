@@ -62,7 +62,7 @@ class Record(models.Model):
         POLICY = "policy", gettext_lazy("With nobody asked")
         UNAPPROVED = "unapproved", gettext_lazy("Without approval")
 
-    CONTENT = ("tool", "summary", "args", "comment")
+    CONTENT = ("tool", "summary", "args", "comment", "traceparent")
 
     event = models.OneToOneField(Event, models.PROTECT, primary_key=True, related_name="+")
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="records")

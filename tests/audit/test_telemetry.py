@@ -187,6 +187,8 @@ def test_what_was_purged_before_it_was_sent_goes_without_its_content(api, collec
         "purged",
     ]
     assert b"marked" not in b"".join(collector.bodies)
+    assert bytes.fromhex(TRACE) not in b"".join(collector.bodies)
+    assert not Record.objects.exclude(traceparent="").exists()
 
 
 @pytest.mark.parametrize(
