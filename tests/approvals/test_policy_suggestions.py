@@ -109,6 +109,7 @@ def test_a_value_is_set_by_its_group_inside_its_bounds_and_the_text_is_kept(api)
     for value in (501, -1, True, "175", None, [175]):
         put(api, "finance-1", value, 422)
     put(api, "finance-1", ["DE", "US"], 422, "countries")
+    put(api, "finance-1", ["DE", "FR", "DE"], 422, "countries")
     put(api, "finance-1", 1, 404, "absent")
     put(api, "finance-1", 175.5)
     put(api, "finance-2", ["DE", "FR"], name="countries")

@@ -1,6 +1,7 @@
 """A policy's `values`: numbers and lists that are written once, and that a group may change inside stated bounds."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -33,7 +34,7 @@ class NamedValue(BaseSchema):
             raise ValueError(
                 english("With `set_by`, say how far the group may go: `min` and `max`, or for a list `choices`.")
             )
-        if cause := self.misfit(self.value):
+        if cause := _repeat_in(self.choices or []) or self.misfit(self.value):
             raise ValueError(cause)
         return self
 
@@ -49,7 +50,7 @@ class NamedValue(BaseSchema):
                     strange=repr(str(strange[0])[:80]), allowed=in_words(allowed)
                 )
                 if strange
-                else None
+                else _repeat_in(value)
             )
         if type(value) not in (int, float):
             return english("The value should be a number.")
@@ -58,6 +59,11 @@ class NamedValue(BaseSchema):
         if self.max is not None and value > self.max:
             return english("The value should be at most {max!s}.").format(max=in_words(self.max))
         return None
+
+
+def _repeat_in(items: list[Any]) -> str | None:
+    repeated = (each for each, count in Counter(items).items() if count > 1)
+    return next((english("{item} is listed twice.").format(item=repr(str(each)[:80])) for each in repeated), None)
 
 
 def in_words(value: Any) -> str:
