@@ -1,7 +1,7 @@
 // Keeps what is typed into a form for as long as the tab is open, until that form has been sent and accepted.
 const { person } = document.body.dataset;
 // A tick is left out on purpose: it approves or grants something, so it is never set for anyone.
-const KINDS = "textarea, select, input:not([type]), [type=text], [type=number], [type=email], [type=radio]";
+const KINDS = "textarea, select, input:not([type]), [type=text], [type=number], [type=email], [type=date], [type=radio]";
 const FIELDS = `:is(${KINDS}):is(form[method=post] *, [form])`;
 const LONGEST = 200_000; // the storage is small, and throws when it is full
 
@@ -24,7 +24,8 @@ function restore() {
       if (draft === field.value && !field.form.elements[field.name].value) field.checked = true;
       continue;
     }
-    const isFilled = field.options ? field.querySelector("[selected]")?.value : field.value;
+    // `data-default` marks a choice that the form only starts with, and that stands for nothing stored.
+    const isFilled = field.options ? field.querySelector(":not([data-default]) > [selected]")?.value : field.value;
     if (draft === null || draft === field.value || (isFilled && !notice)) continue;
     if (field.options && ![...field.options].some(({ value }) => value === draft)) continue;
     field.value = draft;

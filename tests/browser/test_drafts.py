@@ -90,6 +90,18 @@ def test_a_choice_outlasts_a_reload(site, new_page):
     expect(page.get_by_label("Read it as")).to_have_value("markdown")
 
 
+def test_so_does_one_that_began_with_a_default(site, new_page):
+    page = new_page(site, "admin-2")
+    page.goto(f"{site.url}/people/")
+    page.get_by_label("Role").select_option("viewer")
+    page.reload()
+    expect(page.get_by_label("Role")).to_have_value("viewer")
+    page.goto(f"{site.url}/people/reviewer/")
+    page.get_by_label("Until").fill("2099-01-15")
+    page.goto(f"{site.url}/people/reviewer/")
+    expect(page.get_by_label("Until")).to_have_value("2099-01-15")
+
+
 def test_it_happened_needs_the_output_and_is_not_pressed_by_enter(site, new_page):
     plan = site.submit([step("a", "write"), step("b", args={"n": "${steps.a.n}"})])
     plan.fail(plan.claim("a"), "unknown")

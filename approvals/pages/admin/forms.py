@@ -26,7 +26,7 @@ class ExactNumberField(forms.FloatField):
 
 
 class AccessForm(forms.Form):
-    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=Role.choices, initial=Role.REVIEWER)
+    role = forms.ChoiceField(label=gettext_lazy("Role"), choices=Role.choices)
     groups = GroupsField(
         label=gettext_lazy("Groups"),
         required=False,
@@ -39,6 +39,12 @@ class NewUserForm(AccessForm):
         label=gettext_lazy("Name"),
         max_length=128,
         widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
+    )
+    role = forms.ChoiceField(
+        label=gettext_lazy("Role"),
+        choices=Role.choices,
+        initial=Role.REVIEWER,
+        widget=forms.Select({"data-default": True}),
     )
 
     field_order = ["name"]

@@ -108,7 +108,10 @@ class TriggerForm(PlanForm):
     )
 
     reason = forms.ChoiceField(
-        label=gettext_lazy("Reason"), choices=Trigger.Reason.choices, initial=Trigger.Reason.NEW_INFORMATION
+        label=gettext_lazy("Reason"),
+        choices=Trigger.Reason.choices,
+        initial=Trigger.Reason.NEW_INFORMATION,
+        widget=forms.Select({"data-default": True}),
     )
     evidence = forms.CharField(
         label=gettext_lazy("Evidence"), help_text=gettext_lazy("What you saw. The agent reads this."), widget=_lines(3)
