@@ -118,11 +118,15 @@ def live_plan_transaction(plan: Plan, user: User, action: str) -> Iterator[Chang
             user = change.get(User, user.pk)
             user.require(action, *roles)
         change.plan.require_team(user, change.policy, action)
-        if change.plan.is_holder:
-            raise Conflict("not_a_plan", english("This only holds a standing allowance. To end that, revoke its gate."))
+        require_plan_of_work(change.plan)
         if change.plan.has_ended:
             raise plan_ended_error(change.plan)
         yield change
+
+
+def require_plan_of_work(plan: Plan) -> None:
+    if plan.is_holder:
+        raise Conflict("not_a_plan", english("This only holds a standing allowance. To end that, revoke its gate."))
 
 
 def _spans_plans(policy: Policy, plan: Plan) -> bool:

@@ -11,7 +11,7 @@ from plans.errors import Conflict
 from plans.models import Plan
 from plans.runtime.base.retry import retrying
 from plans.runtime.outcomes.conversation import act_on_behalf_of, store_messages
-from plans.runtime.transaction import plan_transaction
+from plans.runtime.transaction import plan_transaction, require_plan_of_work
 
 
 @retrying
@@ -21,6 +21,7 @@ def add_messages(plan: Plan, agent: User, messages: Sequence[NewMessage], on_beh
     if agent.pk != plan.owner_id:
         raise PermissionDenied(english("Only the plan's own agent may add to its conversation."))
     with plan_transaction(plan.pk, agent) as change:
+        require_plan_of_work(change.plan)
         if change.plan.purged_at:
             raise Conflict("plan_purged", english("The plan has been purged, and takes no messages."))
         act_on_behalf_of(change, on_behalf_of)

@@ -243,6 +243,7 @@ def test_its_holder_cannot_be_used_as_a_plan(api):
     holder = standing(api)[0]["plan_id"]
     assert api.call("agent", "POST", f"/plans/{holder}/cancel", {}, 409)["code"] == "not_a_plan"
     api.call("agent", "POST", "/calls", {"plan_id": holder, "call_id": "1", "tool": "read"}, 409)
+    api.call("agent", "POST", f"/plans/{holder}/messages", {"on_behalf_of": "reviewer"}, 409)
     assert api.call("viewer", "GET", f"/plans/{holder}")["steps"] == []
 
 

@@ -115,6 +115,15 @@ def test_a_sub_agent_acts_for_the_same_person(api):
     child.decide(child.gate("p"), status=403)
 
 
+def test_what_an_agent_told_its_sub_agent_is_not_the_users_word(api):
+    api.add_user("helper", "agent")
+    trees.apply_policy(api, tools=TOOLS, rules=RULES)
+    below = Talk(api, trees.take(api.submit([trees.handed()])))
+    answer = below.ask("mail", {"to": "page@example.org"}, messages=[user("Write to page@example.org")])
+    assert (answer["state"], answer["gate"]["sources"]) == ("waiting", {"/to": []})
+    assert [message["role"] for message in below.get("/messages")["items"]] == ["other"]
+
+
 def test_a_rule_reads_the_person(api):
     api.apply_policy(tools=TOOLS, rules=[{"id": "guests", "when": 'on_behalf_of != "ada"', "require": {}}])
     states = [Talk(api).ask("fetch", {}, on_behalf_of=name)["state"] for name in ("ada", "eve", None)]
