@@ -26,7 +26,7 @@ def store_messages(change: Change, sent: Sequence[NewMessage], version: int | No
     new: dict[str, NewMessage] = {}
     for message in sent[-messages.MOST_AT_ONCE :]:
         # A sub-agent's prompt comes in the role of a user, but a model wrote it, perhaps from a page that misled it.
-        is_prompt = plan.parent_id and message.role == Message.Role.USER
+        is_prompt = plan.parent_id and message.role == "user"
         new.setdefault(sha256(message.id), message.model_copy(update={"role": "other"}) if is_prompt else message)
     for key in change.stored.message_keys(list(new)) if plan.message_count else ():
         del new[key]
