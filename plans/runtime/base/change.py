@@ -78,14 +78,14 @@ class Change:
             self._graphs[version_id] = graph_of(version_id)
         return self._graphs[version_id]
 
-    def excerpt(self, *step_ids: str) -> Graph:
-        """As much of `graph` as has its heading, its size and these steps. A call needs no more of its run."""
+    def excerpt(self, step_id: str | None = None) -> Graph:
+        """As much of `graph` as has its heading, its size and this step. A call needs no more of its run."""
         version_id = self.plan.active_id
         assert version_id
         if version_id not in self._excerpts:
             self._excerpts[version_id] = excerpt_of(version_id)
         found = self._excerpts[version_id]
-        return found if all(id in found.nodes for id in step_ids) else self.graph
+        return found if step_id is None or step_id in found.nodes else self.graph
 
     @property
     def max_parallel(self) -> int:
