@@ -2,8 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from django.template.defaultfilters import lower
-from django.utils.functional import lazy
+from django.utils.functional import keep_lazy_text
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy
 
@@ -35,7 +34,13 @@ _BY_VERDICT = {
         ),
     ),
 }
-_lower = lazy(lower, str)
+
+
+@keep_lazy_text
+def _lower(words: Words) -> str:
+    return str(words).lower()
+
+
 _VERDICTS = {
     "approved": gettext_lazy("Approved"),
     "rejected": gettext_lazy("Rejected"),

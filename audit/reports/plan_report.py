@@ -138,7 +138,7 @@ class PlanSection:
                 continue
             version = self.plan.versions.defer("document").get(number=number)
             raised = (story.triggers[id] for id in data["resolves"])
-            triggers = [
+            triggers: list[tuple[Entry, Words, str]] = [
                 (each, Trigger.Reason(each["data"]["reason"]).label, as_text(each["data"]["evidence"]))
                 for each in raised
             ]
