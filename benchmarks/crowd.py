@@ -147,7 +147,8 @@ def of_polls(server, kind, **about):
     report("approval to the answer on an idle server", idle_approval, "ms", **about)
     with Waiters(server, kind, names) as agents:
         until(lambda: process.num_fds() > AGENTS, 120)
-        settle(server, 0.6)
+        # One more poll queues behind their first looks, so it is prompt only once those are done.
+        until(lambda: milliseconds(crowd.plan(names[0]).claim, wait=0.01, tools=["none"]) < 300, 120)
         report(f"processor for {AGENTS} waiting agents", share_of_a_core(server, SECONDS), "%", target=10, **about)
         report("memory", megabytes(server), "MiB", threads=process.num_threads(), **about)
         for name in names[: OPEN_PAGES // 2]:

@@ -62,12 +62,12 @@ def processor_seconds(server):
     return sum(psutil.Process(server.process.pid).cpu_times()[:2])
 
 
-def settle(server, share=0.1):
-    """Wait until the server uses less than this share of a core, or for 30 seconds."""
+def settle(server):
+    """Wait until the server uses less than a tenth of a core, or for 30 seconds."""
     for _ in range(100):
         before = processor_seconds(server)
         time.sleep(0.3)
-        if processor_seconds(server) - before < 0.3 * share:
+        if processor_seconds(server) - before < 0.03:
             return
 
 
