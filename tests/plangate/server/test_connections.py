@@ -14,7 +14,7 @@ from tests.support.services import until
 
 pytestmark = pytest.mark.slow
 
-FILES = 256
+FILES = 400  # of which the server keeps enough for each of its threads to open the database
 PROGRAM = f"""
 import resource
 from plangate.cli import main
