@@ -12,7 +12,7 @@ import pytest
 from plans.runtime.actions.apply_policy import apply_policy
 from tests.plangate.backup.support import unused
 from tests.releases.names import public_names
-from tests.releases.write import WAITING_CALL
+from tests.releases.write import LARGE_TIP, TIP, WAITING_CALL
 from tests.support.api import PlanDriver
 
 pytestmark = pytest.mark.long
@@ -55,8 +55,8 @@ def read_pages(server, password):
     while waiting:
         if (kind := re.sub(r"=[^&]*", "", address := waiting.pop())) not in seen:
             seen.add(kind)
-            page = server.http.get(address)
-            assert page.status_code == 200, address
+            page = server.http.get(address, follow_redirects=True)
+            assert (page.status_code, "login" in page.url.path) == (200, False), address
             links = re.findall(r'<a [^>]*href="(/(?:plans|gates|audit|insights)/[^"#]*)', page.text)
             waiting += [link for link in map(html.unescape, links) if link.count("=") <= 1]
     return seen
@@ -68,6 +68,19 @@ def carry_on_with_the_tree(server):
     assert PlanDriver(server, "root", "agent").state == "succeeded"
     run.decide(run.gates()[0])
     assert server.call("agent", "POST", "/calls", WAITING_CALL)["args"] == WAITING_CALL["args"]
+
+
+def carry_on_with_the_conversation(server):
+    chat, amended = PlanDriver(server, "chat", "agent"), PlanDriver(server, "amended", "agent")
+    amended.decide(amended.gate(kind="review"))
+    assert (amended.run("draft")["args"], amended.state) == ({"to": "zoe@example.com"}, "succeeded")
+    assert [each["text"] for each in chat.get("/messages")["items"]] == ["Tip them 5, and then 70."]
+    (check,) = server.call("reviewer", "GET", "/spot-checks")["items"]
+    server.call("reviewer", "POST", f"/spot-checks/{check['id']}/verdict", {"verdict": "fine"})
+    chat.decide(chat.gates()[0])  # as one who is in the group until a date
+    assert server.call("agent", "POST", "/calls", LARGE_TIP)["args"] == LARGE_TIP["args"]
+    more = [TIP | {"call_id": str(amount), "args": {"amount": amount}} for amount in (7, 8)]
+    assert [server.call("agent", "POST", "/calls", call)["state"] for call in more] == ["run", "waiting"]
 
 
 @pytest.mark.slow
@@ -89,6 +102,8 @@ def test_it_verifies_reads_and_carries_on(opened, release, access):
         carry_on_with_the_tree(opened)
     if (release / "signed.jsonl").exists():
         assert PlanDriver(opened, "signed", "agent").run("send")["tool"] == "wire"
+    if (release / "chat.jsonl").exists():
+        carry_on_with_the_conversation(opened)
     assert "With no seal" not in opened.cli("verify").stdout
 
 

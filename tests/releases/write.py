@@ -34,13 +34,23 @@ tools:
     args_schema: {type: object, required: [amount, order]}
   deploy: {risk: high, secret: [key], allowances: {max_calls: 5, expires: 36500d}}
   wire: {risk: high}
+  tip: {risk: high, spot_check: 1, allowances: {max_calls: 5, expires: 36500d, standing: 36500d}}
+values:
+  tip_limit: {value: 50, min: 0, max: 100, set_by: finance}
 rules:
   # No gate may expire while the fixtures are in use.
   - {id: payments, capability: payments, sum: args.amount, window: 24h, require: {group: finance, expires: 36500d}}
   - {id: deploys, tool: deploy, require: {allowances: true, expires: 36500d}}
   - {id: wires, tool: wire, require: {via: [passkey], expires: 36500d}}
+  - id: tips
+    tool: tip
+    when: args.amount > values.tip_limit
+    require: {group: cover, expires: 36500d, escalate: [{after: 36000d, group: finance}, {after: 36400d, group: legal}]}
 """
 WAITING_CALL = {"plan_id": "run", "call_id": "waits", "tool": "deploy", "args": {"key": "other-key"}}
+LETTER = "Dear Zoë, your refund is on its way. " * 100  # long enough to be stored apart
+TIP = {"plan_id": "chat", "tool": "tip"}
+LARGE_TIP = TIP | {"call_id": "large", "args": {"amount": 70, "letter": LETTER, "password": "an-undeclared-secret"}}
 PLAN = """\
 plan_id: {id}
 goal: Refund order W1042 and tell Zoë
@@ -92,6 +102,31 @@ def play(server, folder):
     paid(server, folder, "midway")
     grow_a_tree(server)
     sign_a_call(server, folder)
+    amend_a_plan(server)
+    hold_a_conversation(server)
+
+
+def amend_a_plan(server):
+    plan = server.submit(
+        [step("draft", "send_mail", args={"to": "nobody"}), step("spam", "send_mail")], plan_id="amended"
+    )
+    changes = {"drop": ["spam"], "step_args": {"draft": {"to": "zoe@example.com"}}}
+    plan.post("/edit", {"base_version": 1, "comment": "Only to Zoë", **changes}, 201, "reviewer")
+
+
+def hold_a_conversation(server):
+    """A standing allowance has covered one tip, which waits for a spot check. A larger one waits at its gate."""
+    server.call("finance-1", "PUT", "/policy/values/tip_limit", {"value": 60, "why": "Prices rose"})
+    server.call("admin", "POST", "/users/reviewer/memberships", {"group": "cover", "until": "2120-01-01T00:00:00Z"})
+    said = {"messages": [{"id": "1", "role": "user", "text": "Tip them 5, and then 70."}], "on_behalf_of": "Zoë"}
+    small, traced = TIP | {"call_id": "small", "args": {"amount": 5}}, {"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"}
+    gate = server.call("agent", "POST", "/calls", small | said, headers=traced)["gate"]
+    terms = {"tool": "tip", "args": {"amount": {"max": 9}}, "max_calls": 2, "expires": "36500d", "standing": True}
+    chat = PlanDriver(server, "chat", "agent")
+    chat.decide(gate, allow=[terms])
+    for call in (small, TIP | {"call_id": "covered", "args": {"amount": 6}}):
+        chat.finish(server.call("agent", "POST", "/calls", call))
+    server.call("agent", "POST", "/calls", LARGE_TIP)
 
 
 def sign_a_call(server, folder):
@@ -121,6 +156,7 @@ def keep(server, folder, first_key):
     (folder / "export.jsonl").write_text(server.cli("export", "finished").stdout, encoding="utf-8")
     (folder / "tree.jsonl").write_text(server.cli("export", "root", "--tree").stdout, encoding="utf-8")
     (folder / "signed.jsonl").write_text(server.cli("export", "signed").stdout, encoding="utf-8")
+    (folder / "chat.jsonl").write_text(server.cli("export", "chat").stdout, encoding="utf-8")
     access = {"first_key": first_key, "password": PASSWORD, "tokens": server.tokens}
     (folder / "access.json").write_text(json.dumps(access, indent=2) + "\n")
     env = server.env | {"DJANGO_SETTINGS_MODULE": "plangate.settings"}
