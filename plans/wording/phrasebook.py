@@ -179,6 +179,8 @@ class _Reader:
             return (self._book.fixed.get(value) or self._list(value, self._book.fixed.get)) if is_known else None
         if field.name in ("state", "fate", "role", "action") and value in self._book.fixed:
             return self._book.fixed[value]
+        if field.name == "summary":  # most are the policy's own words
+            return self.first(value, lambda each: each.is_headline) or value
         if field.name in ("cause", "message", "why"):  # a library or an agent may have written it
             return "\n".join(self.phrase(line) or self._inner_sentences(line) for line in value.split("\n"))
         return self.phrase(value)

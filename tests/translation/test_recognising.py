@@ -55,6 +55,7 @@ def test_sentences(english, chinese):
 def test_only_plangates_own_summaries_are_translated():
     assert wording.headline("Did this happen? Call pay with amount 5") == "这是否已发生？调用 pay，参数为 amount 5"
     assert wording.headline("Review the plan “Call Bob”") == "评审计划“Call Bob”"
+    assert wording.headline("Did this happen? Refund from Ada") == "这是否已发生？Refund from Ada"
     assert wording.headline("Call the supplier") == "Call the supplier"
 
 
