@@ -1,6 +1,8 @@
 """Naming the call in an event that has no summary of its own."""
 
-from functools import cache, cached_property
+from functools import cache
+
+from django.utils.functional import cached_property
 
 from approvals.queries.ledger_details import Policies
 from audit.story import Entry

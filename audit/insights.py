@@ -4,10 +4,10 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet, Sum
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from audit.figures import FIGURES, Figure

@@ -1,5 +1,4 @@
 import json
-from functools import cached_property
 from typing import Any, Self
 
 from django.db import models
@@ -7,6 +6,7 @@ from django.db.models import F, OuterRef, Subquery, Sum
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Cast, Coalesce, Length
 from django.db.models.lookups import Contains
+from django.utils.functional import cached_property
 
 from ledger.fields import CanonicalTextField
 

@@ -1,5 +1,6 @@
 """The server's half of a live page. `static/js/live.js` is the other."""
 
+import asyncio
 import threading
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from plans.wakeups import long_polls
 
 WAIT_SECONDS = 25
 GIVE_WAY_SECONDS = 0.2
+HEAD_START_SECONDS = 0.05  # for the agents that the same change has woken
 
 # One change can wake every open page. Drawn all at once, they would leave no processor for a person who is waiting.
 _rendering = threading.Lock()
@@ -30,7 +32,8 @@ def people_first(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Cal
     """Middleware that notes the requests for which a person is waiting, so that live updates can give way."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        if request.path_info.startswith("/api/") or request.path_info.endswith("/live/"):
+        path = request.path_info
+        if path.endswith("/live/") or (path.startswith("/api/") and not path.endswith("/decisions")):
             return get_response(request)
         _awaited.add(request)
         try:
@@ -57,7 +60,11 @@ async def live_response(
             with snapshot(), translation.override(request.LANGUAGE_CODE):
                 return probe()
 
-    update = await long_polls.wait_for(in_turn, topics, WAIT_SECONDS)
+    wait = long_polls.Wait(WAIT_SECONDS)
+    with wait.watching(topics):
+        while not (update := await sync_to_async(in_turn)()) and not wait.is_over:
+            await wait.sleep()
+            await asyncio.sleep(HEAD_START_SECONDS)
     headers = {"Cache-Control": "no-store"}
     # With nothing, the page asks again, and is judged afresh.
     if update is None or not await sync_to_async(is_signed_in_as_before)(request):

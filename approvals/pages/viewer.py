@@ -1,9 +1,10 @@
 """What the top bar and a page both ask about the person who is looking, worked out once for each request."""
 
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache
 
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from accounts.http import Request
 from accounts.models import User

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
+
+from django.utils.functional import cached_property
 
 from accounts.models import Role, User
 from plans.core.evaluation import quorum

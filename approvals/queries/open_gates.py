@@ -4,11 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import F, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from approvals.queries.attendance import Attendance

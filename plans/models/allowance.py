@@ -1,8 +1,8 @@
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
 
 from django.db import models
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy
 
 from accounts.models import User

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
+from django.utils.functional import cached_property
 
 from plans.core.plan.diff import Diff, compare
 from plans.core.plan.graph import CriticalPath

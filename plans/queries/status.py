@@ -1,11 +1,11 @@
 """One version of a plan as people and agents see it: each step's state, and why it is not running."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from django.http import Http404
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from ledger.english import english

@@ -1,10 +1,10 @@
 """The allowances that a person may grant together with an approval."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from django.http import QueryDict
+from django.utils.functional import cached_property
 
 from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.forms import MOST_TICKED, REQUEST, TermsForm

@@ -1,12 +1,12 @@
 """One reviewer's draft, with the plan as it would be."""
 
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.core.paginator import Page, Paginator
 from django.http import QueryDict
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from accounts.http import Request
 from approvals.pages.gate.edit_form import ArgumentsForm

@@ -1,10 +1,10 @@
 """The evidence at one gate. Someone whom a rule has asked to the gate alone gets none of its plan's."""
 
-from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 
 from approvals.pages.evidence.appearances import Appearance, appearances_at
 from approvals.pages.gate.arguments import Difference

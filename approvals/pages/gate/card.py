@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from accounts.models import User

@@ -1,7 +1,6 @@
 """The ways of deciding that a gate's page offers to one person."""
 
-from functools import cached_property
-
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from accounts.passkeys import ceremonies

@@ -1,9 +1,8 @@
 """All that a person needs to judge one gate, and what they can do at it. It only reads and offers."""
 
-from functools import cached_property
-
 from django.db.models import Prefetch, QuerySet
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.translation import gettext, gettext_lazy, pgettext_lazy
 
 from accounts.models import User

@@ -1,8 +1,7 @@
 """What came before a gate and after it, and how its call differs from the earlier one."""
 
-from functools import cached_property
-
 from django.db.models import Q, QuerySet
+from django.utils.functional import cached_property
 
 from approvals.pages.evidence.appearances import Appearance
 from approvals.pages.gate.arguments import Argument, Comparison, arguments_of, compare

@@ -1,9 +1,9 @@
 """What a gate asks."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.http import QueryDict
+from django.utils.functional import cached_property
 
 from approvals.pages.allowance import upcoming_calls
 from approvals.pages.allowance.use import Use

@@ -1,12 +1,12 @@
 """What one page of the inbox lists."""
 
-from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.core.paginator import Page, Paginator
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import QueryDict
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from approvals.pages.gate.card import GateCard

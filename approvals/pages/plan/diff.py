@@ -1,12 +1,12 @@
 """Two versions side by side, as a reviewer needs them."""
 
 from collections import defaultdict
-from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from django.core.paginator import Page, Paginator
 from django.template.loader import render_to_string
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from accounts.http import Request

@@ -1,8 +1,8 @@
 """The server's half of the graph's tools: which step they land on, and how much of the graph is drawn."""
 
-from functools import cached_property
 from urllib.parse import urlencode
 
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from accounts.http import Request

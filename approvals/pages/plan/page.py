@@ -1,10 +1,10 @@
 """One person's view of one version of a plan."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from django.template.loader import render_to_string
+from django.utils.functional import cached_property
 
 from accounts.http import Request
 from approvals.pages.allowance.use import Use, uses_in

@@ -1,10 +1,10 @@
 """A plan's place in its tree, as far as one person may see it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Count, Q
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from accounts.models import User

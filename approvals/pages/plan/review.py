@@ -1,9 +1,8 @@
 """A version as its reviewer meets it."""
 
-from functools import cached_property
-
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from approvals.pages.allowance.offers import Offers

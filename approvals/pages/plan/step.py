@@ -1,8 +1,8 @@
 """All that is known of one step."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.utils.functional import cached_property
 from django.utils.translation import gettext, gettext_lazy, pgettext
 
 from approvals.pages.plan.related import MOST_LINKED

@@ -1,10 +1,10 @@
 """The forecast in words: which steps will stop and for whom, and which may and on what."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from django.utils.functional import cached_property
 from django.utils.translation import gettext
 
 from approvals.pages.plan.links import address

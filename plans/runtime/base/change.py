@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from accounts.models import User
 from ledger.append import RUNTIME, Entry
