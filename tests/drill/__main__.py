@@ -7,6 +7,7 @@ import click
 from tests.drill import drill
 from tests.drill.points import POINTS
 from tests.drill.safeguards import REMOVALS
+from tests.support.server import Server
 from tests.support.services import Missing
 
 
@@ -19,6 +20,7 @@ from tests.support.services import Missing
 @click.option("--calm", is_flag=True, help="The bank never fails, and nobody rejects, edits or changes a call.")
 def main(**options):
     """Crash Plangate again and again while it moves money, then compare the outside world with the ledger."""
+    Server.forking = True  # or most of the time would go on importing, after each kill
     home = Path(tempfile.mkdtemp(prefix="plangate-drill-"))
     click.echo(f"The data and the log are in {home}, which is kept if the drill fails.")
     try:

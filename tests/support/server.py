@@ -19,7 +19,7 @@ WORKER_READY = "The worker is running."
 
 
 class Server(Api):
-    forking = False  # the suite turns it on. Benchmarks and long drills start each process as an operator would.
+    forking = False  # the suite and the drill turn it on. Benchmarks start each process as an operator would.
 
     def __init__(self, home, database_url=None, env=None, broker_url=None):
         self.home, self.port, self.process, self.tokens = Path(home), free_port(), None, {}
