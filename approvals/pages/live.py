@@ -1,6 +1,5 @@
 """The server's half of a live page. `static/js/live.js` is the other."""
 
-import asyncio
 import threading
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -60,11 +59,7 @@ async def live_response(
             with snapshot(), translation.override(request.LANGUAGE_CODE):
                 return probe()
 
-    wait = long_polls.Wait(WAIT_SECONDS)
-    with wait.watching(topics):
-        while not (update := await sync_to_async(in_turn)()) and not wait.is_over:
-            await wait.sleep()
-            await asyncio.sleep(HEAD_START_SECONDS)
+    update = await long_polls.wait_for(in_turn, topics, WAIT_SECONDS, delay=HEAD_START_SECONDS)
     headers = {"Cache-Control": "no-store"}
     # With nothing, the page asks again, and is judged afresh.
     if update is None or not await sync_to_async(is_signed_in_as_before)(request):

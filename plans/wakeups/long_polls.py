@@ -56,12 +56,13 @@ class Wait:
         self._woken.set()
 
 
-async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: float) -> T:
-    """The first true answer of `probe`, or its last once the time is up."""
+async def wait_for(probe: Callable[[], T], topics: Collection[str], seconds: float, delay: float = 0) -> T:
+    """The first true answer of `probe`, or its last once the time is up. It looks `delay` seconds after a wake-up."""
     wait = Wait(min(seconds, MAX_WAIT))
     with wait.watching(topics):
         while not (found := await sync_to_async(probe)()) and not wait.is_over:
             await wait.sleep()
+            await asyncio.sleep(delay)
         return found
 
 

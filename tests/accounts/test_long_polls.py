@@ -24,7 +24,7 @@ def meanwhile(monkeypatch):
     """Makes the next wait look, let this happen, and look again."""
 
     def meanwhile(name, loss):
-        async def wait_for(probe, topics, seconds):
+        async def wait_for(probe, topics, seconds, delay=0):
             await sync_to_async(probe)()
             await sync_to_async(lambda: LOSSES[loss](User.objects.get(name=name)))()
             return await sync_to_async(probe)()

@@ -128,7 +128,8 @@ def test_each_receiver_gets_its_own_language(api, outside, later, subscribe, mai
     chinese, english = f"Plangate: 审批单 {number} 等待决定", f"Plangate: gate {number} waits for a decision"
     assert [outside.calls_to(path)[-1].args["title"] for path in ("/zh", "/en")] == [chinese, english]
     mails = {mail.recipients[0]: mail for mail in mailbox.mails}
-    assert [mails[f"finance-{n}@example.com"]["Subject"] for n in (1, 2)] == [chinese, english]
+    # Python's parser keeps the space of a header that was folded before its first word.
+    assert [mails[f"finance-{n}@example.com"]["Subject"].strip() for n in (1, 2)] == [chinese, english]
     assert "打开链接不会做出任何决定" in mails["finance-1@example.com"].get_content()
     assert not CHINESE.search(mails["finance-2@example.com"].get_content())
 
