@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.amendments import nearly_right
 from tests.support.browser import PHONE, assert_accessible
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 def test_a_plan_is_amended_by_keyboard_on_a_phone_and_its_report_downloaded(server, new_page):

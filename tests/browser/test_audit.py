@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.audit.marked import POLICY, marked_plan
-from tests.support.browser import PHONE, WIDE, assert_accessible
+from tests.support.browser import PHONE, WIDE, assert_accessible_in_both_themes
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @pytest.fixture(scope="module")
@@ -14,14 +14,11 @@ def plan(server):
 
 
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
-@pytest.mark.once
 def test_the_pages_are_accessible_in_both_themes(server, plan, new_page, viewport):
     page = new_page(server, "viewer", viewport=viewport)
     for path in (f"/plans/{plan.id}/history/?at=12", "/audit/", "/insights/", "/insights/steps/"):
         page.goto(server.url + path, wait_until="networkidle")
-        for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
-            assert_accessible(page)
+        assert_accessible_in_both_themes(page)
 
 
 def test_from_a_search_to_the_moment_and_its_proof(server, plan, new_page):

@@ -8,7 +8,7 @@ from tests.support.api import step
 from tests.support.evidence import Talk
 from tests.support.pages import page_of
 
-pytestmark = [pytest.mark.long, pytest.mark.once]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.once]
 
 
 @pytest.fixture(scope="module")

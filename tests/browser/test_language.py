@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.api import pay
 
-pytestmark = [pytest.mark.slow]
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 def test_one_change_reaches_each_open_page_in_its_own_language(server, new_page):

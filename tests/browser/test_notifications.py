@@ -6,7 +6,7 @@ from tests.support.browser import PHONE, WIDE, assert_accessible
 from tests.support.outside import Outside
 from tests.support.services import until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible
 
-pytestmark = [pytest.mark.slow, pytest.mark.long]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.once]
 
 PLACES = "[...document.querySelectorAll('.node .box')].map((box) => JSON.stringify(box.getBoundingClientRect()))"
 LONG = "a-very-long-name-" * 6
@@ -159,7 +159,6 @@ def eventful(server):
     ],
     ids=lambda path: path[:30],
 )
-@pytest.mark.once
 def test_each_page_is_accessible_wide_and_narrow_in_both_themes(server, new_page, eventful, path):
     page = new_page(server, "reviewer")
     page.goto(server.url + path.format(eventful.id))

@@ -4,10 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import pay, step
-from tests.support.browser import PHONE, WIDE, assert_accessible
+from tests.support.browser import PHONE, WIDE, assert_accessible_in_both_themes
 from tests.support.pages import QUORUM, page_of, payment
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.once]
 
 AWKWARD = {
     "sql": "UPDATE orders\n   SET state = 'refunded'\n WHERE id IN (" + ", ".join(map(str, range(1000, 1040))) + ");",
@@ -57,15 +57,13 @@ def tour(site):
     return [*map(page_of, gates), page_of(plan.gate("pay"), "edit/"), f"/plans/{plan.id}/gates/", *others, *accounts]
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
-@pytest.mark.once
 @pytest.mark.slow
-def test_every_page_is_accessible(site, tour, new_page, viewport, theme):
-    page = new_page(site, "admin-2", viewport=viewport, color_scheme=theme)
+def test_every_page_is_accessible(site, tour, new_page, viewport):
+    page = new_page(site, "admin-2", viewport=viewport)
     for address in tour:
         page.goto(site.url + address)
-        assert_accessible(page)
+        assert_accessible_in_both_themes(page)
 
 
 def test_two_people_complete_a_quorum(site, new_page):

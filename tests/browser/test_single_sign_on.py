@@ -14,7 +14,11 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.server import ROOT
 from tests.support.sso import variables
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib")]  # the provider's own
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::DeprecationWarning:authlib"),
+    pytest.mark.once,
+]  # the provider's own
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ from tests.client.frameworks import langchain, openai_agents, pydantic_ai
 from tests.client.parts import aside, comment, decide, driver, edit_and_approve, gates, open_gate
 from tests.support.services import free_port, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 DAY = date(2031, 5, 6)
 RUNS = {

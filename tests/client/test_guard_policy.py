@@ -7,7 +7,7 @@ from pydantic_ai import ModelRetry
 from plangate_client import Client, PlangateError, Refused, Run, WaitTimeout, guard
 from tests.client.parts import aside, decide, driver, gates, open_gate
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @pytest.fixture(scope="module", autouse=True)

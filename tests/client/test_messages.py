@@ -10,7 +10,7 @@ from plangate_client.models import Message
 from tests.client.parts import aside, comment, decide, open_gate
 from tests.support.services import until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @guard

@@ -11,6 +11,8 @@ from tests.support.services import Missing
 
 # The headless shell is the same engine, and opens a page in half the time.
 PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+WCAG_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+COLOURS = ["color-contrast", "link-in-text-block"]  # the rules that a theme can break
 WIDE, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 
 
@@ -38,13 +40,21 @@ def start_session(page, server, name):
     assert answer.status == 302, f"{name} could not sign in"
 
 
-def assert_accessible(page):
-    """No axe violation at WCAG AA, and no sideways scrolling."""
+def assert_accessible(page, rules=None):
+    """No axe violation at WCAG AA or of these `rules`, and no sideways scrolling."""
     assert "/login/?next=" not in page.url, "This is the sign-in page, not the page that was asked for."
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"{{ {AXE_SCRIPT} \n}}")
     # Describing what passed, and carrying that out of the browser, takes longer than the checks.
-    options = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
+    options = {"runOnly": rules or WCAG_AA, "resultTypes": ["violations"]}
     results = AxeResults({"violations": page.evaluate("async options => (await axe.run(options)).violations", options)})
     assert not results.violations_count, f"{page.url}\n{results.generate_report()}"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} scrolls sideways"
+
+
+def assert_accessible_in_both_themes(page):
+    page.emulate_media(color_scheme="light")
+    assert_accessible(page)
+    page.emulate_media(color_scheme="dark")
+    page.evaluate("Promise.allSettled(document.getAnimations().filter(a => a.transitionProperty).map(a => a.finished))")
+    assert_accessible(page, COLOURS)

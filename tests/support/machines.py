@@ -5,7 +5,9 @@ Hypothesis would mix in constants from whichever modules are loaded, and so play
 
 import os
 
-RUNS = int(os.environ.get("MACHINE_RUNS", "12"))
+from django.conf import settings
+
+RUNS = int(os.environ.get("MACHINE_RUNS", "6" if settings.SCALED_OUT else "12"))  # PostgreSQL's is a second pass
 MOVES_IN_A_RUN = 50
 
 

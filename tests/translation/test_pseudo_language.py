@@ -158,6 +158,7 @@ def addresses(known):
     yield from ("/plans/run1/?tab=calls", "/plans/main1/history/?at=9", "/plans/reviewed1/amend/?step=p1")
 
 
+@pytest.mark.slow
 def test_every_page_report_and_graph(api, english_in, monkeypatch):
     monkeypatch.setattr(live, "WAIT_SECONDS", 0)
     api.apply_policy(**POLICY)

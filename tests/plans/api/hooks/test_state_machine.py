@@ -134,6 +134,7 @@ class Hooks:
                 assert call.step.gate_id or call.step.allowance_id, "a call that was given up stays ready"
 
 
+@pytest.mark.slow
 def test_the_record_holds_whatever_becomes_of_the_events(db):
     run(RUNS // 3, Hooks)
 
