@@ -7,6 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
+from plangate.examples.assistant.stories import SLOW_TESTS
 from tests.examples.demo import start_demo
 from tests.examples.stage import stored
 from tests.support.links import use_link
@@ -57,6 +58,7 @@ def test_the_demo_keeps_to_itself_and_takes_up_where_it_stopped(tmp_path, reques
         "refund-A-1042",
         "chat-A-1044",
         "return-A-1043",
+        SLOW_TESTS.planner.plan_id,
         "trousers",
         "csv-export",
         *["postage"] * 14,
