@@ -12,7 +12,7 @@ from tests.support.api import pay, step
 
 pytestmark = pytest.mark.slow
 
-MEMORY_BYTES = 512 * 2**20
+MEMORY_BYTES = 640 * 2**20  # each thread reserves 8 MB of it for its stack, and their number varies
 YAML = {"Content-Type": "application/yaml"}
 SWELLING = "['xxxxxxxx']" + ".map(a, a + a + a + a)" * 16
 
