@@ -104,7 +104,9 @@ def list_plans(
         .filter(**{name: value for name, value in filters.items() if value})
     )
     with snapshot():
-        page = paging.page(with_latest_version(plans), brief_json if brief else lambda plan: plan)
+        page = paging.page(
+            with_latest_version(plans).select_related("parent"), brief_json if brief else lambda plan: plan
+        )
         return page if brief else page | {"items": [status_json(status) for status in statuses_of(page["items"])]}
 
 

@@ -25,9 +25,9 @@ class _ListedStatus(PlanStatus):
 
 
 def with_latest_version(plans: QuerySet[Plan]) -> QuerySet[Plan]:
-    """Adds `latest_version`, a number, and joins the rows that every account of a plan names."""
+    """Adds `latest_version`, which is a number."""
     latest = Version.objects.filter(plan=OuterRef("pk")).order_by("-number").values("number")[:1]
-    return plans.select_related("owner", "parent").annotate(latest_version=Subquery(latest))
+    return plans.select_related("owner").annotate(latest_version=Subquery(latest))
 
 
 def statuses_of(plans: Sequence[Plan]) -> Iterator[PlanStatus]:
