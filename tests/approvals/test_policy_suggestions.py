@@ -24,6 +24,8 @@ from tests.support.evidence import LOOKUP, Talk, user
 from tests.support.pages import page_of, words
 from tests.support.passkeys import holder
 
+pytestmark = pytest.mark.slow
+
 POLICY = """\
 review: never  # as agreed
 edited_by: one_admin

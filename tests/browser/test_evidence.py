@@ -5,6 +5,8 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.evidence import TOOLS, Talk, user
 from tests.support.pages import page_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.once
 def test_a_wrong_refund_shows_on_a_phones_first_screen(server, new_page):

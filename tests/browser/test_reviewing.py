@@ -7,7 +7,7 @@ from tests.support.api import pay, step
 from tests.support.browser import PHONE, WIDE, assert_accessible_in_both_themes
 from tests.support.pages import QUORUM, page_of, payment
 
-pytestmark = [pytest.mark.long, pytest.mark.once]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.once]
 
 AWKWARD = {
     "sql": "UPDATE orders\n   SET state = 'refunded'\n WHERE id IN (" + ", ".join(map(str, range(1000, 1040))) + ");",
@@ -58,7 +58,6 @@ def tour(site):
 
 
 @pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
-@pytest.mark.slow
 def test_every_page_is_accessible(site, tour, new_page, viewport):
     page = new_page(site, "admin-2", viewport=viewport)
     for address in tour:

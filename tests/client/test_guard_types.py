@@ -17,7 +17,7 @@ from plangate_client import NotJson, Run, guard
 from plangate_client._guard.arguments import Argument
 from tests.client.parts import aside, edit_and_approve, open_gate
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 Speed = enum.StrEnum("Speed", "slow fast")
 NOON = datetime(2031, 5, 6, 12, tzinfo=UTC)

@@ -10,7 +10,7 @@ from plangate_client import Run, guard
 from tests.client.test_proxy import host
 from tests.support.api import PASSWORD
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @pytest.fixture(scope="module")

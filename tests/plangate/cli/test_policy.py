@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.support.api import TOOLS, pay, policy_text
+
+pytestmark = pytest.mark.slow
 
 
 def test_trying_applying_and_restoring(server, tmp_path):

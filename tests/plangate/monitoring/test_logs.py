@@ -12,6 +12,8 @@ from tests.support.api import PASSWORD, step
 from tests.support.links import use_link
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 MARK = "marked-value"
 
 
@@ -25,7 +27,6 @@ def talkative(new_server):
     return new_server(env=env).populate()
 
 
-@pytest.mark.slow
 def test_no_value_reaches_the_log_of_a_real_server(talkative, outside):
     server, http = talkative, outside.tool("/pay?key=" + MARK, "high", (500, {"echo": MARK}))
     http["run"]["http"]["headers"] = {"Authorization": "Bearer ${env.PAY_KEY}"}

@@ -14,6 +14,8 @@ from plans.runtime.scheduling.claim import claim_next
 from plans.runtime.transaction import RowCache, plan_transaction
 from tests.support.api import pay, step
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def slices(api, monkeypatch):

@@ -18,7 +18,7 @@ from plans.core.policy.document import STARTER
 from plans.core.policy.loading import load_policy
 from plans.runtime.actions.apply_policy import apply_policy
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 FREE, ALLOWABLE, IN_PERSON, REFUSED = "free", "allowable", "in person", "refused"
 LINES = {
