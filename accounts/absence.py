@@ -20,5 +20,4 @@ def set_away(person: User, until: datetime | None) -> None:
     with writing():
         person.away_until = until
         person.save(update_fields=["away_until"])
-    if until:
-        signals.went_away.send(User, user=person)
+    signals.absence_changed.send(User, user=person)

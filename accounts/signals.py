@@ -7,8 +7,8 @@ from django.dispatch import Signal
 changing = Signal()
 changed = Signal()
 
-# After the commit.
-went_away = Signal()
+# After the commit: they have gone away, or are back early.
+absence_changed = Signal()
 
 # After the commit, with the `key` in place of the user, and `what` it was: added, confirmed or removed.
 passkey_changed = Signal()

@@ -15,12 +15,14 @@ class ApprovalsConfig(AppConfig):
         from approvals.notifications.notices import store_gate_events
         from approvals.notifications.passkeys import tell_owner
         from approvals.notifications.receivers import subscribers_at
-        from approvals.notifications.unattended import check_all_gates
+        from approvals.notifications.unattended import check_all_gates, wake_gate_pages
         from plans.runtime.base.signals import address_sought, changed, policy_applied
 
         address_sought.connect(subscribers_at)
         changed.connect(store_gate_events)
         policy_applied.connect(redraw_hidden_posts)
         people.passkey_changed.connect(tell_owner)
-        for signal in (people.changed, people.went_away, policy_applied):
+        for signal in (people.changed, people.absence_changed, policy_applied):
             signal.connect(check_all_gates)
+        for signal in (people.changed, people.absence_changed):
+            signal.connect(wake_gate_pages)

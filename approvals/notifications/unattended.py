@@ -10,12 +10,19 @@ from ledger.db.transactions import writing
 from plans.core.policy.document import Policy
 from plans.models import Gate
 from plans.models.in_force import in_force
+from plans.wakeups.bus import wake
 
+ATTENDANCE = "attendance"  # a topic: who is present, or who may decide, has changed
 _INSERTED_AT_ONCE = 500
 
 
+def wake_gate_pages(**_: object) -> None:
+    """Receives the signals that a person has changed, gone away or come back."""
+    wake(ATTENDANCE)
+
+
 def check_all_gates(after: Policy | None = None, **_: object) -> None:
-    """Receives the signals that a person has changed or gone away, and that the policy `after` is being applied."""
+    """Receives the signals that a person or their absence has changed, and that the policy `after` is being applied."""
     if anyone_listens(policy := after or in_force().policy):
         _store(Gate.objects.all(), policy)
 

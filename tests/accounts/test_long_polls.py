@@ -3,10 +3,12 @@
 import pytest
 from asgiref.sync import sync_to_async
 from django.contrib.sessions.models import Session
+from django.urls import reverse
 
 from accounts.models import Token, User
 from accounts.tokens import revoke_token
 from accounts.users import change_user
+from approvals.notifications import unattended
 from plans.wakeups import long_polls
 from tests.support.api import pay, step
 
@@ -55,3 +57,18 @@ def test_live_pages(api, meanwhile, page, loss):
     answer = browser.get(page.format(plan=plan.id, gate=plan.gate("a")["id"]))
     assert answer.status_code == (200 if loss == "nothing" else 204)
     assert "plangate_session" not in answer.cookies
+
+
+def test_an_open_gate_page_is_woken_when_someone_goes_away_or_comes_back(api, monkeypatch):
+    plan, heard, woken = api.submit([pay("a")]), set(), []
+
+    async def wait_for(probe, topics, seconds, delay=0):
+        heard.update(topics)
+
+    monkeypatch.setattr(long_polls, "wait_for", wait_for)
+    monkeypatch.setattr(unattended, "wake", woken.append)
+    api.signed_in("viewer").get(f"/gates/{plan.gate('a')['id']}/live/")
+    browser = api.signed_in("reviewer")
+    browser.post(reverse("away"), {"day": "2099-01-15"})
+    browser.post(reverse("end-absence"))
+    assert [topic in heard for topic in woken] == [True, True]

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from accounts.http import Request
+from approvals.notifications.unattended import ATTENDANCE
 from approvals.pages.gate.batches import batched
 from approvals.pages.gate.drawing import draw
 from approvals.pages.gate.gate_context import GateContext, whole_gates
@@ -60,7 +61,7 @@ async def gate_live(request: Request, gate_id: int) -> HttpResponse:
         return Update(render_to_string("approvals/gate/update.html", context, request), context["live_url"])
 
     gate = await sync_to_async(get_gate)(request, gate_id)
-    return await live_response(request, probe, [topics.plan(gate.plan_id), topics.HALTS])
+    return await live_response(request, probe, [topics.plan(gate.plan_id), topics.HALTS, ATTENDANCE])
 
 
 def gate_json(request: Request, gate_id: int) -> HttpResponse:
