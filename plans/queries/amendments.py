@@ -67,9 +67,13 @@ def calls_amended_away(policy: Policy) -> Iterator[dict[str, Any]]:
 
 
 def overtaken_steps(plan: Plan, policy: Policy, active: Graph) -> set[str]:
-    """The steps that go against an amendment which a later version replaced before anyone had decided on it."""
-    undone = undone_by(plan, policy, active)
-    return {each.reversal.now for each in undone if each.amendment.state == Version.State.SUPERSEDED}
+    """The steps that go against an amendment on which nobody decided, as it was replaced or its review expired."""
+    expired = set(plan.gates.filter(kind=Gate.Kind.REVIEW, state=Gate.State.EXPIRED).values_list("version", flat=True))
+    return {
+        reversal.now
+        for amendment, reversal in undone_by(plan, policy, active)
+        if amendment.state == Version.State.SUPERSEDED or amendment.number in expired
+    }
 
 
 def version_to_amend(plan: Plan) -> Version | None:

@@ -53,6 +53,6 @@ class Amendments:
     def check_claim(self, attempt, args, approvers):
         for (id, kind), amended in self.standing.items():
             is_that_call = (id, amended.tool) == (attempt.step_name, attempt.tool) and not attempt.step.alternative
-            if is_that_call and Gate.objects.get(pk=amended.gate).state not in ("rejected", "expired"):
+            if is_that_call and Gate.objects.get(pk=amended.gate).state != "rejected":
                 kept = {"drop": False, "step_args": args["amount"] == amended.amount, "stop_at": approvers}
                 assert kept[kind], "a call left against an amendment"

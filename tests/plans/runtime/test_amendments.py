@@ -199,3 +199,16 @@ def test_a_purge_takes_the_amendment(api):
     plan.post("/cancel", {})
     purge_tree(Plan.objects.get(plan_id=plan.id), lambda *_: None)
     assert "89.26" not in str(plan.get("/versions"))
+
+
+def test_an_amendment_whose_review_expires_sets_nothing_free(api):
+    api.apply_policy(gate_defaults={"expires": "1h"})
+    plan = api.submit([step("a"), step("erase", "write")])
+    amend(plan, drop=["erase"])
+    api.wait(3601)
+    assert plan.claim("erase") is None
+    plan.run("a")
+    plan.replan()
+    assert plan.claim("erase") is None
+    plan.decide(plan.gate(kind="review"))
+    assert plan.claim("erase")
