@@ -16,6 +16,7 @@ from plans.core.analysis.weakened_methods import weakened_rules
 from plans.core.base import formatting
 from plans.core.base.parsing import with_lines
 from plans.core.base.problems import InvalidDocument, Problem
+from plans.core.evaluation import secret_refs
 from plans.core.policy.document import Policy
 from plans.errors import Conflict, Unusable
 from plans.models import PolicyProposal
@@ -55,7 +56,7 @@ def required_why(why: str) -> str:
             "why_required",
             english("Say why, in up to {most:,} characters. It is kept with the version.").format(most=LONGEST_WHY),
         )
-    return why.strip()
+    return secret_refs.redacted(why.strip())  # everyone reads it, and the ledger keeps it for good
 
 
 def submit(admin: User, text: str, base: int, why: str) -> InForce | PolicyProposal:

@@ -13,12 +13,12 @@ from approvals.policy_admin.policy_warnings import policy_warnings
 from audit.purge import purge
 from plans.core.analysis.policy_tests import load_tested
 from plans.core.base.problems import InvalidDocument
-from plans.models import Gate, Plan, SpotCheck
+from plans.models import Gate, Plan, PolicyVersion, SpotCheck
 from plans.models.in_force import in_force
 from plans.runtime.actions.apply_policy import apply_policy
 from tests.plans.trial.test_trial import tried
 from tests.support import allowances
-from tests.support.amendments import amend
+from tests.support.amendments import TOKEN, amend
 from tests.support.api import policy_text, step
 from tests.support.evidence import LOOKUP, Talk, user
 from tests.support.pages import page_of, words
@@ -147,6 +147,11 @@ def test_a_new_limit_keeps_the_total_of_purged_calls(api):
     purge(Plan.objects.get(plan_id=plan.id))
     put(api, "finance-1", 95)
     assert ask(api, 5)["state"] == "waiting"
+
+
+def test_a_secret_in_the_reason_for_a_value_is_not_stored(api):
+    api.call("finance-1", "PUT", "/policy/values/limit", {"value": 175, "why": f"Checked with {TOKEN}"})
+    assert PolicyVersion.objects.latest("number").why == "Checked with [secret]"
 
 
 def test_a_lower_value_reaches_a_call_that_has_not_started(api):
@@ -281,6 +286,16 @@ def test_a_spot_check_shows_the_evidence_and_counts_as_a_rejection(api):
     assert "1 of 1" in words(browser.get("/insights/"))
     api.apply_policy(tools={"refund": {"risk": "high"}})
     assert [each["decided"] for each in tried(tools={"refund": {"risk": "write"}})["changes"]] == ["rejected"]
+
+
+def test_a_second_person_with_the_same_verdict_is_on_record_once(api):
+    api.apply_policy(spot_check=1)
+    plan = api.submit([step("w", "write")])
+    plan.run("w")
+    for who, comment in [("reviewer", "Wrong payee"), ("reviewer", "Wrong payee"), ("admin", "Wrong day too")]:
+        body = {"verdict": "should_have_asked", "comment": comment}
+        api.call(who, "POST", f"/spot-checks/{SpotCheck.objects.get().pk}/verdict", body)
+    assert [each["data"]["comment"] for each in plan.events("spot_check.judged")] == ["Wrong payee", "Wrong day too"]
 
 
 def test_should_have_asked_ends_the_allowance(api):

@@ -57,7 +57,7 @@ def change_draft(request: Request, plan_id: str) -> HttpResponse:
     step, values = posted.get("step", ""), {}
     if "values" in posted:
         page = DraftPage(request, plan, base)
-        if page.chosen is None or posted.get("version") != str(base.number):
+        if page.chosen is None or page.chosen.spec.id != step or posted.get("version") != str(base.number):
             return _shown(page, 409, error=_STALE)
         if not (form := page.values_form(step, posted)).is_valid():
             return _shown(page, 422, form=form)

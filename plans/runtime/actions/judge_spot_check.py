@@ -55,10 +55,12 @@ def _record(check: SpotCheck, person: User, verdict: str, comment: str) -> SpotC
             raise Conflict(
                 "spot_check_closed", english("Someone has said that this call should have been asked about.")
             )
+        attempt = change.get(Attempt, check.attempt_id)
+        if (check.state, check.person_id, check.comment) != (verdict, person.pk, comment):
+            # Also of someone who agrees with an earlier verdict, whose words would otherwise be lost.
+            change.record("spot_check.judged", attempt, asked=True, verdict=verdict, comment=comment)
         if check.state != verdict:
             change.update(check, state=verdict, person=person, comment=comment, decided_at=change.now)
-            attempt = change.get(Attempt, check.attempt_id)
-            change.record("spot_check.judged", attempt, asked=True, verdict=verdict, comment=comment)
             if verdict == State.SHOULD_HAVE_ASKED:
                 note_refusal(change, attempt.preview)
     return check

@@ -121,3 +121,8 @@ def test_a_person_revises_their_own_plan_after_it_is_sent_back(api):
     assert client.post(address, form | {"propose": 1, "shown": Fields(unseen).values["shown"]}).status_code == 302
     plan.decide(plan.gate(kind="review"), status=403)
     plan.decide(plan.gate(kind="review"), who="admin")
+
+
+def test_values_that_are_sent_for_no_step_are_refused(api):
+    address = f"/plans/{nearly_right(api).id}/amend/draft/?step=credit"
+    assert api.signed_in("reviewer").post(address, {"version": 1, "values": 1}).status_code == 409
