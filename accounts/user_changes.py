@@ -60,6 +60,16 @@ def changes(about: str = "") -> list[Change]:
     return sorted(found, key=lambda change: -change.seq)
 
 
+def groups_last_held_until_a_date(name: str) -> set[str]:
+    found = set[str]()
+    for change in reversed([each for each in changes(name) if each.subject == name]):
+        if change.code == "membership.set":
+            found.add(change.details["group"])
+        elif change.code == "joined":
+            found.difference_update(change.details["groups"])
+    return found
+
+
 def _what(
     type: str, data: dict[str, Any], before: dict[str, Any], tokens: dict[int, Token]
 ) -> Iterator[tuple[str, dict[str, Any]]]:

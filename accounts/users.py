@@ -1,6 +1,6 @@
 """Adding and changing users. `by` is the admin who asks, or None for the operator at the command line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from django.contrib.auth.password_validation import validate_password
@@ -10,8 +10,10 @@ from django.utils.translation import gettext, pgettext
 from accounts import signals
 from accounts.credentials import vouchers_for
 from accounts.groups import cleaned_groups
-from accounts.models import Role, SignInLink, User
+from accounts.models import Role, SignInLink, Token, User
+from accounts.reset import end_tokens
 from accounts.sessions import end_sessions
+from accounts.user_changes import groups_last_held_until_a_date
 from ledger.append import RUNTIME, record, rfc3339
 from ledger.canonical import digest
 from ledger.db.transactions import lock, writing
@@ -66,10 +68,14 @@ def change_user(
     *,
     role: str | None = None,
     groups: Iterable[str] | None = None,
+    permanent: Collection[str] = (),
     is_active: bool | None = None,
     shown: str = "",
 ) -> User:
-    """`shown` is the `access_digest` of the user as a form showed them. Among `groups`, a temporary one stays so."""
+    """`shown` is the `access_digest` of the user as a form showed them.
+
+    Among `groups`, a temporary one stays so. Those in `permanent` are given with no end.
+    """
     actor = manager(by)
     with changing(user) as user:
         if shown and shown != access_digest(user):
@@ -79,18 +85,19 @@ def change_user(
             groups_now = pgettext("between names", ", ").join(user.groups) or gettext("no group")
             message = message.format(name=user.name, role=Role(user.role).label.lower(), groups=groups_now)
             raise ValidationError(message, code="stale")
-        if role or groups is not None:
+        if role or groups is not None or permanent:
             user.refuse_if_sso(
                 gettext("{name} uses single sign-on, and cannot have a role or groups other than the provider's.")
             )
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent
-        if is_active not in (None, user.is_active):
-            end_sessions(user)  # also on the way back in, for any that a sign-in made as they were deactivated
+        # Also on the way back in: a sign-in may have raced their deactivation, and before 0.3.0 that left tokens.
+        ends_credentials = is_active not in (None, user.is_active)
+        if ends_credentials:
+            end_sessions(user)
         user.role = role or user.role
-        if groups is not None:
-            names = cleaned_groups(groups)
-            until = {group: at for group, at in user.groups_until.items() if group in names}
-            user.set_groups(set(names) - set(until), until)
+        if groups is not None or permanent:
+            names = user.groups if groups is None else cleaned_groups(groups)
+            _set_groups(user, set(names), set(cleaned_groups(permanent)), is_list_current=bool(shown))
         user.is_active = user.is_active if is_active is None else is_active
         user.clean_fields()
         if user.is_agent != was_agent:
@@ -101,7 +108,23 @@ def change_user(
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
         save_access(actor, user)
+        revoked = end_tokens(actor, user.tokens.all()) if ends_credentials else []
+    for token in revoked:
+        signals.token_revoked.send(Token, token=token)
     return user
+
+
+def _set_groups(user: User, names: set[str], permanent: set[str], *, is_list_current: bool) -> None:
+    """A list that was read before a temporary membership ended must not bring it back with no end."""
+    joining = names - permanent - set(user.groups)
+    if joining and not is_list_current and (ended := sorted(joining & groups_last_held_until_a_date(user.name))):
+        message = english(
+            "Nothing was saved, because the time of {name} in {group} has ended. Leave it out of `groups`, "
+            "or name it in `permanent` to put them in it with no end."
+        )
+        raise ValidationError(message.format(name=user.name, group=ended[0]), code="membership_ended")
+    until = {group: at for group, at in user.groups_until.items() if group in names}
+    user.set_groups((names - set(until)) | permanent, until)
 
 
 @contextmanager

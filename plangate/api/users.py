@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 from accounts import memberships
 from accounts.http import Request
@@ -29,6 +29,7 @@ class NewUser(BaseSchema):
 class UserChange(BaseSchema):
     role: Annotated[Role, AnyCase] | None = None
     groups: Many[str] | None = None
+    permanent: Annotated[Many[str], Field(description="Groups to be in with no end, though they had one.")] = []
     active: bool | None = None
 
 
@@ -81,8 +82,8 @@ def list_users(request: Request, paging: Query[Paging]) -> dict[str, Any]:
 @router.patch("/users/{name}", response=answers(UserAnswer))
 def update_user(request: Request, name: str, body: UserChange) -> dict[str, Any]:
     """Change a role or groups, or deactivate. It reaches approvals that have not been used yet."""
-    user = change_user(request.user, _user(request, name), role=body.role, groups=body.groups, is_active=body.active)
-    return _user_json(user)
+    access: dict[str, Any] = {"role": body.role, "groups": body.groups, "permanent": body.permanent}
+    return _user_json(change_user(request.user, _user(request, name), **access, is_active=body.active))
 
 
 @router.post("/users/{name}/memberships", response=answers(UserAnswer))

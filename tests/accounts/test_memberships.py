@@ -129,6 +129,30 @@ def test_setting_a_persons_groups_never_makes_it_permanent_and_can_end_it(api):
     api.call("admin", "DELETE", f"{PATH}?group=legal", status=422)
 
 
+@pytest.mark.parametrize("end", ["ran_out", "recorded", "early"])
+def test_a_list_that_was_read_before_the_end_does_not_bring_it_back(api, end):
+    stale = {"groups": [*join(api)["groups"], "legal"]}
+    if end == "early":
+        api.call("admin", "DELETE", f"{PATH}?group=finance")
+    else:
+        api.wait(3600) if end == "recorded" else pass_with_no_timer(api, 1)
+    assert "in finance has ended" in str(api.call("admin", "PATCH", "/users/reviewer", stale, 422))
+    assert User.objects.get(name="reviewer").groups == []
+    for body in (stale | {"permanent": ["finance"]}, {"groups": []}, stale):
+        answer = api.call("admin", "PATCH", "/users/reviewer", body)
+        assert (answer["groups"], answer["groups_until"]) == (body["groups"], {})
+
+
+def test_an_admin_who_means_it_can_take_the_end_away(api):
+    join(api)
+    join(api, 3, "legal")
+    assert list(api.call("admin", "PATCH", "/users/reviewer", {"permanent": ["legal"]})["groups_until"]) == ["finance"]
+    api.wait(3600)
+    admin = api.signed_in("admin")
+    admin.post("/people/reviewer/", Fields(admin.get("/people/reviewer/")).values | {"groups": "finance, legal"})
+    assert User.objects.get(name="reviewer").permanent_groups == ["finance", "legal"]
+
+
 def test_a_form_that_was_opened_before_the_end_does_not_bring_it_back(api):
     join(api)
     admin = api.signed_in("admin")

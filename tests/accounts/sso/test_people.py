@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -179,13 +180,15 @@ def test_a_group_that_the_provider_gives_is_known_before_anyone_signs_in(db, con
     assert policy_warnings(policy) == []
 
 
-def test_an_approval_is_counted_again_when_the_provider_takes_a_group_away(api, configure):
+@pytest.mark.parametrize("left", [["approvers"], ["staff", "money"], ["money"]], ids=["group", "role", "every role"])
+def test_an_approval_is_counted_again_when_the_provider_takes_something_away(api, configure, left):
     api.apply_policy(rules=[{"id": "payments", "tool": "pay", "require": {"group": "finance"}}])
     plan, gate = payment(api)
     ada = admit(configure(), claims(groups=["approvers", "money"]))
     decide(Gate.objects.get(pk=gate["id"]), ada, "approve", gate["digest"])
     assert plan.states() == {"pay": "ready"}
-    admit(configure(), claims(groups=["approvers"]))
+    with suppress(NotSignedIn):
+        admit(configure(), claims(groups=left))
     assert plan.states() == {"pay": "waiting_approval"}
 
 
