@@ -204,7 +204,7 @@ def test_each_figure_of_a_period_agrees_with_its_rows_in_audit(api, amended):
     assert ("650.30 USD" in shown(html), verified(html).exit_code) == (True, 0)
     assert verified(html.replace("650.30", "65.30")).exit_code == 1
     for query in ("agent=agent", "until=2001-01-01"):
-        assert "650" not in shown(client.get(f"/insights/report.html?{query}").text).partition("Changes to")[0]
+        assert "650.30" not in shown(client.get(f"/insights/report.html?{query}").text).partition("Changes to")[0]
 
 
 def test_a_call_that_should_have_been_asked_about_is_an_exception(api):

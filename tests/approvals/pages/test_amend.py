@@ -19,11 +19,11 @@ def unasked(response):
 
 def test_a_review_opens_with_the_effects_that_run_unasked(api):
     judged = step("judged", "write", args={"to": "the board"}, checkpoint="looks_right")
-    steps = [step("read", args={"n": 31}), step("credit", "write", args={"amount": 98.17}), judged, pay("pay", 700)]
+    steps = [step("read", args={"n": 313.5}), step("credit", "write", args={"amount": 98.17}), judged, pay("pay", 700)]
     plan, client = api.submit(steps, "careful"), api.signed_in("reviewer")
     for address in (f"/plans/{plan.id}/", page_of(plan.gate(kind="review"))):
         listed = unasked(client.get(address))
-        assert [each in listed for each in ("98.17", "the board", "31", "700")] == [True, True, False, False]
+        assert [each in listed for each in ("98.17", "the board", "313.5", "700.00")] == [True, True, False, False]
     assert ">Pay 700.00 USD</text>" in client.get(f"/plans/{plan.id}/").text
 
 

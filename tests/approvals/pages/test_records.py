@@ -23,10 +23,10 @@ def test_an_edit_shows_only_what_its_own_editor_changed(api):
     plan = api.submit([step("p", "pay", args={"amount": 100, "to": {"bank": "A", "number": 1}})])
     first = plan.gate("p")
     plan.edit(first, {"amount": 40, "to": {"bank": "A", "number": 2}}, "finance-1")
-    plan.edit(plan.gate("p"), {"amount": 900}, "finance-2")
+    plan.edit(plan.gate("p"), {"amount": 900.25}, "finance-2")
     page = read(api, first)
     assert "What finance-1 changed: amount was 100 and is now 40 to.number was 1 and is now 2" in page
-    assert "900" not in page
+    assert "900.25" not in page
 
 
 def test_a_waiting_call_that_an_allowance_took_over_names_its_granter(api):

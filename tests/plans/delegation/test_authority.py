@@ -60,11 +60,11 @@ def test_a_child_starts_nothing_after_its_parents_deadline(api):
 
 def test_each_constraint_above_reads_its_own_plan(api):
     limit = {"tool": "write", "check": "args.amount <= facts.most && args.amount <= steps.look.most"}
-    parent = api.submit([step("look"), handed(after=["look"])], facts={"most": 777}, constraints=[limit])
+    parent = api.submit([step("look"), handed(after=["look"])], facts={"most": 777.25}, constraints=[limit])
     parent.run("look", {"most": 50})
     mine = child(parent, [step("look"), credit("over", 60), credit("under", 40)], facts={"most": 9999})
     assert (mine.failure("over"), mine.states()["under"]) == ("constraint_violated", "ready")
-    assert "777" not in str(mine.get())
+    assert "777.25" not in str(mine.get())
 
 
 def test_a_constraint_that_is_added_later_reaches_a_grandchild(api):

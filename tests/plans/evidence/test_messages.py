@@ -60,14 +60,11 @@ def test_a_decision_records_how_much_had_been_said(talk):
 
 
 def test_they_go_with_a_purge(api, talk):
-    talk.make("mail", {"to": "Ada", "order_id": 7}, messages=[user("I am Ada")], on_behalf_of="Ada Lovelace")
+    talk.make("mail", {"to": "Augusta", "order_id": 7}, messages=[user("I am Augusta")], on_behalf_of="Augusta King")
     talk.post("/close", {})
     purge_tree(Plan.objects.get(), lambda *_: None)
-    assert (Message.objects.count(), Subject.objects.count(), "Ada" in json.dumps([talk.get(), talk.events()])) == (
-        0,
-        0,
-        False,
-    )
+    assert (Message.objects.count(), Subject.objects.count()) == (0, 0)
+    assert "Augusta" not in json.dumps([talk.get(), talk.events()])
     assert talk.say(user("Hello"), status=409)["code"] == "plan_purged"
 
 
