@@ -1,5 +1,6 @@
 """The timers and the Celery worker, as threads of whichever process runs them."""
 
+import gc
 import logging
 import os
 import signal
@@ -20,6 +21,9 @@ from plans.worker import in_flight
 CONSUMER_STOP_SECONDS = 5
 # A request gives up the GIL at every statement, and beside a busy thread waits this long to get it back.
 SWITCH_SECONDS = 0.001
+# A full collection stops every thread while it walks all the waiting requests. At Python's 700, one follows each few
+# hundred requests, and several fall within one large document.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class Background:
     def start(self) -> None:
         raise_file_limit()
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         if self._with_worker:
             app.loader.import_default_modules()
             app.finalize()

@@ -22,7 +22,7 @@ MAX_YAML_NODES = 400_000
 Syntax = Literal["json", "yaml"]
 
 _FENCE = re.compile(r"\s*(```+)[\w-]*[ \t]*(?=\r?\n)")
-_ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>\\u[dD][89a-fA-F][0-9a-fA-F]{2})")
+_ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 _TOO_DEEP = english("The document is nested more than {most} deep.").format(most=MAX_NESTING)
 
 
