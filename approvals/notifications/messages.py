@@ -121,7 +121,7 @@ def _gate_lines(gate: Gate, notice: Notice, payload: Payload) -> str:
 
 def summary_line(gate: Gate, policy: Policy) -> str:
     # The plan's text never starts a line, where it could be a heading, a list or a command.
-    summary = escape(wording.headline(summary_of(gate, policy)), LONGEST_SUMMARY)
+    summary = escape(wording.stored_headline(summary_of(gate, policy), gate.kind, gate.preview), LONGEST_SUMMARY)
     return gettext("{kind}: {summary}").format(kind=gate.get_kind_display(), summary=summary)
 
 

@@ -11,7 +11,7 @@ from django.db.models.lookups import Contains
 from django.utils.translation import gettext_lazy
 
 from approvals.queries.progress_bars import ProgressBar
-from plans.core.base import formatting
+from plans.core.evaluation.call_summary import attributed, values_in_words
 from plans.core.plan.document import StepSpec
 from plans.core.policy.document import Policy
 from plans.models import Decision, Gate, Plan, Step, Version
@@ -142,7 +142,7 @@ def lines(plan: Plan, policy: Policy, shown: Sequence[Place], first_number: int)
         spec = progress.spec_of(plan, step)
         outcome = _outcome(step.state, step.attempts > 0, (step.failure or {}).get("code"))
         gate = on_calls.get(place.row)
-        summary = gate.summary if gate and gate.kind == Gate.Kind.STEP else _summary(policy, spec, step)
+        summary = _summary(policy, spec, step, gate)
         why, sub_agent = spec.objective or "", noted(spec, "sub_agent")
         allowed = allowances.get(place.row), approver_names.get(place.row) or ()
         reported = noted(spec, "reports"), unasked.get(place.row, "")
@@ -161,7 +161,7 @@ def lone_summaries(plan_pks: Collection[int], policy: Policy) -> dict[int, str]:
     """Of calls that have no run, and whose goal is only their tool's name."""
     steps = Step.objects.current().filter(plan__in=plan_pks, plan__goal=F("tool"))
     return {
-        plan_pk: formatting.summary(policy.tool(call["tool"]).summary, call["tool"], call["args"], "")
+        plan_pk: values_in_words(policy.tool(call["tool"]).summary, call["tool"], call["args"])
         for plan_pk, call in steps.values_list("plan__pk", "preview")
         if call
     }
@@ -182,6 +182,8 @@ def _outcome(state: str, is_made: bool, code: str | None) -> str:
     return "refused" if state == Step.State.FAILED and not is_made else state
 
 
-def _summary(policy: Policy, spec: StepSpec, step: Step) -> str:
+def _summary(policy: Policy, spec: StepSpec, step: Step, gate: Gate | None) -> str:
+    if gate and gate.kind == Gate.Kind.STEP:
+        return attributed(gate.summary, {"tool": step.tool, "step_id": step.step_id, "delegate": step.delegate})
     tool, args = (step.preview["tool"], step.preview["args"]) if step.preview else (spec.tool, spec.args)
-    return formatting.summary(policy.tool(tool).summary, tool, args, spec.objective or spec.id)
+    return values_in_words(policy.tool(tool).summary, tool, args, spec.objective or spec.id)

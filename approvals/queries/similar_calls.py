@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from plans.core.analysis.outliers import ABSENT, is_amount, outlier_indexes
 from plans.core.base.caches import purgeable_cache
 from plans.core.evaluation import bounds
+from plans.core.evaluation.call_summary import attributed
 from plans.core.policy.document import Policy, Tool
 from plans.models import Gate
 
@@ -83,7 +84,7 @@ class Groups:
             gates = self._gates.filter(pk__in=[each.gate for each in summed]).order_by("pk")
             rows = list(gates.values_list("preview", "summary"))
             calls = [preview["args"] for preview, _ in rows]
-            known.append((_totals(tool, calls), [rows[n][1] for n in _odd(tool, calls)]))
+            known.append((_totals(tool, calls), [attributed(rows[n][1], rows[n][0]) for n in _odd(tool, calls)]))
         return Group(name, len(members), len({each.plan for each in summed}), *known[0])
 
 

@@ -6,17 +6,20 @@ from typing import Any
 from django import template
 from django.contrib.humanize.templatetags.humanize import apnumber
 from django.template.defaultfilters import truncatechars
-from django.utils.html import format_html
+from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language, gettext, ngettext, pgettext
 
+from approvals.pages.viewer import viewer_of
 from approvals.templatetags.ui import comment, text
 from ledger.append import RUNTIME
 from plans import wording
 from plans.core.evaluation import line_cover, quorum
 from plans.core.plan.document import StepSpec
 from plans.models import Decision, Plan
+from plans.models.in_force import in_force
 from plans.wording import codes
+from plans.wording.phrasebook import closed_up
 
 register = template.Library()
 
@@ -30,7 +33,8 @@ _DEFAULT_REASONS = (
 )
 
 register.filter("listed", lambda names: wording.listed(names or ()))
-register.filter("headline", lambda summary: wording.headline(str(summary or "")))
+register.filter("headline", lambda summary: wording.headline(summary or ""))
+register.filter("gate_headline", wording.gate_headline)
 register.filter("phrase", lambda words: wording.phrase(str(words)))
 register.filter("word", codes.word)
 
@@ -39,6 +43,12 @@ register.filter("word", codes.word)
 def capture(content: SafeString) -> SafeString:
     """With `as`, makes a piece of markup a parameter of a `blocktranslate`."""
     return SafeString(content.strip())
+
+
+@register.simple_block_tag
+def close_up(content: SafeString, value: str) -> SafeString:
+    """Around a sentence with a `value` that may be a name or a Chinese word, which takes no spaces around it."""
+    return SafeString(closed_up(content, conditional_escape(value)))
 
 
 @register.simple_tag
@@ -74,7 +84,19 @@ def full_stop() -> str:
 def worded(sentences: object, longest: int | None = None) -> str:
     """Plangate's own English sentences, translated. Those of an agent or a library are marked as English."""
     original = str(sentences or "")
-    words = wording.translated(original)
+    return _marked(original, wording.translated(original), longest)
+
+
+@register.simple_tag(takes_context=True)
+def rule_reason(context: template.Context, why: str) -> str:
+    """As `worded`, for words that may begin with a rule's own."""
+    if wording.is_english():
+        return worded(why)
+    policy = viewer_of(context["request"]).policy if "request" in context else in_force().policy
+    return _marked(why, wording.rule_reason(why, policy))
+
+
+def _marked(original: str, words: str, longest: int | None = None) -> str:
     shown = comment(truncatechars(words, longest) if longest else words)
     if original and words == original and original.isascii() and not wording.is_english():
         return format_html('<span lang="en">{}</span>', shown)

@@ -135,7 +135,7 @@ class Sentence(NamedTuple):
 def sentence(
     event: Entry, summaries: Mapping[int, str], calls: CallWords, longest: int | None = MAX_LENGTH
 ) -> Sentence:
-    """`summaries` are those of the plan's gates, by id. People's words are cut at the `longest`."""
+    """`summaries` are those of the plan's gates as they are shown, by id. People's words are cut at the `longest`."""
     data = event["data"] or {}
     template, detail = (data and _detailed(event, summaries, calls)) or (_PLAIN[event["type"]], "")
     step = format_html("<code>{}</code>", spelt_out(event["step"] or ""))
@@ -159,6 +159,11 @@ def sentence(
     return Sentence(words, _shortened(_quote(event, data).replace("\r\n", "\n"), longest), tone, icon)
 
 
+def opened_headline(data: dict[str, Any]) -> str:
+    """Of the gate that an event opened."""
+    return wording.stored_headline(data["summary"], data["kind"], data["preview"])
+
+
 def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> tuple[str, str] | None:
     """A template, which holds nobody's text, and its `{detail}`."""
     data = event["data"]
@@ -168,7 +173,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
         case "gate.opened" if data["kind"] == "unapproved":
             return gettext("People were asked to look into {subject}."), ""
         case "gate.opened":
-            return gettext("People were asked about {subject}: {detail}."), wording.headline(data["summary"])
+            return gettext("People were asked about {subject}: {detail}."), opened_headline(data)
         case "gate.decided":
             said = [str(_DECISIONS.get((data["kind"], data["decision"])) or _OF_ANY_OTHER[data["decision"]])]
             if data["self_approval"] and data["decision"] == "approve":
@@ -187,7 +192,7 @@ def _detailed(event: Entry, summaries: Mapping[int, str], calls: CallWords) -> t
                     if data["via"] == "token"
                     else gettext("Their sign-in came through {vouchers}.")
                 )
-            return pgettext("between sentences", " ").join(said), wording.headline(summaries.get(data["gate"], ""))
+            return pgettext("between sentences", " ").join(said), summaries.get(data["gate"], "")
         case "gate.approved" | "gate.rejected" if data["kind"] in ("in_doubt", "question", "unapproved"):
             return gettext("The gate on {subject} closed with that response."), ""
         case "gate.expired" | "gate.void" if data["kind"] == "allowance":

@@ -132,7 +132,8 @@ class Timeline:
         def named(key: str) -> list[int]:
             return [event["data"][key] for event in self.events if event["data"] and event["data"].get(key)]
 
-        summaries = dict(self.plan.gates.filter(pk__in=named("gate")).values_list("pk", "summary"))
+        gates = self.plan.gates.filter(pk__in=named("gate")).select_related("step").defer("preview", "step__preview")
+        summaries = {gate.pk: wording.gate_headline(gate) for gate in gates}
         effects = self.plan.effects.filter(pk__in=named("effect"))
         grounds = effects.values_list("pk", "attempt__gate", "attempt__allowance__gate", "attempt__allowed_by")
         approvals = {pk: _grounds(gate, allowance, names) for pk, gate, allowance, names in grounds}

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from accounts.models import User
 from approvals.queries.ledger_details import Policies
 from audit.calls import CallWords
-from audit.pages.sentences import Sentence, sentence
+from audit.pages.sentences import Sentence, opened_headline, sentence
 from audit.reports.plan_calls import Call, PlanCalls
 from audit.reports.signed_file import as_download, signed_file
 from audit.story import Entry, Story, entries
@@ -99,7 +99,7 @@ class PlanSection:
         self.made, self.authorities = len(made), dict(Counter(call.authority for call in made))
         self.not_made, self.differing = len(self.calls) - len(made), sum(call.differs for call in made)
         self.versions = self._versions()
-        summaries, words = {id: gate.opened["data"]["summary"] for id, gate in story.gates.items()}, CallWords()
+        summaries, words = {id: opened_headline(gate.opened["data"]) for id, gate in story.gates.items()}, CallWords()
         self.irregular, self.steering = list[Line](), list[Line]()
         for event in story.events:
             if (is_irregular := _is_irregular(event, story)) or _is_steering(event):

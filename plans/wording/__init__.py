@@ -4,21 +4,27 @@ What Plangate stores, signs or tells an agent is English, and is marked with `le
 and `phrase` recognise those words when a person is about to read them. Never give them what a user wrote.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from django.conf import settings
 from django.utils.translation import get_language, gettext, pgettext, to_locale
 
 from plans.core.base import formatting
-from plans.wording.phrasebook import Phrasebook
+from plans.core.evaluation import call_summary
+from plans.core.plan.document import UNDO
+from plans.core.policy.document import Policy
+from plans.models import Gate
+from plans.wording.phrasebook import Phrasebook, closed_up
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrPromise
 
 Words: TypeAlias = "str | StrPromise"  # which may be translated only as it is used
+
+_FRAMES: dict[str, str] = {Gate.Kind.IN_DOUBT: call_summary.IN_DOUBT, Gate.Kind.UNAPPROVED: call_summary.UNAPPROVED}
 
 
 def is_english() -> bool:
@@ -31,12 +37,48 @@ def translated(sentences: object) -> str:
 
 
 def headline(summary: str) -> str:
-    """The summary of a gate or a call, if Plangate wrote it and not the policy."""
-    return summary if is_english() else _phrasebook(get_language()).headline(summary)
+    """Plangate's own heading, or a call's summary from `core.evaluation.call_summary`, which knows who wrote it."""
+    if is_english() or isinstance(summary, call_summary.UsersWords):
+        return summary
+    return _phrasebook(get_language()).headline(summary)
+
+
+def stored_headline(summary: str, kind: str, call: Mapping[str, Any]) -> str:
+    """The summary of a gate of this kind, whose preview is the `call`. The text alone does not say who wrote it."""
+    if is_english() or kind not in Gate.WITH_A_CALL:
+        return headline(summary)
+    frame = _FRAMES.get(kind, call_summary.UNDO if str(call.get("step_id")).endswith(UNDO) else "")
+    inner = summary.removeprefix(frame.format(summary=""))
+    words = headline(call_summary.attributed(inner, call))
+    return words if inner == summary else _phrasebook(get_language()).filled(frame, words)
+
+
+def gate_headline(gate: Gate) -> str:
+    if is_english() or gate.kind not in Gate.WITH_A_CALL:
+        return headline(gate.summary)
+    step = gate.step if "preview" in gate.get_deferred_fields() else None  # as in a list, where it may be large
+    call = {"tool": step.tool, "step_id": step.step_id, "delegate": step.delegate} if step else gate.preview
+    return stored_headline(gate.summary, gate.kind, call)
+
+
+def rule_reason(why: str, policy: Policy) -> str:
+    """Why a call stops or is refused. It may begin with a rule's `text` or `deny`, which the operator wrote."""
+    texts = () if is_english() else (text for rule in policy.rules for text in (rule.words, rule.denial) if text)
+    starts = (start for text in texts for start in (f"{text.rstrip('.')}.", text) if why.startswith(start))
+    start = max(starts, key=len, default="")
+    return start + translated(why.removeprefix(start))
 
 
 def phrase(words: str) -> str:
     return words if is_english() else _phrasebook(get_language()).phrase(words)
+
+
+def filled(sentence: str, **values: object) -> str:
+    """For a translated sentence whose values may be names or Chinese words, which take no spaces around them."""
+    words = sentence.format(**values)
+    for value in values.values():
+        words = closed_up(words, str(value))
+    return words
 
 
 def duration(seconds: float) -> str:

@@ -19,10 +19,21 @@ _END = re.compile(r"(?<=[.?])(?= )|(?=\n)|$")
 _PLACE = re.compile(r"(?:line \d+, )?(?:line \d+|\S+):(?= )")  # before a problem, or a step's failure
 _AND = re.compile(r", and |, | and ")
 _BETWEEN = re.compile(f"{_AND.pattern}| or ")
+_SPACED = re.compile("[\u4e00-\u9fff] [\u4e00-\u9fff]")
 # Fields that hold one word, so that “Call {tool}” is not read into “Call the supplier”.
 _ONE_WORD = frozenset(
     {"tool", "count", "number", "quorum", "version", "first", "last", "step", "field", "agent", "person"}
 )
+
+
+def closed_up(sentence: str, value: str) -> str:
+    """A translation has spaces around a field, for a Latin name. This drops those between two Chinese words."""
+    before, found, after = sentence.partition(value) if value else (sentence, "", "")
+    if found and _SPACED.fullmatch(before[-2:] + value[0]):
+        before = before[:-1]
+    if found and _SPACED.fullmatch(value[-1] + after[:2]):
+        after = after[1:]
+    return before + found + after
 
 
 class Field(NamedTuple):
@@ -74,7 +85,10 @@ class Template:
 
     def filled(self, values: list[str]) -> str:
         named = {field.name: value for field, value in zip(self.fields, values, strict=True)}
-        return "".join(literal + (named[name] if name else "") for literal, name, _, _ in self._translation)
+        words = "".join(literal + (named[name] if name else "") for literal, name, _, _ in self._translation)
+        for field in (field for field in self.fields if field.is_own):
+            words = closed_up(words, named[field.name])
+        return words
 
 
 class Phrasebook:
@@ -90,6 +104,10 @@ class Phrasebook:
     def headline(self, text: str) -> str:
         reader = _Reader(self, text)
         return reader.first(text, lambda template: template.is_headline) or text
+
+    def filled(self, english: str, *values: str) -> str:
+        known = (template for template in self.templates if template.english == english)
+        return next(known, Template(english, english)).filled([*values])
 
     def phrase(self, text: str) -> str:
         return self.fixed.get(text) or _Reader(self, text).phrase(text) or text

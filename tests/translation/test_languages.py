@@ -8,9 +8,11 @@ import pytest
 import requests
 from django.apps import apps
 from django.test import Client
+from django.utils import translation
 
 from accounts.models import User
 from approvals.pages import live
+from plans import wording
 from plans.core.base.problems import InvalidDocument
 from plans.core.plan.document import Document
 from plans.core.plan.graph import Graph
@@ -21,7 +23,7 @@ from tests.support.allowances import tools
 from tests.support.api import pay, step
 from tests.support.pages import QUORUM, page_of, payment, post, words
 from tests.support.slack import CHANNEL
-from tests.translation.support import BROWSER, CHINESE, in_chinese
+from tests.translation.support import BROWSER, CHINESE, Prose, in_chinese
 
 
 def choose(api, name, language="zh-hans"):
@@ -196,3 +198,40 @@ def test_a_node_makes_room_for_chinese_words():
     ]
     assert "".join(lines) == objective
     assert [12 * len(CHINESE.findall(line)) + 6 * len(CHINESE.sub("", line)) <= 180 for line in lines] == [True, True]
+
+
+@pytest.mark.parametrize("said", ["Call Ada", "Hand over to Ada: the keys", "Do the step up", "Did this happen? Ada"])
+def test_a_users_summary_is_not_translated_though_it_reads_like_plangates(api, said):
+    api.apply_policy(tools={"phone": {"risk": "high", "summary": "{text}"}})
+    plan = api.submit([step("a", "phone", args={"text": said}), step("b", "phone", args={"to": 1})])
+    gate, browser = plan.gate("a"), in_chinese(api, "admin")
+    pages = [browser.get("/")]
+    for id in "ab":
+        plan.decide(plan.gate(id))
+        plan.run(id)
+    tails = ("history/?show=all", "report/", "?tab=effects", "panel/?step=a")
+    pages += map(browser.get, [page_of(gate), "/audit/", "/people/agent/", *(f"/plans/{plan.id}/{t}" for t in tails)])
+    texts = [b"".join(page).decode() for page in pages]
+    with translation.override("zh-hans"):
+        mistaken = wording.headline(said)
+    assert CHINESE.search(mistaken)
+    assert [(said in text, mistaken in text) for text in texts] == [(True, False)] * len(texts)
+    assert all("调用 phone，参数为 to 1" in texts[index] for index in (0, 2, 3, 4, 5, 6))
+
+
+def test_only_plangates_part_of_a_gates_words_is_translated(api):
+    rule = {"id": "r", "tool": "write", "text": "It applies when a refund is late", "require": {}}
+    api.apply_policy(tools={"write": {"risk": "write", "summary": "Call Ada"}}, rules=[rule])
+    plan, browser = api.submit([step("a", "write", budget={"timeout": 5})]), in_chinese(api, "reviewer")
+    assert rule["text"] in browser.get(page_of(plan.gate("a"))).text
+    plan.decide(plan.gate("a"))
+    plan.claim("a")
+    api.wait(60)
+    assert "这是否已发生？Call Ada" in browser.get(page_of(plan.gate("a", "in_doubt"))).text
+
+
+def test_no_space_parts_two_chinese_words(api):
+    plan, gate = payment(api)
+    paths = ("/", page_of(gate), f"/plans/{plan.id}/?tab=steps", "/audit/people/")
+    said = " ".join(text for path in paths for text in Prose(in_chinese(api, "admin").get(path).text).texts)
+    assert all(each in said for each in ("高风险", "来自任何审批人", "由任一审批人处理", "运维人员添加了"))

@@ -30,7 +30,7 @@ def _chinese():
             "It needs 1 approval from a or b and 2 approvals from c in chat.",
             "它需要 a 或 b 的 1 次批准和 c 的 2 次批准（在聊天中）。",
         ),
-        ("It needs 1 approval from a reviewer.", "它需要 任一审批人 的 1 次批准。"),
+        ("It needs 1 approval from a reviewer.", "它需要任一审批人的 1 次批准。"),
         (
             "a@v1 failed its checkpoint: r does not hold: x is 1\nSuggested action: go",
             "a@v1 未通过检查点：r 不成立：x 为 1\n建议的做法：go",

@@ -13,10 +13,11 @@ from plans import wording
 from plans.core.analysis import forecast
 from plans.core.analysis.outliers import is_amount, outlier_indexes
 from plans.core.analysis.planned_calls import arguments
-from plans.core.base import formatting, references
+from plans.core.base import references
 from plans.core.base.workspace import NOWHERE, Workspace
 from plans.core.evaluation import allowance_terms, binding, bounds, evaluator, line_cover, quorum
 from plans.core.evaluation.allowance_terms import Drawn, Outside, Terms
+from plans.core.evaluation.call_summary import values_in_words
 from plans.core.evaluation.quorum import Requirement
 from plans.core.evaluation.request import ANY_STEP, CallKinds, EvaluationRequest, PlanContext
 from plans.core.policy.document import Policy
@@ -67,7 +68,7 @@ def at_gate(plan: Plan, policy: Policy, gate: Gate) -> UpcomingCall:
     return UpcomingCall(
         call["tool"],
         call["args"],
-        gate.summary,
+        wording.gate_headline(gate),
         gate.get_absolute_url(),
         needed,
         barred,
@@ -89,7 +90,7 @@ def foreseen(status: PlanStatus) -> Iterator[UpcomingCall]:
             call = binding.call_hash({"tool": spec.tool, "args": args})
             flags = ["repeat"] if made[call] and tool.has_effects and not (tool.repeatable or awaited) else []
             made[call] += 1
-            words = wording.headline(formatting.summary(None if awaited else tool.summary, spec.tool, args, ""))
+            words = wording.headline(values_in_words(None if awaited else tool.summary, spec.tool, args))
             summary = f"{id}: {words}"
             url = address(status.plan, version=status.version.number, step=id)
             barred = evaluator.why_no_allowance(policy, spec, stop.requirements, flags)

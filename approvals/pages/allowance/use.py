@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy
 
 from accounts.models import User
 from approvals.queries.progress_bars import ProgressBar
-from plans.core.base import formatting
 from plans.core.evaluation import bounds
+from plans.core.evaluation.call_summary import values_in_words
 from plans.core.policy.document import Policy
 from plans.models import Allowance, Attempt, Plan
 from plans.queries.approvers import lapsed_approvals
@@ -98,7 +98,7 @@ class Use:
         made = Attempt.objects.visible_to(self.person).filter(allowance=self.allowance).select_related("plan")
         template = self.policy.tool(self.terms.tool).summary
         return [
-            (attempt, formatting.summary(template, attempt.tool, attempt.preview["args"], ""))
+            (attempt, values_in_words(template, attempt.tool, attempt.preview["args"]))
             for attempt in made.order_by("-pk")[:MOST_LISTED]
         ]
 

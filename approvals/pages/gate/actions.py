@@ -310,5 +310,5 @@ def _output(request: Request, gate: Gate) -> Any:
 def _named(gate: Gate) -> str:
     if gate.kind == Gate.Kind.REVIEW:
         return gettext("v{version} of {plan}.").format(version=gate.version, plan=gate.plan)
-    summary = Truncator(wording.headline(gate.summary)).chars(140)
+    summary = Truncator(wording.gate_headline(gate)).chars(140)
     return summary if summary.endswith((".", "?", "…", "。", "？")) else summary + pgettext("after a sentence", ".")

@@ -152,7 +152,8 @@ def _needs(gate_context: GateContext) -> str:
     rules = wording.series([each.rule for each in gate_context.gate.requirements if each.rule])
     people = wording.series(
         sorted(
-            gettext("{needed} from {who}").format(needed=count.needed, who=count.who) for count in gate_context.counts
+            wording.filled(gettext("{needed} from {who}"), needed=count.needed, who=count.who)
+            for count in gate_context.counts
         )
     )
     return gettext("{people}, under {rules}").format(people=people, rules=rules) if rules else people

@@ -9,6 +9,7 @@ from approvals.pages.plan.related import MOST_LINKED
 from approvals.pages.plan.stops import Stops
 from plans import wording
 from plans.core.base import formatting
+from plans.core.evaluation.call_summary import values_in_words
 from plans.core.plan import joins
 from plans.core.plan.document import Dependency
 from plans.models import Artifact, Attempt, Checkpoint, Gate
@@ -59,7 +60,7 @@ class StepDetail:
     def summary(self) -> str:
         tool, args = self.call["tool"], self.call["args"]
         template = self.status.policy.tool(tool).summary
-        return formatting.summary(template, tool, args, "") if template and self.call["is_bound"] else ""
+        return values_in_words(template, tool, args) if template and self.call["is_bound"] else ""
 
     @property
     def cost(self) -> str:
@@ -124,7 +125,7 @@ class StepDetail:
         if dependency.kind == "approval":
             approved = bool(self.row and self.row.gate and self.row.gate.state == Gate.State.APPROVED)
             said = gettext("{who} approved") if approved else gettext("{who} must approve")
-            words.append(said.format(who=dependency.group or gettext("a reviewer")))
+            words.append(wording.filled(said, who=dependency.group or gettext("a reviewer")))
             state = state if approved or not is_met else "waiting" if self.gate else "pending"
         if dependency.resource:
             is_held = dependency.resource in self.status.waiting_on(self.step) and self.step.state == "ready"

@@ -40,8 +40,12 @@ class Stop(NamedTuple):
         """What follows `word`."""
         people = list(dict.fromkeys(map(_people, self.forecast.requirements)))
         unknown = [wording.phrase(each) if " " in each else each for each in self.forecast.unknown]
-        whom = gettext("for {names}").format(names=wording.series(people, most=len(people))) if people else ""
-        on = gettext("depending on {names}").format(names=wording.series(unknown, most=len(unknown))) if unknown else ""
+        whom = wording.filled(gettext("for {names}"), names=wording.series(people, most=len(people))) if people else ""
+        on = (
+            wording.filled(gettext("depending on {names}"), names=wording.series(unknown, most=len(unknown)))
+            if unknown
+            else ""
+        )
         return wording.clauses([whom, on])
 
     @property

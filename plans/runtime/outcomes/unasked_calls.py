@@ -5,6 +5,7 @@ from typing import Any
 from ledger.canonical import digest
 from ledger.english import english
 from plans.core.evaluation import binding
+from plans.core.evaluation.call_summary import UNAPPROVED
 from plans.core.evaluation.evaluator import NeedsApproval, Refused, cost_of, evaluate_call
 from plans.core.evaluation.quorum import Requirement
 from plans.core.plan.results import Result
@@ -70,5 +71,5 @@ def _why_nothing_starts(change: Change) -> str | None:
 def _tell_people(change: Change, preview: dict[str, Any], why: str, step: Step | None) -> None:
     if not limits.too_many_gates(change):
         risk = change.policy.tool(preview["tool"]).risk
-        summary = english("Made without approval: {summary!s}").format(summary=attempts.summary_of(change, preview))
+        summary = UNAPPROVED.format(summary=attempts.summary_of(change, preview))
         open_gate(change, Gate.Kind.UNAPPROVED, preview, summary, step, [Requirement(why=why)], risk=risk)

@@ -11,6 +11,7 @@ from ledger.english import english
 from plans.core.base.references import BadReference
 from plans.core.cel import expressions, interpreter
 from plans.core.evaluation import binding, line_cover, matching, secret_refs
+from plans.core.evaluation.call_summary import UNDO
 from plans.core.evaluation.evaluator import (
     FLAGS,
     NeedsApproval,
@@ -97,7 +98,7 @@ def evaluate_step_or_raise(change: Change, step: Step, preview: dict[str, Any] |
         shown = [*_shown(change, tool, preview), *line_cover.what_stopped(tool, preview, cover)]
         details: dict[str, Any] = {"call": step.call, "flags": flags, "shown": shown}
         details["outside"] = list(found.outside)
-        summary = ("Undo: " if step.undoes_id else "") + attempts.summary_of(change, preview)
+        summary = (UNDO if step.undoes_id else "{summary}").format(summary=attempts.summary_of(change, preview))
         change.update(
             step, gate=gates.open_gate(change, Gate.Kind.STEP, preview, summary, step, requirements, **details)
         )

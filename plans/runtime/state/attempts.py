@@ -5,8 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from ledger.english import english
-from plans.core.evaluation.call_summary import call_in_words
+from plans.core.evaluation.call_summary import IN_DOUBT, call_in_words
 from plans.models import Attempt, Effect, Gate, Step
 from plans.runtime.base.change import Change
 from plans.runtime.state import children, slots, totals
@@ -66,7 +65,7 @@ def ask_if_it_happened(change: Change, attempt: Attempt) -> None:
     if attempt.doubts.open().exists():
         return
     step, preview = change.get(Step, attempt.step_id), attempt.preview
-    summary = english("Did this happen? {summary!s}").format(summary=summary_of(change, preview))
+    summary = IN_DOUBT.format(summary=summary_of(change, preview))
     open_gate(change, Gate.Kind.IN_DOUBT, preview, summary, step, attempt=attempt)
 
 
