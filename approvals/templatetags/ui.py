@@ -22,8 +22,8 @@ from plans.core.base import formatting
 from plans.core.base.invisible import spelt_out
 from plans.core.evaluation.masks import MASK
 from plans.drawing.svg import LOOKS, Look
-from plans.models import Gate, Halt, Plan, Step, Version
-from plans.queries.reasons import why_stopped
+from plans.models import Gate, Plan, Step, Version
+from plans.queries.reasons import Stoppages
 
 register = template.Library()
 
@@ -83,9 +83,9 @@ def plan_state(context: Context, plan: Plan, style: str = "state") -> SafeString
     """A plan that is halted, or is open with nothing to do, is `running` to its agent. To a person it is not."""
     if plan.state != Plan.State.RUNNING:
         return state(plan.state, style)
-    if "has_halts" not in context.render_context:  # a list asks for each of its rows
-        context.render_context["has_halts"] = Halt.objects.exists()
-    if (context.render_context["has_halts"] or plan.chain or not plan.owner.may_run_plans) and why_stopped(plan):
+    if "stoppages" not in context.render_context:  # a list asks for each of its rows
+        context.render_context["stoppages"] = Stoppages()
+    if context.render_context["stoppages"].of(plan):
         return state("halted", style)
     return state("quiet" if plan.is_quiet else plan.state, style)
 

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import TypeVar
 
 from django.db.models import Model, OuterRef, Prefetch, Q, QuerySet, Subquery
 
-from plans.models import Decision, Effect, Feedback, Gate, Halt, Plan, Step, Trigger, Version
+from plans.models import Decision, Effect, Feedback, Gate, Plan, Step, Trigger, Version
 from plans.models.in_force import InForce, in_force
 from plans.queries import progress, reasons
 from plans.queries.resources import busy_resources
@@ -26,8 +25,7 @@ class _ListedStatus(PlanStatus):
 
 def with_latest_version(plans: QuerySet[Plan]) -> QuerySet[Plan]:
     """Adds `latest_version`, which is a number."""
-    latest = Version.objects.filter(plan=OuterRef("pk")).order_by("-number").values("number")[:1]
-    return plans.select_related("owner").annotate(latest_version=Subquery(latest))
+    return plans.select_related("owner").annotate(latest_version=_latest_number("pk"))
 
 
 def statuses_of(plans: Sequence[Plan]) -> Iterator[PlanStatus]:
@@ -52,12 +50,7 @@ def statuses_of(plans: Sequence[Plan]) -> Iterator[PlanStatus]:
     children = by_plan(Plan.objects.all(), "parent")
     ready = (row for rows in steps.values() for row in rows if row.state == Step.State.READY)
     busy = set(busy_resources(policy.policy, sorted({name for row in ready for name in row.resources})))
-    has_halts, by_agents = Halt.objects.exists(), {tuple(plan.agents): plan for plan in plans}
-
-    @cache
-    def stoppage(*agents: str) -> str | None:
-        plan = by_agents[agents]
-        return reasons.why_stopped(plan) if has_halts or plan.chain or not plan.owner.may_run_plans else None
+    stoppages = reasons.Stoppages()
 
     for plan, version in zip(plans, with_graphs_cached(versions), strict=True):
         status = _ListedStatus(plan, version, policy)
@@ -67,14 +60,17 @@ def statuses_of(plans: Sequence[Plan]) -> Iterator[PlanStatus]:
         status.triggers, status.effects, status.feedback = triggers[plan.pk], effects[plan.pk], feedback[plan.pk]
         status.children = {child.parent_step_id: child for child in children[plan.pk]}
         status.busy_resources = busy
-        status.stoppage = None if plan.has_ended else stoppage(*plan.agents)
+        status.stoppage = None if plan.has_ended else stoppages.of(plan)
         yield status
+
+
+def _latest_number(plan_column: str) -> Subquery:
+    return Subquery(Version.objects.filter(plan=OuterRef(plan_column)).order_by("-number").values("number")[:1])
 
 
 def _shown_versions(plans: Sequence[Plan]) -> list[Version]:
     """Each plan's active version, or else its latest."""
-    latest = Version.objects.filter(plan=OuterRef("plan")).order_by("-number").values("number")[:1]
-    unpublished = Q(plan__in=[plan for plan in plans if not plan.active_id], number=Subquery(latest))
+    unpublished = Q(plan__in=[plan for plan in plans if not plan.active_id], number=_latest_number("plan"))
     shown = Version.objects.filter(Q(pk__in=[plan.active_id for plan in plans if plan.active_id]) | unpublished)
     found = {version.serializable_value("plan"): version for version in shown.defer("document", "patch")}
     return [found[plan.pk] for plan in plans]

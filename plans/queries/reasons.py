@@ -69,6 +69,20 @@ def why_stopped(plan: Plan, delegate: User | None = None) -> str | None:
     return stopped + ((" " + english("Reason: {reason}").format(reason=halt.reason)) if halt.reason else "")
 
 
+class Stoppages:
+    """`why_stopped` for the plans of a list. It asks once for each chain of agents, and only if one may be stopped."""
+
+    def __init__(self) -> None:
+        self._has_halts = Halt.objects.exists()
+        self._found: dict[tuple[str, ...], str | None] = {}
+
+    def of(self, plan: Plan) -> str | None:
+        if (agents := tuple(plan.agents)) not in self._found:
+            may_be_stopped = self._has_halts or plan.chain or not plan.owner.may_run_plans
+            self._found[agents] = why_stopped(plan) if may_be_stopped else None
+        return self._found[agents]
+
+
 def why_cancelled(plan: Plan) -> str:
     """Who cancelled it and why, if a person gave a reason."""
     said = plan.feedback.filter(kind=Feedback.Kind.CANCEL).first() if plan.has_feedback else None

@@ -4,8 +4,10 @@ Few long graphs fit in memory, so each also has an `Excerpt`, with which its run
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from cachetools import TTLCache
@@ -22,6 +24,15 @@ _graphs: TTLCache[UUID, Graph] = TTLCache(20_000, ttl=600, getsizeof=lambda grap
 _excerpts: TTLCache[UUID, Excerpt] = TTLCache(1000, ttl=600)
 _lock = threading.Lock()
 
+_LINK = ("pk", "number", "base", "patch")
+_Link = tuple[UUID, int, int | None, list[Any] | None]
+
+
+class _Recipe(NamedTuple):
+    start: UUID  # the version that the operations apply to
+    cached: Graph | None  # its graph
+    operations: list[Operation]
+
 
 def graph_of(version_id: UUID) -> Graph:
     graph = _whole(version_id)
@@ -31,25 +42,20 @@ def graph_of(version_id: UUID) -> Graph:
 
 
 def with_graphs_cached(versions: Sequence[Version]) -> Iterator[Version]:
-    """Yields each version once its graph is cached. Two queries serve them all."""
+    """Yields each version once its graph is cached. They are of different plans, and two queries serve them all."""
     graphs = {version.pk: _whole(version.pk) for version in versions}
-    plans = [version.serializable_value("plan") for version in versions if graphs[version.pk] is None]
-    rows = Version.objects.filter(plan__in=plans).values_list("plan", "number", "pk", "base", "patch")
-    stored = {(plan, number): (pk, base or 0, patch) for plan, number, pk, base, patch in rows}
-    recipes: dict[UUID, tuple[UUID, list[Any]]] = {}  # the nearest version that is stored whole, and the patches since
-    for version in (version for version in versions if graphs[version.pk] is None):
-        number, patches = version.number, []
-        while True:
-            pk, number, patch = stored[version.serializable_value("plan"), number]
-            if patch is None:
-                break
-            patches.append(patch)
-        recipes[version.pk] = pk, patches
-    documents = dict(Version.objects.filter(pk__in=[pk for pk, _ in recipes.values()]).values_list("pk", "document"))
+    missing = {version.serializable_value("plan"): version for version in versions if graphs[version.pk] is None}
+    rows = Version.objects.filter(plan__in=missing).order_by("plan__pk", "-number").values_list("plan", *_LINK)
+    recipes = {
+        missing[plan].pk: _recipe((row[1:] for row in links), missing[plan].number)
+        for plan, links in groupby(rows, itemgetter(0))
+    }
+    starts = Version.objects.filter(pk__in=[recipe.start for recipe in recipes.values()])
+    documents = dict(starts.values_list("pk", "document"))
     for version in versions:
         if (graph := graphs[version.pk]) is None:
-            pk, patches = recipes[version.pk]
-            graph = Graph(apply(Document.parse(documents[pk]), _operations(patches)), version.durations)
+            start, _, operations = recipes[version.pk]
+            graph = Graph(apply(Document.parse(documents[start]), operations), version.durations)
         remember(version.pk, graph)
         yield version
 
@@ -102,17 +108,11 @@ def _whole_or_excerpt(version_id: UUID) -> Graph | None:
 
 
 def _read(version_id: UUID, cached: Callable[[UUID], Graph | None]) -> Graph:
-    """A version that is stored as a patch is built on the nearest one before it that is cached or stored whole."""
     plan_pk, number, durations = Version.objects.values_list("plan__pk", "number", "durations").get(pk=version_id)
-    patches = []
-    for pk, patch in _lineage(plan_pk, number):
-        if (earlier := cached(pk)) or patch is None:
-            break
-        patches.append(patch)
-    operations = _operations(patches)
+    start, earlier, operations = _recipe(_links(plan_pk, number), number, cached)
     if earlier is None:
-        return Graph(apply(Document.parse(Version.objects.get(pk=pk).document), operations), durations)
-    forget(pk)  # each call of a run would otherwise leave a graph of the whole run here
+        return Graph(apply(Document.parse(Version.objects.get(pk=start).document), operations), durations)
+    forget(start)  # each call of a run would otherwise leave a graph of the whole run here
     added = [operation.step for operation in operations if operation.op == "insert" and operation.step]
     only_adds = len(added) == len(operations) and durations == earlier.durations
     if isinstance(earlier, Excerpt):
@@ -126,18 +126,24 @@ def _read(version_id: UUID, cached: Callable[[UUID], Graph | None]) -> Graph:
     return Graph(apply(earlier.document, operations), durations, earlier)
 
 
-def _operations(newest_first: list[Any]) -> list[Operation]:
-    return [Operation.parse(operation) for patch in reversed(newest_first) for operation in patch]
+def _recipe(
+    newest_first: Iterable[_Link], number: int | None, cached: Callable[[UUID], Graph | None] = lambda _: None
+) -> _Recipe:
+    """A version that is stored as a patch is built on the nearest one before it that is cached or stored whole."""
+    patches: list[list[Any]] = []
+    for pk, own, base, patch in newest_first:
+        if own != number:
+            continue
+        if (graph := cached(pk)) or patch is None:
+            return _Recipe(pk, graph, [Operation.parse(operation) for each in reversed(patches) for operation in each])
+        patches.append(patch)
+        number = base
+    raise Version.DoesNotExist(f"There is no version {number}.")
 
 
-def _lineage(plan_pk: int, number: int | None) -> Iterator[tuple[UUID, list[Any] | None]]:
-    """The id and the patch of this version, then of its base, and so on."""
-    versions, size = Version.objects.filter(plan=plan_pk).order_by("-number"), 4
-    while number:
-        for pk, own, base, patch in versions.filter(number__lte=number).values_list("pk", "number", "base", "patch")[
-            :size
-        ]:
-            if own == number:
-                yield pk, patch
-                number = base
-        size *= 8
+def _links(plan_pk: int, number: int) -> Iterator[_Link]:
+    """This version and those before it. Few are read at first, since the nearest is usually cached."""
+    versions, size = Version.objects.filter(plan=plan_pk).order_by("-number").values_list(*_LINK), 4
+    while links := list(versions.filter(number__lte=number)[:size]):
+        yield from links
+        number, size = links[-1][1] - 1, size * 8
