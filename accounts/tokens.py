@@ -2,18 +2,17 @@
 
 import secrets
 
-from django.core.exceptions import ValidationError
+from django.utils import timezone
 from django.utils.translation import gettext
 
 from accounts import signals
 from accounts.credentials import vouchers_for
 from accounts.models import Token, User
-from accounts.reset import end_tokens
 from accounts.users import manager
 from ledger.append import record
 from ledger.canonical import sha256
 from ledger.db import statements
-from ledger.db.transactions import lock, writing
+from ledger.db.transactions import writing
 
 
 def issue_token(by: User | None, user: User, label: str = "") -> str:
@@ -21,9 +20,6 @@ def issue_token(by: User | None, user: User, label: str = "") -> str:
     user.refuse_if_sso(gettext("{name} uses single sign-on, and cannot have a token."))
     secret = f"pg_{secrets.token_urlsafe(32)}"
     with writing():
-        lock("users")
-        if not User.objects.get(pk=user.pk).is_active:
-            raise ValidationError(gettext("{name} is deactivated.").format(name=user.name))
         token = Token.objects.create(
             user=user, hash=sha256(secret), prefix=secret[:9], label=label, vouchers=vouchers_for(by, user)
         )
@@ -34,8 +30,8 @@ def issue_token(by: User | None, user: User, label: str = "") -> str:
 def revoke_token(by: User | None, token: Token) -> None:
     actor = manager(by)
     with writing():
-        lock("users")
-        end_tokens(actor, Token.objects.filter(pk=token.pk))
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            record("token.revoked", actor, name=token.user.name, token=token.pk)
     signals.token_revoked.send(Token, token=token)
 
 

@@ -10,8 +10,7 @@ from django.utils.translation import gettext, pgettext
 from accounts import signals
 from accounts.credentials import vouchers_for
 from accounts.groups import cleaned_groups
-from accounts.models import Role, SignInLink, Token, User
-from accounts.reset import end_tokens
+from accounts.models import Role, SignInLink, User
 from accounts.sessions import end_sessions
 from accounts.user_changes import groups_last_held_until_a_date
 from ledger.append import RUNTIME, record, rfc3339
@@ -90,10 +89,8 @@ def change_user(
                 gettext("{name} uses single sign-on, and cannot have a role or groups other than the provider's.")
             )
         was_admin, was_agent = user.is_admin and user.is_active, user.is_agent
-        # Also on the way back in: a sign-in may have raced their deactivation, and before 0.3.0 that left tokens.
-        ends_credentials = is_active not in (None, user.is_active)
-        if ends_credentials:
-            end_sessions(user)
+        if is_active not in (None, user.is_active):
+            end_sessions(user)  # also on the way back in, for any that a sign-in made as they were deactivated
         user.role = role or user.role
         if groups is not None or permanent:
             names = user.groups if groups is None else cleaned_groups(groups)
@@ -108,9 +105,6 @@ def change_user(
         if not user.is_active:
             SignInLink.objects.filter(user=user).delete()
         save_access(actor, user)
-        revoked = end_tokens(actor, user.tokens.all()) if ends_credentials else []
-    for token in revoked:
-        signals.token_revoked.send(Token, token=token)
     return user
 
 

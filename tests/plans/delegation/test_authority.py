@@ -119,10 +119,7 @@ def test_a_halt_or_a_leaver_anywhere_in_the_chain_stops_the_child(api, stopped):
     change_user(None, User.objects.get(name=stopped), is_active=False)
     assert api.send(mine.owner, "POST", "/claims", {}).status_code != 200
     change_user(None, User.objects.get(name=stopped), is_active=True)
-    if stopped == "helper":  # it lost the token with which it had claimed the step
-        assert mine.state == "cancelled"
-    else:
-        assert mine.claim("a")
+    assert mine.claim("a")
 
 
 def test_the_stricter_review_holds_whichever_agent_has_it(api):
