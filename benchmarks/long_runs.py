@@ -1,17 +1,19 @@
 """A call while many long runs are in use. Run `python -m benchmarks.long_runs [RUNS] [CHECKOUT ...]`.
 
 Each run is as long as a day's conversation. The calls go round the first 8 runs, the first 24, and then all of them.
+The three take turns, so that all meet the same noise.
 """
 
 import sys
 import uuid
 from itertools import cycle, islice
+from statistics import median
 
 from benchmarks.report import report
 from benchmarks.servers import checkouts, index_audit, megabytes, processor_seconds, serving, settle
 from tests.support.api import step
 
-STEPS, CALLS = 1100, 96
+STEPS, CALLS, ROUNDS = 1100, 96, 5
 
 
 def call(server, run):
@@ -32,13 +34,14 @@ def call_ms(server, runs):
 
 def measure(checkout, most):
     steps = [step(f"s{n}", after=["s0"][:n], args={"path": f"{n}.txt"}) for n in range(STEPS)]
-    runs, times = [], {}
+    counts = sorted({8, 24, most})
     with serving(checkout=checkout) as server:
-        for count in sorted({8, 24, most}):
-            runs += [server.submit(steps, open=True).id for _ in range(count - len(runs))]
-            times[count] = call_ms(server, runs)
-            about = {"times_8": round(times[count] / times[8], 2), "target": 1.3, "MiB": round(megabytes(server))}
-            report(f"a call among {count} runs", times[count], "ms of processor time", **about, checkout=checkout.name)
+        runs = [server.submit(steps, open=True).id for _ in range(counts[-1])]
+        rounds = [[call_ms(server, runs[:count]) for count in counts] for _ in range(ROUNDS)]
+        times = dict(zip(counts, map(median, zip(*rounds, strict=True)), strict=True))
+        for count, ms in times.items():
+            about = {"times_8": round(ms / times[8], 2), "target": 1.3, "MiB": round(megabytes(server))}
+            report(f"a call among {count} runs", ms, "ms of processor time", **about, checkout=checkout.name)
 
 
 if __name__ == "__main__":
