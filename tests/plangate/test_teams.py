@@ -156,7 +156,7 @@ def test_rows_and_plans_agree_on_who_sees_a_tree(api):
     middle = trees.child(api.submit([trees.handed()]), [trees.handed(to="careful")])
     trees.child(middle, [pay("p")], who="careful")
     api.submit([pay("p")], "helper")
-    plans, users = list(Plan.objects.select_related("owner")), list(User.objects.all())
+    plans, users = list(Plan.objects.select_related("owner").order_by("pk")), list(User.objects.all())
     for root, helper, default in itertools.product([None, ["finance"]], [None, ["legal"]], [None, [], ["legal"]]):
         agents = {"agent": {"seen_by": root}, "helper": {**links["helper"], "seen_by": helper}}
         trees.apply_policy(api, agents, agent_defaults={"seen_by": default})

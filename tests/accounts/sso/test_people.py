@@ -92,7 +92,8 @@ def test_linking_ends_every_other_way_in_and_can_be_undone(api, configure):
     with pytest.raises(ValidationError, match="single sign-on"):
         issue_link(None, User.objects.get(name="reviewer"))
     admin.post("/people/reviewer/sso/", {"subject": ""})
-    assert [event.data["sso_subject"] for event in Event.objects.filter(type="user.changed")] == ["id-1", None]
+    events = Event.objects.filter(type="user.changed").order_by("pk")
+    assert [event.data["sso_subject"] for event in events] == ["id-1", None]
     assert (session.get("/plans/").status_code, redeem_link(link.split("/")[-2])) == (302, None)
     api.call("reviewer", "GET", "/tools", status=401)
     assert not User.objects.get(name="reviewer").has_usable_password()
