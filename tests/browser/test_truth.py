@@ -49,7 +49,6 @@ def test_an_open_page_follows_its_call_into_doubt_and_out(server, new_page):
     check(page)
 
 
-@pytest.mark.once
 def test_the_record_says_who_revoked_and_cancelled(server, new_page):
     plan, gate = payment(server)
     page = new_page(server, "viewer")
@@ -91,7 +90,6 @@ def test_without_javascript_a_reload_or_a_race_acts_once(server, new_page):
     assert (answers, len(plan.events("comment.added"))) == ([302] * 6, 1)
 
 
-@pytest.mark.once
 def test_a_comment_survives_another_step_signing_in_and_a_request_for_changes(server, new_page):
     plan = server.submit([step("a"), step("b")], "careful")
     page = new_page(server, "reviewer")
@@ -146,7 +144,6 @@ def test_amounts_and_days_are_taken_as_people_mean_them(server, new_page):
 
 
 @pytest.mark.parametrize("status", [None, 500])
-@pytest.mark.once
 def test_a_panel_that_fails_to_load_says_so_and_the_graph_goes_back(server, new_page, status):
     plan = server.submit([step("a"), step("b")])
     page = new_page(server, "viewer")

@@ -159,7 +159,6 @@ def addresses(known):
 
 
 @pytest.mark.slow
-@pytest.mark.once
 def test_every_page_report_and_graph(api, english_in, monkeypatch):
     monkeypatch.setattr(live, "WAIT_SECONDS", 0)
     api.apply_policy(**POLICY)
@@ -183,7 +182,6 @@ def test_every_page_report_and_graph(api, english_in, monkeypatch):
     assert english_in(["▒ Zz", "▒ waits for Zz"]) == {"▒ waits for Zz"}
 
 
-@pytest.mark.once
 def test_every_message(api, english_in, outside, slack, subscribe, mailbox, later, link, press):
     link("finance-1", "U1")
     in_chinese(api, "finance-1").post("/accounts/language/", {"language": "zh-hans"})

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.api import TOOLS, pay, policy_text
 
-pytestmark = [pytest.mark.slow, pytest.mark.once]
+pytestmark = pytest.mark.slow
 
 
 def test_trying_applying_and_restoring(server, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from tests.support.api import pay, step
 from tests.support.services import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.once]
+pytestmark = pytest.mark.slow
 
 FILES = 400  # of which the server keeps enough for each of its threads to open the database
 PROGRAM = f"""
